@@ -1,0 +1,1 @@
+//! The grinta command: headless commands and the terminal UI.

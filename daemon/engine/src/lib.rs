@@ -1,0 +1,1 @@
+//! The session state machine and turn logic, with no I/O.

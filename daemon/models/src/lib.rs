@@ -1,0 +1,1 @@
+//! The model protocols, retry classes and prices.

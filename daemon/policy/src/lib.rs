@@ -1,0 +1,1 @@
+//! Command risk, profiles and secret masking, with no I/O.

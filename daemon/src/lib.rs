@@ -1,0 +1,1 @@
+//! The daemon: RPC, session actors, journal, index and recovery.

@@ -1,0 +1,1 @@
+//! Scoped file access, edits, checkpoints and restore.

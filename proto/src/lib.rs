@@ -1,0 +1,1 @@
+//! Grinta's gRPC API, and how to reach it.

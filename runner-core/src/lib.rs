@@ -1,0 +1,1 @@
+//! Starts processes under keepers, records their lineage, and proves them gone.

@@ -1,0 +1,1 @@
+//! End-to-end suites on the real binaries, linked as one test binary.

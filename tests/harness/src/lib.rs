@@ -1,0 +1,1 @@
+//! Scratch worlds and the scripted model server for Grinta's tests.

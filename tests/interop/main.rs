@@ -1,0 +1,1 @@
+//! Suites that drive real outside programs. `tests/interop/run` installs them and runs these.
