@@ -1,0 +1,52 @@
+//! The words that policy is spoken in. Their serialized names are stored in journals and typed in configs.
+
+use serde::{Deserialize, Serialize};
+
+/// How much harm an action can do, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    ReadOnly,
+    Ordinary,
+    High,
+    Critical,
+}
+
+/// What happens to an action, from most to least permissive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Run,
+    Ask,
+    Refuse,
+}
+
+/// What a session is for. Only `Agent` may change anything.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Agent,
+    Plan,
+    Chat,
+}
+
+/// How much a session does without asking, from least to most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Autonomy {
+    Conservative,
+    #[default]
+    Balanced,
+    Full,
+}
+
+/// How tightly a session is confined, from least to most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Profile {
+    #[default]
+    Standard,
+    HardenedLocal,
+    SandboxedLocal,
+}
