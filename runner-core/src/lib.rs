@@ -1,1 +1,3 @@
 //! Starts processes under keepers, records their lineage, and proves them gone.
+
+pub mod crash;

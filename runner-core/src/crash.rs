@@ -1,0 +1,70 @@
+//! Named crash points, at which a test can make the process die by SIGKILL.
+//!
+//! `GRINTA_CRASH_AT=name` kills the process the first time it reaches that point, and
+//! `GRINTA_CRASH_AT=name:3` the third time. Release builds hold none of this.
+
+/// The environment variable that arms a point.
+pub const VARIABLE: &str = "GRINTA_CRASH_AT";
+
+macro_rules! points {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
+        /// A moment at which dying would leave something half done.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Point {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Point {
+            /// Every point, so that a loop over them covers new ones.
+            pub const ALL: &[Point] = &[$(Point::$variant,)*];
+
+            /// The value of [`VARIABLE`] that arms this point.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Point::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+points! {
+    /// A keeper exists, and no record names it.
+    KeeperStarted = "keeper_started",
+    /// The lineage is recorded, and its payload has not been started.
+    LineageRecorded = "lineage_recorded",
+    /// The payload runs, and the record does not name its root.
+    PayloadStarted = "payload_started",
+    /// A lineage is proved gone, and its record is still there.
+    LineageProved = "lineage_proved",
+    /// The reaper has sent its first signals, and has no proof yet.
+    ReaperSignalled = "reaper_signalled",
+    /// The reaper's receipt is written, and the records that it covers are still there.
+    ReceiptWritten = "receipt_written",
+}
+
+/// Kills this process if [`VARIABLE`] names `point` and this is the visit that it asks for.
+#[cfg(debug_assertions)]
+pub fn point(point: Point) {
+    use std::sync::LazyLock;
+    use std::sync::atomic::{AtomicU64, Ordering};
+
+    static ARMED: LazyLock<Option<(String, u64)>> = LazyLock::new(|| {
+        let value = std::env::var(VARIABLE).ok()?;
+        let (name, visit) = value.split_once(':').unwrap_or((&value, "1"));
+        Some((name.to_owned(), visit.parse().ok()?))
+    });
+    static VISITS: AtomicU64 = AtomicU64::new(0);
+
+    if let Some((name, visit)) = &*ARMED
+        && name == point.name()
+        && VISITS.fetch_add(1, Ordering::Relaxed) + 1 == *visit
+    {
+        let _ = nix::sys::signal::raise(nix::sys::signal::Signal::SIGKILL);
+    }
+}
+
+/// Does nothing in a release build.
+#[cfg(not(debug_assertions))]
+#[inline(always)]
+pub fn point(_: Point) {}
