@@ -1,1 +1,40 @@
-//! Grinta's gRPC API, and how to reach it.
+//! Grinta's gRPC API, and how to reach it. The `.proto` files beside this crate are its manual.
+//!
+//! Every message is `Serialize`, in the form that `grinta --json` prints.
+
+mod endpoint;
+mod json;
+
+pub use endpoint::{Address, Endpoint};
+
+#[allow(clippy::large_enum_variant, clippy::doc_lazy_continuation, reason = "generated")]
+pub mod v1 {
+    tonic::include_proto!("grinta.v1");
+}
+
+/// The encoded `FileDescriptorSet`, for reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The version of the program that this crate is built into.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The longest prompt or message. A longer one is refused.
+pub const MESSAGE_BYTES: usize = 2 << 20;
+
+/// The largest gRPC message that either side decodes.
+pub const WIRE_BYTES: usize = 64 << 20;
+
+#[cfg(test)]
+mod tests {
+    use super::v1::{Event, State, StateChanged, event::Kind};
+
+    #[test]
+    fn an_event_is_one_flat_object_with_a_numeric_seq_and_plain_names() {
+        let kind = Kind::StateChanged(StateChanged { state: State::AwaitingInput.into(), reason: None });
+        let event = Event { seq: Some(7), time_ms: 1, kind: Some(kind), ..Event::default() };
+        assert_eq!(
+            serde_json::to_string(&event).unwrap(),
+            r#"{"seq":7,"time_ms":1,"type":"state_changed","state":"awaiting_input","reason":null}"#
+        );
+    }
+}

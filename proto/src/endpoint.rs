@@ -1,0 +1,102 @@
+//! Where a daemon keeps its state and listens. Clients and the daemon must agree, so both ask here.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use hyper_util::rt::TokioIo;
+use tokio::net::UnixStream;
+use tonic::transport::{Channel, Uri};
+
+const SOCKET_NAME: &str = "grintad.sock";
+
+/// The most that `sockaddr_un` holds. A longer path is reached through a handle on its directory.
+const SOCKET_PATH_BYTES: usize = 107;
+
+/// The daemon of one state directory.
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    state_dir: PathBuf,
+}
+
+impl Endpoint {
+    /// Takes `flag`, else `GRINTA_STATE_DIR`, else `$XDG_STATE_HOME/grinta`.
+    pub fn locate(flag: Option<PathBuf>) -> io::Result<Self> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let state_dir = flag
+            .or_else(|| variable("GRINTA_STATE_DIR"))
+            .or_else(|| Some(variable("XDG_STATE_HOME").filter(|path| path.is_absolute())?.join("grinta")))
+            .or_else(|| Some(std::env::home_dir()?.join(".local/state/grinta")))
+            .ok_or_else(|| io::Error::other("there is no home directory\nhint: set GRINTA_STATE_DIR"))?;
+        Ok(Self { state_dir: std::path::absolute(state_dir)? })
+    }
+
+    pub fn state_dir(&self) -> &Path {
+        &self.state_dir
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.state_dir.join(SOCKET_NAME)
+    }
+
+    /// Whether other programs can connect to [`Self::socket`] by its name.
+    pub fn socket_is_addressable(&self) -> bool {
+        self.socket().as_os_str().len() <= SOCKET_PATH_BYTES
+    }
+
+    /// A name for the socket that `bind` and `connect` accept, however long the state path is.
+    pub fn address(&self) -> io::Result<Address> {
+        if self.socket_is_addressable() {
+            return Ok(Address { path: self.socket(), _directory: None });
+        }
+        let directory = File::open(&self.state_dir)?;
+        let path = format!("/proc/self/fd/{}/{SOCKET_NAME}", directory.as_raw_fd()).into();
+        Ok(Address { path, _directory: Some(directory) })
+    }
+
+    /// Connects once. It fails with `NotFound` or `ConnectionRefused` where no daemon listens. The
+    /// channel connects again by itself at the first call after a daemon has gone.
+    pub async fn connect(&self) -> io::Result<Channel> {
+        let mut first = Some(self.open().await?);
+        let endpoint = self.clone();
+        let connector = tower::service_fn(move |_: Uri| {
+            let (first, endpoint) = (first.take(), endpoint.clone());
+            async move {
+                match first {
+                    Some(stream) => Ok(TokioIo::new(stream)),
+                    None => endpoint.open().await.map(TokioIo::new),
+                }
+            }
+        });
+        Ok(Channel::from_static("http://localhost").connect_with_connector_lazy(connector))
+    }
+
+    async fn open(&self) -> io::Result<UnixStream> {
+        let address = self.address()?;
+        let stream = UnixStream::connect(address.path()).await?;
+        // Requests carry the environment, keys included.
+        let owner = stream.peer_cred()?.uid();
+        if owner != nix::unistd::geteuid().as_raw() {
+            let socket = self.socket();
+            let message = format!(
+                "{} is served by user {owner}\nhint: set GRINTA_STATE_DIR to a directory of your own",
+                socket.display()
+            );
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, message));
+        }
+        Ok(stream)
+    }
+}
+
+/// A path that names the socket for as long as this value lives.
+pub struct Address {
+    path: PathBuf,
+    _directory: Option<File>,
+}
+
+impl Address {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
