@@ -1,1 +1,36 @@
-//! Scoped file access, edits, checkpoints and restore.
+//! Scoped file access, edits, checkpoints and restore. Every call blocks.
+//!
+//! # File tools
+//!
+//! A [`Workspace`] is a handle on a directory, and is cheap to open. A path from a model goes
+//! through [`Workspace::resolve`], which follows its symlinks and refuses whatever leads outside.
+//! Policy judges the resulting [`WorkspacePath`], and every operation then opens it one component
+//! at a time without following links. So a link that is swapped in after the check is an error,
+//! even one that stays inside the workspace.
+//!
+//! ```ignore
+//! let workspace = Workspace::open(root, umask)?;
+//! let path = workspace.resolve("src/main.rs")?;
+//! let text = workspace.read(&path, LineRange { offset, limit }, &mask)?;
+//! let text = workspace.grep("fn \\w+", &workspace.resolve(".")?, Some("*.rs"), &mask)?;
+//! let text = workspace.glob("src/**/*.rs")?;
+//!
+//! let draft = workspace.draft(&path)?;
+//! let content = unmask(content, &draft.present());
+//! let written = draft.write(&content, &mask)?; // Or `draft.edit(Edit { .. }, &mask)`.
+//! show(written.summary, written.patch);
+//! ```
+//!
+//! Results and [`FileError`]s are bounded text for a model. File content reaches them only through
+//! the caller's [`Filter`], which sees a file whole, before any line is chosen or cut.
+
+mod directory;
+mod files;
+mod patch;
+mod rules;
+mod scope;
+mod search;
+
+pub use files::{Draft, Edit, FileError, Filter, LineRange, MAX_TEXT_BYTES, Written};
+pub use patch::Patch;
+pub use scope::{Workspace, WorkspacePath};

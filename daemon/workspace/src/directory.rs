@@ -1,0 +1,170 @@
+//! A handle on one directory. No method follows a symlink, and each name is a single component, so
+//! whatever is reached from a handle lies beneath it.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+const OPEN_DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+const OPEN_FILE: OFlags = OFlags::NOFOLLOW
+    // Opening a FIFO must not wait for its other end.
+    .union(OFlags::NONBLOCK)
+    .union(OFlags::NOCTTY)
+    .union(OFlags::CLOEXEC);
+const NANOS_PER_SECOND: i64 = 1_000_000_000;
+
+#[derive(Debug)]
+pub(crate) struct Directory(OwnedFd);
+
+/// What `stat` says of a file. A write, a `chmod` or a replacement changes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    pub size: u64,
+    pub modified_ns: i64,
+    pub changed_ns: i64,
+    pub inode: u64,
+    pub mode: u32,
+}
+
+impl Stamp {
+    pub fn of(file: impl AsFd) -> io::Result<Self> {
+        Ok(fs::fstat(file)?.into())
+    }
+
+    pub fn kind(&self) -> FileType {
+        FileType::from_raw_mode(self.mode)
+    }
+
+    pub fn permissions(&self) -> u32 {
+        self.mode & 0o7777
+    }
+}
+
+impl From<fs::Stat> for Stamp {
+    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between platforms")]
+    fn from(stat: fs::Stat) -> Self {
+        let nanos = |seconds: i64, rest| seconds.wrapping_mul(NANOS_PER_SECOND).wrapping_add(rest);
+        Self {
+            size: stat.st_size as u64,
+            modified_ns: nanos(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
+            changed_ns: nanos(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
+            inode: stat.st_ino as u64,
+            mode: stat.st_mode as u32,
+        }
+    }
+}
+
+impl Directory {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self(fs::open(path, OPEN_DIRECTORY, Mode::empty())?))
+    }
+
+    pub fn child(&self, name: &OsStr) -> io::Result<Self> {
+        Ok(Self(fs::openat(self, name, OPEN_DIRECTORY | OFlags::NOFOLLOW, Mode::empty())?))
+    }
+
+    /// Opens a relative path that has no `..` in it.
+    pub fn descend(&self, path: &Path) -> io::Result<Self> {
+        let mut names = path.iter();
+        let first = self.child(names.next().unwrap_or(OsStr::new(".")))?;
+        names.try_fold(first, |directory, name| directory.child(name))
+    }
+
+    /// Opens a child, which is first created with `permissions` if it is missing.
+    pub fn ensure_child(&self, name: &OsStr, permissions: u32) -> io::Result<Self> {
+        match fs::mkdirat(self, name, Mode::RWXU) {
+            Err(Errno::EXIST) => return self.child(name),
+            created => created?,
+        }
+        let child = self.child(name)?;
+        let inherited = Stamp::of(&child)?.mode & Mode::SGID.bits();
+        set_permissions(&child, permissions | inherited)?;
+        self.sync()?;
+        Ok(child)
+    }
+
+    /// The names and kinds of the entries, sorted by name.
+    pub fn list(&self) -> io::Result<Vec<(OsString, FileType)>> {
+        let mut entries = Vec::new();
+        for entry in fs::Dir::read_from(self)? {
+            let entry = entry?;
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            if name == "." || name == ".." {
+                continue;
+            }
+            let kind = match entry.file_type() {
+                FileType::Unknown => self.stamp(name)?.map(|stamp| stamp.kind()),
+                kind => Some(kind),
+            };
+            entries.extend(kind.map(|kind| (name.to_owned(), kind)));
+        }
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Ok(entries)
+    }
+
+    /// `None` if there is no such entry.
+    pub fn stamp(&self, name: &OsStr) -> io::Result<Option<Stamp>> {
+        match fs::statat(self, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(stat) => Ok(Some(stat.into())),
+            Err(Errno::NOENT) => Ok(None),
+            Err(errno) => Err(errno.into()),
+        }
+    }
+
+    pub fn read_link(&self, name: &OsStr) -> io::Result<OsString> {
+        Ok(OsString::from_vec(fs::readlinkat(self, name, Vec::new())?.into_bytes()))
+    }
+
+    /// Opens a regular file, and gives its stamp as of before the first read.
+    pub fn open_file(&self, name: &OsStr, access: OFlags) -> io::Result<(File, Stamp)> {
+        let file = File::from(fs::openat(self, name, access | OPEN_FILE, Mode::empty())?);
+        let stamp = Stamp::of(&file)?;
+        if stamp.kind() != FileType::RegularFile {
+            return Err(io::Error::other("not a regular file"));
+        }
+        Ok((file, stamp))
+    }
+
+    /// Creates a file that only its owner can read. The name must be free.
+    pub fn create_file(&self, name: &OsStr) -> io::Result<File> {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OPEN_FILE;
+        Ok(fs::openat(self, name, flags, Mode::RUSR | Mode::WUSR)?.into())
+    }
+
+    pub fn rename(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
+        Ok(fs::renameat(self, from, self, to)?)
+    }
+
+    pub fn remove_file(&self, name: &OsStr) -> io::Result<()> {
+        Ok(fs::unlinkat(self, name, AtFlags::empty())?)
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        match fs::fsync(self) {
+            // Some network and FUSE file systems cannot sync a directory.
+            Ok(()) | Err(Errno::INVAL) => Ok(()),
+            Err(errno) => Err(errno.into()),
+        }
+    }
+}
+
+impl AsFd for Directory {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+pub(crate) fn set_permissions(file: impl AsFd, permissions: u32) -> io::Result<()> {
+    match fs::fchmod(file, Mode::from_raw_mode(permissions)) {
+        // FAT and some mounts of other systems' disks have no modes to set.
+        Ok(()) | Err(Errno::PERM | Errno::NOTSUP) => Ok(()),
+        Err(errno) => Err(errno.into()),
+    }
+}

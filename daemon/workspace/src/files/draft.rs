@@ -1,0 +1,144 @@
+//! A change to one file, in two steps, so that the caller can see what is there first.
+
+use std::borrow::Cow;
+
+use bstr::ByteSlice;
+
+use super::edit::{self, Edit, Miss};
+use super::replace::Replaced;
+use super::text::{self, BOM, Content, Filter, MAX_TEXT_BYTES};
+use super::{FileError, nearest};
+use crate::{Patch, Workspace, WorkspacePath};
+
+/// The diff of a change ends with the last whole line before this.
+const MAX_PATCH_BYTES: usize = 64 << 10;
+/// How many of an ambiguous text's places are named.
+const MAX_NAMED_PLACES: usize = 10;
+
+/// A file that is about to change. Nothing is written if it changes meanwhile.
+pub struct Draft<'a> {
+    pub(super) workspace: &'a Workspace,
+    pub(super) path: &'a WorkspacePath,
+    pub(super) present: Option<Content>,
+}
+
+/// A change that is on disk.
+#[derive(Clone, Debug)]
+pub struct Written {
+    /// What happened, for the model.
+    pub summary: String,
+    /// For display: filtered, and cut short if it is long.
+    pub patch: Patch,
+}
+
+impl Workspace {
+    pub fn draft<'a>(&'a self, path: &'a WorkspacePath) -> Result<Draft<'a>, FileError> {
+        let parent = self.directory.descend(path.split().0).map_err(|e| FileError::at(path, e));
+        let present = match parent.and_then(|parent| text::load(&parent, path.as_path())) {
+            Ok(content) => Some(content),
+            Err(FileError::NotFound { .. }) => None,
+            Err(error) => return Err(error),
+        };
+        Ok(Draft { workspace: self, path, present })
+    }
+}
+
+impl Draft<'_> {
+    /// The file's text, exactly as a [`Filter`] gets it. Empty if there is no file.
+    pub fn present(&self) -> Cow<'_, str> {
+        text::decode(self.bytes())
+    }
+
+    fn bytes(&self) -> &[u8] {
+        self.present.as_ref().map_or(&[], |present| &present.bytes)
+    }
+
+    /// Creates the file and its directories, or replaces its content. A model never sees a file's
+    /// BOM or its CRLF line endings, so they are carried over.
+    pub fn write(self, content: &str, filter: Filter) -> Result<Written, FileError> {
+        let before = self.bytes();
+        if content.contains('\u{fffd}') && !before.is_utf8() {
+            return Err(FileError::Encoding { path: self.path.to_string() });
+        }
+        let mut summary = match &self.present {
+            Some(_) => format!("Replaced {}", self.path),
+            None => format!("Created {}", self.path),
+        };
+        summary += &format!(" ({}).", count(content.lines().count(), "line"));
+
+        let mut after = content.to_owned();
+        let mostly_crlf = before.find_iter("\r\n").count() * 2 > before.find_iter("\n").count();
+        if mostly_crlf && content.contains('\n') && !content.contains('\r') {
+            after = content.replace('\n', "\r\n");
+            summary += " Its CRLF line endings were kept.";
+        }
+        if before.starts_with(BOM.as_bytes()) && !content.starts_with(BOM) {
+            after.insert_str(0, BOM);
+        }
+        if !before.is_utf8() && !content.is_ascii() {
+            summary += " It was in another encoding, and is now UTF-8.";
+        }
+        self.commit(after.as_bytes(), summary, filter)
+    }
+
+    /// Replaces text in the file, and leaves every other byte as it is.
+    pub fn edit(self, edit: Edit, filter: Filter) -> Result<Written, FileError> {
+        let path = self.path.to_string();
+        let Some(present) = &self.present else { return Err(FileError::NotFound { path }) };
+        present.require_text(&path)?;
+        let edited = edit::apply(&present.bytes, edit).map_err(|miss| match miss {
+            Miss::EmptyOldText => FileError::EmptyOldText,
+            Miss::SameText => FileError::SameText,
+            Miss::Encoding => FileError::Encoding { path },
+            Miss::TooLarge { bytes } => FileError::TooLarge { path, bytes },
+            Miss::NotFound => {
+                let advice = nearest::advice(&filter(&self.present()), &filter(edit.old_text));
+                FileError::NoMatch { path, advice }
+            }
+            Miss::Ambiguous { lines } => FileError::Ambiguous { path, count: lines.len(), lines: name_places(&lines) },
+        })?;
+        let summary = match edited.lines.as_slice() {
+            [line] => format!("Edited {} at line {line}.", self.path),
+            lines => {
+                let (places, lines) = (lines.len(), name_places(lines));
+                format!("Edited {} in {places} places, at lines {lines}.", self.path)
+            }
+        };
+        self.commit(&edited.bytes, summary, filter)
+    }
+
+    fn commit(self, after: &[u8], mut summary: String, filter: Filter) -> Result<Written, FileError> {
+        if after.len() as u64 > MAX_TEXT_BYTES {
+            let (path, bytes) = (self.path.to_string(), after.len() as u64);
+            return Err(FileError::TooLarge { path, bytes });
+        }
+        if self.replace(after)? == Replaced::AndUnlinked {
+            summary += " It was a hard link; its other names keep the old content.";
+        }
+        let old_label = match self.present {
+            Some(_) => format!("a/{}", self.path),
+            None => "/dev/null".to_owned(),
+        };
+        let shown = |bytes| match text::is_binary(bytes) {
+            true => "[binary]\n".to_owned(),
+            false => filter(&text::decode(bytes)),
+        };
+        let labels = [old_label.as_str(), &format!("b/{}", self.path)];
+        let mut patch = Patch::between(labels, &shown(self.bytes()), &shown(after));
+        if patch.text.len() > MAX_PATCH_BYTES {
+            let end = patch.text.as_bytes()[..MAX_PATCH_BYTES].rfind_byte(b'\n');
+            patch.text.truncate(end.map_or(0, |end| end + 1));
+            patch.text += "[the rest of the diff is left out]\n";
+        }
+        Ok(Written { summary, patch })
+    }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn name_places(lines: &[usize]) -> String {
+    let named: Vec<_> = lines.iter().take(MAX_NAMED_PLACES).map(usize::to_string).collect();
+    named.join(", ") + if lines.len() > named.len() { " and more" } else { "" }
+}

@@ -1,0 +1,139 @@
+//! Search and replace on bytes. Text is matched as if every line ended in LF; bytes that the edit
+//! does not change are copied as they are.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+
+use super::text::{BOM, MAX_TEXT_BYTES};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Edit<'a> {
+    pub old_text: &'a str,
+    pub new_text: &'a str,
+    /// Without this, `old_text` must occur exactly once.
+    pub replace_all: bool,
+}
+
+pub(super) struct Edited {
+    pub bytes: Vec<u8>,
+    /// The line on which each replaced text began.
+    pub lines: Vec<usize>,
+}
+
+pub(super) enum Miss {
+    EmptyOldText,
+    SameText,
+    Encoding,
+    NotFound,
+    Ambiguous { lines: Vec<usize> },
+    TooLarge { bytes: u64 },
+}
+
+/// A file as it is matched, with the way back to its real offsets.
+struct Flattened {
+    text: Vec<u8>,
+    /// The offset in `text` of each line feed.
+    breaks: Vec<usize>,
+    /// Those of `breaks` that had a CR before them.
+    crlf_breaks: Vec<usize>,
+}
+
+impl Flattened {
+    fn new(file: &[u8]) -> Self {
+        let text = file.replace("\r\n", "\n");
+        let breaks = text.find_iter("\n").collect();
+        let crlf_breaks = file.find_iter("\r\n").enumerate().map(|(n, at)| at - n).collect();
+        Self { text, breaks, crlf_breaks }
+    }
+
+    fn real_offset(&self, offset: usize) -> usize {
+        offset + self.crlf_breaks.partition_point(|&at| at < offset)
+    }
+
+    /// Counting from 0.
+    fn line_of(&self, offset: usize) -> usize {
+        self.breaks.partition_point(|&at| at < offset)
+    }
+
+    /// The ending of a line, or of the last line that has one.
+    fn ending(&self, line: usize) -> &'static [u8] {
+        let at = self.breaks.get(line).or(self.breaks.last());
+        if at.is_some_and(|at| self.crlf_breaks.binary_search(at).is_ok()) { b"\r\n" } else { b"\n" }
+    }
+
+    /// Writes `new`, which replaces `changed`, the part of the match at `start` that differs. Each
+    /// line takes the ending of the one that it replaces, and further lines that of the last.
+    fn write(&self, out: &mut Vec<u8>, new: &[u8], start: usize, changed: Range<usize>) {
+        let first = self.line_of(changed.start);
+        let last = self.line_of(changed.end.saturating_sub(1).max(start));
+        for (index, line) in new.lines_with_terminator().enumerate() {
+            match line.strip_suffix(b"\n") {
+                Some(line) => out.extend([line, self.ending(last.min(first + index))].concat()),
+                None => out.extend(line),
+            }
+        }
+    }
+}
+
+pub(super) fn apply(file: &[u8], edit: Edit) -> Result<Edited, Miss> {
+    let body = file.strip_prefix(BOM.as_bytes()).unwrap_or(file);
+    let bom = &file[..file.len() - body.len()];
+    let [old, new] = [edit.old_text, edit.new_text].map(|text| {
+        let text = if bom.is_empty() { text } else { text.trim_start_matches(BOM) };
+        text.replace("\r\n", "\n")
+    });
+    if old.is_empty() {
+        return Err(Miss::EmptyOldText);
+    }
+    if old == new {
+        return Err(Miss::SameText);
+    }
+    if !(old.is_ascii() && new.is_ascii() || file.is_utf8()) {
+        return Err(Miss::Encoding);
+    }
+
+    let flat = Flattened::new(body);
+    let (mut old, mut new) = (old.as_bytes(), new.as_bytes());
+    let mut starts: Vec<usize> = flat.text.find_iter(old).collect();
+    // A model cannot see that the last line has no line feed.
+    if let Some(bare) = old.strip_suffix(b"\n")
+        && starts.is_empty()
+        && !bare.is_empty()
+        && flat.text.ends_with(bare)
+    {
+        (old, new) = (bare, new.strip_suffix(b"\n").unwrap_or(new));
+        starts.push(flat.text.len() - old.len());
+    }
+    if let [only] = starts[..]
+        && !edit.replace_all
+    {
+        let overlapping = flat.text[only + 1..].find(old);
+        starts.extend(overlapping.map(|offset| only + 1 + offset));
+    }
+    let lines: Vec<usize> = starts.iter().map(|&start| flat.line_of(start) + 1).collect();
+    match starts.len() {
+        0 => return Err(Miss::NotFound),
+        2.. if !edit.replace_all => return Err(Miss::Ambiguous { lines }),
+        _ => {}
+    }
+    let size = (file.len() - starts.len() * old.len() + starts.len() * new.len()) as u64;
+    if size > MAX_TEXT_BYTES {
+        return Err(Miss::TooLarge { bytes: size });
+    }
+
+    // The lines that are only quoted for context keep their own endings.
+    let same = |(a, b): &(&u8, &u8)| a == b;
+    let prefix = old.iter().zip(new).take_while(same).count();
+    let suffix = old[prefix..].iter().rev().zip(new[prefix..].iter().rev()).take_while(same).count();
+    let mut bytes = bom.to_vec();
+    let mut copied = 0;
+    for start in starts {
+        let changed = start + prefix..start + old.len() - suffix;
+        bytes.extend(&body[copied..flat.real_offset(changed.start)]);
+        copied = flat.real_offset(changed.end);
+        flat.write(&mut bytes, &new[prefix..new.len() - suffix], start, changed);
+    }
+    bytes.extend(&body[copied..]);
+    Ok(Edited { bytes, lines })
+}

@@ -1,0 +1,15 @@
+//! Reading, writing and editing single files.
+
+mod draft;
+mod edit;
+mod error;
+mod nearest;
+mod read;
+mod replace;
+pub(crate) mod text;
+
+pub use draft::{Draft, Written};
+pub use edit::Edit;
+pub use error::FileError;
+pub use read::LineRange;
+pub use text::{Filter, MAX_TEXT_BYTES};

@@ -1,0 +1,55 @@
+//! Shows part of a text file.
+
+use bstr::ByteSlice;
+
+use super::text::{self, Filter};
+use crate::{FileError, Workspace, WorkspacePath};
+
+/// How many lines are shown when the call gives no limit.
+const DEFAULT_LINES: usize = 2000;
+/// The text ends at the line that passes this, and says where to go on.
+const MAX_EXCERPT_BYTES: usize = 48 << 10;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LineRange {
+    /// The first line, counting from 1.
+    pub offset: Option<usize>,
+    pub limit: Option<usize>,
+}
+
+impl Workspace {
+    /// The lines in `range`, each after its number and a tab.
+    pub fn read(&self, path: &WorkspacePath, range: LineRange, filter: Filter) -> Result<String, FileError> {
+        let parent = self.directory.descend(path.split().0).map_err(|e| FileError::at(path, e))?;
+        let content = text::load(&parent, path.as_path())?;
+        content.require_text(path)?;
+        let text = filter(&text::decode(&content.bytes));
+
+        let lines = text.lines().count();
+        let offset = range.offset.unwrap_or(1).max(1);
+        if lines == 0 {
+            return Ok(format!("[{path} is empty]\n"));
+        }
+        if offset > lines {
+            return Err(FileError::PastEnd { path: path.to_string(), offset, lines });
+        }
+        let limit = range.limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LINES);
+        let mut excerpt = String::new();
+        let mut next = offset;
+        for line in text.lines().skip(offset - 1).take(limit) {
+            excerpt += &text::numbered(next, line);
+            next += 1;
+            if excerpt.len() > MAX_EXCERPT_BYTES {
+                break;
+            }
+        }
+        if next <= lines {
+            let last = next - 1;
+            excerpt += &format!("[lines {offset}-{last} of {lines}; go on with offset {next}]\n");
+        }
+        if !content.bytes.is_utf8() {
+            excerpt += "[not UTF-8: \u{fffd} stands for other bytes, which edit_file keeps]\n";
+        }
+        Ok(excerpt)
+    }
+}

@@ -1,0 +1,90 @@
+//! Loads a file whole, and decides whether it is text.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::path::Path;
+
+use bstr::ByteSlice;
+use rustix::fs::{FileType, OFlags};
+
+use super::FileError;
+use crate::directory::{Directory, Stamp};
+use crate::scope::split;
+
+/// File tools refuse a larger file, and `grep` passes over it and says so.
+pub const MAX_TEXT_BYTES: u64 = 32 << 20;
+/// As in git, a file is binary if it has a NUL this near its start.
+pub(crate) const SNIFF_BYTES: usize = 8000;
+
+pub(crate) const BOM: &str = "\u{feff}";
+
+/// Rewrites the whole text of a file before any of it is shown, to mask secrets.
+pub type Filter<'a> = &'a (dyn Fn(&str) -> String + Sync);
+
+pub(crate) struct Content {
+    pub bytes: Vec<u8>,
+    pub stamp: Stamp,
+}
+
+/// Loads `path` from `parent`, the directory that holds it. Of a binary file, only the start is read.
+pub(crate) fn load(parent: &Directory, path: &Path) -> Result<Content, FileError> {
+    let (_, name) = split(path);
+    let shown = || if name == "." { ".".to_owned() } else { path.display().to_string() };
+    let failed = |source| FileError::at(shown(), source);
+    // Merely opening a device can have effects, so look first.
+    match parent.stamp(name).map_err(failed)?.map(|stamp| stamp.kind()) {
+        Some(FileType::RegularFile) => {}
+        Some(FileType::Directory) => return Err(FileError::IsDirectory { path: shown() }),
+        Some(FileType::Symlink) => return Err(FileError::Raced { path: shown() }),
+        Some(_) => return Err(FileError::Special { path: shown() }),
+        None => return Err(FileError::NotFound { path: shown() }),
+    }
+    let (file, stamp) = parent.open_file(name, OFlags::RDONLY).map_err(failed)?;
+    let mut bytes = Vec::with_capacity(SNIFF_BYTES);
+    (&file).take(SNIFF_BYTES as u64).read_to_end(&mut bytes).map_err(failed)?;
+    if bytes.len() == SNIFF_BYTES && !is_binary(&bytes) {
+        if stamp.size <= MAX_TEXT_BYTES {
+            bytes.reserve(stamp.size as usize);
+            file.take(MAX_TEXT_BYTES).read_to_end(&mut bytes).map_err(failed)?;
+        }
+        let size = stamp.size.max(bytes.len() as u64);
+        if size > MAX_TEXT_BYTES {
+            return Err(FileError::TooLarge { path: shown(), bytes: size });
+        }
+    }
+    Ok(Content { bytes, stamp })
+}
+
+pub(crate) fn is_binary(bytes: &[u8]) -> bool {
+    bytes[..bytes.len().min(SNIFF_BYTES)].contains(&0)
+}
+
+impl Content {
+    pub fn require_text(&self, path: impl ToString) -> Result<(), FileError> {
+        if self.bytes.starts_with(b"\xff\xfe") || self.bytes.starts_with(b"\xfe\xff") {
+            Err(FileError::Utf16 { path: path.to_string() })
+        } else if is_binary(&self.bytes) {
+            Err(FileError::Binary { path: path.to_string() })
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The text without its BOM.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes).to_str_lossy()
+}
+
+/// The line, or its first `max_bytes` and the length of the rest.
+pub(crate) fn cut(line: &str, max_bytes: usize) -> Cow<'_, str> {
+    let (kept, rest) = line.split_at(line.floor_char_boundary(max_bytes));
+    if rest.is_empty() { line.into() } else { format!("{kept}[{} more bytes]", rest.len()).into() }
+}
+
+/// A line as `read_file` shows it.
+pub(crate) fn numbered(number: usize, line: &str) -> String {
+    /// The rest of a longer line is left out.
+    const MAX_LINE_BYTES: usize = 4000;
+    format!("{number:>6}\t{}\n", cut(line, MAX_LINE_BYTES))
+}

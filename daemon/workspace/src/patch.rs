@@ -1,0 +1,33 @@
+//! Unified diffs.
+
+use std::time::Duration;
+
+use similar::{DiffTag, TextDiff};
+
+/// Past this, the diff is still right but no longer the shortest.
+const MINIMAL_DIFF_TIME: Duration = Duration::from_secs(1);
+
+/// A unified diff of one file.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Patch {
+    /// The `---` and `+++` lines and the hunks. Empty if no line differs.
+    pub text: String,
+    pub added: usize,
+    pub removed: usize,
+}
+
+impl Patch {
+    pub(crate) fn between(labels: [&str; 2], before: &str, after: &str) -> Self {
+        // Only a line feed ends a line for `patch` and git, while `diff_lines` also splits at CR.
+        let [before, after] = [before, after].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+        let diff =
+            TextDiff::configure().timeout(MINIMAL_DIFF_TIME).newline_terminated(true).diff_slices(&before, &after);
+        let text = diff.unified_diff().header(labels[0], labels[1]).to_string();
+        let changes = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
+        Self {
+            text,
+            added: changes.clone().map(|op| op.new_range().len()).sum(),
+            removed: changes.map(|op| op.old_range().len()).sum(),
+        }
+    }
+}

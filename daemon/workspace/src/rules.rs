@@ -1,0 +1,103 @@
+//! Which paths are ignored, by git's rules but with no need for git or a repository.
+
+use std::ffi::{OsStr, OsString};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rustix::fs::{FileType, OFlags};
+
+use crate::Workspace;
+use crate::directory::Directory;
+
+/// Rules past this point in a file are not applied.
+const MAX_RULES_BYTES: u64 = 1 << 20;
+
+pub(crate) const GIT: &str = ".git";
+const GITIGNORE: &str = ".gitignore";
+
+/// Gives the rules in a file of a directory, if it can be read.
+pub(crate) type Loader<'a> = &'a (dyn Fn(&Directory, &OsStr) -> Option<Arc<Gitignore>> + Sync);
+
+/// The rules in force in one directory, innermost file first.
+#[derive(Clone, Default)]
+pub(crate) struct Rules(Option<Arc<Layer>>);
+
+struct Layer {
+    /// The absolute path of the directory that the patterns are relative to.
+    base: PathBuf,
+    patterns: Arc<Gitignore>,
+    outer: Rules,
+}
+
+impl Rules {
+    /// The rules that reach `start`, an absolute path, from the directories above it: those of its
+    /// repository, or else of the workspace. None do if they ignore `start` itself, since it was
+    /// asked for by name.
+    pub fn above(workspace: &Workspace, start: &Path, load: Loader) -> Self {
+        let repository = start.ancestors().find(|path| path.join(GIT).exists());
+        let top = repository.unwrap_or(workspace.root());
+        let mut path = top.to_owned();
+        let mut rules = Self::default();
+        for name in start.strip_prefix(top).into_iter().flatten() {
+            if let Ok(directory) = Directory::open(&path) {
+                rules = rules.with_files(&directory, &path, path == top, true, load);
+            }
+            path.push(name);
+            if rules.ignores(&path, true) {
+                rules = Self::default();
+            }
+        }
+        rules
+    }
+
+    /// The rules inside `directory`, whose absolute path is `path` and which holds `entries`.
+    pub fn within(&self, directory: &Directory, path: &Path, entries: &[(OsString, FileType)], load: Loader) -> Self {
+        let holds = |name| entries.binary_search_by(|e| (*e.0).cmp(OsStr::new(name))).is_ok();
+        self.with_files(directory, path, holds(GIT), holds(GITIGNORE), load)
+    }
+
+    fn with_files(
+        &self,
+        directory: &Directory,
+        path: &Path,
+        is_repository: bool,
+        has_gitignore: bool,
+        load: Loader,
+    ) -> Self {
+        let excludes = || load(&directory.descend(Path::new(".git/info")).ok()?, "exclude".as_ref());
+        let files = [
+            is_repository.then(excludes).flatten(),
+            has_gitignore.then(|| load(directory, GITIGNORE.as_ref())).flatten(),
+        ];
+        // A nested repository answers only to its own rules.
+        let outer = if is_repository { Self::default() } else { self.clone() };
+        files
+            .into_iter()
+            .flatten()
+            .filter(|patterns| !patterns.is_empty())
+            .fold(outer, |outer, patterns| Self(Some(Arc::new(Layer { base: path.to_owned(), patterns, outer }))))
+    }
+
+    /// Whether the entry at the absolute `path` is ignored. Its parents are not considered.
+    pub fn ignores(&self, path: &Path, is_directory: bool) -> bool {
+        std::iter::successors(self.0.as_deref(), |layer| layer.outer.0.as_deref())
+            .filter_map(|layer| Some(layer.patterns.matched(path.strip_prefix(&layer.base).ok()?, is_directory)))
+            .find(|verdict| !verdict.is_none())
+            .is_some_and(|verdict| verdict.is_ignore())
+    }
+}
+
+/// The [`Loader`] that reads the file each time.
+pub(crate) fn read(directory: &Directory, name: &OsStr) -> Option<Arc<Gitignore>> {
+    let (file, _) = directory.open_file(name, OFlags::RDONLY).ok()?;
+    let mut bytes = Vec::new();
+    file.take(MAX_RULES_BYTES).read_to_end(&mut bytes).ok()?;
+    let mut builder = GitignoreBuilder::new(".");
+    for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
+        // As in git, a malformed pattern matches nothing.
+        let _ = builder.add_line(None, line);
+    }
+    builder.build().ok().map(Arc::new)
+}

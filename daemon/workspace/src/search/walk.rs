@@ -1,0 +1,84 @@
+//! Visits directories level by level, so that a search which stops early has the nearest results.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::FileType;
+
+use crate::directory::Directory;
+use crate::rules::{self, GIT, Rules};
+use crate::{FileError, Workspace, WorkspacePath};
+
+/// A search stops after this many entries, and says so.
+const MAX_ENTRIES: usize = 1_000_000;
+
+pub(super) struct Found {
+    /// Relative to the workspace.
+    pub path: PathBuf,
+    pub kind: FileType,
+    pub ignored: bool,
+}
+
+impl Workspace {
+    /// Gives `visit` each directory down to `max_depth` levels, with its entries. Returns notes on
+    /// what could not be searched.
+    pub(super) fn walk(
+        &self,
+        start: &WorkspacePath,
+        max_depth: usize,
+        mut visit: impl FnMut(&Directory, &[Found]) -> ControlFlow<()>,
+    ) -> Result<String, FileError> {
+        let outer = Rules::above(self, &self.root().join(start.as_path()), &rules::read);
+        let mut queue = VecDeque::from([(start.as_path().to_owned(), outer, 1)]);
+        let mut seen = 0;
+        let mut unreadable = Vec::new();
+
+        while let Some((path, outer, depth)) = queue.pop_front() {
+            if seen > MAX_ENTRIES {
+                return Ok(format!("[stopped after {MAX_ENTRIES} files; search a subdirectory]\n"));
+            }
+            let (directory, rules, entries) = match self.enter(&path, &outer) {
+                Ok(entered) => entered,
+                Err(error) if depth == 1 => return Err(FileError::at(start, error)),
+                Err(_) => {
+                    unreadable.push(path);
+                    continue;
+                }
+            };
+            seen += entries.len();
+            if visit(&directory, &entries).is_break() {
+                break;
+            }
+            for entry in entries {
+                if entry.kind == FileType::Directory && !entry.ignored && depth < max_depth {
+                    queue.push_back((entry.path, rules.clone(), depth + 1));
+                }
+            }
+        }
+        Ok(left_out(&unreadable, "could not be read"))
+    }
+
+    fn enter(&self, path: &Path, outer: &Rules) -> std::io::Result<(Directory, Rules, Vec<Found>)> {
+        let directory = self.directory.descend(path)?;
+        let entries = directory.list()?;
+        let absolute = self.root().join(path);
+        let rules = outer.within(&directory, &absolute, &entries, &rules::read);
+        let found = entries.into_iter().map(|(name, kind)| Found {
+            ignored: name == GIT || rules.ignores(&absolute.join(&name), kind == FileType::Directory),
+            path: path.join(name),
+            kind,
+        });
+        let found = found.collect();
+        Ok((directory, rules, found))
+    }
+}
+
+/// A note on `paths`, or nothing if there are none.
+pub(super) fn left_out(paths: &[PathBuf], why: &str) -> String {
+    match paths {
+        [] => String::new(),
+        [only] => format!("[{} {why}]\n", only.display()),
+        [first, rest @ ..] => format!("[{} and {} more {why}]\n", first.display(), rest.len()),
+    }
+}
