@@ -1,5 +1,51 @@
 //! Command risk, profiles and secret masking, with no I/O.
+//!
+//! **Judging.** A session builds one [`Policy`] and asks it about every [`Action`]. The [`Verdict`] says whether to
+//! run, ask or refuse, and why. A yes "for this session" is remembered under [`Verdict::session_key`], and answers
+//! only a later [`Decision::Ask`] with the same key.
+//!
+//! ```text
+//! let policy = Policy { autonomy, rules, ..Policy::new(Places::new(workspace, home)) };
+//! let verdict = policy.judge(Action::Shell { command, cwd: None, background: false });
+//! ```
+//!
+//! **Masking.** A session builds one [`Masker`], which is cheap to make and to clone. Whole texts go through
+//! [`Masker::mask`], output that comes in chunks through a [`MaskStream`], and both come before any truncation. What
+//! the model writes to a file goes through [`Masker::restore`] or [`Masker::restore_edit`] first.
+//!
+//! ```text
+//! let masker = Masker::new(secrets_in_environment(variables));
+//! let mut stream = masker.stream();
+//! show(stream.push(chunk));
+//! show(stream.finish());
+//! ```
 
+#[expect(dead_code, reason = "the shell reader is the user of the rest")]
+mod access;
+#[expect(dead_code, reason = "the shell reader is the user of the rest")]
+mod findings;
+mod hardened;
+mod mask;
+#[expect(dead_code, reason = "the shell reader is the user of the rest")]
+mod places;
+mod policy;
+mod rules;
 mod settings;
+mod shell;
+mod wildcard;
 
+pub use hardened::Allowances;
+pub use mask::{
+    MaskStream, Masker, RestoreError, Secret, is_secret_variable, secrets_in_dotenv, secrets_in_environment,
+};
+pub use places::{HOME_CREDENTIALS, Places};
+pub use policy::{Action, Policy, Verdict};
+pub use rules::{Rule, RuleError, Rules};
 pub use settings::{Autonomy, Decision, Level, Mode, Profile};
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

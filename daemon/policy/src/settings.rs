@@ -50,3 +50,16 @@ pub enum Profile {
     HardenedLocal,
     SandboxedLocal,
 }
+
+/// Shows each of these as it is typed in a config.
+macro_rules! display_as_serialized {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+
+display_as_serialized!(Level, Decision, Mode, Autonomy, Profile);

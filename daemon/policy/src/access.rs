@@ -1,0 +1,67 @@
+//! The risk of touching a path, by what is done to it and where it lies.
+
+use crate::Level::{self, Critical, High, Ordinary, ReadOnly};
+use crate::findings::{Concern, Findings, SubjectKind, quote};
+use crate::places::{Location, Places, UNKNOWN, Zone, is_sensitive};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    ReadTree,
+    Write,
+    /// Changes everything under a directory, as `chmod -R` does.
+    WriteTree,
+    Delete,
+    DeleteTree,
+}
+
+pub(crate) fn judge(findings: &mut Findings, places: &Places, access: Access, location: &Location) {
+    let is_read = matches!(access, Access::Read | Access::ReadTree);
+    let shown = places.show(location);
+    let name = quote(&shown);
+    let outer = findings.enter(if is_read { SubjectKind::Read } else { SubjectKind::Write }, shown);
+    let verb = match access {
+        Access::Read | Access::ReadTree => "reads",
+        Access::Write => "writes",
+        Access::WriteTree => "changes everything under",
+        Access::Delete => "deletes",
+        Access::DeleteTree => "recursively deletes",
+    };
+    let zone = places.zone(location);
+    let is_credential = places.holds_credentials(location, access == Access::ReadTree);
+    if is_credential {
+        findings.add(High, &format!("{verb} {name}, where credentials are kept"));
+    }
+    if is_credential || is_sensitive(location) {
+        findings.concern(Concern::SensitivePath, &format!("{verb} {name}, which may hold secrets"));
+    }
+    if zone == Zone::Socket {
+        findings.concern(Concern::Network, "opens a network connection");
+        findings.add(High, &format!("opens a raw network connection through {name}"));
+    } else if !is_read {
+        let (level, place) = change(access, zone, location);
+        if level > ReadOnly {
+            findings.add(level, &format!("{verb} {name}{place}"));
+        }
+    }
+    findings.current = outer;
+}
+
+fn change(access: Access, zone: Zone, location: &Location) -> (Level, &'static str) {
+    let is_tree = matches!(access, Access::WriteTree | Access::DeleteTree);
+    let is_delete = matches!(access, Access::Delete | Access::DeleteTree);
+    match zone {
+        Zone::Sink if access == Access::Write => (ReadOnly, ""),
+        Zone::Sink | Zone::Socket | Zone::Device => (Critical, ", a device"),
+        Zone::WholeWorkspace if is_delete => (High, ", which may be the whole workspace"),
+        Zone::WholeTemp if is_delete || is_tree => (High, ", which holds other programs' files too"),
+        Zone::Workspace | Zone::WholeWorkspace | Zone::Temp | Zone::WholeTemp => (Ordinary, ""),
+        Zone::Control => (High, ", which is git's own state or decides what may run"),
+        Zone::Outside if is_tree => (Critical, ", outside the workspace"),
+        Zone::Outside => (High, ", outside the workspace"),
+        Zone::Unknown if is_tree && location.path.trim_start_matches(UNKNOWN).starts_with('/') => {
+            (Critical, ", which starts at the root directory if the variable is empty")
+        }
+        Zone::Unknown => (High, ", a path that cannot be read statically"),
+    }
+}

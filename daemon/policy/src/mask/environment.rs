@@ -1,0 +1,109 @@
+//! Picks the secrets out of a set of variables.
+
+use percent_encoding::percent_decode_str;
+
+use super::Secret;
+use super::context::password_in;
+
+/// A name that has one of these words holds a secret.
+const SECRET_WORDS: &[&str] = &["KEY", "PASS", "PAT", "AUTH", "CREDENTIAL", "CREDENTIALS", "COOKIE", "DSN", "WEBHOOK"];
+/// So does one with a word that ends like this, as `PGPASSWORD` does.
+const SECRET_ENDINGS: &[&str] = &["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "AUTHKEY"];
+/// Unless it ends in one of these, and so only describes the secret.
+const DESCRIPTIONS: &[&str] = &[
+    "FILE",
+    "PATH",
+    "DIR",
+    "SOCK",
+    "NAME",
+    "ID",
+    "TYPE",
+    "URL",
+    "URI",
+    "ENDPOINT",
+    "HOST",
+    "DOMAIN",
+    "HEADER",
+    "FIELD",
+    "METHOD",
+    "MODE",
+    "PROVIDER",
+    "BACKEND",
+    "STORE",
+    "HELPER",
+    "COMMAND",
+    "USER",
+    "USERNAME",
+    "TTL",
+    "TIMEOUT",
+    "ENV",
+    "LENGTH",
+    "PREFIX",
+    "ALGORITHM",
+    "ISSUER",
+    "AUDIENCE",
+    "ENABLED",
+    "ARN",
+    "REGION",
+    "VERSION",
+    "EXPIRATION",
+];
+/// Or one of these stands before `KEY`.
+const OPEN_KEYS: &[&str] =
+    &["PUBLIC", "PUBLISHABLE", "GPG", "CACHE", "SORT", "PARTITION", "PRIMARY", "FOREIGN", "PROJECT"];
+
+pub(super) fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let words: Vec<&str> = name.split(['_', '-', '.']).collect();
+    let is_secret = |(index, word): (usize, &&str)| {
+        let is_open = *word == "KEY" && index > 0 && OPEN_KEYS.contains(&words[index - 1]);
+        !is_open && (SECRET_WORDS.contains(word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)))
+    };
+    let describes = words.last().is_some_and(|last| DESCRIPTIONS.contains(last));
+    name == "MYSQL_PWD" || name.ends_with("WEBHOOK_URL") || (!describes && words.iter().enumerate().any(is_secret))
+}
+
+/// Whether a variable must stay out of anything stored: by its name, or because its value holds a secret.
+pub fn is_secret_variable(name: &str, value: &str) -> bool {
+    is_secret_name(name) || !super::Masker::default().spans(value.as_bytes()).is_empty()
+}
+
+/// The values of variables with secret-looking names, and the passwords of URLs in any variable.
+pub fn secrets_in_environment<N: AsRef<str>, V: AsRef<str>>(
+    variables: impl IntoIterator<Item = (N, V)>,
+) -> Vec<Secret> {
+    let mut secrets = Vec::new();
+    for (name, value) in variables {
+        let (name, value) = (name.as_ref(), value.as_ref());
+        if let Some(password) = password_in(value) {
+            let name = format!("{name}.password");
+            secrets.push(Secret::new(&name, password));
+            secrets.push(Secret::new(name, percent_decode_str(password).decode_utf8_lossy()));
+        } else if is_secret_name(name) && !is_path(value) {
+            secrets.push(Secret::new(name, value));
+        }
+    }
+    secrets
+}
+
+/// [`secrets_in_environment`] for the text of a `.env` file. Lines that assign nothing are passed over.
+pub fn secrets_in_dotenv(text: &str) -> Vec<Secret> {
+    secrets_in_environment(text.trim_start_matches('\u{feff}').lines().filter_map(|line| {
+        let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
+        let value = value.trim();
+        let value = match value.chars().next()? {
+            quote @ ('"' | '\'') => value[1..].split(quote).next()?,
+            _ => value.split(" #").next()?.trim_end(),
+        };
+        let is_stand_in = value.starts_with(['$', '<']) || value.starts_with("-----BEGIN");
+        (!name.starts_with('#') && !is_stand_in).then_some((name.trim(), value))
+    }))
+}
+
+/// A base64 key may start with a slash too, but then its first part is not a lower-case word.
+fn is_path(value: &str) -> bool {
+    let top = value.strip_prefix('/').and_then(|rest| rest.split_once('/')).map(|(top, _)| top);
+    value.starts_with("~/")
+        || value.starts_with("./")
+        || top.is_some_and(|top| top == "Users" || (top.len() > 2 && top.bytes().all(|byte| byte.is_ascii_lowercase())))
+}

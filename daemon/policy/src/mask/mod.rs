@@ -1,0 +1,197 @@
+//! Replaces secrets with placeholders such as `[masked:GITHUB_TOKEN]`.
+//!
+//! A placeholder names a secret and is derived from no byte of it. However the input is cut into chunks, the output
+//! is the same: every detector says "undecided" rather than guess at the end of a chunk.
+
+mod context;
+mod environment;
+mod known;
+mod private_key;
+mod restore;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use environment::{is_secret_variable, secrets_in_dotenv, secrets_in_environment};
+pub use restore::RestoreError;
+pub use stream::MaskStream;
+
+const PLACEHOLDER_START: &str = "[masked:";
+const PLACEHOLDER_END: &str = "]";
+
+/// A value to hide, and the name that its placeholder shows.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret {
+    pub name: String,
+    pub value: String,
+}
+
+impl Secret {
+    pub fn new(name: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { name: name.into(), value: value.into() }
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Secret").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// Hides known values, their encoded forms, and text that has the shape of a secret. The default knows no values.
+#[derive(Clone, Default)]
+pub struct Masker {
+    known: Arc<known::Values>,
+}
+
+impl fmt::Debug for Masker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Masker").finish_non_exhaustive()
+    }
+}
+
+/// What a detector makes of the text at one position.
+#[derive(Clone, Copy)]
+enum Probe<'a> {
+    Clear,
+    /// More input will tell. The first `harmless` bytes give nothing away either way.
+    Undecided {
+        harmless: usize,
+    },
+    Secret {
+        len: usize,
+        label: &'a str,
+    },
+}
+
+impl Probe<'_> {
+    /// Waits for every detector, then takes the longest secret, and the earlier detector among equals.
+    fn or(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Clear, probe) | (probe, Self::Clear) => probe,
+            (Self::Undecided { harmless: a }, Self::Undecided { harmless: b }) => {
+                Self::Undecided { harmless: a.min(b) }
+            }
+            (Self::Undecided { .. }, Self::Secret { .. }) | (Self::Secret { .. }, Self::Undecided { .. }) => {
+                Self::Undecided { harmless: 0 }
+            }
+            (Self::Secret { len: a, .. }, Self::Secret { len: b, .. }) => {
+                if b > a {
+                    other
+                } else {
+                    self
+                }
+            }
+        }
+    }
+}
+
+/// Bytes to replace with one placeholder.
+struct Span<'a> {
+    range: Range<usize>,
+    label: &'a str,
+}
+
+impl Span<'_> {
+    fn placeholder(&self) -> String {
+        [PLACEHOLDER_START, self.label, PLACEHOLDER_END].concat()
+    }
+}
+
+/// How far a text has been examined.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    next: usize,
+    /// The end of the last secret. Another may start before it and reach further.
+    covered: usize,
+    /// How many bytes from `next` on are undecided but harmless.
+    harmless: usize,
+}
+
+impl Masker {
+    /// Values shorter than eight bytes, and stock passwords such as `postgres`, are left out: hiding them would
+    /// garble ordinary text.
+    pub fn new(secrets: impl IntoIterator<Item = Secret>) -> Self {
+        Self { known: Arc::new(known::Values::new(secrets)) }
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.mask_bytes(text.as_bytes()) {
+            Cow::Borrowed(_) => Cow::Borrowed(text),
+            Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
+        }
+    }
+
+    pub fn mask_bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        let spans = self.spans(text);
+        if spans.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        let mut masked = Vec::with_capacity(text.len());
+        let end = replace(text, 0, &spans, &mut masked);
+        masked.extend_from_slice(&text[end..]);
+        Cow::Owned(masked)
+    }
+
+    pub fn stream(&self) -> MaskStream {
+        MaskStream::new(self.clone())
+    }
+
+    fn spans(&self, text: &[u8]) -> Vec<Span<'_>> {
+        self.scan(text, &mut Cursor::default(), true)
+    }
+
+    /// Advances `cursor` to the end of `text` or, unless the text is `complete`, to the first undecided position.
+    fn scan(&self, text: &[u8], cursor: &mut Cursor, complete: bool) -> Vec<Span<'_>> {
+        let mut spans = Vec::new();
+        while cursor.next < text.len() {
+            let at = cursor.next;
+            let known = self.known.may_start(text, at);
+            let shaped = at >= cursor.covered && (tokens::may_start(text[at]) || context::may_start(text, at));
+            if known || shaped {
+                let (before, rest) = text.split_at(at);
+                let mut probe = if known { self.known.probe(rest, complete) } else { Probe::Clear };
+                if shaped {
+                    probe = probe
+                        .or(tokens::probe(before, rest, complete))
+                        .or(private_key::probe(rest, complete))
+                        .or(context::probe(before, rest, complete));
+                }
+                match probe {
+                    Probe::Undecided { harmless } => {
+                        cursor.harmless = harmless;
+                        break;
+                    }
+                    Probe::Secret { len, label } if at + len > cursor.covered => {
+                        spans.push(Span { range: at.max(cursor.covered)..at + len, label });
+                        cursor.covered = at + len;
+                    }
+                    Probe::Secret { .. } | Probe::Clear => {}
+                }
+            }
+            cursor.next += 1;
+        }
+        spans
+    }
+}
+
+/// Appends `text` from `from` to the end of the last span, with placeholders, and returns where it stopped.
+fn replace(text: &[u8], mut from: usize, spans: &[Span], output: &mut Vec<u8>) -> usize {
+    for span in spans {
+        output.extend_from_slice(&text[from..span.range.start.max(from)]);
+        output.extend_from_slice(span.placeholder().as_bytes());
+        from = from.max(span.range.end);
+    }
+    from
+}
+
+/// The length of the run of `wanted` bytes that opens `text`, up to `limit`.
+fn run(text: &[u8], limit: usize, wanted: impl Fn(u8) -> bool) -> usize {
+    text.iter().take(limit).take_while(|&&byte| wanted(byte)).count()
+}

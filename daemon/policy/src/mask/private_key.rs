@@ -1,0 +1,78 @@
+//! Finds private keys in PEM and OpenPGP armour.
+//!
+//! The lines of a key reach us quoted, escaped, numbered or prefixed by a diff, so a key is taken to be its header
+//! followed by long runs of base64 with short gaps between them. A header alone, as a parser's source has it, is not.
+
+use super::{Probe, run};
+
+pub(super) const LABEL: &str = "private-key";
+
+const BEGIN: &[u8] = b"-----BEGIN ";
+const END: &[u8] = b"-----END ";
+const DASHES: &[u8] = b"-----";
+const MAX_TITLE_BYTES: usize = 40;
+/// A shorter run of base64 is taken for part of a gap.
+const MIN_LINE_BYTES: usize = 32;
+/// After a longer gap the key is over, even without its last line.
+const MAX_GAP_BYTES: usize = 256;
+/// A longer key is masked up to here. A 16,384-bit RSA key has 13 kB.
+const MAX_KEY_BYTES: usize = 64 * 1024;
+
+enum Marker {
+    Absent,
+    Cut,
+    Len(usize),
+}
+
+pub(super) fn probe(text: &[u8], complete: bool) -> Probe<'static> {
+    let header = match marker(text, BEGIN) {
+        Marker::Len(len) => len,
+        Marker::Cut if !complete => return Probe::Undecided { harmless: text.len() },
+        Marker::Cut | Marker::Absent => return Probe::Clear,
+    };
+    let undecided = Probe::Undecided { harmless: header };
+    let (mut at, mut body_end) = (header, header);
+    while at - body_end <= MAX_GAP_BYTES && at < MAX_KEY_BYTES {
+        let rest = &text[at..];
+        let line = run(rest, MAX_KEY_BYTES, |byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+        if line == rest.len() {
+            if !complete {
+                return undecided;
+            }
+            let cut_line = line > 0 && body_end > header && text[body_end..at].trim_ascii().is_empty();
+            if cut_line || line >= MIN_LINE_BYTES {
+                body_end = text.len();
+            }
+            break;
+        }
+        match marker(rest, END) {
+            Marker::Len(len) if body_end > header => {
+                return Probe::Secret { len: at + len, label: LABEL };
+            }
+            Marker::Len(_) => return Probe::Clear,
+            Marker::Cut if !complete => return undecided,
+            Marker::Cut | Marker::Absent => {}
+        }
+        at += line.max(1);
+        if line >= MIN_LINE_BYTES {
+            body_end = at;
+        }
+    }
+    if body_end > header { Probe::Secret { len: body_end, label: LABEL } } else { Probe::Clear }
+}
+
+/// Reads a line such as `-----BEGIN RSA PRIVATE KEY-----`.
+fn marker(text: &[u8], opening: &[u8]) -> Marker {
+    let Some(rest) = text.strip_prefix(opening) else {
+        return if opening.starts_with(text) { Marker::Cut } else { Marker::Absent };
+    };
+    let len = run(rest, MAX_TITLE_BYTES, |byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b' '));
+    let (title, rest) = rest.split_at(len);
+    if rest.starts_with(DASHES) && (title.ends_with(b"PRIVATE KEY") || title.ends_with(b"PRIVATE KEY BLOCK")) {
+        Marker::Len(opening.len() + len + DASHES.len())
+    } else if rest.len() < DASHES.len() && DASHES.starts_with(rest) {
+        Marker::Cut
+    } else {
+        Marker::Absent
+    }
+}
