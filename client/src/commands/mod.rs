@@ -1,0 +1,70 @@
+//! The command line: one module for each command.
+
+mod ls;
+
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use grinta_proto::Endpoint;
+
+use crate::error::{Error, Exit, Result};
+use crate::options::SessionArgs;
+
+/// Runs coding agents under a supervisor that survives crashes and leaves no process behind.
+///
+/// With no command, it opens the terminal UI: on a new session here, or on the one that holds this
+/// workspace. SESSION is an id, a unique prefix of one, or a name.
+#[derive(Parser)]
+#[command(name = "grinta", version, max_term_width = 100, after_help = EXAMPLES)]
+pub struct Cli {
+    /// Where the daemon keeps its sessions [default: $GRINTA_STATE_DIR, else $XDG_STATE_HOME/grinta]
+    #[arg(long, global = true, value_name = "DIR", display_order = 900)]
+    state_dir: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+const EXAMPLES: &str = "Examples:
+  grinta drill                        see a crash and its recovery, with no key and no network
+  grinta                              work with an agent in this directory
+  grinta run \"make the tests pass\"    the same, for one turn and without the terminal UI";
+
+#[derive(Subcommand)]
+enum Command {
+    Ls(ls::Ls),
+}
+
+impl Cli {
+    pub(crate) async fn run(self) -> Result<Exit> {
+        let endpoint = &Endpoint::locate(self.state_dir).map_err(Error::usage)?;
+        let Some(command) = self.command else {
+            return crate::output::raw(Self::command().render_help().to_string()).map(Exit::from);
+        };
+        if self.session != SessionArgs::default() {
+            return Err(Error::usage("session options go after the command").hint("try `grinta run -C DIR PROMPT`"));
+        }
+        match command {
+            Command::Ls(command) => command.run(endpoint).await,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_help_page_has_an_example_that_names_its_command() {
+        fn check(command: &clap::Command) {
+            let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let name = command.get_bin_name().unwrap_or(command.get_name());
+            assert!(examples.starts_with("Example") && examples.contains(name), "`{name} --help` has no example");
+            command.get_subcommands().filter(|command| command.get_name() != "help").for_each(check);
+        }
+        let mut command = Cli::command();
+        command.build();
+        check(&command);
+    }
+}

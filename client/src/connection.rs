@@ -1,0 +1,240 @@
+//! Reaching the daemon, and starting one where there is none.
+//!
+//! Only [`Connection::open`] ever starts a daemon. A client that loses one waits for the next: if it
+//! started its own, neither `daemon stop` nor `reap-lineage` could ever win against it.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use grinta_proto::v1::checkpoints_client::CheckpointsClient;
+use grinta_proto::v1::daemon_client::DaemonClient;
+use grinta_proto::v1::processes_client::ProcessesClient;
+use grinta_proto::v1::reports_client::ReportsClient;
+use grinta_proto::v1::sessions_client::SessionsClient;
+use grinta_proto::v1::trust_client::TrustClient;
+use grinta_proto::v1::{
+    CreateRequest, CreateResponse, DaemonStatus, SendRequest, SendResponse, Session, SessionRequest, StatusRequest,
+};
+use grinta_proto::{Endpoint, VERSION, WIRE_BYTES};
+use tokio::time::{Instant, sleep, timeout};
+use tonic::transport::Channel;
+use tonic::{Response, Status};
+
+use crate::error::{Error, Result, daemon_is_gone};
+use crate::output;
+
+/// A daemon that accepts a connection and stays silent for this long is reported as stuck.
+const ANSWER_WAIT: Duration = Duration::from_secs(10);
+
+/// How long a headless command waits for a lost daemon to come back before it fails.
+pub const RETURN_WAIT: Duration = Duration::from_secs(60);
+
+/// The longest pause between two looks for a lost daemon.
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+
+/// A daemon that was started may be one that is just leaving. Past this many, the command fails.
+const START_ATTEMPTS: usize = 3;
+
+/// A cheap handle to clone. After a daemon has gone, its next call reaches the successor.
+#[derive(Clone)]
+pub struct Connection {
+    endpoint: Endpoint,
+    channel: Channel,
+    status: DaemonStatus,
+}
+
+macro_rules! services {
+    ($($method:ident: $client:ident),*) => {$(
+        pub fn $method(&self) -> $client<Channel> {
+            $client::new(self.channel.clone()).max_decoding_message_size(WIRE_BYTES)
+        }
+    )*};
+}
+
+impl Connection {
+    services!(
+        sessions: SessionsClient, daemon: DaemonClient, processes: ProcessesClient,
+        checkpoints: CheckpointsClient, trust: TrustClient, reports: ReportsClient
+    );
+
+    /// Connects, and starts a daemon first if none listens. It warns on stderr of a [`Self::mismatch`].
+    pub async fn open(endpoint: &Endpoint) -> Result<Self> {
+        let mut starts = 0;
+        loop {
+            if let Some(connection) = Self::find(endpoint).await? {
+                connection.mismatch().inspect(output::warn);
+                return Ok(connection);
+            }
+            if starts == START_ATTEMPTS {
+                return Err(Error::new("the daemon exits as soon as it has started")
+                    .hint(format!("see {}", log_path(endpoint).display())));
+            }
+            starts += 1;
+            start_daemon(endpoint)?;
+        }
+    }
+
+    /// Connects to the daemon that is running, if one is.
+    pub async fn find(endpoint: &Endpoint) -> Result<Option<Self>> {
+        let channel = match endpoint.connect().await {
+            Ok(channel) => channel,
+            Err(error) => {
+                return match error.kind() {
+                    ErrorKind::NotFound | ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset => Ok(None),
+                    // Its queue of connections is full.
+                    ErrorKind::WouldBlock => Err(stuck(endpoint).await),
+                    _ => {
+                        let error = Error::new(format!("cannot connect to {}: {error}", endpoint.socket().display()));
+                        Err(error.hint("set GRINTA_STATE_DIR or --state-dir to a directory of your own"))
+                    }
+                };
+            }
+        };
+        // Many calls may rightly take for ever, so only this one can tell a stuck daemon from a busy session.
+        match timeout(ANSWER_WAIT, DaemonClient::new(channel.clone()).status(StatusRequest {})).await {
+            Ok(Ok(status)) => Ok(Some(Self { endpoint: endpoint.clone(), channel, status: status.into_inner() })),
+            Ok(Err(status)) if daemon_is_gone(&status) => Ok(None),
+            Ok(Err(status)) => Err(status.into()),
+            Err(_) => Err(stuck(endpoint).await),
+        }
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    /// The daemon as it described itself when this connection was made.
+    pub fn status(&self) -> &DaemonStatus {
+        &self.status
+    }
+
+    /// Says so if the daemon is not the program that is installed now.
+    pub fn mismatch(&self) -> Option<Error> {
+        let DaemonStatus { version, binary_replaced, .. } = &self.status;
+        let message = if version != VERSION {
+            format!("the running daemon is version {version}, and this client is {VERSION}")
+        } else if *binary_replaced {
+            format!("grintad was replaced after the running daemon (version {version}) started")
+        } else {
+            return None;
+        };
+        Some(Error::new(message).hint("`grinta daemon restart` switches to the installed version and loses no work"))
+    }
+
+    /// Makes a call that is safe to repeat, again and again while the daemon is away, for up to [`RETURN_WAIT`].
+    pub async fn repeat<T, F>(&self, mut call: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let mut outage = None;
+        loop {
+            let began = Instant::now();
+            match call().await {
+                Ok(response) => return Ok(response.into_inner()),
+                Err(status) if daemon_is_gone(&status) => {
+                    // A call that lasted had a daemon, so this is a new loss.
+                    if began.elapsed() > ANSWER_WAIT {
+                        outage = None;
+                    }
+                    outage.get_or_insert_with(|| Outage::begin(Some(RETURN_WAIT))).pause().await?;
+                }
+                Err(status) => return Err(status.into()),
+            }
+        }
+    }
+
+    /// Describes the session with this id, prefix or name.
+    pub async fn get(&self, session: &str) -> Result<Session> {
+        self.repeat(|| async { self.sessions().get(SessionRequest { session: session.to_owned() }).await }).await
+    }
+
+    /// Creates one session, even if the daemon crashes meanwhile.
+    pub async fn create(&self, mut request: CreateRequest) -> Result<CreateResponse> {
+        if request.idempotency_key.is_empty() {
+            request.idempotency_key = idempotency_key();
+        }
+        self.repeat(|| async { self.sessions().create(request.clone()).await }).await
+    }
+
+    /// Queues one message, even if the daemon crashes meanwhile.
+    pub async fn send(&self, mut request: SendRequest) -> Result<SendResponse> {
+        if request.idempotency_key.is_empty() {
+            request.idempotency_key = idempotency_key();
+        }
+        self.repeat(|| async { self.sessions().send(request.clone()).await }).await
+    }
+}
+
+pub fn idempotency_key() -> String {
+    format!("{:016x}{:08x}{:08x}", fastrand::u64(..), std::process::id(), jiff::Timestamp::now().subsec_nanosecond())
+}
+
+pub fn log_path(endpoint: &Endpoint) -> PathBuf {
+    endpoint.state_dir().join("logs/grintad.log")
+}
+
+/// The `grintad` that was installed with this program, else whichever is on the path.
+pub fn daemon_program() -> PathBuf {
+    let beside = std::env::current_exe().map(|program| program.with_file_name("grintad"));
+    beside.ok().filter(|program| program.is_file()).unwrap_or_else(|| "grintad".into())
+}
+
+/// Returns once a daemon listens.
+fn start_daemon(endpoint: &Endpoint) -> Result<()> {
+    let program = daemon_program();
+    let mut command = Command::new(&program);
+    command.arg("start").arg("--state-dir").arg(endpoint.state_dir()).stdin(Stdio::null()).stdout(Stdio::null());
+    let result = command.output().map_err(|error| {
+        Error::new(format!("cannot run {}: {error}", program.display()))
+            .hint("install grintad beside grinta, or on the PATH")
+    })?;
+    if result.status.success() {
+        return Ok(());
+    }
+    let complaint = String::from_utf8_lossy(&result.stderr);
+    Err(match complaint.trim() {
+        "" => Error::new(format!("the daemon did not start ({})", result.status))
+            .hint(format!("see {}", log_path(endpoint).display())),
+        complaint => Error::new(complaint.strip_prefix("error: ").unwrap_or(complaint)),
+    })
+}
+
+async fn stuck(endpoint: &Endpoint) -> Error {
+    // The kernel knows who listens, even if that process never accepts.
+    let listener = async {
+        let stream = tokio::net::UnixStream::connect(endpoint.address().ok()?.path()).await.ok()?;
+        stream.peer_cred().ok()?.pid().filter(|pid| *pid > 0)
+    };
+    let (name, pid) = match listener.await {
+        Some(pid) => (format!("the daemon (pid {pid})"), pid.to_string()),
+        None => ("the daemon".to_owned(), "PID".to_owned()),
+    };
+    Error::new(format!("{name} holds {} but does not answer", endpoint.socket().display())).hint(format!(
+        "if it is stopped, `kill -CONT {pid}` wakes it; `kill -KILL {pid}` makes way for one that recovers its sessions"
+    ))
+}
+
+/// A time without a daemon.
+pub(crate) struct Outage {
+    began: Instant,
+    patience: Option<Duration>,
+}
+
+impl Outage {
+    pub(crate) fn begin(patience: Option<Duration>) -> Self {
+        Self { began: Instant::now(), patience }
+    }
+
+    /// Waits until the next look is due: soon at first, since a crashed daemon is back in milliseconds.
+    pub(crate) async fn pause(&self) -> Result<()> {
+        let waited = self.began.elapsed();
+        if let Some(patience) = self.patience.filter(|patience| waited >= *patience) {
+            return Err(Error::new(format!("the daemon went away and was not back within {} s", patience.as_secs()))
+                .hint("`grinta daemon start` takes up its sessions where they were"));
+        }
+        sleep((waited / 4).clamp(Duration::from_millis(2), LONGEST_PAUSE)).await;
+        Ok(())
+    }
+}

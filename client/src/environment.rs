@@ -1,0 +1,33 @@
+//! What the caller passes on to a session: its variables, its umask and its directory.
+
+use std::path::Path;
+
+use grinta_proto::v1::Environment;
+use nix::sys::stat::{Mode, umask};
+
+use crate::error::{Error, Result};
+
+/// The environment of this process. A variable that is not UTF-8 cannot cross the API, and is left out.
+pub fn current() -> Environment {
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect();
+    // Setting the umask is the only portable way to read it.
+    let mask = umask(Mode::S_IRWXG | Mode::S_IRWXO);
+    umask(mask);
+    Environment { variables, umask: Some(mask.bits()) }
+}
+
+/// The canonical path of `directory`, or of the working directory.
+pub fn workspace(directory: Option<&Path>) -> Result<String> {
+    let directory = directory.unwrap_or(Path::new("."));
+    let refuse = |cause: &dyn std::fmt::Display| {
+        Error::usage(format!("cannot work in {}: {cause}", directory.display()))
+            .hint("name an existing directory with `-C DIR`")
+    };
+    let path = directory.canonicalize().map_err(|error| refuse(&error))?;
+    if !path.is_dir() {
+        return Err(refuse(&"it is not a directory"));
+    }
+    path.into_os_string().into_string().map_err(|_| refuse(&"its path is not UTF-8").hint("rename it"))
+}

@@ -1,0 +1,121 @@
+//! How a command fails: a cause, a next step and an exit code.
+
+use std::fmt;
+
+use grinta_proto::v1::{Outcome, Problem};
+use tonic::{Code, Status};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An exit code. Scripts rely on the named ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exit(pub u8);
+
+impl Exit {
+    pub const OK: Self = Self(0);
+    pub const FAILED: Self = Self(1);
+    pub const USAGE: Self = Self(2);
+    pub const NEEDS_PERSON: Self = Self(3);
+    pub const QUARANTINED: Self = Self(4);
+    pub const BUSY: Self = Self(5);
+    pub const TIMED_OUT: Self = Self(124);
+    pub const INTERRUPTED: Self = Self(130);
+
+    pub fn success_if(ok: bool) -> Self {
+        if ok { Self::OK } else { Self::FAILED }
+    }
+}
+
+impl From<()> for Exit {
+    fn from((): ()) -> Self {
+        Self::OK
+    }
+}
+
+impl From<Outcome> for Exit {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Finished => Self::OK,
+            Outcome::Failed | Outcome::Stopped | Outcome::Working | Outcome::Unspecified => Self::FAILED,
+            Outcome::Interrupted => Self::INTERRUPTED,
+            Outcome::NeedsPerson => Self::NEEDS_PERSON,
+            Outcome::Quarantined => Self::QUARANTINED,
+        }
+    }
+}
+
+/// Its text may come from anywhere, so it is escaped where it is shown.
+#[derive(Clone, Debug)]
+pub struct Error {
+    /// Empty where there is nobody left to tell.
+    pub message: String,
+    pub hint: Option<String>,
+    pub exit: Exit,
+}
+
+impl Error {
+    /// Also takes a message that ends in a line of the form `hint: ...`, as the daemon's do.
+    pub fn new(message: impl fmt::Display) -> Self {
+        let text = message.to_string();
+        let (message, hint) = match text.rsplit_once("\nhint: ") {
+            Some((message, hint)) => (message.to_owned(), Some(hint.to_owned())),
+            None => (text, None),
+        };
+        Self { message, hint, exit: Exit::FAILED }
+    }
+
+    pub fn usage(message: impl fmt::Display) -> Self {
+        Self::new(message).exit(Exit::USAGE)
+    }
+
+    /// Ends the command without a word.
+    pub fn silent(exit: Exit) -> Self {
+        Self::new("").exit(exit)
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn exit(self, exit: Exit) -> Self {
+        Self { exit, ..self }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(formatter, "\nhint: {hint}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        Self { message: problem.message, hint: problem.hint, exit: Exit::FAILED }
+    }
+}
+
+impl From<Status> for Error {
+    fn from(status: Status) -> Self {
+        if std::error::Error::source(&status).is_some() {
+            return Self::new("the daemon went away before it answered")
+                .hint("run the command again; `grinta daemon status` names the daemon's log");
+        }
+        match status.code() {
+            Code::InvalidArgument | Code::NotFound | Code::AlreadyExists => Self::usage(status.message()),
+            Code::Aborted => Self::new(status.message()).exit(Exit::BUSY),
+            Code::Unimplemented if status.message().is_empty() => {
+                Self::new("the running daemon does not know this request").hint("run `grinta daemon restart`")
+            }
+            _ => Self::new(status.message()),
+        }
+    }
+}
+
+/// Whether a call failed because the daemon is gone or going, so that it may be repeated on the next one.
+pub fn daemon_is_gone(status: &Status) -> bool {
+    // Only a status made on this side of the socket has a source.
+    status.code() == Code::Unavailable || std::error::Error::source(status).is_some()
+}

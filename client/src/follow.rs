@@ -1,0 +1,197 @@
+//! A session's events as one stream that outlives the daemon.
+//!
+//! Whatever happens to the connection, each journalled event comes once, in order, and an event that
+//! was already shown as provisional comes with `repeat` set.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use grinta_proto::v1::event::Kind;
+use grinta_proto::v1::{Event, WatchRequest};
+use tonic::Streaming;
+
+use crate::connection::{Connection, Outage};
+use crate::error::{Result, daemon_is_gone};
+
+#[derive(Clone, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "nearly every update is an event")]
+pub enum Update {
+    Event(Event),
+    /// The daemon is gone. Live deltas that no journalled event has replaced are void.
+    Lost,
+    /// A daemon answers again.
+    Back,
+    /// The provisional events that were never repeated with a `seq` died with the daemon: forget them.
+    Retracted,
+}
+
+/// What to follow, and how.
+#[derive(Clone, Debug)]
+pub struct Follow {
+    /// The whole id, since a prefix or a name can come to mean another session.
+    pub id: String,
+    pub from_seq: u64,
+    /// Also deliver streamed text and output.
+    pub live: bool,
+    /// How long to wait for a lost daemon. `None` waits for ever.
+    pub patience: Option<Duration>,
+}
+
+impl Follow {
+    /// The stream ends only after an error. Its `next` is safe to cancel.
+    pub fn start(self, connection: &Connection) -> BoxStream<'static, Result<Update>> {
+        let follower = Follower {
+            connection: connection.clone(),
+            cursor: Cursor { next_seq: self.from_seq.max(1), ..Cursor::default() },
+            follow: self,
+            events: None,
+            outage: None,
+        };
+        futures::stream::try_unfold(follower, |mut follower| async { Ok(Some((follower.next().await?, follower))) })
+            .boxed()
+    }
+}
+
+struct Follower {
+    connection: Connection,
+    follow: Follow,
+    cursor: Cursor,
+    events: Option<Streaming<Event>>,
+    outage: Option<Outage>,
+}
+
+impl Follower {
+    async fn next(&mut self) -> Result<Update> {
+        loop {
+            if let Some(update) = self.cursor.ready.pop_front() {
+                return Ok(update);
+            }
+            let failure = match &mut self.events {
+                Some(events) => match events.message().await {
+                    Ok(Some(event)) => {
+                        self.cursor.accept(event);
+                        continue;
+                    }
+                    Ok(None) => None,
+                    Err(status) => Some(status),
+                },
+                None => {
+                    if let Some(outage) = &self.outage {
+                        outage.pause().await?;
+                    }
+                    match self.connection.sessions().watch(self.request()).await {
+                        Ok(response) => {
+                            self.events = Some(response.into_inner());
+                            self.cursor.ready.extend(self.outage.take().map(|_| Update::Back));
+                            continue;
+                        }
+                        Err(status) => Some(status),
+                    }
+                }
+            };
+            if let Some(status) = failure.filter(|status| !daemon_is_gone(status)) {
+                return Err(status.into());
+            }
+            self.events = None;
+            self.cursor.carried = 0;
+            if self.outage.is_none() {
+                self.outage = Some(Outage::begin(self.follow.patience));
+                return Ok(Update::Lost);
+            }
+        }
+    }
+
+    fn request(&self) -> WatchRequest {
+        let Follow { id, live, .. } = &self.follow;
+        WatchRequest { session: id.clone(), from_seq: self.cursor.next_seq, follow: true, live: *live }
+    }
+}
+
+/// What has been delivered, across streams.
+#[derive(Default)]
+struct Cursor {
+    next_seq: u64,
+    /// Delivered as provisional, and not yet seen on disk. The daemon's backlog bounds it.
+    unconfirmed: VecDeque<Option<Kind>>,
+    /// How many of those the present stream has carried.
+    carried: usize,
+    ready: VecDeque<Update>,
+}
+
+impl Cursor {
+    fn accept(&mut self, mut event: Event) {
+        if let Some(seq) = event.seq {
+            self.next_seq = seq + 1;
+            // A new daemon does not know what the old one showed, so its flag is not enough.
+            event.repeat = self.unconfirmed.pop_front_if(|shown| *shown == event.kind).is_some();
+            if event.repeat {
+                self.carried = self.carried.saturating_sub(1);
+            } else {
+                self.retract();
+            }
+        } else if event.provisional {
+            match self.unconfirmed.get(self.carried) {
+                Some(shown) if *shown == event.kind => return self.carried += 1,
+                Some(_) => self.retract(),
+                None => {}
+            }
+            self.unconfirmed.push_back(event.kind.clone());
+            self.carried += 1;
+        }
+        self.ready.push_back(Update::Event(event));
+    }
+
+    fn retract(&mut self) {
+        if !self.unconfirmed.is_empty() {
+            self.unconfirmed.clear();
+            self.carried = 0;
+            self.ready.push_back(Update::Retracted);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use grinta_proto::v1::Compacted;
+
+    use super::*;
+
+    /// `1a` is event `a` with seq 1, `?a` is provisional, and `|` breaks the stream. In what is
+    /// delivered, `=` marks a repeat and `!` a retraction.
+    fn check(received: &str, delivered: &str) {
+        let mut cursor = Cursor::default();
+        for word in received.split(' ') {
+            if word == "|" {
+                cursor.carried = 0;
+                continue;
+            }
+            let (seq, summary) = (word[..1].parse().ok(), word[1..].to_owned());
+            let kind = Some(Kind::Compacted(Compacted { summary }));
+            cursor.accept(Event { seq, provisional: seq.is_none(), kind, ..Event::default() });
+        }
+        let words = cursor.ready.iter().map(|update| match update {
+            Update::Event(Event { seq, repeat, kind: Some(Kind::Compacted(event)), .. }) => {
+                let seq = seq.map_or("?".to_owned(), |seq| seq.to_string());
+                format!("{}{seq}{}", if *repeat { "=" } else { "" }, event.summary)
+            }
+            _ => "!".to_owned(),
+        });
+        assert_eq!(words.collect::<Vec<_>>().join(" "), delivered);
+    }
+
+    #[test]
+    fn a_provisional_event_is_shown_once_even_across_a_broken_stream() {
+        check("1a ?b ?c 2b 3c 4d", "1a ?b ?c =2b =3c 4d");
+        check("?a ?b | 1a 2b", "?a ?b =1a =2b");
+        check("?a ?b | ?a ?b ?c 1a 2b 3c", "?a ?b ?c =1a =2b =3c");
+        check("?a ?a 1a 2a 3a", "?a ?a =1a =2a 3a");
+    }
+
+    #[test]
+    fn provisional_events_that_died_with_the_daemon_are_retracted() {
+        check("?a ?b | 1a 2x 3b", "?a ?b =1a ! 2x 3b");
+        check("?a | ?x 1x", "?a ! ?x =1x");
+    }
+}

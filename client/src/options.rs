@@ -1,0 +1,115 @@
+//! The options that several commands share.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use grinta_proto::v1::{Autonomy, CreateRequest, Mode, Profile, SessionOptions};
+
+use crate::connection::idempotency_key;
+use crate::environment;
+use crate::error::Result;
+
+/// How a new session is set up. Each option overrides the config file.
+#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+#[command(next_help_heading = "Session options", about = None, long_about = None)]
+pub struct SessionArgs {
+    /// Work in DIR instead of the current directory
+    #[arg(short = 'C', value_name = "DIR")]
+    pub directory: Option<PathBuf>,
+    /// A name that stands for the session wherever its id does
+    #[arg(long)]
+    pub name: Option<String>,
+    /// The model, such as anthropic/NAME, openai/NAME, ollama/NAME or compatible/NAME
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    pub model: Option<String>,
+    /// Where the model is served; it includes /v1, except for anthropic/
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// Supervise a third-party agent, such as opencode or codex, in place of Grinta's own
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// What the agent may do; plan and chat only read
+    #[arg(long, value_parser = mode())]
+    pub mode: Option<Mode>,
+    /// How much runs without approval
+    #[arg(long, value_parser = autonomy())]
+    pub autonomy: Option<Autonomy>,
+    /// What is refused outright, and whether commands run in a sandbox
+    #[arg(long, value_parser = profile())]
+    pub profile: Option<Profile>,
+    /// Stop a turn after this many model requests
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_steps: Option<u32>,
+    /// Stop a turn once it has spent this much
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    pub max_cost: Option<f64>,
+    /// Leave the session's processes running when a turn ends
+    #[arg(long)]
+    pub keep_alive: bool,
+}
+
+impl SessionArgs {
+    pub fn workspace(&self) -> Result<String> {
+        environment::workspace(self.directory.as_deref())
+    }
+
+    pub fn options(&self) -> SessionOptions {
+        SessionOptions {
+            model: self.model.clone(),
+            base_url: self.base_url.clone(),
+            agent: self.agent.clone(),
+            mode: self.mode.unwrap_or_default().into(),
+            autonomy: self.autonomy.unwrap_or_default().into(),
+            profile: self.profile.unwrap_or_default().into(),
+            max_steps: self.max_steps,
+            max_cost: self.max_cost,
+            keep_alive: self.keep_alive,
+        }
+    }
+
+    /// A request with no prompt. It has a fresh idempotency key, so it is safe to repeat.
+    pub fn create_request(&self) -> Result<CreateRequest> {
+        Ok(CreateRequest {
+            workspace: self.workspace()?,
+            name: self.name.clone().unwrap_or_default(),
+            environment: Some(environment::current()),
+            options: Some(self.options()),
+            idempotency_key: idempotency_key(),
+            ..CreateRequest::default()
+        })
+    }
+}
+
+pub const MODES: &[(&str, Mode)] = &[("agent", Mode::Agent), ("plan", Mode::Plan), ("chat", Mode::Chat)];
+
+pub const AUTONOMIES: &[(&str, Autonomy)] =
+    &[("conservative", Autonomy::Conservative), ("balanced", Autonomy::Balanced), ("full", Autonomy::Full)];
+
+pub const PROFILES: &[(&str, Profile)] = &[
+    ("standard", Profile::Standard),
+    ("hardened_local", Profile::HardenedLocal),
+    ("sandboxed_local", Profile::SandboxedLocal),
+];
+
+pub fn mode() -> impl TypedValueParser<Value = Mode> {
+    one_of(MODES)
+}
+
+pub fn autonomy() -> impl TypedValueParser<Value = Autonomy> {
+    one_of(AUTONOMIES)
+}
+
+pub fn profile() -> impl TypedValueParser<Value = Profile> {
+    one_of(PROFILES)
+}
+
+/// Parses an option into one of the API's enums, which clap cannot derive for.
+pub fn one_of<T: Copy + Send + Sync>(choices: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|(name, _)| name))
+        .map(|given| choices.iter().find(|(name, _)| *name == given).expect("clap checked the name").1)
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.strip_prefix('$').unwrap_or(text).parse::<f64>().ok();
+    amount.filter(|amount| amount.is_finite() && *amount > 0.0).ok_or("expected an amount above 0, such as 2.50")
+}
