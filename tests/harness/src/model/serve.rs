@@ -1,0 +1,137 @@
+//! The server's threads: one that accepts, and one for each connection.
+
+use std::io;
+use std::net::{TcpListener, TcpStream};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use super::http::{Connection, Incoming};
+use super::reply::Fault;
+use super::{Protocol, Reply, Request, Shared, events, rules};
+
+const PING_INTERVAL: Duration = Duration::from_millis(25);
+
+pub(super) fn accept(listener: &TcpListener, shared: &Arc<Shared>) {
+    for (number, stream) in listener.incoming().flatten().enumerate() {
+        let mut state = shared.state();
+        if state.closed {
+            return;
+        }
+        state.accepted += 1;
+        state.connections.insert(number, stream.try_clone().expect("a free descriptor"));
+        let shared = Arc::clone(shared);
+        thread::spawn(move || {
+            // Every connection ends in an error: the client's leaving, or a scripted fault.
+            let _ = converse(&stream, &shared);
+            shared.state().connections.remove(&number);
+        });
+    }
+}
+
+fn converse(stream: &TcpStream, shared: &Shared) -> io::Result<()> {
+    let mut connection = Connection::new(stream)?;
+    loop {
+        let incoming = connection.read_request()?;
+        let Some(protocol) = protocol(&incoming) else {
+            connection.begin(404, &[])?;
+            connection.chunk(br#"{"error":{"message":"no such route"}}"#)?;
+            connection.end()?;
+            continue;
+        };
+        let (request, reply) = decide(Request::new(protocol, incoming), shared);
+        play(&reply, &request, &mut connection, shared)?;
+    }
+}
+
+fn protocol(incoming: &Incoming) -> Option<Protocol> {
+    let path = incoming.target.split('?').next().filter(|_| incoming.method == "POST")?;
+    match path.split_once("/v1/")?.1 {
+        "chat/completions" => Some(Protocol::Chat),
+        "messages" => Some(Protocol::Messages),
+        "responses" => Some(Protocol::Responses),
+        _ => None,
+    }
+}
+
+fn decide(mut request: Request, shared: &Shared) -> (Arc<Request>, Reply) {
+    let verdict = rules::check(&request);
+    // Held from here, so that requests take replies in the order of their numbers.
+    let mut script = shared.script.lock().expect("the script's panics are caught");
+    let (request, refusal) = shared.update(|state| {
+        request.number = state.received;
+        let request = Arc::new(request);
+        state.received += 1;
+        if !state.forgetful {
+            state.requests.push(Arc::clone(&request));
+        }
+        let refusal = if state.key.is_some() && state.key.as_deref() != request.key() {
+            Some(Reply::refusal(401, &format!("Incorrect API key provided: {}", request.key().unwrap_or("none"))))
+        } else if let Err(reason) = verdict {
+            state.rejections.push(format!("request {}: {reason}", request.number));
+            Some(Reply::refusal(400, &reason))
+        } else {
+            let exceeded = state.context_tokens.filter(|&limit| request.tokens() > limit);
+            exceeded.map(|limit| rules::overflow(&request, limit))
+        };
+        (request, refusal)
+    });
+    let reply = refusal.unwrap_or_else(|| {
+        catch_unwind(AssertUnwindSafe(|| script(&request)))
+            .unwrap_or_else(|_| Reply::refusal(400, "the script panicked"))
+    });
+    (request, reply)
+}
+
+fn play(reply: &Reply, request: &Request, connection: &mut Connection, shared: &Shared) -> io::Result<()> {
+    let abandoned = || shared.state().closed;
+    if let Some(hold) = &reply.held {
+        hold.pass(abandoned);
+    }
+    if reply.fault == Some(Fault::Silent) {
+        return suffer(Fault::Silent, request.protocol, connection, shared);
+    }
+    if let Some((status, body)) = &reply.verbatim {
+        connection.begin(*status, &reply.headers)?;
+        connection.chunk(body)?;
+        return connection.end();
+    }
+    connection.begin(200, &reply.headers)?;
+    let events = events::of(reply, request);
+    for (position, event) in events.all.iter().enumerate() {
+        if position == events.middle {
+            if let Some(hold) = &reply.paused {
+                connection.flush()?;
+                hold.pass(abandoned);
+            }
+            if let Some(fault) = reply.fault {
+                return suffer(fault, request.protocol, connection, shared);
+            }
+        }
+        if let Some(pace) = reply.pace {
+            connection.flush()?;
+            thread::sleep(pace);
+        }
+        connection.chunk(event.as_bytes())?;
+    }
+    connection.end()
+}
+
+fn suffer(fault: Fault, protocol: Protocol, connection: &mut Connection, shared: &Shared) -> io::Result<()> {
+    match fault {
+        Fault::Cut => return connection.end(),
+        Fault::Failing => {
+            return connection.chunk(events::overloaded(protocol).as_bytes()).and_then(|()| connection.end());
+        }
+        Fault::Dropped => return connection.flush().and(Err(io::ErrorKind::ConnectionAborted.into())),
+        Fault::Silent | Fault::Stalled => connection.wait_for_hangup(),
+        Fault::Pinging => {
+            while connection.chunk(events::ping(protocol).as_bytes()).and_then(|()| connection.flush()).is_ok() {
+                thread::sleep(PING_INTERVAL);
+            }
+        }
+    }
+    shared.update(|state| state.hangups += 1);
+    Err(io::ErrorKind::ConnectionAborted.into())
+}
