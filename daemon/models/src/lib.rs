@@ -1,1 +1,60 @@
 //! The model protocols, retry classes and prices.
+//!
+//! [`Model::new`] turns a [`ModelConfig`] into a [`Model`], and [`choose`] names one where the
+//! config does not. Both read keys, proxies and base URLs through a [`Lookup`] into the session's
+//! environment; nothing here reads the daemon's own.
+//!
+//! [`Model::complete`] makes one attempt, and dropping its future cancels it. It gives a whole
+//! reply, or a failure whose class says whether to try again: the engine schedules retries. The
+//! same conversation always gives the same request, and a longer one only adds to it, so that
+//! prompt caches hit and signatures hold.
+
+mod catalog;
+mod client;
+mod config;
+mod draft;
+mod failure;
+mod model;
+mod provider;
+mod remote;
+pub mod replay;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub use catalog::PRICE_SOURCE;
+pub use config::{Effort, ModelConfig, Price};
+pub use model::Model;
+pub use provider::{Choice, choose, key_variable, providers};
+
+/// Gives the value of one of a session's environment variables. Stored credentials belong beneath
+/// the environment, under the name that [`key_variable`] gives.
+pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// A piece of a reply, for display. The attempt may still fail after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delta<'a> {
+    Text(&'a str),
+    Reasoning(&'a str),
+}
+
+/// Why a model cannot be used as it is configured.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct SetupError {
+    pub message: String,
+    /// The next step.
+    pub hint: String,
+}
+
+impl SetupError {
+    fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { message: message.into(), hint: hint.into() }
+    }
+}
+
+/// A variable without the spaces that pasting leaves around it. An empty one counts as unset.
+fn variable(lookup: Lookup, name: &str) -> Option<String> {
+    lookup(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
