@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 /// One entry of a prompt window. Each call of an `Assistant` entry is followed by its `ToolResult`,
 /// in the order of the calls and before any other entry.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Message {
     User(Arc<str>),
     Assistant(Arc<Reply>),

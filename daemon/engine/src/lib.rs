@@ -1,3 +1,33 @@
-//! The session state machine and turn logic, with no I/O.
+//! The session state machine and turn logic, with no I/O and no clock.
+//!
+//! [`Session::decide`] takes an [`Input`] and gives [`Event`]s to journal and [`Effect`]s to run once
+//! they are journalled. [`Session::apply`] is the only code that changes what must outlive a crash,
+//! and replay calls nothing else.
+//!
+//! A crash can keep any prefix of a decision's events. So no logic relies on the events of one
+//! decision arriving together: after each input, the engine looks at the state and does what is due.
 
+pub mod action;
+mod apply;
 pub mod conversation;
+mod decide;
+mod effect;
+pub mod event;
+mod input;
+mod session;
+mod spec;
+mod state;
+mod summary;
+mod time;
+mod turn;
+mod window;
+
+pub use action::{ActionId, Answer, Assessment, CallResult, CallStatus, ClearReason, Judge};
+pub use effect::{Decision, Effect, Remark};
+pub use event::Event;
+pub use input::{Held, Input, Rejection};
+pub use session::{Outcome, Session};
+pub use spec::{Driver, Limits, Settings, Spec};
+pub use state::{Reason, State};
+pub use summary::Summary;
+pub use time::{Now, Timestamp};

@@ -1,0 +1,36 @@
+//! Asking a person. A request is journalled, so it outlives clients and daemons, and is answered once.
+
+use grinta_policy::Decision;
+
+use super::Decider;
+use crate::action::Cover;
+use crate::event::Approval;
+use crate::{ActionId, Answer, Assessment, Event, Rejection};
+
+impl Decider<'_> {
+    pub(super) fn needs_approval(&self, assessment: &Assessment, cover: Cover) -> bool {
+        let granted = assessment.grant.as_ref().is_some_and(|grant| self.session.grants.contains(grant));
+        assessment.decision == Decision::Ask && !granted || assessment.destructive && cover == Cover::Failed
+    }
+
+    pub(super) fn ask(&mut self, action: ActionId, mut assessment: Assessment, cover: Cover) {
+        if cover == Cover::Failed {
+            assessment.reasons.push("the checkpoint before it failed, so it cannot be undone".to_owned());
+            assessment.grant = None;
+        }
+        let tool = self.session.actions[&action].call.name.clone();
+        self.emit(Event::ApprovalRequested(Approval { action, tool, assessment }));
+    }
+
+    pub(super) fn answer(&mut self, asked: Option<ActionId>, answer: Answer, message: String) -> Result<(), Rejection> {
+        let open = self.session.approval().ok_or(Rejection::NoApproval)?;
+        if let Some(asked) = asked.filter(|asked| *asked != open.action) {
+            return Err(Rejection::OtherApproval { asked, open: open.action });
+        }
+        if answer == Answer::Session && open.assessment.grant.is_none() {
+            return Err(Rejection::NotGrantable);
+        }
+        self.emit(Event::ApprovalAnswered { action: open.action, answer, message });
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! The way of a reply's calls: judged, approved, checkpointed, started.
+//!
+//! Read-only calls that stand together run together. Any other call runs alone, in the reply's order.
+
+use grinta_policy::Decision;
+
+use super::{Decider, RunningCall};
+use crate::action::{Cover, Stage};
+use crate::event::Occasion;
+use crate::{ActionId, Assessment, CallResult, CallStatus, Effect, Event};
+
+/// Further read-only calls wait for one of these to end.
+const PARALLEL_CALLS: usize = 16;
+
+impl Decider<'_> {
+    pub(super) fn run_calls(&mut self) {
+        let mut after = 0;
+        while let Some((&action, _)) = self.session.actions.range(after + 1..).next() {
+            if !self.run_call(action) {
+                return;
+            }
+            after = action;
+        }
+    }
+
+    /// Takes one call as far as it can go, and says whether the next may follow.
+    fn run_call(&mut self, action: ActionId) -> bool {
+        let Some(assessment) = self.assess(action) else { return true };
+        let open = &self.session.actions[&action];
+        let (stage, cover, running) = (open.stage.clone(), open.cover, self.session.in_flight.calls.len());
+        match &stage {
+            Stage::Started { .. } => return assessment.is_read_only(),
+            Stage::Asked => return false,
+            Stage::Denied { message } => {
+                let text = format!("The user denied this call, so it did not run. {message}");
+                self.close(action, CallResult::new(CallStatus::Refused, text.trim_end()));
+                return true;
+            }
+            Stage::Proposed if assessment.decision == Decision::Refuse => {
+                let text = format!("Refused by policy, so it did not run: {}.", assessment.reasons.join("; "));
+                self.close(action, CallResult::new(CallStatus::Refused, text));
+                return true;
+            }
+            Stage::Proposed | Stage::Approved => {}
+        }
+        let must_ask = stage == Stage::Proposed && self.needs_approval(&assessment, cover);
+        if running >= PARALLEL_CALLS || running > 0 && (must_ask || !assessment.is_read_only()) {
+            return false;
+        }
+        if must_ask {
+            self.ask(action, assessment, cover);
+            return false;
+        }
+        if !assessment.is_read_only() && cover == Cover::Untried && self.checkpoint(Occasion::Before(action)) {
+            return false;
+        }
+        self.start(action, &assessment);
+        assessment.is_read_only()
+    }
+
+    /// Judges a call only when its turn has come, since the calls before it can change the verdict.
+    /// A malformed one is closed.
+    fn assess(&mut self, action: ActionId) -> Option<Assessment> {
+        let open = &self.session.actions[&action];
+        if let Some(assessment) = &open.assessment {
+            return Some(assessment.clone());
+        }
+        match self.judge.assess(action, &open.call, &self.session.settings) {
+            Ok(assessment) => {
+                // Only an approval request needs the preview.
+                let recorded = match assessment.decision {
+                    Decision::Ask => assessment.clone(),
+                    Decision::Run | Decision::Refuse => Assessment { preview: None, ..assessment.clone() },
+                };
+                self.emit(Event::CallRequested { action, tool: open.call.name.clone(), assessment: recorded });
+                Some(assessment)
+            }
+            Err(complaint) => {
+                self.close(action, CallResult::new(CallStatus::Failed, complaint));
+                None
+            }
+        }
+    }
+
+    fn start(&mut self, action: ActionId, assessment: &Assessment) {
+        self.emit(Event::CallStarted { action });
+        let deadline = self.now.steady.saturating_add(assessment.timeout_ms);
+        self.session.in_flight.calls.insert(action, RunningCall { deadline, cancelled: None });
+        let call = self.session.actions[&action].call.clone();
+        self.effect(Effect::RunCall { action, call, read_only: assessment.is_read_only() });
+    }
+
+    pub(super) fn call_returned(&mut self, action: ActionId, result: CallResult) {
+        let Some(running) = self.session.in_flight.calls.remove(&action) else {
+            return self.emit(Event::LateResult { action, result });
+        };
+        match running.cancelled {
+            Some(reason) if result.status == CallStatus::Interrupted => self.close_cut(action, reason, &result.output),
+            // It ended by itself before the cancellation reached it, and its real result is worth more.
+            Some(_) | None => self.close(action, result),
+        }
+    }
+
+    /// Gives a call its one result.
+    pub(super) fn close(&mut self, action: ActionId, result: CallResult) {
+        let open = &self.session.actions[&action];
+        let duration_ms = match open.stage {
+            Stage::Started { at } => self.now.wall.abs_diff(at),
+            Stage::Proposed | Stage::Asked | Stage::Approved | Stage::Denied { .. } => 0,
+        };
+        if open.assessment.is_none() {
+            self.emit(Event::CallRequested {
+                action,
+                tool: open.call.name.clone(),
+                assessment: Assessment::unjudged(),
+            });
+        }
+        self.emit(Event::CallFinished { action, result, duration_ms });
+    }
+
+    pub(super) fn job_ended(&mut self, job: ActionId, exit_code: Option<i32>) {
+        // While the session is reaped, the proof ends its jobs, and the model is told of them together.
+        if self.session.jobs.contains_key(&job) && !self.session.in_flight.proof.is_running() {
+            self.emit(Event::JobEnded { job, exit_code });
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! From an input to events and effects. Each concern has its own file; this one holds their order.
+
+mod approvals;
+mod calls;
+mod checkpoints;
+mod clearing;
+mod ending;
+mod messages;
+mod model;
+mod proof;
+mod recovery;
+
+use std::collections::BTreeMap;
+
+use crate::event::Occasion;
+use crate::turn::Pause;
+use crate::{
+    ActionId, ClearReason, Decision, Driver, Effect, Event, Input, Judge, Now, Reason, Rejection, Remark, Session,
+    State,
+};
+
+/// Work that this daemon has started. A crash loses it, and replay starts with none.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct InFlight {
+    /// The model request that is awaited, and how many there have been.
+    request: Option<u64>,
+    requests: u64,
+    calls: BTreeMap<ActionId, RunningCall>,
+    checkpoint: Option<Occasion>,
+    proof: proof::Progress,
+    /// A proof is wanted that no event asked for.
+    pub sweep: bool,
+    /// The daemon is shutting down, so nothing new starts.
+    suspending: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct RunningCall {
+    /// On the steady clock: when it times out, or, once cancelled, when it is no longer waited for.
+    deadline: u64,
+    cancelled: Option<ClearReason>,
+}
+
+/// One decision in the making.
+struct Decider<'a> {
+    session: &'a mut Session,
+    now: Now,
+    judge: &'a dyn Judge,
+    decision: Decision,
+}
+
+impl Session {
+    pub fn decide(&mut self, input: Input, now: Now, judge: &dyn Judge) -> Result<Decision, Rejection> {
+        let mut decider = Decider { session: self, now, judge, decision: Decision::default() };
+        decider.take(input)?;
+        decider.advance();
+        decider.settle();
+        Ok(decider.decision)
+    }
+
+    /// Milliseconds until an [`Input::Tick`] is due. An idle session needs none.
+    pub fn next_wake(&self, now: Now) -> Option<u64> {
+        let in_flight = &self.in_flight;
+        let steady = in_flight.calls.values().map(|call| call.deadline).chain(in_flight.proof.due());
+        let waiting = self.turn.as_ref().filter(|turn| turn.ending.is_none() && !turn.expired);
+        let wall = waiting
+            .filter(|_| !self.is_reaping() && !in_flight.suspending)
+            .and_then(|turn| self.resume_at().or(turn.retry.map(|retry| retry.at)));
+        steady.map(|at| at.saturating_sub(now.steady)).chain(wall.map(|at| now.until(at))).min()
+    }
+
+    /// Whether nothing that it started is still awaited. After [`Input::Suspend`], it then stays so.
+    pub fn is_quiet(&self) -> bool {
+        let in_flight = &self.in_flight;
+        in_flight.request.is_none() && in_flight.calls.is_empty() && !in_flight.proof.is_running()
+    }
+
+    /// The state that the facts call for.
+    fn due_state(&self) -> (State, Option<Reason>) {
+        if self.quarantine.is_some() {
+            return (State::Quarantined, Some(Reason::SessionCleanupQuarantined));
+        }
+        let Some(turn) = &self.turn else {
+            return if self.owes_proof { self.state } else { self.rest };
+        };
+        match turn.retry {
+            // The state is written just before the turn's last event, and a crash may come between.
+            _ if turn.ending.is_some() && self.state == self.rest => self.state,
+            _ if turn.ending.is_some() => (State::Running, None),
+            _ if turn.expired && !self.owes_proof => (State::AwaitingInput, Some(Reason::SessionResumeExpired)),
+            _ if matches!(turn.pause, Some(Pause::Lost { .. })) => (State::Retrying, Some(Reason::RunnerProcessExited)),
+            _ if self.approval().is_some() => (State::AwaitingApproval, None),
+            _ if turn.question.is_some() => (State::AwaitingInput, Some(Reason::Question)),
+            Some(retry) if retry.parked => (State::RateLimited, None),
+            Some(_) => (State::Retrying, Some(Reason::ModelError)),
+            None => (State::Running, None),
+        }
+    }
+}
+
+impl Decider<'_> {
+    /// Records what happened. Every rejection comes before the first event.
+    fn take(&mut self, input: Input) -> Result<(), Rejection> {
+        match input {
+            Input::Tick => {}
+            Input::Send { text, key, preempt } => self.queue(text, key, preempt)?,
+            Input::Answer { action, answer, message } => self.answer(action, answer, message)?,
+            Input::Interrupt => self.interrupt(),
+            Input::Stop => self.stop(),
+            Input::Retry { force } => self.retry(force)?,
+            Input::Configure(settings) => self.configure(settings),
+            Input::Notice { topic, text, to_model } => self.emit(Event::Notice { topic: topic.into(), text, to_model }),
+            Input::Failed(problem) => self.fail(Reason::InternalError, problem),
+            Input::ModelAnswered { request, answer } => self.model_answered(request, answer),
+            Input::CallReturned { action, result } => self.call_returned(action, result),
+            Input::JobStarted { job, command } => self.emit(Event::JobStarted { job, command }),
+            Input::JobEnded { job, exit_code } => self.job_ended(job, exit_code),
+            Input::Checkpointed(result) => self.checkpointed(result),
+            Input::Rewound(rewind) => self.rewound(rewind)?,
+            Input::Restarted { held, has_processes } => self.restarted(held, has_processes),
+            Input::Lost { runner, detail } => self.lost(runner, detail),
+            Input::Sweep => self.sweep()?,
+            Input::Reaped(result) => self.reaped(result),
+            Input::Unproved(refusal) => self.unproved(refusal),
+            Input::Suspend => self.suspend(),
+        }
+        Ok(())
+    }
+
+    /// Does whatever is due, until nothing is.
+    fn advance(&mut self) {
+        loop {
+            let before = self.session.seq;
+            self.expire_calls();
+            self.seek_proof();
+            match &self.session.turn {
+                Some(turn) if turn.ending.is_some() => self.wind_down(),
+                _ if self.session.is_reaping() || self.session.in_flight.suspending => {}
+                Some(turn) if turn.pause.is_some() || turn.expired => self.resume(),
+                Some(_) => self.work(),
+                None if self.session.turn_due => self.start_turn(),
+                None => {}
+            }
+            if self.session.seq == before {
+                return;
+            }
+        }
+    }
+
+    fn work(&mut self) {
+        self.checkpoint_turn_start();
+        match self.session.spec.driver {
+            Driver::Own if self.session.actions.is_empty() => self.step(),
+            Driver::Own => self.run_calls(),
+        }
+    }
+
+    fn settle(&mut self) {
+        self.transition(self.session.due_state());
+    }
+
+    fn transition(&mut self, (state, reason): (State, Option<Reason>)) {
+        let from = self.session.state.0;
+        if !from.may_become(state) {
+            self.decision.remarks.push(Remark::InvalidTransition { from, to: state });
+        } else if self.session.state != (state, reason) {
+            self.emit(Event::StateChanged { state, reason });
+        }
+    }
+
+    fn emit(&mut self, event: Event) {
+        self.session.apply(&event, self.now.wall);
+        self.decision.events.push(event);
+    }
+
+    fn effect(&mut self, effect: Effect) {
+        self.decision.effects.push(effect);
+    }
+
+    fn tell_model(&mut self, topic: &str, text: String) {
+        self.emit(Event::Notice { topic: topic.into(), text, to_model: true });
+    }
+}

@@ -1,0 +1,109 @@
+//! The steps of Grinta's own loop: when to ask the model, and what to do when it fails.
+
+use std::sync::Arc;
+
+use super::Decider;
+use crate::conversation::{FailureClass, ModelFailure, Reply, StopReason};
+use crate::event::{ModelRetry, Problem, TurnOutcome};
+use crate::{Effect, Event, Reason, State};
+
+/// The back-off stops doubling here.
+const LONGEST_BACKOFF_MS: u64 = 60_000;
+/// A rate limit longer than this shows as `rate_limited`.
+const PARK_AFTER_MS: u64 = 60_000;
+/// A server's hint is cut to this, so that a wrong date cannot park a session for good.
+const LONGEST_HINT_MS: u64 = 24 * 3_600_000;
+/// A model that has never answered probably has a wrong URL, and its user is still watching.
+const FIRST_CONTACT_RETRIES: u32 = 1;
+
+impl Decider<'_> {
+    /// With no call open: ends the turn, or asks the model.
+    pub(super) fn step(&mut self) {
+        let session = &*self.session;
+        let Some(turn) = &session.turn else { return };
+        let waiting = turn.retry.is_some_and(|retry| self.now.until(retry.at) > 0);
+        if session.in_flight.request.is_some() || turn.question.is_some() || waiting {
+            return;
+        }
+        let answered =
+            turn.steps > 0 && session.window.last_reply().is_some_and(|reply| reply.stop != StopReason::Paused);
+        if answered && !session.queue.iter().any(|queued| queued.from_user) {
+            return self.end(TurnOutcome::Finished, None, None);
+        }
+        if let Some((reason, problem)) = self.limit_reached() {
+            return self.end(TurnOutcome::Limited, Some(reason), Some(problem));
+        }
+        self.transition((State::Running, None));
+        self.deliver_messages();
+        let in_flight = &mut self.session.in_flight;
+        in_flight.requests += 1;
+        in_flight.request = Some(in_flight.requests);
+        self.effect(Effect::RequestModel { request: self.session.in_flight.requests });
+    }
+
+    fn limit_reached(&self) -> Option<(Reason, Problem)> {
+        let (turn, limits) = (self.session.turn.as_ref()?, &self.session.spec.limits);
+        let (reason, message) = if limits.max_steps.is_some_and(|most| turn.steps >= most) {
+            (Reason::MaxSteps, format!("the turn reached its limit of {} steps", turn.steps))
+        } else if limits.max_cost_micros.is_some_and(|most| turn.cost_micros >= most) {
+            (Reason::MaxCost, format!("the turn reached its cost limit, at ${:.4}", turn.cost_micros as f64 / 1e6))
+        } else {
+            return None;
+        };
+        Some((reason, Problem { message, hint: Some(format!("go on with `grinta retry {}`", self.session.spec.id)) }))
+    }
+
+    pub(super) fn cancel_model(&mut self) {
+        if self.session.in_flight.request.take().is_some() {
+            self.effect(Effect::CancelModel);
+        }
+    }
+
+    /// Makes a request that waits out a failure due now.
+    pub(super) fn skip_wait(&mut self) {
+        let waiting = self.session.turn.as_ref().is_some_and(|turn| turn.retry.is_some());
+        if waiting && self.session.quarantine.is_none() {
+            self.transition((State::Running, None));
+        }
+    }
+
+    pub(super) fn model_answered(&mut self, request: u64, answer: Result<Reply, ModelFailure>) {
+        // An answer can cross its cancellation.
+        if self.session.in_flight.request.take_if(|awaited| *awaited == request).is_none() {
+            return;
+        }
+        match answer {
+            Ok(reply) => self.emit(Event::ModelReplied(Arc::new(reply))),
+            Err(failure) => self.model_failed(failure),
+        }
+    }
+
+    fn model_failed(&mut self, failure: ModelFailure) {
+        let Some(turn) = &self.session.turn else { return };
+        let (failures, limits) = (turn.failures + 1, &self.session.spec.limits);
+        let retries = match failure.class {
+            FailureClass::Unreachable if self.session.replies == 0 => FIRST_CONTACT_RETRIES.min(limits.model_retries),
+            FailureClass::Unreachable | FailureClass::Transient | FailureClass::RateLimited => limits.model_retries,
+            FailureClass::Overflow | FailureClass::Final => 0,
+        };
+        let retry = (failures <= retries).then(|| {
+            let wait = failure.retry_after_ms.map_or_else(|| self.backoff(failures), |hint| hint.min(LONGEST_HINT_MS));
+            ModelRetry { at: self.now.after(wait), parked: wait > PARK_AFTER_MS }
+        });
+        let retry_hint = format!("try again with `grinta retry {}`", self.session.spec.id);
+        let problem = Problem { message: failure.message.clone(), hint: failure.hint.clone().or(Some(retry_hint)) };
+        self.emit(Event::ModelFailed { failure, failures, retry });
+        if retry.is_none() {
+            self.fail(Reason::ModelError, problem);
+        }
+    }
+
+    /// Doubles with each failure, less up to a quarter, so that sessions that failed together do not
+    /// come back together.
+    fn backoff(&self, failures: u32) -> u64 {
+        let full = self.session.spec.limits.model_retry_ms.saturating_mul(1 << (failures - 1).min(20));
+        let full = full.min(LONGEST_BACKOFF_MS);
+        let jitter = crc32fast::hash(format!("{}{}", self.session.spec.id, self.session.seq).as_bytes());
+        full - u64::from(jitter) % (full / 4 + 1)
+    }
+}

@@ -1,0 +1,96 @@
+//! Proof before anything else: while one is owed nothing starts, and while it is refused the session
+//! is quarantined.
+
+use super::Decider;
+use crate::event::{ProcessName, Refusal};
+use crate::{ClearReason, Effect, Event, Rejection};
+
+/// A refused proof is tried again after this, then twice as late each time up to the longest.
+const FIRST_RETRY_MS: u64 = 500;
+const LONGEST_RETRY_MS: u64 = 15_000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Progress {
+    running: bool,
+    /// On the steady clock. `None` means at once.
+    next_try: Option<u64>,
+    refusals: u32,
+    /// The user has said to go on if the next try is refused too.
+    force: bool,
+}
+
+impl Progress {
+    pub(super) fn is_running(&self) -> bool {
+        self.running
+    }
+
+    pub(super) fn due(&self) -> Option<u64> {
+        self.next_try
+    }
+}
+
+impl Decider<'_> {
+    pub(super) fn seek_proof(&mut self) {
+        let in_flight = &mut self.session.in_flight;
+        in_flight.proof.next_try.take_if(|at| *at <= self.now.steady);
+        // A call that has not returned may yet start a process.
+        let ready = !in_flight.proof.running && in_flight.proof.next_try.is_none() && in_flight.calls.is_empty();
+        if ready && self.session.is_reaping() {
+            self.session.in_flight.proof.running = true;
+            self.effect(Effect::Reap);
+        }
+    }
+
+    pub(super) fn prove_now(&mut self) {
+        self.session.in_flight.proof.next_try = None;
+    }
+
+    pub(super) fn force_proof(&mut self) {
+        self.session.in_flight.proof.force = true;
+    }
+
+    pub(super) fn sweep(&mut self) -> Result<(), Rejection> {
+        if self.session.in_turn() {
+            return Err(Rejection::Busy);
+        }
+        self.session.in_flight.sweep = true;
+        Ok(())
+    }
+
+    pub(super) fn reaped(&mut self, result: Result<Vec<ProcessName>, Refusal>) {
+        self.session.in_flight.proof.running = false;
+        match result {
+            Ok(stopped) => self.release(Event::ProofObtained { stopped }),
+            Err(_) if self.session.in_flight.proof.force => {
+                self.release(Event::ProofOverridden);
+                self.effect(Effect::Forget);
+            }
+            Err(refusal) => self.unproved(refusal),
+        }
+    }
+
+    fn release(&mut self, event: Event) {
+        let jobs = self.session.jobs.clone();
+        if !jobs.is_empty() {
+            let list: Vec<_> = jobs.iter().map(|(job, command)| format!("job {job} ({command})")).collect();
+            let text = format!("Every process of this session was stopped. These are gone: {}.", list.join(", "));
+            self.tell_model("jobs", text);
+        }
+        for job in jobs.into_keys() {
+            self.emit(Event::JobEnded { job, exit_code: None });
+        }
+        self.emit(event);
+        (self.session.in_flight.proof, self.session.in_flight.sweep) = (Progress::default(), false);
+    }
+
+    pub(super) fn unproved(&mut self, refusal: Refusal) {
+        let proof = &mut self.session.in_flight.proof;
+        proof.next_try = Some(self.now.steady + (FIRST_RETRY_MS << proof.refusals.min(16)).min(LONGEST_RETRY_MS));
+        proof.refusals += 1;
+        let known = self.session.quarantine.as_ref();
+        if known.is_none_or(|known| (&known.reason, &known.remaining) != (&refusal.reason, &refusal.remaining)) {
+            self.emit(Event::ProofRefused(refusal));
+        }
+        self.clear_running(ClearReason::Quarantine);
+    }
+}

@@ -1,0 +1,66 @@
+//! What the engine asks its host to do.
+
+use crate::conversation::ToolCall;
+use crate::event::Occasion;
+use crate::{ActionId, ClearReason, Event, State};
+
+/// The events are applied already. No effect may start before they are on disk, except as
+/// [`Effect::writes`] allows.
+#[derive(Debug, Default)]
+pub struct Decision {
+    pub events: Vec<Event>,
+    pub effects: Vec<Effect>,
+    pub remarks: Vec<Remark>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Send [`crate::Session::prompt`], and answer with [`crate::Input::ModelAnswered`].
+    RequestModel {
+        request: u64,
+    },
+    CancelModel,
+    /// Answer with [`crate::Input::CallReturned`].
+    RunCall {
+        action: ActionId,
+        call: ToolCall,
+        read_only: bool,
+    },
+    /// The call should stop its processes and return what it has.
+    CancelCall {
+        action: ActionId,
+    },
+    /// Answer with [`crate::Input::Checkpointed`].
+    Checkpoint(Occasion),
+    /// Stop every process of the session, and answer with [`crate::Input::Reaped`].
+    Reap,
+    /// Give up on the processes that could not be proved gone.
+    Forget,
+}
+
+impl Effect {
+    /// Whether it must wait while the disk refuses the journal. The others change nothing that a
+    /// replay would need to know about.
+    pub fn writes(&self) -> bool {
+        match self {
+            Self::RunCall { read_only, .. } => !read_only,
+            Self::Checkpoint(_) | Self::Forget => true,
+            Self::RequestModel { .. } | Self::CancelModel | Self::CancelCall { .. } | Self::Reap => false,
+        }
+    }
+
+    /// Whether it only ends work, and so may run even in a session that is paused.
+    pub fn winds_down(&self) -> bool {
+        match self {
+            Self::CancelModel | Self::CancelCall { .. } | Self::Reap => true,
+            Self::RequestModel { .. } | Self::RunCall { .. } | Self::Checkpoint(_) | Self::Forget => false,
+        }
+    }
+}
+
+/// For the log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remark {
+    InvalidTransition { from: State, to: State },
+    ActionCleared { action: ActionId, reason: ClearReason, outstanding: usize },
+}

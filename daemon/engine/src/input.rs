@@ -1,0 +1,104 @@
+//! What can happen to a session, and why a request can be turned down.
+
+use std::sync::Arc;
+
+use crate::conversation::{ModelFailure, Reply};
+use crate::event::{Problem, ProcessName, Refusal, Rewind, Runner, Snapshot};
+use crate::{ActionId, Answer, CallResult, Settings};
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    /// Time has passed. See [`crate::Session::next_wake`].
+    Tick,
+
+    /// A message whose key is known changes nothing.
+    Send {
+        text: Arc<str>,
+        key: Option<String>,
+        preempt: bool,
+    },
+    Answer {
+        /// `None` means whichever request is open.
+        action: Option<ActionId>,
+        answer: Answer,
+        message: String,
+    },
+    Interrupt,
+    Stop,
+    Retry {
+        force: bool,
+    },
+    Configure(Settings),
+    Notice {
+        topic: &'static str,
+        text: String,
+        to_model: bool,
+    },
+    /// A fault of the daemon's own.
+    Failed(Problem),
+
+    ModelAnswered {
+        request: u64,
+        answer: Result<Reply, ModelFailure>,
+    },
+    CallReturned {
+        action: ActionId,
+        result: CallResult,
+    },
+    JobStarted {
+        job: ActionId,
+        command: String,
+    },
+    JobEnded {
+        job: ActionId,
+        exit_code: Option<i32>,
+    },
+    Checkpointed(Result<Snapshot, String>),
+    /// The files, if any, are restored already.
+    Rewound(Rewind),
+
+    /// The first input after replay.
+    Restarted {
+        /// What keepers held for the calls that were running.
+        held: Vec<(ActionId, Held)>,
+        /// An earlier daemon left lineage records of this session.
+        has_processes: bool,
+    },
+    Lost {
+        runner: Runner,
+        detail: String,
+    },
+    /// Stop the processes of a session between turns, and leave its state as it is.
+    Sweep,
+    /// The answer to [`crate::Effect::Reap`].
+    Reaped(Result<Vec<ProcessName>, Refusal>),
+    /// One tree could not be proved gone when it was stopped.
+    Unproved(Refusal),
+    /// The daemon is shutting down. See [`crate::Session::is_quiet`].
+    Suspend,
+}
+
+#[derive(Clone, Debug)]
+pub enum Held {
+    /// It ended while no daemon ran.
+    Finished(CallResult),
+    /// Its output so far.
+    Partial(String),
+}
+
+/// A rejected input changes nothing.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Rejection {
+    #[error("{0} messages are waiting already\nhint: let the session read them first")]
+    QueueFull(usize),
+    #[error("no approval is open: it was answered already, or an interrupt made it void")]
+    NoApproval,
+    #[error("request {asked} is not open, but request {open} is\nhint: look at it with `grinta show`")]
+    OtherApproval { asked: ActionId, open: ActionId },
+    #[error("this action cannot be allowed for the whole session\nhint: approve it once")]
+    NotGrantable,
+    #[error("there is nothing to retry\nhint: give it more work with `grinta send`")]
+    NothingToRetry,
+    #[error("a turn is in progress\nhint: end it first with `grinta interrupt`")]
+    Busy,
+}

@@ -1,0 +1,70 @@
+//! The conversation as the model reads it.
+//!
+//! Invariant: a reply enters together with the results of all its calls, so no view of the window
+//! separates them, whenever it is taken.
+
+use std::sync::Arc;
+
+use crate::conversation::{Message, Reply};
+use crate::{ActionId, CallResult, CallStatus};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Window {
+    messages: Vec<Message>,
+    batch: Option<Batch>,
+}
+
+/// A reply that waits for results.
+#[derive(Clone, Debug, PartialEq)]
+struct Batch {
+    reply: Arc<Reply>,
+    first: ActionId,
+    results: Vec<Option<Message>>,
+}
+
+impl Window {
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    pub fn replace(&mut self, messages: Vec<Message>) {
+        *self = Self { messages, batch: None };
+    }
+
+    pub fn push_user(&mut self, text: Arc<str>) {
+        self.messages.push(Message::User(text));
+    }
+
+    /// Its calls are the actions from `first` on.
+    pub fn push_reply(&mut self, reply: Arc<Reply>, first: ActionId) {
+        self.batch = Some(Batch { results: vec![None; reply.calls.len()], reply, first });
+        self.close_batch();
+    }
+
+    pub fn push_result(&mut self, action: ActionId, result: &CallResult) {
+        let Some(batch) = &mut self.batch else { return };
+        let Some(index) = action.checked_sub(batch.first).map(|index| index as usize) else { return };
+        let Some(call) = batch.reply.calls.get(index) else { return };
+        batch.results[index] = Some(Message::ToolResult {
+            call_id: call.id.clone(),
+            text: result.output.clone(),
+            is_error: result.status != CallStatus::Ok,
+        });
+        self.close_batch();
+    }
+
+    fn close_batch(&mut self) {
+        if let Some(batch) = self.batch.take_if(|batch| batch.results.iter().all(Option::is_some)) {
+            self.messages.push(Message::Assistant(batch.reply));
+            self.messages.extend(batch.results.into_iter().flatten());
+        }
+    }
+
+    /// The model's reply, if it had the last word.
+    pub fn last_reply(&self) -> Option<&Reply> {
+        match self.messages.last()? {
+            Message::Assistant(reply) => Some(reply),
+            Message::User(_) | Message::ToolResult { .. } => None,
+        }
+    }
+}
