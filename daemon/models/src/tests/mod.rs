@@ -1,6 +1,11 @@
 //! The crate through its public face, against recordings and the scripted server.
 
 mod conversations;
+mod deviations;
+mod faults;
+mod recordings;
+mod replay;
+mod setup;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -1,0 +1,171 @@
+//! The ways in which servers that claim one protocol differ.
+
+use grinta_engine::conversation::{FailureClass, StopReason};
+use grinta_harness::model::Reply as Scripted;
+use serde_json::Value;
+
+use super::*;
+use crate::Effort;
+
+fn stream(events: impl IntoIterator<Item = Value>) -> Scripted {
+    Scripted::raw(events.into_iter().map(|event| format!("data: {event}\n\n")).collect::<String>())
+}
+
+fn chat(deltas: impl IntoIterator<Item = Value>) -> Scripted {
+    let chunks = deltas.into_iter().map(|delta| json!({"choices": [{"delta": delta}]}));
+    stream(chunks.chain([json!({"choices": [{"delta": {}, "finish_reason": "stop"}], "usage": {"cost": 0.0125}})]))
+}
+
+/// Index, id, name and arguments. An empty string stands for a missing field.
+type Fragment = (Option<u64>, &'static str, &'static str, &'static str);
+
+async fn check(fragments: &[Fragment], expected: &[&str]) {
+    let server = ModelServer::start([chat(fragments.iter().map(|&(index, id, name, arguments)| {
+        let present = |text: &'static str| Some(text).filter(|text| !text.is_empty());
+        let function = json!({"name": present(name), "arguments": arguments});
+        json!({"tool_calls": [{"index": index, "id": present(id), "function": function}]})
+    }))]);
+    let calls = ask(&model(Protocol::Chat, &server), &[user("Go.")]).await.unwrap().calls;
+    let found: Vec<_> = calls.iter().map(|call| format!("{}{}", call.name, call.arguments)).collect();
+    assert_eq!(found, expected, "{fragments:?}");
+    assert!(calls.iter().all(|call| !call.id.is_empty()) && calls.windows(2).all(|pair| pair[0].id != pair[1].id));
+}
+
+#[tokio::test]
+async fn calls_neither_merge_nor_lose_fragments() {
+    let (open, one, two) = (r#"{"n":"#, "1}", "2}");
+    let both = [r#"f{"n":1}"#, r#"f{"n":2}"#];
+    for index in [None, Some(0)] {
+        for (a, b) in [("a", "b"), ("", ""), ("a", "a")] {
+            check(&[(index, a, "f", open), (index, "", "", one), (index, b, "f", open), (index, "", "", two)], &both)
+                .await;
+        }
+        // Told apart only by their ids.
+        check(&[(index, "a", "f", open), (index, "b", "f", open), (index, "a", "", one), (index, "b", "", two)], &both)
+            .await;
+        // The id and the name come again with every fragment, or a fresh id does.
+        check(&[(index, "a", "f", open), (index, "a", "f", one), (index, "a", "f", "")], &both[..1]).await;
+        check(&[(index, "a", "f", open), (index, "z", "", one)], &both[..1]).await;
+        check(&[(index, "", "f", ""), (index, "", "g", "")], &["f{}", "g{}"]).await;
+    }
+    check(&[(Some(0), "", "f", open), (Some(1), "", "f", open), (Some(0), "", "", one), (Some(1), "", "", two)], &both)
+        .await;
+}
+
+/// The assistant message that goes back after `first`, which `from` is asked for and `to` is shown.
+async fn echoed(from: &str, to: &str, first: Scripted) -> (Reply, Value) {
+    let server = ModelServer::start([first, Scripted::text("Done.")]);
+    let mut messages = vec![user("Go.")];
+    let reply = ask(&with_key(&config(from, &server)), &messages).await.unwrap();
+    record(&mut messages, &reply);
+    ask(&with_key(&config(to, &server)), &messages).await.unwrap();
+    (reply, server.request(1).body["messages"][2].clone())
+}
+
+#[tokio::test]
+async fn gemini_gets_its_signature_back_or_a_stand_in() {
+    let signed = json!({"google": {"thought_signature": "c2ln"}});
+    let first = chat([
+        json!({"tool_calls": [{"id": "a", "function": {"name": "shell", "arguments": "{}"}}]}),
+        json!({"tool_calls": [{"extra_content": signed}]}),
+    ]);
+    let (_, own) = echoed("gemini/a", "gemini/a", first.clone()).await;
+    assert_eq!(own["tool_calls"][0]["extra_content"], signed);
+    let (_, foreign) = echoed("gemini/a", "gemini/b", first).await;
+    assert_eq!(
+        foreign["tool_calls"][0]["extra_content"]["google"]["thought_signature"],
+        "skip_thought_signature_validator"
+    );
+}
+
+#[tokio::test]
+async fn deepseek_gets_reasoning_with_every_call_even_where_there_was_none() {
+    let (_, message) = echoed("deepseek/a", "deepseek/a", Scripted::shell("ls").reasoning("Hm.")).await;
+    assert_eq!(message["reasoning_content"], "Hm.");
+    let (_, message) = echoed("deepseek/a", "deepseek/a", Scripted::shell("ls")).await;
+    assert_eq!(message["reasoning_content"], "");
+}
+
+#[tokio::test]
+async fn openrouter_gets_its_details_back_and_states_the_cost() {
+    let detail =
+        |text: &str| json!({"reasoning": text, "reasoning_details": [{"type": "reasoning.text", "text": text}]});
+    let encrypted = json!({"type": "reasoning.encrypted", "data": "AAAA"});
+    let last = json!({"reasoning_details": [{"type": "reasoning.text", "signature": "c2ln"}, encrypted]});
+    let first = chat([detail("a"), detail("b"), last, json!({"tool_calls": [{"function": {"name": "shell"}}]})]);
+    let (reply, message) = echoed("openrouter/x/y", "openrouter/x/y", first).await;
+    assert_eq!(
+        message["reasoning_details"],
+        json!([{"type": "reasoning.text", "text": "ab", "signature": "c2ln"}, encrypted])
+    );
+    assert_eq!((reply.reasoning.as_str(), reply.cost_micros), ("ab", Some(12_500)));
+}
+
+#[tokio::test]
+async fn anthropics_rarer_endings_run_no_call() {
+    for (reason, expected) in [
+        ("refusal", Ok((StopReason::Refused, 0))),
+        ("model_context_window_exceeded", Err(FailureClass::Overflow)),
+        ("schema_enforcement_failed", Err(FailureClass::Transient)),
+        ("a_reason_yet_to_come", Ok((StopReason::Complete, 1))),
+    ] {
+        let server = ModelServer::start([stream([
+            json!({"type": "content_block_start", "index": 0, "content_block": {"type": "novelty"}}),
+            json!({"type": "content_block_start", "index": 1, "content_block": {"type": "tool_use", "name": "shell"}}),
+            json!({"type": "message_delta", "delta": {"stop_reason": reason}}),
+            json!({"type": "message_stop"}),
+        ])]);
+        let outcome = ask(&model(Protocol::Messages, &server), &[user("Go.")]).await;
+        assert_eq!(outcome.map(|reply| (reply.stop, reply.calls.len())).map_err(|failure| failure.class), expected);
+    }
+}
+
+#[tokio::test]
+async fn responses_keeps_the_phase_and_leaves_out_reasoning_that_is_not_encrypted() {
+    let done = |item: Value| json!({"type": "response.output_item.done", "item": item});
+    let first = stream([
+        done(json!({"type": "reasoning", "id": "rs_1", "summary": []})),
+        done(json!({"type": "message", "id": "msg_1", "phase": "commentary", "content": [{"text": "Hi."}]})),
+        json!({"type": "response.completed", "response": {}}),
+    ]);
+    let server = ModelServer::start([first, Scripted::text("Done.")]);
+    let (model, mut messages) = (model(Protocol::Responses, &server), vec![user("Go.")]);
+    let reply = ask(&model, &messages).await.unwrap();
+    record(&mut messages, &reply);
+    ask(&model, &messages).await.unwrap();
+    let request = server.request(1);
+    assert_eq!(request.body["input"][1]["phase"], "commentary");
+    assert!(!request.text.contains("rs_1") && !request.text.contains("msg_1"));
+}
+
+#[tokio::test]
+async fn settings_are_said_in_each_providers_words() {
+    for (name, pointer, expected) in [
+        ("anthropic/claude-opus-5-5", "/output_config/effort", json!("high")),
+        ("anthropic/claude-opus-5-5", "/thinking/type", json!("adaptive")),
+        ("anthropic/claude-haiku-4-5", "/thinking/budget_tokens", json!(4000)),
+        ("anthropic/claude-haiku-4-5", "/cache_control/type", json!("ephemeral")),
+        ("openai/gpt-6-sol", "/reasoning/effort", json!("high")),
+        ("openai/gpt-6-sol", "/max_output_tokens", json!(8000)),
+        ("openai/gpt-6-sol", "/store", json!(false)),
+        ("openrouter/x/y", "/reasoning/effort", json!("high")),
+        ("openrouter/x/y", "/model", json!("x/y")),
+        ("ollama/x", "/reasoning_effort", json!("high")),
+        ("ollama/x", "/max_tokens", json!(8000)),
+    ] {
+        let server = ModelServer::start([Scripted::text("Hi.")]);
+        let config = ModelConfig {
+            reasoning_effort: Some(Effort::High),
+            max_output_tokens: Some(8000),
+            ..config(name, &server)
+        };
+        ask(&with_key(&config), &[user("Go.")]).await.unwrap();
+        assert_eq!(server.request(0).body.pointer(pointer), Some(&expected), "{name} {pointer}");
+    }
+    for protocol in Protocol::ALL {
+        let server = ModelServer::start([Scripted::text("Hi.")]);
+        let config = ModelConfig { temperature: Some(0.5), ..config(protocol.model(), &server) };
+        ask(&with_key(&config), &[user("Go.")]).await.unwrap();
+        assert_eq!(server.request(0).body["temperature"], 0.5);
+    }
+}

@@ -1,0 +1,168 @@
+//! Each way in which an attempt fails, and the class that it gets.
+
+use std::time::Duration;
+
+use grinta_engine::conversation::FailureClass::{self, Final, Overflow, RateLimited, Transient};
+use grinta_harness::model::{Hold, Reply as Scripted};
+
+use super::*;
+
+async fn fail(protocol: Protocol, reply: Scripted) -> ModelFailure {
+    ask(&model(protocol, &ModelServer::start([reply])), &[user("Go.")]).await.unwrap_err()
+}
+
+async fn check(reply: Scripted, class: FailureClass, retry_after_ms: Option<u64>) {
+    let failure = fail(Protocol::Chat, reply).await;
+    assert_eq!((failure.class, failure.retry_after_ms), (class, retry_after_ms), "{}", failure.message);
+    assert!(class != Final || failure.hint.is_some(), "{} has no next step", failure.message);
+}
+
+#[tokio::test]
+async fn a_stream_that_breaks_gives_no_reply() {
+    for protocol in Protocol::ALL {
+        for fault in [Scripted::cut, Scripted::dropped, Scripted::failing] {
+            assert_eq!(fail(protocol, fault(Scripted::shell("ls").and_shell("pwd"))).await.class, Transient);
+        }
+    }
+    let half = r#"{"choices":[{"delta":{"tool_calls":[{"function":{"name":"shell","arguments":"{"}}]}}]}"#;
+    check(Scripted::raw(format!("data: {half}\n\ndata: [DONE]\n\n")), Transient, None).await;
+    check(Scripted::raw(b"data: \xff\n\n".to_vec()), Transient, None).await;
+}
+
+#[tokio::test]
+async fn silence_and_pings_time_out() {
+    for protocol in Protocol::ALL {
+        let begun = || Scripted::text("Hello");
+        for (reply, first_token, stall) in [
+            (Scripted::silent(), Some(0.1), None),
+            (begun().stalled(), None, Some(0.1)),
+            (begun().pinging(), None, Some(0.1)),
+        ] {
+            let server = ModelServer::start([reply]);
+            let config = ModelConfig {
+                first_token_timeout_seconds: first_token,
+                stall_timeout_seconds: stall,
+                ..config(protocol.model(), &server)
+            };
+            let failure = ask(&with_key(&config), &[user("Go.")]).await.unwrap_err();
+            assert_eq!(
+                (failure.class, failure.message.as_str()),
+                (Transient, "timed out: the model sent nothing for 0.1 s")
+            );
+        }
+    }
+}
+
+/// The test moves the clock itself, by 200 s at each delta: less than the time-out, though the sum is far more.
+#[tokio::test]
+async fn slow_but_steady_tokens_finish() {
+    for protocol in Protocol::ALL {
+        let server = ModelServer::start([Scripted::text("abcdefgh").split_every(1).paced(Duration::from_millis(5))]);
+        let (model, messages) = (model(protocol, &server), [user("Go.")]);
+        let (sender, mut deltas) = tokio::sync::watch::channel(());
+        let reply = model.complete("", &[], &messages, |_| sender.send_replace(()));
+        let clock = async {
+            while deltas.changed().await.is_ok() {
+                tokio::time::pause();
+                tokio::time::advance(Duration::from_secs(200)).await;
+                tokio::time::resume();
+            }
+        };
+        tokio::select! {
+            reply = reply => assert_eq!(reply.unwrap().text, "abcdefgh"),
+            () = clock => unreachable!(),
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn dropping_an_attempt_closes_its_connection() {
+    let hold = Hold::new();
+    let server = ModelServer::start([Scripted::text("Hello").paused(&hold).stalled()]);
+    let model = model(Protocol::Chat, &server);
+    let attempt = tokio::spawn(async move { ask(&model, &[user("Go.")]).await });
+    hold.wait_until_reached();
+    hold.release();
+    attempt.abort();
+    server.wait_for_hangups(1);
+}
+
+#[tokio::test]
+async fn the_servers_hints_are_passed_on() {
+    let limited = || Scripted::refusal(429, "Slow down.");
+    check(limited(), RateLimited, None).await;
+    check(limited().header("retry-after", 2), RateLimited, Some(2000)).await;
+    check(limited().header("retry-after", 10_800), RateLimited, Some(10_800_000)).await;
+    check(limited().header("retry-after", 9).header("retry-after-ms", 1.5), RateLimited, Some(2)).await;
+    check(limited().header("retry-after", "NaN"), RateLimited, None).await;
+    let dated = limited().header("retry-after", "Wed, 21 Oct 2015 07:28:30 GMT");
+    check(dated.clone().header("date", "Wed, 21 Oct 2015 07:28:00 GMT"), RateLimited, Some(30_000)).await;
+    check(dated, RateLimited, Some(0)).await;
+    check(Scripted::refusal(429, "Please try again in 1.5s."), RateLimited, Some(1500)).await;
+    check(Scripted::refusal(503, "Busy.").header("retry-after", 1), Transient, Some(1000)).await;
+    check(Scripted::refusal(500, "No.").header("x-should-retry", false), Final, None).await;
+    check(Scripted::refusal(400, "Oops.").header("x-should-retry", true), Transient, None).await;
+}
+
+#[tokio::test]
+async fn spent_quota_is_final_even_as_a_429() {
+    check(Scripted::error(429, json!({"error": {"code": "insufficient_quota"}})), Final, None).await;
+    let spent =
+        json!({"error": {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}});
+    check(Scripted::error(429, spent), Final, None).await;
+    check(Scripted::error(402, "No credit."), Final, None).await;
+    check(Scripted::error(402, "In flight.").header("retry-after", 1), RateLimited, Some(1000)).await;
+}
+
+#[tokio::test]
+async fn every_wording_of_an_overflow_is_one() {
+    for body in [
+        json!({"error": {"message": "Your input exceeds the context window of this model"}}),
+        json!([{"error": {"code": 400, "message": "The input token count exceeds the maximum number of tokens allowed"}}]),
+        json!({"object": "error", "message": "This model's Maximum Context Length is 4096 tokens"}),
+        json!({"error": "The number of tokens to keep is greater than the context length"}),
+        json!({"error": {"message": "input length and `max_tokens` exceed context limit"}}),
+    ] {
+        check(Scripted::error(400, body), Overflow, None).await;
+    }
+    let failed = json!({"type": "response.failed", "response": {"error": {"code": "context_length_exceeded"}}});
+    assert_eq!(fail(Protocol::Responses, Scripted::raw(format!("data: {failed}\n\n"))).await.class, Overflow);
+    for protocol in Protocol::ALL {
+        let server = ModelServer::start([]).limit_context(10);
+        assert_eq!(ask(&model(protocol, &server), &[user("Go.")]).await.unwrap_err().class, Overflow);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_is_no_stream_is_named() {
+    check(Scripted::raw("<!doctype html><title>Sign in</title>"), Final, None).await;
+    check(Scripted::raw(r#"{"error":{"code":429,"message":"Busy."}}"#), RateLimited, None).await;
+    check(Scripted::error(307, "").header("location", "/v1/messages"), Final, None).await;
+    let page = fail(Protocol::Chat, Scripted::error(502, "<h1>Bad\n\x1b[31mgateway</h1>".repeat(9000))).await;
+    assert!(page.class == Transient && page.message.len() <= 500 && !page.message.contains(char::is_control));
+}
+
+#[tokio::test]
+async fn a_wrong_key_is_named_by_its_variable_and_never_shown() {
+    for protocol in Protocol::ALL {
+        let server = ModelServer::start([]).require_key("another");
+        let failure = ask(&model(protocol, &server), &[user("Go.")]).await.unwrap_err();
+        assert!(failure.class == Final && failure.message.contains("401") && !failure.message.contains(KEY));
+        assert!(failure.hint.unwrap().contains(protocol.key_variable()));
+    }
+}
+
+#[tokio::test]
+async fn an_unreachable_server_is_named_without_its_password() {
+    // Bound but not listening, so that no other test can take the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let address = socket.local_addr().unwrap();
+    let base_url = Some(format!("http://me:hunter2@{address}/v1?key=hunter2"));
+    let model = with_key(&ModelConfig { name: Some("compatible/x".into()), base_url, ..ModelConfig::default() });
+    let failure = ask(&model, &[user("Go.")]).await.unwrap_err();
+    assert_eq!(failure.class, FailureClass::Unreachable);
+    assert!(
+        failure.message.starts_with(&format!("cannot reach http://{address}/v1/chat/completions: Connection refused"))
+    );
+}
