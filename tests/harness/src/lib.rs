@@ -1,3 +1,33 @@
 //! Scratch worlds and the scripted model server for Grinta's tests.
+//!
+//! ```ignore
+//! let world = world!();
+//! let model = world.script([Reply::shell("echo $$ >pid; exec sleep 300"), Reply::text("done")]);
+//! let daemon = world.serve();
+//! let session = world.start(["a task"]);
+//! let job = world.wait_for_pid("pid");
+//! daemon.kill();
+//! world.serve();
+//! session.wait().exits(0).stdout_has("done");
+//! assert!(!job.is_alive());
+//! ```
 
+mod installed;
+mod invocation;
 pub mod model;
+mod session;
+mod table;
+mod terminal;
+mod wait;
+mod world;
+
+pub use rustix::process::Signal;
+pub use {rustix, vt100};
+
+pub use installed::installed;
+pub use invocation::{Invocation, Output, Running};
+pub use session::{Session, assert_gapless};
+pub use table::Process;
+pub use terminal::Terminal;
+pub use wait::{DEADLINE, wait_for, wait_until};
+pub use world::World;

@@ -1,0 +1,107 @@
+//! A session, seen through the real client.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::invocation::json_lines;
+use crate::wait::poll;
+use crate::{Invocation, Output, World};
+
+/// Like any use of `grinta`, a method that asks about the session starts a daemon if there is none.
+#[derive(Clone)]
+pub struct Session<'a> {
+    pub(crate) world: &'a World,
+    pub id: String,
+}
+
+impl<'a> Session<'a> {
+    /// `grinta COMMAND ID`.
+    pub fn grinta(&self, command: &str) -> Invocation<'a> {
+        self.world.grinta([command, &self.id])
+    }
+
+    #[track_caller]
+    pub fn show(&self) -> Value {
+        self.grinta("show").json()
+    }
+
+    #[track_caller]
+    pub fn send(&self, text: &str) {
+        self.grinta("send").args([text]).ok();
+    }
+
+    /// `grinta wait`, whatever its exit code.
+    #[track_caller]
+    pub fn wait(&self) -> Output {
+        self.grinta("wait").run()
+    }
+
+    /// Every event so far. It asserts that `seq` counts from 1 without a gap.
+    #[track_caller]
+    pub fn events(&self) -> Vec<Value> {
+        let events = self.grinta("events").args(["--json"]).ok().json_lines();
+        assert_gapless(&events);
+        events
+    }
+
+    /// The events of one `type`, such as `call_finished`.
+    #[track_caller]
+    pub fn events_of(&self, kind: &str) -> Vec<Value> {
+        self.events().into_iter().filter(|event| event["type"] == kind).collect()
+    }
+
+    /// The first event of this `type`, past or to come.
+    #[track_caller]
+    pub fn wait_for_event(&self, kind: &str) -> Value {
+        self.wait_for_event_where(kind, |_| true)
+    }
+
+    #[track_caller]
+    pub fn wait_for_event_where(&self, kind: &str, mut wanted: impl FnMut(&Value) -> bool) -> Value {
+        let mut follower = self.grinta("events").args(["--follow", "--json"]).spawn();
+        let event = follower.wait_for(&format!("an event `{kind}`"), |follower| {
+            follower.json_lines().into_iter().find(|event| event["type"] == kind && wanted(event))
+        });
+        follower.kill();
+        follower.wait();
+        event
+    }
+
+    /// Waits for a state that lasts, and returns `show --json`.
+    #[track_caller]
+    pub fn wait_for_state(&self, state: &str) -> Value {
+        self.wait_until(&format!("the state `{state}`"), |session| session["state"] == state)
+    }
+
+    /// Waits until `show --json` meets `condition`, and returns it.
+    #[track_caller]
+    pub fn wait_until(&self, what: &str, mut condition: impl FnMut(&Value) -> bool) -> Value {
+        match poll(|| Some(self.show()).filter(&mut condition)) {
+            Some(session) => session,
+            None => panic!("gave up waiting for {what}: {:#}", self.show()),
+        }
+    }
+
+    pub fn directory(&self) -> PathBuf {
+        self.world.state_dir.join("sessions").join(&self.id)
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.directory().join("events.jsonl")
+    }
+
+    /// The lines of its `session.jsonl`.
+    pub fn log(&self) -> Vec<Value> {
+        let workspaces = std::fs::read_dir(self.world.state_dir.join("logs/workspaces")).into_iter().flatten();
+        let paths = workspaces.map(|entry| entry.unwrap().path().join("sessions").join(&self.id).join("session.jsonl"));
+        json_lines(&paths.filter_map(|path| std::fs::read_to_string(path).ok()).collect::<String>())
+    }
+}
+
+/// Asserts that the journalled events among these count from 1, with none missing or doubled.
+#[track_caller]
+pub fn assert_gapless(events: &[Value]) {
+    let seqs: Vec<u64> = events.iter().filter_map(|event| event["seq"].as_u64()).collect();
+    assert!(!seqs.is_empty() && seqs.iter().copied().eq(1..=seqs.len() as u64), "seq does not count from 1: {seqs:?}");
+}

@@ -1,0 +1,369 @@
+//! A scratch machine for one test. When it is dropped, none of its processes or files remain.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use grinta_proto::Endpoint;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::invocation::tail;
+use crate::model::{ModelServer, Protocol, Reply, Request};
+use crate::wait::poll;
+use crate::{Invocation, Process, Running, Session, Signal, table, wait_for};
+
+/// Makes a [`World`] on the binaries that cargo built for the calling test.
+#[macro_export]
+macro_rules! world {
+    () => {
+        $crate::World::new(env!("CARGO_BIN_EXE_grinta"), env!("CARGO_BIN_EXE_grintad"))
+    };
+}
+
+/// A test may point any of the public paths elsewhere before it runs a program.
+pub struct World {
+    pub grinta: PathBuf,
+    pub grintad: PathBuf,
+    pub home: PathBuf,
+    pub workspace: PathBuf,
+    /// It does not exist until a daemon makes it.
+    pub state_dir: PathBuf,
+    root: TempDir,
+    runtime: TempDir,
+    overrides: Mutex<BTreeMap<String, OsString>>,
+    config: Mutex<Config>,
+    seen: Mutex<Vec<Process>>,
+    outputs: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Config {
+    model: String,
+    rest: String,
+}
+
+impl World {
+    pub fn new(grinta: impl Into<PathBuf>, grintad: impl Into<PathBuf>) -> Self {
+        let scratch = |parent: &Path| {
+            let private = fs::Permissions::from_mode(0o700);
+            tempfile::Builder::new().prefix("grinta-test-").permissions(private).tempdir_in(parent).unwrap()
+        };
+        let root = scratch(&std::env::temp_dir().canonicalize().unwrap());
+        let directory = |name| {
+            fs::create_dir(root.path().join(name)).unwrap();
+            root.path().join(name)
+        };
+        directory("output");
+        Self {
+            grinta: grinta.into(),
+            grintad: grintad.into(),
+            home: directory("home"),
+            workspace: directory("work"),
+            state_dir: root.path().join("state"),
+            root,
+            runtime: scratch(Path::new("/dev/shm")),
+            overrides: Mutex::default(),
+            config: Mutex::default(),
+            seen: Mutex::default(),
+            outputs: AtomicUsize::new(0),
+        }
+    }
+
+    /// The parent of the home, the workspace and the state directory: a place for anything else.
+    pub fn root(&self) -> &Path {
+        self.root.path()
+    }
+
+    /// `XDG_RUNTIME_DIR`, on tmpfs.
+    pub fn runtime_dir(&self) -> &Path {
+        self.runtime.path()
+    }
+
+    pub fn endpoint(&self) -> Endpoint {
+        Endpoint::locate(Some(self.state_dir.clone())).unwrap()
+    }
+
+    /// Here and below, a relative path is in the workspace.
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.workspace.join(path)
+    }
+
+    /// Writes a file, and the directories above it.
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Writes an executable file.
+    pub fn write_program(&self, path: impl AsRef<Path>, content: &str) -> PathBuf {
+        let path = self.path(path);
+        // Written by this process, it could be "text file busy": another test's fork inherits the handle.
+        let script = r#"mkdir -p "${1%/*}" && cat >"$1" && chmod 755 "$1""#;
+        self.sh(script).args([OsStr::new("sh"), path.as_os_str()]).dir(self.root()).stdin(content).ok();
+        path
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        let path = self.path(path);
+        fs::read_to_string(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
+    }
+
+    #[track_caller]
+    pub fn wait_for_file(&self, path: impl AsRef<Path>) {
+        let path = self.path(path);
+        crate::wait_until(&path.to_string_lossy(), || path.exists());
+    }
+
+    pub fn config_path(&self) -> PathBuf {
+        self.home.join(".config/grinta/config.toml")
+    }
+
+    /// Sets the user's config. What [`Self::use_model`] chose stays, and joins any `[model]` table here.
+    pub fn config(&self, toml: &str) {
+        self.change_config(|config| config.rest = toml.to_owned());
+    }
+
+    /// Starts a model server that gives these replies in order, and makes it the configured model.
+    #[must_use = "the server stops when it is dropped"]
+    pub fn script(&self, replies: impl IntoIterator<Item = Reply>) -> ModelServer {
+        self.adopt(ModelServer::start(replies))
+    }
+
+    /// Like [`Self::script`], with replies that depend on the request.
+    #[must_use = "the server stops when it is dropped"]
+    pub fn respond(&self, script: impl FnMut(&Request) -> Reply + Send + 'static) -> ModelServer {
+        self.adopt(ModelServer::respond(script))
+    }
+
+    fn adopt(&self, server: ModelServer) -> ModelServer {
+        self.use_model(Protocol::Chat.model(), &server.url());
+        server
+    }
+
+    /// Makes this the model of the user's config.
+    pub fn use_model(&self, name: &str, base_url: &str) {
+        self.change_config(|config| config.model = format!("[model]\nname = {name:?}\nbase_url = {base_url:?}\n"));
+    }
+
+    fn change_config(&self, change: impl FnOnce(&mut Config)) {
+        let mut config = self.config.lock().unwrap();
+        change(&mut config);
+        let text = match config.rest.split_once("[model]\n") {
+            Some((before, after)) if !config.model.is_empty() => format!("{before}{}{after}", config.model),
+            _ => format!("{}\n{}", config.rest, config.model),
+        };
+        self.write(self.config_path(), text);
+    }
+
+    /// Sets a variable for every program started from now on.
+    pub fn set_env(&self, name: &str, value: impl AsRef<OsStr>) {
+        self.overrides.lock().unwrap().insert(name.to_owned(), value.as_ref().to_owned());
+    }
+
+    /// The whole environment of the world's programs.
+    pub fn variables(&self) -> BTreeMap<String, OsString> {
+        let mut variables = BTreeMap::from(
+            [
+                ("HOME", self.home.as_os_str()),
+                ("GRINTA_STATE_DIR", self.state_dir.as_os_str()),
+                ("XDG_RUNTIME_DIR", self.runtime_dir().as_os_str()),
+                ("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin".as_ref()),
+                ("LANG", "C.UTF-8".as_ref()),
+                ("TERM", "xterm-256color".as_ref()),
+                ("TZ", "UTC".as_ref()),
+            ]
+            .map(|(name, value)| (name.to_owned(), value.to_owned())),
+        );
+        variables.extend(self.overrides.lock().unwrap().clone());
+        variables
+    }
+
+    pub fn grinta<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Invocation<'_> {
+        self.program(&self.grinta).args(args)
+    }
+
+    /// `grintad ARGS --state-dir DIR`.
+    pub fn grintad<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Invocation<'_> {
+        self.program(&self.grintad).args(args).args([OsStr::new("--state-dir"), self.state_dir.as_os_str()])
+    }
+
+    pub fn sh(&self, script: &str) -> Invocation<'_> {
+        self.program("sh").args(["-c", script])
+    }
+
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Invocation<'_> {
+        Invocation::new(self, program.as_ref())
+    }
+
+    /// Starts a bare daemon, which nothing restarts, and waits until it listens.
+    #[track_caller]
+    pub fn serve(&self) -> Running {
+        self.grintad(["serve"]).serving()
+    }
+
+    pub fn daemon_listens(&self) -> bool {
+        self.endpoint().address().and_then(|address| UnixStream::connect(address.path())).is_ok()
+    }
+
+    /// The daemon that answers, however it was started.
+    #[track_caller]
+    pub fn daemon(&self) -> Process {
+        let pid = self.grinta(["daemon", "status"]).json()["pid"].as_u64().unwrap();
+        Process::find(pid as u32).expect("the daemon is alive")
+    }
+
+    pub fn daemon_log(&self) -> String {
+        fs::read_to_string(self.state_dir.join("logs/grintad.log")).unwrap_or_default()
+    }
+
+    /// `grinta run --detach ARGS`.
+    #[track_caller]
+    pub fn start<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Session<'_> {
+        self.session(self.grinta(["run", "--detach"]).args(args).ok().stdout.trim())
+    }
+
+    pub fn session(&self, id: &str) -> Session<'_> {
+        Session { world: self, id: id.to_owned() }
+    }
+
+    /// The most recently active session, once there is one.
+    #[track_caller]
+    pub fn latest_session(&self) -> Session<'_> {
+        let first = |list: Value| list["sessions"][0]["id"].as_str().map(str::to_owned);
+        self.session(&wait_for("a session", || first(self.grinta(["ls"]).json())))
+    }
+
+    /// Every live process that came from this world, daemons and clients too, oldest first.
+    ///
+    /// It misses only an orphan that has both cleared its environment and left the world's
+    /// directories, unless that was seen before or through [`Self::wait_for_pid`].
+    pub fn processes(&self) -> Vec<Process> {
+        let mut seen = self.seen.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        *seen = table::belonging_to(self.root(), &seen);
+        seen.clone()
+    }
+
+    /// Waits for a process whose command line is exactly this, such as `sleep 300`.
+    #[track_caller]
+    pub fn wait_for_process(&self, command: &str) -> Process {
+        wait_for(command, || self.processes().into_iter().find(|process| process.command == command))
+    }
+
+    /// Waits for a file written by `echo $$ >FILE` or `echo $! >FILE`, and returns that live process.
+    #[track_caller]
+    pub fn wait_for_pid(&self, file: impl AsRef<Path>) -> Process {
+        let path = self.path(file);
+        let read = || fs::read_to_string(&path).ok()?.strip_suffix('\n')?.parse().ok();
+        let process = Process::find(wait_for(&format!("a pid in {}", path.display()), read));
+        self.remember(process.clone());
+        process.unwrap_or_else(|| panic!("the process in {} is gone already", path.display()))
+    }
+
+    /// Asserts that nothing runs but Grinta's own programs. Keepers may still be on their way out.
+    #[track_caller]
+    pub fn assert_no_payloads(&self) {
+        let mut left = self.processes();
+        let product = [&self.grinta, &self.grintad].map(|program| program.canonicalize().unwrap());
+        left.retain(|process| {
+            fs::read_link(format!("/proc/{}/exe", process.pid)).is_ok_and(|exe| !product.contains(&exe))
+        });
+        assert!(left.is_empty(), "processes remain: {left:#?}");
+    }
+
+    /// Waits until nothing at all runs in this world.
+    #[track_caller]
+    pub fn wait_for_no_processes(&self) {
+        let empty = poll(|| self.processes().is_empty().then_some(()));
+        assert!(empty.is_some(), "processes remain: {:#?}", self.processes());
+    }
+
+    pub(crate) fn remember(&self, process: Option<Process>) {
+        self.seen.lock().unwrap().extend(process);
+    }
+
+    pub(crate) fn next_output(&self) -> PathBuf {
+        self.root().join("output").join(self.outputs.fetch_add(1, Ordering::Relaxed).to_string())
+    }
+
+    fn explain_failure(&self) {
+        eprintln!("--- grintad.log\n{}", tail(&self.daemon_log()));
+        for entry in fs::read_dir(self.state_dir.join("sessions")).into_iter().flatten().flatten().take(3) {
+            let journal = fs::read(entry.path().join("events.jsonl")).unwrap_or_default();
+            eprintln!("--- journal of {}\n{}", entry.file_name().display(), tail(&String::from_utf8_lossy(&journal)));
+        }
+        eprintln!("--- processes");
+        for Process { pid, parent, command, .. } in self.processes() {
+            eprintln!("{pid} (parent {parent}) {command:.200}");
+        }
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.explain_failure();
+        }
+        // One empty listing can miss a process that forked and exited while it was read.
+        let mut empty_listings = 0;
+        poll(|| {
+            let processes = self.processes();
+            processes.iter().for_each(|process| process.signal(Signal::KILL));
+            empty_listings = if processes.is_empty() { empty_listings + 1 } else { 0 };
+            (empty_listings == 2).then_some(())
+        });
+        if fs::remove_dir_all(self.root()).is_err() {
+            // The test left a directory that it may not write to.
+            let _ = std::process::Command::new("chmod").args(["-R", "u+rwx"]).arg(self.root()).status();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn world() -> World {
+        World::new("/bin/false", "/bin/false")
+    }
+
+    #[test]
+    fn dropping_a_world_removes_its_escaped_processes_and_its_files_and_spares_another() {
+        let (world, other) = (world(), world());
+        world.sh("setsid env -i sleep 300 & echo $! >pid").ok();
+        let (escaped, bystander) = (world.wait_for_process("sleep 300"), other.sh("sleep 300").spawn());
+        assert_eq!(escaped.pid, world.wait_for_pid("pid").pid);
+        let directories = [world.root().to_owned(), world.runtime_dir().to_owned()];
+        drop(world);
+        assert!(!escaped.is_alive() && bystander.is_alive());
+        assert!(!directories.iter().any(|directory| directory.exists()));
+    }
+
+    #[test]
+    #[should_panic(expected = "processes remain")]
+    fn a_leftover_process_is_noticed() {
+        let world = world();
+        world.sh("sleep 300 &").ok();
+        world.assert_no_payloads();
+    }
+
+    #[test]
+    fn a_terminal_has_a_size_takes_keys_and_sends_signals() {
+        let world = world();
+        let mut terminal = world.sh("stty size; read line; stty size; echo \"got $line\"; read line").terminal(10, 40);
+        terminal.wait_for("10 40");
+        terminal.resize(12, 50);
+        terminal.send("keys\r");
+        terminal.wait_for("12 50\ngot keys");
+        terminal.hang_up();
+        assert_ne!(terminal.wait(), 0);
+    }
+}
