@@ -1,0 +1,39 @@
+//! Repeated timings, and the one way that they are reported.
+
+use std::time::{Duration, Instant};
+
+pub struct Samples(Vec<Duration>);
+
+impl Samples {
+    /// Times `work`, `count` times over.
+    pub fn take(count: usize, mut work: impl FnMut()) -> Self {
+        let time = |_| {
+            let began = Instant::now();
+            work();
+            began.elapsed()
+        };
+        (0..count).map(time).collect()
+    }
+
+    pub fn median(&self) -> Duration {
+        self.percentile(50)
+    }
+
+    pub fn report(&self, label: &str) {
+        let [median, high] = [self.median(), self.percentile(95)].map(|time| time.as_secs_f64() * 1e3);
+        println!("  {label:<44} median {median:>9.2} ms   p95 {high:>9.2} ms   n={}", self.0.len());
+    }
+
+    fn percentile(&self, percent: usize) -> Duration {
+        self.0[(self.0.len() * percent).div_ceil(100) - 1]
+    }
+}
+
+impl FromIterator<Duration> for Samples {
+    fn from_iter<I: IntoIterator<Item = Duration>>(times: I) -> Self {
+        let mut times: Vec<Duration> = times.into_iter().collect();
+        assert!(!times.is_empty(), "nothing was measured");
+        times.sort();
+        Self(times)
+    }
+}
