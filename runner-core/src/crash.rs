@@ -41,6 +41,20 @@ points! {
     ReaperSignalled = "reaper_signalled",
     /// The reaper's receipt is written, and the records that it covers are still there.
     ReceiptWritten = "receipt_written",
+    /// Objects of a checkpoint store are written, and neither synced nor indexed.
+    ObjectsWritten = "objects_written",
+    /// A new pack is complete, the old one still has the name, and neither has an index.
+    PackDrafted = "pack_drafted",
+    /// A new pack has the name, and no index.
+    PackReplaced = "pack_replaced",
+    /// A restore is journalled, and has changed nothing.
+    RestoreBegun = "restore_begun",
+    /// A restore has moved a file to the quarantine.
+    RestoreMovedAside = "restore_moved_aside",
+    /// A restore has written a file under a temporary name.
+    RestoreStaged = "restore_staged",
+    /// A restore has changed every file, and its journal is still there.
+    RestoreApplied = "restore_applied",
 }
 
 /// Kills this process if [`VARIABLE`] names `point` and this is the visit that it asks for.

@@ -1,5 +1,5 @@
-//! A handle on one directory. No method follows a symlink, and each name is a single component, so
-//! whatever is reached from a handle lies beneath it.
+//! A handle on one directory. No symlink is followed, so whatever is reached from a handle lies
+//! beneath it.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -24,7 +24,7 @@ const NANOS_PER_SECOND: i64 = 1_000_000_000;
 pub(crate) struct Directory(OwnedFd);
 
 /// What `stat` says of a file. A write, a `chmod` or a replacement changes it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     pub size: u64,
     pub modified_ns: i64,
@@ -77,6 +77,13 @@ impl Directory {
         names.try_fold(first, |directory, name| directory.child(name))
     }
 
+    /// Opens a directory that was seen at `path` with this inode, in one step however deep it is.
+    /// If a link has been swapped in since, the inode differs and the careful way is taken.
+    pub fn revisit(&self, path: &Path, inode: u64) -> io::Result<Self> {
+        let directory = self.child(Path::new(".").join(path).as_os_str())?;
+        if Stamp::of(&directory)?.inode == inode { Ok(directory) } else { self.descend(path) }
+    }
+
     /// Opens a child, which is first created with `permissions` if it is missing.
     pub fn ensure_child(&self, name: &OsStr, permissions: u32) -> io::Result<Self> {
         match fs::mkdirat(self, name, Mode::RWXU) {
@@ -88,6 +95,11 @@ impl Directory {
         set_permissions(&child, permissions | inherited)?;
         self.sync()?;
         Ok(child)
+    }
+
+    /// Like [`Self::ensure_child`], for each name of a relative path.
+    pub fn ensure_path(&self, path: &Path, permissions: u32) -> io::Result<Self> {
+        path.iter().try_fold(self.child(".".as_ref())?, |parent, name| parent.ensure_child(name, permissions))
     }
 
     /// The names and kinds of the entries, sorted by name.

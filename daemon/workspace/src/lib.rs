@@ -23,14 +23,43 @@
 //!
 //! Results and [`FileError`]s are bounded text for a model. File content reaches them only through
 //! the caller's [`Filter`], which sees a file whole, before any line is chosen or cut.
+//!
+//! # Checkpoints
+//!
+//! A [`Store`] holds one workspace's checkpoints for all its sessions, which share it behind a lock.
+//! A [`CheckpointId`] is a hash of the content, so an unchanged workspace gives the same one again.
+//! The store knows which session claims which, for [`Store::prune`]; numbers and labels are the
+//! caller's.
+//!
+//! ```ignore
+//! let mut store = Store::open(state_directory, root)?;
+//! let start = store.take(Claim { owner, time, pinned: true }, Scan::default())?.id;
+//! let tally = Tally::of(&store.changes(start, later)?);
+//!
+//! let plan = store.plan(owner, start, &[later], Scan::default())?; // A preview.
+//! store.claim(Claim { owner, time, pinned: false }, plan.present.id)?; // The way to undo it.
+//! store.begin_restore(&plan, quarantine, note)?;
+//! let restored = store.apply_restore(progress)?;
+//! store.end_restore()?;
+//! ```
+//!
+//! Between the first and the last of those three steps, [`Store::pending_restore`] gives the note,
+//! after a crash too, and the caller goes on from the second.
 
+mod checkpoint;
 mod directory;
 mod files;
 mod patch;
 mod rules;
 mod scope;
 mod search;
+#[cfg(test)]
+mod tests;
 
+pub use checkpoint::{
+    Change, ChangeKind, Checkpoint, CheckpointId, Claim, FileDiff, Health, Limits, Plan, Progress, Pruned, Restored,
+    Retention, Scan, SkipReason, Skipped, Store, StoreError, Tally,
+};
 pub use files::{Draft, Edit, FileError, Filter, LineRange, MAX_TEXT_BYTES, Written};
 pub use patch::Patch;
 pub use scope::{Workspace, WorkspacePath};

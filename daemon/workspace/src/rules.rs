@@ -8,7 +8,6 @@ use std::sync::Arc;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::{FileType, OFlags};
 
-use crate::Workspace;
 use crate::directory::Directory;
 
 /// Rules past this point in a file are not applied.
@@ -35,9 +34,9 @@ impl Rules {
     /// The rules that reach `start`, an absolute path, from the directories above it: those of its
     /// repository, or else of the workspace. None do if they ignore `start` itself, since it was
     /// asked for by name.
-    pub fn above(workspace: &Workspace, start: &Path, load: Loader) -> Self {
+    pub fn above(workspace: &Path, start: &Path, load: Loader) -> Self {
         let repository = start.ancestors().find(|path| path.join(GIT).exists());
-        let top = repository.unwrap_or(workspace.root());
+        let top = repository.unwrap_or(workspace);
         let mut path = top.to_owned();
         let mut rules = Self::default();
         for name in start.strip_prefix(top).into_iter().flatten() {

@@ -65,10 +65,7 @@ impl Draft<'_> {
     fn create(&self, content: &[u8]) -> io::Result<()> {
         let umask = self.workspace.umask;
         let (parents, name) = self.path.split();
-        let mut parent = self.workspace.directory.child(".".as_ref())?;
-        for name in parents {
-            parent = parent.ensure_child(name, 0o777 & !umask)?;
-        }
+        let parent = self.workspace.directory.ensure_path(parents, 0o777 & !umask)?;
         if parent.stamp(name)?.is_some() {
             return Err(ErrorKind::AlreadyExists.into());
         }

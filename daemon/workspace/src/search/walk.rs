@@ -29,7 +29,7 @@ impl Workspace {
         max_depth: usize,
         mut visit: impl FnMut(&Directory, &[Found]) -> ControlFlow<()>,
     ) -> Result<String, FileError> {
-        let outer = Rules::above(self, &self.root().join(start.as_path()), &rules::read);
+        let outer = Rules::above(self.root(), &self.root().join(start.as_path()), &rules::read);
         let mut queue = VecDeque::from([(start.as_path().to_owned(), outer, 1)]);
         let mut seen = 0;
         let mut unreadable = Vec::new();

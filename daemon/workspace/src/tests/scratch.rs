@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use grinta_workspace::{Edit, FileError, LineRange, Workspace, Written};
+use crate::{Edit, FileError, LineRange, Workspace, Written};
 use tempfile::TempDir;
 
 pub const SECRET: &str = "hunter2-hunter2";

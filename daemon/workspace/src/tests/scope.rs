@@ -1,8 +1,8 @@
 use std::fs;
 
-use grinta_workspace::{FileError, LineRange};
+use crate::{FileError, LineRange};
 
-use crate::scratch::{Scratch, assert_says, mask};
+use super::scratch::{Scratch, assert_says, mask};
 
 #[test]
 fn paths_resolve_through_links_that_stay_inside() {

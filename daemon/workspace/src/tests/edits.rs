@@ -1,9 +1,9 @@
 use std::fs;
 
+use crate::{Edit, FileError};
 use bstr::ByteSlice;
-use grinta_workspace::{Edit, FileError};
 
-use crate::scratch::{SECRET, Scratch, assert_says, mask};
+use super::scratch::{SECRET, Scratch, assert_says, mask};
 
 #[track_caller]
 fn check(before: impl AsRef<[u8]>, old: &str, new: &str, after: impl AsRef<[u8]>) {

@@ -1,7 +1,13 @@
 //! The crate's public API, on real directories.
 
+mod checkpoints;
+mod damage;
 mod edits;
+mod random_trees;
 mod reads;
+mod restores;
+mod retention;
 mod scope;
 mod scratch;
 mod search;
+mod stored;

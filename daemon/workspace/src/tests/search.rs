@@ -1,6 +1,6 @@
-use grinta_workspace::Workspace;
+use crate::Workspace;
 
-use crate::scratch::{SECRET, Scratch, assert_says, mask};
+use super::scratch::{SECRET, Scratch, assert_says, mask};
 
 fn project() -> Scratch {
     Scratch::with(&[

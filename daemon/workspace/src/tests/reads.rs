@@ -1,6 +1,6 @@
-use grinta_workspace::{LineRange, MAX_TEXT_BYTES};
+use crate::{LineRange, MAX_TEXT_BYTES};
 
-use crate::scratch::{SECRET, Scratch, assert_says, mask};
+use super::scratch::{SECRET, Scratch, assert_says, mask};
 
 #[test]
 fn a_range_is_numbered_and_says_where_to_go_on() {

@@ -1,0 +1,130 @@
+//! What differs between two checkpoints. Equal directories are never opened.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::error::Result;
+use super::pack::{Key, Pack};
+use super::tree::{Manifest, Node, Skipped, Tree, is_skipped};
+use super::{CheckpointId, Store};
+
+/// A path that both checkpoints know, and that differs.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub path: PathBuf,
+    pub(super) before: Option<Node>,
+    pub(super) after: Option<Node>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+pub(super) fn is_directory(node: &Option<Node>) -> bool {
+    matches!(node, Some(Node::Directory { .. }))
+}
+
+impl Change {
+    /// Whether it concerns no file or symlink, only a directory's presence or mode.
+    pub fn is_directory(&self) -> bool {
+        [&self.before, &self.after].into_iter().all(|node| node.is_none() || is_directory(node))
+    }
+
+    /// A file that gives way to a directory is deleted, and the reverse is added.
+    pub fn kind(&self) -> ChangeKind {
+        let counts = |node: &Option<Node>| node.is_some() && is_directory(node) == self.is_directory();
+        match (counts(&self.before), counts(&self.after)) {
+            (false, _) => ChangeKind::Added,
+            (true, true) => ChangeKind::Modified,
+            (true, false) => ChangeKind::Deleted,
+        }
+    }
+}
+
+/// Counts of files and symlinks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// Added, modified or deleted.
+    pub changed: u64,
+    pub deleted: u64,
+}
+
+impl Tally {
+    pub fn of(changes: &[Change]) -> Self {
+        let files = changes.iter().filter(|change| !change.is_directory());
+        Self {
+            changed: files.clone().count() as u64,
+            deleted: files.filter(|change| change.kind() == ChangeKind::Deleted).count() as u64,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Comparison {
+    /// Sorted by path, so a directory comes before what is in it.
+    pub changes: Vec<Change>,
+    /// Paths that the first checkpoint skipped and the second holds.
+    pub hidden: Vec<Skipped>,
+}
+
+impl Store {
+    /// Sorted by path. A path that either checkpoint skipped is left out.
+    pub fn changes(&self, from: CheckpointId, to: CheckpointId) -> Result<Vec<Change>> {
+        Ok(self.compare(from, to)?.changes)
+    }
+
+    pub(super) fn compare(&self, from: CheckpointId, to: CheckpointId) -> Result<Comparison> {
+        let mut comparison = Comparison::default();
+        if from == to {
+            return Ok(comparison);
+        }
+        let pack = &self.pack;
+        let (from, to) = (Manifest::load(pack, from.0)?, Manifest::load(pack, to.0)?);
+        comparison.trees(pack, Path::new(""), Some(from.tree), Some(to.tree))?;
+
+        for path in from.extras.keys().chain(to.extras.keys()).collect::<BTreeSet<_>>() {
+            let [before, after] = [&from, &to].map(|side| {
+                side.extras.get(path).map_or_else(|| side.in_tree(pack, path.as_ref()), |node| Ok(node.clone()))
+            });
+            let (before, after) = (before?, after?);
+            if before != after && [&before, &after].into_iter().all(|node| !is_skipped(node) && !is_directory(node)) {
+                comparison.changes.push(Change { path: path.into(), before, after });
+            }
+        }
+        comparison.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(comparison)
+    }
+}
+
+impl Comparison {
+    fn trees(&mut self, pack: &Pack, path: &Path, from: Option<Key>, to: Option<Key>) -> Result<()> {
+        if from == to {
+            return Ok(());
+        }
+        let mut pairs: BTreeMap<_, [Option<Node>; 2]> = BTreeMap::new();
+        for (side, key) in [from, to].into_iter().enumerate() {
+            for (name, node) in key.map(|key| pack.decode::<Tree>(key, path)).transpose()?.unwrap_or_default() {
+                pairs.entry(name).or_default()[side] = Some(node);
+            }
+        }
+        for (name, [before, after]) in pairs.into_iter().filter(|(_, [before, after])| before != after) {
+            let path = path.join(name);
+            match (&before, &after) {
+                (_, Some(Node::Skipped(_))) | (Some(Node::Skipped(_)), None) => continue,
+                (&Some(Node::Skipped(reason)), Some(_)) => {
+                    self.hidden.push(Skipped { path: path.into(), reason });
+                    continue;
+                }
+                (Some(Node::Directory { permissions: old, .. }), Some(Node::Directory { permissions: new, .. }))
+                    if old == new => {}
+                _ => self.changes.push(Change { path: path.clone(), before: before.clone(), after: after.clone() }),
+            }
+            let tree = |node| if let Some(Node::Directory { tree, .. }) = node { Some(tree) } else { None };
+            self.trees(pack, &path, tree(before), tree(after))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! One change as a patch in git's format.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use super::error::Result;
+use super::tree::Node;
+use super::{Change, Store};
+use crate::files::text::is_binary;
+use crate::{Filter, Patch};
+
+/// A larger file is reported as binary, with no lines.
+const MAX_DIFFED_BYTES: u64 = 8 << 20;
+const REGULAR_MODE: u32 = 0o100_000;
+const SYMLINK_MODE: u32 = 0o120_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct FileDiff {
+    pub patch: Vec<u8>,
+    pub added: u64,
+    pub removed: u64,
+    pub binary: bool,
+}
+
+struct Side {
+    mode: u32,
+    /// `None` if it is binary or too large.
+    text: Option<Vec<u8>>,
+}
+
+impl Store {
+    /// With no filter the patch has the exact bytes, and applies.
+    pub fn diff(&self, change: &Change, filter: Option<Filter>) -> Result<FileDiff> {
+        let same_content = matches!(
+            (&change.before, &change.after),
+            (Some(Node::File { content: old, .. }), Some(Node::File { content: new, .. })) if old == new
+        );
+        let side = |node| self.side(node, &change.path, same_content);
+        let mut diff = FileDiff::default();
+        match (side(&change.before)?, side(&change.after)?) {
+            (None, None) => {}
+            // Git writes a change between a file and a symlink as a removal and an addition.
+            (Some(old), Some(new)) if (old.mode == SYMLINK_MODE) != (new.mode == SYMLINK_MODE) => {
+                diff.append(&change.path, Some(old), None, filter);
+                diff.append(&change.path, None, Some(new), filter);
+            }
+            (old, new) => diff.append(&change.path, old, new, filter),
+        }
+        Ok(diff)
+    }
+
+    fn side(&self, node: &Option<Node>, path: &Path, mode_only: bool) -> Result<Option<Side>> {
+        let (content, mode) = match node {
+            Some(Node::File { content, permissions }) => (content, REGULAR_MODE | permissions),
+            Some(Node::Symlink { target }) => {
+                return Ok(Some(Side { mode: SYMLINK_MODE, text: Some(target.as_bytes().to_vec()) }));
+            }
+            Some(Node::Directory { .. } | Node::Skipped(_)) | None => return Ok(None),
+        };
+        let mut bytes = Vec::new();
+        let fits = content.size <= MAX_DIFFED_BYTES;
+        if fits && !mode_only {
+            content.stream(&self.pack, path, |chunk| {
+                bytes.extend(chunk);
+                Ok(())
+            })?;
+        }
+        Ok(Some(Side { mode, text: (mode_only || fits && !is_binary(&bytes)).then_some(bytes) }))
+    }
+}
+
+impl FileDiff {
+    fn append(&mut self, path: &Path, old: Option<Side>, new: Option<Side>, filter: Option<Filter>) {
+        let (a, b) = (quoted("a/", path), quoted("b/", path));
+        let mut header = format!("diff --git {a} {b}\n");
+        match (&old, &new) {
+            (None, Some(new)) => header += &format!("new file mode {:o}\n", new.mode),
+            (Some(old), None) => header += &format!("deleted file mode {:o}\n", old.mode),
+            (Some(old), Some(new)) if old.mode != new.mode => {
+                header += &format!("old mode {:o}\nnew mode {:o}\n", old.mode, new.mode);
+            }
+            _ => {}
+        }
+        self.patch.extend(header.bytes());
+
+        let a = if old.is_some() { a } else { "/dev/null".into() };
+        let b = if new.is_some() { b } else { "/dev/null".into() };
+        let [Some(old), Some(new)] = [old, new].map(|side| side.map_or(Some(Vec::new()), |side| side.text)) else {
+            self.binary = true;
+            return self.patch.extend(format!("Binary files {a} and {b} differ\n").bytes());
+        };
+        // The tab tells `patch` where a name with a space in it ends.
+        let [a, b] = [a, b].map(|label| if label.contains(' ') { label + "\t" } else { label });
+        let (text, lines) = match filter {
+            Some(filter) => {
+                let lines = Patch::between([&a, &b], &filter(&old.to_str_lossy()), &filter(&new.to_str_lossy()));
+                (lines.text.clone().into_bytes(), lines)
+            }
+            // Each byte stands as one character, so that text in any encoding comes back exact.
+            None => {
+                let widen = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
+                let [a, b, old, new] = [a.as_bytes(), b.as_bytes(), &old, &new].map(widen);
+                let lines = Patch::between([&a, &b], &old, &new);
+                (lines.text.chars().map(|character| character as u8).collect(), lines)
+            }
+        };
+        self.patch.extend(text);
+        self.added += lines.added as u64;
+        self.removed += lines.removed as u64;
+    }
+}
+
+/// The path as git writes it: in C's quotes if it has an unusual byte.
+fn quoted(prefix: &str, path: &Path) -> String {
+    let is_plain = |c: char| !c.is_control() && c != '"' && c != '\\';
+    if let Some(path) = path.to_str().filter(|path| path.chars().all(is_plain)) {
+        return format!("{prefix}{path}");
+    }
+    let escape = |&byte: &u8| match byte.is_ascii() && is_plain(byte.into()) {
+        true => char::from(byte).to_string(),
+        false => format!("\\{byte:03o}"),
+    };
+    format!("\"{prefix}{}\"", path.as_os_str().as_bytes().iter().map(escape).collect::<String>())
+}

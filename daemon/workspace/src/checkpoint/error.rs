@@ -1,0 +1,38 @@
+//! Why a checkpoint or a restore failed.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("{}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("the workspace {} cannot be read: {source}", root.display())]
+    NoWorkspace { root: PathBuf, source: io::Error },
+    #[error("{} is damaged, or was written by a newer version; move it aside to start a new store", .0.display())]
+    Format(PathBuf),
+    #[error("the disk that holds {} is nearly full; free some space", .0.display())]
+    DiskLow(PathBuf),
+    #[error("the workspace's top directory has more than {0} entries; work in a smaller directory")]
+    TooManyFiles(u64),
+    #[error("the saved copy of {} is missing or corrupt", name(.0))]
+    Corrupt(PathBuf),
+    #[error("an earlier restore has not been completed")]
+    RestorePending,
+}
+
+fn name(path: &Path) -> String {
+    if path.as_os_str().is_empty() { "the checkpoint's file list".into() } else { path.display().to_string() }
+}
+
+pub(super) type Result<T> = std::result::Result<T, StoreError>;
+
+pub(super) trait At<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|source| StoreError::Io { path: path.to_owned(), source })
+    }
+}

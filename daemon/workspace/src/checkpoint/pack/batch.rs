@@ -1,0 +1,102 @@
+//! Appends objects from many threads. None counts until all are synced.
+
+use std::collections::HashSet;
+use std::os::unix::fs::FileExt;
+use std::sync::Mutex;
+
+use runner_core::crash::{self, Point};
+use serde::Serialize;
+
+use super::Pack;
+use super::record::{Header, Key, Kind, Slot, compress};
+use crate::checkpoint::error::{At, Result, StoreError};
+
+/// Records are written out when this many bytes wait.
+const BUFFER_BYTES: usize = 1 << 20;
+/// A batch that outgrows its buffer fails rather than leave less than this free on the disk.
+const RESERVED_DISK_BYTES: u64 = 256 << 20;
+
+pub(crate) struct Batch<'a> {
+    pub pack: &'a Pack,
+    pending: Mutex<Pending>,
+}
+
+#[derive(Default)]
+struct Pending {
+    keys: HashSet<Key>,
+    slots: Vec<Slot>,
+    buffer: Vec<u8>,
+    /// Where `buffer` will be written.
+    offset: u64,
+}
+
+impl Pack {
+    /// Keeps everything that `fill` puts, durably, or nothing. If nothing is new, no file is touched.
+    pub fn append<T>(&mut self, fill: impl FnOnce(&Batch) -> Result<T>) -> Result<T> {
+        let batch = Batch { pack: self, pending: Mutex::new(Pending { offset: self.end, ..Pending::default() }) };
+        match fill(&batch).and_then(|value| Ok((value, batch.finish()?))) {
+            Ok((value, slots)) => {
+                self.publish(slots);
+                Ok(value)
+            }
+            Err(error) => {
+                // This only gives the space back: the next batch starts at `end` in any case.
+                let _ = self.file.set_len(self.end);
+                Err(error)
+            }
+        }
+    }
+}
+
+impl Batch<'_> {
+    pub fn put(&self, kind: Kind, content: &[u8]) -> Result<Key> {
+        let key = Key::of(kind, content);
+        // A ledger entry is an event, which can happen twice.
+        let is_new = kind == Kind::LedgerEntry || !self.pack.contains(key) && self.pending().keys.insert(key);
+        if is_new {
+            self.put_frame(key, kind, &compress(content).at(&self.pack.path)?)?;
+        }
+        Ok(key)
+    }
+
+    pub fn encode(&self, kind: Kind, value: &impl Serialize) -> Result<Key> {
+        self.put(kind, &postcard::to_stdvec(value).expect("stored types are plain data"))
+    }
+
+    pub(super) fn put_frame(&self, key: Key, kind: Kind, frame: &[u8]) -> Result<()> {
+        let header = Header { key, kind, frame_bytes: frame.len() as u32 };
+        let pending = &mut *self.pending();
+        pending.slots.push(Slot { header, offset: pending.offset + pending.buffer.len() as u64 });
+        header.encode(&mut pending.buffer);
+        pending.buffer.extend(frame);
+        if pending.buffer.len() < BUFFER_BYTES {
+            return Ok(());
+        }
+        let disk = rustix::fs::fstatvfs(&self.pack.file);
+        if disk.is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < RESERVED_DISK_BYTES) {
+            return Err(StoreError::DiskLow(self.pack.path.clone()));
+        }
+        self.flush(pending)
+    }
+
+    fn pending(&self) -> std::sync::MutexGuard<'_, Pending> {
+        self.pending.lock().expect("nothing panics under this lock")
+    }
+
+    fn flush(&self, pending: &mut Pending) -> Result<()> {
+        self.pack.file.write_all_at(&pending.buffer, pending.offset).at(&self.pack.path)?;
+        pending.offset += pending.buffer.len() as u64;
+        pending.buffer.clear();
+        crash::point(Point::ObjectsWritten);
+        Ok(())
+    }
+
+    fn finish(&self) -> Result<Vec<Slot>> {
+        let pending = &mut *self.pending();
+        if !pending.slots.is_empty() {
+            self.flush(pending)?;
+            self.pack.file.sync_data().at(&self.pack.path)?;
+        }
+        Ok(std::mem::take(&mut pending.slots))
+    }
+}

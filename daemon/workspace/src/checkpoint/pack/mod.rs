@@ -1,0 +1,106 @@
+//! Content-addressed objects in one append-only file, so that a checkpoint needs one sync.
+//!
+//! The pack is the truth. Its index is appended to only after the pack is synced, and is never
+//! synced itself: what it lists is durable, and what it lacks is checked and listed at the next open.
+
+mod batch;
+mod open;
+mod record;
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use serde::de::DeserializeOwned;
+
+pub(super) use self::batch::Batch;
+pub(super) use self::open::workspace_of;
+use self::record::Slot;
+pub(super) use self::record::{Key, Kind};
+use super::error::{At, Result, StoreError};
+
+pub(super) struct Pack {
+    path: PathBuf,
+    workspace: PathBuf,
+    file: File,
+    /// `None` after a failed write, since an index with a gap would hide records.
+    index: Option<File>,
+    /// Everything before this is synced.
+    end: u64,
+    objects: HashMap<Key, Slot>,
+    ledger: Vec<Slot>,
+    /// Objects that did not match their keys when they were read.
+    corrupt: Mutex<HashSet<Key>>,
+}
+
+impl Pack {
+    pub fn bytes(&self) -> u64 {
+        self.end
+    }
+
+    pub fn contains(&self, key: Key) -> bool {
+        self.objects.contains_key(&key)
+    }
+
+    pub fn stored_bytes(&self, key: Key) -> u64 {
+        self.objects.get(&key).map_or(0, |slot| slot.end() - slot.offset)
+    }
+
+    /// The object's content, checked against its key. `holder` is the path to blame if it is corrupt.
+    pub fn read(&self, key: Key, holder: &Path) -> Result<Vec<u8>> {
+        let content = self.objects.get(&key).map(|slot| self.unpack(slot)).transpose().at(&self.path)?.flatten();
+        content.ok_or_else(|| {
+            self.corrupt.lock().expect("nothing panics under this lock").insert(key);
+            StoreError::Corrupt(holder.to_owned())
+        })
+    }
+
+    pub fn decode<T: DeserializeOwned>(&self, key: Key, holder: &Path) -> Result<T> {
+        postcard::from_bytes(&self.read(key, holder)?).map_err(|_| StoreError::Corrupt(holder.to_owned()))
+    }
+
+    /// The ledger's entries in the order in which they were written. A corrupt one is `None`.
+    pub fn ledger<T: DeserializeOwned>(&self) -> Result<Vec<Option<T>>> {
+        let decode = |slot| Ok(self.unpack(slot)?.and_then(|content| postcard::from_bytes(&content).ok()));
+        self.ledger.iter().map(decode).collect::<io::Result<_>>().at(&self.path)
+    }
+
+    /// Forgets the objects found corrupt, so that they are saved again. Says whether there were any.
+    pub fn forget_corrupt(&mut self) -> bool {
+        let corrupt = std::mem::take(self.corrupt.get_mut().expect("nothing panics under this lock"));
+        corrupt.iter().filter_map(|key| self.objects.remove(key)).count() > 0
+    }
+
+    fn frame(&self, slot: &Slot) -> io::Result<Option<Vec<u8>>> {
+        let mut frame = vec![0; slot.header.frame_bytes as usize];
+        match self.file.read_exact_at(&mut frame, slot.frame_offset()) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
+            read => read.map(|()| Some(frame)),
+        }
+    }
+
+    fn unpack(&self, slot: &Slot) -> io::Result<Option<Vec<u8>>> {
+        Ok(self.frame(slot)?.and_then(|frame| slot.header.unpack(&frame)))
+    }
+
+    fn admit(&mut self, slot: Slot) {
+        self.end = slot.end();
+        match slot.header.kind {
+            Kind::LedgerEntry => self.ledger.push(slot),
+            _ => drop(self.objects.insert(slot.header.key, slot)),
+        }
+    }
+
+    /// Admits and indexes records that have been synced.
+    fn publish(&mut self, slots: Vec<Slot>) {
+        let mut bytes = Vec::new();
+        for slot in slots {
+            slot.encode(&mut bytes);
+            self.admit(slot);
+        }
+        self.index.take_if(|index| index.write_all(&bytes).is_err());
+    }
+}

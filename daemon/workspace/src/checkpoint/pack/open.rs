@@ -1,0 +1,172 @@
+//! Opens a pack after whatever stopped its last writer, and replaces it with a smaller one.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use runner_core::crash::{self, Point};
+
+use super::record::{HEADER_BYTES, Header, INDEX_MAGIC, Key, PACK_MAGIC, SLOT_BYTES, Slot};
+use super::{Batch, Pack};
+use crate::checkpoint::error::{At, Result, StoreError};
+use crate::directory::Directory;
+
+const PACK: &str = "objects.pack";
+const INDEX: &str = "objects.index";
+/// A pack that is still being written. It gets its real name once it is synced.
+const DRAFT: &str = "objects.tmp";
+/// The magic and the longest path fit in this.
+const MAX_PREAMBLE_BYTES: u64 = 8 << 10;
+
+fn open_private(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+fn remove_if_present(path: &Path) -> io::Result<()> {
+    fs::remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+fn preamble(workspace: &Path) -> Vec<u8> {
+    [PACK_MAGIC, workspace.as_os_str().as_bytes(), b"\0"].concat()
+}
+
+/// The workspace that the pack in `directory` belongs to.
+pub(crate) fn workspace_of(directory: &Path) -> Result<PathBuf> {
+    let path = directory.join(PACK);
+    let mut start = Vec::new();
+    File::open(&path).and_then(|file| file.take(MAX_PREAMBLE_BYTES).read_to_end(&mut start)).at(&path)?;
+    let workspace = start.strip_prefix(PACK_MAGIC).and_then(|rest| rest.split(|&byte| byte == 0).next());
+    workspace.map(|bytes| OsStr::from_bytes(bytes).into()).ok_or(StoreError::Format(path))
+}
+
+impl Pack {
+    pub fn open(directory: &Path, workspace: &Path) -> Result<Self> {
+        let (path, draft) = (directory.join(PACK), directory.join(DRAFT));
+        remove_if_present(&draft).at(&draft)?;
+        if !path.try_exists().at(&path)? {
+            let mut pack = Self::draft(directory, workspace)?;
+            pack.install()?;
+            pack.reindex();
+            return Ok(pack);
+        }
+        if workspace_of(directory)? != workspace {
+            return Err(StoreError::Format(path));
+        }
+        let mut pack = Self::over(path, workspace)?;
+        pack.recover().at(&pack.path)?;
+        Ok(pack)
+    }
+
+    fn over(path: PathBuf, workspace: &Path) -> Result<Self> {
+        Ok(Self {
+            file: open_private(&path).at(&path)?,
+            path,
+            workspace: workspace.to_owned(),
+            index: None,
+            end: preamble(workspace).len() as u64,
+            objects: Default::default(),
+            ledger: Vec::new(),
+            corrupt: Default::default(),
+        })
+    }
+
+    fn draft(directory: &Path, workspace: &Path) -> Result<Self> {
+        let pack = Self::over(directory.join(DRAFT), workspace)?;
+        pack.file.set_len(0).and_then(|()| pack.file.write_all_at(&preamble(workspace), 0)).at(&pack.path)?;
+        Ok(pack)
+    }
+
+    fn directory(&self) -> &Path {
+        self.path.parent().expect("a pack lies in its store's directory")
+    }
+
+    fn recover(&mut self) -> io::Result<()> {
+        let length = self.file.metadata()?.len();
+        let index_path = self.path.with_file_name(INDEX);
+        let index = fs::read(&index_path).unwrap_or_default();
+        let slots = index.strip_prefix(INDEX_MAGIC).unwrap_or_default().chunks(SLOT_BYTES);
+        let mut indexed_bytes = INDEX_MAGIC.len();
+        for slot in slots.map_while(Slot::decode).take_while(|slot| slot.end() <= length) {
+            self.admit(slot);
+            indexed_bytes += SLOT_BYTES;
+        }
+        if self.end == length && indexed_bytes == index.len() {
+            self.index = File::options().append(true).open(index_path).ok();
+            return Ok(());
+        }
+
+        // A power cut can leave a record with a sound header and no content, so each is checked.
+        let mut offset = self.end;
+        let mut header = [0; HEADER_BYTES];
+        while offset + HEADER_BYTES as u64 <= length {
+            self.file.read_exact_at(&mut header, offset)?;
+            let slot = Header::decode(&header).map(|header| Slot { header, offset });
+            let Some(slot) = slot.filter(|slot| slot.end() <= length) else { break };
+            if self.unpack(&slot)?.is_some() {
+                self.admit(slot);
+            }
+            offset = slot.end();
+        }
+        self.file.set_len(self.end)?;
+        // A killed writer's records may be in the page cache only.
+        self.file.sync_data()?;
+        self.reindex();
+        Ok(())
+    }
+
+    fn slots_in_order(&self, wanted: impl Fn(&Slot) -> bool) -> Vec<Slot> {
+        let mut slots: Vec<Slot> = self.objects.values().chain(&self.ledger).copied().filter(wanted).collect();
+        slots.sort_unstable_by_key(|slot| slot.offset);
+        slots
+    }
+
+    /// Writes the index afresh. A failure only makes the next open slower.
+    fn reindex(&mut self) {
+        let mut bytes = INDEX_MAGIC.to_vec();
+        self.slots_in_order(|_| true).iter().for_each(|slot| slot.encode(&mut bytes));
+        let index = open_private(&self.path.with_file_name(INDEX));
+        self.index = index.and_then(|mut index| index.set_len(0).and(index.write_all(&bytes)).map(|()| index)).ok();
+    }
+
+    /// Gives a draft the pack's name.
+    fn install(&mut self) -> Result<()> {
+        let directory = Directory::open(self.directory()).at(self.directory())?;
+        let (path, index) = (self.path.with_file_name(PACK), self.path.with_file_name(INDEX));
+        self.file.sync_data().at(&self.path)?;
+        // The old index must never be found beside the new pack.
+        if index.exists() {
+            fs::remove_file(&index).and_then(|()| directory.sync()).at(&index)?;
+        }
+        crash::point(Point::PackDrafted);
+        fs::rename(&self.path, &path).at(&path)?;
+        self.path = path;
+        crash::point(Point::PackReplaced);
+        directory.sync().at(&self.path)
+    }
+
+    /// Rewrites the pack with only the `live` objects, and the ledger entries that `ledger` puts.
+    pub fn compact(&mut self, live: &HashSet<Key>, ledger: impl FnOnce(&Batch) -> Result<()>) -> Result<()> {
+        let mut draft = Self::draft(self.directory(), &self.workspace)?;
+        let copied = draft.append(|batch| {
+            for slot in self.slots_in_order(|slot| live.contains(&slot.header.key)) {
+                if let Some(frame) = self.frame(&slot).at(&self.path)? {
+                    batch.put_frame(slot.header.key, slot.header.kind, &frame)?;
+                }
+            }
+            ledger(batch)
+        });
+        let outcome = copied.and_then(|()| draft.install());
+        // Once it has the name it is the pack, even if the directory could not be synced.
+        if draft.path == self.path {
+            *self = draft;
+            self.reindex();
+        } else {
+            let _ = fs::remove_file(&draft.path);
+        }
+        outcome
+    }
+}

@@ -1,0 +1,113 @@
+//! The bytes of a pack and of its index.
+//!
+//! A pack is [`PACK_MAGIC`], the workspace's path and a NUL, then records. A record is a [`Header`]
+//! and one zstd frame. An index is [`INDEX_MAGIC`], then a header and an offset for each record.
+
+use std::cell::RefCell;
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+/// The version covers the encoding of trees, manifests and ledger entries too.
+pub(super) const PACK_MAGIC: &[u8] = b"grinta pack 1\n";
+pub(super) const INDEX_MAGIC: &[u8] = b"grinta index 1\n";
+pub(super) const HEADER_BYTES: usize = 37;
+pub(super) const SLOT_BYTES: usize = HEADER_BYTES + 12;
+/// No object is larger, so a record that says otherwise is damaged.
+pub(super) const MAX_OBJECT_BYTES: usize = 512 << 20;
+/// The fastest ordinary level: a checkpoint delays the agent's next step.
+const ZSTD_LEVEL: i32 = 1;
+
+/// Names an object by its kind and content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Key(pub [u8; 32]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Chunk = 1,
+    ChunkList = 2,
+    Tree = 3,
+    Manifest = 4,
+    LedgerEntry = 5,
+}
+
+impl Key {
+    pub fn of(kind: Kind, content: &[u8]) -> Self {
+        Self(*blake3::keyed_hash(&[kind as u8; 32], content).as_bytes())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Header {
+    pub key: Key,
+    pub kind: Kind,
+    pub frame_bytes: u32,
+}
+
+/// Where a record starts.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slot {
+    pub header: Header,
+    pub offset: u64,
+}
+
+impl Header {
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        out.extend(self.key.0);
+        out.push(self.kind as u8);
+        out.extend(self.frame_bytes.to_le_bytes());
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let (key, rest) = bytes.split_first_chunk()?;
+        let (code, rest) = rest.split_first()?;
+        let kinds = [Kind::Chunk, Kind::ChunkList, Kind::Tree, Kind::Manifest, Kind::LedgerEntry];
+        let kind = kinds.into_iter().find(|&kind| kind as u8 == *code)?;
+        let frame_bytes = u32::from_le_bytes(*rest.first_chunk()?);
+        (frame_bytes as usize <= MAX_OBJECT_BYTES).then_some(Self { key: Key(*key), kind, frame_bytes })
+    }
+
+    /// The content of `frame`, if it is what this header names.
+    pub fn unpack(&self, frame: &[u8]) -> Option<Vec<u8>> {
+        let size = zstd::zstd_safe::get_frame_content_size(frame).ok()??;
+        let content = zstd::bulk::decompress(frame, MAX_OBJECT_BYTES.min(size as usize)).ok()?;
+        (Key::of(self.kind, &content) == self.key).then_some(content)
+    }
+}
+
+impl Slot {
+    pub fn frame_offset(&self) -> u64 {
+        self.offset + HEADER_BYTES as u64
+    }
+
+    pub fn end(&self) -> u64 {
+        self.frame_offset() + u64::from(self.header.frame_bytes)
+    }
+
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        let start = out.len();
+        self.header.encode(out);
+        out.extend(self.offset.to_le_bytes());
+        out.extend(crc32fast::hash(&out[start..]).to_le_bytes());
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let (body, checksum) = bytes.split_last_chunk()?;
+        let slot = Self { header: Header::decode(body)?, offset: u64::from_le_bytes(*body.last_chunk()?) };
+        (crc32fast::hash(body).to_le_bytes() == *checksum).then_some(slot)
+    }
+}
+
+pub(super) fn compress(content: &[u8]) -> io::Result<Vec<u8>> {
+    thread_local! {
+        // Setting up a compressor costs more than compressing a source file.
+        static COMPRESSOR: RefCell<Option<zstd::bulk::Compressor<'static>>> = const { RefCell::new(None) };
+    }
+    if content.len() > MAX_OBJECT_BYTES / 2 {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    COMPRESSOR.with_borrow_mut(|compressor| match compressor {
+        Some(compressor) => compressor.compress(content),
+        None => compressor.insert(zstd::bulk::Compressor::new(ZSTD_LEVEL)?).compress(content),
+    })
+}

@@ -1,0 +1,158 @@
+//! Puts the workspace back as a checkpoint has it.
+//!
+//! The journal names two checkpoints, the present and the target, and so the whole list of changes.
+//! How far a restore got is read from the workspace itself, where each change is either made or not.
+//! A count in the journal could be ahead of the files after a power cut.
+
+mod apply;
+mod quarantine;
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use runner_core::crash::{self, Point};
+use serde::{Deserialize, Serialize};
+
+use super::error::{At, Result, StoreError};
+use super::pack::Kind;
+use super::tree::{Manifest, Node, SkipReason, Skipped, is_skipped};
+use super::{Change, Checkpoint, CheckpointId, Progress, Scan, Store};
+use crate::directory::Directory;
+
+pub(super) const JOURNAL: &str = "restore";
+const JOURNAL_DRAFT: &str = "restore.tmp";
+const JOURNAL_MAGIC: &[u8] = b"grinta restore 1\n";
+
+/// What a restore would do.
+#[derive(Debug)]
+pub struct Plan {
+    pub present: Checkpoint,
+    pub target: Checkpoint,
+    /// From the present to the target, sorted by path.
+    pub changes: Vec<Change>,
+    /// What the target holds but cannot be put back, since what is there now could not be saved.
+    pub blocked: Vec<Skipped>,
+}
+
+#[derive(Debug, Default)]
+pub struct Restored {
+    /// Where files were moved to, if any were.
+    pub quarantine: Option<PathBuf>,
+    /// Paths that were left as they are, for lack of permission, say.
+    pub failed: Vec<(PathBuf, io::Error)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Journal {
+    present: CheckpointId,
+    target: CheckpointId,
+    quarantine: OsString,
+    note: String,
+}
+
+impl Store {
+    /// Compares the workspace with `target`, and changes nothing in it.
+    ///
+    /// `later` are the checkpoints that `owner` took after `target`, oldest first. An ignored file
+    /// that a file tool changed since goes back to the first version that they hold.
+    pub fn plan(&mut self, owner: &str, target: CheckpointId, later: &[CheckpointId], scan: Scan) -> Result<Plan> {
+        let mut manifest = Manifest::load(&self.pack, target.0)?;
+        // A corrupt later checkpoint is no reason to refuse a sound earlier one.
+        let edited = later.iter().filter_map(|id| Manifest::load(&self.pack, id.0).ok()).flat_map(|later| later.extras);
+        for (path, node) in edited {
+            if !manifest.extras.contains_key(&path) && is_skipped(&manifest.in_tree(&self.pack, path.as_ref())?) {
+                manifest.extras.insert(path, node);
+            }
+        }
+        let target = CheckpointId(self.pack.append(|batch| batch.encode(Kind::Manifest, &manifest))?);
+        let mut also = self.carried_extras(owner);
+        also.extend(manifest.extras.into_keys().map(PathBuf::from));
+
+        // An ignore rule added since must not hide what the target holds.
+        let mut unignored = BTreeSet::new();
+        loop {
+            let present = self.scan(None, Scan { also: &also, ..scan }, &unignored)?;
+            let comparison = self.compare(present.id, target)?;
+            let known = unignored.len();
+            let ignored = comparison.hidden.iter().filter(|hidden| hidden.reason == SkipReason::Ignored);
+            unignored.extend(ignored.map(|hidden| PathBuf::from(&hidden.path)));
+            if unignored.len() == known {
+                let target = self.describe(target)?;
+                return Ok(Plan { present, target, changes: comparison.changes, blocked: comparison.hidden });
+            }
+        }
+    }
+
+    /// Checks every object that the plan and its undoing need, then commits to it. Extra files will
+    /// go to the directory `quarantine`, which is created if there are any.
+    pub fn begin_restore(&mut self, plan: &Plan, quarantine: &Path, note: &str) -> Result<()> {
+        if self.journal()?.is_some() {
+            return Err(StoreError::RestorePending);
+        }
+        self.compare(plan.present.id, plan.target.id)?;
+        for Change { path, before, after } in &plan.changes {
+            for node in [before, after] {
+                if let Some(Node::File { content, .. }) = node {
+                    content.stream(&self.pack, path, |_| Ok(()))?;
+                }
+            }
+        }
+        let journal = Journal {
+            present: plan.present.id,
+            target: plan.target.id,
+            quarantine: quarantine.into(),
+            note: note.into(),
+        };
+        let bytes = postcard::to_extend(&journal, JOURNAL_MAGIC.to_vec()).expect("a journal is plain data");
+        let (draft, path) = (self.directory.join(JOURNAL_DRAFT), self.directory.join(JOURNAL));
+        File::create(&draft).and_then(|mut file| file.write_all(&bytes).and_then(|()| file.sync_data())).at(&draft)?;
+        fs::rename(&draft, &path).at(&path)?;
+        self.sync_directory()?;
+        crash::point(Point::RestoreBegun);
+        Ok(())
+    }
+
+    /// The note of a restore that was begun and not ended.
+    pub fn pending_restore(&self) -> Result<Option<String>> {
+        Ok(self.journal()?.map(|journal| journal.note))
+    }
+
+    /// Makes whichever changes of the pending restore are not made yet, durably. After an error,
+    /// such as a full disk, it is still pending.
+    pub fn apply_restore(&self, progress: Progress) -> Result<Restored> {
+        let Some(journal) = self.journal()? else { return Ok(Restored::default()) };
+        let changes = self.changes(journal.present, journal.target)?;
+        let restored = apply::run(&self.pack, &self.root, journal.quarantine.as_ref(), &changes, progress)?;
+        crash::point(Point::RestoreApplied);
+        Ok(restored)
+    }
+
+    pub fn end_restore(&mut self) -> Result<()> {
+        let path = self.directory.join(JOURNAL);
+        fs::remove_file(&path).at(&path)?;
+        // If a power cut brought the journal back, it would undo later work.
+        self.sync_directory()
+    }
+
+    /// The checkpoints that a pending restore needs.
+    pub(super) fn restoring(&self) -> Result<Vec<CheckpointId>> {
+        Ok(self.journal()?.into_iter().flat_map(|journal| [journal.present, journal.target]).collect())
+    }
+
+    fn journal(&self) -> Result<Option<Journal>> {
+        let path = self.directory.join(JOURNAL);
+        let bytes = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            bytes => bytes.at(&path)?,
+        };
+        let journal = bytes.strip_prefix(JOURNAL_MAGIC).and_then(|body| postcard::from_bytes(body).ok());
+        journal.map(Some).ok_or(StoreError::Format(path))
+    }
+
+    fn sync_directory(&self) -> Result<()> {
+        Directory::open(&self.directory).and_then(|directory| directory.sync()).at(&self.directory)
+    }
+}

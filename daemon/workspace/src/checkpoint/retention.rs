@@ -1,0 +1,205 @@
+//! Drops old checkpoints, gives their space back, and checks the ones that remain.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::error::{At, Result, StoreError};
+use super::ledger::{Entry, Held};
+use super::pack::{Key, Kind, Pack};
+use super::tree::{Manifest, Node, Tree};
+use super::{CheckpointId, Store};
+
+/// The pack is rewritten once one part in this many is garbage. A store past its size is cut that
+/// far below it, so that it is not rewritten after every turn.
+const SLACK: u64 = 4;
+/// More than one claim takes in the pack.
+const CLAIM_BYTES: u64 = 256;
+
+/// Pinned checkpoints are kept regardless, and each session's newest until it is too old.
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    /// Different checkpoints of one session.
+    pub count: usize,
+    pub age: Duration,
+    /// Of one workspace's store, compressed.
+    pub store_bytes: u64,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { count: 200, age: Duration::from_secs(30 * 24 * 60 * 60), store_bytes: 2 << 30 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pruned {
+    pub checkpoints: usize,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Health {
+    pub checkpoints: usize,
+    pub bytes: u64,
+    /// Paths whose saved copy is corrupt in some checkpoint. The empty path is a checkpoint's own record.
+    pub corrupt: BTreeSet<PathBuf>,
+}
+
+impl Store {
+    pub fn prune(&mut self, retention: Retention, now: SystemTime) -> Result<Pruned> {
+        // Those that must stay, those that stay if there is room, and the rest.
+        let (mut kept, mut optional, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
+        for (newer, held) in self.ledger.owners.values().flat_map(|claims| claims.iter().rev().enumerate()) {
+            let is_old = now.duration_since(held.time).unwrap_or_default() > retention.age;
+            match newer {
+                _ if held.pinned => kept.push(held),
+                _ if is_old => dropped.push(held),
+                0 => kept.push(held),
+                _ if newer < retention.count => optional.push(held),
+                _ => dropped.push(held),
+            }
+        }
+        optional.sort_by_key(|held| Reverse(held.time));
+        let is_oversize = self.bytes() > retention.store_bytes;
+        if is_oversize {
+            let mut reach = Reach::new(&self.pack, false);
+            kept.iter().try_for_each(|held| reach.checkpoint(held.id))?;
+            for (index, held) in optional.iter().enumerate() {
+                reach.checkpoint(held.id)?;
+                if reach.bytes > retention.store_bytes - retention.store_bytes / SLACK {
+                    dropped.extend(&optional[index..]);
+                    break;
+                }
+            }
+        }
+        self.drop_claims(names(dropped), is_oversize)
+    }
+
+    /// Drops every checkpoint of `owner`, pinned or not.
+    pub fn release(&mut self, owner: &str) -> Result<Pruned> {
+        self.glimpse = None;
+        self.drop_claims(names(self.ledger.of(owner)), false)
+    }
+
+    /// Deletes the store if it holds no checkpoint and no restore is pending.
+    pub fn remove_if_unused(self) -> Result<()> {
+        if self.ledger.owners.is_empty() && self.pending_restore()?.is_none() {
+            fs::remove_dir_all(&self.directory).at(&self.directory)?;
+        }
+        Ok(())
+    }
+
+    fn drop_claims(&mut self, dropped: Vec<(String, CheckpointId)>, is_oversize: bool) -> Result<Pruned> {
+        let (checkpoints, before) = (dropped.len(), self.bytes());
+        if checkpoints > 0 {
+            self.record(Entry::Dropped(dropped))?;
+            self.may_hold_garbage = true;
+        }
+        if self.may_hold_garbage {
+            let Reach { keys, bytes, .. } = self.reach_all(false)?;
+            let garbage = before.saturating_sub(bytes + self.ledger.all().count() as u64 * CLAIM_BYTES);
+            if garbage > before / SLACK || is_oversize && checkpoints > 0 {
+                let entries = self.ledger.all().cloned().map(Entry::Claimed);
+                self.pack.compact(&keys, |batch| {
+                    entries.into_iter().try_for_each(|entry| batch.encode(Kind::LedgerEntry, &entry).map(drop))
+                })?;
+            }
+            self.may_hold_garbage = false;
+        }
+        Ok(Pruned { checkpoints, bytes: before.saturating_sub(self.bytes()) })
+    }
+
+    /// Reads every object of every checkpoint, and checks it against its hash.
+    pub fn verify(&self) -> Result<Health> {
+        let mut corrupt = self.reach_all(true)?.corrupt;
+        if self.pack.ledger::<Entry>()?.iter().any(Option::is_none) {
+            corrupt.insert(PathBuf::new());
+        }
+        Ok(Health { checkpoints: self.ledger.all().count(), bytes: self.bytes(), corrupt })
+    }
+
+    fn reach_all(&self, reads_chunks: bool) -> Result<Reach<'_>> {
+        let claimed = self.ledger.all().map(|held| held.id);
+        let mut reach = Reach::new(&self.pack, reads_chunks);
+        claimed.chain(self.glimpse).chain(self.restoring()?).try_for_each(|id| reach.checkpoint(id))?;
+        Ok(reach)
+    }
+}
+
+fn names<'a>(held: impl IntoIterator<Item = &'a Held>) -> Vec<(String, CheckpointId)> {
+    held.into_iter().map(|held| (held.owner.clone(), held.id)).collect()
+}
+
+/// The objects that some checkpoints need.
+struct Reach<'a> {
+    pack: &'a Pack,
+    reads_chunks: bool,
+    keys: HashSet<Key>,
+    bytes: u64,
+    corrupt: BTreeSet<PathBuf>,
+}
+
+impl<'a> Reach<'a> {
+    fn new(pack: &'a Pack, reads_chunks: bool) -> Self {
+        Self { pack, reads_chunks, keys: HashSet::new(), bytes: 0, corrupt: BTreeSet::new() }
+    }
+
+    /// Says whether the object is new to this walk.
+    fn mark(&mut self, key: Key) -> bool {
+        let is_new = self.keys.insert(key);
+        self.bytes += if is_new { self.pack.stored_bytes(key) } else { 0 };
+        is_new
+    }
+
+    /// Notes a corrupt object and goes on. Any other failure ends the walk, or live objects could
+    /// be taken for garbage.
+    fn sound<T>(&mut self, read: Result<T>) -> Result<Option<T>> {
+        match read {
+            Err(StoreError::Corrupt(path)) => {
+                self.corrupt.insert(path);
+                Ok(None)
+            }
+            read => read.map(Some),
+        }
+    }
+
+    fn checkpoint(&mut self, id: CheckpointId) -> Result<()> {
+        if self.mark(id.0)
+            && let Some(manifest) = self.sound(Manifest::load(self.pack, id.0))?
+        {
+            self.tree(manifest.tree, Path::new(""))?;
+            for (path, node) in manifest.extras {
+                node.map_or(Ok(()), |node| self.node(node, path.as_ref()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn tree(&mut self, key: Key, path: &Path) -> Result<()> {
+        if self.mark(key) {
+            for (name, node) in self.sound(self.pack.decode::<Tree>(key, path))?.unwrap_or_default() {
+                self.node(node, &path.join(name))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, node: Node, path: &Path) -> Result<()> {
+        match node {
+            Node::Directory { tree, .. } => self.tree(tree, path)?,
+            Node::File { content, .. } if !self.keys.contains(&content.key) => {
+                for chunk in self.sound(content.chunks(self.pack, path))?.unwrap_or_default() {
+                    if self.mark(chunk) && self.reads_chunks {
+                        self.sound(self.pack.read(chunk, path))?;
+                    }
+                }
+                self.mark(content.key);
+            }
+            Node::File { .. } | Node::Symlink { .. } | Node::Skipped(_) => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::scratch::assert_says;
+use super::stored::{OWNER, Stored, noise};
+use crate::Store;
+
+fn rewrite(path: PathBuf, change: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = fs::read(&path).unwrap();
+    change(&mut bytes);
+    fs::write(path, bytes).unwrap();
+}
+
+/// Flips a bit of the stored copy of `content`, which must not compress.
+fn corrupt(directory: &Path, content: &[u8]) {
+    rewrite(directory.join("objects.pack"), |pack| {
+        let at = pack.find(content).unwrap();
+        pack[at] ^= 1;
+    });
+}
+
+#[test]
+fn a_corrupt_object_is_reported_before_any_file_changes_and_is_saved_again_when_it_can_be() {
+    let mut stored = Stored::with(&[("a", "1")]);
+    stored.put("z", noise(1, 500));
+    let (start, before) = (stored.take(), stored.picture());
+    stored.put("a", "2");
+    stored.remove("z");
+    let mut stored = stored.reopen(|directory| corrupt(directory, &noise(1, 500)));
+
+    assert_eq!(stored.store.verify().unwrap().corrupt, [PathBuf::from("z")].into());
+    let plan = stored.plan(start);
+    let error = stored.store.begin_restore(&plan, &stored.state, "").unwrap_err();
+    assert_says(error, "the saved copy of z is missing or corrupt");
+    assert_eq!((stored.get("a"), stored.store.pending_restore().unwrap()), ("2".into(), None));
+
+    stored.put("copy", noise(1, 500));
+    stored.take();
+    let mut stored = stored.reopen(|_| {});
+    assert!(stored.store.verify().unwrap().corrupt.is_empty());
+    stored.restore(start);
+    assert_eq!(stored.picture(), before);
+}
+
+#[test]
+fn a_pack_cut_anywhere_in_its_last_checkpoint_keeps_the_earlier_and_takes_it_again() {
+    let mut stored = Stored::with(&[("f", "1")]);
+    let first = stored.take();
+    let durable = stored.store.bytes() as usize;
+    let index = fs::read(stored.store_directory().join("objects.index")).unwrap();
+    stored.put("f", "2");
+    let second = stored.take();
+    let pack = fs::read(stored.store_directory().join("objects.pack")).unwrap();
+
+    for cut in (durable..pack.len() - 20).step_by(7) {
+        stored = stored.reopen(|directory| {
+            // After a power cut, the file may have its full length and zeros for content.
+            let mut torn = pack[..cut].to_vec();
+            torn.resize(if cut % 2 == 0 { cut } else { pack.len() }, 0);
+            fs::write(directory.join("objects.pack"), torn).unwrap();
+            fs::write(directory.join("objects.index"), &index).unwrap();
+        });
+        assert!(stored.store.holds(OWNER, first) && !stored.store.holds(OWNER, second), "cut at {cut}");
+        assert_eq!(stored.take(), second);
+        assert!(stored.store.verify().unwrap().corrupt.is_empty(), "cut at {cut}");
+    }
+}
+
+#[test]
+fn a_damaged_index_or_cache_loses_nothing_and_temporary_files_are_swept() {
+    let mut stored = Stored::with(&[("f", "1")]);
+    let start = stored.take();
+    let mut stored = stored.reopen(|directory| {
+        rewrite(directory.join("objects.index"), |index| index[70] ^= 1);
+        rewrite(directory.join("stamps"), |stamps| *stamps.last_mut().unwrap() ^= 1);
+        fs::write(directory.join("objects.tmp"), "half a pack").unwrap();
+    });
+    assert!(!stored.store_directory().join("objects.tmp").exists());
+    assert!(stored.store.holds(OWNER, start) && stored.store.verify().unwrap().corrupt.is_empty());
+    assert_eq!(stored.take(), start);
+}
+
+#[test]
+fn a_pack_of_another_version_is_refused_and_kept() {
+    let stored = Stored::with(&[]);
+    let (state, root, pack) =
+        (stored.state.clone(), stored.root.clone(), stored.store_directory().join("objects.pack"));
+    stored.reopen(|_| {
+        let original = fs::read(&pack).unwrap();
+        fs::write(&pack, "grinta pack 2\n").unwrap();
+        assert_says(Store::open(&state, &root).err().unwrap(), "newer version");
+        assert_eq!(fs::read(&pack).unwrap(), b"grinta pack 2\n");
+        fs::write(&pack, original).unwrap();
+    });
+}

@@ -1,0 +1,150 @@
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use super::stored::{OWNER, Stored, claim, noise, picture};
+use crate::{Scan, Store, StoreError};
+
+#[test]
+fn only_what_differs_is_rewritten_and_extra_files_go_to_the_quarantine() {
+    let mut stored = Stored::with(&[("same", "s"), ("edited", "1"), (".gitignore", ".env"), (".env", "KEY=1")]);
+    stored.put("large", noise(1, (2 << 20) + 1));
+    stored.put("one chunk", noise(2, 1 << 20));
+    stored.chmod(".env", 0o600);
+    let (start, before) = (stored.take(), stored.picture());
+    let inode = stored.root.join("same").metadata().unwrap().ino();
+    stored.put("edited", "2");
+    stored.put("new/file", "mine");
+    [".env", "large", "one chunk"].into_iter().for_each(|path| stored.remove(path));
+    let after = stored.picture();
+
+    let (restored, undo) = stored.restore(start);
+    assert!(stored.picture() == before);
+    assert_eq!(stored.root.join("same").metadata().unwrap().ino(), inode);
+    assert_eq!(fs::read(restored.quarantine.unwrap().join("new/file")).unwrap(), b"mine");
+    stored.restore(undo);
+    assert_eq!(stored.picture(), after);
+}
+
+#[test]
+fn nested_repositories_are_held_and_their_git_state_is_not_touched() {
+    let mut stored = Stored::with(&[
+        (".git/HEAD", "1"),
+        (".gitattributes", "* text eol=lf filter=lfs"),
+        (".gitignore", "lib/"),
+        ("clone/.git/HEAD", "1"),
+        ("clone/lib/f", "crlf\r\n"),
+        ("submodule/.git", "gitdir: ../.git/modules/submodule"),
+        ("submodule/f", "1"),
+    ]);
+    let before = stored.picture();
+    let start = stored.take();
+    assert_eq!(stored.picture(), before);
+    for path in [".git/HEAD", "clone/.git/HEAD", "clone/lib/f", "submodule/f"] {
+        stored.put(path, "2");
+    }
+    stored.restore(start);
+    let now = [".git/HEAD", "clone/.git/HEAD", "clone/lib/f", "submodule/f"].map(|path| stored.get(path));
+    assert_eq!(now, ["2", "2", "crlf\r\n", "1"]);
+}
+
+#[test]
+fn a_new_ignore_rule_neither_loses_a_file_nor_hides_one() {
+    let mut stored = Stored::with(&[("src/gen/f", "1")]);
+    let start = stored.take();
+    stored.put(".gitignore", "data/\nsrc/\ngen/");
+    stored.put("data/precious", "p");
+    stored.put("src/gen/f", "2");
+    let after = stored.picture();
+    let (_, undo) = stored.restore(start);
+    assert_eq!([stored.get("data/precious"), stored.get("src/gen/f")], ["p", "1"]);
+    stored.restore(undo);
+    assert_eq!(stored.picture(), after);
+}
+
+#[test]
+fn an_ignored_file_that_a_tool_changed_goes_back_even_to_an_earlier_checkpoint() {
+    let mut stored = Stored::with(&[(".gitignore", "vendor/"), ("vendor/lib", "1"), ("vendor/other", "1")]);
+    let start = stored.take();
+    let mut later = Vec::new();
+    for path in ["vendor/lib", "vendor/new", "vendor/lib"] {
+        let scan = Scan { also: &[PathBuf::from(path)], ..Scan::default() };
+        later.push(stored.store.take(claim(), scan).unwrap().id);
+        stored.put(path, format!("edit {}", later.len()));
+    }
+    stored.put("vendor/other", "2");
+    let after = stored.picture();
+
+    let plan = stored.store.plan(OWNER, start, &later, Scan::default()).unwrap();
+    stored.begin(&plan);
+    stored.finish();
+    assert_eq!([stored.get("vendor/lib"), stored.get("vendor/other")], ["1", "2"]);
+    assert!(!stored.root.join("vendor/new").exists());
+    stored.restore(plan.present.id);
+    assert_eq!(stored.picture(), after);
+}
+
+#[test]
+fn a_restore_never_writes_through_a_link() {
+    let mut stored = Stored::with(&[("dir/f", "1"), ("file", "1"), ("hard", "1"), ("../outside/f", "theirs")]);
+    let (start, before) = (stored.take(), stored.picture());
+    ["dir", "file", "hard"].into_iter().for_each(|path| stored.remove(path));
+    stored.link("dir", "../outside");
+    stored.link("file", "../outside/f");
+    fs::hard_link(stored.root.join("../outside/f"), stored.root.join("hard")).unwrap();
+    stored.restore(start);
+    assert_eq!((stored.picture(), stored.get("../outside/f")), (before, "theirs".into()));
+}
+
+#[test]
+fn what_was_skipped_is_left_alone_and_reported() {
+    let mut stored = Stored::with(&[(".gitignore", "out/"), ("grew", "1"), ("swapped", "1")]);
+    let start = stored.take();
+    File::create(stored.root.join("grew")).unwrap().set_len(1 << 30).unwrap();
+    stored.remove("swapped");
+    stored.put("swapped/out/f", "kept");
+    let plan = stored.plan(start);
+    assert_eq!(plan.blocked[0].to_string(), "grew (larger than the limit on one file)");
+    stored.begin(&plan);
+    let failed: Vec<_> = stored.finish().failed.into_iter().map(|(path, error)| (path, error.kind())).collect();
+    assert_eq!(failed, [("swapped".into(), std::io::ErrorKind::DirectoryNotEmpty)]);
+    assert_eq!(stored.root.join("grew").metadata().unwrap().len(), 1 << 30);
+    assert_eq!(stored.get("swapped/out/f"), "kept");
+}
+
+#[test]
+fn a_cut_restore_is_found_and_completed_without_losing_what_changed_meanwhile() {
+    let mut stored = Stored::with(&[("a", "1"), ("b", "1")]);
+    let (start, before) = (stored.take(), stored.picture());
+    ["a", "b", "extra"].into_iter().for_each(|path| stored.put(path, "2"));
+    let plan = stored.plan(start);
+    stored.begin(&plan);
+    stored.store.apply_restore(&|_, _| {}).unwrap();
+    stored.store.release(OWNER).unwrap();
+
+    let mut stored = stored.reopen(|_| {});
+    assert!(Store::has_pending_restore(&stored.state, &stored.root));
+    assert_eq!(stored.store.pending_restore().unwrap().unwrap(), "note");
+    assert!(matches!(stored.store.begin_restore(&plan, &stored.state, ""), Err(StoreError::RestorePending)));
+    ["a", "extra"].into_iter().for_each(|path| stored.put(path, "3"));
+    let quarantine = picture(&stored.finish().quarantine.unwrap());
+    let moved = ["a", "extra", "again-2/extra"].map(|path| quarantine[&PathBuf::from(path)].1.to_string());
+    assert_eq!(moved, ["3", "2", "3"]);
+    assert_eq!(stored.picture(), before);
+    assert!(!Store::has_pending_restore(&stored.state, &stored.root));
+}
+
+#[test]
+fn the_quarantine_may_be_on_another_file_system() {
+    let mut stored = Stored::with(&[]);
+    let other = tempfile::tempdir_in("/dev/shm").unwrap();
+    let start = stored.take();
+    stored.put("run", "x");
+    stored.chmod("run", 0o750);
+    stored.link("link", "run");
+    let extra = stored.picture();
+    let plan = stored.plan(start);
+    stored.store.begin_restore(&plan, &other.path().join("q"), "").unwrap();
+    assert_eq!(picture(&stored.finish().quarantine.unwrap()), extra);
+    assert!(stored.picture().is_empty());
+}
