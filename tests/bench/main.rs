@@ -2,13 +2,15 @@
 //!
 //! Each module measures one thing, beside a floor or a rival from the same run.
 
+mod checkpoints;
 mod samples;
 mod step;
 
 use std::process::ExitCode;
 
 const BENCHMARKS: &[(&str, fn())] = &[
-    ("step", step::run), // The cost of one scripted step.
+    ("step", step::run),               // The cost of one scripted step.
+    ("checkpoints", checkpoints::run), // First and later checkpoints, beside git.
 ];
 
 fn main() -> ExitCode {

@@ -1,0 +1,152 @@
+//! Checkpoints beside git, on one generated tree of source-like files with a warm page cache.
+//!
+//! Git has its default configuration. Each first round starts from an empty store or repository.
+//! `GRINTA_BENCH_FILES=N` measures a tree of that size instead of the usual two.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant, SystemTime};
+
+use grinta_workspace::{Claim, Limits, Scan, Store};
+use tempfile::TempDir;
+
+use crate::samples::Samples;
+
+const SIZES: &[usize] = if cfg!(debug_assertions) { &[500] } else { &[20_000, 200_000] };
+const FILES_PER_DIRECTORY: usize = 12;
+const FIRST_ROUNDS: usize = 3;
+const LATER_ROUNDS: usize = 20;
+const LARGE_FILE_MIB: &[usize] = if cfg!(debug_assertions) { &[4, 16] } else { &[10, 1000] };
+
+pub fn run() {
+    // First, while the allocator holds nothing from the large trees.
+    LARGE_FILE_MIB.iter().copied().for_each(memory);
+    tiny();
+    match std::env::var("GRINTA_BENCH_FILES") {
+        Ok(files) => beside_git(files.parse().expect("GRINTA_BENCH_FILES is a number")),
+        Err(_) => SIZES.iter().copied().for_each(beside_git),
+    }
+}
+
+fn beside_git(files: usize) {
+    let workspace = scratch();
+    let root = workspace.path();
+    let bytes = generate(root, files);
+    println!("  {files} files, {} MB", bytes / 1_000_000);
+
+    let (mut adds, mut firsts) = (Vec::new(), Vec::new());
+    let mut last = None;
+    for _ in 0..FIRST_ROUNDS {
+        let _ = fs::remove_dir_all(root.join(".git"));
+        git(root, &["init", "--quiet"]);
+        adds.push(on_a_quiet_disk(|| git(root, &["add", "-A"])).1);
+        let state = scratch();
+        let (store, time) = on_a_quiet_disk(|| {
+            let mut store = Store::open(state.path(), root).unwrap();
+            take(&mut store, Limits::default());
+            store
+        });
+        firsts.push(time);
+        last = Some((store, state));
+    }
+    compare("first checkpoint", firsts.into_iter().collect(), "first `git add -A`", adds.into_iter().collect());
+
+    let (mut store, _state) = last.unwrap();
+    git(root, &["-c", "user.name=bench", "-c", "user.email=bench@example.com", "commit", "--quiet", "-m", "All"]);
+    on_a_quiet_disk(|| git(root, &["status"]));
+    take(&mut store, Limits::default());
+    let unchanged = Samples::take(LATER_ROUNDS, || take(&mut store, Limits::default()));
+    let status = Samples::take(LATER_ROUNDS, || git(root, &["status"]));
+    compare("later checkpoint, nothing changed", unchanged, "`git status`", status);
+
+    let mut edited = File::options().append(true).open(root.join(path_of(0))).unwrap();
+    let changed = Samples::take(LATER_ROUNDS, || {
+        edited.write_all(b"// more\n").unwrap();
+        take(&mut store, Limits::default());
+    });
+    let status = Samples::take(LATER_ROUNDS, || git(root, &["status"]));
+    compare("later checkpoint, one file changed", changed, "`git status`", status);
+    println!("  the store takes {:.1} MB", store.bytes() as f64 / 1e6);
+}
+
+fn tiny() {
+    let (workspace, state) = (scratch(), scratch());
+    generate(workspace.path(), 10);
+    let mut store = Store::open(state.path(), workspace.path()).unwrap();
+    Samples::take(1000, || take(&mut store, Limits::default())).report("10 files, nothing changed");
+}
+
+fn memory(mebibytes: usize) {
+    let (workspace, state) = (scratch(), scratch());
+    let mut file = File::create(workspace.path().join("large")).unwrap();
+    let mut block = vec![0; 1 << 20];
+    for _ in 0..mebibytes {
+        fastrand::fill(&mut block);
+        file.write_all(&block).unwrap();
+    }
+    let mut store = Store::open(state.path(), workspace.path()).unwrap();
+    // This resets the process's high-water mark.
+    fs::write("/proc/self/clear_refs", "5").unwrap();
+    take(&mut store, Limits { file_bytes: u64::MAX, ..Limits::default() });
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim();
+    println!("  peak memory with one file of {mebibytes} MiB: {peak}");
+}
+
+fn scratch() -> TempDir {
+    TempDir::new_in(std::env::temp_dir().canonicalize().unwrap()).unwrap()
+}
+
+fn take(store: &mut Store, limits: Limits) {
+    let claim = Claim { owner: "bench", time: SystemTime::now(), pinned: false };
+    let checkpoint = store.take(claim, Scan { limits, ..Scan::default() }).unwrap();
+    assert!(!checkpoint.skipped.iter().any(|skipped| skipped.reason.is_surprising()));
+}
+
+fn git(root: &Path, arguments: &[&str]) {
+    let mut git = Command::new("git");
+    git.current_dir(root).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+    // A repack in the background would disturb both sides.
+    let output = git.args(["-c", "gc.auto=0", "-c", "maintenance.auto=false"]).args(arguments).output();
+    let output = output.expect("this benchmark needs git");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// Neither side pays for writing back what the other left.
+fn on_a_quiet_disk<T>(work: impl FnOnce() -> T) -> (T, Duration) {
+    nix::unistd::sync();
+    let began = Instant::now();
+    (work(), began.elapsed())
+}
+
+fn compare(ours: &str, our_times: Samples, theirs: &str, their_times: Samples) {
+    our_times.report(ours);
+    their_times.report(theirs);
+    println!("  ratio {:.2}", our_times.median().div_duration_f64(their_times.median()));
+}
+
+fn path_of(file: usize) -> String {
+    let directory = file / FILES_PER_DIRECTORY;
+    format!("package{}/module{}/part{}/file{file}.rs", directory / 100, directory / 10 % 10, directory % 10)
+}
+
+/// Files of 4 to 512 lines, most of them short. Returns their total size.
+fn generate(root: &Path, files: usize) -> usize {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let word = |_| (0..rng.usize(3..10)).map(|_| rng.lowercase()).collect();
+    let words: Vec<String> = (0..500).map(word).collect();
+    fs::write(root.join(".gitignore"), "target/\n*.log\n.env\n").unwrap();
+    let write = |file| {
+        let lines = rng.usize(4..=8) << rng.usize(..7);
+        let mut word = || &words[rng.usize(..words.len())];
+        let text: String =
+            (0..lines).map(|_| format!("    let {} = {}.{}(&{});\n", word(), word(), word(), word())).collect();
+        let path = root.join(path_of(file));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, &text).unwrap();
+        text.len()
+    };
+    (0..files).map(write).sum()
+}
