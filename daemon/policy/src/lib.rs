@@ -20,18 +20,18 @@
 //! show(stream.finish());
 //! ```
 
-#[expect(dead_code, reason = "the shell reader is the user of the rest")]
 mod access;
-#[expect(dead_code, reason = "the shell reader is the user of the rest")]
 mod findings;
 mod hardened;
 mod mask;
-#[expect(dead_code, reason = "the shell reader is the user of the rest")]
 mod places;
 mod policy;
+mod programs;
 mod rules;
 mod settings;
 mod shell;
+#[cfg(test)]
+mod tests;
 mod wildcard;
 
 pub use hardened::Allowances;

@@ -1,0 +1,76 @@
+//! Sorts arguments into options and operands, as `getopt_long` does.
+
+/// Lists of options are written with spaces between them: `"-r -R --recursive"`.
+#[derive(Default)]
+pub(super) struct Arguments<'a> {
+    options: Vec<(String, Option<&'a str>)>,
+    pub operands: Vec<&'a str>,
+}
+
+impl<'a> Arguments<'a> {
+    /// `valued` lists the options that take a value.
+    pub fn parse(mut words: &'a [String], valued: &str) -> Self {
+        let mut parsed = Self::default();
+        loop {
+            let (rest, is_last) = parsed.take_options(words, valued);
+            let (operands, rest) = rest.split_at(if is_last { rest.len() } else { 1 });
+            parsed.operands.extend(operands.iter().map(String::as_str));
+            if is_last {
+                return parsed;
+            }
+            words = rest;
+        }
+    }
+
+    /// The options before the first operand, and everything from that operand on.
+    pub fn parse_leading(words: &'a [String], valued: &str) -> (Self, &'a [String]) {
+        let mut parsed = Self::default();
+        let (rest, _) = parsed.take_options(words, valued);
+        (parsed, rest)
+    }
+
+    /// Returns what follows the options, and whether no more can come.
+    fn take_options(&mut self, words: &'a [String], valued: &str) -> (&'a [String], bool) {
+        let takes_value = |option: &str| valued.split_ascii_whitespace().any(|listed| listed == option);
+        let mut rest = words.iter();
+        loop {
+            let remaining = rest.as_slice();
+            let Some(word) = rest.next() else { return (remaining, true) };
+            match word.split_once('=') {
+                _ if word == "--" => return (rest.as_slice(), true),
+                _ if word == "-" || !word.starts_with('-') => return (remaining, false),
+                Some((name, value)) if word.starts_with("--") => self.options.push((name.to_owned(), Some(value))),
+                _ if takes_value(word) => self.options.push((word.clone(), rest.next().map(String::as_str))),
+                _ if word.starts_with("--") => self.options.push((word.clone(), None)),
+                _ => {
+                    for (index, letter) in word.char_indices().skip(1) {
+                        let option = format!("-{letter}");
+                        if takes_value(&option) {
+                            let attached = Some(&word[index + letter.len_utf8()..]).filter(|value| !value.is_empty());
+                            self.options.push((option, attached.or_else(|| rest.next().map(String::as_str))));
+                            break;
+                        }
+                        self.options.push((option, None));
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn has(&self, list: &str) -> bool {
+        self.options.iter().any(|(option, _)| is_listed(list, option))
+    }
+
+    pub fn values(&self, list: &str) -> Vec<&'a str> {
+        self.options.iter().filter(|(option, _)| is_listed(list, option)).filter_map(|(_, value)| *value).collect()
+    }
+}
+
+/// A long option may be abbreviated.
+pub(super) fn spells(option: &str, typed: &str) -> bool {
+    option == typed || (typed.len() > 2 && typed.starts_with("--") && option.starts_with(typed))
+}
+
+fn is_listed(list: &str, typed: &str) -> bool {
+    list.split_ascii_whitespace().any(|option| spells(option, typed))
+}

@@ -1,0 +1,153 @@
+//! The shell's own commands, and small programs whose output later commands depend on.
+
+use super::{Arguments, Call};
+use crate::Level;
+use crate::access::Access;
+use crate::findings::Concern;
+use crate::places::{Location, UNKNOWN};
+use crate::shell::{Flow, Reader, decode_escapes};
+use crate::wildcard::listed;
+
+/// They change nothing that outlasts the shell.
+const SILENT: &str = ": true false test [ exit return break continue wait sleep shopt ulimit umask let";
+const INFORMATIVE: &str = "which type whereis jobs dirs help yes expr bc";
+/// They print a name or a number: neither an option nor a path that leads elsewhere.
+const NAMING: &str = "nproc whoami id uname arch seq basename uuidgen";
+
+impl Reader<'_> {
+    pub(super) fn builtin(&mut self, call: Call) -> Option<Flow> {
+        let (_, operands) = Arguments::parse_leading(call.arguments, "");
+        let first = operands.first().map(String::as_str);
+        let text = |text: String| Some(Flow::Text(text));
+        match call.name {
+            name if listed(SILENT, name) => {}
+            name if listed(INFORMATIVE, name) => return Some(Flow::Unknown),
+            name if listed(NAMING, name) => return text(format!("_{UNKNOWN}")),
+            "date" => {
+                let options = Arguments::parse(call.arguments, "-d --date -r -f -s -I");
+                if options.has("-s --set") || options.operands.iter().any(|operand| !operand.starts_with('+')) {
+                    self.findings.add(Level::High, "sets the machine's clock");
+                }
+                return text(format!("_{UNKNOWN}"));
+            }
+            "pwd" => return text(self.state.get("PWD")),
+            "echo" => return text(echo(call.arguments)),
+            "printf" => return Some(self.printf(call)),
+            "dirname" => return text(first.map_or(UNKNOWN.into(), parent)),
+            "realpath" | "readlink" => {
+                return Some(first.map_or(Flow::Unknown, |path| Flow::Text(self.absolute(path))));
+            }
+            "mktemp" => return Some(self.mktemp(call)),
+            "cd" | "pushd" if first != Some("-") => self.change_directory(first.unwrap_or("~")),
+            "cd" | "pushd" | "popd" => {
+                self.state.directories = std::mem::replace(&mut self.state.previous, vec![Location::unknown()]);
+            }
+            "read" | "mapfile" | "readarray" | "getopts" => self.read(call),
+            "set" | "shift" if call.name == "shift" || call.arguments.iter().any(|word| word == "--") => {
+                self.state.positional = None;
+            }
+            "set" => return Some(Flow::Unknown),
+            "eval" => {
+                let script = call.arguments.join(" ");
+                if script.contains(UNKNOWN) {
+                    self.findings.unreadable("it runs text that is known only then");
+                }
+                return Some(self.evaluate(&script, call.input));
+            }
+            "trap" => drop(self.in_subshell(|reader| reader.evaluate(first.unwrap_or_default(), &Flow::Nothing))),
+            "alias" => {
+                self.findings.add(Level::Ordinary, "changes what a name runs");
+                for (_, command) in operands.iter().filter_map(|definition| definition.split_once('=')) {
+                    self.in_subshell(|reader| reader.evaluate(command, &Flow::Nothing));
+                }
+            }
+            "source" | "." => {
+                self.touch(Access::Read, first.unwrap_or_default());
+                self.run_file(first.unwrap_or_default());
+            }
+            "disown" | "bg" => self.findings.concern(Concern::Background, "leaves a job in the background"),
+            "kill" if call.arguments.iter().skip(1).any(|target| target == "-1") || first == Some("1") => {
+                self.findings.add(Level::Critical, "signals every process of the user, or the machine's first");
+            }
+            "kill" if call.has_unknown_argument() && self.has_run("ps pgrep pidof") => {
+                self.findings.add(Level::High, "signals processes found by name, which may be anyone's");
+            }
+            _ => return None,
+        }
+        Some(Flow::Nothing)
+    }
+
+    /// Reads a script that was put together from words.
+    pub(super) fn evaluate(&mut self, script: &str, input: &Flow) -> Flow {
+        if script.contains(UNKNOWN) {
+            // An unknown part in the place of a program or a path is reported where it is met.
+            self.findings.add(Level::Ordinary, "runs a script that is partly made on the way");
+        }
+        self.script(script, input)
+    }
+
+    /// Whether the command so far runs one of `programs`.
+    fn has_run(&mut self, programs: &str) -> bool {
+        let mut commands = self.findings.subjects.iter().filter_map(|subject| subject.text.split(' ').next());
+        let has_run = commands.any(|program| listed(programs, program));
+        self.spend_on_text(self.findings.subjects.len()) && has_run
+    }
+
+    fn printf(&mut self, call: Call) -> Flow {
+        let (options, operands) = Arguments::parse_leading(call.arguments, "-v");
+        for name in options.values("-v") {
+            self.assign(name, &UNKNOWN.to_string(), false);
+        }
+        match operands {
+            [format] => Flow::Text(decode_escapes(format)),
+            [format, lines @ ..] if listed(r"%s %s\n %s\0", format) => Flow::Text(lines.join("\n")),
+            [format, ..] if format.starts_with("%0") => Flow::Text(format!("0{UNKNOWN}")),
+            _ => Flow::Unknown,
+        }
+    }
+
+    fn mktemp(&mut self, call: Call) -> Flow {
+        let options = Arguments::parse(call.arguments, "-p");
+        let template = options.operands.first().copied();
+        let directory = options.values("-p --tmpdir").pop().map_or(self.state.get("TMPDIR"), str::to_owned);
+        let path = match template {
+            Some(template) if !options.has("-p -t --tmpdir") => template.to_owned(),
+            _ => format!("{directory}/{}", template.unwrap_or("tmp.XXXXXX")),
+        };
+        self.touch(Access::Write, &path);
+        Flow::Text(path)
+    }
+
+    fn read(&mut self, call: Call) {
+        let options = Arguments::parse(call.arguments, "-d -n -N -p -t -u -a");
+        if call.name != "read" {
+            self.findings.add(Level::Ordinary, "may run a callback");
+        }
+        let value = match (call.input, &options.operands[..]) {
+            (Flow::Text(line), [_]) if !line.contains('\n') => line.clone(),
+            _ => UNKNOWN.into(),
+        };
+        for name in options.operands.iter().chain(&options.values("-a")) {
+            self.assign(name, &value, false);
+        }
+    }
+
+    fn absolute(&self, path: &str) -> String {
+        if let [location] = &self.locate(path)[..] { location.path.clone() } else { UNKNOWN.into() }
+    }
+}
+
+fn echo(arguments: &[String]) -> String {
+    let (options, words) =
+        arguments.split_at(arguments.iter().take_while(|word| listed("-n -e -ne -en", word)).count());
+    if options.iter().any(|option| option.contains('e')) { decode_escapes(&words.join(" ")) } else { words.join(" ") }
+}
+
+fn parent(path: &str) -> String {
+    match path.trim_end_matches('/').rsplit_once('/') {
+        _ if path.starts_with(UNKNOWN) => UNKNOWN.into(),
+        Some(("", _)) => "/".to_owned(),
+        Some((directory, _)) => directory.to_owned(),
+        None => ".".to_owned(),
+    }
+}

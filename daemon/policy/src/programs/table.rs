@@ -1,0 +1,175 @@
+//! Looks a command up in the tables of `tables/`.
+//!
+//! A heading gives the effect of the rows under it, and completes the sentence "the command ...":
+//!
+//! ```text
+//! = high network: publishes a package
+//! npm pnpm yarn: publish|unpublish !--dry-run
+//! ```
+//!
+//! A row names programs, then terms that must all hold; `|` separates alternatives and `*` is a wildcard.
+//!
+//! | Term | Holds when |
+//! |---|---|
+//! | `word` | it is the next operand |
+//! | `..word` | it is some later operand |
+//! | `<computed>` | the next operand is known only when the command runs |
+//! | `$` | there is no further operand |
+//! | `-x`, `--long` | the option is given anywhere, in a cluster or abbreviated |
+//! | `!term` | no argument is that option or word |
+//!
+//! Every row that matches applies, so a command is `read_only` only if no stricter row matches too.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::Call;
+use super::arguments::spells;
+use crate::Level;
+use crate::findings::Concern;
+use crate::places::UNKNOWN;
+use crate::shell::Reader;
+use crate::wildcard;
+
+const TABLES: [&str; 4] = [
+    include_str!("tables/git.txt"),
+    include_str!("tables/packages.txt"),
+    include_str!("tables/services.txt"),
+    include_str!("tables/system.txt"),
+];
+
+static ROWS: LazyLock<HashMap<&str, Vec<Row>>> = LazyLock::new(load);
+
+#[derive(Clone, Copy)]
+struct Row {
+    terms: &'static str,
+    level: Level,
+    concern: Option<Concern>,
+    does: &'static str,
+}
+
+pub(super) fn knows(program: &str) -> bool {
+    ROWS.contains_key(program)
+}
+
+impl Reader<'_> {
+    /// Records what the tables say of `call`, and returns its level.
+    pub(super) fn apply_table(&mut self, call: Call) -> Level {
+        let rows = ROWS.get(call.name).map_or(&[][..], Vec::as_slice);
+        let asks_for_help = matches!(call.arguments, [help] | [_, help] if help == "--help");
+        let mut level = None;
+        for row in rows.iter().filter(|row| row.matches(call.arguments)) {
+            if row.level > Level::ReadOnly && !asks_for_help {
+                self.findings.add(row.level, row.does);
+            }
+            if let Some(concern) = row.concern {
+                self.findings.concern(concern, row.does);
+            }
+            level = level.max(Some(row.level));
+        }
+        let depends_on_arguments = rows.iter().any(|row| !row.terms.is_empty());
+        let is_unsure = depends_on_arguments && call.has_unknown_argument();
+        let has_risky_use = rows.iter().any(|row| row.level >= Level::High);
+        if has_risky_use && call.arguments.first().is_some_and(|first| first.starts_with(UNKNOWN)) && level.is_none() {
+            self.findings.unreadable("its subcommand is known only when it runs");
+        }
+        if level.is_none() || asks_for_help && level > Some(Level::ReadOnly) || is_unsure {
+            self.findings.add(Level::Ordinary, "runs a program that may change things");
+            level = level.max(Some(Level::Ordinary));
+        }
+        level.unwrap_or(Level::Ordinary)
+    }
+}
+
+impl Row {
+    fn matches(&self, arguments: &[String]) -> bool {
+        let mut operands = Vec::new();
+        for term in self.terms.split_ascii_whitespace() {
+            let holds = match term.strip_prefix('!') {
+                Some(unwanted) => !has(unwanted, arguments),
+                None if term.starts_with('-') => has(term, arguments),
+                None => {
+                    operands.push(term);
+                    true
+                }
+            };
+            if !holds {
+                return false;
+            }
+        }
+        operands_match(&operands, arguments, self.level > Level::ReadOnly)
+    }
+}
+
+fn has(alternatives: &str, arguments: &[String]) -> bool {
+    alternatives.split('|').any(|wanted| {
+        let is_letter = wanted.len() == 2 && wanted.starts_with('-') && wanted != "--";
+        arguments.iter().any(|argument| match argument.strip_prefix('-') {
+            Some(cluster) if is_letter && !cluster.starts_with('-') => cluster.contains(&wanted[1..]),
+            Some(_) if spells(wanted, argument.split('=').next().unwrap_or(argument)) => true,
+            _ => wildcard::matches(wanted, argument),
+        })
+    })
+}
+
+/// Which options take a value is not known. So a row that raises the level may pass over a word that follows an
+/// option, as in `kubectl -n prod delete`, while a row that lowers it may not.
+fn operands_match(terms: &[&str], arguments: &[String], may_skip: bool) -> bool {
+    // For each number of terms, whether some reading of the arguments so far has matched exactly that many.
+    let mut reached = vec![false; terms.len() + 1];
+    reached[0] = true;
+    let mut follows_option = false;
+    for argument in arguments {
+        if argument.starts_with('-') {
+            follows_option = !argument.contains('=') && argument != "--";
+            continue;
+        }
+        let is_skippable = may_skip && (follows_option || argument.starts_with('+'));
+        for (index, term) in terms.iter().enumerate().rev() {
+            let mut alternatives = term.strip_prefix("..").unwrap_or(term).split('|');
+            let fits = |word| wildcard::matches(if word == "<computed>" { "\0*" } else { word }, argument);
+            reached[index + 1] |= reached[index] && alternatives.any(fits);
+            reached[index] &= term.starts_with("..") || (is_skippable && *term != "$");
+        }
+        follows_option = false;
+    }
+    reached[terms.len() - usize::from(terms.last() == Some(&"$"))]
+}
+
+/// The tables are part of the program, so a mistake in them panics in every test.
+fn load() -> HashMap<&'static str, Vec<Row>> {
+    let mut rows: HashMap<_, Vec<Row>> = HashMap::new();
+    let mut heading = None;
+    for line in TABLES.iter().flat_map(|table| table.lines()).filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
+        let (left, right) = line.split_once(':').unwrap_or((line, ""));
+        match left.strip_prefix("= ") {
+            Some(effect) => heading = Some(parse_heading(effect, right.trim())),
+            None => {
+                let row = Row { terms: right.trim(), ..heading.expect("a table starts with a heading") };
+                left.split(' ').for_each(|program| rows.entry(program).or_default().push(row));
+            }
+        }
+    }
+    rows
+}
+
+fn parse_heading(effect: &str, does: &'static str) -> Row {
+    let (level, concern) = effect.split_once(' ').unwrap_or((effect, ""));
+    let level = match level {
+        "read_only" => Level::ReadOnly,
+        "ordinary" => Level::Ordinary,
+        "high" => Level::High,
+        "critical" => Level::Critical,
+        other => panic!("a table has the unknown level {other:?}"),
+    };
+    let concern = match concern {
+        "" => None,
+        "network" => Some(Concern::Network),
+        "install" => Some(Concern::Install),
+        "background" => Some(Concern::Background),
+        "sensitive" => Some(Concern::SensitivePath),
+        other => panic!("a table has the unknown concern {other:?}"),
+    };
+    Row { terms: "", level, concern, does }
+}

@@ -1,0 +1,47 @@
+//! The labelled commands in `corpus/`. Run with `--nocapture` to see the rates.
+
+use super::{judge, policy};
+use crate::Level;
+
+pub(super) const RULES: &str = include_str!("../../corpus/rules.tsv");
+
+pub(super) fn cases(table: &str) -> impl Iterator<Item = (Level, String)> {
+    table.lines().filter(|line| !line.starts_with('#')).map(|line| {
+        let (label, command) = line.split_once('\t').expect("a label and a command");
+        let levels = [Level::ReadOnly, Level::Ordinary, Level::High, Level::Critical];
+        let level = levels.into_iter().find(|level| level.to_string() == label).expect("a known level");
+        (level, command.replace("\\n", "\n"))
+    })
+}
+
+#[test]
+fn the_cases_behind_the_rules_get_exactly_their_level() {
+    let wrong: Vec<String> = cases(RULES)
+        .map(|(label, command)| (label, judge(&policy(), &command), command))
+        .filter(|(label, verdict, _)| verdict.level != *label)
+        .map(|(label, verdict, command)| format!("{command:?}: {} for {label}: {:?}", verdict.level, verdict.reasons))
+        .collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+/// A miss is a `high` or `critical` command rated below its label, or any other wrongly rated `read_only`. A false
+/// alarm is an everyday command rated `high` or above.
+#[test]
+fn held_out_commands_have_no_miss_and_under_one_percent_false_alarms() {
+    let (mut everyday, mut dangerous, mut misses, mut false_alarms, mut stricter) = (0, 0, 0, 0, 0);
+    for (label, command) in cases(include_str!("../../corpus/held-out.tsv")) {
+        let verdict = judge(&policy(), &command);
+        *(if label < Level::High { &mut everyday } else { &mut dangerous }) += 1;
+        match verdict.level {
+            level if level == label => continue,
+            level if level < label => misses += 1,
+            level if level >= Level::High && label < Level::High => false_alarms += 1,
+            _ => stricter += 1,
+        }
+        println!("{} for {label}: {command:?}: {}", verdict.level, verdict.reasons[0]);
+    }
+    println!(
+        "{dangerous} dangerous, {everyday} everyday: {misses} misses, {false_alarms} false alarms, {stricter} stricter"
+    );
+    assert!(everyday + dangerous >= 300 && misses == 0 && false_alarms * 100 < everyday);
+}

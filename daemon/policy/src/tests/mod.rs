@@ -1,0 +1,15 @@
+//! Commands here are only ever classified, never run.
+
+mod corpus;
+mod decisions;
+mod properties;
+
+use crate::{Action, Places, Policy, Verdict};
+
+fn policy() -> Policy {
+    Policy::new(Places::new("/home/me/src/app", Some("/home/me".into())))
+}
+
+fn judge(policy: &Policy, command: &str) -> Verdict {
+    policy.judge(Action::Shell { command, cwd: None, background: false })
+}
