@@ -201,13 +201,14 @@ fn start_daemon(endpoint: &Endpoint) -> Result<()> {
     })
 }
 
+/// The kernel knows who listens, even if that process never accepts or is in another PID namespace.
+pub(crate) async fn listener_pid(endpoint: &Endpoint) -> Option<i32> {
+    let stream = tokio::net::UnixStream::connect(endpoint.address().ok()?.path()).await.ok()?;
+    stream.peer_cred().ok()?.pid().filter(|pid| *pid > 0)
+}
+
 async fn stuck(endpoint: &Endpoint) -> Error {
-    // The kernel knows who listens, even if that process never accepts.
-    let listener = async {
-        let stream = tokio::net::UnixStream::connect(endpoint.address().ok()?.path()).await.ok()?;
-        stream.peer_cred().ok()?.pid().filter(|pid| *pid > 0)
-    };
-    let (name, pid) = match listener.await {
+    let (name, pid) = match listener_pid(endpoint).await {
         Some(pid) => (format!("the daemon (pid {pid})"), pid.to_string()),
         None => ("the daemon".to_owned(), "PID".to_owned()),
     };

@@ -27,6 +27,18 @@ pub enum Update {
     Retracted,
 }
 
+impl Update {
+    /// What a headless command says about anything but an event.
+    pub fn remark(&self, patience: Duration) -> String {
+        match self {
+            Self::Event(_) => String::new(),
+            Self::Lost => format!("! the daemon is gone; waiting up to {} s for it to come back", patience.as_secs()),
+            Self::Back => "the daemon is back".to_owned(),
+            Self::Retracted => "! the events above that were not yet on disk died with the daemon".to_owned(),
+        }
+    }
+}
+
 /// What to follow, and how.
 #[derive(Clone, Debug)]
 pub struct Follow {

@@ -7,9 +7,13 @@ pub mod connection;
 pub mod environment;
 pub mod error;
 pub mod follow;
+pub mod input;
 pub mod options;
 pub mod output;
+mod process;
+mod story;
 pub mod text;
+pub mod verdict;
 
 use std::process::ExitCode;
 

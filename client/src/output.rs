@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::sync::OnceLock;
 
 use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
@@ -56,6 +58,10 @@ pub fn note(words: impl Display) {
     raw_stderr(&format!("{}\n", text::safe(&words.to_string())));
 }
 
+pub fn styled_note(style: Style, words: &str) {
+    raw_stderr(&format!("{}\n", paint(&io::stderr(), style, words)));
+}
+
 /// Prints one line of JSON.
 pub fn json(value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string(value).expect("the API's messages are JSON");
@@ -70,6 +76,12 @@ pub fn warn(warning: &Error) {
     complain("warning:", NOTABLE, warning);
 }
 
+/// Tells of an end that is no error, such as a need for approval, and of the next step.
+pub fn explain(end: &Error) {
+    styled_note(NOTABLE, &end.message);
+    end.hint.iter().for_each(hint);
+}
+
 fn complain(label: &str, style: Style, error: &Error) {
     if !error.message.is_empty() {
         raw_stderr(&format!("{} {}\n", paint(&io::stderr(), style.bold(), label), text::safe(&error.message)));
@@ -77,8 +89,18 @@ fn complain(label: &str, style: Style, error: &Error) {
     }
 }
 
+/// How a hint must begin a command for it to reach the same daemon as this one.
+static PROGRAM_IN_HINTS: OnceLock<String> = OnceLock::new();
+
+pub fn name_state_dir_in_hints(directory: &Path) {
+    if let Ok(directory) = shlex::try_quote(&directory.to_string_lossy()) {
+        PROGRAM_IN_HINTS.get_or_init(|| format!("`grinta --state-dir {directory} "));
+    }
+}
+
 pub fn hint(words: impl Display) {
-    raw_stderr(&format!("{} {}\n", paint(&io::stderr(), BOLD, "hint:"), text::safe(&words.to_string())));
+    let words = words.to_string().replace("`grinta ", PROGRAM_IN_HINTS.get().map_or("`grinta ", String::as_str));
+    raw_stderr(&format!("{} {}\n", paint(&io::stderr(), BOLD, "hint:"), text::safe(&words)));
 }
 
 /// The columns of the terminal, if `stream` is one that knows its size.

@@ -1,12 +1,38 @@
 //! The command line: one module for each command.
 
+mod approve;
+mod auth;
+mod compact;
+mod completions;
+mod cost;
+mod daemon;
+mod deny;
+mod doctor;
+mod drill;
+mod events;
+mod export;
+mod health;
+mod interrupt;
 mod ls;
+mod ps;
+mod retry;
+mod risk;
+mod rm;
+mod run;
+mod send;
+mod set;
+mod show;
+mod stop;
+mod target;
+mod trust;
+mod wait;
 
 use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use grinta_proto::Endpoint;
 
+use self::target::Target;
 use crate::error::{Error, Exit, Result};
 use crate::options::SessionArgs;
 
@@ -33,11 +59,36 @@ const EXAMPLES: &str = "Examples:
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Run),
+    Send(send::Send),
+    Wait(wait::Wait),
     Ls(ls::Ls),
+    Show(show::Show),
+    Ps(ps::Ps),
+    Events(events::Events),
+    Approve(approve::Approve),
+    Deny(deny::Deny),
+    Interrupt(interrupt::Interrupt),
+    Stop(stop::Stop),
+    Retry(retry::Retry),
+    Set(set::Set),
+    Compact(compact::Compact),
+    Rm(rm::Rm),
+    Export(export::Export),
+    Risk(risk::Risk),
+    Cost(cost::Cost),
+    Health(health::Health),
+    Doctor(doctor::Doctor),
+    Drill(drill::Drill),
+    Auth(auth::Auth),
+    Trust(trust::Trust),
+    Completions(completions::Completions),
+    Daemon(daemon::Daemon),
 }
 
 impl Cli {
     pub(crate) async fn run(self) -> Result<Exit> {
+        self.state_dir.as_deref().inspect(|directory| crate::output::name_state_dir_in_hints(directory));
         let endpoint = &Endpoint::locate(self.state_dir).map_err(Error::usage)?;
         let Some(command) = self.command else {
             return crate::output::raw(Self::command().render_help().to_string()).map(Exit::from);
@@ -46,7 +97,31 @@ impl Cli {
             return Err(Error::usage("session options go after the command").hint("try `grinta run -C DIR PROMPT`"));
         }
         match command {
+            Command::Run(command) => command.run(endpoint).await,
+            Command::Send(command) => command.run(endpoint).await,
+            Command::Wait(command) => command.run(endpoint).await,
             Command::Ls(command) => command.run(endpoint).await,
+            Command::Show(command) => command.run(endpoint).await,
+            Command::Ps(command) => command.run(endpoint).await,
+            Command::Events(command) => command.run(endpoint).await,
+            Command::Approve(command) => command.run(endpoint).await,
+            Command::Deny(command) => command.run(endpoint).await,
+            Command::Interrupt(command) => command.run(endpoint).await,
+            Command::Stop(command) => command.run(endpoint).await,
+            Command::Retry(command) => command.run(endpoint).await,
+            Command::Set(command) => command.run(endpoint).await,
+            Command::Compact(command) => command.run(endpoint).await,
+            Command::Rm(command) => command.run(endpoint).await,
+            Command::Export(command) => command.run(endpoint).await,
+            Command::Risk(command) => command.run(endpoint).await,
+            Command::Cost(command) => command.run(endpoint).await,
+            Command::Health(command) => command.run(endpoint).await,
+            Command::Doctor(command) => command.run(endpoint).await,
+            Command::Drill(command) => command.run().await,
+            Command::Auth(command) => command.run(endpoint).await,
+            Command::Trust(command) => command.run(endpoint).await,
+            Command::Completions(command) => command.run(),
+            Command::Daemon(command) => command.run(endpoint).await,
         }
     }
 }

@@ -1,0 +1,96 @@
+use std::time::Duration;
+
+use grinta_proto::Endpoint;
+use grinta_proto::v1::ShutdownRequest;
+
+use crate::connection::{self, Connection};
+use crate::error::{Error, Exit, Result, daemon_is_gone};
+use crate::output::{self, Table};
+use crate::process::Process;
+use crate::text;
+
+/// Well past the daemon's own bound on a shutdown. A daemon that is still there then is reported.
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(60);
+
+/// Start, inspect, stop or restart the daemon; other commands start it when they need it
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  grinta daemon status\n  grinta daemon restart")]
+pub struct Daemon {
+    #[command(subcommand)]
+    action: Action,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Start the daemon, unless one is running
+    #[command(after_help = "Example:\n  grinta daemon start")]
+    Start,
+    /// Describe the running daemon; exit 1 if there is none
+    #[command(after_help = "Example:\n  grinta daemon status --json | jq -r .socket")]
+    Status,
+    /// Stop the daemon and every process of its sessions; their turns go on at its next start
+    #[command(after_help = "Example:\n  grinta daemon stop")]
+    Stop,
+    /// Replace the daemon with the installed version, without losing work
+    #[command(after_help = "Example:\n  grinta daemon restart")]
+    Restart,
+}
+
+impl Daemon {
+    pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
+        let connection = match self.action {
+            Action::Start => Connection::open(endpoint).await?,
+            Action::Status => {
+                let none = || Error::new("no daemon is running").hint("`grinta daemon start` starts one");
+                let connection = Connection::find(endpoint).await?.ok_or_else(none)?;
+                connection.mismatch().inspect(output::warn);
+                connection
+            }
+            Action::Restart => {
+                shut_down(endpoint, true).await?;
+                Connection::open(endpoint).await?
+            }
+            Action::Stop => {
+                return match shut_down(endpoint, false).await? {
+                    pid if self.json => output::json(&serde_json::json!({ "stopped": pid })),
+                    Some(pid) => output::line(format!("stopped the daemon (pid {pid})")),
+                    None => output::line("no daemon is running"),
+                }
+                .map(Exit::from);
+            }
+        };
+        let status = connection.status();
+        if self.json {
+            return output::json(status).map(Exit::from);
+        }
+        let mut table = Table::without_headings();
+        table.row(["pid", &status.pid.to_string()]);
+        table.row(["version", &status.version]);
+        table.row(["started", &text::age(status.started_ms, text::now_ms())]);
+        table.row(["socket", &text::path(&status.socket)]);
+        table.row(["log", &text::path(connection::log_path(endpoint))]);
+        table.print().map(Exit::from)
+    }
+}
+
+/// Returns the daemon's pid once it has exited, or `None` if none was running.
+async fn shut_down(endpoint: &Endpoint, handover: bool) -> Result<Option<u32>> {
+    let Some(connection) = Connection::find(endpoint).await? else { return Ok(None) };
+    let pid = connection.status().pid;
+    // Opened while the daemon is known to live, so that its pid cannot have been used again.
+    let process = connection::listener_pid(endpoint).await.and_then(Process::open);
+    match connection.daemon().shutdown(ShutdownRequest { handover }).await {
+        Err(status) if !daemon_is_gone(&status) => return Err(status.into()),
+        _ => drop(connection),
+    }
+    if let Some(process) = process {
+        tokio::time::timeout(SHUTDOWN_WAIT, process.exited()).await.map_err(|_| {
+            Error::new(format!("the daemon (pid {pid}) is still shutting down after {} s", SHUTDOWN_WAIT.as_secs()))
+                .hint(format!("see {}", connection::log_path(endpoint).display()))
+        })?;
+    }
+    Ok(Some(pid))
+}

@@ -1,0 +1,46 @@
+use grinta_proto::Endpoint;
+use grinta_proto::v1::{CheckStatus, DoctorRequest};
+
+use crate::connection::Connection;
+use crate::environment;
+use crate::error::{Exit, Result};
+use crate::options::SessionArgs;
+use crate::output::{self, Table};
+
+/// Check that a session could work here, and say how to fix what fails
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  grinta doctor\n  grinta doctor --model ollama/qwen3 --profile sandboxed_local")]
+pub struct Doctor {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+impl Doctor {
+    pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
+        let request = DoctorRequest {
+            workspace: self.session.workspace()?,
+            environment: Some(environment::current()),
+            options: Some(self.session.options()),
+        };
+        let report = Connection::open(endpoint).await?.reports().doctor(request).await?.into_inner();
+        if self.json {
+            output::json(&report)?;
+        } else {
+            let mut table = Table::without_headings();
+            for check in &report.checks {
+                let (style, mark) = match check.status() {
+                    CheckStatus::Ok => (output::PLAIN, "✓"),
+                    CheckStatus::Warning | CheckStatus::Unspecified => (output::NOTABLE, "!"),
+                    CheckStatus::Failed => (output::BAD, "✗"),
+                };
+                table.styled_row(style, [&format!("{mark} {}", check.name), &check.detail]);
+                check.fix.iter().for_each(|fix| table.row(["", &format!("fix: {fix}")]));
+            }
+            table.print()?;
+        }
+        Ok(Exit::success_if(report.ok))
+    }
+}

@@ -1,0 +1,95 @@
+mod progress;
+mod turn;
+
+use grinta_proto::Endpoint;
+use grinta_proto::v1::CreateRequest;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::connection::Connection;
+use crate::error::{Error, Exit, Result};
+use crate::input::{self, Keyboard};
+use crate::options::SessionArgs;
+use crate::{output, text};
+
+/// Start a session and follow one turn to its end
+///
+/// The final answer goes to stdout, and progress to stderr. Ctrl-C interrupts the turn; a closed
+/// terminal or SIGTERM only detaches, and the session goes on.
+///
+/// Exit codes: 0 finished, 1 failed or stopped, 2 usage or configuration, 3 needs a person,
+/// 4 quarantined, 5 workspace busy, 130 interrupted.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  grinta run \"make the tests pass\"
+  git diff | grinta run --mode chat -
+  id=$(grinta run --detach \"port the parser\") && grinta wait \"$id\"")]
+pub struct Run {
+    /// The task, or - to read it from stdin
+    prompt: String,
+    /// Print the session's id and return at once
+    #[arg(long)]
+    detach: bool,
+    /// What to do when a person is needed [default: ask on a terminal, else exit]
+    #[arg(long, value_name = "WHAT")]
+    on_approval: Option<OnApproval>,
+    /// Print each event as a line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum OnApproval {
+    /// Exit with code 3, and leave the session waiting
+    Exit,
+    /// Wait for another client to answer
+    Wait,
+    /// Deny each approval; a question still exits with code 3
+    Deny,
+}
+
+impl Run {
+    pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
+        if self.detach && self.on_approval == Some(OnApproval::Deny) {
+            return Err(Error::usage("`--on-approval deny` needs a client that stays").hint("leave out `--detach`"));
+        }
+        let request = self.session.create_request()?;
+        let request = CreateRequest { prompt: input::text(&self.prompt, "prompt")?, ..request };
+        let connection = Connection::open(endpoint).await?;
+
+        // From here on a session may exist, which Ctrl-C must reach even before its id is known.
+        let mut interrupts = signal(SignalKind::interrupt()).expect("SIGINT can be caught");
+        let mut interrupted = false;
+        let mut creation = std::pin::pin!(connection.create(request));
+        let created = loop {
+            tokio::select! {
+                created = &mut creation => break created?,
+                _ = interrupts.recv() => if std::mem::replace(&mut interrupted, true) {
+                    return Ok(Exit::INTERRUPTED);
+                },
+            }
+        };
+        created.notices.iter().for_each(output::note);
+        let session = created.session.unwrap_or_default();
+        if self.detach && !interrupted {
+            return if self.json { output::json(&session) } else { output::line(&session.id) }.map(Exit::from);
+        }
+
+        if !self.json {
+            let heading = format!("session {} · {} · {}", session.id, session.model, text::path(&session.workspace));
+            output::styled_note(output::DIM, &heading);
+        }
+        let keyboard = match self.on_approval {
+            Some(_) => None,
+            None if self.prompt == "-" => Keyboard::find_past_stdin(),
+            None => Keyboard::find(),
+        };
+        let policy = self.on_approval.unwrap_or(OnApproval::Exit);
+        let mut turn = turn::Turn::new(connection.clone(), session.id, policy, keyboard, self.json);
+        if interrupted {
+            turn.interrupt();
+        }
+        turn.follow(interrupts).await
+    }
+}

@@ -1,0 +1,93 @@
+use grinta_proto::Endpoint;
+use grinta_proto::v1::{Driver, PersistenceHealth, Session};
+
+use super::Target;
+use crate::error::{Error, Exit, Result};
+use crate::output::{self, Table};
+use crate::{story, text, verdict};
+
+/// Describe a session: its state, its settings and what it waits for
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  grinta show 7k2f\n  grinta show 7k2f --json | jq -r .state")]
+pub struct Show {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Show {
+    pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
+        let (connection, request) = self.target.connect(endpoint).await?;
+        let session = connection.get(&request.session).await?;
+        if self.target.json {
+            return output::json(&session).map(Exit::from);
+        }
+        facts(&session).print()?;
+        let failure = || session.last_turn.as_ref()?.problem.clone().map(Error::from);
+        if let Some(trouble) = verdict::obstacle(&session).or_else(failure) {
+            output::line(format!("\n{}", trouble.message))?;
+            trouble.hint.iter().for_each(output::hint);
+        } else if let Some(end) = session.last_turn.as_ref().filter(|end| !end.answer.is_empty()) {
+            output::line(format!("\n{}", end.answer.trim_end()))?;
+        }
+        Ok(Exit::OK)
+    }
+}
+
+fn facts(session: &Session) -> Table<2> {
+    let mut table = Table::without_headings();
+    let mut fact = |name: &str, value: &str| {
+        if !value.is_empty() {
+            table.row([name, value]);
+        }
+    };
+    let now = text::now_ms();
+    fact("id", &session.id);
+    fact("name", session.name());
+    fact("task", &session.title);
+    fact("state", &verdict::state(session));
+    fact("workspace", &text::path(&session.workspace));
+    if session.driver() != Driver::Command {
+        fact(if session.driver() == Driver::Agent { "agent" } else { "model" }, &session.model);
+        let [mode, autonomy, profile] =
+            [text::word(session.mode()), text::word(session.autonomy()), text::word(session.profile())];
+        fact("policy", &format!("{mode} mode, {autonomy} autonomy, {profile} profile"));
+        if session.turns > 0 {
+            fact("turn", &format!("{}, attempt {} of {}", session.turns, session.attempt, session.max_attempts));
+        }
+        let usage = session.usage.unwrap_or_default();
+        let [input, cached, output] =
+            [usage.input + usage.cache_write, usage.cache_read, usage.output].map(text::tokens);
+        fact("tokens", &format!("{input} in, {cached} cached, {output} out"));
+        fact("cost", &text::money(session.cost));
+    }
+    if session.context_limit > 0 {
+        fact("context", &[session.context_tokens, session.context_limit].map(text::tokens).join(" of "));
+    }
+    if let Some(code) = session.last_turn.as_ref().and_then(|end| end.exit_code) {
+        fact("exit code", &code.to_string());
+    }
+    fact("active", &format!("{}, created {}", text::age(session.updated_ms, now), text::age(session.created_ms, now)));
+    if let Some(at) = session.retry_at_ms {
+        fact("next try", &format!("in {}", text::duration(u64::try_from(at - now).unwrap_or_default())));
+    }
+    if session.outstanding > 0 {
+        fact("running", &text::count(session.outstanding, "call"));
+    }
+    if session.queued > 0 {
+        fact("queued", &text::count(session.queued, "message"));
+    }
+    for job in &session.jobs {
+        fact(&format!("job {}", job.job), &job.command);
+    }
+    for (index, step) in session.plan.iter().enumerate() {
+        fact(if index == 0 { "plan" } else { "" }, &format!("{} {}", story::checkbox(step.status()), step.text));
+    }
+    if session.persistence_health() != PersistenceHealth::Ok {
+        fact("warning", &format!("{}: the disk refuses writes to the journal", session.warnings.join(", ")));
+    }
+    let told_below = session.last_turn.as_ref().and_then(|end| end.problem.as_ref());
+    if let Some(error) = session.last_error.as_ref().filter(|error| Some(*error) != told_below) {
+        fact("last error", &error.message);
+    }
+    table
+}

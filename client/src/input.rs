@@ -1,0 +1,102 @@
+//! What the user gives a headless command: a message, or an answer typed at the terminal.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::os::fd::{AsFd, BorrowedFd};
+
+use grinta_proto::MESSAGE_BYTES;
+use nix::sys::termios::{FlushArg, LocalFlags, SetArg, tcflush, tcgetattr, tcsetattr};
+use tokio::net::unix::pipe::Receiver;
+
+use crate::error::{Error, Exit, Result};
+use crate::output;
+
+/// A terminal holds no longer line.
+const LINE_BYTES: usize = 4096;
+
+/// The argument itself, or all of stdin if it is `-`. `what` names it in errors.
+pub fn text(argument: &str, what: &str) -> Result<String> {
+    let mut bytes = Vec::new();
+    if argument == "-" {
+        if io::stdin().is_terminal() {
+            output::note(format!("Type the {what}, then Ctrl-D on a line of its own."));
+        }
+        let read = io::stdin().take(MESSAGE_BYTES as u64 + 1).read_to_end(&mut bytes);
+        read.map_err(|error| Error::usage(format!("cannot read the {what} from stdin: {error}")))?;
+    } else {
+        bytes.extend(argument.as_bytes());
+    }
+    if bytes.len() > MESSAGE_BYTES {
+        return Err(Error::usage(format!("the {what} is longer than {} MiB", MESSAGE_BYTES >> 20))
+            .hint("put the text in a file in the workspace, and name that file instead"));
+    }
+    let text = str::from_utf8(&bytes).map_err(|error| {
+        Error::usage(format!("the {what} is not UTF-8, from byte {}", error.valid_up_to()))
+            .hint("convert it first, for example with `iconv -f UTF-16 -t UTF-8`")
+    })?;
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Err(Error::usage(format!("the {what} is empty")).hint("give it as an argument, or pipe it to `-`"));
+    }
+    Ok(text.to_owned())
+}
+
+/// The keyboard of someone who can see stderr.
+pub struct Keyboard(File);
+
+impl Keyboard {
+    /// `None` where nobody is there to ask.
+    pub fn find() -> Option<Self> {
+        Self::on(io::stdin().as_fd())
+    }
+
+    /// For a command whose stdin was its message: the terminal is then reached through stderr.
+    pub fn find_past_stdin() -> Option<Self> {
+        Self::find().or_else(|| Self::on(io::stderr().as_fd()))
+    }
+
+    fn on(stream: BorrowedFd) -> Option<Self> {
+        let attended = stream.is_terminal() && io::stderr().is_terminal();
+        attended.then(|| stream.try_clone_to_owned().ok())?.map(|terminal| Self(terminal.into()))
+    }
+
+    /// Shows a prompt, and drops what was typed before it, which cannot have been meant for it.
+    pub fn prompt(&self, prompt: &str) {
+        let _ = tcflush(&self.0, FlushArg::TCIFLUSH);
+        output::raw_stderr(&output::paint(&io::stderr(), output::BOLD, prompt));
+    }
+
+    /// The next line, trimmed, or `None` at the end of input. It is safe to cancel.
+    pub async fn line(&self) -> Option<String> {
+        // The terminal is shared with the shell, so it stays in blocking mode: read only once a line is there.
+        Receiver::from_file_unchecked(self.0.try_clone().ok()?).ok()?.readable().await.ok()?;
+        let mut line = [0; LINE_BYTES];
+        let length = (&self.0).read(&mut line).ok().filter(|length| *length > 0)?;
+        Some(String::from_utf8_lossy(&line[..length]).trim().to_owned())
+    }
+
+    pub async fn confirm(&self, question: &str) -> bool {
+        self.prompt(&format!("{question} [y/N] "));
+        self.line().await.is_some_and(|line| ["y", "yes"].contains(&line.to_lowercase().as_str()))
+    }
+
+    /// Reads a line that is not echoed.
+    pub async fn secret(&self, prompt: &str) -> Result<String> {
+        let failed = |error: io::Error| Error::new(format!("cannot hide what is typed: {error}"));
+        // Caught before the echo goes off, or Ctrl-C would leave it off.
+        let mut interrupt =
+            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt()).map_err(failed)?;
+        let usual = tcgetattr(&self.0).map_err(|errno| failed(errno.into()))?;
+        let mut quiet = usual.clone();
+        quiet.local_flags.remove(LocalFlags::ECHO);
+        tcsetattr(&self.0, SetArg::TCSANOW, &quiet).map_err(|errno| failed(errno.into()))?;
+        self.prompt(prompt);
+        let line = tokio::select! {
+            line = self.line() => line,
+            _ = interrupt.recv() => None,
+        };
+        let _ = tcsetattr(&self.0, SetArg::TCSANOW, &usual);
+        output::raw_stderr("\n");
+        line.ok_or(Error::silent(Exit::INTERRUPTED))
+    }
+}
