@@ -2,11 +2,13 @@
 
 mod approve;
 mod auth;
+mod checkpoints;
 mod compact;
 mod completions;
 mod cost;
 mod daemon;
 mod deny;
+mod diff;
 mod doctor;
 mod drill;
 mod events;
@@ -16,6 +18,7 @@ mod interrupt;
 mod ls;
 mod ps;
 mod retry;
+mod rewind;
 mod risk;
 mod rm;
 mod run;
@@ -75,6 +78,9 @@ enum Command {
     Compact(compact::Compact),
     Rm(rm::Rm),
     Export(export::Export),
+    Checkpoints(checkpoints::Checkpoints),
+    Diff(diff::Diff),
+    Rewind(rewind::Rewind),
     Risk(risk::Risk),
     Cost(cost::Cost),
     Health(health::Health),
@@ -113,6 +119,9 @@ impl Cli {
             Command::Compact(command) => command.run(endpoint).await,
             Command::Rm(command) => command.run(endpoint).await,
             Command::Export(command) => command.run(endpoint).await,
+            Command::Checkpoints(command) => command.run(endpoint).await,
+            Command::Diff(command) => command.run(endpoint).await,
+            Command::Rewind(command) => command.run(endpoint).await,
             Command::Risk(command) => command.run(endpoint).await,
             Command::Cost(command) => command.run(endpoint).await,
             Command::Health(command) => command.run(endpoint).await,

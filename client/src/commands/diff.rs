@@ -1,0 +1,96 @@
+use std::io::{self, IsTerminal};
+
+use clap::builder::styling::AnsiColor;
+use grinta_proto::Endpoint;
+use grinta_proto::v1::{Change, DiffRequest, FileDiff};
+
+use crate::connection::Connection;
+use crate::error::{Exit, Result};
+use crate::output::{self, Table};
+use crate::text;
+
+/// Show what has changed in the workspace since a checkpoint
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  grinta diff 7k2f
+  grinta diff 7k2f 12 --stat
+  grinta diff 7k2f --raw >work.patch")]
+pub struct Diff {
+    /// An id, a unique prefix of one, or a name
+    session: String,
+    /// A number from `grinta checkpoints`, or `start`
+    #[arg(default_value = "start")]
+    checkpoint: String,
+    /// Count the changed lines of each file instead
+    #[arg(long, conflicts_with = "raw")]
+    stat: bool,
+    /// Print the exact bytes, secrets included, as a patch that `git apply` takes
+    #[arg(long)]
+    raw: bool,
+    /// Print one JSON object for each file
+    #[arg(long)]
+    json: bool,
+}
+
+impl Diff {
+    pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
+        let Self { session, checkpoint, stat, raw, json } = self;
+        let request = DiffRequest { session, checkpoint, stat, raw };
+        let mut files = Connection::open(endpoint).await?.checkpoints().diff(request).await?.into_inner();
+        let mut counted = Vec::new();
+        while let Some(mut file) = files.message().await? {
+            if json {
+                output::json(&file)?;
+            } else if raw && !io::stdout().is_terminal() {
+                output::raw(&file.patch)?;
+            } else {
+                output::raw(paint(&String::from_utf8_lossy(&file.patch)))?;
+            }
+            file.patch = Default::default();
+            counted.push(file);
+        }
+        let unpatched = counted.iter().filter(|file| raw && file.binary).count();
+        if counted.is_empty() {
+            output::note("Nothing has changed.");
+        } else if stat && !json {
+            print_counts(&counted)?;
+        } else if unpatched > 0 {
+            output::note(format!("The patch lacks the content of {}.", text::count(unpatched, "binary or large file")));
+        }
+        Ok(Exit::OK)
+    }
+}
+
+fn paint(patch: &str) -> String {
+    let stdout = io::stdout();
+    // A removed line can look like a `---` header, so the two are told apart by position.
+    let mut in_hunks = false;
+    let paint_line = |line: &str| {
+        in_hunks = line.starts_with("@@") || in_hunks && !line.starts_with("diff ");
+        let style = match line.chars().next() {
+            _ if !in_hunks => output::BOLD,
+            Some('@') => AnsiColor::Cyan.on_default(),
+            Some('+') => output::GOOD,
+            Some('-') => output::BAD,
+            _ => output::PLAIN,
+        };
+        output::paint(&stdout, style, line) + "\n"
+    };
+    patch.lines().map(paint_line).collect()
+}
+
+fn print_counts(files: &[FileDiff]) -> Result<()> {
+    let mut table = Table::without_headings();
+    for file in files {
+        let style = match file.change() {
+            Change::Added => output::GOOD,
+            Change::Deleted => output::BAD,
+            Change::Modified | Change::Unspecified => output::PLAIN,
+        };
+        let lines = if file.binary { "binary".to_owned() } else { format!("+{} -{}", file.added, file.removed) };
+        table.styled_row(style, [&text::word(file.change()), &lines, &file.path]);
+    }
+    table.print()?;
+    let (added, removed) = files.iter().fold((0, 0), |sum, file| (sum.0 + file.added, sum.1 + file.removed));
+    output::line(format!("{} changed, +{added} -{removed}", text::count(files.len(), "file")))
+}

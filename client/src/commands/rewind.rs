@@ -1,0 +1,162 @@
+use std::io;
+
+use futures::StreamExt;
+use grinta_proto::Endpoint;
+use grinta_proto::v1::event::Kind;
+use grinta_proto::v1::{Change, RewindRequest, RewindResponse, Session};
+
+use crate::connection::Connection;
+use crate::error::{Error, Exit, Result, daemon_is_gone};
+use crate::follow::{Follow, Update};
+use crate::input::Keyboard;
+use crate::output::{self, Table};
+use crate::text;
+
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+/// Put the files, the conversation or both back as they were at a checkpoint
+///
+/// It shows what would change, and asks. The present is checkpointed first, so a rewind can be undone.
+/// Files that the checkpoint does not have are moved to a quarantine, not deleted.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  grinta rewind 7k2f start
+  grinta rewind 7k2f 12 --files --yes")]
+pub struct Rewind {
+    /// An id, a unique prefix of one, or a name
+    session: String,
+    /// A number from `grinta checkpoints`, or `start`
+    checkpoint: String,
+    /// Rewind the files, and keep the conversation
+    #[arg(long)]
+    files: bool,
+    /// Rewind the conversation, and keep the files
+    #[arg(long)]
+    conversation: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+    /// Only show what would change
+    #[arg(long, conflicts_with = "yes")]
+    dry_run: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Rewind {
+    pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
+        let connection = Connection::open(endpoint).await?;
+        let session = connection.get(&self.session).await?;
+        if !self.yes {
+            let preview = self.call(&connection, &session, true).await?;
+            if self.json { output::json(&preview) } else { self.describe(&preview) }?;
+            if self.dry_run {
+                return Ok(Exit::OK);
+            }
+            confirm().await?;
+        }
+
+        let done = self.call(&connection, &session, false).await?;
+        if self.json {
+            output::json(&done)?;
+        } else {
+            if self.yes {
+                self.describe(&done)?;
+            }
+            self.conclude(&session, &done)?;
+        }
+        Ok(Exit::success_if(done.failed.is_empty()))
+    }
+
+    async fn call(&self, connection: &Connection, session: &Session, preview: bool) -> Result<RewindResponse> {
+        let request = RewindRequest {
+            session: session.id.clone(),
+            checkpoint: self.checkpoint.clone(),
+            files: self.files,
+            conversation: self.conversation,
+            preview,
+        };
+        let mut checkpoints = connection.checkpoints();
+        let answer = tokio::select! {
+            answer = checkpoints.rewind(request) => answer,
+            never = show_progress(connection, session) => match never {},
+        };
+        if output::is_capable(&io::stderr()) {
+            output::raw_stderr(CLEAR_LINE);
+        }
+        answer.map(tonic::Response::into_inner).map_err(|status| match daemon_is_gone(&status) && !preview {
+            true => Error::new("the daemon went away during the rewind").hint(format!(
+                "a restore that had begun is completed when the daemon starts; check with `grinta diff {} {}`",
+                session.id, self.checkpoint
+            )),
+            false => status.into(),
+        })
+    }
+
+    fn describe(&self, rewind: &RewindResponse) -> Result<()> {
+        let mut table = Table::without_headings();
+        for path in &rewind.restorations {
+            let action = match path.change() {
+                Change::Added => "bring back",
+                Change::Deleted => "move aside",
+                Change::Modified | Change::Unspecified => "revert",
+            };
+            match path.edited_between_turns {
+                true => table.styled_row(output::NOTABLE, [action, &path.path, "(edited between turns)"]),
+                false => table.row([action, &path.path, ""]),
+            }
+        }
+        table.print()?;
+        let unlisted = rewind.total.saturating_sub(rewind.restorations.len() as u64);
+        if unlisted > 0 {
+            output::line(format!("and {unlisted} more"))?;
+        } else if rewind.total == 0 && (self.files || !self.conversation) {
+            output::line(format!("No file differs from checkpoint {}.", rewind.checkpoint))?;
+        }
+        if rewind.undo.is_none() && (self.conversation || !self.files) {
+            output::line(format!("The conversation goes back to checkpoint {}.", rewind.checkpoint))?;
+        }
+        rewind.warnings.iter().for_each(|warning| output::warn(&Error::new(warning)));
+        Ok(())
+    }
+
+    fn conclude(&self, session: &Session, done: &RewindResponse) -> Result<()> {
+        let (what, flag) = match (self.files, self.conversation) {
+            (true, false) => ("the files", " --files"),
+            (false, true) => ("the conversation", " --conversation"),
+            (true, true) | (false, false) => ("the files and the conversation", ""),
+        };
+        output::line(format!("Rewound {what} to checkpoint {}.", done.checkpoint))?;
+        if let Some(quarantine) = &done.quarantine {
+            output::line(format!("Files that were moved aside are in {}", text::path(quarantine)))?;
+        }
+        if let Some(undo) = done.undo {
+            output::line(format!("To undo this: grinta rewind {} {undo}{flag}", session.id))?;
+        }
+        done.failed.iter().for_each(|failure| output::report(&Error::new(format!("not restored: {failure}"))));
+        Ok(())
+    }
+}
+
+async fn confirm() -> Result<()> {
+    let Some(keyboard) = Keyboard::find() else {
+        let error = Error::new("nothing was changed, as there is no terminal to ask on");
+        return Err(error.hint("run it again with --yes").exit(Exit::NEEDS_PERSON));
+    };
+    if keyboard.confirm("Rewind?").await { Ok(()) } else { Err(Error::new("nothing was changed")) }
+}
+
+/// Keeps one line of a terminal up to date, for as long as it is polled.
+async fn show_progress(connection: &Connection, session: &Session) -> std::convert::Infallible {
+    if output::is_capable(&io::stderr()) {
+        let follow = Follow { id: session.id.clone(), from_seq: session.last_seq + 1, live: true, patience: None };
+        let mut updates = follow.start(connection);
+        while let Some(Ok(Update::Event(event))) = updates.next().await {
+            if let Some(Kind::Progress(progress)) = event.kind {
+                output::raw_stderr(&format!("{CLEAR_LINE}{}", text::one_line(&progress.text)));
+            }
+        }
+    }
+    std::future::pending().await
+}
