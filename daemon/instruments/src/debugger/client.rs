@@ -1,0 +1,133 @@
+//! The Debug Adapter Protocol's requests and events.
+
+use std::sync::{Arc, Mutex};
+
+use grinta_policy::Masker;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use crate::channel::{Channel, Incoming};
+use crate::text::{self, Backlog};
+use crate::{Error, Launched, Process, lock};
+
+/// Unreported output past this loses its oldest part, which is counted.
+const OUTPUT_BACKLOG_BYTES: usize = 64 << 10;
+/// A result gives the end of anything longer.
+const OUTPUT_BYTES: usize = 6000;
+
+pub(super) struct Client {
+    pub process: Arc<dyn Process>,
+    channel: Channel,
+    state: watch::Sender<State>,
+    output: Arc<Mutex<Backlog<OUTPUT_BACKLOG_BYTES>>>,
+}
+
+/// What the events so far say about the program.
+#[derive(Clone, Default)]
+pub(super) struct State {
+    pub initialized: bool,
+    pub stop: Option<Stop>,
+    pub exit_code: Option<i64>,
+    pub terminated: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Stop {
+    pub reason: String,
+    pub thread: Option<i64>,
+}
+
+impl Client {
+    pub fn new(launched: Launched) -> Self {
+        let (state, output) = (watch::Sender::default(), Arc::new(Mutex::default()));
+        let (events, printed) = (state.clone(), output.clone());
+        let channel = Channel::open(launched.input, launched.output, move |message| route(message, &events, &printed));
+        Self { process: launched.process, channel, state, output }
+    }
+
+    /// Sends at once, whenever the response's body is awaited.
+    pub fn request(&self, command: &'static str, arguments: Value) -> impl Future<Output = Result<Value, Error>> {
+        let build = move |seq| json!({"seq": seq, "type": "request", "command": command, "arguments": arguments});
+        let response = self.channel.request(build);
+        async move {
+            let mut response = response.await.map_err(lost)?;
+            match response["success"] == true {
+                true => Ok(response["body"].take()),
+                false => Err(Error::failed(format!("`{command}` failed: {}", refusal(&response)))),
+            }
+        }
+    }
+
+    pub fn state(&self) -> State {
+        self.state.borrow().clone()
+    }
+
+    /// Adapters need not announce that a request of ours resumed the program.
+    pub fn set_stop(&self, stop: Option<Stop>) {
+        self.state.send_modify(|state| state.stop = stop);
+    }
+
+    pub async fn until(&self, reached: impl Fn(&State) -> bool) -> Result<(), Error> {
+        let mut states = self.state.subscribe();
+        tokio::select! {
+            biased;
+            _ = async { states.wait_for(&reached).await.is_ok() } => Ok(()),
+            error = self.channel.broken() => if reached(&self.state()) { Ok(()) } else { Err(lost(error)) },
+        }
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.channel.is_broken()
+    }
+
+    /// What the program printed since this was last asked, as a section of a result.
+    pub fn take_output(&self, masker: &Masker) -> String {
+        let mut output = std::mem::take(&mut *lock(&self.output));
+        match masker.mask(&output.text()).trim_end() {
+            "" => String::new(),
+            text => format!("\nOutput:\n{}", text::noted_tail(text, OUTPUT_BYTES, output.take_dropped())),
+        }
+    }
+}
+
+fn lost(error: Error) -> Error {
+    error.reworded(|reason| format!("the debug adapter broke off: {reason}."))
+}
+
+fn refusal(response: &Value) -> String {
+    let error = &response["body"]["error"];
+    let text = error["format"].as_str().or(response["message"].as_str()).unwrap_or("the adapter gave no reason");
+    let variables = error["variables"].as_object().into_iter().flatten();
+    variables.fold(text.trim().to_owned(), |text, (name, value)| {
+        text.replacen(&format!("{{{name}}}"), value.as_str().unwrap_or_default(), 1)
+    })
+}
+
+fn route(message: Value, state: &watch::Sender<State>, output: &Mutex<Backlog<OUTPUT_BACKLOG_BYTES>>) -> Incoming {
+    let body = &message["body"];
+    match (message["type"].as_str().unwrap_or_default(), message["event"].as_str().unwrap_or_default()) {
+        ("response", _) => return Incoming::Response { id: message["request_seq"].as_i64().unwrap_or(0), message },
+        ("request", _) => {
+            return Incoming::Request(Box::new(move |seq| {
+                json!({"seq": seq, "type": "response", "request_seq": message["seq"], "command": message["command"],
+                       "success": false, "message": "not supported"})
+            }));
+        }
+        ("event", "initialized") => state.send_modify(|state| state.initialized = true),
+        ("event", "stopped") => {
+            let reason = body["reason"].as_str().unwrap_or("unknown");
+            let details = ["text", "description"].into_iter().filter_map(|key| body[key].as_str());
+            let details = details.filter(|_| matches!(reason, "exception" | "signal"));
+            let reason = std::iter::once(reason).chain(details).collect::<Vec<_>>().join(": ");
+            // Where every thread reports its stop, the first is the one that caused it.
+            state.send_modify(|state| _ = state.stop.get_or_insert(Stop { reason, thread: body["threadId"].as_i64() }));
+        }
+        ("event", "exited") => state.send_modify(|state| state.exit_code = body["exitCode"].as_i64()),
+        ("event", "terminated") => state.send_modify(|state| state.terminated = true),
+        ("event", "output") if body["category"] != "telemetry" => {
+            lock(output).push(&body["output"].as_str().unwrap_or_default().replace("\r\n", "\n"));
+        }
+        _ => {}
+    }
+    Incoming::Handled
+}

@@ -1,0 +1,155 @@
+//! A live connection to one server, over standard I/O or streamable HTTP.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation, ProtocolVersion,
+};
+use rmcp::service::{ClientInitializeError, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::{RoleClient, ServiceError, ServiceExt};
+use serde_json::{Map, Value};
+use tokio::time::timeout;
+
+use super::ServerConfig;
+use super::tool::Tool;
+use crate::host::abandon;
+use crate::{Error, Host, Kind, Launch, Process};
+
+/// A server that has not listed its tools by then is torn down. It allows for `npx` to download one.
+pub(super) const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// A list with more pages is taken to be endless.
+const MAX_PAGES: usize = 100;
+
+type Service = RunningService<RoleClient, ClientConfig>;
+
+pub(super) struct Connection {
+    service: Service,
+    process: Option<Arc<dyn Process>>,
+    pub tools: Vec<Tool>,
+}
+
+/// How a call failed.
+pub(super) enum Fault {
+    /// The server is still there.
+    Refused(Error),
+    Lost(Error),
+}
+
+impl Connection {
+    /// After an error, nothing is left running.
+    pub async fn open(host: &dyn Host, name: &str, config: &ServerConfig) -> Result<Self, Error> {
+        config.validate()?;
+        let mut process = None;
+        let opening = async {
+            let service = match &config.url {
+                Some(url) => greeting().serve(http_transport(host, url, config)?).await,
+                None => {
+                    let launched = host.launch(launch(host, name, config)?).await?;
+                    process = Some(launched.process);
+                    greeting().serve((launched.output, launched.input)).await
+                }
+            };
+            let service = service.map_err(unopened)?;
+            let tools = service.list_all_tools_with_max_pages(MAX_PAGES).await;
+            let tools =
+                tools.map_err(|error| Error::failed(format!("it did not list its tools: {}", causes(&error))))?;
+            Ok((service, tools.items))
+        };
+        let late = |_| Err(Error::TimedOut(format!("it did not list its tools in {} s", START_TIMEOUT.as_secs())));
+        match (timeout(START_TIMEOUT, opening).await.unwrap_or_else(late), process) {
+            (Ok((service, tools)), process) => {
+                let masker = host.masker();
+                Ok(Self { service, process, tools: tools.iter().map(|tool| Tool::new(name, tool, &masker)).collect() })
+            }
+            (Err(error), Some(process)) => Err(abandon(&*process, error).await),
+            (Err(error), None) => Err(error),
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.service.is_transport_closed()
+    }
+
+    /// Dropping the call tells the server to cancel it.
+    pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Result<CallToolResult, Fault> {
+        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        self.service.call_tool(request).await.map_err(|error| match error {
+            ServiceError::McpError(error) => Fault::Refused(Error::failed(error.message)),
+            ServiceError::TransportClosed => Fault::Lost(Error::failed("the connection closed")),
+            ServiceError::TransportSend(_) => Fault::Lost(Error::Failed(causes(&error))),
+            _ => Fault::Refused(Error::Failed(causes(&error))),
+        })
+    }
+
+    /// Ends the connection, and adds to `error` what the server said last.
+    pub async fn abandon(&self, error: Error) -> Error {
+        self.service.cancellation_token().cancel();
+        match &self.process {
+            Some(process) => abandon(&**process, error).await,
+            None => error,
+        }
+    }
+}
+
+/// It declares no capability, so a server asks for no sampling, roots or input.
+fn greeting() -> ClientConfig {
+    ClientConfig::new(ClientCapabilities::default(), Implementation::new("grinta", env!("CARGO_PKG_VERSION")))
+        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+}
+
+fn launch(host: &dyn Host, name: &str, config: &ServerConfig) -> Result<Launch, Error> {
+    let surroundings = host.surroundings();
+    let mut command = config.command.clone();
+    // Unlike a language server, it must not be replaced by a program of that name in the workspace.
+    if let Some(program) = command.first_mut().filter(|program| !program.contains('/')) {
+        let missing = || Error::failed(format!("there is no program `{program}` on the PATH; install it"));
+        *program = surroundings.on_path(program).ok_or_else(missing)?.display().to_string();
+    }
+    Ok(Launch {
+        kind: Kind::Mcp,
+        label: format!("MCP server {name}"),
+        command: surroundings.resolve(&command)?,
+        variables: surroundings.expand_all(&config.env)?,
+        directory: surroundings.workspace,
+    })
+}
+
+fn http_transport(
+    host: &dyn Host,
+    url: &str,
+    config: &ServerConfig,
+) -> Result<StreamableHttpClientTransport<reqwest::Client>, Error> {
+    let surroundings = host.surroundings();
+    let url = surroundings.expand(url)?;
+    let mut headers = HashMap::new();
+    for (name, value) in surroundings.expand_all(&config.headers)? {
+        let header = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value.trim()).ok());
+        let (name, mut value) =
+            header.ok_or_else(|| Error::failed(format!("its header {name:?} is not valid HTTP")))?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    let client = host.http_client(&url)?;
+    let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
+    Ok(StreamableHttpClientTransport::with_client(client, config))
+}
+
+fn unopened(error: ClientInitializeError) -> Error {
+    Error::Failed(match error {
+        _ if error.is_authorization_required() => "it wants credentials; give them under `headers`".to_owned(),
+        ClientInitializeError::ConnectionClosed(_) => "it closed the connection before answering".to_owned(),
+        ClientInitializeError::TransportError { error, .. } => causes(&*error.error),
+        _ => causes(&error),
+    })
+}
+
+/// HTTP errors keep the useful part, such as "connection refused", at the end of their chain.
+fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
+    chain.reduce(|all, cause| if all.contains(&cause) { all } else { format!("{all}: {cause}") }).unwrap_or_default()
+}

@@ -1,0 +1,67 @@
+//! Tool lists kept on disk, so that a conversation can begin without starting its servers.
+//!
+//! Losing one of these files costs only a wait, so they are not synced, and one that cannot be read counts as absent.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::{ServerConfig, Tool};
+use crate::Surroundings;
+
+const VERSION: u32 = 1;
+
+pub(super) struct Memory {
+    path: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u32,
+    /// `None` for a server that kept a conversation waiting in vain.
+    tools: Option<Vec<Tool>>,
+}
+
+pub(super) struct Recollection {
+    pub tools: Option<Vec<Tool>>,
+    pub age: Duration,
+}
+
+impl Memory {
+    pub fn at(path: PathBuf) -> Self {
+        Self { path }
+    }
+
+    /// A server is another one once its configuration, its workspace or a file that its command names has changed.
+    pub fn of_server(directory: &Path, surroundings: &Surroundings, name: &str, config: &ServerConfig) -> Self {
+        let modified = |word: &String| -> Option<SystemTime> {
+            let path = surroundings.on_path(word).unwrap_or_else(|| surroundings.workspace.join(word));
+            path.metadata().ok().filter(|metadata| metadata.is_file())?.modified().ok()
+        };
+        let times: Vec<_> = config.command.iter().map(modified).collect();
+        let identity = format!("{:?}", (name, config, &surroundings.workspace, times));
+        Self::at(directory.join(format!("{}.json", &blake3::hash(identity.as_bytes()).to_hex()[..32])))
+    }
+
+    pub async fn recall(&self) -> Option<Recollection> {
+        let stored: Stored = serde_json::from_slice(&tokio::fs::read(&self.path).await.ok()?).ok()?;
+        let age = tokio::fs::metadata(&self.path).await.ok()?.modified().ok()?.elapsed().unwrap_or(Duration::MAX);
+        (stored.version == VERSION).then_some(Recollection { tools: stored.tools, age })
+    }
+
+    pub async fn store(&self, tools: Option<&[Tool]>) {
+        let stored = Stored { version: VERSION, tools: tools.map(<[Tool]>::to_vec) };
+        let path = self.path.clone();
+        let write = move || -> std::io::Result<()> {
+            let directory = path.parent().unwrap_or(&path);
+            std::fs::create_dir_all(directory)?;
+            let file = tempfile::NamedTempFile::new_in(directory)?;
+            std::fs::write(&file, serde_json::to_vec(&stored)?)?;
+            Ok(file.persist(&path).map(drop)?)
+        };
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(write).await {
+            tracing::warn!("MCP: cannot keep a tool list in {}: {error}", self.path.display());
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Tools from Model Context Protocol servers.
+//!
+//! A conversation's list is made once and then kept on disk, because a list that changed would throw away the
+//! provider's prompt cache and leave the history naming tools that are not there.
+
+mod config;
+mod connection;
+mod memory;
+mod server;
+mod tool;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub use config::ServerConfig;
+use futures::future::join_all;
+use grinta_policy::Level;
+use memory::Memory;
+use serde_json::{Map, Value};
+pub use server::Status;
+use server::{Server, Start};
+use tokio::sync::OnceCell;
+pub use tool::Tool;
+
+use crate::{Error, Host, lock};
+
+/// Tools past this are left out, with a warning. With the built-in ones it stays within OpenAI's limit of 128.
+const MAX_TOOLS: usize = 112;
+
+/// One conversation's servers.
+pub struct McpServers {
+    servers: Vec<Arc<Server>>,
+    own_list: Memory,
+    tools: OnceCell<Vec<Tool>>,
+    warnings: Mutex<Vec<String>>,
+    background: Mutex<Vec<Start>>,
+}
+
+impl McpServers {
+    /// The conversation's list is kept in the file `own_list`, and each server's in the directory `shared_lists`.
+    pub fn new(configured: BTreeMap<String, ServerConfig>, own_list: PathBuf, shared_lists: &Path) -> Self {
+        let server = |(name, config)| Arc::new(Server::new(name, config, shared_lists.to_owned()));
+        Self {
+            servers: configured.into_iter().map(server).collect(),
+            own_list: Memory::at(own_list),
+            tools: OnceCell::new(),
+            warnings: Mutex::default(),
+            background: Mutex::default(),
+        }
+    }
+
+    /// The same list every time. Only the first call can wait, and only for a server never seen before.
+    pub async fn tools(&self, host: &Arc<dyn Host>) -> &[Tool] {
+        if self.servers.is_empty() {
+            return &[];
+        }
+        let list = async || match self.own_list.recall().await.and_then(|recalled| recalled.tools) {
+            Some(tools) => tools,
+            None => self.gather(host).await,
+        };
+        self.tools.get_or_init(list).await
+    }
+
+    /// What a person should know about the list, said once.
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.warnings))
+    }
+
+    pub fn statuses(&self) -> impl Iterator<Item = (&str, Status)> {
+        self.servers.iter().map(|server| (server.name.as_str(), server.status()))
+    }
+
+    /// A listed tool's level, and the longest that a call can take.
+    pub fn terms(&self, name: &str) -> Option<(Level, Duration)> {
+        let (server, tool) = self.find(name)?;
+        Some((server.config.level_of(&tool.remote_name), connection::START_TIMEOUT + server.config.timeout()))
+    }
+
+    /// The text is neither masked nor bounded, so that the caller can keep all of it.
+    pub async fn call(&self, host: &dyn Host, name: &str, arguments: Map<String, Value>) -> Result<String, Error> {
+        let (server, tool) = self.find(name).ok_or_else(|| Error::failed(format!("there is no tool {name}")))?;
+        let result = server.call(host, &tool.remote_name, arguments).await?;
+        let blocks = result.content.iter().filter_map(|block| serde_json::to_value(block).ok());
+        let text = match (result.content.is_empty(), &result.structured_content) {
+            (true, Some(structured)) => structured.to_string(),
+            (true, None) => "(no content)".to_owned(),
+            (false, _) => blocks.map(|block| describe(&block)).collect::<Vec<_>>().join("\n"),
+        };
+        if result.is_error == Some(true) { Err(Error::Failed(text)) } else { Ok(text) }
+    }
+
+    fn find(&self, name: &str) -> Option<(&Server, &Tool)> {
+        let tool = self.tools.get()?.iter().find(|tool| tool.name == name)?;
+        Some((self.servers.iter().find(|server| server.name == tool.server)?, tool))
+    }
+
+    async fn gather(&self, host: &Arc<dyn Host>) -> Vec<Tool> {
+        let lists = join_all(self.servers.iter().map(|server| server.list(host, &self.background))).await;
+        let (mut tools, mut warnings) = (Vec::new(), Vec::new());
+        for (server, list) in self.servers.iter().zip(lists) {
+            let is_wanted =
+                |tool: &Tool| server.config.tools.as_ref().is_none_or(|only| only.contains(&tool.remote_name));
+            match list {
+                Ok(list) => tools.extend(list.into_iter().filter(is_wanted)),
+                Err(error) => warnings.push(format!("MCP server {} gives this session no tools: {error}", server.name)),
+            }
+        }
+        tool::make_distinct(&mut tools);
+        if tools.len() > MAX_TOOLS {
+            let count = tools.len();
+            warnings
+                .push(format!("only {MAX_TOOLS} of {count} MCP tools are offered; choose with `tools` under [mcp]"));
+            tools.truncate(MAX_TOOLS);
+        }
+        self.own_list.store(Some(&tools)).await;
+        lock(&self.warnings).extend(warnings);
+        tools
+    }
+}
+
+/// Results are text, so anything else is named rather than passed on.
+fn describe(block: &Value) -> String {
+    let resource = block.get("resource").unwrap_or(block);
+    if let Some(text) = resource["text"].as_str() {
+        return text.to_owned();
+    }
+    let words = [&block["type"], &resource["mimeType"], &resource["uri"]].into_iter().filter_map(Value::as_str);
+    format!("[{}, not shown]", words.collect::<Vec<_>>().join(" "))
+}

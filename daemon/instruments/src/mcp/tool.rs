@@ -1,0 +1,86 @@
+//! A server's tool, in a form that every model provider accepts.
+
+use std::collections::HashSet;
+
+use grinta_policy::Masker;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::text;
+
+/// The shortest limit among the providers.
+const MAX_NAME_BYTES: usize = 64;
+const HASH_DIGITS: usize = 8;
+/// A longer description is cut.
+const MAX_DESCRIPTION_BYTES: usize = 2048;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tool {
+    /// What the model calls it.
+    pub name: String,
+    pub server: String,
+    /// What the server calls it.
+    pub remote_name: String,
+    pub description: String,
+    pub schema: Value,
+}
+
+impl Tool {
+    pub(super) fn new(server: &str, tool: &rmcp::model::Tool, masker: &Masker) -> Self {
+        let description = masker.mask(tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name));
+        let mut schema = portable_schema((*tool.input_schema).clone());
+        mask_strings(&mut schema, masker);
+        Self {
+            name: portable_name(server, &tool.name),
+            server: server.to_owned(),
+            remote_name: tool.name.to_string(),
+            description: text::head(description.trim(), MAX_DESCRIPTION_BYTES).into_owned(),
+            schema,
+        }
+    }
+}
+
+/// Providers refuse a request that has one name twice.
+pub(super) fn make_distinct(tools: &mut Vec<Tool>) {
+    let (mut identities, mut names) = (HashSet::new(), HashSet::new());
+    tools.retain(|tool| identities.insert((tool.server.clone(), tool.remote_name.clone())));
+    for tool in tools {
+        if !names.insert(tool.name.clone()) {
+            tool.name = hashed(&tool.name, &tool.server, &tool.remote_name);
+        }
+    }
+}
+
+fn portable_name(server: &str, tool: &str) -> String {
+    let is_allowed = |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '-');
+    let name = format!("mcp__{server}__{tool}").replace(|character| !is_allowed(character), "_");
+    if name.len() > MAX_NAME_BYTES { hashed(&name, server, tool) } else { name }
+}
+
+fn hashed(name: &str, server: &str, tool: &str) -> String {
+    let hash = blake3::hash(format!("{server}\0{tool}").as_bytes()).to_hex();
+    format!("{}_{}", &name[..name.len().min(MAX_NAME_BYTES - HASH_DIGITS - 1)], &hash[..HASH_DIGITS])
+}
+
+/// Providers want a plain object at the top, so alternatives there are merged. The server still checks each call.
+fn portable_schema(mut schema: Map<String, Value>) -> Value {
+    let mut properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
+    for alternatives in ["allOf", "anyOf", "oneOf"].map(|key| schema.shift_remove(key)).into_iter().flatten() {
+        let branches = alternatives.as_array().into_iter().flatten();
+        for (name, property) in branches.filter_map(|branch| branch["properties"].as_object()).flatten() {
+            properties.entry(name).or_insert_with(|| property.clone());
+        }
+    }
+    schema.shift_remove("$schema");
+    schema.extend([("type".to_owned(), json!("object")), ("properties".to_owned(), properties.into())]);
+    schema.into()
+}
+
+fn mask_strings(value: &mut Value, masker: &Masker) {
+    match value {
+        Value::String(text) => *text = masker.mask(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_strings(item, masker)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| mask_strings(field, masker)),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}

@@ -1,0 +1,174 @@
+//! Turns a program's output into the text that a person would see, and answers its questions about the terminal.
+
+use std::num::NonZeroU16;
+
+use grinta_policy::Masker;
+use vt100::capture::{BasicFormattedCaptureState, RowContents, basic_formatted_to_plain};
+use vt100::{Callbacks, Parser, Screen};
+
+use crate::Size;
+use crate::text::{self, Backlog};
+
+/// Unread output past this loses its oldest part, which is counted.
+const HISTORY_BYTES: usize = 256 << 10;
+/// Kept after it is read, so that a private key whose first lines came earlier is still recognised.
+const CONTEXT_BYTES: usize = 16 << 10;
+/// A read gives the end of anything longer.
+const READ_BYTES: usize = 20_000;
+
+pub(super) struct Emulator {
+    parser: Parser<Bezel>,
+    /// The transcript as it stood at the last read.
+    seen: String,
+}
+
+/// What leaves the screen: rows at the top, and answers to queries.
+#[derive(Default)]
+struct Bezel {
+    history: Backlog<HISTORY_BYTES>,
+    answers: String,
+}
+
+impl Emulator {
+    pub fn new(size: Size) -> Self {
+        let (rows, columns) = nonzero(size);
+        Self { parser: Parser::new_with_callbacks(rows, columns, 0, Bezel::default()), seen: String::new() }
+    }
+
+    /// Returns what the terminal says in reply.
+    pub fn feed(&mut self, output: &[u8]) -> String {
+        self.parser.process(output);
+        std::mem::take(&mut self.parser.callbacks_mut().answers)
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        let (rows, columns) = nonzero(size);
+        self.parser.set_size(rows, columns);
+    }
+
+    pub fn screen(&self) -> &Screen {
+        self.parser.screen()
+    }
+
+    /// The rows, with those that wrapped joined again, so that no secret hides from the masker in two halves.
+    pub fn visible(&self) -> String {
+        let screen = self.screen();
+        let (cursor_row, cursor_column) = screen.cursor_position();
+        let mut visible = String::new();
+        for (index, row) in (0..).zip(screen.rows(0, screen.size().1.get())) {
+            if screen.row_wrapped(index) {
+                visible += &row;
+                continue;
+            }
+            visible += row.trim_end();
+            if index == cursor_row {
+                // The space after a prompt is part of what a pattern looks for.
+                let is_blank = |column| screen.cell(index, column).is_some_and(is_blank);
+                visible.extend((0..cursor_column).rev().take_while(|&column| is_blank(column)).map(|_| ' '));
+            }
+            visible.push('\n');
+        }
+        visible.truncate(visible.trim_end_matches('\n').len());
+        visible
+    }
+
+    fn transcript(&mut self) -> String {
+        self.parser.callbacks_mut().history.text() + &self.visible()
+    }
+
+    /// Everything after the last character that is as it was at the last read.
+    pub fn unread(&mut self) -> String {
+        let mut transcript = self.transcript();
+        transcript.split_off(common_prefix(&self.seen, &transcript))
+    }
+
+    /// The lines that are new or changed since the last read.
+    pub fn read_lines(&mut self, masker: &Masker) -> String {
+        let transcript = self.transcript();
+        let (now, before) = (masker.mask(&transcript), masker.mask(&self.seen));
+        let same = common_prefix(&before, &now);
+        let start = match now[same..].chars().next() {
+            None if same == before.len() => same,
+            Some('\n') if same == before.len() => same + 1,
+            _ => now[..same].rfind('\n').map_or(0, |end| end + 1),
+        };
+        let dropped = self.parser.callbacks_mut().history.take_dropped();
+        let lines = text::noted_tail(&now[start..], READ_BYTES, dropped.saturating_sub(self.seen.len()));
+        self.mark_read();
+        lines
+    }
+
+    pub fn read_screen(&mut self, masker: &Masker) -> String {
+        let history = self.parser.callbacks_mut().history.text();
+        let above = text::tail(&history, CONTEXT_BYTES);
+        let whole = above.to_owned() + &self.visible();
+        let masked = masker.mask(&whole);
+        let start = common_prefix(&masker.mask(above), &masked);
+        text::noted_tail(&masked[start..], READ_BYTES, 0)
+    }
+
+    pub fn mark_read(&mut self) {
+        let history = &mut self.parser.callbacks_mut().history;
+        history.keep(CONTEXT_BYTES);
+        history.take_dropped();
+        self.seen = self.transcript();
+    }
+}
+
+impl Callbacks for Bezel {
+    fn on_scroll(&mut self, row: RowContents<'_>, alternate_screen: bool) {
+        if alternate_screen {
+            return;
+        }
+        let (mut formatted, mut state) = (String::new(), BasicFormattedCaptureState::new());
+        // Only the separator that goes before a next row tells whether this one wrapped.
+        let mut next = String::new();
+        let _ = row.write_formatted_basic(&mut formatted, &mut state);
+        let _ = row.write_formatted_basic(&mut next, &mut state);
+        let plain: String = basic_formatted_to_plain(&formatted).collect();
+        if next.starts_with('\n') {
+            self.history.push(plain.trim_end());
+            self.history.push("\n");
+        } else {
+            self.history.push(&plain);
+        }
+    }
+
+    /// The queries and answers are those of xterm's "Control Sequences".
+    fn unhandled_csi(&mut self, screen: &mut Screen, first: Option<u8>, second: Option<u8>, all: &[&[u16]], c: char) {
+        let parameter = all.first().and_then(|parts| parts.first()).copied().unwrap_or(0);
+        let ((row, column), (rows, columns)) = (screen.cursor_position(), screen.size());
+        let (row, column) = (row + 1, (column + 1).min(columns.get()));
+        self.answers += &match (first, second, parameter, c) {
+            (None, None, 5, 'n') => "\x1b[0n".to_owned(),
+            (None, None, 6, 'n') => format!("\x1b[{row};{column}R"),
+            (Some(b'?'), None, 6, 'n') => format!("\x1b[?{row};{column}R"),
+            (None, None, 0, 'c') => "\x1b[?1;2c".to_owned(),
+            (Some(b'>'), None, 0, 'c') => "\x1b[>0;0;0c".to_owned(),
+            (None, None, 18, 't') => format!("\x1b[8;{rows};{columns}t"),
+            (Some(b'?'), Some(b'$'), mode, 'p') => format!("\x1b[?{mode};0$y"),
+            _ => return,
+        };
+    }
+
+    fn unhandled_osc(&mut self, _: &mut Screen, parameters: &[&[u8]]) {
+        self.answers += match parameters {
+            [b"10", b"?"] => "\x1b]10;rgb:ffff/ffff/ffff\x1b\\",
+            [b"11", b"?"] => "\x1b]11;rgb:0000/0000/0000\x1b\\",
+            _ => "",
+        };
+    }
+}
+
+fn is_blank(cell: &vt100::Cell) -> bool {
+    cell.contents().trim().is_empty() && !cell.is_wide_continuation()
+}
+
+fn nonzero(size: Size) -> (NonZeroU16, NonZeroU16) {
+    let nonzero = |cells| NonZeroU16::new(cells).unwrap_or(NonZeroU16::MIN);
+    (nonzero(size.rows), nonzero(size.columns))
+}
+
+fn common_prefix(a: &str, b: &str) -> usize {
+    b.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count())
+}

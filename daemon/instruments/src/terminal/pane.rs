@@ -1,0 +1,198 @@
+//! One open terminal.
+//!
+//! Its output is always being read, so a program never blocks on a model that is busy elsewhere.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use grinta_policy::Masker;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::emulator::Emulator;
+use super::line::Line;
+use super::request::{Request, Until};
+use super::{Mode, Typing, keys, program};
+use crate::{Error, Launched, Process, Size, lock};
+
+/// The emulator takes this much output before other tasks get their turn.
+const CHUNK_BYTES: usize = 4096;
+/// Past this many writes that the program has not taken, more are refused.
+const MAX_UNSENT_WRITES: usize = 512;
+/// Programs read Escape and a key that follows at once as Alt and that key.
+const AFTER_ESCAPE: Duration = Duration::from_millis(100);
+/// A pattern is tried no more often than this, and what follows a match gets this long to arrive.
+const LOOK_INTERVAL: Duration = Duration::from_millis(25);
+
+pub(super) struct Pane {
+    pub process: Arc<dyn Process>,
+    mode: Mode,
+    emulator: Arc<Mutex<Emulator>>,
+    line: Mutex<Line>,
+    input: mpsc::Sender<String>,
+    /// Changes with each piece of output, and closes when there will be no more.
+    output: watch::Receiver<()>,
+    _tasks: [AbortOnDropHandle<()>; 2],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Waited {
+    Settled,
+    Ended,
+    TimedOut,
+}
+
+impl Pane {
+    pub fn new(Launched { mut input, mut output, process }: Launched, size: Size, mode: Mode) -> Self {
+        let emulator = Arc::new(Mutex::new(Emulator::new(size)));
+        let (sender, mut unsent) = mpsc::channel::<String>(MAX_UNSENT_WRITES);
+        let (changed, changes) = watch::channel(());
+        let write = async move {
+            while let Some(stroke) = unsent.recv().await
+                && input.write_all(stroke.as_bytes()).await.is_ok()
+                && input.flush().await.is_ok()
+            {
+                if stroke.ends_with(keys::ESCAPE) {
+                    sleep(AFTER_ESCAPE).await;
+                }
+            }
+        };
+        let (fed, answers) = (emulator.clone(), sender.clone());
+        let read = async move {
+            let mut chunk = vec![0; CHUNK_BYTES];
+            while let Ok(count @ 1..) = output.read(&mut chunk).await {
+                let answer = lock(&fed).feed(&chunk[..count]);
+                if !answer.is_empty() {
+                    let _ = answers.try_send(answer);
+                }
+                changed.send_replace(());
+                tokio::task::yield_now().await;
+            }
+        };
+        let tasks = [tokio::spawn(write), tokio::spawn(read)].map(AbortOnDropHandle::new);
+        Self { process, mode, emulator, line: Mutex::default(), input: sender, output: changes, _tasks: tasks }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.output.has_changed().is_err()
+    }
+
+    pub fn size(&self) -> Size {
+        let (rows, columns) = lock(&self.emulator).screen().size();
+        Size { rows: rows.get(), columns: columns.get() }
+    }
+
+    pub async fn resize(&self, size: Size) {
+        lock(&self.emulator).resize(size);
+        self.process.resize(size).await;
+    }
+
+    /// What [`Self::send`] would amount to.
+    pub fn preview(&self, request: &Request) -> Result<Typing, Error> {
+        let mut line = lock(&self.line).clone();
+        Ok(self.typing(&mut line, &self.strokes(request)?))
+    }
+
+    pub fn send(&self, request: &Request) -> Result<(), Error> {
+        let strokes = self.strokes(request)?;
+        match self.input.try_reserve_many(strokes.len()) {
+            Ok(permits) => {
+                self.typing(&mut lock(&self.line), &strokes);
+                permits.zip(strokes).for_each(|(permit, stroke)| permit.send(stroke));
+                Ok(())
+            }
+            Err(_) => Err(Error::failed("the program is not reading its input; wait with `read`, or `close` it")),
+        }
+    }
+
+    fn strokes(&self, request: &Request) -> Result<Vec<String>, Error> {
+        request.strokes(lock(&self.emulator).screen().application_cursor())
+    }
+
+    fn typing(&self, line: &mut Line, strokes: &[String]) -> Typing {
+        let foreground = self.process.foreground();
+        let shell = foreground.as_ref().is_none_or(|foreground| program::is_shell(&foreground.name));
+        let entry = line.type_in(&strokes.concat(), shell);
+        if !shell && lock(&self.emulator).screen().alternate_screen() {
+            // Keys given to an editor or a pager are not waiting on the shell's line once it quits.
+            *line = Line::default();
+        }
+        let directory = foreground.and_then(|foreground| foreground.directory);
+        Typing { text: entry.text, shell, blind: shell && entry.blind, directory }
+    }
+
+    /// `typed` is not searched where the terminal echoes it.
+    pub async fn wait(&self, until: &Until, typed: &str) -> Waited {
+        let mut output = self.output.clone();
+        output.mark_unchanged();
+        let settled = async {
+            let Some(pattern) = &until.pattern else {
+                while let Ok(changed) = timeout(until.quiet, output.changed()).await {
+                    changed?;
+                }
+                return Ok::<_, watch::error::RecvError>(());
+            };
+            while !pattern.is_match(&self.searched(typed)) {
+                output.changed().await?;
+                sleep(LOOK_INTERVAL).await;
+            }
+            sleep(LOOK_INTERVAL).await;
+            Ok(())
+        };
+        match timeout(until.limit, settled).await {
+            _ if self.has_ended() => Waited::Ended,
+            Ok(_) => Waited::Settled,
+            Err(_) => Waited::TimedOut,
+        }
+    }
+
+    /// Quiet means nothing until a program has started up, which it shows by writing something.
+    pub async fn first_output(&self) {
+        let _ = self.output.clone().changed().await;
+    }
+
+    fn searched(&self, typed: &str) -> String {
+        let mut emulator = lock(&self.emulator);
+        match self.mode == Mode::Screen || emulator.screen().alternate_screen() {
+            true => emulator.visible(),
+            false => without_echo(emulator.unread(), typed),
+        }
+    }
+
+    /// The text to show and, if that is a screen, its size and where the cursor is.
+    pub fn read(&self, mode: Option<Mode>, masker: &Masker) -> (String, Option<String>) {
+        let mut emulator = lock(&self.emulator);
+        let screen = emulator.screen();
+        let ((rows, columns), (row, column), alternate) =
+            (screen.size(), screen.cursor_position(), screen.alternate_screen());
+        if mode.unwrap_or(self.mode) != Mode::Screen && !alternate {
+            return (emulator.read_lines(masker), None);
+        }
+        let text = emulator.read_screen(masker);
+        if !alternate {
+            emulator.mark_read();
+        }
+        (text, Some(format!("screen of {columns}x{rows}, cursor on row {}, column {}", row + 1, column + 1)))
+    }
+}
+
+fn without_echo(mut output: String, typed: &str) -> String {
+    let mut from = 0;
+    for line in typed.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        if let Some(offset) = output[from..].find(line) {
+            from += offset;
+            output.replace_range(from..from + line.len(), "");
+            continue;
+        }
+        // The echo may be only partly here yet.
+        let last = output.rfind('\n').map_or(0, |end| end + 1).max(from);
+        let mut starts = output[last..].char_indices().map(|(offset, _)| last + offset);
+        if let Some(start) = starts.find(|&start| line.starts_with(&output[start..])) {
+            output.truncate(start);
+        }
+        break;
+    }
+    output
+}

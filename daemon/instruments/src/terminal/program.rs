@@ -1,0 +1,53 @@
+//! What a terminal runs, and in what environment.
+
+use std::path::Path;
+
+use super::Mode;
+use crate::Surroundings;
+use crate::surroundings::command_line;
+
+/// Programs whose input is shell commands, here or on another machine.
+const SHELLS: &[&str] =
+    &["ash", "bash", "dash", "fish", "ksh", "sh", "zsh", "docker", "kubectl", "podman", "screen", "ssh", "su", "sudo"];
+
+pub(super) fn is_shell(name: &str) -> bool {
+    let name = name.trim_start_matches('-');
+    SHELLS.contains(&name.split(['-', '.']).next().unwrap_or(name)) || name.starts_with("tmux")
+}
+
+/// Shells start without the user's files and without `!` expansion: an alias or a history entry would run something
+/// other than the text that was judged. That also makes bash and zsh look alike.
+pub(super) fn command(surroundings: &Surroundings, command: Option<&str>) -> Vec<String> {
+    let plain = || surroundings.on_path("bash").unwrap_or_else(|| "/bin/sh".into());
+    let named = command.map(str::trim).or(surroundings.variable("SHELL")).filter(|name| !name.contains(' '));
+    let named = named.filter(|name| arguments(Path::new(name)).is_some()).and_then(|name| surroundings.find(name));
+    match (named, command) {
+        (None, Some(command)) => command_line(&plain(), &["-c", command]),
+        (shell, _) => {
+            let shell = shell.unwrap_or_else(plain);
+            command_line(&shell, arguments(&shell).unwrap_or_default())
+        }
+    }
+}
+
+fn arguments(shell: &Path) -> Option<&'static [&'static str]> {
+    match shell.file_name()?.to_str()? {
+        "bash" => Some(&["--noprofile", "--norc", "+H"]),
+        "zsh" => Some(&["-f", "+o", "bang_hist", "+o", "prompt_sp", "+o", "nomatch", "-o", "interactive_comments"]),
+        _ => None,
+    }
+}
+
+pub(super) fn variables(mode: Mode) -> Vec<(String, String)> {
+    let variables = [
+        ("TERM", if mode == Mode::Plain { "dumb" } else { "xterm-256color" }),
+        ("PS1", "$ "),
+        ("PS2", "> "),
+        ("PROMPT_COMMAND", ""),
+        // The user's own history is neither offered nor added to.
+        ("HISTFILE", ""),
+        // The emulator has no line-drawing character set, so boxes must come as UTF-8.
+        ("NCURSES_NO_UTF8_ACS", "1"),
+    ];
+    variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+}

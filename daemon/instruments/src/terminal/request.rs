@@ -1,0 +1,115 @@
+//! The arguments of the `terminal` tool.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use regex::{Regex, RegexBuilder};
+use serde::Deserialize;
+
+use crate::{Error, Size};
+
+pub(super) const DEFAULT_SIZE: Size = Size { rows: 30, columns: 120 };
+const ROWS: RangeInclusive<u16> = 2..=200;
+const COLUMNS: RangeInclusive<u16> = 20..=500;
+/// More text, or more keys, in one call is refused.
+const MAX_TEXT_BYTES: usize = 64 << 10;
+const MAX_KEYS: usize = 200;
+const DEFAULT_QUIET: Duration = Duration::from_millis(400);
+const DEFAULT_WAIT: Duration = Duration::from_secs(10);
+/// A longer wait is cut to this.
+const MAX_WAIT: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Open,
+    Send,
+    #[default]
+    Read,
+    Resize,
+    Close,
+}
+
+/// A hint about the program, for those that the default does not suit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// New lines, or the screen while a full-screen program has it.
+    #[default]
+    Auto,
+    /// Always the screen, for a program that redraws in place.
+    Screen,
+    /// `TERM=dumb`, for a program that wants more of a terminal than the emulator has.
+    Plain,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    pub action: Action,
+    pub id: Option<String>,
+    pub command: Option<String>,
+    pub cwd: Option<PathBuf>,
+    pub mode: Option<Mode>,
+    pub rows: Option<u16>,
+    pub columns: Option<u16>,
+    #[serde(alias = "input")]
+    pub text: Option<String>,
+    pub keys: Option<Vec<String>>,
+    pub wait_for: Option<String>,
+    pub quiet_ms: Option<u64>,
+    pub timeout_seconds: Option<u64>,
+}
+
+/// When a call stops waiting for output.
+pub(super) struct Until {
+    pub pattern: Option<Regex>,
+    pub quiet: Duration,
+    pub limit: Duration,
+}
+
+impl Request {
+    /// The longest that the call waits for output.
+    pub fn wait_limit(&self) -> Duration {
+        self.timeout_seconds.map_or(DEFAULT_WAIT, Duration::from_secs).min(MAX_WAIT)
+    }
+
+    pub(super) fn until(&self) -> Result<Until, Error> {
+        let pattern = self.wait_for.as_deref().filter(|pattern| !pattern.is_empty());
+        let pattern = pattern.map(|pattern| RegexBuilder::new(pattern).multi_line(true).build()).transpose();
+        Ok(Until {
+            pattern: pattern.map_err(|error| Error::failed(format!("`wait_for` is no regular expression: {error}")))?,
+            quiet: self.quiet_ms.map_or(DEFAULT_QUIET, Duration::from_millis).min(MAX_WAIT),
+            limit: self.wait_limit(),
+        })
+    }
+
+    pub(super) fn size(&self, current: Size) -> Result<Size, Error> {
+        let size = Size { rows: self.rows.unwrap_or(current.rows), columns: self.columns.unwrap_or(current.columns) };
+        if ROWS.contains(&size.rows) && COLUMNS.contains(&size.columns) {
+            return Ok(size);
+        }
+        let (rows, columns) = (ROWS.into_inner(), COLUMNS.into_inner());
+        Err(Error::failed(format!(
+            "a terminal has {} to {} rows and {} to {} columns",
+            rows.0, rows.1, columns.0, columns.1
+        )))
+    }
+
+    /// The text and then each key, as a keyboard would send them.
+    pub(super) fn strokes(&self, application_cursor: bool) -> Result<Vec<String>, Error> {
+        let (text, keys) = (self.text.as_deref().unwrap_or_default(), self.keys.as_deref().unwrap_or_default());
+        if text.is_empty() && keys.is_empty() {
+            return Err(Error::failed("`send` needs `text` or `keys`"));
+        }
+        if text.len() > MAX_TEXT_BYTES || keys.len() > MAX_KEYS {
+            return Err(Error::failed(format!(
+                "one call sends at most {} KiB and {MAX_KEYS} keys; put long input in a file",
+                MAX_TEXT_BYTES >> 10
+            )));
+        }
+        let keys = keys.iter().map(|key| super::keys::encode(key, application_cursor));
+        std::iter::once(Ok(text.replace("\r\n", "\r").replace('\n', "\r"))).chain(keys).collect()
+    }
+}

@@ -1,0 +1,70 @@
+//! Cuts text to size. Whatever is cut here must be masked already: half a secret is no longer recognised.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+
+/// The last `limit` bytes or a little less, from the start of a line where one is in reach.
+pub(crate) fn tail(text: &str, limit: usize) -> &str {
+    if text.len() <= limit {
+        return text;
+    }
+    let rest = &text[text.ceil_char_boundary(text.len() - limit)..];
+    match rest.find('\n') {
+        Some(end) if end < rest.len() / 2 => &rest[end + 1..],
+        _ => rest,
+    }
+}
+
+/// Like [`tail`], and says how much is missing, `dropped` earlier bytes included.
+pub(crate) fn noted_tail(text: &str, limit: usize, dropped: usize) -> String {
+    let kept = tail(text, limit);
+    match dropped + text.len() - kept.len() {
+        0 => kept.to_owned(),
+        missing => format!("[{missing} earlier bytes are not shown]\n{kept}"),
+    }
+}
+
+pub(crate) fn head(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.len() <= limit {
+        true => text.into(),
+        false => format!("{}…", &text[..text.floor_char_boundary(limit)]).into(),
+    }
+}
+
+/// At most `limit` lines, then the number of the rest.
+pub(crate) fn list(lines: impl ExactSizeIterator<Item = String>, limit: usize) -> String {
+    let more = lines.len().saturating_sub(limit);
+    let more = (more > 0).then(|| format!("… and {more} more"));
+    lines.take(limit).chain(more).collect::<Vec<_>>().join("\n")
+}
+
+/// The newest part of a program's output. `LIMIT` is far above what is ever shown, so that a secret which the cut
+/// goes through is not.
+#[derive(Default)]
+pub(crate) struct Backlog<const LIMIT: usize> {
+    bytes: VecDeque<u8>,
+    dropped: usize,
+}
+
+impl<const LIMIT: usize> Backlog<LIMIT> {
+    pub fn push(&mut self, text: &str) {
+        self.bytes.extend(text.as_bytes());
+        self.dropped += self.keep(LIMIT);
+    }
+
+    /// Forgets all but the last `count` bytes, and says how many went.
+    pub fn keep(&mut self, count: usize) -> usize {
+        let excess = self.bytes.len().saturating_sub(count);
+        self.bytes.drain(..excess);
+        excess
+    }
+
+    pub fn text(&mut self) -> String {
+        String::from_utf8_lossy(self.bytes.make_contiguous()).into_owned()
+    }
+
+    /// How many bytes overflowed since this was last asked.
+    pub fn take_dropped(&mut self) -> usize {
+        std::mem::take(&mut self.dropped)
+    }
+}
