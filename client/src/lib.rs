@@ -13,6 +13,7 @@ pub mod output;
 mod process;
 mod story;
 pub mod text;
+mod tui;
 pub mod verdict;
 
 use std::process::ExitCode;

@@ -1,6 +1,7 @@
 //! The command line: one module for each command.
 
 mod approve;
+mod attach;
 mod auth;
 mod checkpoints;
 mod compact;
@@ -32,7 +33,7 @@ mod wait;
 
 use std::path::PathBuf;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 use grinta_proto::Endpoint;
 
 use self::target::Target;
@@ -63,6 +64,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Attach(attach::Attach),
     Send(send::Send),
     Wait(wait::Wait),
     Ls(ls::Ls),
@@ -97,13 +99,14 @@ impl Cli {
         self.state_dir.as_deref().inspect(|directory| crate::output::name_state_dir_in_hints(directory));
         let endpoint = &Endpoint::locate(self.state_dir).map_err(Error::usage)?;
         let Some(command) = self.command else {
-            return crate::output::raw(Self::command().render_help().to_string()).map(Exit::from);
+            return crate::tui::start(endpoint, &self.session).await;
         };
         if self.session != SessionArgs::default() {
             return Err(Error::usage("session options go after the command").hint("try `grinta run -C DIR PROMPT`"));
         }
         match command {
             Command::Run(command) => command.run(endpoint).await,
+            Command::Attach(command) => command.run(endpoint).await,
             Command::Send(command) => command.run(endpoint).await,
             Command::Wait(command) => command.run(endpoint).await,
             Command::Ls(command) => command.run(endpoint).await,
@@ -137,6 +140,8 @@ impl Cli {
 
 #[cfg(test)]
 mod tests {
+    use clap::CommandFactory;
+
     use super::*;
 
     #[test]

@@ -1,0 +1,52 @@
+//! Unsent text, kept in the state directory with one small file for each draft.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Draft {
+    version: u32,
+    subject: String,
+    text: String,
+}
+
+pub struct Drafts {
+    directory: PathBuf,
+}
+
+impl Drafts {
+    pub fn new(state_dir: &Path) -> Self {
+        Self { directory: state_dir.join("drafts") }
+    }
+
+    pub fn load(&self, subject: &str) -> Option<String> {
+        let draft: Draft = serde_json::from_slice(&fs::read(self.path(subject)).ok()?).ok()?;
+        (draft.version == VERSION && draft.subject == subject).then_some(draft.text)
+    }
+
+    /// An empty draft leaves no file.
+    pub fn save(&self, subject: String, text: String) -> io::Result<()> {
+        let path = self.path(&subject);
+        if text.is_empty() {
+            return fs::remove_file(path)
+                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) });
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.directory)?;
+        let mut file = NamedTempFile::new_in(&self.directory)?;
+        file.write_all(&serde_json::to_vec(&Draft { version: VERSION, subject, text })?)?;
+        file.persist(path)?;
+        Ok(())
+    }
+
+    /// A subject can be a path, which is too long and too odd for a file's name.
+    fn path(&self, subject: &str) -> PathBuf {
+        self.directory.join(format!("{:08x}.json", crc32fast::hash(subject.as_bytes())))
+    }
+}

@@ -1,0 +1,104 @@
+//! The terminal UI: a thin client of the daemon, which can be killed at any moment.
+//!
+//! `update` changes the `state` as messages come, and asks for effects; `view` turns the state into
+//! rows. Neither does I/O or reads a clock. `edge` does both, and decides nothing.
+
+mod edge;
+mod key;
+mod message;
+mod state;
+#[cfg(test)]
+mod tests;
+mod text;
+mod transcript;
+mod update;
+mod view;
+
+use std::io::{self, IsTerminal};
+
+use grinta_proto::Endpoint;
+use grinta_proto::v1::{CreateRequest, ListRequest, Outcome, Session, SessionOptions};
+
+use self::state::{App, Leave};
+use crate::connection::Connection;
+use crate::error::{Error, Exit, Result};
+use crate::options::SessionArgs;
+use crate::output;
+use crate::text::{count, now_ms, one_line};
+
+/// Opens the session that holds the workspace, or else a new one there.
+pub async fn start(endpoint: &Endpoint, args: &SessionArgs) -> Result<Exit> {
+    let mut app = prepare(args)?;
+    let connection = Connection::open(endpoint).await?;
+    let request = ListRequest { limit: 1, holding: Some(app.template.workspace.clone()) };
+    let holder =
+        connection.repeat(|| async { connection.sessions().list(request.clone()).await }).await?.sessions.pop();
+    // Options describe a new session, so with any of them the user has not asked for the old one.
+    match holder.filter(|_| *args == SessionArgs { directory: args.directory.clone(), ..SessionArgs::default() }) {
+        Some(holder) => {
+            update::open(&mut app, holder);
+            app.say("Joined the session that holds this workspace. /new starts another.");
+        }
+        None => update::start_new(&mut app),
+    }
+    run(app, connection).await
+}
+
+/// Opens a session, or with none the list of them.
+pub async fn attach(endpoint: &Endpoint, session: Option<&str>) -> Result<Exit> {
+    let mut app = prepare(&SessionArgs::default())?;
+    let connection = Connection::open(endpoint).await?;
+    match session {
+        Some(session) => update::open(&mut app, connection.get(session).await?),
+        None => update::show_list(&mut app),
+    }
+    run(app, connection).await
+}
+
+fn prepare(args: &SessionArgs) -> Result<App> {
+    if !io::stdin().is_terminal() || !output::is_capable(&io::stdout()) {
+        let error = Error::usage("the terminal UI needs a terminal for both input and output");
+        return Err(error.hint("without one, use `grinta run PROMPT` or `grinta events SESSION --follow`"));
+    }
+    let template = CreateRequest {
+        workspace: args.workspace()?,
+        name: args.name.clone().unwrap_or_default(),
+        options: Some(SessionOptions { keep_alive: true, ..args.options() }),
+        ..CreateRequest::default()
+    };
+    Ok(App::new(template, now_ms()))
+}
+
+async fn run(mut app: App, connection: Connection) -> Result<Exit> {
+    if let Some(mismatch) = connection.mismatch() {
+        app.fail(mismatch);
+    }
+    if !app.is_done() {
+        let result = edge::run(&mut app, connection.clone()).await;
+        result.map_err(|error| Error::new(format!("cannot use the terminal: {error}")))?;
+    }
+    if let Some(Leave::ToTerminal(id)) = &app.exit {
+        let error = Error::new(format!("session {id} is a plain command, which has no conversation"));
+        return Err(error.hint(format!("`grinta show {id}` describes it")));
+    }
+    if let Some(open) = app.conversation.filter(|open| open.exists()) {
+        output::note(farewell(&open.session));
+    }
+    Ok(Exit::OK)
+}
+
+fn farewell(session: &Session) -> String {
+    let id = &session.id;
+    let state = match session.outcome() {
+        Outcome::Working => ", which is still working",
+        Outcome::NeedsPerson | Outcome::Quarantined => ", which waits for you",
+        _ => "",
+    };
+    let mut lines = vec![format!("Detached from session {id}{state}.")];
+    if !session.jobs.is_empty() {
+        lines.push(format!("It has {} running, until `grinta stop {id}`:", count(session.jobs.len(), "job")));
+        lines.extend(session.jobs.iter().map(|job| format!("  {}", one_line(&job.command))));
+    }
+    lines.push(format!("Come back with `grinta attach {id}`."));
+    lines.join("\n")
+}

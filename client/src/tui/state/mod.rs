@@ -1,0 +1,104 @@
+//! Everything that the UI knows. None of it is the only copy, except a draft for the moment before it is saved.
+
+pub mod commands;
+pub mod completion;
+pub mod conversation;
+pub mod editor;
+pub mod list;
+pub mod pager;
+pub mod rewind;
+pub mod setup;
+
+use grinta_proto::v1::CreateRequest;
+
+use self::conversation::Conversation;
+use self::list::SessionList;
+use self::pager::Pager;
+use self::rewind::Rewind;
+use self::setup::Setup;
+use super::message::Effect;
+use crate::error::Error;
+
+/// The pace of spinners and countdowns, and of the ages in the session list.
+const BUSY_TICK_MS: u64 = 100;
+const LIST_TICK_MS: u64 = 10_000;
+
+pub struct App {
+    pub now_ms: i64,
+    /// What a new session is created with.
+    pub template: CreateRequest,
+    pub pane: Pane,
+    /// It stays open behind the other panes. `None` until one is chosen from the list.
+    pub conversation: Option<Conversation>,
+    pub list: SessionList,
+    /// Shown until the next key.
+    pub note: Option<Note>,
+    pub daemon_lost: bool,
+    /// The terminal has said that the user is looking at it.
+    pub watched: bool,
+    pub exit: Option<Leave>,
+    pub effects: Vec<Effect>,
+}
+
+pub enum Pane {
+    Conversation,
+    List,
+    Pager(Pager),
+    Rewind(Rewind),
+    Setup(Setup),
+}
+
+pub enum Note {
+    Said(String),
+    Failed(Error),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Leave {
+    Now,
+    /// Once the daemon has acknowledged every message.
+    AfterSending,
+    /// For the raw terminal of this plain command.
+    ToTerminal(String),
+}
+
+impl App {
+    pub fn new(template: CreateRequest, now_ms: i64) -> Self {
+        Self {
+            now_ms,
+            template,
+            pane: Pane::List,
+            conversation: None,
+            list: SessionList::default(),
+            note: None,
+            daemon_lost: false,
+            watched: false,
+            exit: None,
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn say(&mut self, text: impl Into<String>) {
+        self.note = Some(Note::Said(text.into()));
+    }
+
+    pub fn fail(&mut self, error: Error) {
+        self.note = Some(Note::Failed(error));
+    }
+
+    pub fn is_done(&self) -> bool {
+        match self.exit {
+            Some(Leave::AfterSending) => self.conversation.as_ref().is_none_or(|open| open.outbox.is_empty()),
+            Some(Leave::Now | Leave::ToTerminal(_)) => true,
+            None => false,
+        }
+    }
+
+    /// How soon the passing of time alone changes something. An idle UI never wakes.
+    pub fn tick_ms(&self) -> Option<u64> {
+        if self.conversation.as_ref().is_some_and(|open| open.is_ticking(self.now_ms)) {
+            return Some(BUSY_TICK_MS);
+        }
+        matches!(self.pane, Pane::List).then_some(LIST_TICK_MS)
+    }
+}

@@ -1,0 +1,33 @@
+//! A report that scrolls.
+
+use crate::tui::key::Key;
+use crate::tui::message::Report;
+use crate::tui::text::Row;
+
+#[derive(Default)]
+pub struct Pager {
+    pub title: String,
+    /// `None` while it is being fetched.
+    pub report: Option<Report>,
+    pub top: usize,
+    pub height: usize,
+    /// The report as last laid out, with the width.
+    pub layout: Option<(usize, Vec<Row>)>,
+}
+
+impl Pager {
+    pub fn new(title: impl Into<String>, report: Option<Report>) -> Self {
+        Self { title: title.into(), report, ..Self::default() }
+    }
+
+    pub fn show(&mut self, report: Report) {
+        (self.report, self.layout) = (Some(report), None);
+    }
+
+    pub fn press(&mut self, key: Key) {
+        let key = if key == Key::Char(' ') { Key::PageDown } else { key };
+        let rows = self.layout.as_ref().map_or(0, |(_, rows)| rows.len());
+        let top = self.top.saturating_add_signed(key.motion(self.height).unwrap_or(0));
+        self.top = top.min(rows.saturating_sub(self.height));
+    }
+}

@@ -1,0 +1,8 @@
+//! The pure core from outside: messages in, and effects and screens out.
+
+mod approvals;
+mod composing;
+mod history;
+mod panes;
+mod rig;
+mod screens;

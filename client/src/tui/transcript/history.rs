@@ -1,0 +1,163 @@
+//! The loaded part of a session's journal: always a run of events that reaches to the newest.
+//!
+//! It grows at both ends, so nothing here may depend on the order in which events were learned.
+
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+
+use grinta_proto::v1::event::Kind;
+use grinta_proto::v1::{ApprovalAnswered, CallFinished, Event};
+
+pub struct History {
+    first: u64,
+    /// A provisional event holds the place of the `seq` that it will get.
+    events: VecDeque<Event>,
+    /// The `seq` after the last one on disk.
+    written_end: u64,
+    index: Index,
+}
+
+#[derive(Default)]
+struct Index {
+    calls: HashMap<u64, CallEvents>,
+    delivered: HashSet<u64>,
+    waiting: BTreeSet<u64>,
+    last_turn_start: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct CallEvents {
+    asked: u64,
+    answered: u64,
+    started: u64,
+    finished: u64,
+}
+
+/// What is known of one call.
+pub struct Call<'a> {
+    pub asked: bool,
+    pub answer: Option<&'a ApprovalAnswered>,
+    pub started_ms: Option<i64>,
+    pub result: Option<&'a CallFinished>,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self::new(Vec::new())
+    }
+}
+
+impl History {
+    /// From the newest page.
+    pub fn new(page: Vec<Event>) -> Self {
+        let end = page.last().map_or(0, Event::seq) + 1;
+        let mut history = Self { first: end, events: VecDeque::new(), written_end: end, index: Index::default() };
+        history.prepend(page);
+        history
+    }
+
+    pub fn first(&self) -> u64 {
+        self.first
+    }
+
+    /// The `seq` after the last.
+    pub fn end(&self) -> u64 {
+        self.first + self.events.len() as u64
+    }
+
+    pub fn has_older(&self) -> bool {
+        self.first > 1
+    }
+
+    pub fn get(&self, seq: u64) -> Option<&Event> {
+        self.events.get(seq.checked_sub(self.first)? as usize)
+    }
+
+    pub fn kind(&self, seq: u64) -> Option<&Kind> {
+        self.get(seq)?.kind.as_ref()
+    }
+
+    pub fn prepend(&mut self, page: Vec<Event>) {
+        for event in page.into_iter().rev() {
+            if event.seq() + 1 == self.first {
+                self.first -= 1;
+                self.index.add(self.first, &event);
+                self.events.push_front(event);
+            }
+        }
+    }
+
+    pub fn push(&mut self, event: Event) {
+        self.written_end = event.seq.map_or(self.written_end, |seq| seq + 1);
+        if !event.repeat {
+            self.index.add(self.end(), &event);
+            self.events.push_back(event);
+        }
+    }
+
+    /// Forgets the events that never reached the disk.
+    pub fn retract(&mut self) {
+        self.events.truncate((self.written_end - self.first) as usize);
+        self.index = Index::default();
+        (self.first..).zip(&self.events).for_each(|(seq, event)| self.index.add(seq, event));
+    }
+
+    pub fn call(&self, action: u64) -> Call<'_> {
+        let events = self.index.calls.get(&action).copied().unwrap_or_default();
+        Call {
+            asked: events.asked > 0,
+            answer: if let Some(Kind::ApprovalAnswered(answer)) = self.kind(events.answered) {
+                Some(answer)
+            } else {
+                None
+            },
+            started_ms: self.get(events.started).map(|event| event.time_ms),
+            result: if let Some(Kind::CallFinished(result)) = self.kind(events.finished) { Some(result) } else { None },
+        }
+    }
+
+    /// A message's id is its `seq`. What Grinta itself tells the model has an id too, and is not one.
+    pub fn message(&self, id: u64) -> Option<&str> {
+        match self.kind(id)? {
+            Kind::MessageQueued(message) => Some(&message.text),
+            _ => None,
+        }
+    }
+
+    /// The user's messages, oldest first.
+    pub fn messages(&self) -> Vec<&str> {
+        (self.first..self.end()).filter_map(|id| self.message(id)).collect()
+    }
+
+    /// Those that have not reached the model.
+    pub fn waiting(&self) -> impl Iterator<Item = &str> {
+        self.index.waiting.iter().filter_map(|id| self.message(*id))
+    }
+
+    pub fn turn_started_ms(&self) -> Option<i64> {
+        self.get(self.index.last_turn_start).map(|event| event.time_ms)
+    }
+}
+
+impl Index {
+    fn add(&mut self, seq: u64, event: &Event) {
+        match &event.kind {
+            Some(Kind::ApprovalRequested(call)) => self.call(call.action).asked = seq,
+            Some(Kind::ApprovalAnswered(call)) => self.call(call.action).answered = seq,
+            Some(Kind::CallStarted(call)) => self.call(call.action).started = seq,
+            Some(Kind::CallFinished(call)) => self.call(call.action).finished = seq,
+            Some(Kind::MessageQueued(message)) if !self.delivered.contains(&message.id) => {
+                self.waiting.insert(message.id);
+            }
+            Some(Kind::MessageDelivered(message)) => {
+                self.delivered.insert(message.id);
+                self.waiting.remove(&message.id);
+            }
+            Some(Kind::TurnStarted(_)) => self.last_turn_start = self.last_turn_start.max(seq),
+            _ => {}
+        }
+    }
+
+    fn call(&mut self, action: u64) -> &mut CallEvents {
+        self.calls.entry(action).or_default()
+    }
+}

@@ -1,0 +1,96 @@
+//! The session list: its keys, and the news that rings the bell.
+
+use std::collections::HashMap;
+
+use grinta_proto::v1::{Answer, AnswerRequest, ListResponse, Outcome, Session};
+
+use super::approval::ARMING_MS;
+use super::{quit, session};
+use crate::tui::key::Key;
+use crate::tui::message::{Control, Effect, TerminalEffect};
+use crate::tui::state::list::SessionList;
+use crate::tui::state::{App, Pane};
+
+/// The list shows as many as the API gives. Behind other panes, the most recently active are enough for the bell.
+const LISTED_SESSIONS: u32 = 5000;
+const WATCHED_SESSIONS: u32 = 50;
+
+pub fn show(app: &mut App) {
+    app.pane = Pane::List;
+    app.list.at = 0;
+    app.effects.push(Effect::WatchSessions { limit: LISTED_SESSIONS });
+}
+
+pub fn hide(app: &mut App) {
+    app.pane = Pane::Conversation;
+    app.effects.push(Effect::WatchSessions { limit: WATCHED_SESSIONS });
+}
+
+pub fn changed(app: &mut App, response: ListResponse) {
+    app.daemon_lost = false;
+    if app.list.loaded {
+        ring(app, &response.sessions);
+    }
+    let request = |list: &SessionList| list.selected().map(|session| (session.id.clone(), waiting_on(session)));
+    let before = request(&app.list);
+    app.list.replace(response.sessions, response.total);
+    if before.is_some() && before != request(&app.list) {
+        app.list.armed_at_ms = app.now_ms + ARMING_MS;
+    }
+}
+
+pub fn press(app: &mut App, key: Key, typed: bool) {
+    let list = &mut app.list;
+    if let Some(session) = list.stopping.take() {
+        if typed && key == Key::Char('y') {
+            app.effects.push(Effect::Control { session, control: Control::Stop });
+        }
+        return;
+    }
+    if let Some(rows) = key.motion(list.height) {
+        return list.at = list.at.saturating_add_signed(rows).min(list.sessions.len().saturating_sub(1));
+    }
+    match (key, list.selected().cloned()) {
+        (Key::Esc | Key::Ctrl('s'), _) if app.conversation.is_some() => hide(app),
+        (Key::Esc | Key::Char('q') | Key::Ctrl('c' | 'd'), _) => quit(app),
+        (Key::Char('c'), _) => session::start_new(app),
+        (Key::Enter, Some(chosen)) if app.conversation.as_ref().is_some_and(|open| open.session.id == chosen.id) => {
+            hide(app);
+        }
+        (Key::Enter, Some(chosen)) => session::open(app, chosen),
+        (Key::Char('s'), Some(chosen)) => list.stopping = Some(chosen.id),
+        (Key::Char(letter @ ('y' | 'n')), Some(Session { id, approval: Some(request), .. }))
+            if typed && app.now_ms >= list.armed_at_ms =>
+        {
+            let answer = if letter == 'y' { Answer::Once } else { Answer::Deny }.into();
+            let request = AnswerRequest { session: id, action: request.action, answer, message: String::new() };
+            app.effects.push(Effect::Answer(request));
+        }
+        _ => {}
+    }
+}
+
+fn ring(app: &mut App, sessions: &[Session]) {
+    let moment = |session: &Session| (session.outcome, session.turns, waiting_on(session));
+    let known: HashMap<_, _> = app.list.sessions.iter().map(|session| (&session.id, moment(session))).collect();
+    let newest_known = app.list.sessions.iter().map(|session| session.updated_ms).max().unwrap_or(0);
+    let in_front = app.conversation.as_ref().filter(|_| app.watched && !matches!(app.pane, Pane::List));
+    for session in sessions {
+        // One that was not listed before may only have been past the limit.
+        let is_news = known.get(&session.id).map_or(session.updated_ms > newest_known, |old| *old != moment(session));
+        let what = match session.outcome() {
+            _ if !is_news || in_front.is_some_and(|open| open.session.id == session.id) => continue,
+            Outcome::NeedsPerson => "needs you",
+            Outcome::Quarantined => "is quarantined",
+            Outcome::Failed => "failed",
+            Outcome::Finished if session.turns > 0 => "finished",
+            _ => continue,
+        };
+        let name = session.name.as_ref().unwrap_or(&session.id);
+        app.effects.push(Effect::Terminal(TerminalEffect::Notify(format!("Grinta: {name} {what}: {}", session.title))));
+    }
+}
+
+fn waiting_on(session: &Session) -> Option<u64> {
+    session.approval.as_ref().map(|request| request.action)
+}

@@ -1,0 +1,75 @@
+//! Just above the composer: what the session is doing or waiting for, and what waits for it.
+
+use grinta_proto::v1::{Outcome, PersistenceHealth, State, StepStatus};
+use ratatui::text::Span;
+
+use super::{fold, problem};
+use crate::text::duration;
+use crate::tui::state::conversation::Conversation;
+use crate::tui::text::{Row, clip, faint, marked, span, theme};
+
+const SPINNER: [&str; 10] = ["⠋ ", "⠙ ", "⠹ ", "⠸ ", "⠼ ", "⠴ ", "⠦ ", "⠧ ", "⠇ ", "⠏ "];
+const SPINNER_FRAME_MS: i64 = 100;
+/// A message that is acknowledged sooner is never shown as on its way.
+const SLOW_SEND_MS: i64 = 300;
+const QUEUE_ROWS: usize = 3;
+
+pub fn spinner(now_ms: i64) -> Span<'static> {
+    span(SPINNER[(now_ms / SPINNER_FRAME_MS).rem_euclid(SPINNER.len() as i64) as usize], theme::ACCENT)
+}
+
+/// Whole seconds, so that a running clock does not flicker.
+pub fn clock(ms: i64) -> String {
+    let ms = ms.max(0).unsigned_abs();
+    if ms < 10_000 { format!("{}s", ms / 1000) } else { duration(ms) }
+}
+
+pub fn rows(open: &Conversation, width: usize, now_ms: i64) -> Vec<Row> {
+    let session = &open.session;
+    let advice = |text| marked(span("! ", theme::ATTENTION.bold()), text, theme::PLAIN, width);
+    let mut rows = match session.outcome() {
+        _ if !open.exists() || open.approval().is_some() => Vec::new(),
+        Outcome::Working => vec![clip(working(open, now_ms), width)],
+        Outcome::Quarantined => advice(
+            "Quarantined: nothing starts here until its processes are proved gone. /retry looks again now, and \
+             /retry force goes on without proof.",
+        ),
+        Outcome::NeedsPerson if session.question.is_some() => advice("It waits for your answer."),
+        Outcome::NeedsPerson if session.approval.is_none() => advice("This turn was cut short. /retry takes it up."),
+        Outcome::Failed => advice("/retry tries this turn again."),
+        _ => Vec::new(),
+    };
+    if matches!(session.persistence_health(), PersistenceHealth::Degraded | PersistenceHealth::Failed) {
+        let hint = "Whatever would change the workspace waits. Free some space; /health has more.";
+        rows.extend(problem("The disk refuses writes, so the newest events are only in memory.", Some(hint), width));
+    }
+
+    let waiting = |label: &str, text: &str| {
+        let first_line = text.lines().next().unwrap_or_default();
+        clip(vec![faint(label), span(first_line, theme::PLAIN)].into(), width)
+    };
+    let queued = open.transcript.history.waiting().map(|text| waiting("  queued › ", text));
+    let slow = open.outbox.iter().filter(|message| now_ms - message.since_ms >= SLOW_SEND_MS);
+    let unsent = slow.map(|message| waiting("  sending › ", &message.text));
+    rows.extend(fold(queued.chain(unsent).collect(), QUEUE_ROWS, ""));
+    rows
+}
+
+fn working(open: &Conversation, now_ms: i64) -> Row {
+    let (session, live) = (&open.session, &open.transcript.live);
+    let step = session.plan.iter().position(|step| step.status() == StepStatus::InProgress);
+    // A countdown shows the second that it is in.
+    let left = session.retry_at_ms.filter(|due| *due > now_ms).map(|due| clock(due - now_ms + 999));
+    let doing = match (session.state(), left) {
+        (State::RateLimited, Some(left)) => format!("Rate limited, trying again in {left}"),
+        (_, Some(left)) => format!("Trying again in {left}"),
+        _ if let Some(progress) = live.progress.get(&None) => progress.clone(),
+        (State::Retrying | State::RateLimited, None) => "Trying again".to_owned(),
+        _ if let Some(at) = step => format!("{} ({}/{})", session.plan[at].text, at + 1, session.plan.len()),
+        _ if live.text.is_empty() && !live.reasoning.is_empty() => "Thinking".to_owned(),
+        _ => "Working".to_owned(),
+    };
+    let since = open.transcript.history.turn_started_ms().filter(|_| session.retry_at_ms.is_none());
+    let elapsed = since.map(|since_ms| format!(" · {}", clock(now_ms - since_ms))).unwrap_or_default();
+    vec![spinner(now_ms), span(&doing, theme::PLAIN), faint(&format!("{elapsed} · Esc interrupts"))].into()
+}

@@ -1,0 +1,95 @@
+//! The session pane: the transcript, and under it whatever concerns the present.
+
+use std::ops::Range;
+
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::{Panel, Size, activity, approval, composer, header, margin, rule, status};
+use crate::text::{count, path};
+use crate::tui::state::conversation::{Conversation, Focus};
+use crate::tui::state::list::{SessionList, needs_person};
+use crate::tui::text::{Row, beside, faint, keys, marked, span, theme};
+use crate::tui::transcript::{Place, Transcript, occurrences};
+
+pub fn view(open: &mut Conversation, list: &SessionList, note: Vec<Row>, size: Size, now_ms: i64) -> Panel {
+    let mut footer = Panel::from(vec![Row::default()]);
+    footer.add(margin(approval::panel(open, size, now_ms)));
+    footer.add(margin(activity::rows(open, size.inner(), now_ms)));
+    footer.add(note);
+    footer.add(open.menu.as_ref().map_or(Vec::new(), |menu| composer::menu(menu, size)));
+    footer.add(vec![rule(&position(&open.transcript), theme::ACCENT, size.width)]);
+    footer.add(composer::panel(open, size, now_ms));
+    footer.add(vec![rule(&status::settings(&open.session), theme::FAINT, size.width)]);
+    footer.add(margin(vec![status::line(&open.session, size.inner())]));
+
+    let body = if open.exists() { transcript(open, size.inner(), size.above(&footer), now_ms) } else { welcome(size) };
+    Panel::screen(heading(open, list, size), body, footer, size)
+}
+
+fn heading(open: &Conversation, list: &SessionList, size: Size) -> Row {
+    let session = &open.session;
+    let waiting = list.sessions.iter().filter(|other| other.id != session.id && needs_person(other)).count();
+    let aside = match waiting {
+        0 => faint(session.name.as_ref().unwrap_or(&session.id)),
+        _ => span(&format!("{} waiting (Ctrl+S)", count(waiting, "other session")), theme::ATTENTION),
+    };
+    header("grinta", &path(&session.workspace), aside.into(), size)
+}
+
+fn position(transcript: &Transcript) -> String {
+    if transcript.is_seeking() {
+        "loading older history…".to_owned()
+    } else if transcript.missed {
+        format!("no {}match for “{}”", if transcript.found.is_some() { "further " } else { "" }, transcript.query)
+    } else if transcript.is_following() {
+        String::new()
+    } else {
+        "↓ more below (End)".to_owned()
+    }
+}
+
+fn transcript(open: &mut Conversation, width: usize, height: usize, now_ms: i64) -> Vec<Row> {
+    let view = open.transcript.view(width, height, now_ms);
+    let Transcript { selected, found, query, .. } = &open.transcript;
+    let query = if let Focus::Search(typing) = &open.focus { typing.text() } else { query };
+    let decorate = |(place, row): (Place, Row)| {
+        let style = if Some(place) == *found { theme::MATCH.patch(theme::ACCENT) } else { theme::MATCH };
+        let matches = occurrences(&row.to_string(), query);
+        let gutter = if Some(place.seq) == *selected && row.width() > 0 { "▌" } else { " " };
+        std::iter::once(span(gutter, theme::ACCENT)).chain(restyle(row, &matches, style)).collect()
+    };
+    view.into_iter().map(decorate).collect()
+}
+
+/// Gives `style` to these byte ranges of a row.
+fn restyle(row: Row, ranges: &[Range<usize>], style: Style) -> Vec<Span<'static>> {
+    if ranges.is_empty() {
+        return row.spans;
+    }
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    for whole in row.spans {
+        let end = start + whole.content.len();
+        let mut cut = 0;
+        let edges = ranges.iter().flat_map(|range| [(range.start, whole.style), (range.end, style)]);
+        for (edge, style_before) in edges.chain([(end, whole.style)]) {
+            let edge = edge.clamp(start, end) - start;
+            pieces.push(Span::styled(whole.content[cut..edge].to_owned(), style_before));
+            cut = edge;
+        }
+        start = end;
+    }
+    pieces
+}
+
+fn welcome(size: Size) -> Vec<Row> {
+    let promise = "Your first message starts a session. It lives in the daemon, so you can leave at any moment and \
+                   come back, and /rewind undoes what it does to your files.";
+    let mut rows = vec![Row::default()];
+    rows.extend(marked(Span::raw("   "), promise, theme::PLAIN, size.inner().min(72)));
+    rows.push(Row::default());
+    let tips = [("/help ", " keys and commands"), ("Ctrl+S", " your other sessions"), ("Ctrl+D", " leave")];
+    rows.extend(beside(Span::raw("   "), tips.iter().map(|tip| keys(&[*tip])).collect()));
+    rows
+}

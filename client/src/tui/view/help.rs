@@ -1,0 +1,31 @@
+//! The keys and the commands.
+
+use crate::tui::state::commands::COMMANDS;
+use crate::tui::text::{Row, faint, span, table, theme};
+
+const KEYS: [(&str, &str); 15] = [
+    ("Enter", "Send; during a turn, queue for its next step"),
+    ("Shift+Enter, Ctrl+J", "New line"),
+    ("Esc", "Interrupt the turn"),
+    ("Ctrl+C", "Clear the draft, else interrupt, else detach"),
+    ("Ctrl+D", "Detach, keeping the draft"),
+    ("↑ ↓", "Earlier messages"),
+    ("Tab", "Complete a /command or an @file"),
+    ("Shift+Tab", "Next mode: agent, plan, chat"),
+    ("Ctrl+G", "Write the message in $EDITOR"),
+    ("PgUp PgDn Home End", "Scroll; so does the wheel"),
+    ("Ctrl+O", "Unfold or fold everything"),
+    ("Ctrl+T", "Pick one block, to unfold or copy it"),
+    ("Ctrl+R", "Search the whole history"),
+    ("Ctrl+S", "Every session"),
+    ("Shift+drag", "Select with the terminal itself"),
+];
+
+pub fn rows(width: usize) -> Vec<Row> {
+    let line = |name: Row, meaning| vec![name, span(meaning, theme::PLAIN).into()];
+    let keys = KEYS.iter().map(|(key, meaning)| line(span(key, theme::ACCENT).into(), meaning));
+    let commands = COMMANDS.iter().map(|entry| {
+        line(vec![span(entry.name, theme::ACCENT), faint(" "), faint(entry.argument)].into(), entry.summary)
+    });
+    table::clipped(commands.chain([Vec::new()]).chain(keys).collect(), width)
+}

@@ -1,0 +1,28 @@
+//! A report on a screen of its own.
+
+use super::{Panel, Size, footer, header, margin, report};
+use crate::tui::state::pager::Pager;
+use crate::tui::text::{Row, faint, keys};
+
+pub fn view(pager: &mut Pager, note: Vec<Row>, size: Size) -> Panel {
+    let hints = keys(&[("↑↓ PgUp PgDn", "scroll"), ("Esc", "back")]);
+    let height = size.above(&footer(note.clone(), "", hints.clone(), size));
+    let (body, position) = page(pager, size.inner(), height);
+    Panel::screen(header(&pager.title, "", Row::default(), size), body, footer(note, &position, hints, size), size)
+}
+
+/// The rows in view, and which they are if there are more.
+pub fn page(pager: &mut Pager, width: usize, height: usize) -> (Vec<Row>, String) {
+    pager.height = height;
+    let Some(report) = &pager.report else {
+        return (vec![Row::default(), faint(" Loading…").into()], String::new());
+    };
+    pager.layout.take_if(|(laid_out_at, _)| *laid_out_at != width);
+    let lay_out = || (width, [vec![Row::default()], margin(report::rows(report, width))].concat());
+    let (_, rows) = pager.layout.get_or_insert_with(lay_out);
+    pager.top = pager.top.min(rows.len().saturating_sub(height));
+    let end = rows.len().min(pager.top + height);
+    let position =
+        if rows.len() > height { format!("{}–{end} of {}", pager.top + 1, rows.len()) } else { String::new() };
+    (rows[pager.top..end].to_vec(), position)
+}

@@ -1,0 +1,110 @@
+//! The contents of each report.
+
+use grinta_proto::v1::{Change, CostResponse, FileDiff, HealthReport, Process};
+
+use super::{approval, help, problem, status};
+use crate::text::{bytes, count, money, path, tokens, word};
+use crate::tui::message::Report;
+use crate::tui::text::{Break, Row, clip, diff, faint, lines, marked, span, table, theme};
+
+pub fn rows(report: &Report, width: usize) -> Vec<Row> {
+    match report {
+        Report::Help => help::rows(width),
+        Report::Approval(request) => approval::summary(request, width, usize::MAX - 1, ""),
+        Report::Health(report) => health(report, width),
+        Report::Cost(report) => cost(report, width),
+        Report::Diff { checkpoint, files, cut } => changes(checkpoint, files, *cut, width),
+        Report::Processes(processes) => tree(processes, width),
+    }
+}
+
+fn facts<const N: usize>(facts: [(&str, String); N], width: usize) -> Vec<Row> {
+    let line = |(name, value): (&str, String)| vec![faint(name).into(), span(&value, theme::PLAIN).into()];
+    table::clipped(facts.map(line).to_vec(), width)
+}
+
+fn health(report: &HealthReport, width: usize) -> Vec<Row> {
+    let warnings = report.warnings.iter().flat_map(|warning| problem(&warning.message, warning.hint.as_deref(), width));
+    let mut rows: Vec<_> = warnings.collect();
+    if report.ok {
+        rows.extend(marked(span("✓ ", theme::GOOD), "All is well", theme::STRONG, width));
+    }
+    rows.push(Row::default());
+    let daemon = report.daemon.clone().unwrap_or_default();
+    let about = [
+        ("Daemon", format!("version {}, pid {}", daemon.version, daemon.pid)),
+        ("Memory", bytes(report.memory_bytes)),
+        ("State", path(&daemon.state_dir)),
+        ("Persistence", word(report.persistence_health())),
+    ];
+    rows.extend(facts(about, width));
+    for (session, parts) in report.sessions.iter().filter_map(|entry| Some((entry.session.as_ref()?, &entry.parts))) {
+        let name = span(&format!("{}  ", session.name.as_ref().unwrap_or(&session.id)), theme::STRONG);
+        let title = faint(&format!("  {}", session.title));
+        rows.extend([Row::default(), clip(vec![name, status::state(session), title].into(), width)]);
+        for part in parts {
+            let mark = if part.ok { span("  ✓ ", theme::GOOD) } else { span("  ✗ ", theme::BAD) };
+            rows.extend(marked(mark, &format!("{}: {}", part.name, part.detail), theme::PLAIN, width));
+        }
+    }
+    rows
+}
+
+fn cost(report: &CostResponse, width: usize) -> Vec<Row> {
+    let usage = report.usage.unwrap_or_default();
+    let spent = money((report.unknown_sessions == 0).then_some(report.known_cost));
+    let figures = [
+        ("Cost", spent),
+        ("Input tokens", tokens(usage.input)),
+        ("Read from cache", tokens(usage.cache_read)),
+        ("Written to cache", tokens(usage.cache_write)),
+        ("Output tokens", tokens(usage.output)),
+    ];
+    [facts(figures, width), vec![Row::default()], lines(&report.prices, theme::FAINT, width, Break::Words)].concat()
+}
+
+fn changes(checkpoint: &str, files: &[FileDiff], cut: bool, width: usize) -> Vec<Row> {
+    let since = if checkpoint == "start" { "the session began".to_owned() } else { format!("checkpoint {checkpoint}") };
+    let summary = match files.len() {
+        0 if !cut => format!("No file has changed since {since}."),
+        changed => format!("{}{} changed since {since}", if cut { "Over " } else { "" }, count(changed, "file")),
+    };
+    let mut rows = lines(&summary, theme::FAINT, width, Break::Words);
+    for file in files {
+        let mut heading = Row::from(span(&file.path, theme::STRONG));
+        if !file.binary {
+            heading.spans.extend(diff::tally(file.added, file.removed));
+        }
+        if file.change() != Change::Modified {
+            heading.push_span(faint(&format!(" · {}", word(file.change()))));
+        }
+        rows.extend([Row::default(), clip(heading, width)]);
+        rows.extend(diff::render(&String::from_utf8_lossy(&file.patch), width));
+    }
+    if cut {
+        rows.extend([Row::default(), faint("… The rest is too long for here. `grinta diff` prints it all.").into()]);
+    }
+    rows
+}
+
+fn tree(processes: &[Process], width: usize) -> Vec<Row> {
+    if processes.is_empty() {
+        return vec![faint("This session has no processes.").into()];
+    }
+    let line = |process: &Process| {
+        let branch = match process.depth as usize {
+            0 => String::new(),
+            depth => format!("{}└ ", "  ".repeat((depth - 1).min(width))),
+        };
+        let escaped = span(if process.escaped { "escaped " } else { "" }, theme::ATTENTION);
+        vec![
+            span(&process.pid.to_string(), theme::PLAIN).into(),
+            faint(&format!("{:.0}%", process.cpu_percent)).into(),
+            faint(&bytes(process.memory_bytes)).into(),
+            faint(if process.depth == 0 { &process.lineage } else { "" }).into(),
+            vec![faint(&branch), escaped, span(&process.command, theme::PLAIN)].into(),
+        ]
+    };
+    let headings = ["PID", "CPU", "Memory", "Started for", "Command"].map(|name| faint(name).into()).to_vec();
+    table::clipped(std::iter::once(headings).chain(processes.iter().map(line)).collect(), width)
+}

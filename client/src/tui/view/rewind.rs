@@ -1,0 +1,82 @@
+//! The rewind picker: checkpoints above, and under them what going back would undo.
+
+use grinta_proto::v1::{Change, Checkpoint, Restoration, RewindResponse};
+
+use super::{Panel, Size, footer, header, margin, option, pager, rule, window};
+use crate::text::{age, count};
+use crate::tui::state::rewind::{Rewind, Step};
+use crate::tui::text::{Row, clip, faint, keys, marked, span, table, theme};
+
+const CHECKPOINT_ROWS: usize = 7;
+
+pub fn view(rewind: &mut Rewind, note: Vec<Row>, size: Size, now_ms: i64) -> Panel {
+    let hints = match rewind.step {
+        Step::Choosing => keys(&[("↑↓", "choose"), ("PgUp PgDn", "scroll"), ("Enter", "rewind…"), ("Esc", "back")]),
+        Step::Confirming(_) => {
+            keys(&[("y", "files and conversation"), ("f", "files only"), ("c", "conversation only"), ("Esc", "back")])
+        }
+        Step::Planning | Step::Rewinding => faint("Working…").into(),
+    };
+    let footer = footer(note, "", hints, size);
+
+    let shown = window(rewind.at, rewind.checkpoints.len(), CHECKPOINT_ROWS.min(size.height / 3));
+    let lines = rewind.checkpoints[shown.clone()].iter().map(|checkpoint| cells(checkpoint, now_ms));
+    let rows = table::clipped(lines.collect(), size.width.saturating_sub(4));
+    let mut body = vec![Row::default()];
+    body.extend(rows.into_iter().zip(shown).map(|(row, at)| option(row, at == rewind.at)));
+
+    let height = size.above(&footer).saturating_sub(body.len() + 1);
+    let (rows, position) = match &rewind.step {
+        Step::Confirming(plan) => (margin(consequences(plan, size.inner(), height)), String::new()),
+        _ => pager::page(&mut rewind.preview, size.inner(), height),
+    };
+    body.push(rule(&position, theme::FAINT, size.width));
+    body.extend(rows);
+    let total = faint(&count(rewind.checkpoints.len(), "checkpoint")).into();
+    Panel::screen(header("Rewind", "undoes what came after a checkpoint", total, size), body, footer, size)
+}
+
+fn cells(checkpoint: &Checkpoint, now_ms: i64) -> Vec<Row> {
+    let skipped = match checkpoint.skipped.len() {
+        0 => String::new(),
+        skipped => format!("{skipped} not held"),
+    };
+    let cells = [
+        span(&checkpoint.number.to_string(), theme::PLAIN),
+        span(&checkpoint.label, theme::PLAIN),
+        faint(&format!("turn {}", checkpoint.turn)),
+        faint(&age(checkpoint.time_ms, now_ms)),
+        span(&skipped, theme::ATTENTION),
+    ];
+    cells.map(Row::from).to_vec()
+}
+
+fn consequences(plan: &RewindResponse, width: usize, height: usize) -> Vec<Row> {
+    let question = format!("Rewind to checkpoint {}? ", plan.checkpoint);
+    let effect = format!("That changes {}, and can be undone.", count(plan.total, "file"));
+    let mut rows =
+        vec![Row::default(), vec![span(&question, theme::ATTENTION.bold()), span(&effect, theme::PLAIN)].into()];
+    for warning in &plan.warnings {
+        rows.extend(marked(span("! ", theme::ATTENTION.bold()), warning, theme::PLAIN, width));
+    }
+    rows.push(Row::default());
+
+    // A person's own edits are the ones to be sure about.
+    let mut files: Vec<_> = plan.restorations.iter().collect();
+    files.sort_by_key(|file| !file.edited_between_turns);
+    files.truncate(height.saturating_sub(rows.len() + 1));
+    let hidden = plan.total.saturating_sub(files.len() as u64);
+    rows.extend(files.into_iter().map(|file| clip(restoration(file), width)));
+    rows.extend((hidden > 0).then(|| faint(&format!("… and {hidden} more")).into()));
+    rows
+}
+
+fn restoration(file: &Restoration) -> Row {
+    let action = match file.change() {
+        Change::Added => span("bring back  ", theme::GOOD),
+        Change::Modified | Change::Unspecified => span("restore     ", theme::ACCENT),
+        Change::Deleted => span("move aside  ", theme::BAD),
+    };
+    let by_hand = span(if file.edited_between_turns { " · edited between turns" } else { "" }, theme::ATTENTION);
+    vec![action, span(&file.path, theme::PLAIN), by_hand].into()
+}
