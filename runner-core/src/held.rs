@@ -1,0 +1,86 @@
+//! What a keeper holds for a daemon that was not there. Asking takes nothing away from it.
+
+use std::time::Instant;
+
+use rustix::process::Signal;
+
+use crate::host::Host;
+use crate::journal::{Journal, KeptExit, LineageId, Record};
+use crate::link::{ANSWER_PATIENCE, Link};
+use crate::process::Process;
+use crate::spawn::Exit;
+use crate::wire::Root;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Held {
+    pub id: LineageId,
+    pub label: String,
+    pub fate: Fate,
+    /// Up to the root's exit, or up to now. `None` when the keeper is gone, and the output too.
+    pub output: Option<Captured>,
+}
+
+/// What became of a lineage's root.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// The payload never ran.
+    NeverStarted,
+    Running,
+    Exited(Exit),
+    /// The keeper is gone, and left no status.
+    Unknown,
+}
+
+/// Output with its middle left out. When nothing was dropped, it is all in `head`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Captured {
+    pub head: Vec<u8>,
+    pub dropped: u64,
+    pub tail: Vec<u8>,
+}
+
+impl Captured {
+    fn push(&mut self, offset: u64, bytes: &[u8]) {
+        let head_end = self.head.len() as u64;
+        if offset > head_end + self.dropped + self.tail.len() as u64 {
+            self.dropped = offset - head_end;
+            self.tail.clear();
+        }
+        if self.dropped == 0 { &mut self.head } else { &mut self.tail }.extend_from_slice(bytes);
+    }
+}
+
+impl From<&KeptExit> for Held {
+    fn from(kept: &KeptExit) -> Self {
+        Self { id: kept.lineage, label: kept.label.clone(), fate: Fate::Exited(kept.exit), output: None }
+    }
+}
+
+/// Continues the keeper, in case its payload has stopped it.
+pub(crate) fn wake(host: &Host, record: &Record) {
+    if host.shares_pids_with(&record.host)
+        && let Ok(Some(keeper)) = Process::find(record.keeper)
+    {
+        let _ = keeper.signal(Signal::CONT);
+    }
+}
+
+pub(crate) fn ask(journal: &Journal, record: &Record, with_output: bool) -> Held {
+    let mut pieces = Vec::new();
+    let deadline = Instant::now() + ANSWER_PATIENCE;
+    let status = Link::open(journal, record.id, with_output)
+        .and_then(|mut link| link.status(deadline, |offset, bytes| pieces.push((offset, bytes))));
+    let (id, label) = (record.id, record.label.clone());
+    let Ok(Some(status)) = status else {
+        return Held { id, label, fate: Fate::Unknown, output: None };
+    };
+    let (fate, end) = match status.root {
+        Root::NeverStarted | Root::Failed(_) => (Fate::NeverStarted, 0),
+        Root::Running { .. } => (Fate::Running, u64::MAX),
+        Root::Exited { exit, offset, .. } => (Fate::Exited(exit), offset),
+    };
+    // No piece straddles the exit, because the keeper pins its backlog there.
+    let mut output = Captured::default();
+    pieces.iter().filter(|(offset, _)| *offset < end).for_each(|(offset, bytes)| output.push(*offset, bytes));
+    Held { id, label, fate, output: Some(output) }
+}

@@ -1,0 +1,118 @@
+//! Starts a keeper's payload, in a session of its own, on the streams that it asked for.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use nix::sys::signal::SigSet;
+use portable_pty::{MasterPty, PtySize, native_pty_system};
+use rustix::fs::{Access, Mode};
+use rustix::process::{Resource, Rlimit};
+use rustix::termios::{InputModes, OptionalActions, tcgetattr, tcsetattr};
+
+use crate::spawn::Io;
+use crate::wire::{Failure, Start};
+
+/// The keeper's ends of the payload's streams. None of them blocks.
+#[derive(Default)]
+pub(super) struct Streams {
+    pub stdin: Option<File>,
+    pub stdout: Option<File>,
+    pub stderr: Option<File>,
+    pub terminal: Option<Terminal>,
+}
+
+pub(super) struct Terminal {
+    master: Box<dyn MasterPty + Send>,
+    /// Held so that the master does not hang up while a program reopens `/dev/tty`.
+    slave: File,
+}
+
+impl Terminal {
+    pub fn resize(&self, rows: u16, cols: u16) -> bool {
+        self.master.resize(PtySize { rows, cols, ..PtySize::default() }).is_ok()
+    }
+}
+
+/// Returns the root's pid. The caller waits for it along with every other child.
+#[allow(unsafe_code)]
+pub(super) fn launch(Start { spawn, mark, open_files }: Start) -> Result<(u32, Streams), Failure> {
+    let errno = |error: io::Error| error.raw_os_error().unwrap_or(libc::EINVAL);
+    let (program, arguments) = spawn.argv.split_first().ok_or(Failure::Exec(libc::ENOENT))?;
+    // Checked apart, because a failed spawn does not say whether `chdir` or `exec` failed.
+    rustix::fs::access(spawn.cwd.join("."), Access::EXEC_OK)
+        .map_err(|error| Failure::Directory(error.raw_os_error()))?;
+
+    // The keeper takes the mark itself, so no child of its is ever without it.
+    mark.apply().map_err(errno).map_err(Failure::Setup)?;
+    rustix::process::umask(Mode::from_bits_truncate(spawn.umask));
+    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
+    let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: open_files, maximum });
+
+    let mut command = Command::new(program);
+    command.args(arguments).env_clear().envs(spawn.env).current_dir(spawn.cwd);
+    let streams = connect(&mut command, spawn.io).map_err(errno).map_err(Failure::Setup)?;
+    let has_terminal = streams.terminal.is_some();
+    let prepare = move || {
+        rustix::process::setsid()?;
+        if has_terminal {
+            rustix::process::ioctl_tiocsctty(io::stdin())?;
+        }
+        Ok(SigSet::empty().thread_set_mask()?)
+    };
+    // SAFETY: the keeper has one thread, so the child of its fork may run any code.
+    let child = unsafe { command.pre_exec(prepare) }.spawn();
+    Ok((child.map_err(errno).map_err(Failure::Exec)?.id(), streams))
+}
+
+fn connect(command: &mut Command, io: Io) -> io::Result<Streams> {
+    let mut streams = Streams::default();
+    match io {
+        Io::Output => {
+            let (ours, theirs) = io::pipe()?;
+            command.stdin(Stdio::null()).stdout(theirs.try_clone()?).stderr(theirs);
+            streams.stdout = Some(unblocked(ours)?);
+        }
+        Io::Protocol => {
+            let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
+            command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
+            streams.stdin = Some(unblocked(stdin.1)?);
+            streams.stdout = Some(unblocked(stdout.0)?);
+            streams.stderr = Some(unblocked(stderr.0)?);
+        }
+        Io::Pty { rows, cols } => {
+            let (terminal, master) = open_terminal(rows, cols)?;
+            let slave = || terminal.slave.try_clone();
+            command.stdin(slave()?).stdout(slave()?).stderr(slave()?);
+            streams.stdin = Some(master.try_clone()?);
+            streams.stdout = Some(master);
+            streams.terminal = Some(terminal);
+        }
+    }
+    Ok(streams)
+}
+
+/// portable-pty's own reader and writer block and cannot be polled, and dropping its writer
+/// types an end of file, so the keeper uses a copy of the master's descriptor.
+#[allow(unsafe_code)]
+fn open_terminal(rows: u16, cols: u16) -> io::Result<(Terminal, File)> {
+    let size = PtySize { rows, cols, ..PtySize::default() };
+    let master = native_pty_system().openpty(size).map_err(|_| io::Error::last_os_error())?.master;
+    let (path, raw) = master.tty_name().zip(master.as_raw_fd()).ok_or(io::ErrorKind::NotFound)?;
+    let slave = File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path)?;
+    let mut modes = tcgetattr(&slave)?;
+    modes.input_modes |= InputModes::IUTF8;
+    tcsetattr(&slave, OptionalActions::Now, &modes)?;
+    // SAFETY: `master` owns the descriptor and outlives the borrow.
+    let copy = unsafe { std::os::fd::BorrowedFd::borrow_raw(raw) }.try_clone_to_owned()?;
+    Ok((Terminal { master, slave }, unblocked(copy)?))
+}
+
+fn unblocked(descriptor: impl Into<OwnedFd>) -> io::Result<File> {
+    let file = File::from(descriptor.into());
+    rustix::io::ioctl_fionbio(&file, true)?;
+    Ok(file)
+}

@@ -1,0 +1,86 @@
+//! Keeps a lineage's record abreast of its tree, for the day when its keeper is dead too.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::attachment::Attachment;
+use crate::process::{Identity, Process, now_ticks};
+use crate::{blocking, locked, tree};
+
+/// The interval while the tree changes. A command that ends sooner is never sampled.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
+/// The interval doubles up to this while the tree stays as it is.
+const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
+/// A write that only advances `sampled_through` waits at least this long, and twice as long each
+/// time, so that an idle server does not keep a disk awake.
+const FIRST_ADVANCE: Duration = Duration::from_secs(1);
+
+pub(super) async fn run(attachment: &Arc<Attachment>) -> Infallible {
+    let mut sampler = Sampler {
+        interval: SHORTEST_INTERVAL,
+        advance_after: FIRST_ADVANCE,
+        written_at: Instant::now(),
+        unwritten: false,
+        previous_walk: None,
+    };
+    loop {
+        tokio::time::sleep(sampler.interval).await;
+        if locked(&attachment.state).is_empty() {
+            return std::future::pending().await;
+        }
+        let attachment = attachment.clone();
+        sampler = blocking(move || {
+            sampler.sample(&attachment);
+            sampler
+        })
+        .await;
+    }
+}
+
+struct Sampler {
+    interval: Duration,
+    advance_after: Duration,
+    written_at: Instant,
+    unwritten: bool,
+    /// The tick at which the last walk began.
+    previous_walk: Option<u64>,
+}
+
+impl Sampler {
+    fn sample(&mut self, attachment: &Attachment) {
+        self.interval = (self.interval * 2).min(LONGEST_INTERVAL);
+        let began = now_ticks();
+        let Ok(Some(found)) = tree::descendants(attachment.origin.keeper) else { return };
+        let root = attachment.root_pid();
+        let mut record = locked(&attachment.record);
+        let Some(record) = record.as_mut() else { return };
+
+        let mut members: Vec<Identity> = found.iter().map(|stat| stat.identity).collect();
+        members.sort();
+        // A walk can miss a process that is changing parents, so only death drops a member.
+        let missed = record
+            .members
+            .iter()
+            .filter(|known| members.binary_search(known).is_err() && !matches!(Process::find(**known), Ok(None)));
+        members.extend(missed.copied().collect::<Vec<_>>());
+        members.sort();
+
+        // For the same reason, a start time is covered only when two walks have followed it.
+        if let Some(previous) = self.previous_walk.replace(began) {
+            record.sampled_through = record.sampled_through.max(previous.saturating_sub(1));
+        }
+        if members != record.members {
+            let is_root = |member: &&Identity| Some(member.pid) == root;
+            record.root = record.root.or(members.iter().find(is_root).copied());
+            record.members = members;
+            (self.interval, self.advance_after) = (SHORTEST_INTERVAL, FIRST_ADVANCE);
+        } else if self.written_at.elapsed() >= self.advance_after {
+            self.advance_after = self.advance_after.saturating_mul(2);
+        } else if !self.unwritten {
+            return;
+        }
+        self.unwritten = !attachment.shared.writer.update(record);
+        self.written_at = Instant::now();
+    }
+}

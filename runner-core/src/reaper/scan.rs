@@ -1,0 +1,104 @@
+//! Reaps a lineage whose keeper is dead, by scanning the whole process table.
+//!
+//! A scan takes time, and a job can fork and exit behind it. So a listing is clean only if each
+//! pid in it is known to be a bystander, or to have been dead before the listing was made.
+
+use std::collections::HashSet;
+use std::io;
+
+use super::attribution::{Attribution, Standing};
+use super::sweep::Sweep;
+use super::verdict::{Named, Reason, Refusal};
+use crate::journal::Record;
+use crate::process::{self, Listed, Process, Stat};
+
+/// A listing runs in order of pid, so it can miss a child that is born as the numbers wrap
+/// around. The next listing cannot miss it for the same reason.
+const CLEAN_LISTINGS: u32 = 2;
+
+pub(super) fn reap(record: &Record, same_pids: bool, sweep: &mut Sweep) -> Result<(), Refusal> {
+    let mut scan = Scan { attribution: Attribution::new(record, same_pids), settled: HashSet::new() };
+    let mut clean_listings = 0;
+    loop {
+        let Findings { clean, orphans } = scan.once(sweep).map_err(Refusal::blind)?;
+        let pause = sweep.end_round();
+        clean_listings = if clean { clean_listings + 1 } else { 0 };
+        if clean_listings == CLEAN_LISTINGS {
+            return conclude(orphans);
+        }
+        if !clean {
+            sweep.persevere()?;
+        }
+        if sweep.found_any() {
+            std::thread::sleep(pause);
+        }
+    }
+}
+
+/// The members that one look at the process table finds.
+pub(crate) fn survey(record: &Record) -> Vec<Stat> {
+    let mut attribution = Attribution::new(record, true);
+    let listing = process::list().unwrap_or_default();
+    let processes = listing.iter().filter_map(|listed| Process::open(listed.pid).ok().flatten());
+    processes
+        .filter(|process| !process.stat.is_dead() && process.stat.identity != record.keeper)
+        .filter(|process| matches!(attribution.judge(process), Ok(Standing::Member)))
+        .map(|process| process.stat)
+        .collect()
+}
+
+fn conclude(orphans: Vec<Named>) -> Result<(), Refusal> {
+    if !orphans.is_empty() {
+        let detail = "cannot tell whether these belong to the session, so they were not signalled";
+        return Err(Refusal::naming(Reason::UnattributedOrphan, detail, orphans));
+    }
+    // `hidepid` hides pid 1, and with it any member that is not dumpable.
+    match Process::open(1).map_err(Refusal::blind)? {
+        Some(_) => Ok(()),
+        None => Err(Refusal::blind(io::Error::other("/proc is mounted with hidepid"))),
+    }
+}
+
+struct Scan<'a> {
+    attribution: Attribution<'a>,
+    /// Bystanders and the dead, which need no second look.
+    settled: HashSet<Listed>,
+}
+
+struct Findings {
+    clean: bool,
+    orphans: Vec<Named>,
+}
+
+impl Scan<'_> {
+    fn once(&mut self, sweep: &mut Sweep) -> io::Result<Findings> {
+        let listing = process::list()?;
+        let mut findings = Findings { clean: true, orphans: Vec::new() };
+        // The newest first: they are the ones that may be about to move.
+        for listed in listing.iter().rev() {
+            if self.settled.contains(listed) {
+                continue;
+            }
+            let Some(process) = Process::open(listed.pid)? else {
+                findings.clean = false;
+                continue;
+            };
+            match self.attribution.judge(&process)? {
+                Standing::Bystander => drop(self.settled.insert(*listed)),
+                // It may have forked between the listing and its death.
+                _ if process.stat.is_dead() => {
+                    self.settled.insert(*listed);
+                    findings.clean = false;
+                }
+                Standing::Member => {
+                    sweep.strike(&process);
+                    findings.clean = false;
+                }
+                Standing::Unattributed => findings.orphans.push(Named::of(&process.stat)),
+                Standing::Vanished => findings.clean = false,
+            }
+        }
+        self.settled = listing.into_iter().filter(|listed| self.settled.contains(listed)).collect();
+        Ok(findings)
+    }
+}

@@ -1,0 +1,202 @@
+//! What earlier daemons left: records without a proof, and statuses that nobody has journalled.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use super::{Supervisor, is_of};
+use crate::held::{self, Held};
+use crate::journal::{
+    Attestation, Contents, Damaged, Journal, KeptExit, LineageId, Record, RecordName, Writer, WriterId,
+};
+use crate::lineage::{Attachment, Lineage};
+use crate::process::Process;
+use crate::reaper::Target;
+use crate::spawn::Io;
+use crate::{blocking, locked};
+
+/// A lineage that an earlier daemon started.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inherited {
+    pub id: LineageId,
+    pub label: String,
+    /// `None` when it is proved gone already, and only its status is left.
+    pub io: Option<Io>,
+}
+
+pub(super) struct Inheritance {
+    journal: Journal,
+    targets: Vec<Target>,
+    damaged: Vec<Damaged>,
+    markers: Vec<WriterId>,
+    receipts: Vec<(WriterId, Vec<KeptExit>)>,
+}
+
+impl Inheritance {
+    pub fn take_over(mut contents: Contents, writer: &Writer) -> Self {
+        let journal = writer.journal.clone();
+        let names = contents.records.iter().map(Record::name);
+        let names = names.chain(contents.damaged.iter().filter_map(|one| RecordName::parse(&one.file)));
+        let needed: Vec<String> = names.map(|name| name.id.socket()).collect();
+        let stray = contents.sockets.iter().filter(|socket| !needed.contains(socket));
+        contents.litter.iter().chain(stray).for_each(|file| journal.remove(file));
+        for damaged in contents.damaged.extract_if(.., |one| !one.file.starts_with("lineage-")) {
+            journal.set_aside(&damaged.file);
+        }
+
+        let target = |record: &Record| Target { vouched: contents.vouches_for(&record.writer), record: record.clone() };
+        let targets = contents.records.iter().map(target).collect();
+        let Contents { damaged, markers, receipts, .. } = contents;
+        let mut inheritance = Self { journal, targets, damaged, markers, receipts };
+        // With no marker of its own, this daemon leaves the older word standing.
+        if writer.is_marked() {
+            inheritance.drop_spent_files();
+        }
+        inheritance
+    }
+
+    pub fn targets(&self, owner: Option<&str>) -> Vec<Target> {
+        self.targets.iter().filter(|target| is_of(owner, &target.record)).cloned().collect()
+    }
+
+    pub fn damaged(&self, owner: Option<&str>) -> Vec<Damaged> {
+        let concerns = |one: &&Damaged| owner.is_none_or(|owner| one.may_belong_to(owner));
+        self.damaged.iter().filter(concerns).cloned().collect()
+    }
+
+    fn exits(&self) -> impl Iterator<Item = &KeptExit> {
+        self.receipts.iter().flat_map(|(_, exits)| exits)
+    }
+
+    /// Takes a lineage out of the inheritance. Its file is the caller's to remove or rewrite.
+    pub fn release(&mut self, id: LineageId) {
+        self.targets.retain(|target| target.record.id != id);
+        self.drop_spent_files();
+    }
+
+    pub fn set_aside(&mut self, file: &str) {
+        self.journal.set_aside(file);
+        self.damaged.retain(|one| one.file != file);
+        self.drop_spent_files();
+    }
+
+    pub fn forget_exits(&mut self, owner: &str) {
+        for (writer, exits) in &mut self.receipts {
+            if exits.extract_if(.., |exit| exit.owner == owner).count() > 0 {
+                // If this fails, the next daemon is offered a status that it already has.
+                let _ = self.journal.write(&writer.receipt(), &Attestation::new(exits.clone()));
+            }
+        }
+        self.drop_spent_files();
+    }
+
+    /// Removes the markers and receipts that no longer vouch for anything.
+    fn drop_spent_files(&mut self) {
+        // A damaged record may yet be repaired, and could be any writer's.
+        let spent =
+            |writer: &WriterId| self.damaged.is_empty() && !self.targets.iter().any(|one| one.record.writer == *writer);
+        for writer in self.markers.extract_if(.., |writer| spent(writer)) {
+            self.journal.remove(&writer.marker());
+        }
+        for (writer, _) in self.receipts.extract_if(.., |(writer, exits)| exits.is_empty() && spent(writer)) {
+            self.journal.remove(&writer.receipt());
+        }
+    }
+
+    /// Takes another look at damaged records, which somebody may have repaired or removed.
+    pub fn review(&mut self, contents: Contents) {
+        let was_damaged = |file: &str| self.damaged.iter().any(|one| one.file == file);
+        for record in contents.records.iter().filter(|record| was_damaged(&record.name().to_string())) {
+            self.targets.push(Target { record: record.clone(), vouched: false });
+        }
+        for target in &mut self.targets {
+            target.vouched |= contents.vouches_for(&target.record.writer);
+        }
+        self.damaged = contents.damaged.into_iter().filter(|one| was_damaged(&one.file)).collect();
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        !self.damaged.is_empty() || self.targets.iter().any(|target| !target.vouched)
+    }
+}
+
+impl Supervisor {
+    /// What earlier daemons left and this one has neither reaped nor adopted, by owner.
+    /// A damaged record does not name its owner: ask [`has_lineages`](Self::has_lineages).
+    pub fn inherited(&self) -> BTreeMap<String, Vec<Inherited>> {
+        let inheritance = locked(&self.0.inheritance);
+        let mut owners = BTreeMap::<String, Vec<Inherited>>::new();
+        let records = inheritance.targets.iter().map(|Target { record, .. }| {
+            (&record.owner, Inherited { id: record.id, label: record.label.clone(), io: Some(record.io) })
+        });
+        let exits = inheritance
+            .exits()
+            .map(|exit| (&exit.owner, Inherited { id: exit.lineage, label: exit.label.clone(), io: None }));
+        for (owner, lineage) in records.chain(exits) {
+            let lineages = owners.entry(owner.clone()).or_default();
+            if !lineages.iter().any(|known| known.id == lineage.id) {
+                lineages.push(lineage);
+            }
+        }
+        owners
+    }
+
+    /// Whether [`reap`](Self::reap) has anything to do for `owner`, damaged records included.
+    pub fn has_lineages(&self, owner: &str) -> bool {
+        let inherited = {
+            let inheritance = locked(&self.0.inheritance);
+            inheritance.targets.iter().any(|target| target.record.owner == owner)
+                || inheritance.damaged.iter().any(|one| one.may_belong_to(owner))
+                || inheritance.exits().any(|exit| exit.owner == owner)
+        };
+        inherited || !self.0.attachments(Some(owner)).is_empty()
+    }
+
+    /// What became of each of `owner`'s inherited lineages. Nothing is consumed: journal the
+    /// results, then [`reap`](Self::reap), and a crash in between loses none of them.
+    pub async fn collect(&self, owner: &str) -> Vec<Held> {
+        let (targets, mut held) = {
+            let inheritance = locked(&self.0.inheritance);
+            let exits = inheritance.exits().filter(|exit| exit.owner == owner);
+            (inheritance.targets(Some(owner)), exits.map(Held::from).collect::<Vec<_>>())
+        };
+        for Target { record, .. } in targets {
+            let shared = self.0.clone();
+            let answer = blocking(move || {
+                held::wake(&shared.host, &record);
+                held::ask(&shared.writer.journal, &record, true)
+            })
+            .await;
+            match held.iter_mut().find(|kept| kept.id == answer.id) {
+                Some(kept) => kept.output = answer.output,
+                None => held.push(answer),
+            }
+        }
+        held
+    }
+
+    /// Attaches to an inherited lineage's keeper. Its events begin again with the output that
+    /// the keeper holds. After a failure the lineage is still there to be reaped.
+    pub async fn adopt(&self, id: LineageId) -> io::Result<Lineage> {
+        let lost = || io::Error::new(io::ErrorKind::NotFound, "the lineage's keeper is gone");
+        let attachment = {
+            let mut inheritance = locked(&self.0.inheritance);
+            let target = inheritance.targets.iter().find(|target| target.record.id == id);
+            let mut record = target.ok_or_else(lost)?.record.clone();
+            if !self.0.host.shares_pids_with(&record.host) || Process::find(record.keeper)?.is_none() {
+                return Err(lost());
+            }
+            let stream = self.0.writer.journal.connect(id)?;
+            stream.set_nonblocking(true)?;
+            let stream = tokio::net::UnixStream::from_std(stream)?;
+            record.writer = self.0.writer.id.clone();
+            self.0.writer.update(&record);
+            inheritance.release(id);
+            Attachment::begin(&self.0, record, stream, None)
+        };
+        match self.first_status(&attachment).await {
+            Some(root) if root.pid().is_some() => Ok(Lineage::new(attachment)),
+            Some(_) => Err(io::Error::new(io::ErrorKind::NotFound, "the command was never started")),
+            None => Err(lost()),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! A daemon's lineages: those that it starts, and those that earlier daemons left.
+
+mod inheritance;
+mod launch;
+mod members;
+mod teardown;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Mutex, RwLock};
+
+use rustix::process::{Resource, getrlimit};
+
+use self::inheritance::Inheritance;
+pub use self::inheritance::Inherited;
+pub use self::members::Member;
+use crate::host::Host;
+use crate::journal::{Journal, LineageId, Record, Writer, WriterId, holding};
+use crate::lineage::Attachment;
+use crate::lock::RunnerLock;
+use crate::locked;
+use crate::process::{Identity, Process};
+use crate::reaper::{Reaper, Schedule};
+
+/// Cheap to clone. With no live process it does nothing at all.
+#[derive(Clone)]
+pub struct Supervisor(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub writer: Writer,
+    pub attached: Mutex<HashMap<LineageId, Arc<Attachment>>>,
+    host: Host,
+    ancestors: Vec<Identity>,
+    open_files: Option<u64>,
+    inheritance: Mutex<Inheritance>,
+    /// Read for as long as a spawn is unregistered, so that closing misses none.
+    closed: RwLock<bool>,
+}
+
+impl Supervisor {
+    /// Reads what earlier daemons left, and signals nothing. Keep `lock` until after
+    /// [`close`](Self::close) or [`detach`](Self::detach). A full disk is not an error.
+    pub fn open(lock: &RunnerLock) -> io::Result<Self> {
+        let host = Host::current()?;
+        let journal = Journal::in_state_dir(lock.state_dir());
+        let contents = journal.read(&host)?;
+        let writer = Writer::open(journal, WriterId::new(host.boot.clone()));
+        let inheritance = Inheritance::take_over(contents, &writer);
+        let ancestors = Process::ancestry(std::process::id()).skip(1);
+        Ok(Self(Arc::new(Shared {
+            writer,
+            attached: Mutex::default(),
+            host,
+            ancestors: ancestors.map(|process| process.stat.identity).collect(),
+            open_files: getrlimit(Resource::Nofile).current,
+            inheritance: Mutex::new(inheritance),
+            closed: RwLock::new(false),
+        })))
+    }
+
+    /// The owner of the lineage that the process `pid` belongs to, if any.
+    pub fn owner_of(&self, pid: u32) -> Option<String> {
+        let records = self.0.records(None);
+        holding(&records, &self.0.host, pid).map(|record| record.owner.clone())
+    }
+
+    /// False while a failed write has left the lineage journal incomplete.
+    pub fn journal_is_complete(&self) -> bool {
+        self.0.writer.is_marked()
+    }
+}
+
+impl Shared {
+    pub fn reaper(&self, schedule: Schedule) -> Reaper<'_> {
+        Reaper { journal: &self.writer.journal, host: &self.host, schedule }
+    }
+
+    /// The attachments of one owner, or of all.
+    fn attachments(&self, owner: Option<&str>) -> Vec<Arc<Attachment>> {
+        let attached = locked(&self.attached);
+        attached.values().filter(|one| is_of(owner, &one.origin)).cloned().collect()
+    }
+
+    /// The attached and inherited records of one owner, or of all.
+    fn records(&self, owner: Option<&str>) -> Vec<Record> {
+        let inherited = locked(&self.inheritance).targets(owner);
+        let attached = self.attachments(owner);
+        let attached = attached.iter().filter_map(|one| locked(&one.record).clone());
+        attached.chain(inherited.into_iter().map(|target| target.record)).collect()
+    }
+}
+
+fn is_of(owner: Option<&str>, record: &Record) -> bool {
+    owner.is_none_or(|owner| owner == record.owner)
+}
+
+/// The owner of the lineage of `state_dir` that this process is inside, if it is inside one.
+/// A daemon started from there would be a member of a tree that it has to reap.
+pub fn enclosing_owner(state_dir: &Path) -> Option<String> {
+    let host = Host::current().ok()?;
+    let records = Journal::in_state_dir(state_dir).read(&host).ok()?.records;
+    holding(&records, &host, std::process::id()).map(|record| record.owner.clone())
+}

@@ -1,0 +1,115 @@
+//! Ends an owner's lineages, or all of them, and ends the supervisor.
+
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+
+use super::{Shared, Supervisor};
+use crate::crash::{self, Point};
+use crate::journal::{Record, RecordName};
+use crate::reaper::{self, Proof, Refusal, Schedule, Verdict, combine};
+use crate::{blocking, joined, locked};
+
+impl Supervisor {
+    /// Stops every lineage of `owner`, inherited or its own, and proves them gone. Each that is
+    /// proved retires, with whatever its keeper held. After a refusal it can be called again.
+    pub async fn reap(&self, owner: &str, grace: Duration) -> Verdict {
+        joined(tokio::spawn(reap(self.0.clone(), Some(owner.to_owned()), grace))).await
+    }
+
+    /// The operator's override: stops what can be stopped, then retires all of `owner`'s records
+    /// with or without a proof. Returns the refusal that was overridden, if there was one.
+    pub async fn force(&self, owner: &str, grace: Duration) -> Option<Refusal> {
+        let refusal = self.reap(owner, grace).await.err()?;
+        for attachment in self.0.attachments(Some(owner)) {
+            attachment.abandon().await;
+        }
+        let (shared, owner) = (self.0.clone(), owner.to_owned());
+        blocking(move || shared.abandon_inherited(&owner, grace)).await;
+        Some(refusal)
+    }
+
+    /// Refuses new spawns, reaps every lineage, and on a proof leaves a receipt.
+    pub async fn close(&self, grace: Duration) -> Verdict {
+        self.refuse_spawns();
+        let proof = reap(self.0.clone(), None, grace).await?;
+        self.0.writer.journal.write_receipt(&self.0.writer.id, Vec::new());
+        Ok(proof)
+    }
+
+    /// Refuses new spawns and leaves every keeper running, for the next daemon to adopt. Input
+    /// that was written is delivered first. No lineage has another event after this.
+    pub async fn detach(&self) {
+        self.refuse_spawns();
+        for attachment in self.0.attachments(None) {
+            attachment.detach().await;
+        }
+    }
+
+    fn refuse_spawns(&self) {
+        *self.0.closed.write().unwrap_or_else(PoisonError::into_inner) = true;
+    }
+}
+
+async fn reap(shared: Arc<Shared>, owner: Option<String>, grace: Duration) -> Verdict {
+    let stop = |attachment: Arc<crate::lineage::Attachment>| tokio::spawn(async move { attachment.stop(grace).await });
+    let stops: Vec<_> = shared.attachments(owner.as_deref()).into_iter().map(stop).collect();
+    let mut verdicts = vec![blocking(move || shared.reap_inherited(owner.as_deref(), grace)).await];
+    for stop in stops {
+        verdicts.push(joined(stop).await);
+    }
+    combine(verdicts)
+}
+
+impl Shared {
+    fn reap_inherited(&self, owner: Option<&str>, grace: Duration) -> Verdict {
+        let journal = &self.writer.journal;
+        let (targets, damaged) = {
+            let mut inheritance = locked(&self.inheritance);
+            if inheritance.is_in_doubt()
+                && let Ok(contents) = journal.read(&self.host)
+            {
+                inheritance.review(contents);
+            }
+            (inheritance.targets(owner), inheritance.damaged(owner))
+        };
+        let mut verdicts = self.reaper(Schedule::with_grace(grace)).reap_all(&targets);
+        for (target, _) in targets.iter().zip(&verdicts).filter(|(_, verdict)| verdict.is_ok()) {
+            crash::point(Point::LineageProved);
+            self.retire_inherited(&target.record);
+        }
+        verdicts.extend(damaged.iter().map(|one| Err::<Proof, _>(reaper::unreadable(journal, one))));
+        if let Some(owner) = owner {
+            locked(&self.inheritance).forget_exits(owner);
+        }
+        combine(verdicts)
+    }
+
+    fn abandon_inherited(&self, owner: &str, grace: Duration) {
+        let (targets, damaged) = {
+            let inheritance = locked(&self.inheritance);
+            (inheritance.targets(Some(owner)), inheritance.damaged(Some(owner)))
+        };
+        for mut target in targets {
+            // An incomplete record gives no proof, but those that it does name are members.
+            if !std::mem::replace(&mut target.vouched, true) {
+                let _ = self.reaper(Schedule::with_grace(grace)).reap(&target);
+            }
+            self.retire_inherited(&target.record);
+        }
+        for one in damaged {
+            if let Some(name) = RecordName::parse(&one.file) {
+                self.reaper(Schedule::with_grace(grace)).reap_unrecorded(name.id);
+                self.writer.journal.remove(&name.id.socket());
+            }
+            locked(&self.inheritance).set_aside(&one.file);
+        }
+    }
+
+    fn retire_inherited(&self, record: &Record) {
+        self.writer.retire(record);
+        if self.host.shares_pids_with(&record.host) {
+            reaper::dismiss(record.keeper);
+        }
+        locked(&self.inheritance).release(record.id);
+    }
+}
