@@ -2,6 +2,7 @@
 //!
 //! It holds no state of its own, and does everything through the daemon's API.
 
+mod acp;
 pub mod commands;
 pub mod connection;
 pub mod environment;

@@ -90,6 +90,7 @@ enum Command {
     Drill(drill::Drill),
     Auth(auth::Auth),
     Trust(trust::Trust),
+    Acp(crate::acp::Acp),
     Completions(completions::Completions),
     Daemon(daemon::Daemon),
 }
@@ -132,6 +133,7 @@ impl Cli {
             Command::Drill(command) => command.run().await,
             Command::Auth(command) => command.run(endpoint).await,
             Command::Trust(command) => command.run(endpoint).await,
+            Command::Acp(command) => command.run(endpoint).await,
             Command::Completions(command) => command.run(),
             Command::Daemon(command) => command.run(endpoint).await,
         }

@@ -1,0 +1,54 @@
+//! Between ACP's content blocks and Grinta's plain text.
+
+use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource, ToolCallContent};
+
+use crate::error::{Error, Result};
+
+/// A prompt as one message: its text, with links where they stand and attached files after it.
+pub(super) fn message(blocks: &[ContentBlock]) -> Result<String> {
+    let (mut text, mut attached) = (String::new(), String::new());
+    let unreadable = || Error::usage("Grinta takes only text in a prompt").hint("remove the attachment");
+    for block in blocks {
+        match block {
+            ContentBlock::Text(block) => text += &block.text,
+            ContentBlock::ResourceLink(link) => text += &format!("[{}]({})", link.name, link.uri),
+            ContentBlock::Resource(embedded) => {
+                let EmbeddedResourceResource::TextResourceContents(file) = &embedded.resource else {
+                    return Err(unreadable());
+                };
+                text += &format!("<{}>", file.uri);
+                attached += &format!("\n\n{}:\n{}", file.uri, fenced("", &file.text));
+            }
+            _ => return Err(unreadable()),
+        }
+    }
+    Ok(text + &attached)
+}
+
+/// Editors render a call's content as Markdown, and output must stay text there.
+pub(super) fn code(language: &str, text: &str) -> Option<ToolCallContent> {
+    (!text.is_empty()).then(|| fenced(language, text).into())
+}
+
+fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_attached_file_cannot_close_its_own_fence() {
+        let blocks = json!([
+            {"type": "text", "text": "Explain "},
+            {"type": "resource", "resource": {"uri": "file:///a.md", "text": "```sh\nls\n```\n"}},
+        ]);
+        let blocks: Vec<ContentBlock> = serde_json::from_value(blocks).unwrap();
+        assert_eq!(message(&blocks).unwrap(), "Explain <file:///a.md>\n\nfile:///a.md:\n````\n```sh\nls\n```\n````");
+    }
+}

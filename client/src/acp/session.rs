@@ -1,0 +1,188 @@
+//! Relays one session to the editor for as long as it is open, whichever client gives it work.
+
+use agent_client_protocol::v1::Responder;
+use agent_client_protocol::v1::schema::{
+    PromptResponse, RequestPermissionOutcome, RequestPermissionRequest, SessionId, SessionNotification, StopReason,
+};
+use futures::future::{BoxFuture, OptionFuture};
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
+use grinta_proto::v1::event::Kind;
+use grinta_proto::v1::{
+    Answer, AnswerRequest, ApprovalRequested, Event, SendRequest, Session, SessionRequest, TurnEnded, TurnOutcome,
+};
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use super::requests::{Editor, fault};
+use super::updates::{self, Translator};
+use crate::connection::{Connection, RETURN_WAIT};
+use crate::error::{Error, Result};
+use crate::follow::{Follow, Update};
+use crate::{environment, output};
+
+pub(super) enum Order {
+    Prompt { text: String, responder: Box<Responder> },
+    Cancel,
+}
+
+pub(super) struct Relay {
+    connection: Connection,
+    editor: Editor,
+    id: String,
+    /// What the editor calls the session, which may be its name.
+    alias: SessionId,
+    events: BoxStream<'static, Result<Update>>,
+    translator: Translator,
+    seq: u64,
+    /// The `seq` of the last `Ending`. A message after it belongs to the next turn.
+    ending: u64,
+    /// The open prompts, each with the id of its message.
+    prompts: Vec<(u64, Responder)>,
+    /// An open request that the editor has not been shown.
+    unasked: Option<ApprovalRequested>,
+    asked: Option<(u64, BoxFuture<'static, Option<Answer>>)>,
+}
+
+impl Relay {
+    pub fn new(connection: Connection, session: &Session, alias: SessionId, editor: Editor) -> Self {
+        let follow = Follow { id: session.id.clone(), from_seq: 1, live: true, patience: Some(RETURN_WAIT) };
+        Self {
+            events: follow.start(&connection),
+            connection,
+            editor,
+            id: session.id.clone(),
+            alias,
+            translator: Translator::new(&session.workspace),
+            seq: 0,
+            ending: 0,
+            prompts: Vec::new(),
+            unasked: None,
+            asked: None,
+        }
+    }
+
+    /// Relays the events up to `seq`, and asks nothing.
+    pub async fn catch_up(&mut self, seq: u64) -> Result<()> {
+        while self.seq < seq {
+            let update = self.events.next().await;
+            self.take(update)?;
+        }
+        Ok(())
+    }
+
+    pub async fn run(mut self, mut orders: mpsc::UnboundedReceiver<Order>) {
+        let Err(error) = self.relay(&mut orders).await else { return };
+        output::warn(&error);
+        for (_, responder) in self.prompts {
+            let _ = responder.respond_with_error(fault(&error));
+        }
+    }
+
+    async fn relay(&mut self, orders: &mut mpsc::UnboundedReceiver<Order>) -> Result<()> {
+        loop {
+            self.ask();
+            let answer = OptionFuture::from(self.asked.as_mut().map(|(_, answer)| answer));
+            tokio::select! {
+                order = orders.recv() => match order {
+                    Some(Order::Prompt { text, responder }) => self.send(text, *responder).await,
+                    Some(Order::Cancel) => self.cancel().await?,
+                    None => return Ok(()),
+                },
+                Some(answer) = answer => self.answer(answer).await,
+                update = self.events.next() => self.take(update)?,
+            }
+        }
+    }
+
+    async fn send(&mut self, text: String, responder: Responder) {
+        let environment = Some(environment::current());
+        let request = SendRequest { session: self.id.clone(), text, environment, ..SendRequest::default() };
+        match self.connection.send(request).await {
+            Ok(sent) => self.prompts.push((sent.seq, responder)),
+            Err(error) => drop(responder.respond_with_error(fault(&error))),
+        }
+    }
+
+    async fn cancel(&mut self) -> Result<()> {
+        let (connection, request) = (&self.connection, SessionRequest { session: self.id.clone() });
+        let session = connection.repeat(|| async { connection.sessions().interrupt(request.clone()).await }).await?;
+        self.catch_up(session.last_seq).await?;
+        // Their turn never began, or cannot end for a quarantine.
+        self.conclude(u64::MAX, &Ok(StopReason::Cancelled));
+        Ok(())
+    }
+
+    fn ask(&mut self) {
+        let Some(approval) = self.unasked.take() else { return };
+        let (call, options) = updates::permission(&approval);
+        let response = self.editor.send_request(RequestPermissionRequest::new(self.alias.clone(), call, options));
+        let answer = response.block_task().map(|response| match response.ok()?.outcome {
+            RequestPermissionOutcome::Selected(selected) => Answer::from_str_name(&selected.option_id.0),
+            _ => None,
+        });
+        self.asked = Some((approval.action, answer.boxed()));
+    }
+
+    /// With no answer, as when the editor closes, the request stays open for any other client.
+    async fn answer(&mut self, answer: Option<Answer>) {
+        let (Some((action, _)), Some(answer)) = (self.asked.take(), answer) else { return };
+        let request = AnswerRequest { session: self.id.clone(), action, answer: answer.into(), message: String::new() };
+        let connection = &self.connection;
+        // Another client may have been first.
+        if let Err(error) = connection.repeat(|| async { connection.sessions().answer(request.clone()).await }).await {
+            output::warn(&error);
+        }
+    }
+
+    fn take(&mut self, update: Option<Result<Update>>) -> Result<()> {
+        let update = update.ok_or_else(|| Error::new("the session can no longer be followed"))??;
+        let Update::Event(Event { seq, repeat, kind, .. }) = update else { return Ok(()) };
+        self.seq = seq.unwrap_or(self.seq);
+        let Some(kind) = kind else { return Ok(()) };
+        let echo =
+            matches!(&kind, Kind::MessageQueued(message) if self.prompts.iter().any(|(id, _)| *id == message.id));
+        if !repeat && !echo {
+            for update in self.translator.translate(&kind) {
+                // If the editor is gone, the connection ends this process.
+                let _ = self.editor.send_notification(SessionNotification::new(self.alias.clone(), update));
+            }
+        }
+        match kind {
+            _ if seq.is_none() => {}
+            Kind::ApprovalRequested(approval) => self.unasked = Some(approval),
+            Kind::ApprovalAnswered(answered) => self.withdraw(answered.action),
+            Kind::CallFinished(call) => self.withdraw(call.action),
+            // The next prompt is the answer.
+            Kind::QuestionAsked(_) => self.conclude(self.seq, &Ok(StopReason::EndTurn)),
+            Kind::Ending(_) => self.ending = self.seq,
+            Kind::TurnEnded(end) => self.conclude(self.ending, &stop_reason(end)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn withdraw(&mut self, action: u64) {
+        self.unasked.take_if(|approval| approval.action == action);
+        self.asked.take_if(|(asked, _)| *asked == action);
+    }
+
+    /// Answers the prompts whose messages came before `seq`.
+    fn conclude(&mut self, seq: u64, end: &Result<StopReason>) {
+        for (_, responder) in self.prompts.extract_if(.., |(id, _)| *id < seq) {
+            let response = end.as_ref().map(|reason| json!(PromptResponse::new(*reason)));
+            let _ = responder.respond_with_result(response.map_err(fault));
+        }
+    }
+}
+
+fn stop_reason(end: TurnEnded) -> Result<StopReason> {
+    match end.outcome() {
+        TurnOutcome::Finished => Ok(StopReason::EndTurn),
+        TurnOutcome::Interrupted | TurnOutcome::Stopped => Ok(StopReason::Cancelled),
+        TurnOutcome::Limited => Ok(StopReason::MaxTurnRequests),
+        TurnOutcome::Failed | TurnOutcome::Unspecified => {
+            Err(end.problem.map_or_else(|| Error::new("the turn failed"), Error::from))
+        }
+    }
+}
