@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::text::{self, Filter};
+use super::text::{self, Content, Filter};
 use crate::{FileError, Workspace, WorkspacePath};
 
 /// How many lines are shown when the call gives no limit.
@@ -18,11 +18,21 @@ pub struct LineRange {
 }
 
 impl Workspace {
-    /// The lines in `range`, each after its number and a tab.
-    pub fn read(&self, path: &WorkspacePath, range: LineRange, filter: Filter) -> Result<String, FileError> {
+    fn load_text(&self, path: &WorkspacePath) -> Result<Content, FileError> {
         let parent = self.directory.descend(path.split().0).map_err(|e| FileError::at(path, e))?;
         let content = text::load(&parent, path.as_path())?;
         content.require_text(path)?;
+        Ok(content)
+    }
+
+    /// The whole file, for a reader that chooses and numbers lines by itself.
+    pub fn text(&self, path: &WorkspacePath, filter: Filter) -> Result<String, FileError> {
+        Ok(filter(&text::decode(&self.load_text(path)?.bytes)))
+    }
+
+    /// The lines in `range`, each after its number and a tab.
+    pub fn read(&self, path: &WorkspacePath, range: LineRange, filter: Filter) -> Result<String, FileError> {
+        let content = self.load_text(path)?;
         let text = filter(&text::decode(&content.bytes));
 
         let lines = text.lines().count();
