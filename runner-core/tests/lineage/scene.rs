@@ -40,7 +40,8 @@ pub fn perform(body: Body) {
     let root = tempfile::tempdir().unwrap();
     let _cleanup = Cleanup;
     let test = async { tokio::time::timeout(PATIENCE, body(Scene::at(root.path().to_owned()))).await };
-    runtime().block_on(test).expect("the test timed out");
+    // Dropping a runtime waits for a reaper that may be stuck.
+    std::mem::ManuallyDrop::new(runtime()).block_on(test).expect("the test timed out");
 }
 
 #[derive(Clone)]
@@ -186,7 +187,7 @@ pub async fn murder(pid: u32) {
 
 pub fn is_alive(pid: u32) -> bool {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-    !status.is_empty() && !(status.contains("State:\tZ") && status.contains("Threads:\t1\n"))
+    !(status.is_empty() || status.contains("State:\tZ") && status.contains("Threads:\t1\n"))
 }
 
 fn children() -> Vec<u32> {

@@ -190,9 +190,9 @@ crate::tests! {
         assert_eq!(output, (1..=5000).map(|number| format!("{number}\r\n")).collect::<String>());
     }
 
-    async fn an_interactive_shell_is_hung_up_on_without_waiting_out_the_grace(scene) {
+    async fn a_terminal_program_that_ignores_term_is_hung_up_on(scene) {
         let (_lock, supervisor) = scene.open();
-        let spawn = scene.shell("a", "HISTFILE= PS1=prompt exec bash --norc -i", TERMINAL);
+        let spawn = scene.shell("a", "trap '' TERM; echo prompt; exec cat", TERMINAL);
         let mut lineage = supervisor.spawn(spawn).await.unwrap();
         until_output(&mut lineage, "prompt").await;
         lineage.stop(ENDLESS_GRACE).await.unwrap();
