@@ -46,7 +46,10 @@ pub async fn run(app: &mut App, connection: Connection) -> io::Result<()> {
     let mut edge = Edge { app, tasks: Tasks::new(connection), interrupt, screen: Screen::open()? };
     let result = edge.serve(terminate, hang_up).await;
     finish(edge.app);
-    edge.run_effects().await.and(result)
+    let result = edge.run_effects().await.and(result);
+    drop(edge.screen);
+    edge.tasks.finish().await;
+    result
 }
 
 impl Edge<'_> {

@@ -4,11 +4,14 @@
 //! sent, so a reply about one session or report is never taken for one about the next.
 
 use std::path::Path;
+use std::time::Duration;
 
 use grinta_proto::v1::ListEventsRequest;
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::drafts::Drafts;
 use super::{feeds, host, requests};
@@ -19,6 +22,8 @@ use crate::tui::text::highlight::Code;
 
 /// With this many unread, tasks wait. The daemon then skips live events rather than wait too.
 const UNREAD_MESSAGES: usize = 1024;
+/// How long leaving waits for an answer, a stop or a rewind that is still on its way.
+const LAST_CALLS_WAIT: Duration = Duration::from_secs(1);
 
 type Letter = (CancellationToken, Message);
 
@@ -28,6 +33,7 @@ pub struct Tasks {
     sender: mpsc::Sender<Letter>,
     receiver: mpsc::Receiver<Letter>,
     scopes: [CancellationToken; 4],
+    running: TaskTracker,
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +60,7 @@ impl Tasks {
     pub fn new(connection: Connection) -> Self {
         let (sender, receiver) = mpsc::channel(UNREAD_MESSAGES);
         let drafts = Drafts::new(connection.endpoint().state_dir());
-        Self { connection, drafts, sender, receiver, scopes: Default::default() }
+        Self { connection, drafts, sender, receiver, scopes: Default::default(), running: TaskTracker::new() }
     }
 
     /// It is safe to cancel.
@@ -139,6 +145,13 @@ impl Tasks {
         None
     }
 
+    /// Ends every task, but lets the calls that change something reach the daemon first.
+    pub async fn finish(mut self) {
+        [Scope::List, Scope::Session, Scope::Report].into_iter().for_each(|scope| self.end(scope));
+        self.running.close();
+        let _ = timeout(LAST_CALLS_WAIT, self.running.wait()).await;
+    }
+
     fn end(&mut self, scope: Scope) {
         std::mem::take(&mut self.scopes[scope as usize]).cancel();
     }
@@ -162,12 +175,7 @@ impl Tasks {
 
     fn ask(&self, scope: Scope, task: impl Future<Output = Message> + Send + 'static) {
         let outlet = self.outlet(scope);
-        tokio::spawn(outlet.scope.clone().run_until_cancelled_owned(async move { outlet.send(task.await).await }));
-    }
-}
-
-impl Drop for Tasks {
-    fn drop(&mut self) {
-        self.scopes.iter().for_each(CancellationToken::cancel);
+        self.running
+            .spawn(outlet.scope.clone().run_until_cancelled_owned(async move { outlet.send(task.await).await }));
     }
 }

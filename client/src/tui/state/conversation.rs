@@ -23,7 +23,7 @@ pub struct Conversation {
     pub outbox: VecDeque<Outgoing>,
     /// When the keys start to answer the open approval.
     pub armed_at_ms: i64,
-    /// The request that this client has just answered.
+    /// The request that this client has answered, until the journal says so too.
     pub answered: Option<u64>,
     pub saved_draft: String,
     pub save_at_ms: Option<i64>,

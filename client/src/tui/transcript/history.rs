@@ -105,10 +105,10 @@ impl History {
         let events = self.index.calls.get(&action).copied().unwrap_or_default();
         Call {
             asked: events.asked > 0,
-            answer: if let Some(Kind::ApprovalAnswered(answer)) = self.kind(events.answered) {
-                Some(answer)
-            } else {
-                None
+            answer: match self.kind(events.answered) {
+                // A call can be asked about again, which voids its first answer.
+                Some(Kind::ApprovalAnswered(answer)) if events.answered > events.asked => Some(answer),
+                _ => None,
             },
             started_ms: self.get(events.started).map(|event| event.time_ms),
             result: if let Some(Kind::CallFinished(result)) = self.kind(events.finished) { Some(result) } else { None },
@@ -141,8 +141,14 @@ impl History {
 impl Index {
     fn add(&mut self, seq: u64, event: &Event) {
         match &event.kind {
-            Some(Kind::ApprovalRequested(call)) => self.call(call.action).asked = seq,
-            Some(Kind::ApprovalAnswered(call)) => self.call(call.action).answered = seq,
+            Some(Kind::ApprovalRequested(call)) => {
+                let events = self.call(call.action);
+                events.asked = events.asked.max(seq);
+            }
+            Some(Kind::ApprovalAnswered(call)) => {
+                let events = self.call(call.action);
+                events.answered = events.answered.max(seq);
+            }
             Some(Kind::CallStarted(call)) => self.call(call.action).started = seq,
             Some(Kind::CallFinished(call)) => self.call(call.action).finished = seq,
             Some(Kind::MessageQueued(message)) if !self.delivered.contains(&message.id) => {

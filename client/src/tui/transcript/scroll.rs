@@ -11,6 +11,7 @@ impl Transcript {
         }
         (self.width, self.height, self.now_ms) = (width, height, now_ms);
         let top = self.first_in_view();
+        self.show_from(top);
         let mut view = Vec::new();
         for seq in top.seq..=self.history.end() {
             let rows = self.rows(seq);

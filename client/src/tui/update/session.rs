@@ -60,8 +60,7 @@ pub fn described(app: &mut App, session: Session) {
     if session.last_seq < open.session.last_seq {
         return;
     }
-    let action = |session: &Session| session.approval.as_ref().map(|request| request.action);
-    let changed = action(&open.session) != action(&session);
+    let changed = open.session.approval != session.approval;
     open.session = session;
     if changed {
         approval::changed(open, app.now_ms);
@@ -75,11 +74,14 @@ pub fn followed(app: &mut App, update: Update) {
             if let Some(Kind::PersistenceChanged(change)) = &event.kind {
                 open.session.persistence_health = change.health;
             }
+            if matches!(&event.kind, Some(Kind::ApprovalAnswered(answer)) if open.answered == Some(answer.action)) {
+                open.answered = None;
+            }
             open.transcript.apply(event);
         }
         Update::Lost => open.transcript.forget_live(),
         Update::Retracted => open.transcript.retract(),
-        Update::Back => open.answered = None,
+        Update::Back => {}
     }
 }
 

@@ -18,12 +18,15 @@ pub fn view(open: &mut Conversation, list: &SessionList, note: Vec<Row>, size: S
     footer.add(margin(activity::rows(open, size.inner(), now_ms)));
     footer.add(note);
     footer.add(open.menu.as_ref().map_or(Vec::new(), |menu| composer::menu(menu, size)));
-    footer.add(vec![rule(&position(&open.transcript), theme::ACCENT, size.width)]);
+    // The rule tells where the transcript is, which is known only once the footer's height is.
+    let top_rule = footer.rows.len();
+    footer.add(vec![Row::default()]);
     footer.add(composer::panel(open, size, now_ms));
     footer.add(vec![rule(&status::settings(&open.session), theme::FAINT, size.width)]);
     footer.add(margin(vec![status::line(&open.session, size.inner())]));
 
     let body = if open.exists() { transcript(open, size.inner(), size.above(&footer), now_ms) } else { welcome(size) };
+    footer.rows[top_rule] = rule(&position(&open.transcript), theme::ACCENT, size.width);
     Panel::screen(heading(open, list, size), body, footer, size)
 }
 
