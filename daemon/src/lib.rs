@@ -1,1 +1,24 @@
-//! The daemon: RPC, session actors, journal, index and recovery.
+//! `grintad`: owns the sessions of one state directory, and serves them over gRPC.
+//!
+//! The engine decides; this crate acts. [`session`] holds the actor that joins the two, [`journal`]
+//! what it writes, [`directory`] how the others see it, and [`rpc`] the way in.
+
+mod cli;
+mod clock;
+mod config;
+mod daemon;
+mod directory;
+mod error;
+mod journal;
+mod layout;
+mod lease;
+mod logging;
+mod restart;
+mod rpc;
+mod serve;
+mod session;
+mod setup;
+mod socket;
+mod tools;
+
+pub use cli::main;

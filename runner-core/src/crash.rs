@@ -29,6 +29,10 @@ macro_rules! points {
 }
 
 points! {
+    /// Events are decided, and not written.
+    BeforeJournalWrite = "before_journal_write",
+    /// Events are durable, and neither acknowledged nor acted on.
+    JournalSynced = "journal_synced",
     /// A keeper exists, and no record names it.
     KeeperStarted = "keeper_started",
     /// The lineage is recorded, and its payload has not been started.

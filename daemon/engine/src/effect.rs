@@ -33,9 +33,10 @@ pub enum Effect {
     /// Answer with [`crate::Input::Checkpointed`].
     Checkpoint(Occasion),
     /// Stop every process of the session, and answer with [`crate::Input::Reaped`].
-    Reap,
-    /// Give up on the processes that could not be proved gone.
-    Forget,
+    Reap {
+        /// Give up on those that cannot be proved gone.
+        force: bool,
+    },
 }
 
 impl Effect {
@@ -44,16 +45,18 @@ impl Effect {
     pub fn writes(&self) -> bool {
         match self {
             Self::RunCall { read_only, .. } => !read_only,
-            Self::Checkpoint(_) | Self::Forget => true,
-            Self::RequestModel { .. } | Self::CancelModel | Self::CancelCall { .. } | Self::Reap => false,
+            Self::Reap { force } => *force,
+            Self::Checkpoint(_) => true,
+            Self::RequestModel { .. } | Self::CancelModel | Self::CancelCall { .. } => false,
         }
     }
 
     /// Whether it only ends work, and so may run even in a session that is paused.
     pub fn winds_down(&self) -> bool {
         match self {
-            Self::CancelModel | Self::CancelCall { .. } | Self::Reap => true,
-            Self::RequestModel { .. } | Self::RunCall { .. } | Self::Checkpoint(_) | Self::Forget => false,
+            Self::Reap { force } => !force,
+            Self::CancelModel | Self::CancelCall { .. } => true,
+            Self::RequestModel { .. } | Self::RunCall { .. } | Self::Checkpoint(_) => false,
         }
     }
 }

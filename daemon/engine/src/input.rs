@@ -37,6 +37,8 @@ pub enum Input {
     /// A fault of the daemon's own.
     Failed(Problem),
 
+    /// The request that was asked for has not been sent yet, so what is queued can still join it.
+    RequestDelayed,
     ModelAnswered {
         request: u64,
         answer: Result<Reply, ModelFailure>,

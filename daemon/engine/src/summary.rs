@@ -24,7 +24,8 @@ pub struct Summary {
     pub outcome: Outcome,
     /// See [`Session::is_at_rest`].
     pub at_rest: bool,
-    pub may_write: bool,
+    /// Its processes are being stopped at this moment.
+    pub proving: bool,
     pub turns: u32,
     pub attempt: u32,
     pub max_attempts: u32,
@@ -62,7 +63,7 @@ impl Session {
             reason: self.state.1,
             outcome: self.outcome(),
             at_rest: self.is_at_rest(),
-            may_write: self.may_write(&self.settings),
+            proving: self.in_flight.proof.is_running(),
             turns: self.turns,
             attempt: self.attempt,
             max_attempts: spec.limits.max_attempts,

@@ -27,7 +27,7 @@ pub(crate) struct InFlight {
     requests: u64,
     calls: BTreeMap<ActionId, RunningCall>,
     checkpoint: Option<Occasion>,
-    proof: proof::Progress,
+    pub proof: proof::Progress,
     /// A proof is wanted that no event asked for.
     pub sweep: bool,
     /// The daemon is shutting down, so nothing new starts.
@@ -111,6 +111,8 @@ impl Decider<'_> {
             Input::Configure(settings) => self.configure(settings),
             Input::Notice { topic, text, to_model } => self.emit(Event::Notice { topic: topic.into(), text, to_model }),
             Input::Failed(problem) => self.fail(Reason::InternalError, problem),
+            Input::RequestDelayed if self.session.in_flight.request.is_some() => self.deliver_messages(),
+            Input::RequestDelayed => {}
             Input::ModelAnswered { request, answer } => self.model_answered(request, answer),
             Input::CallReturned { action, result } => self.call_returned(action, result),
             Input::JobStarted { job, command } => self.emit(Event::JobStarted { job, command }),

@@ -15,12 +15,20 @@ pub(crate) struct Progress {
     /// On the steady clock. `None` means at once.
     next_try: Option<u64>,
     refusals: u32,
-    /// The user has said to go on if the next try is refused too.
-    force: bool,
+    force: Force,
+}
+
+/// How far a user's override has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Force {
+    #[default]
+    None,
+    Wanted,
+    Running,
 }
 
 impl Progress {
-    pub(super) fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         self.running
     }
 
@@ -36,8 +44,10 @@ impl Decider<'_> {
         // A call that has not returned may yet start a process.
         let ready = !in_flight.proof.running && in_flight.proof.next_try.is_none() && in_flight.calls.is_empty();
         if ready && self.session.is_reaping() {
-            self.session.in_flight.proof.running = true;
-            self.effect(Effect::Reap);
+            let proof = &mut self.session.in_flight.proof;
+            let force = proof.force == Force::Wanted;
+            (proof.running, proof.force) = (true, if force { Force::Running } else { Force::None });
+            self.effect(Effect::Reap { force });
         }
     }
 
@@ -45,8 +55,12 @@ impl Decider<'_> {
         self.session.in_flight.proof.next_try = None;
     }
 
-    pub(super) fn force_proof(&mut self) {
-        self.session.in_flight.proof.force = true;
+    /// The override is journalled before the records go, so that no later daemon takes their absence
+    /// for a proof.
+    pub(super) fn override_proof(&mut self) {
+        self.end_jobs();
+        self.emit(Event::ProofOverridden);
+        (self.session.in_flight.proof.force, self.session.in_flight.sweep) = (Force::Wanted, true);
     }
 
     pub(super) fn sweep(&mut self) -> Result<(), Rejection> {
@@ -59,17 +73,20 @@ impl Decider<'_> {
 
     pub(super) fn reaped(&mut self, result: Result<Vec<ProcessName>, Refusal>) {
         self.session.in_flight.proof.running = false;
-        match result {
-            Ok(stopped) => self.release(Event::ProofObtained { stopped }),
-            Err(_) if self.session.in_flight.proof.force => {
-                self.release(Event::ProofOverridden);
-                self.effect(Effect::Forget);
+        match (self.session.in_flight.proof.force, result) {
+            (Force::Wanted, _) => return,
+            (Force::None, Err(refusal)) => return self.unproved(refusal),
+            (Force::None, Ok(stopped)) => {
+                self.end_jobs();
+                self.emit(Event::ProofObtained { stopped });
             }
-            Err(refusal) => self.unproved(refusal),
+            // A loss that came since the override needs a proof of its own, which is now easy.
+            (Force::Running, _) => {}
         }
+        (self.session.in_flight.proof, self.session.in_flight.sweep) = (Progress::default(), false);
     }
 
-    fn release(&mut self, event: Event) {
+    fn end_jobs(&mut self) {
         let jobs = self.session.jobs.clone();
         if !jobs.is_empty() {
             let list: Vec<_> = jobs.iter().map(|(job, command)| format!("job {job} ({command})")).collect();
@@ -79,8 +96,6 @@ impl Decider<'_> {
         for job in jobs.into_keys() {
             self.emit(Event::JobEnded { job, exit_code: None });
         }
-        self.emit(event);
-        (self.session.in_flight.proof, self.session.in_flight.sweep) = (Progress::default(), false);
     }
 
     pub(super) fn unproved(&mut self, refusal: Refusal) {

@@ -5,7 +5,7 @@ use super::Decider;
 use crate::action::Stage;
 use crate::event::{Problem, Runner, TurnOutcome};
 use crate::turn::Pause;
-use crate::{ActionId, ClearReason, Event, Held, Reason, Rejection, Session, Timestamp};
+use crate::{ActionId, CallStatus, ClearReason, Event, Held, Reason, Rejection, Session, Timestamp};
 
 /// The first retry is immediate. Each later one waits this much longer than the one before.
 const ATTEMPT_DELAY_MS: i64 = 1_000;
@@ -60,6 +60,13 @@ impl Decider<'_> {
             let attempt = working.then_some(self.session.attempt);
             self.emit(Event::RunnerLost { runner: Runner::Daemon, detail: "the daemon died".to_owned(), attempt });
         }
+        let finished = |(action, _): &(ActionId, String)| {
+            let ran = |held: &Held| matches!(held, Held::Finished(result) if result.status != CallStatus::NotStarted);
+            held.iter().any(|(of, held)| of == action && ran(held))
+        };
+        if !cut.iter().all(finished) {
+            self.close_unstarted(ClearReason::RunnerLost);
+        }
         for (action, held) in held {
             let Some(position) = cut.iter().position(|(started, _)| *started == action) else { continue };
             match held {
@@ -69,9 +76,6 @@ impl Decider<'_> {
                     self.close(action, result);
                 }
             }
-        }
-        if !cut.is_empty() {
-            self.close_unstarted(ClearReason::RunnerLost);
         }
         for (action, output) in cut {
             self.close_cut(action, ClearReason::RunnerLost, &output);
@@ -126,7 +130,7 @@ impl Decider<'_> {
         match &session.turn {
             _ if session.quarantine.is_some() => {
                 if force {
-                    self.force_proof();
+                    self.override_proof();
                 }
                 self.prove_now();
             }

@@ -1,0 +1,92 @@
+//! The command line of `grintad`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use grinta_proto::Endpoint;
+use runner_core::ReapOptions;
+
+use crate::{restart, serve};
+
+/// The daemon that owns Grinta's sessions. `grinta` starts it when it is needed.
+#[derive(Parser)]
+#[command(name = "grintad", version, after_help = "Example:\n  grintad serve --state-dir /tmp/scratch")]
+struct Cli {
+    /// [default: $GRINTA_STATE_DIR, else $XDG_STATE_HOME/grinta]
+    #[arg(long, global = true, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve in the foreground, as plain `grintad` does
+    #[command(after_help = "Example:\n  grintad serve --state-dir /tmp/scratch")]
+    Serve {
+        /// Tell the restart parent, on stdout, how the start went
+        #[arg(long, hide = true)]
+        supervised: bool,
+    },
+    /// Start a daemon in the background, under a parent that restarts it after a crash
+    #[command(after_help = "Example:\n  grintad start")]
+    Start,
+    /// Stop what a dead daemon left running, and print the proof as one line of JSON
+    #[command(after_help = "Example:\n  grintad reap-lineage --state-dir ~/.local/state/grinta --dry-run")]
+    ReapLineage(Reap),
+    #[command(hide = true)]
+    Supervise,
+}
+
+#[derive(Args)]
+struct Reap {
+    /// Only what the daemon with this pid started
+    #[arg(long, value_name = "PID")]
+    runner_pid: Option<u32>,
+    /// How long to wait between TERM and KILL [default: 2000]
+    #[arg(long, value_name = "N")]
+    grace_ms: Option<u64>,
+    /// How long to try before giving up [default: 15000]
+    #[arg(long, value_name = "N")]
+    deadline_ms: Option<u64>,
+    /// List what would be signalled, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn main() -> ExitCode {
+    runner_core::keeper::run_if_invoked();
+    // Whatever the daemon stores is private. A session's processes get their own umask.
+    nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o077));
+    run(Cli::parse()).unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    let endpoint = Endpoint::locate(cli.state_dir)?;
+    match cli.command.unwrap_or(Command::Serve { supervised: false }) {
+        Command::Serve { supervised } => serve::serve(&endpoint, supervised),
+        Command::Start => restart::start(&endpoint),
+        Command::Supervise => restart::supervise(&endpoint),
+        Command::ReapLineage(reap) => reap_lineage(&endpoint, &reap),
+    }
+}
+
+fn reap_lineage(endpoint: &Endpoint, reap: &Reap) -> anyhow::Result<ExitCode> {
+    let defaults = ReapOptions::new(endpoint.state_dir());
+    let grace = reap.grace_ms.map_or(defaults.grace, Duration::from_millis);
+    let report = runner_core::reap_lineage(&ReapOptions {
+        runner_pid: reap.runner_pid,
+        grace,
+        deadline: reap.deadline_ms.map_or(defaults.deadline.max(grace.saturating_mul(2)), Duration::from_millis),
+        dry_run: reap.dry_run,
+        ..defaults
+    });
+    writeln!(std::io::stdout(), "{}", serde_json::to_string(&report)?)?;
+    Ok(if report.is_proof() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,55 @@
+//! What all sessions and requests share.
+
+use grinta_engine::Timestamp;
+use grinta_proto::Endpoint;
+use runner_core::Supervisor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::clock;
+use crate::directory::{Directory, Index};
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::lease::Leases;
+
+pub struct Daemon {
+    pub endpoint: Endpoint,
+    pub layout: Layout,
+    pub started: Timestamp,
+    pub supervisor: Supervisor,
+    pub directory: Directory,
+    pub index: Index,
+    pub leases: Leases,
+    pub actors: TaskTracker,
+    /// A shutdown has begun: actors suspend their sessions, and take no more requests.
+    pub closing: CancellationToken,
+    /// The journals are closed, so there is nothing more to wait for.
+    pub closed: CancellationToken,
+}
+
+impl Daemon {
+    pub fn new(endpoint: &Endpoint, supervisor: Supervisor) -> Self {
+        let layout = Layout::new(endpoint.state_dir());
+        Self {
+            endpoint: endpoint.clone(),
+            started: clock::wall(),
+            supervisor,
+            directory: Directory::new(),
+            index: Index::default(),
+            leases: Leases::open(layout.active()),
+            actors: TaskTracker::new(),
+            closing: CancellationToken::new(),
+            closed: CancellationToken::new(),
+            layout,
+        }
+    }
+
+    /// For a request that waits, so that it does not hold up a shutdown.
+    pub async fn until_closed<T>(&self, future: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            biased;
+            value = future => Ok(value),
+            () = self.closed.cancelled() => Err(Error::shutting_down()),
+        }
+    }
+}

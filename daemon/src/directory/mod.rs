@@ -1,0 +1,113 @@
+//! Every session of the state directory, by id: how it stands, and how to reach its actor.
+//!
+//! The map's lock is held only to look up or change an entry. All else is per session.
+
+mod entry;
+mod feed;
+mod index;
+mod scan;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+pub use entry::{Entry, Status, View};
+pub use feed::{Item, Live};
+pub use index::Index;
+pub use scan::{scan, unreadable};
+use tokio::sync::watch;
+
+use crate::error::{Error, Kind, Result};
+
+pub struct Directory {
+    entries: Mutex<BTreeMap<String, Arc<Entry>>>,
+    /// Whether the sessions at rest have been entered. Those that are not at rest are there from the start.
+    scanned: watch::Sender<bool>,
+    changed: watch::Sender<()>,
+}
+
+impl Directory {
+    pub fn new() -> Self {
+        Self { entries: Mutex::default(), scanned: watch::Sender::new(false), changed: watch::Sender::new(()) }
+    }
+
+    fn entries(&self) -> MutexGuard<'_, BTreeMap<String, Arc<Entry>>> {
+        self.entries.lock().expect("no code panics under this lock")
+    }
+
+    /// Adds a session.
+    ///
+    /// # Errors
+    /// The entry that already has this id, or this name.
+    pub fn enter(&self, id: &str, name: Option<&str>, status: Status) -> std::result::Result<Arc<Entry>, Arc<Entry>> {
+        let mut entries = self.entries();
+        let namesake = || entries.values().find(|entry| entry.name().as_deref() == name);
+        if let Some(taken) = entries.get(id).or_else(|| name.and_then(|_| namesake())) {
+            return Err(taken.clone());
+        }
+        let entry = Arc::new(Entry::new(id, name, status, self.changed.clone()));
+        entries.insert(id.to_owned(), entry.clone());
+        self.changed.send_replace(());
+        Ok(entry)
+    }
+
+    pub fn remove(&self, entry: &Entry) {
+        self.entries().remove(entry.id());
+        entry.set_status(Status::Removed);
+    }
+
+    pub fn get(&self, id: &str) -> Option<Arc<Entry>> {
+        self.entries().get(id).cloned()
+    }
+
+    /// Those entered so far.
+    pub fn known(&self) -> Vec<Arc<Entry>> {
+        self.entries().values().cloned().collect()
+    }
+
+    /// Every session, once each has been read.
+    pub async fn all(&self) -> Vec<Arc<Entry>> {
+        let _ = self.scanned.subscribe().wait_for(|scanned| *scanned).await;
+        let entries = self.known();
+        for entry in &entries {
+            entry.loaded().await;
+        }
+        entries
+    }
+
+    /// Wakes whenever any session changes.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// Finds a session by its id, its name, or a prefix that only one id has.
+    pub async fn resolve(&self, session: &str) -> Result<Arc<Entry>> {
+        if let Some(entry) = self.get(session) {
+            return Ok(entry);
+        }
+        let all = self.all().await;
+        if let Some(entry) = all.iter().find(|entry| entry.id() == session || entry.name().as_deref() == Some(session))
+        {
+            return Ok(entry.clone());
+        }
+        let matches: Vec<_> =
+            all.iter().filter(|entry| !session.is_empty() && entry.id().starts_with(session)).collect();
+        match matches[..] {
+            [entry] => Ok(entry.clone()),
+            [] => Err(not_found(session)),
+            [first, second, ..] => Err(Error::invalid(
+                format!(
+                    "{} sessions start with {session:?}, such as {} and {}",
+                    matches.len(),
+                    first.id(),
+                    second.id()
+                ),
+                "type more of the id",
+            )),
+        }
+    }
+}
+
+fn not_found(session: &str) -> Error {
+    let session: String = session.chars().take(80).collect();
+    Error::new(Kind::NotFound, format!("there is no session {session:?}")).hint("list the sessions with `grinta ls`")
+}

@@ -1,0 +1,70 @@
+//! Entering the sessions that no actor has opened. It runs beside the start of the daemon, so that
+//! neither clients nor recovery wait for history.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::sync::Arc;
+
+use super::index::Row;
+use super::{Status, View};
+use crate::daemon::Daemon;
+use crate::error::{Error, Kind};
+use crate::journal::{Health, ReplayError, Tail, replay};
+use crate::session;
+
+pub fn scan(daemon: &Arc<Daemon>) {
+    let mut rows = daemon.index.load(&daemon.layout.index());
+    let folders = fs::read_dir(daemon.layout.sessions()).into_iter().flatten().flatten();
+    for id in folders.filter_map(|folder| folder.file_name().into_string().ok()) {
+        let row = rows.remove(&id);
+        if daemon.directory.get(&id).is_some() {
+            continue;
+        }
+        let status = match read(daemon, &id, row) {
+            Ok(Some(view)) => Status::Open(view.into()),
+            Ok(None) => Status::Loading,
+            Err(ReplayError::Unborn) => continue,
+            Err(ReplayError::Io(error)) if error.kind() == io::ErrorKind::NotFound => continue,
+            Err(error) => Status::Unreadable(unreadable(daemon, &id, &error)),
+        };
+        let needs_actor = matches!(status, Status::Loading);
+        if let Ok(entry) = daemon.directory.enter(&id, None, status)
+            && needs_actor
+        {
+            session::wake(daemon, &entry);
+        }
+    }
+    daemon.directory.scanned.send_replace(true);
+    rows.keys().for_each(|id| daemon.index.remove(id));
+    daemon.index.flush();
+}
+
+/// Gives `None` for a session that needs an actor: it has work left, or its journal needs repair.
+fn read(daemon: &Daemon, id: &str, row: Option<Row>) -> Result<Option<View>, ReplayError> {
+    let path = daemon.layout.journal(id);
+    let metadata = fs::metadata(&path)?;
+    let (summary, len) = match row.filter(|row| row.describes(&metadata)) {
+        Some(row) => (row.summary, row.len),
+        None => {
+            let replayed = replay(BufReader::new(File::open(&path)?), u64::MAX)?;
+            if replayed.tail != Tail::None || !replayed.session.is_at_rest() {
+                return Ok(None);
+            }
+            let summary = replayed.session.summary();
+            daemon.index.put(&summary, replayed.len, &metadata);
+            (summary, replayed.len)
+        }
+    };
+    Ok(Some(View { seq: summary.seq, summary, len, health: Health::Ok }))
+}
+
+pub fn unreadable(daemon: &Daemon, id: &str, error: &ReplayError) -> Error {
+    let path = daemon.layout.journal(id);
+    let hint = match error {
+        ReplayError::Newer => "upgrade Grinta; the file has not been touched".to_owned(),
+        ReplayError::Unborn | ReplayError::Damaged | ReplayError::Io(_) => {
+            format!("restore the file from a backup and restart the daemon, or drop the session with `grinta rm {id}`")
+        }
+    };
+    Error::new(Kind::Unreadable, format!("cannot read {}: {error}", path.display())).hint(hint)
+}

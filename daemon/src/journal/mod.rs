@@ -1,0 +1,16 @@
+//! A session's event journal: an append-only file of checksummed JSON lines, and the only truth.
+//!
+//! Invariant: the file up to [`Journal::len`] is whole records, counted from 1, and is synced. Bytes
+//! after that were never acknowledged.
+
+mod disk;
+mod read;
+mod record;
+mod replay;
+mod write;
+
+pub use disk::JournalFile;
+pub use read::Reader;
+pub use record::Record;
+pub use replay::{ReplayError, Replayed, Tail, replay};
+pub use write::{Health, Journal};

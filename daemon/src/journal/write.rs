@@ -1,0 +1,130 @@
+//! Appending, and going on when the disk refuses.
+
+use std::io;
+
+use grinta_engine::{Event, Timestamp};
+
+use super::disk::{Disk, JournalFile};
+use super::{Record, Replayed, Tail};
+
+/// Past this much that is not on disk, the session pauses.
+const BACKLOG_BYTES: usize = 8 << 20;
+const FAILURES_UNTIL_FAILED: u32 = 3;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Health {
+    #[default]
+    Ok,
+    Degraded,
+    Failed,
+}
+
+impl Health {
+    /// The word that `show` and `health` warn with.
+    pub fn warning(self) -> Option<&'static str> {
+        match self {
+            Self::Ok => None,
+            Self::Degraded => Some("persistence_degraded"),
+            Self::Failed => Some("persistence_failed"),
+        }
+    }
+}
+
+pub struct Journal<D = JournalFile> {
+    disk: D,
+    len: u64,
+    seq: u64,
+    backlog: Vec<Record>,
+    encoded: Vec<u8>,
+    failures: u32,
+    /// Unreadable bytes follow `len`, and must be set aside before they are overwritten.
+    unsaved_tail: bool,
+    /// The file may be longer than what the next write covers.
+    overhang: bool,
+}
+
+impl<D: Disk> Journal<D> {
+    pub fn empty(disk: D) -> Self {
+        let (backlog, encoded) = (Vec::new(), Vec::new());
+        Self { disk, len: 0, seq: 0, backlog, encoded, failures: 0, unsaved_tail: false, overhang: false }
+    }
+
+    pub fn resume(disk: D, replayed: &Replayed) -> Self {
+        let tail = replayed.tail != Tail::None;
+        Self { len: replayed.len, seq: replayed.session.seq(), unsaved_tail: tail, overhang: tail, ..Self::empty(disk) }
+    }
+
+    /// Nothing is durable before [`Self::flush`], which writes all that was appended under one sync.
+    pub fn append(&mut self, event: Event, time: Timestamp) {
+        let record = Record { seq: self.seq + self.backlog.len() as u64 + 1, time, event };
+        record.encode(&mut self.encoded);
+        self.backlog.push(record);
+    }
+
+    /// Gives the records that are now durable.
+    pub fn flush(&mut self) -> io::Result<Vec<Record>> {
+        self.write().inspect_err(|_| self.failures = self.failures.saturating_add(1))?;
+        self.len += self.encoded.len() as u64;
+        self.seq += self.backlog.len() as u64;
+        (self.encoded, self.failures, self.overhang) = (Vec::new(), 0, false);
+        Ok(std::mem::take(&mut self.backlog))
+    }
+
+    /// Always writes the whole backlog. After a failed sync the kernel may have dropped the dirty
+    /// pages, so a second sync that succeeds would prove nothing.
+    fn write(&mut self) -> io::Result<()> {
+        if self.unsaved_tail {
+            self.disk.set_aside(self.len)?;
+            self.unsaved_tail = false;
+        }
+        // Before the cut: a file that was only cut would hide that it had been damaged.
+        self.disk.write_at(&self.encoded, self.len)?;
+        if self.overhang {
+            self.disk.truncate(self.len + self.encoded.len() as u64)?;
+        }
+        self.disk.sync()
+    }
+
+    /// Whether [`Self::flush`] has nothing to do.
+    pub fn is_flushed(&self) -> bool {
+        self.backlog.is_empty() && !self.overhang
+    }
+
+    pub fn is_backlog_full(&self) -> bool {
+        self.failures > 0 && self.encoded.len() > BACKLOG_BYTES
+    }
+
+    pub fn backlog(&self) -> &[Record] {
+        &self.backlog
+    }
+
+    pub fn health(&self) -> Health {
+        match self.failures {
+            0 => Health::Ok,
+            FAILURES_UNTIL_FAILED.. => Health::Failed,
+            _ => Health::Degraded,
+        }
+    }
+
+    /// Failed flushes in a row.
+    pub fn failures(&self) -> u32 {
+        self.failures
+    }
+
+    /// Of the durable part, in bytes.
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Of the last durable record.
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+}
+
+impl Journal {
+    /// The last resort for a backlog that the journal will not take.
+    pub fn abandon_backlog(&self) -> io::Result<()> {
+        self.disk.keep_lost("unwritten", self.encoded.as_slice())
+    }
+}

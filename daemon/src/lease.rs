@@ -1,0 +1,77 @@
+//! One writer per workspace, and which sessions a restart must look at first.
+//!
+//! A session that is not at rest has a marker in `active/`: a symlink to its workspace. A starting
+//! daemon takes leases from the markers before it answers anyone, so no new session gets into a
+//! workspace where an old one's processes may still write. A marker needs no sync: those processes do
+//! not outlive a power cut, and the scan of the journals finds the session anyway.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard};
+
+use crate::error::{Error, Result};
+
+pub struct Leases {
+    markers: PathBuf,
+    held: Mutex<HashMap<String, PathBuf>>,
+}
+
+impl Leases {
+    /// Every marked session holds a lease until its actor finds that it needs none.
+    pub fn open(markers: PathBuf) -> Self {
+        let marked = fs::read_dir(&markers).into_iter().flatten().flatten();
+        let held = marked
+            .filter_map(|marker| Some((marker.file_name().into_string().ok()?, fs::read_link(marker.path()).ok()?)));
+        Self { held: Mutex::new(held.collect()), markers }
+    }
+
+    fn held(&self) -> MutexGuard<'_, HashMap<String, PathBuf>> {
+        self.held.lock().expect("no code panics under this lock")
+    }
+
+    pub fn holders(&self) -> Vec<String> {
+        self.held().keys().cloned().collect()
+    }
+
+    pub fn holder_of(&self, workspace: &Path) -> Option<String> {
+        self.held().iter().find(|(_, held)| overlap(held, workspace)).map(|(id, _)| id.clone())
+    }
+
+    /// # Errors
+    /// The session that holds it.
+    pub fn take(&self, id: &str, workspace: &Path) -> std::result::Result<(), String> {
+        let mut held = self.held();
+        if !held.contains_key(id) {
+            if let Some((holder, _)) = held.iter().find(|(_, held)| overlap(held, workspace)) {
+                return Err(holder.clone());
+            }
+            held.insert(id.to_owned(), workspace.to_owned());
+        }
+        Ok(())
+    }
+
+    pub fn release(&self, id: &str) {
+        self.held().remove(id);
+    }
+
+    pub fn mark(&self, id: &str, workspace: &Path) -> Result<()> {
+        let marker = self.markers.join(id);
+        match fs::create_dir_all(&self.markers).and_then(|()| symlink(workspace, &marker)) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(Error::cannot_write(&marker, &error)),
+            Ok(()) | Err(_) => Ok(()),
+        }
+    }
+
+    /// The session is at rest and has no process.
+    pub fn clear(&self, id: &str) {
+        let _ = fs::remove_file(self.markers.join(id));
+        self.release(id);
+    }
+}
+
+fn overlap(one: &Path, other: &Path) -> bool {
+    one.starts_with(other) || other.starts_with(one)
+}

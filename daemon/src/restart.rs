@@ -1,0 +1,142 @@
+//! Starting a daemon in the background, under a parent that restarts it after a crash.
+//!
+//! `start` runs `supervise`, which runs `serve`. The first `serve` says on a pipe how its start went.
+//! Nothing here chooses the one daemon: the lock that `serve` takes does.
+
+use std::collections::VecDeque;
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use grinta_proto::Endpoint;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use runner_core::RunnerLock;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::layout::Layout;
+use crate::logging;
+
+/// What a supervised `serve` writes once it listens, or if another daemon has the lock.
+pub const READY: &str = "ready\n";
+pub const HELD: &str = "held\n";
+
+/// Covers a predecessor's shutdown. A daemon that still does not listen is reported.
+const START_PATIENCE: Duration = Duration::from_secs(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// At this many crashes within the window, the parent gives up.
+const CRASH_LOOP: usize = 8;
+const CRASH_WINDOW: Duration = Duration::from_secs(60);
+
+/// All that the daemon takes from whoever starts it. Sessions bring their own environment.
+const INHERITED: [&str; 4] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "RUST_BACKTRACE", runner_core::crash::VARIABLE];
+
+pub fn start(endpoint: &Endpoint) -> anyhow::Result<ExitCode> {
+    let (state_dir, began) = (endpoint.state_dir(), Instant::now());
+    while endpoint.address().and_then(|address| UnixStream::connect(address.path())).is_err() {
+        let holder = RunnerLock::daemon_pid(state_dir);
+        if began.elapsed() > START_PATIENCE {
+            let pid = holder.map_or_else(String::new, |pid| format!(" (pid {pid})"));
+            bail!(
+                "a daemon{pid} holds {} and does not listen\nhint: see {}, or end that process",
+                state_dir.display(),
+                Layout::new(state_dir).daemon_log().display()
+            );
+        }
+        if holder.is_none() && launch(state_dir)? {
+            break;
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Says whether the new daemon is the one that serves.
+fn launch(state_dir: &Path) -> anyhow::Result<bool> {
+    if let Some(session) = runner_core::enclosing_owner(state_dir) {
+        bail!(
+            "this process belongs to session {session}, so a daemon started here would have to stop itself\n\
+             hint: run `grinta daemon start` from a terminal of your own"
+        );
+    }
+    let mut parent = Command::new(std::env::current_exe()?)
+        .args(["supervise", "--state-dir"])
+        .arg(state_dir)
+        .env_clear()
+        .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .context("cannot start grintad")?;
+    let mut pipe = BufReader::new(parent.stdout.take().expect("stdout is piped"));
+    let mut said = String::new();
+    pipe.read_line(&mut said)?;
+    if said == READY {
+        return Ok(true);
+    }
+    if said == HELD {
+        parent.wait()?;
+        return Ok(false);
+    }
+    pipe.read_to_string(&mut said)?;
+    if said.is_empty() {
+        bail!("the daemon died as it started\nhint: see {}", Layout::new(state_dir).daemon_log().display());
+    }
+    bail!("{}", said.trim_end())
+}
+
+pub fn supervise(endpoint: &Endpoint) -> anyhow::Result<ExitCode> {
+    // Neither the starter's terminal nor a pipe that it left open may be held for days.
+    nix::unistd::setsid()?;
+    runner_core::close_inherited_descriptors();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(keep_running(endpoint.state_dir()))
+}
+
+async fn keep_running(state_dir: &Path) -> anyhow::Result<ExitCode> {
+    // By its path, so that a restart after an upgrade runs the new version.
+    let program = std::env::current_exe()?;
+    let layout = Layout::new(state_dir);
+    logging::install(&layout, false);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut crashes = VecDeque::<Instant>::new();
+    loop {
+        let mut command = tokio::process::Command::new(&program);
+        command.args(["serve", "--supervised", "--state-dir"]).arg(state_dir);
+        // For what the runtime prints as it aborts.
+        command.stderr(logging::open(&layout.daemon_log()).map_or_else(|_| Stdio::null(), Stdio::from));
+        if !crashes.is_empty() {
+            command.env_remove(runner_core::crash::VARIABLE);
+        }
+        let mut daemon = command.spawn().context("cannot start grintad")?;
+        let status = tokio::select! {
+            status = daemon.wait() => status?,
+            _ = terminate.recv() => {
+                // It is our child and has not been waited for, so the pid is still its own.
+                daemon.id().map(|pid| kill(Pid::from_raw(pid as i32), Signal::SIGTERM)).transpose()?;
+                daemon.wait().await?;
+                return Ok(ExitCode::SUCCESS);
+            }
+        };
+        if !is_crash(status) || !state_dir.exists() {
+            return Ok(ExitCode::SUCCESS);
+        }
+        crashes.retain(|at| at.elapsed() < CRASH_WINDOW);
+        crashes.push_back(Instant::now());
+        if crashes.len() >= CRASH_LOOP {
+            tracing::error!(%status, "DAEMON_CRASH_LOOP: it keeps dying, so it will not be restarted");
+            return Ok(ExitCode::FAILURE);
+        }
+        tracing::warn!(%status, "DAEMON_CRASHED: restarting it");
+    }
+}
+
+/// A daemon that exits with 0 or 1 meant to, and has said why.
+fn is_crash(status: ExitStatus) -> bool {
+    !matches!(status.code(), Some(0 | 1))
+}

@@ -1,0 +1,151 @@
+//! Requests that change a session. Each is checked here and decided by the session's actor.
+
+use std::sync::Arc;
+
+use grinta_engine::{Answer, Input, Outcome, Settings};
+use grinta_policy::{Autonomy, Mode};
+use grinta_proto::{MESSAGE_BYTES, v1};
+
+use crate::daemon::Daemon;
+use crate::directory::{Entry, Status};
+use crate::error::{Error, Result};
+use crate::rpc::wire::Wire;
+use crate::session::{self, Actor};
+use crate::setup::Environment;
+
+/// A longer idempotency key is refused.
+const KEY_BYTES: usize = 256;
+
+pub fn check_text(text: &str) -> Result<()> {
+    if text.len() > MESSAGE_BYTES {
+        let message = format!("the message is {} bytes, and the limit is {MESSAGE_BYTES}", text.len());
+        return Err(Error::invalid(message, "put the text in a file in the workspace, and name the file"));
+    }
+    Ok(())
+}
+
+pub fn check_key(key: String) -> Result<Option<String>> {
+    if key.len() > KEY_BYTES {
+        let message = format!("the idempotency key is {} bytes, and the limit is {KEY_BYTES}", key.len());
+        return Err(Error::invalid(message, "use a UUID or a hash"));
+    }
+    Ok(Some(key).filter(|key| !key.is_empty()))
+}
+
+pub fn environment(wire: Option<v1::Environment>) -> Result<Environment> {
+    let wire = wire.unwrap_or_default();
+    Environment::new(wire.variables.into_iter().collect(), wire.umask)
+}
+
+async fn refresh_from(daemon: &Arc<Daemon>, entry: &Arc<Entry>, wire: Option<v1::Environment>) -> Result<()> {
+    if wire.is_none() {
+        return Ok(());
+    }
+    let caller = environment(wire)?;
+    session::ask(daemon, entry, move |actor| actor.refresh(&caller)).await
+}
+
+pub async fn send(daemon: &Arc<Daemon>, request: v1::SendRequest) -> Result<v1::SendResponse> {
+    check_text(&request.text)?;
+    if request.text.trim().is_empty() {
+        return Err(Error::invalid("the message is empty", "say what the agent should do"));
+    }
+    let (key, preempt) = (check_key(request.idempotency_key)?, request.interrupt);
+    let entry = daemon.directory.resolve(&request.session).await?;
+    refresh_from(daemon, &entry, request.environment).await?;
+    let text: Arc<str> = request.text.into();
+    let queue = move |actor: &mut Actor| {
+        if let Some(seq) = key.as_ref().and_then(|key| actor.session.message_with_key(key)) {
+            return Ok(v1::SendResponse { seq, duplicate: true });
+        }
+        actor.prepare_to_work(None)?;
+        let seq = actor.session.seq() + 1;
+        actor.decide(Input::Send { text: actor.context.mask(&text).into(), key: key.clone(), preempt })?;
+        Ok(v1::SendResponse { seq, duplicate: false })
+    };
+    session::ask_with_lease(daemon, &entry, queue).await
+}
+
+pub async fn answer(daemon: &Arc<Daemon>, request: v1::AnswerRequest) -> Result<Arc<Entry>> {
+    check_text(&request.message)?;
+    let answer = Answer::from_wire(request.answer)?;
+    let answer = answer.ok_or_else(|| Error::invalid("the answer is not set", "give ONCE, SESSION or DENY"))?;
+    let entry = daemon.directory.resolve(&request.session).await?;
+    let action = Some(request.action).filter(|action| *action != 0);
+    let answer = move |actor: &mut Actor| {
+        actor.require_disk()?;
+        actor.decide(Input::Answer { action, answer, message: actor.context.mask(&request.message) })
+    };
+    session::ask_durably(daemon, &entry, answer).await?;
+    Ok(entry)
+}
+
+/// Gives the turn that it ends.
+pub async fn interrupt(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> Result<u32> {
+    end(daemon, entry, Input::Interrupt).await
+}
+
+/// Gives the turn that it ends.
+pub async fn stop(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> Result<u32> {
+    end(daemon, entry, Input::Stop).await
+}
+
+/// A full disk does not keep a user from ending work.
+async fn end(daemon: &Arc<Daemon>, entry: &Arc<Entry>, input: Input) -> Result<u32> {
+    session::ask(daemon, entry, |actor| {
+        let turn = actor.session.summary().turns;
+        actor.decide(input).map(|()| turn)
+    })
+    .await
+}
+
+pub async fn retry(daemon: &Arc<Daemon>, request: v1::RetryRequest) -> Result<Arc<Entry>> {
+    let entry = daemon.directory.resolve(&request.session).await?;
+    refresh_from(daemon, &entry, request.environment).await?;
+    let retry = move |actor: &mut Actor| {
+        actor.prepare_to_work(None)?;
+        actor.decide(Input::Retry { force: request.force })
+    };
+    session::ask_with_lease(daemon, &entry, retry).await?;
+    Ok(entry)
+}
+
+pub async fn configure(daemon: &Arc<Daemon>, request: v1::ConfigureRequest) -> Result<Arc<Entry>> {
+    let (mode, autonomy) = (Mode::from_wire(request.mode)?, Autonomy::from_wire(request.autonomy)?);
+    let entry = daemon.directory.resolve(&request.session).await?;
+    let configure = move |actor: &mut Actor| {
+        actor.require_disk()?;
+        let old = actor.session.settings().clone();
+        let mut new = Settings { mode: mode.unwrap_or(old.mode), autonomy: autonomy.unwrap_or(old.autonomy), ..old };
+        if request.model.is_some() || request.base_url.is_some() {
+            new = actor.context.switch_model(new, request.model.clone(), request.base_url.clone())?;
+        }
+        if actor.session.in_turn() {
+            actor.prepare_to_work(Some(&new))?;
+        }
+        actor.decide(Input::Configure(new))
+    };
+    session::ask_with_lease(daemon, &entry, configure).await?;
+    Ok(entry)
+}
+
+pub async fn refresh(daemon: &Arc<Daemon>, request: v1::RefreshRequest) -> Result<Arc<Entry>> {
+    let entry = daemon.directory.resolve(&request.session).await?;
+    // A session at rest runs nothing before the next Send, and is not worth a replay to look at.
+    if !entry.view().await?.summary.at_rest || session::is_awake(&entry) {
+        refresh_from(daemon, &entry, request.environment).await?;
+    }
+    Ok(entry)
+}
+
+pub async fn remove(daemon: &Arc<Daemon>, request: v1::RemoveRequest) -> Result<v1::RemoveResponse> {
+    let entry = daemon.directory.resolve(&request.session).await?;
+    entry.loaded().await;
+    if request.force && matches!(entry.status(), Status::Open(_)) {
+        stop(daemon, &entry).await?;
+        let stopped = entry.wait_until(|view| view.summary.outcome != Outcome::Working && !view.summary.proving);
+        daemon.until_closed(stopped).await??;
+    }
+    let kept = session::remove(daemon, &entry).await?;
+    Ok(v1::RemoveResponse { id: entry.id().to_owned(), kept: kept.map(|path| path.display().to_string()) })
+}

@@ -1,0 +1,172 @@
+//! Events on the wire.
+
+use grinta_engine::conversation::Usage;
+use grinta_engine::event::{Approval, PlanStep, Problem, ProcessName, Refusal, TurnEnd};
+use grinta_engine::{ActionId, CallResult, Event};
+use grinta_proto::v1::{self, event::Kind};
+
+use super::session::driver;
+use super::{Wire, dollars};
+use crate::clock;
+use crate::directory::Live;
+use crate::journal::{Health, Record};
+use crate::logging::name_of;
+
+pub fn durable_event(record: &Record) -> v1::Event {
+    v1::Event { seq: Some(record.seq), ..event_of(record) }
+}
+
+/// With no `seq`.
+pub fn event_of(record: &Record) -> v1::Event {
+    v1::Event { time_ms: record.time, kind: Some(kind(record)), ..v1::Event::default() }
+}
+
+pub fn live_event(live: Live, text: &str) -> v1::Event {
+    let text = text.to_owned();
+    happening_now(match live {
+        Live::Text => Kind::TextDelta(v1::TextDelta { text }),
+        Live::Reasoning => Kind::ReasoningDelta(v1::TextDelta { text }),
+        Live::Output(action) => Kind::OutputDelta(v1::OutputDelta { action, text }),
+        Live::Progress(action) => Kind::Progress(v1::Progress { action, text }),
+    })
+}
+
+pub fn persistence_event(health: Health) -> v1::Event {
+    happening_now(Kind::PersistenceChanged(v1::PersistenceChanged { health: health.wire() }))
+}
+
+fn happening_now(kind: Kind) -> v1::Event {
+    v1::Event { time_ms: clock::wall(), kind: Some(kind), ..v1::Event::default() }
+}
+
+fn kind(record: &Record) -> Kind {
+    match record.event.clone() {
+        Event::SessionCreated(spec) => Kind::SessionCreated(v1::SessionCreated {
+            id: spec.id.clone(),
+            workspace: spec.workspace.clone(),
+            driver: driver(&spec.driver),
+            model: spec.settings.model.clone(),
+        }),
+        Event::StateChanged { state, reason } => {
+            Kind::StateChanged(v1::StateChanged { state: state.wire(), reason: reason.as_ref().map(name_of) })
+        }
+        Event::SettingsChanged(settings) => Kind::SettingsChanged(v1::SettingsChanged {
+            model: settings.model,
+            mode: settings.mode.wire(),
+            autonomy: settings.autonomy.wire(),
+        }),
+        Event::ErrorRecorded(Problem { message, hint }) => Kind::ErrorRecorded(v1::ErrorRecorded { message, hint }),
+        Event::Notice { topic, text, to_model } => Kind::Notice(v1::Notice { topic, text, to_model }),
+
+        Event::MessageQueued { text, .. } => {
+            Kind::MessageQueued(v1::MessageQueued { id: record.seq, text: text.to_string() })
+        }
+        Event::MessageDelivered { id } => Kind::MessageDelivered(v1::MessageDelivered { id }),
+        Event::TurnStarted { turn } => Kind::TurnStarted(v1::TurnStarted { turn }),
+        Event::Ending(ending) => Kind::Ending(v1::Ending { outcome: ending.outcome.wire() }),
+        Event::TurnEnded(end) => Kind::TurnEnded(turn_end(end)),
+
+        Event::ModelReplied(reply) => Kind::ModelReplied(v1::ModelReplied {
+            text: reply.text.clone(),
+            reasoning: reply.reasoning.clone(),
+            calls: (reply.calls.iter().cloned())
+                .map(|call| v1::ToolCall { tool: call.name, arguments: call.arguments })
+                .collect(),
+            usage: Some(usage(reply.usage)),
+            cost: reply.cost_micros.map(dollars),
+        }),
+        Event::ModelFailed { failure, failures, retry } => Kind::ModelFailed(v1::ModelFailed {
+            message: failure.message,
+            retry_at_ms: retry.map(|retry| retry.at),
+            failures,
+        }),
+        Event::PlanUpdated { steps } => Kind::PlanUpdated(v1::PlanUpdated { steps: plan(steps) }),
+        Event::QuestionAsked { question } => Kind::QuestionAsked(v1::QuestionAsked { question }),
+
+        Event::CallRequested { action, tool, assessment } => Kind::CallRequested(v1::CallRequested {
+            action,
+            tool,
+            title: assessment.title,
+            level: assessment.level.wire(),
+        }),
+        Event::ApprovalRequested(request) => Kind::ApprovalRequested(approval(request)),
+        Event::ApprovalAnswered { action, answer, message } => {
+            Kind::ApprovalAnswered(v1::ApprovalAnswered { action, answer: answer.wire(), message })
+        }
+        Event::CallStarted { action } => Kind::CallStarted(v1::CallStarted { action }),
+        Event::CallFinished { action, result, duration_ms } => {
+            Kind::CallFinished(v1::CallFinished { duration_ms, ..call_result(action, result) })
+        }
+        Event::LateResult { action, result } => Kind::LateResult(call_result(action, result)),
+        Event::JobStarted { job, command } => Kind::JobStarted(v1::JobStarted { job, command }),
+        Event::JobEnded { job, exit_code } => Kind::JobEnded(v1::JobEnded { job, exit_code }),
+
+        Event::CheckpointTaken(checkpoint) => Kind::CheckpointTaken(v1::CheckpointTaken {
+            number: checkpoint.number,
+            label: checkpoint.label,
+            changed: checkpoint.snapshot.changed,
+        }),
+        Event::CheckpointFailed { message, .. } => Kind::CheckpointFailed(v1::CheckpointFailed { message }),
+        Event::Rewound(rewind) => Kind::Rewound(v1::Rewound {
+            checkpoint: rewind.checkpoint,
+            files: rewind.files,
+            conversation: rewind.conversation.is_some(),
+            to_seq: rewind.to_seq,
+        }),
+
+        Event::RunnerLost { runner, detail, attempt } => {
+            Kind::RunnerLost(v1::RunnerLost { runner: runner.wire(), detail, attempt })
+        }
+        Event::ProofObtained { stopped } => Kind::ProofObtained(v1::ProofObtained { stopped: processes(stopped) }),
+        Event::ProofRefused(refused) => Kind::ProofRefused(refusal(refused)),
+        Event::ProofOverridden => Kind::ProofOverridden(v1::ProofOverridden {}),
+        Event::ResumeExpired => Kind::Notice(v1::Notice {
+            topic: "recovery".to_owned(),
+            text: "This turn was cut short too long ago to go on by itself. It waits for `grinta retry`.".to_owned(),
+            to_model: false,
+        }),
+        Event::Resumed { attempt, max_attempts } => Kind::Resumed(v1::Resumed { attempt, max_attempts }),
+        Event::Suspended => Kind::Suspended(v1::Suspended {}),
+    }
+}
+
+fn call_result(action: ActionId, result: CallResult) -> v1::CallFinished {
+    let CallResult { status, output, exit_code, diff } = result;
+    v1::CallFinished { action, status: status.wire(), output: output.to_string(), exit_code, diff, duration_ms: 0 }
+}
+
+fn processes(names: Vec<ProcessName>) -> Vec<v1::ProcessName> {
+    names.into_iter().map(|ProcessName { pid, command }| v1::ProcessName { pid, command }).collect()
+}
+
+pub(super) fn refusal(Refusal { reason, remaining, detail }: Refusal) -> v1::ProofRefused {
+    v1::ProofRefused { reason, remaining: processes(remaining), detail }
+}
+
+pub(super) fn approval(Approval { action, tool, assessment }: Approval) -> v1::ApprovalRequested {
+    v1::ApprovalRequested {
+        action,
+        tool,
+        title: assessment.title,
+        level: assessment.level.wire(),
+        reasons: assessment.reasons,
+        preview: assessment.preview,
+        grantable: assessment.grant.is_some(),
+    }
+}
+
+pub(super) fn turn_end(TurnEnd { turn, outcome, answer, problem: cause, exit_code }: TurnEnd) -> v1::TurnEnded {
+    v1::TurnEnded { turn, outcome: outcome.wire(), answer, problem: cause.map(problem), exit_code }
+}
+
+pub(super) fn problem(Problem { message, hint }: Problem) -> v1::Problem {
+    v1::Problem { message, hint }
+}
+
+pub(super) fn plan(steps: Vec<PlanStep>) -> Vec<v1::PlanStep> {
+    steps.into_iter().map(|step| v1::PlanStep { text: step.text, status: step.status.wire() }).collect()
+}
+
+pub fn usage(Usage { input, cache_read, cache_write, output }: Usage) -> v1::Usage {
+    v1::Usage { input, cache_read, cache_write, output }
+}

@@ -1,0 +1,57 @@
+//! Enums that have the same variants in the domain and on the wire.
+
+use grinta_engine::event::{Runner, StepStatus, TurnOutcome};
+use grinta_engine::{Answer, CallStatus, Outcome, State};
+use grinta_policy::{Autonomy, Decision, Level, Mode, Profile};
+use grinta_proto::v1;
+
+use crate::error::{Error, Result};
+use crate::journal::Health;
+
+pub trait Wire: Sized {
+    fn wire(self) -> i32;
+
+    /// Gives `None` for an unset field.
+    fn from_wire(number: i32) -> Result<Option<Self>>;
+}
+
+macro_rules! same_variants {
+    ($($domain:ident = $wire:ident { $($variant:ident),* })*) => {$(
+        impl Wire for $domain {
+            fn wire(self) -> i32 {
+                match self {
+                    $(Self::$variant => v1::$wire::$variant.into(),)*
+                }
+            }
+
+            fn from_wire(number: i32) -> Result<Option<Self>> {
+                match v1::$wire::try_from(number) {
+                    Ok(v1::$wire::Unspecified) => Ok(None),
+                    $(Ok(v1::$wire::$variant) => Ok(Some(Self::$variant)),)*
+                    Err(_) => Err(Error::invalid(
+                        format!("this daemon knows no {} numbered {number}", stringify!($wire)),
+                        "if the client is newer, run `grinta daemon restart`",
+                    )),
+                }
+            }
+        }
+    )*};
+}
+
+same_variants! {
+    State = State {
+        Starting, Running, AwaitingInput, AwaitingApproval, Retrying, RateLimited, Quarantined, Finished, Stopped, Error
+    }
+    Outcome = Outcome { Working, Finished, Failed, Stopped, Interrupted, NeedsPerson, Quarantined }
+    TurnOutcome = TurnOutcome { Finished, Interrupted, Stopped, Limited, Failed }
+    CallStatus = CallStatus { Ok, Failed, Refused, TimedOut, Interrupted, NotStarted }
+    StepStatus = StepStatus { Pending, InProgress, Completed }
+    Runner = Runner { Daemon, Keeper, Agent }
+    Answer = Answer { Once, Session, Deny }
+    Health = PersistenceHealth { Ok, Degraded, Failed }
+    Mode = Mode { Agent, Plan, Chat }
+    Autonomy = Autonomy { Conservative, Balanced, Full }
+    Profile = Profile { Standard, HardenedLocal, SandboxedLocal }
+    Level = Level { ReadOnly, Ordinary, High, Critical }
+    Decision = Decision { Run, Ask, Refuse }
+}

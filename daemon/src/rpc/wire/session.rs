@@ -1,0 +1,71 @@
+//! Sessions on the wire.
+
+use grinta_engine::{Driver, Outcome, State};
+use grinta_proto::v1;
+
+use super::event::{approval, plan, problem, refusal, turn_end, usage};
+use super::{Wire, dollars};
+use crate::directory::View;
+use crate::error::Error;
+use crate::journal::Health;
+use crate::logging::name_of;
+
+pub fn session(view: &View) -> v1::Session {
+    let summary = view.summary.clone();
+    v1::Session {
+        id: summary.id,
+        name: summary.name,
+        state: summary.state.wire(),
+        reason: summary.reason.as_ref().map(name_of),
+        outcome: summary.outcome.wire(),
+        attempt: summary.attempt,
+        max_attempts: summary.max_attempts,
+        workspace: summary.workspace,
+        persistence_health: view.health.wire(),
+        warnings: view.health.warning().into_iter().map(str::to_owned).collect(),
+        driver: driver(&summary.driver),
+        title: summary.title,
+        model: summary.settings.model,
+        mode: summary.settings.mode.wire(),
+        autonomy: summary.settings.autonomy.wire(),
+        profile: summary.settings.profile.wire(),
+        keep_alive: summary.keep_alive,
+        created_ms: summary.created,
+        updated_ms: summary.updated,
+        last_seq: view.seq,
+        turns: summary.turns,
+        last_turn: summary.last_turn.map(turn_end),
+        approval: summary.approval.map(approval),
+        question: summary.question,
+        quarantine: summary.quarantine.map(refusal),
+        last_error: summary.last_error.map(problem),
+        retry_at_ms: summary.retry_at,
+        usage: Some(usage(summary.usage)),
+        cost: summary.cost_micros.map(dollars),
+        context_tokens: summary.context_tokens,
+        context_limit: summary.settings.context_tokens,
+        queued: summary.queued as u32,
+        outstanding: summary.outstanding as u32,
+        plan: plan(summary.plan),
+        jobs: summary.jobs.into_iter().map(|(job, command)| v1::JobStarted { job, command }).collect(),
+    }
+}
+
+/// So that a list shows it, and does not hide that something is wrong.
+pub fn unreadable_session(id: &str, error: Error) -> v1::Session {
+    v1::Session {
+        id: id.to_owned(),
+        state: State::Error.wire(),
+        reason: Some("journal_unreadable".to_owned()),
+        outcome: Outcome::Failed.wire(),
+        persistence_health: Health::Failed.wire(),
+        last_error: Some(problem(error.into())),
+        ..v1::Session::default()
+    }
+}
+
+pub(super) fn driver(driver: &Driver) -> i32 {
+    match driver {
+        Driver::Own => v1::Driver::Own.into(),
+    }
+}

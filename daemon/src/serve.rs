@@ -1,0 +1,109 @@
+//! The daemon's life: take the lock, recover, serve, and close.
+
+use std::fs::{self, Permissions};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use grinta_proto::Endpoint;
+use runner_core::{LockError, RunnerLock, Supervisor};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::daemon::Daemon;
+use crate::layout::Layout;
+use crate::socket::Socket;
+use crate::{directory, logging, restart, rpc, session};
+
+/// How long sessions get to stop their calls and write their journals. What is left is then reaped.
+const SESSIONS_PATIENCE: Duration = Duration::from_secs(8);
+/// How long clients get to read the last events.
+const CLIENTS_PATIENCE: Duration = Duration::from_millis(500);
+/// The daemon mostly waits, and more threads would only hold more memory.
+const MOST_WORKERS: usize = 4;
+
+pub fn serve(endpoint: &Endpoint, supervised: bool) -> anyhow::Result<ExitCode> {
+    // Nobody listens after the first start.
+    let tell_parent = |text: &str| drop(supervised.then(|| std::io::stdout().write_all(text.as_bytes())));
+    let served = match RunnerLock::acquire(endpoint.state_dir()) {
+        Ok(lock) => run(endpoint, &lock, !supervised, || tell_parent(restart::READY)),
+        Err(LockError::Held { .. }) if supervised => {
+            tell_parent(restart::HELD);
+            return Ok(ExitCode::SUCCESS);
+        }
+        Err(error @ LockError::Held { .. }) => Err(anyhow!("{error}\nhint: end it with `grinta daemon stop`")),
+        Err(error) => Err(anyhow!("{error}\nhint: set GRINTA_STATE_DIR to a directory that you can write")),
+    };
+    served.inspect_err(|error| tell_parent(&format!("{error:#}\n")))
+}
+
+fn run(endpoint: &Endpoint, lock: &RunnerLock, echo: bool, ready: impl FnOnce()) -> anyhow::Result<ExitCode> {
+    let layout = Layout::new(endpoint.state_dir());
+    fs::set_permissions(layout.root(), Permissions::from_mode(0o700)).map_err(|error| {
+        anyhow!("cannot make {} private: {error}\nhint: use a directory of your own", layout.root().display())
+    })?;
+    logging::install(&layout, echo);
+    let workers = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MOST_WORKERS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    let result = runtime.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        // A closed terminal must not end the sessions.
+        let _hangup = signal(SignalKind::hangup())?;
+        let supervisor = Supervisor::open(lock).context("cannot read the lineage journal")?;
+        let daemon = Arc::new(Daemon::new(endpoint, supervisor));
+        let socket =
+            Socket::bind(endpoint).with_context(|| format!("cannot listen on {}", endpoint.socket().display()))?;
+
+        session::recover_all(&daemon);
+        let mut server = tokio::spawn(rpc::serve(daemon.clone(), socket.connections()));
+        ready();
+        tracing::info!(pid = std::process::id(), version = grinta_proto::VERSION, "DAEMON_STARTED");
+        let scanner = daemon.clone();
+        std::thread::Builder::new().name("scan".into()).spawn({
+            let runtime = tokio::runtime::Handle::current();
+            move || {
+                let _entered = runtime.enter();
+                directory::scan(&scanner);
+            }
+        })?;
+
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            () = daemon.closing.cancelled() => {}
+            // The sessions are left to the next daemon, as after any crash.
+            failed = &mut server => return Err(anyhow!("the server ended by itself: {failed:?}")),
+        }
+        let code = close(&daemon).await;
+        let _ = tokio::time::timeout(CLIENTS_PATIENCE, &mut server).await;
+        server.abort();
+        // Under the lock, so that it cannot be a successor's.
+        let _ = fs::remove_file(endpoint.socket());
+        Ok(code)
+    });
+    runtime.shutdown_background();
+    result
+}
+
+async fn close(daemon: &Arc<Daemon>) -> ExitCode {
+    daemon.closing.cancel();
+    daemon.actors.close();
+    if tokio::time::timeout(SESSIONS_PATIENCE, daemon.actors.wait()).await.is_err() {
+        tracing::warn!(sessions = daemon.actors.len(), "some sessions did not close in time");
+    }
+    let verdict = daemon.supervisor.close(session::STOP_GRACE).await;
+    daemon.index.flush();
+    daemon.closed.cancel();
+    match verdict {
+        Ok(_) => {
+            tracing::info!("DAEMON_STOPPED");
+            ExitCode::SUCCESS
+        }
+        Err(refusal) => {
+            tracing::error!(%refusal, "DAEMON_STOPPED without proof that every process is gone");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Starting effects. Each runs as a task and answers with an input.
+
+use grinta_engine::conversation::ToolCall;
+use grinta_engine::{ActionId, CallResult, CallStatus, Effect, Input};
+use tokio::task::AbortHandle;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::{Actor, model, recovery};
+use crate::tools::{self, Call};
+
+impl Actor {
+    /// Starts what the journal allows, and says whether the engine was given more to decide.
+    pub(super) fn start_effects(&mut self) -> bool {
+        let mut answers = Vec::new();
+        let mut held: Vec<Effect> = Vec::new();
+        for effect in std::mem::take(&mut self.effects) {
+            let waits =
+                self.disk_error.is_some() && effect.writes() || self.journal.is_backlog_full() && !effect.winds_down();
+            match effect {
+                // A user can end a turn on a full disk.
+                Effect::Checkpoint(_) if waits && self.session.is_ending() => {
+                    answers.push(Input::Checkpointed(Err("the disk refuses writes".to_owned())));
+                }
+                _ if waits => held.push(effect),
+                Effect::CancelModel => {
+                    held.retain(|effect| !matches!(effect, Effect::RequestModel { .. }));
+                    self.model_request.take().inspect(|request| request.abort());
+                }
+                Effect::CancelCall { action } => {
+                    let is_call =
+                        |effect: &mut Effect| matches!(effect, Effect::RunCall { action: of, .. } if *of == action);
+                    if held.extract_if(.., is_call).count() > 0 {
+                        let text = "This call never started: it was waiting for the session's journal to be written.";
+                        answers.push(Input::CallReturned {
+                            action,
+                            result: CallResult::new(CallStatus::NotStarted, text),
+                        });
+                    }
+                    self.calls.get(&action).inspect(|cancel| cancel.cancel());
+                }
+                Effect::RequestModel { request } => {
+                    let answer = model::request(self.context.clone(), &self.session);
+                    self.model_request =
+                        Some(self.spawn(async move { Input::ModelAnswered { request, answer: answer.await } }));
+                }
+                Effect::RunCall { action, call, .. } => self.run_call(action, call),
+                Effect::Checkpoint(_) => {
+                    answers.push(Input::Checkpointed(Err("this daemon takes no checkpoints".to_owned())));
+                }
+                Effect::Reap { force } => {
+                    let context = self.context.clone();
+                    self.spawn(async move { Input::Reaped(recovery::reap(&context, force).await) });
+                }
+            }
+        }
+        self.effects = held;
+        let more = !answers.is_empty();
+        answers.into_iter().for_each(|answer| self.tell(answer));
+        more
+    }
+
+    fn run_call(&mut self, action: ActionId, ToolCall { name, arguments, .. }: ToolCall) {
+        let cancel = CancellationToken::new();
+        self.calls.insert(action, cancel.clone());
+        let call = Call { action, arguments, context: self.context.clone(), cancel };
+        self.spawn(async move { Input::CallReturned { action, result: tools::run(&name, call).await } });
+    }
+
+    /// The answer goes through the mailbox, behind whatever the task posted while it ran.
+    pub(super) fn spawn(&mut self, task: impl Future<Output = Input> + Send + 'static) -> AbortHandle {
+        let context = self.context.clone();
+        self.tasks.spawn(async move { context.post(task.await) }.in_current_span())
+    }
+}

@@ -1,0 +1,26 @@
+//! One actor for each session that is not at rest.
+//!
+//! The actor feeds inputs to the engine, commits the events, and only then runs the effects. Effects
+//! run as tasks, with a [`Context`], and come back as inputs. Everyone else reaches the actor through
+//! [`ask`]. An actor never waits for another, so one stuck session delays no other.
+
+mod actor;
+mod birth;
+mod commit;
+mod context;
+mod effects;
+mod log;
+mod mailbox;
+mod model;
+mod recovery;
+mod removal;
+mod residence;
+mod tenancy;
+
+pub use actor::Actor;
+pub use birth::create;
+pub use context::{Context, STOP_GRACE};
+pub use mailbox::{Mailbox, ask, ask_durably, is_awake, wake};
+pub use recovery::{recover_all, refusal};
+pub use removal::remove;
+pub use tenancy::ask_with_lease;

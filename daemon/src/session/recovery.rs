@@ -1,0 +1,125 @@
+//! Opening a session from its journal, and collecting what a dead daemon left of it.
+//!
+//! Every opening goes this way, whether or not anything crashed, so recovery is no second code path.
+
+use std::collections::BTreeSet;
+use std::io::{self, BufReader};
+use std::sync::Arc;
+use std::time::Duration;
+
+use grinta_engine::Input;
+use grinta_engine::event::{ProcessName, Refusal};
+use runner_core::Named;
+
+use super::mailbox::Mailbox;
+use super::{Actor, Context, STOP_GRACE, wake};
+use crate::daemon::Daemon;
+use crate::directory::{self, Entry, Status};
+use crate::error::{Error, Kind, Result};
+use crate::journal::{Journal, JournalFile, ReplayError, Tail, replay};
+use crate::setup::Setup;
+use crate::tools;
+
+/// An event names no more processes than this.
+const NAMED_PROCESSES: usize = 100;
+/// How often the processes of a session that cannot be opened are reaped again.
+const REAP_RETRY: Duration = Duration::from_secs(5);
+
+/// Starts an actor for each session that was not at rest. None of them is waited for.
+pub fn recover_all(daemon: &Arc<Daemon>) {
+    let owners = daemon.supervisor.inherited().into_keys();
+    for id in daemon.leases.holders().into_iter().chain(owners).collect::<BTreeSet<_>>() {
+        if let Ok(entry) = daemon.directory.enter(&id, None, Status::Loading) {
+            wake(daemon, &entry);
+        }
+    }
+}
+
+/// With a `fault`, the turn fails instead of going on.
+pub(super) async fn open(
+    daemon: &Arc<Daemon>,
+    entry: &Arc<Entry>,
+    mailbox: &Mailbox,
+    fault: Option<Error>,
+) -> Result<Box<Actor>> {
+    let (id, layout) = (entry.id(), &daemon.layout);
+    let opened = tokio::task::block_in_place(|| {
+        let file = JournalFile::open(layout, id)?;
+        Ok((replay(BufReader::new(file.file()), u64::MAX)?, file))
+    });
+    let (replayed, file) = opened.map_err(|error: ReplayError| {
+        let missing = matches!(&error, ReplayError::Io(error) if error.kind() == io::ErrorKind::NotFound);
+        if missing || matches!(error, ReplayError::Unborn) {
+            daemon.directory.remove(entry);
+        }
+        directory::unreadable(daemon, id, &error)
+    })?;
+    let (journal, spec) = (Journal::resume(file, &replayed), replayed.session.spec().clone());
+    let setup = Setup::of(&spec)?;
+    let environment = setup.environment.recall(layout, id);
+    let context = Context::new(daemon, entry, mailbox, &spec, setup, environment);
+    let held = daemon.supervisor.collect(id).await.into_iter().filter_map(|held| tools::collected(&context, held));
+    let restarted = Input::Restarted { held: held.collect(), has_processes: context.has_processes() };
+
+    let mut actor = Actor::new(context, replayed.session, journal);
+    let damage = (replayed.tail == Tail::Damaged).then(|| {
+        let message = format!(
+            "the journal is damaged after event {}, so the session may have done more than it shows",
+            actor.session.seq()
+        );
+        Error::new(Kind::Unreadable, message).hint(format!(
+            "the rest is in {}; check the workspace, then go on with `grinta retry {id}`",
+            layout.lost_events(id).display()
+        ))
+    });
+    if let Some(fault) = fault.or(damage).or(actor.take_up_workspace().err()) {
+        actor.tell(Input::Failed(fault.into()));
+    }
+    actor.tell(restarted);
+    Ok(actor)
+}
+
+impl Actor {
+    fn take_up_workspace(&mut self) -> Result<()> {
+        if self.session.is_at_rest() && !self.context.has_processes() {
+            return Ok(());
+        }
+        self.marked = false;
+        if self.session.may_write(self.session.settings()) {
+            return self.hold_workspace();
+        }
+        // A job may be older than the switch to a mode that does not write.
+        if !self.context.has_processes() {
+            self.daemon.leases.release(self.entry.id());
+        }
+        self.prepare_to_work(None)
+    }
+}
+
+pub(super) async fn reap(context: &Context, force: bool) -> std::result::Result<Vec<ProcessName>, Refusal> {
+    let supervisor = &context.daemon.supervisor;
+    if force {
+        return supervisor.force(context.id(), STOP_GRACE).await.map(refusal).map_or(Ok(Vec::new()), Err);
+    }
+    supervisor.reap(context.id(), STOP_GRACE).await.map(|proof| names(proof.stopped())).map_err(refusal)
+}
+
+/// A session whose journal is gone or unreadable still holds its workspace until its processes are.
+pub(super) async fn reap_without_session(daemon: Arc<Daemon>, id: String) {
+    while let Err(refusal) = daemon.supervisor.reap(&id, STOP_GRACE).await {
+        tracing::warn!(session = id, %refusal, "PROOF_REFUSED");
+        if daemon.closing.run_until_cancelled(tokio::time::sleep(REAP_RETRY)).await.is_none() {
+            return;
+        }
+    }
+    daemon.leases.clear(&id);
+}
+
+pub fn refusal(refusal: runner_core::Refusal) -> Refusal {
+    Refusal { reason: refusal.reason.as_str().to_owned(), remaining: names(&refusal.remaining), detail: refusal.detail }
+}
+
+fn names(processes: &[Named]) -> Vec<ProcessName> {
+    let name = |process: &Named| ProcessName { pid: process.pid, command: process.name.clone() };
+    processes.iter().take(NAMED_PROCESSES).map(name).collect()
+}

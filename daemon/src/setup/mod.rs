@@ -1,0 +1,142 @@
+//! What a session is given when it is created: its workspace, config, environment, model and tools.
+
+mod environment;
+mod prompt;
+
+use std::path::{Path, PathBuf};
+
+pub use environment::Environment;
+use grinta_engine::conversation::ToolSpec;
+use grinta_engine::{Limits, Settings, Spec};
+use grinta_models::{Model, ModelConfig};
+use grinta_policy::{Autonomy, Mode, Profile};
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::error::{Error, Kind, Result};
+use crate::tools;
+
+/// Flags, which override the config.
+#[derive(Debug, Default)]
+pub struct Options {
+    pub model: Option<String>,
+    pub base_url: Option<String>,
+    pub mode: Option<Mode>,
+    pub autonomy: Option<Autonomy>,
+    pub profile: Option<Profile>,
+    pub max_steps: Option<u32>,
+    pub max_cost_micros: Option<u64>,
+    pub keep_alive: bool,
+}
+
+/// Stored in the session's first event. The prompt and the tools are fixed there, so that requests
+/// stay append-only across restarts and upgrades.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Setup {
+    pub config: Config,
+    /// Without its secrets.
+    pub environment: Environment,
+    pub system_prompt: String,
+    pub tools: Vec<ToolSpec>,
+}
+
+impl Setup {
+    pub fn of(spec: &Spec) -> Result<Self> {
+        Self::deserialize(&spec.setup).map_err(|error| {
+            Error::new(
+                Kind::Unreadable,
+                format!("session {} has a setup that this version cannot read: {error}", spec.id),
+            )
+            .hint("upgrade Grinta; nothing has been touched")
+        })
+    }
+}
+
+pub struct Prepared {
+    /// With no id, name or key yet.
+    pub spec: Spec,
+    pub environment: Environment,
+    pub notices: Vec<String>,
+}
+
+/// Checks everything that can be checked before the session exists. For a `preview`, having no
+/// model is not an error.
+pub fn prepare(workspace: &str, environment: Environment, options: &Options, preview: bool) -> Result<Prepared> {
+    let workspace = canonical_workspace(workspace)?;
+    let config = Config::load(&environment)?;
+    let mut notices = Vec::new();
+    let mut settings = Settings {
+        mode: options.mode.unwrap_or_default(),
+        autonomy: options.autonomy.unwrap_or_default(),
+        profile: options.profile.unwrap_or_default(),
+        ..Settings::default()
+    };
+
+    let named = options.model.clone().or_else(|| config.model.name.clone());
+    let chosen = named.map_or_else(
+        || {
+            let choice = grinta_models::choose(&|name| environment.get(name).map(str::to_owned))?;
+            notices.push(format!("using {}, since {} is set", choice.name, choice.variable));
+            Ok(choice.name)
+        },
+        Ok,
+    );
+    match chosen {
+        Ok(name) => {
+            // The config's URL is for the config's provider, and another's key must not go there.
+            let provider = |name: &str| name.split('/').next().map(str::to_owned);
+            let own_url = config.model.name.as_deref().is_none_or(|own| provider(own) == provider(&name));
+            settings.base_url = options.base_url.clone().or_else(|| config.model.base_url.clone().filter(|_| own_url));
+            settings.model = name;
+            settings.context_tokens = model(&config, &settings, &workspace, &environment)?.context_tokens();
+        }
+        Err(_) if preview => {}
+        Err(error) => return Err::<_, Error>(error),
+    }
+
+    let limits = Limits {
+        max_steps: options.max_steps,
+        max_cost_micros: options.max_cost_micros,
+        max_attempts: config.recovery.max_attempts.get(),
+        resume_within_ms: config.recovery.resume_within_seconds.saturating_mul(1000),
+        ..Limits::default()
+    };
+    let system_prompt = prompt::system_prompt(&config, &workspace, settings.mode, &mut notices);
+    let setup = Setup {
+        system_prompt: environment.masker().mask(&system_prompt).into_owned(),
+        tools: tools::offered(&config)?,
+        environment: environment.without_secrets(),
+        config,
+    };
+    let spec = Spec {
+        workspace: workspace.to_string_lossy().into_owned(),
+        settings,
+        limits,
+        keep_alive: options.keep_alive,
+        setup: serde_json::to_value(setup).expect("a setup is plain data"),
+        ..Spec::default()
+    };
+    Ok(Prepared { spec, environment, notices })
+}
+
+pub fn model(config: &Config, settings: &Settings, workspace: &Path, environment: &Environment) -> Result<Model> {
+    let config =
+        ModelConfig { name: Some(settings.model.clone()), base_url: settings.base_url.clone(), ..config.model.clone() };
+    Ok(Model::new(&config, workspace, &|name| environment.get(name).map(str::to_owned))?)
+}
+
+pub fn canonical_workspace(path: &str) -> Result<PathBuf> {
+    let refuse = |why: &dyn std::fmt::Display| {
+        Error::invalid(format!("cannot work in {path:?}: {why}"), "name an existing directory with -C")
+    };
+    if !Path::new(path).is_absolute() {
+        return Err(refuse(&"it is not an absolute path"));
+    }
+    match std::fs::canonicalize(path) {
+        Ok(path) if !path.is_dir() => Err(refuse(&"it is not a directory")),
+        Ok(path) if path.to_str().is_none() => Err(refuse(&"its real path is not UTF-8")),
+        Ok(path) => Ok(path),
+        Err(error) => Err(refuse(&error)),
+    }
+}

@@ -1,0 +1,98 @@
+//! A process's output as text for the model: masked, then decoded, then bounded.
+
+use grinta_policy::{MaskStream, Masker};
+
+/// The model gets this much of the start and of the end, and a count of what is between.
+const HEAD_BYTES: usize = 10 << 10;
+const TAIL_BYTES: usize = 20 << 10;
+
+pub struct Capture {
+    mask: MaskStream,
+    /// The start of a character whose end has not come yet.
+    partial: Vec<u8>,
+    head: String,
+    dropped: u64,
+    tail: String,
+}
+
+impl Capture {
+    pub fn new(masker: &Masker) -> Self {
+        Self { mask: masker.stream(), partial: Vec::new(), head: String::new(), dropped: 0, tail: String::new() }
+    }
+
+    /// Gives the text that this adds.
+    pub fn push(&mut self, bytes: &[u8]) -> String {
+        self.partial.append(&mut self.mask.push(bytes));
+        let unfinished = self.partial.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let whole: Vec<_> = self.partial.drain(..self.partial.len() - unfinished).collect();
+        self.keep(&whole)
+    }
+
+    /// Bytes were lost before they got here.
+    pub fn skip(&mut self, bytes: u64) {
+        self.finish();
+        self.dropped += bytes + std::mem::take(&mut self.tail).len() as u64;
+    }
+
+    /// The stream has ended, so nothing is held back any longer.
+    pub fn finish(&mut self) {
+        let mut rest = std::mem::take(&mut self.partial);
+        rest.append(&mut self.mask.finish());
+        self.keep(&rest);
+    }
+
+    fn keep(&mut self, bytes: &[u8]) -> String {
+        // Some model servers refuse a NUL.
+        let text = String::from_utf8_lossy(bytes).replace('\0', "\u{2400}");
+        let room = if self.dropped == 0 && self.tail.is_empty() { HEAD_BYTES - self.head.len() } else { 0 };
+        let (head, tail) = text.split_at(text.floor_char_boundary(room));
+        self.head.push_str(head);
+        self.tail.push_str(tail);
+        let excess = self.tail.ceil_char_boundary(self.tail.len().saturating_sub(TAIL_BYTES));
+        self.tail.drain(..excess);
+        self.dropped += excess as u64;
+        text
+    }
+
+    /// What has been kept since the last call.
+    pub fn take(&mut self) -> String {
+        let (head, tail) = (std::mem::take(&mut self.head), std::mem::take(&mut self.tail));
+        match std::mem::take(&mut self.dropped) {
+            0 => head + &tail,
+            dropped => format!("{head}\n[… {dropped} bytes dropped …]\n{tail}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn captured(bytes: &[u8], chunk: usize) -> String {
+        let mut capture = Capture::new(&Masker::default());
+        bytes.chunks(chunk).for_each(|chunk| drop(capture.push(chunk)));
+        capture.finish();
+        capture.take()
+    }
+
+    #[test]
+    fn where_the_reads_fall_changes_nothing() {
+        let bytes = ["語😀".as_bytes(), b"\xff\0", "é".as_bytes(), b"\xf0\x9f"].concat();
+        for chunk in 1..=bytes.len() {
+            assert_eq!(captured(&bytes, chunk), "語😀\u{fffd}\u{2400}é\u{fffd}");
+        }
+    }
+
+    #[test]
+    fn the_cuts_fall_between_characters_and_count_every_byte() {
+        for padding in 0..4 {
+            let text = "x".repeat(padding) + &"😀".repeat(20_000);
+            let kept = captured(text.as_bytes(), 4093);
+            let (head, rest) = kept.split_once("\n[… ").unwrap();
+            let (dropped, tail) = rest.split_once(" bytes dropped …]\n").unwrap();
+            assert!(text.starts_with(head) && text.ends_with(tail));
+            assert_eq!(head.len() + dropped.parse::<usize>().unwrap() + tail.len(), text.len());
+            assert!(head.len() + tail.len() <= HEAD_BYTES + TAIL_BYTES);
+        }
+    }
+}

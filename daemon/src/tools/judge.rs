@@ -1,0 +1,51 @@
+//! Where the engine's question about a call meets the tools and the policy.
+
+use std::time::Duration;
+
+use grinta_engine::conversation::ToolCall;
+use grinta_engine::{ActionId, Assessment, Judge, Settings};
+use grinta_policy::{Action, Level, Places, Policy};
+
+use crate::session::Context;
+
+/// A longer title is cut. The model's own reply has the whole of it.
+const TITLE_BYTES: usize = 4 << 10;
+
+pub(super) struct Judging<'a> {
+    pub context: &'a Context,
+    policy: Policy,
+}
+
+impl Judging<'_> {
+    pub fn assess(&self, title: &str, action: Action<'_>, timeout: Duration) -> Assessment {
+        let verdict = self.policy.judge(action);
+        let mut title = self.context.mask(title);
+        if title.len() > TITLE_BYTES {
+            title = format!("{}…", &title[..title.floor_char_boundary(TITLE_BYTES)]);
+        }
+        Assessment {
+            title,
+            level: verdict.level,
+            decision: verdict.decision,
+            reasons: verdict.reasons.iter().map(|reason| self.context.mask(reason)).collect(),
+            grant: verdict.session_key.map(|key| blake3::hash(key.as_bytes()).to_hex()[..32].to_owned()),
+            preview: None,
+            destructive: verdict.level >= Level::High,
+            timeout_ms: timeout.as_millis() as u64,
+        }
+    }
+}
+
+impl Judge for Context {
+    fn assess(&self, _: ActionId, call: &ToolCall, settings: &Settings) -> Result<Assessment, String> {
+        let offered = self.setup.tools.iter().map(|tool| tool.name.as_str());
+        let Some(tool) = super::find(&call.name).filter(|_| offered.clone().any(|name| name == call.name)) else {
+            let offered: Vec<_> = offered.collect();
+            return Err(format!("There is no tool called {:?}. The tools are: {}.", call.name, offered.join(", ")));
+        };
+        let Settings { mode, autonomy, profile, .. } = *settings;
+        let policy =
+            Policy { mode, autonomy, profile, ..Policy::new(Places::new(&self.workspace, self.environment().home())) };
+        tool.assess(&call.arguments, &Judging { context: self, policy }).map_err(|complaint| self.mask(&complaint))
+    }
+}

@@ -1,0 +1,83 @@
+//! The model's tools, one file each.
+
+mod capture;
+mod job;
+mod jobs;
+mod judge;
+mod shell;
+
+use std::sync::Arc;
+
+use grinta_engine::conversation::ToolSpec;
+use grinta_engine::{ActionId, Assessment, CallResult, CallStatus};
+pub use jobs::Jobs;
+use judge::Judging;
+use serde::de::DeserializeOwned;
+pub use shell::collected;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::session::Context;
+
+/// In the order in which the model is offered them.
+const TOOLS: &[&dyn Tool] = &[&shell::Shell, &job::Job];
+
+/// What to tell the model about a call that cannot work.
+type Complaint = String;
+
+#[async_trait::async_trait]
+trait Tool: Sync {
+    fn name(&self) -> &'static str;
+
+    /// Its description and the JSON Schema of its arguments.
+    fn describe(&self) -> (&'static str, serde_json::Value);
+
+    /// Runs in the actor, so it must not wait for anything.
+    fn assess(&self, arguments: &str, judging: &Judging) -> std::result::Result<Assessment, Complaint>;
+
+    /// Once `call.cancel` fires, it stops its processes and returns `Interrupted` with its output so
+    /// far. The output must be masked and bounded.
+    async fn run(&self, call: &Call) -> std::result::Result<CallResult, Complaint>;
+}
+
+pub struct Call {
+    pub action: ActionId,
+    pub arguments: String,
+    pub context: Arc<Context>,
+    pub cancel: CancellationToken,
+}
+
+pub fn offered(config: &Config) -> Result<Vec<ToolSpec>> {
+    let enabled = config.tools.enabled.as_ref();
+    if let Some(unknown) = enabled.into_iter().flatten().find(|name| find(name).is_none()) {
+        let known: Vec<_> = TOOLS.iter().map(|tool| tool.name()).collect();
+        let hint = format!("choose from {}", known.join(", "));
+        return Err(Error::invalid(format!("`tools.enabled` names {unknown:?}, which is not a tool"), hint));
+    }
+    let chosen = TOOLS.iter().filter(|tool| enabled.is_none_or(|names| names.iter().any(|name| name == tool.name())));
+    let spec = |tool: &&dyn Tool| {
+        let (description, parameters) = tool.describe();
+        ToolSpec { name: tool.name().to_owned(), description: description.to_owned(), parameters }
+    };
+    Ok(chosen.map(spec).collect())
+}
+
+fn find(name: &str) -> Option<&'static dyn Tool> {
+    TOOLS.iter().copied().find(|tool| tool.name() == name)
+}
+
+pub async fn run(name: &str, call: Call) -> CallResult {
+    let result = match find(name) {
+        Some(tool) => tool.run(&call).await,
+        None => Err(format!("The tool {name} is no longer available.")),
+    };
+    result.unwrap_or_else(|complaint| CallResult::new(CallStatus::Failed, call.context.mask(&complaint)))
+}
+
+fn parse<T: DeserializeOwned>(arguments: &str) -> std::result::Result<T, Complaint> {
+    let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
+    serde_json::from_str(arguments).map_err(|error| {
+        format!("The arguments are not valid: {error}. Nothing was done. Call again with one JSON object that fits the tool's schema.")
+    })
+}
