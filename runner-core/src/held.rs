@@ -27,7 +27,7 @@ pub enum Fate {
     NeverStarted,
     Running,
     Exited(Exit),
-    /// The keeper is gone, and left no status.
+    /// The keeper is gone and left no status, or a reaper ended the root.
     Unknown,
 }
 
@@ -65,6 +65,14 @@ pub(crate) fn wake(host: &Host, record: &Record) {
     }
 }
 
+/// Notes on disk that a root that has no result yet is about to be signalled. On a full disk the
+/// note is lost, and only a second crash would then report the signal as the command's status.
+pub(crate) fn note_interruption(journal: &Journal, record: &Record, fate: Fate) {
+    if fate == Fate::Running && !record.interrupted {
+        let _ = journal.write(&record.name().to_string(), &Record { interrupted: true, ..record.clone() });
+    }
+}
+
 pub(crate) fn ask(journal: &Journal, record: &Record, with_output: bool) -> Held {
     let mut pieces = Vec::new();
     let deadline = Instant::now() + ANSWER_PATIENCE;
@@ -77,6 +85,7 @@ pub(crate) fn ask(journal: &Journal, record: &Record, with_output: bool) -> Held
     let (fate, end) = match status.root {
         Root::NeverStarted | Root::Failed(_) => (Fate::NeverStarted, 0),
         Root::Running { .. } => (Fate::Running, u64::MAX),
+        Root::Exited { offset, .. } if record.interrupted => (Fate::Unknown, offset),
         Root::Exited { exit, offset, .. } => (Fate::Exited(exit), offset),
     };
     // No piece straddles the exit, because the keeper pins its backlog there.

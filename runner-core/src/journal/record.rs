@@ -59,6 +59,9 @@ pub(crate) struct Record {
     pub members: Vec<Identity>,
     /// Every member that started at or before this tick, and still lives, is in `members`.
     pub sampled_through: u64,
+    /// A reaper found the root running and set out to stop it. If that reaper was cut short, the
+    /// exit that the keeper now holds is the reaper's doing, and not a result.
+    pub interrupted: bool,
 }
 
 impl Record {

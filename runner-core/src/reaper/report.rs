@@ -151,7 +151,11 @@ fn kept_exit(journal: &Journal, host: &Host, record: &Record, dry_run: bool) -> 
     if !dry_run {
         held::wake(host, record);
     }
-    let Fate::Exited(exit) = held::ask(journal, record, false).fate else { return None };
+    let fate = held::ask(journal, record, false).fate;
+    if !dry_run {
+        held::note_interruption(journal, record, fate);
+    }
+    let Fate::Exited(exit) = fate else { return None };
     Some(KeptExit { lineage: record.id, owner: record.owner.clone(), label: record.label.clone(), exit })
 }
 

@@ -98,6 +98,7 @@ impl Supervisor {
             root: None,
             members: Vec::new(),
             sampled_through: 0,
+            interrupted: false,
         }
     }
 

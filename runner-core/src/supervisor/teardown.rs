@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::{Shared, Supervisor};
 use crate::crash::{self, Point};
 use crate::journal::{Record, RecordName};
-use crate::reaper::{self, Proof, Refusal, Schedule, Verdict, combine};
-use crate::{blocking, joined, locked};
+use crate::reaper::{self, Proof, Refusal, Schedule, Target, Verdict, combine};
+use crate::{blocking, held, joined, locked};
 
 impl Supervisor {
     /// Stops every lineage of `owner`, inherited or its own, and proves them gone. Each that is
@@ -72,6 +72,10 @@ impl Shared {
             }
             (inheritance.targets(owner), inheritance.damaged(owner))
         };
+        for Target { record, .. } in &targets {
+            held::wake(&self.host, record);
+            held::note_interruption(journal, record, held::ask(journal, record, false).fate);
+        }
         let mut verdicts = self.reaper(Schedule::with_grace(grace)).reap_all(&targets);
         for (target, _) in targets.iter().zip(&verdicts).filter(|(_, verdict)| verdict.is_ok()) {
             crash::point(Point::LineageProved);

@@ -4,8 +4,11 @@
 //! below it, the kernel can say whether anything is left, and no test meets another's orphans.
 //! Run as root, each test is repeated as an ordinary user.
 
+mod bystanders;
+mod hostile;
+mod recovery;
+mod refusals;
 mod roles;
-#[allow(dead_code)]
 mod scene;
 mod streams;
 
@@ -46,7 +49,9 @@ macro_rules! tests {
 use tests;
 
 fn all() -> impl Iterator<Item = Test> {
-    [streams::tests()].into_iter().flatten()
+    [streams::tests(), hostile::tests(), bystanders::tests(), refusals::tests(), recovery::tests()]
+        .into_iter()
+        .flatten()
 }
 
 fn main() {

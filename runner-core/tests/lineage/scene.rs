@@ -125,6 +125,19 @@ impl Scene {
         self.record(owner).1["keeper"]["pid"].as_u64().unwrap() as u32
     }
 
+    /// Makes the journal look as if it was written with another boot `id`, or `machine` too.
+    pub fn move_journal(&self, field: &str) {
+        let boot = self.record("a").1["host"]["boot"].clone();
+        let disguise = |text: &str| {
+            let replace = |text: String, field| text.replace(boot[field].as_str().unwrap(), "0123");
+            ["id", field].into_iter().fold(text.to_owned(), replace)
+        };
+        for path in [self.files("lineage-"), self.files("writer-")].concat() {
+            fs::write(disguise(path.to_str().unwrap()), disguise(&fs::read_to_string(&path).unwrap())).unwrap();
+            fs::remove_file(path).unwrap();
+        }
+    }
+
     pub fn touch(&self, file: &str) {
         fs::write(self.root.join(file), "").unwrap();
     }
