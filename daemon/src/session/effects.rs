@@ -6,6 +6,7 @@ use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::residence::panic_if_provoked;
 use super::{Actor, model, recovery};
 use crate::tools::{self, Call};
 
@@ -61,10 +62,14 @@ impl Actor {
     }
 
     fn run_call(&mut self, action: ActionId, ToolCall { name, arguments, .. }: ToolCall) {
+        panic_if_provoked("actor", &arguments);
         let cancel = CancellationToken::new();
         self.calls.insert(action, cancel.clone());
         let call = Call { action, arguments, context: self.context.clone(), cancel };
-        self.spawn(async move { Input::CallReturned { action, result: tools::run(&name, call).await } });
+        self.spawn(async move {
+            panic_if_provoked("tool", &call.arguments);
+            Input::CallReturned { action, result: tools::run(&name, call).await }
+        });
     }
 
     /// The answer goes through the mailbox, behind whatever the task posted while it ran.

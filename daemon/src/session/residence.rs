@@ -54,3 +54,13 @@ pub(super) async fn reside(
     drop(inbox);
     recovery::reap_without_session(daemon, entry.id().to_owned()).await;
 }
+
+/// Lets a test cause a panic: at a call whose arguments hold `GRINTA_PANIC_ON`, a space and `place`.
+/// Release builds hold none of this.
+pub(super) fn panic_if_provoked(place: &str, arguments: &str) {
+    if cfg!(debug_assertions)
+        && let Ok(word) = std::env::var("GRINTA_PANIC_ON")
+    {
+        assert!(!arguments.contains(&format!("{word} {place}")), "provoked in the {place}");
+    }
+}
