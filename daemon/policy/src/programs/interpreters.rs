@@ -171,11 +171,11 @@ impl Reader<'_> {
 
 /// The start of the arguments of each call of one of `functions`.
 fn calls<'a>(code: &'a str, functions: &'a str) -> impl Iterator<Item = &'a str> {
+    let starts_processes = code.contains("child_process");
     functions.split_ascii_whitespace().flat_map(move |function| {
         code.match_indices(function).filter_map(move |(start, _)| {
             let is_longer_name = code[..start].ends_with(|c: char| c.is_alphanumeric() || c == '_');
-            // Of the things called `exec`, only a regular expression's is common.
-            let is_regex = function == "exec(" && code[..start].ends_with("/.");
+            let is_regex = function == "exec(" && code[..start].ends_with('.') && !starts_processes;
             let rest = &code[start + function.len()..];
             let rest = &rest[..rest.floor_char_boundary(CALL_BYTES)];
             (!is_longer_name && !is_regex).then(|| rest.split([')', ']', '\n']).next().unwrap_or(rest))

@@ -113,7 +113,7 @@ impl<'a> Reader<'a> {
         }
         // The grammar takes a NUL for the end of the text.
         let source = source.replace(UNKNOWN, words::UNKNOWN_IN_SOURCE);
-        let Some(tree) = syntax::parse(&source) else {
+        let Some((tree, source)) = syntax::parse(source) else {
             self.findings.unreadable("it is too tangled to parse");
             return Flow::Unknown;
         };
@@ -180,6 +180,7 @@ impl<'a> Reader<'a> {
         }
         let access = if access == Access::Delete && path.contains(ANY_DEPTH) { Access::DeleteTree } else { access };
         for location in self.locate(path) {
+            self.spend(location.path.len() / BYTES_PER_STEP);
             access::judge(self.findings, self.places, access, &location);
             // A search for everything, or for the name of a key, reaches whatever keys lie under its root.
             if let (Access::Read, Some((root, _))) = (access, path.split_once(ANY_DEPTH))
@@ -196,6 +197,7 @@ impl<'a> Reader<'a> {
 
     fn move_to(&mut self, directories: Vec<Location>) {
         for directory in &directories {
+            self.spend_on_text(directory.path.len());
             if !matches!(self.places.zone(directory), Zone::Workspace | Zone::WholeWorkspace | Zone::Control) {
                 let does = format!("works in {}, outside the workspace", quote(&directory.path));
                 self.findings.concern(Concern::OutsideDirectory, &does);

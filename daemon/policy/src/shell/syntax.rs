@@ -8,14 +8,52 @@ use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 /// stopped after one report for this many bytes, and a few to spare.
 const BYTES_PER_REPORT: usize = 8;
 const SPARE_REPORTS: usize = 100;
+/// A command with more `|` characters is not parsed: an error at the end of a pipeline takes memory by the square of
+/// its length, in one step that cannot be stopped.
+const MAX_PIPES: usize = 2048;
+/// In a here-document the lexer goes back to the start of the line for every `$`. It is stopped after reading this much.
+const MAX_LEXED_BYTES: usize = 8 << 20;
+const CHUNK_BYTES: usize = 256;
 
-pub(super) fn parse(source: &str) -> Option<Tree> {
+/// The tree, and the source that it is for: `source` itself, or a spelling of it that the grammar knows.
+pub(super) fn parse(source: String) -> Option<(Tree, String)> {
+    let tree = parse_exactly(&source)?;
+    if tree.root_node().has_error() && source.contains("<<") {
+        let respelled: String = source.split_inclusive('\n').map(|line| respell(line).unwrap_or(line.into())).collect();
+        if let Some(tree) = parse_exactly(&respelled).filter(|tree| !tree.root_node().has_error()) {
+            return Some((tree, respelled));
+        }
+    }
+    Some((tree, source))
+}
+
+fn parse_exactly(source: &str) -> Option<Tree> {
+    if source.matches('|').count() > MAX_PIPES {
+        return None;
+    }
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar is built for this tree-sitter");
     let mut reports = 0..source.len() / BYTES_PER_REPORT + SPARE_REPORTS;
     let mut progress = |_: &ParseState| reports.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
-    let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
-    parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut progress)))
+    let mut lexed = 0;
+    let mut read = |offset: usize, _| {
+        lexed += CHUNK_BYTES;
+        let chunk = offset..source.ceil_char_boundary(offset + CHUNK_BYTES);
+        source.as_bytes().get(chunk).filter(|_| lexed <= MAX_LEXED_BYTES).unwrap_or_default()
+    };
+    let tree = parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut progress)));
+    tree.filter(|_| lexed <= MAX_LEXED_BYTES)
+}
+
+/// The grammar knows neither `<<EOF 2>&1 | tail` nor `<<EOF; ls`. They become `2>&1 <<EOF | tail` and `<<EOF && ls`.
+fn respell(line: &str) -> Option<String> {
+    let (command, rest) = line.split_once("<<").filter(|(_, rest)| !rest.starts_with('<'))?;
+    let name = rest.trim_start_matches(['-', ' ']);
+    let (marker, rest) = rest.split_at(rest.len() - name.len() + name.find([' ', ';', '|'])?);
+    let (redirects, next) = rest.split_at(rest.find(['|', ';'])?);
+    let is_plain = !redirects.contains(['\'', '`', '(', '#', '\\']) && redirects.matches('"').count() % 2 == 0;
+    let next = next.strip_prefix(';').map_or(next.to_owned(), |next| format!("&& {next}"));
+    (is_plain && !redirects.contains("&&")).then(|| format!("{command} {redirects} <<{marker} {next}"))
 }
 
 #[derive(Clone, Copy)]

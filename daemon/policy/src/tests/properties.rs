@@ -133,6 +133,7 @@ fn past_a_limit_a_command_is_high() {
         nested("( ", " )", MAX_DEPTH),
         nested("echo \"$(", ")\"", MAX_DEPTH),
         nested("env ", "", MAX_DEPTH),
+        "a|".repeat(60_000),
         nested("eval ", "", MAX_DEPTH),
         format!("echo {}", "{a,b}".repeat(40)),
         nested("for x in 1 2 3 4 5 6 7 8 9; do ", "; done", 12),
