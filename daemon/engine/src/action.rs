@@ -76,11 +76,14 @@ pub struct CallResult {
     /// For display.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    /// A language server found errors in what an edit wrote.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub diagnosed: bool,
 }
 
 impl CallResult {
     pub fn new(status: CallStatus, output: impl Into<Arc<str>>) -> Self {
-        Self { status, output: output.into(), exit_code: None, diff: None }
+        Self { status, output: output.into(), exit_code: None, diff: None, diagnosed: false }
     }
 }
 
@@ -104,6 +107,8 @@ pub enum ClearReason {
     Interrupt,
     Stop,
     Preempted,
+    /// By a user, alone: the turn goes on.
+    Cancelled,
     Shutdown,
     RunnerLost,
     Quarantine,
@@ -117,6 +122,7 @@ impl ClearReason {
             Self::Interrupt => "the user interrupted the turn",
             Self::Stop => "the session was stopped",
             Self::Preempted => "the user sent a new message",
+            Self::Cancelled => "the user cancelled it",
             Self::Shutdown => "the supervisor was shut down",
             Self::RunnerLost => "the process that supervised it died",
             Self::Quarantine => "another process of this session could not be stopped",

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use crate::action::{Action, Cover, Stage};
-use crate::conversation::{Reply, ToolCall};
+use crate::conversation::{Reply, ToolCall, Usage};
 use crate::event::{Ending, Occasion};
 use crate::session::Queued;
 use crate::turn::{Pause, Turn};
@@ -18,8 +18,13 @@ impl Session {
     pub fn apply(&mut self, event: &Event, at: Timestamp) {
         self.seq += 1;
         self.updated = at;
+        self.watch(event);
+        self.gauge(event);
         match event {
-            Event::SessionCreated(_) | Event::LateResult { .. } | Event::Notice { to_model: false, .. } => {}
+            Event::SessionCreated(_)
+            | Event::CompactionRequested
+            | Event::LateResult { .. }
+            | Event::Notice { to_model: false, .. } => {}
             Event::StateChanged { state, reason } => {
                 self.state = (*state, *reason);
                 if *state == State::Running {
@@ -51,6 +56,11 @@ impl Session {
             Event::ModelReplied(reply) => self.take_reply(reply),
             Event::ModelFailed { failures, retry, .. } => {
                 self.in_open_turn(|turn| (turn.failures, turn.retry) = (*failures, *retry));
+            }
+            Event::Compacted(compaction) => {
+                self.window.compact(compaction.dropped, &compaction.preface);
+                self.context_tokens = self.estimated_tokens();
+                self.pay(compaction.usage, compaction.cost_micros);
             }
             Event::PlanUpdated { steps } => self.plan.clone_from(steps),
             Event::QuestionAsked { question } => self.in_open_turn(|turn| turn.question = Some(question.clone())),
@@ -139,15 +149,22 @@ impl Session {
         });
     }
 
+    /// For a request that was answered.
+    fn pay(&mut self, usage: Usage, cost_micros: Option<u64>) {
+        self.usage += usage;
+        self.cost_micros = self.cost_micros.zip(cost_micros).map(|(sum, cost)| sum.saturating_add(cost));
+        self.in_open_turn(|turn| {
+            turn.cost_micros = turn.cost_micros.saturating_add(cost_micros.unwrap_or(0));
+            (turn.failures, turn.retry) = (0, None);
+        });
+    }
+
     fn take_reply(&mut self, reply: &Arc<Reply>) {
         self.replies += 1;
-        self.usage += reply.usage;
         self.context_tokens = reply.usage.total();
-        self.cost_micros = self.cost_micros.zip(reply.cost_micros).map(|(sum, cost)| sum.saturating_add(cost));
+        self.pay(reply.usage, reply.cost_micros);
         self.in_open_turn(|turn| {
             turn.steps += 1;
-            turn.cost_micros = turn.cost_micros.saturating_add(reply.cost_micros.unwrap_or(0));
-            (turn.failures, turn.retry) = (0, None);
             if !reply.text.trim().is_empty() {
                 turn.answer.clone_from(&reply.text);
             }

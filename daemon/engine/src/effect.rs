@@ -19,6 +19,11 @@ pub enum Effect {
     RequestModel {
         request: u64,
     },
+    /// Send this with [`crate::SUMMARY_PROMPT`] and no tools, and answer with [`crate::Input::ModelAnswered`].
+    RequestSummary {
+        request: u64,
+        transcript: String,
+    },
     CancelModel,
     /// Answer with [`crate::Input::CallReturned`].
     RunCall {
@@ -47,7 +52,9 @@ impl Effect {
             Self::RunCall { read_only, .. } => !read_only,
             Self::Reap { force } => *force,
             Self::Checkpoint(_) => true,
-            Self::RequestModel { .. } | Self::CancelModel | Self::CancelCall { .. } => false,
+            Self::RequestModel { .. } | Self::RequestSummary { .. } | Self::CancelModel | Self::CancelCall { .. } => {
+                false
+            }
         }
     }
 
@@ -56,7 +63,9 @@ impl Effect {
         match self {
             Self::Reap { force } => !force,
             Self::CancelModel | Self::CancelCall { .. } => true,
-            Self::RequestModel { .. } | Self::RunCall { .. } | Self::Checkpoint(_) => false,
+            Self::RequestModel { .. } | Self::RequestSummary { .. } | Self::RunCall { .. } | Self::Checkpoint(_) => {
+                false
+            }
         }
     }
 }
@@ -66,4 +75,5 @@ impl Effect {
 pub enum Remark {
     InvalidTransition { from: State, to: State },
     ActionCleared { action: ActionId, reason: ClearReason, outstanding: usize },
+    DrainTimedOut { outstanding: usize },
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::conversation::{Message, ModelFailure, Reply};
+use crate::conversation::{Message, ModelFailure, Reply, Usage};
 use crate::{ActionId, Answer, Assessment, CallResult, Reason, Settings, Spec, State, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,8 @@ pub enum Event {
     ModelFailed { failure: ModelFailure, failures: u32, retry: Option<ModelRetry> },
     PlanUpdated { steps: Vec<PlanStep> },
     QuestionAsked { question: String },
+    CompactionRequested,
+    Compacted(Compaction),
 
     CallRequested { action: ActionId, tool: String, assessment: Assessment },
     ApprovalRequested(Approval),
@@ -91,6 +93,17 @@ pub struct ModelRetry {
     pub at: Timestamp,
     /// The wait is a long rate limit.
     pub parked: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Compaction {
+    /// How many messages leave the start of the window.
+    pub dropped: usize,
+    /// The user's messages that take their place: the task, and last the summary.
+    pub preface: Vec<Arc<str>>,
+    /// Of the request for the summary.
+    pub usage: Usage,
+    pub cost_micros: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -24,11 +24,15 @@ pub enum Input {
         message: String,
     },
     Interrupt,
+    /// Cancels one running call: this one, or else the one that started last.
+    Cancel(Option<ActionId>),
     Stop,
     Retry {
         force: bool,
     },
     Configure(Settings),
+    /// Summarize the conversation before the next step.
+    Compact,
     Notice {
         topic: &'static str,
         text: String,
@@ -103,4 +107,8 @@ pub enum Rejection {
     NothingToRetry,
     #[error("a turn is in progress\nhint: end it first with `grinta interrupt`")]
     Busy,
+    #[error("there is no conversation to compact")]
+    NothingToCompact,
+    #[error("no such call is running\nhint: to end the whole turn, run `grinta interrupt` without `--call`")]
+    NotRunning,
 }

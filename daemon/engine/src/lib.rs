@@ -9,10 +9,13 @@
 
 pub mod action;
 mod apply;
+mod compaction;
 pub mod conversation;
 mod decide;
+mod dialogue;
 mod effect;
 pub mod event;
+mod guards;
 mod input;
 mod session;
 mod spec;
@@ -23,8 +26,11 @@ mod turn;
 mod window;
 
 pub use action::{ActionId, Answer, Assessment, CallResult, CallStatus, ClearReason, Judge};
+pub use compaction::SUMMARY_PROMPT;
+pub use dialogue::Dialogue;
 pub use effect::{Decision, Effect, Remark};
 pub use event::Event;
+pub use guards::GuardConfig;
 pub use input::{Held, Input, Rejection};
 pub use session::{Outcome, Session};
 pub use spec::{Driver, Limits, Settings, Spec};

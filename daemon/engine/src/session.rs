@@ -7,9 +7,11 @@ use grinta_policy::Mode;
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, Stage};
+use crate::compaction::Pressure;
 use crate::conversation::{Message, Usage};
 use crate::decide::InFlight;
 use crate::event::{Approval, PlanStep, Problem, Refusal, TurnEnd, TurnOutcome};
+use crate::guards::Guards;
 use crate::turn::Turn;
 use crate::window::Window;
 use crate::{ActionId, Driver, Reason, Settings, Spec, State, Timestamp};
@@ -38,6 +40,8 @@ pub struct Session {
     pub(crate) last_turn: Option<TurnEnd>,
 
     pub(crate) window: Window,
+    pub(crate) pressure: Pressure,
+    pub(crate) guards: Guards,
     pub(crate) plan: Vec<PlanStep>,
     pub(crate) replies: u64,
     pub(crate) usage: Usage,
@@ -99,6 +103,8 @@ impl Session {
             turn: None,
             last_turn: None,
             window: Window::default(),
+            pressure: Pressure::default(),
+            guards: Guards::default(),
             plan: Vec::new(),
             replies: 0,
             usage: Usage::default(),

@@ -3,6 +3,8 @@
 use grinta_policy::{Autonomy, Mode, Profile};
 use serde::{Deserialize, Serialize};
 
+use crate::GuardConfig;
+
 /// Fixed for the life of a session.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -15,6 +17,7 @@ pub struct Spec {
     /// As they were at the start.
     pub settings: Settings,
     pub limits: Limits,
+    pub guards: GuardConfig,
     /// Processes outlive a turn, and the session then waits for the next message.
     pub keep_alive: bool,
     pub checkpoints: bool,

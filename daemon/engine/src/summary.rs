@@ -40,6 +40,9 @@ pub struct Summary {
     pub context_tokens: u64,
     pub queued: usize,
     pub outstanding: usize,
+    /// Calls that the circuit breaker would not run.
+    #[serde(default)]
+    pub blocked_calls: usize,
     pub plan: Vec<PlanStep>,
     pub jobs: Vec<(ActionId, String)>,
 }
@@ -78,6 +81,7 @@ impl Session {
             context_tokens: self.context_tokens,
             queued: self.queue.iter().filter(|queued| queued.from_user).count(),
             outstanding: self.actions.values().filter(|open| open.is_started()).count(),
+            blocked_calls: turn.map_or(0, |_| self.guards.breaker.blocked(spec.guards.breaker_threshold)),
             plan: self.plan.clone(),
             jobs: self.jobs.iter().map(|(&job, command)| (job, command.clone())).collect(),
         }

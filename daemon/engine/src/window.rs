@@ -31,6 +31,18 @@ impl Window {
         *self = Self { messages, batch: None };
     }
 
+    /// What stays loses its raw blocks, whose signatures are bound to what goes.
+    pub fn compact(&mut self, dropped: usize, preface: &[Arc<str>]) {
+        self.messages.splice(..dropped.min(self.messages.len()), preface.iter().cloned().map(Message::User));
+        for message in &mut self.messages {
+            if let Message::Assistant(reply) = message
+                && reply.raw.is_some()
+            {
+                Arc::make_mut(reply).raw = None;
+            }
+        }
+    }
+
     pub fn push_user(&mut self, text: Arc<str>) {
         self.messages.push(Message::User(text));
     }

@@ -73,6 +73,22 @@ impl Model {
         }
     }
 
+    /// A limit that could never be reached is refused, since its user counts on it.
+    pub fn check_cost_limit(&self, limit_micros: Option<u64>) -> Result<(), SetupError> {
+        if limit_micros.is_none() || self.has_price() {
+            return Ok(());
+        }
+        Err(SetupError::new(
+            format!("--max-cost cannot be kept, since the price of {} is unknown", self.name),
+            "set `price = { input = …, output = … }` under `[model]` in the config, or use --max-steps",
+        ))
+    }
+
+    /// Whether its replies are recorded, so that it can answer nothing but the recorded conversation.
+    pub fn is_recording(&self) -> bool {
+        matches!(self.source, Source::Replay(_))
+    }
+
     /// Makes one attempt at the next reply. Dropping the future closes the connection.
     pub async fn complete(
         &self,

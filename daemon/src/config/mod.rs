@@ -15,6 +15,7 @@ pub struct Config {
     pub model: ModelConfig,
     pub tools: Tools,
     pub recovery: Recovery,
+    pub guards: grinta_engine::GuardConfig,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,6 +31,9 @@ pub struct Recovery {
     pub max_attempts: NonZeroU32,
     /// A turn that was cut short longer ago waits for `grinta retry`.
     pub resume_within_seconds: u64,
+    /// Failed model requests in a row that are sent again, and the wait after the first.
+    pub model_retries: u32,
+    pub model_retry_ms: u64,
 }
 
 impl Default for Recovery {
@@ -38,6 +42,8 @@ impl Default for Recovery {
         Self {
             max_attempts: NonZeroU32::new(limits.max_attempts).expect("the default is not zero"),
             resume_within_seconds: limits.resume_within_ms / 1000,
+            model_retries: limits.model_retries,
+            model_retry_ms: limits.model_retry_ms,
         }
     }
 }

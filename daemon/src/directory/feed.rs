@@ -28,7 +28,6 @@ pub enum Live {
     Text,
     Reasoning,
     Output(ActionId),
-    #[expect(dead_code, reason = "no effect is slow enough to report progress")]
     Progress(Option<ActionId>),
 }
 

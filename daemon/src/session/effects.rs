@@ -25,7 +25,9 @@ impl Actor {
                 }
                 _ if waits => held.push(effect),
                 Effect::CancelModel => {
-                    held.retain(|effect| !matches!(effect, Effect::RequestModel { .. }));
+                    held.retain(|effect| {
+                        !matches!(effect, Effect::RequestModel { .. } | Effect::RequestSummary { .. })
+                    });
                     self.model_request.take().inspect(|request| request.abort());
                 }
                 Effect::CancelCall { action } => {
@@ -42,6 +44,11 @@ impl Actor {
                 }
                 Effect::RequestModel { request } => {
                     let answer = model::request(self.context.clone(), &self.session);
+                    self.model_request =
+                        Some(self.spawn(async move { Input::ModelAnswered { request, answer: answer.await } }));
+                }
+                Effect::RequestSummary { request, transcript } => {
+                    let answer = model::summary(self.context.clone(), self.session.settings().clone(), transcript);
                     self.model_request =
                         Some(self.spawn(async move { Input::ModelAnswered { request, answer: answer.await } }));
                 }

@@ -21,6 +21,8 @@ pub(super) fn log(decision: &Decision) {
             Event::ModelFailed { failure, failures, .. } => {
                 tracing::warn!(error = failure.message, failures, "MODEL_FAILED");
             }
+            Event::Compacted(compaction) => tracing::info!(dropped = compaction.dropped, "COMPACTED"),
+            Event::Notice { topic, .. } => tracing::info!(topic, "NOTICE"),
             Event::ErrorRecorded(problem) => tracing::warn!(error = problem.message, "ERROR_RECORDED"),
             Event::RunnerLost { detail, attempt, .. } => tracing::warn!(detail, attempt, "RUNNER_LOST"),
             Event::ProofObtained { stopped } => tracing::info!(stopped = stopped.len(), "PROOF_OBTAINED"),
@@ -35,6 +37,9 @@ pub(super) fn log(decision: &Decision) {
         match remark {
             Remark::InvalidTransition { from, to } => {
                 tracing::error!(from = name_of(from), to = name_of(to), "INVALID_TRANSITION");
+            }
+            Remark::DrainTimedOut { outstanding } => {
+                tracing::warn!(outstanding_count = outstanding, "DRAIN_STEP_BARRIER_TIMEOUT");
             }
             Remark::ActionCleared { action, reason, outstanding } => tracing::info!(
                 pending_action_id = action,

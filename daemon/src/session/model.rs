@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use grinta_engine::Session;
-use grinta_engine::conversation::{FailureClass, ModelFailure, Reply};
-use grinta_models::Delta;
+use grinta_engine::conversation::{FailureClass, Message, ModelFailure, Reply};
+use grinta_engine::{SUMMARY_PROMPT, Session, Settings};
+use grinta_models::{Delta, Model};
 
 use super::Context;
 use crate::directory::Live;
@@ -15,23 +15,45 @@ pub(super) fn request(
 ) -> impl Future<Output = Result<Reply, ModelFailure>> + use<> {
     let (settings, messages) = (session.settings().clone(), session.prompt().to_vec());
     async move {
-        let model = context.model(&settings).map_err(|error| ModelFailure {
-            class: FailureClass::Final,
-            message: error.message,
-            hint: error.hint,
-            retry_after_ms: None,
-        })?;
+        let model = model(&context, &settings)?;
         let masker = context.masker();
         let (mut text, mut reasoning) = (masker.stream(), masker.stream());
         let show = |delta: Delta<'_>| match delta {
             Delta::Text(piece) => context.live(Live::Text, &text.push_str(piece)),
             Delta::Reasoning(piece) => context.live(Live::Reasoning, &reasoning.push_str(piece)),
         };
-        match model.complete(&context.setup.system_prompt, &context.setup.tools, &messages, show).await {
-            Ok(reply) => {
-                Ok(Reply { text: context.mask(&reply.text), reasoning: context.mask(&reply.reasoning), ..reply })
-            }
-            Err(failure) => Err(ModelFailure { message: context.mask(&failure.message), ..failure }),
-        }
+        masked(&context, model.complete(&context.setup.system_prompt, &context.setup.tools, &messages, show).await)
+    }
+}
+
+/// Followers are told that it is under way, and are not shown it as if it were a reply.
+pub(super) async fn summary(
+    context: Arc<Context>,
+    settings: Settings,
+    transcript: String,
+) -> Result<Reply, ModelFailure> {
+    let model = model(&context, &settings)?;
+    if model.is_recording() {
+        // The engine then keeps an excerpt of the transcript instead.
+        return Ok(Reply { cost_micros: Some(0), ..Reply::default() });
+    }
+    context.live(Live::Progress(None), "compacting the conversation");
+    let request = format!("<transcript>\n{transcript}</transcript>\n\nSummarize this transcript.");
+    masked(&context, model.complete(SUMMARY_PROMPT, &[], &[Message::User(request.into())], |_| {}).await)
+}
+
+fn model(context: &Context, settings: &Settings) -> Result<Model, ModelFailure> {
+    context.model(settings).map_err(|error| ModelFailure {
+        class: FailureClass::Final,
+        message: error.message,
+        hint: error.hint,
+        retry_after_ms: None,
+    })
+}
+
+fn masked(context: &Context, answer: Result<Reply, ModelFailure>) -> Result<Reply, ModelFailure> {
+    match answer {
+        Ok(reply) => Ok(Reply { text: context.mask(&reply.text), reasoning: context.mask(&reply.reasoning), ..reply }),
+        Err(failure) => Err(ModelFailure { message: context.mask(&failure.message), ..failure }),
     }
 }

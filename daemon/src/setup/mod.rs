@@ -89,7 +89,9 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
             let own_url = config.model.name.as_deref().is_none_or(|own| provider(own) == provider(&name));
             settings.base_url = options.base_url.clone().or_else(|| config.model.base_url.clone().filter(|_| own_url));
             settings.model = name;
-            settings.context_tokens = model(&config, &settings, &workspace, &environment)?.context_tokens();
+            let model = model(&config, &settings, &workspace, &environment)?;
+            model.check_cost_limit(options.max_cost_micros)?;
+            settings.context_tokens = model.context_tokens();
         }
         Err(_) if preview => {}
         Err(error) => return Err::<_, Error>(error),
@@ -100,8 +102,10 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
         max_cost_micros: options.max_cost_micros,
         max_attempts: config.recovery.max_attempts.get(),
         resume_within_ms: config.recovery.resume_within_seconds.saturating_mul(1000),
-        ..Limits::default()
+        model_retries: config.recovery.model_retries,
+        model_retry_ms: config.recovery.model_retry_ms,
     };
+    let guards = config.guards.clone();
     let system_prompt = prompt::system_prompt(&config, &workspace, settings.mode, &mut notices);
     let setup = Setup {
         system_prompt: environment.masker().mask(&system_prompt).into_owned(),
@@ -113,6 +117,7 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
         workspace: workspace.to_string_lossy().into_owned(),
         settings,
         limits,
+        guards,
         keep_alive: options.keep_alive,
         setup: serde_json::to_value(setup).expect("a setup is plain data"),
         ..Spec::default()

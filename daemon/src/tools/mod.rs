@@ -1,6 +1,7 @@
 //! The model's tools, one file each.
 
 mod capture;
+mod dialogue;
 mod job;
 mod jobs;
 mod judge;
@@ -21,7 +22,7 @@ use crate::error::{Error, Result};
 use crate::session::Context;
 
 /// In the order in which the model is offered them.
-const TOOLS: &[&dyn Tool] = &[&shell::Shell, &job::Job];
+const TOOLS: &[&dyn Tool] = &[&shell::Shell, &job::Job, &dialogue::Talk::Plan, &dialogue::Talk::AskUser];
 
 /// What to tell the model about a call that cannot work.
 type Complaint = String;

@@ -7,7 +7,7 @@ use grinta_policy::Decision;
 use super::{Decider, RunningCall};
 use crate::action::{Cover, Stage};
 use crate::event::Occasion;
-use crate::{ActionId, Assessment, CallResult, CallStatus, Effect, Event};
+use crate::{ActionId, Assessment, CallResult, CallStatus, Dialogue, Effect, Event};
 
 /// Further read-only calls wait for one of these to end.
 const PARALLEL_CALLS: usize = 16;
@@ -25,6 +25,9 @@ impl Decider<'_> {
 
     /// Takes one call as far as it can go, and says whether the next may follow.
     fn run_call(&mut self, action: ActionId) -> bool {
+        if let Some(may_follow) = self.guard_call(action) {
+            return may_follow;
+        }
         let Some(assessment) = self.assess(action) else { return true };
         let open = &self.session.actions[&action];
         let (stage, cover, running) = (open.stage.clone(), open.cover, self.session.in_flight.calls.len());
@@ -43,6 +46,12 @@ impl Decider<'_> {
             }
             Stage::Proposed | Stage::Approved => {}
         }
+        if let Some(Ok(dialogue)) = Dialogue::parse(&open.call.name, &open.call.arguments) {
+            if running == 0 {
+                self.converse(action, dialogue);
+            }
+            return running == 0;
+        }
         let must_ask = stage == Stage::Proposed && self.needs_approval(&assessment, cover);
         if running >= PARALLEL_CALLS || running > 0 && (must_ask || !assessment.is_read_only()) {
             return false;
@@ -60,7 +69,7 @@ impl Decider<'_> {
 
     /// Judges a call only when its turn has come, since the calls before it can change the verdict.
     /// A malformed one is closed.
-    fn assess(&mut self, action: ActionId) -> Option<Assessment> {
+    pub(super) fn assess(&mut self, action: ActionId) -> Option<Assessment> {
         let open = &self.session.actions[&action];
         if let Some(assessment) = &open.assessment {
             return Some(assessment.clone());
@@ -84,6 +93,7 @@ impl Decider<'_> {
 
     fn start(&mut self, action: ActionId, assessment: &Assessment) {
         self.emit(Event::CallStarted { action });
+        self.session.in_flight.drain.after_batch |= !self.session.in_flight.calls.is_empty();
         let deadline = self.now.steady.saturating_add(assessment.timeout_ms);
         self.session.in_flight.calls.insert(action, RunningCall { deadline, cancelled: None });
         let call = self.session.actions[&action].call.clone();
@@ -92,6 +102,7 @@ impl Decider<'_> {
 
     pub(super) fn call_returned(&mut self, action: ActionId, result: CallResult) {
         let Some(running) = self.session.in_flight.calls.remove(&action) else {
+            self.session.in_flight.drain.abandoned.remove(&action);
             return self.emit(Event::LateResult { action, result });
         };
         match running.cancelled {

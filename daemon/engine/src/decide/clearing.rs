@@ -1,7 +1,7 @@
 //! Closing actions before their own end, with a result that tells the model the truth.
 
 use super::Decider;
-use crate::{ActionId, CallResult, CallStatus, ClearReason, Effect, Remark};
+use crate::{ActionId, CallResult, CallStatus, ClearReason, Effect, Rejection, Remark};
 
 /// A cancelled call has this long to return its output. After that it is closed without, and what it
 /// returns is a late result.
@@ -22,6 +22,19 @@ impl Decider<'_> {
     /// So an approval request outlives a restart.
     pub(super) fn clear_running(&mut self, reason: ClearReason) {
         if self.session.in_flight.calls.is_empty() { self.cancel_model() } else { self.clear_all(reason) }
+    }
+
+    /// Cancels one running call, by default the latest, and leaves the others and the turn to go on.
+    pub(super) fn clear_one(&mut self, action: Option<ActionId>) -> Result<(), Rejection> {
+        let mut running = self.session.in_flight.calls.iter().rev().filter(|(_, call)| call.cancelled.is_none());
+        let (&found, _) =
+            running.find(|(id, _)| action.is_none_or(|action| action == **id)).ok_or(Rejection::NotRunning)?;
+        // The calls after a write may count on it.
+        if self.session.actions[&found].assessment.as_ref().is_none_or(|assessment| !assessment.is_read_only()) {
+            self.close_unstarted(ClearReason::Cancelled);
+        }
+        self.cancel(found, ClearReason::Cancelled);
+        Ok(())
     }
 
     pub(super) fn close_unstarted(&mut self, reason: ClearReason) {
@@ -49,6 +62,7 @@ impl Decider<'_> {
                 None => self.cancel(action, ClearReason::Timeout),
                 Some(reason) => {
                     self.session.in_flight.calls.remove(&action);
+                    self.session.in_flight.drain.abandoned.insert(action);
                     self.close_cut(action, reason, "");
                 }
             }

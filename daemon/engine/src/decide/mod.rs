@@ -4,7 +4,10 @@ mod approvals;
 mod calls;
 mod checkpoints;
 mod clearing;
+mod dialogue;
+mod drain;
 mod ending;
+mod guarding;
 mod messages;
 mod model;
 mod proof;
@@ -12,6 +15,7 @@ mod recovery;
 
 use std::collections::BTreeMap;
 
+use crate::compaction::Cut;
 use crate::event::Occasion;
 use crate::turn::Pause;
 use crate::{
@@ -25,6 +29,9 @@ pub(crate) struct InFlight {
     /// The model request that is awaited, and how many there have been.
     request: Option<u64>,
     requests: u64,
+    /// Set where that request is for a summary.
+    cut: Option<Cut>,
+    drain: drain::Drain,
     calls: BTreeMap<ActionId, RunningCall>,
     checkpoint: Option<Occasion>,
     pub proof: proof::Progress,
@@ -66,6 +73,7 @@ impl Session {
         let wall = waiting
             .filter(|_| !self.is_reaping() && !in_flight.suspending)
             .and_then(|turn| self.resume_at().or(turn.retry.map(|retry| retry.at)));
+        let steady = steady.chain(in_flight.drain.deadline.filter(|_| !self.is_reaping()));
         steady.map(|at| at.saturating_sub(now.steady)).chain(wall.map(|at| now.until(at))).min()
     }
 
@@ -106,9 +114,14 @@ impl Decider<'_> {
             Input::Send { text, key, preempt } => self.queue(text, key, preempt)?,
             Input::Answer { action, answer, message } => self.answer(action, answer, message)?,
             Input::Interrupt => self.interrupt(),
+            Input::Cancel(action) => self.clear_one(action)?,
             Input::Stop => self.stop(),
             Input::Retry { force } => self.retry(force)?,
             Input::Configure(settings) => self.configure(settings),
+            Input::Compact if self.session.can_compact() || !self.session.actions.is_empty() => {
+                self.emit(Event::CompactionRequested)
+            }
+            Input::Compact => return Err(Rejection::NothingToCompact),
             Input::Notice { topic, text, to_model } => self.emit(Event::Notice { topic: topic.into(), text, to_model }),
             Input::Failed(problem) => self.fail(Reason::InternalError, problem),
             Input::RequestDelayed if self.session.in_flight.request.is_some() => self.deliver_messages(),

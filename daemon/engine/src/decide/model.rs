@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Decider;
 use crate::conversation::{FailureClass, ModelFailure, Reply, StopReason};
-use crate::event::{ModelRetry, Problem, TurnOutcome};
+use crate::event::{Compaction, ModelRetry, Problem, TurnOutcome};
 use crate::{Effect, Event, Reason, State};
 
 /// The back-off stops doubling here.
@@ -15,6 +15,8 @@ const PARK_AFTER_MS: u64 = 60_000;
 const LONGEST_HINT_MS: u64 = 24 * 3_600_000;
 /// A model that has never answered probably has a wrong URL, and its user is still watching.
 const FIRST_CONTACT_RETRIES: u32 = 1;
+/// Overflows in a row that lead to a compaction. One more fails the turn.
+const OVERFLOW_RETRIES: u32 = 4;
 
 impl Decider<'_> {
     /// With no call open: ends the turn, or asks the model.
@@ -27,18 +29,32 @@ impl Decider<'_> {
         }
         let answered =
             turn.steps > 0 && session.window.last_reply().is_some_and(|reply| reply.stop != StopReason::Paused);
-        if answered && !session.queue.iter().any(|queued| queued.from_user) {
+        if answered && !session.queue.iter().any(|queued| queued.from_user) && self.accept_answer() {
             return self.end(TurnOutcome::Finished, None, None);
+        }
+        if self.session.is_ending() {
+            return;
         }
         if let Some((reason, problem)) = self.limit_reached() {
             return self.end(TurnOutcome::Limited, Some(reason), Some(problem));
         }
         self.transition((State::Running, None));
+        if self.ask_if_stuck() {
+            return;
+        }
         self.deliver_messages();
+        let cut = self.session.due_cut();
+        if self.draining(cut.is_some()) {
+            return;
+        }
         let in_flight = &mut self.session.in_flight;
         in_flight.requests += 1;
-        in_flight.request = Some(in_flight.requests);
-        self.effect(Effect::RequestModel { request: self.session.in_flight.requests });
+        let request = in_flight.requests;
+        (in_flight.request, in_flight.cut) = (Some(request), cut);
+        self.effect(match cut {
+            Some(cut) => Effect::RequestSummary { request, transcript: self.session.transcript(cut) },
+            None => Effect::RequestModel { request },
+        });
     }
 
     fn limit_reached(&self) -> Option<(Reason, Problem)> {
@@ -54,6 +70,7 @@ impl Decider<'_> {
     }
 
     pub(super) fn cancel_model(&mut self) {
+        self.session.in_flight.drain.lift();
         if self.session.in_flight.request.take().is_some() {
             self.effect(Effect::CancelModel);
         }
@@ -72,10 +89,28 @@ impl Decider<'_> {
         if self.session.in_flight.request.take_if(|awaited| *awaited == request).is_none() {
             return;
         }
-        match answer {
-            Ok(reply) => self.emit(Event::ModelReplied(Arc::new(reply))),
-            Err(failure) => self.model_failed(failure),
+        match (answer, self.session.in_flight.cut.take()) {
+            (Ok(reply), None) => self.emit(Event::ModelReplied(Arc::new(reply))),
+            (Ok(Reply { text, usage, cost_micros, .. }), Some(cut)) => {
+                let preface = self.session.preface(cut, text.trim());
+                self.emit(Event::Compacted(Compaction { dropped: cut.dropped, preface, usage, cost_micros }));
+            }
+            (Err(failure), _) if failure.class == FailureClass::Overflow => self.overflowed(failure),
+            (Err(failure), _) => self.model_failed(failure),
         }
+    }
+
+    /// Compacts and tries again at once, each time with less.
+    fn overflowed(&mut self, failure: ModelFailure) {
+        let Some(turn) = &self.session.turn else { return };
+        if self.session.pressure.overflows >= OVERFLOW_RETRIES || !self.session.can_compact() {
+            let hint = "compaction cannot make it fit: send a shorter message, enable fewer tools, or use a model \
+                        with a larger context";
+            return self.model_failed(ModelFailure { hint: Some(hint.to_owned()), ..failure });
+        }
+        let retry = Some(ModelRetry { at: self.now.wall, parked: false });
+        self.emit(Event::ModelFailed { failure, failures: turn.failures + 1, retry });
+        self.settle();
     }
 
     fn model_failed(&mut self, failure: ModelFailure) {

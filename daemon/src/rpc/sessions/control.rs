@@ -99,6 +99,17 @@ async fn end(daemon: &Arc<Daemon>, entry: &Arc<Entry>, input: Input) -> Result<u
     .await
 }
 
+pub async fn cancel(daemon: &Arc<Daemon>, request: v1::CancelRequest) -> Result<Arc<Entry>> {
+    let entry = daemon.directory.resolve(&request.session).await?;
+    let action = Some(request.action).filter(|action| *action != 0);
+    session::ask(daemon, &entry, move |actor| actor.decide(Input::Cancel(action))).await?;
+    Ok(entry)
+}
+
+pub async fn compact(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> Result<()> {
+    session::ask_durably(daemon, entry, |actor| actor.require_disk().and_then(|()| actor.decide(Input::Compact))).await
+}
+
 pub async fn retry(daemon: &Arc<Daemon>, request: v1::RetryRequest) -> Result<Arc<Entry>> {
     let entry = daemon.directory.resolve(&request.session).await?;
     refresh_from(daemon, &entry, request.environment).await?;
@@ -119,6 +130,7 @@ pub async fn configure(daemon: &Arc<Daemon>, request: v1::ConfigureRequest) -> R
         let mut new = Settings { mode: mode.unwrap_or(old.mode), autonomy: autonomy.unwrap_or(old.autonomy), ..old };
         if request.model.is_some() || request.base_url.is_some() {
             new = actor.context.switch_model(new, request.model.clone(), request.base_url.clone())?;
+            actor.context.model(&new)?.check_cost_limit(actor.session.spec().limits.max_cost_micros)?;
         }
         if actor.session.in_turn() {
             actor.prepare_to_work(Some(&new))?;

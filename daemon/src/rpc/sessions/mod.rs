@@ -81,8 +81,14 @@ impl Sessions for Api {
         self.describe_when(&*control::configure(&self.0, request.into_inner()).await?, |_| true).await
     }
 
-    async fn compact(&self, _: Request<v1::SessionRequest>) -> Reply<v1::Session> {
-        Err(tonic::Status::unimplemented("this daemon does not compact"))
+    async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::Session> {
+        self.describe_when(&*control::cancel(&self.0, request.into_inner()).await?, |_| true).await
+    }
+
+    async fn compact(&self, request: Request<v1::SessionRequest>) -> Reply<v1::Session> {
+        let entry = self.entry(request).await?;
+        control::compact(&self.0, &entry).await?;
+        self.describe_when(&entry, |_| true).await
     }
 
     async fn refresh(&self, request: Request<v1::RefreshRequest>) -> Reply<v1::Session> {

@@ -82,6 +82,12 @@ fn kind(record: &Record) -> Kind {
         }),
         Event::PlanUpdated { steps } => Kind::PlanUpdated(v1::PlanUpdated { steps: plan(steps) }),
         Event::QuestionAsked { question } => Kind::QuestionAsked(v1::QuestionAsked { question }),
+        Event::CompactionRequested => Kind::Notice(v1::Notice {
+            topic: "compaction".to_owned(),
+            text: "The conversation will be compacted before the next step.".to_owned(),
+            to_model: false,
+        }),
+        Event::Compacted(compaction) => Kind::Compacted(v1::Compacted { summary: compaction.summary().to_owned() }),
 
         Event::CallRequested { action, tool, assessment } => Kind::CallRequested(v1::CallRequested {
             action,
@@ -131,7 +137,7 @@ fn kind(record: &Record) -> Kind {
 }
 
 fn call_result(action: ActionId, result: CallResult) -> v1::CallFinished {
-    let CallResult { status, output, exit_code, diff } = result;
+    let CallResult { status, output, exit_code, diff, .. } = result;
     v1::CallFinished { action, status: status.wire(), output: output.to_string(), exit_code, diff, duration_ms: 0 }
 }
 

@@ -1,0 +1,65 @@
+//! The two tools with which the model speaks to the user. They touch nothing but the session, so
+//! the engine answers them itself.
+
+use serde::Deserialize;
+
+use crate::event::{PlanStep, StepStatus};
+
+/// A longer plan, step or question is refused.
+const PLAN_STEPS: usize = 100;
+const STEP_CHARS: usize = 500;
+const QUESTION_CHARS: usize = 8_000;
+
+#[derive(Debug)]
+pub enum Dialogue {
+    Plan(Vec<PlanStep>),
+    Question(String),
+}
+
+impl Dialogue {
+    /// `None` for a call of any other tool. An error is what to tell the model.
+    pub fn parse(tool: &str, arguments: &str) -> Option<Result<Self, String>> {
+        match tool {
+            "plan" => Some(plan(arguments).map(Self::Plan)),
+            "ask_user" => Some(question(arguments).map(Self::Question)),
+            _ => None,
+        }
+    }
+
+    pub fn title(&self) -> String {
+        match self {
+            Self::Plan(steps) => {
+                let done = steps.iter().filter(|step| step.status == StepStatus::Completed).count();
+                format!("{done} of {} steps done", steps.len())
+            }
+            Self::Question(question) => question.lines().next().unwrap_or_default().to_owned(),
+        }
+    }
+}
+
+fn plan(arguments: &str) -> Result<Vec<PlanStep>, String> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        steps: Vec<PlanStep>,
+    }
+    let Arguments { steps } = serde_json::from_str(arguments).map_err(|error| {
+        format!(r#"Invalid arguments for plan: {error}. Write {{"steps": [{{"text": "…", "status": "pending"}}]}}."#)
+    })?;
+    if steps.len() > PLAN_STEPS || steps.iter().any(|step| step.text.chars().count() > STEP_CHARS) {
+        return Err(format!("A plan has at most {PLAN_STEPS} steps of {STEP_CHARS} characters each. Shorten it."));
+    }
+    Ok(steps)
+}
+
+fn question(arguments: &str) -> Result<String, String> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        question: String,
+    }
+    let Arguments { question } =
+        serde_json::from_str(arguments).map_err(|error| format!("Invalid arguments for ask_user: {error}."))?;
+    match question.trim().chars().count() {
+        1..=QUESTION_CHARS => Ok(question.trim().to_owned()),
+        _ => Err(format!("`question` must hold between 1 and {QUESTION_CHARS} characters.")),
+    }
+}

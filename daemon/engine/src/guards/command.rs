@@ -1,0 +1,139 @@
+//! What a shell command is for, going by its words. A wrong guess costs one prompt, so this does
+//! not parse the shell; what may run is decided by policy, which does.
+
+/// Words that name tests, linters and compilers, alone or as part of a file's name.
+const CHECKS: &[&str] = &[
+    "build",
+    "check",
+    "checks",
+    "clang",
+    "clippy",
+    "ctest",
+    "eslint",
+    "flake8",
+    "gcc",
+    "gradle",
+    "gradlew",
+    "javac",
+    "jest",
+    "lint",
+    "make",
+    "mocha",
+    "mvn",
+    "mypy",
+    "nextest",
+    "phpunit",
+    "pylint",
+    "pyright",
+    "pytest",
+    "rspec",
+    "rubocop",
+    "ruff",
+    "rustc",
+    "shellcheck",
+    "test",
+    "tests",
+    "tox",
+    "tsc",
+    "typecheck",
+    "unittest",
+    "vet",
+    "vitest",
+];
+/// Programs whose failure is an answer, such as "no match" or "they differ".
+const QUERIES: &[&str] = &["[", "[[", "cmp", "command", "find", "ls", "pgrep", "stat", "test", "type", "which"];
+const READERS: &[&str] = &["awk", "cat", "diff", "egrep", "fgrep", "grep", "head", "nl", "rg", "sed", "show", "tail"];
+
+/// The words of each simple command, from its program on.
+fn simple_commands(command: &str) -> impl Iterator<Item = Vec<&str>> {
+    // The rest is a here-document.
+    let command = command.split("<<").next().unwrap_or_default();
+    let mut quote = None;
+    let parts = command.split(move |each: char| {
+        match (quote, each) {
+            (None, '\'' | '"') => quote = Some(each),
+            (Some(open), _) if open == each => quote = None,
+            _ => {}
+        }
+        quote.is_none() && matches!(each, ';' | '|' | '&' | '\n' | '(' | ')')
+    });
+    // `2>&1` is split too, and leaves a number.
+    let is_prelude =
+        |word: &&str| word.contains('=') || matches!(*word, "!" | "do" | "git" | "then" | "xargs" | "1" | "2");
+    let words = parts.map(move |part| part.split_whitespace().skip_while(is_prelude).collect::<Vec<_>>());
+    words.filter(|words| !words.is_empty())
+}
+
+fn program<'a>(words: &[&'a str]) -> &'a str {
+    words[0].rsplit('/').next().unwrap_or_default()
+}
+
+fn is_query(words: &[&str]) -> bool {
+    QUERIES.contains(&program(words)) && !words[0].starts_with("./") || READERS.contains(&program(words))
+}
+
+pub(super) fn sleeps(command: &str) -> bool {
+    simple_commands(command).any(|words| program(&words) == "sleep")
+}
+
+pub(super) fn reads(command: &str) -> bool {
+    simple_commands(command).any(|words| READERS.contains(&program(&words)))
+}
+
+pub(super) fn checks(command: &str) -> bool {
+    let names_check = |word: &&str| word.split(|each: char| !each.is_alphanumeric()).any(|part| CHECKS.contains(&part));
+    let mut runs = simple_commands(command).filter(|words| !is_query(words) && !matches!(program(words), "cd" | "rm"));
+    runs.any(|words| words.iter().any(names_check))
+}
+
+/// Whether its exit status comes from a program for which failing is an answer.
+pub(super) fn ends_in_query(command: &str) -> bool {
+    simple_commands(command).last().is_some_and(|words| is_query(&words))
+}
+
+pub(super) fn edits(command: &str) -> bool {
+    simple_commands(command).any(|words| match program(&words) {
+        "apply" | "patch" => true,
+        "sed" | "perl" => {
+            words.iter().any(|word| ["-i", "-pi", "--in-place"].iter().any(|flag| word.starts_with(flag)))
+        }
+        "cat" | "echo" | "printf" => {
+            words
+                .iter()
+                .any(|word| word.starts_with('>') && word.len() > 1 || *word == ">" && words.last() != Some(word))
+                && !words.iter().any(|word| word.contains("/dev/"))
+        }
+        _ => false,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(holds: fn(&str) -> bool, yes: &[&str], no: &[&str]) {
+        yes.iter().for_each(|command| assert!(holds(command), "{command}"));
+        no.iter().for_each(|command| assert!(!holds(command), "{command}"));
+    }
+
+    #[test]
+    fn commands_are_told_apart_by_their_words() {
+        check(
+            checks,
+            &["cargo test", "cd a && CI=1 npm run lint 2>&1", "./run_tests.sh", "python3 -m unittest", "./test"],
+            &["grep test src", "test -f a", "cd tests", "cat Makefile", "python3 latest.py"],
+        );
+        check(
+            ends_in_query,
+            &["grep -q x a", "cargo test 2>&1 | grep 'a|b'", "git diff --exit-code", "rg x 2>&1", "[ -f a ]"],
+            &["grep x a && make", "pytest"],
+        );
+        check(
+            edits,
+            &["sed -i s/a/b/ x", "cat > x <<EOF\nmake\nEOF", "echo a >>x", "git apply p"],
+            &["sed -n 1p x", "make > log", "echo a >&2", "cat x > /dev/null"],
+        );
+        check(sleeps, &["sleep 5; curl localhost", "until false; do sleep 1; done"], &["grep sleep x"]);
+    }
+}

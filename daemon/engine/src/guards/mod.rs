@@ -1,0 +1,146 @@
+//! What keeps a model from going round in circles. The guards watch the journal, so they remember
+//! across a restart; `decide::guarding` acts on what they say.
+//!
+//! Invariant: every guard gives up. After a bounded number of prompts it asks the user, ends the
+//! turn or stands aside.
+
+mod breaker;
+mod command;
+mod gate;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use breaker::Breaker;
+pub(crate) use gate::Gate;
+
+use crate::action::{Action, Cover};
+use crate::conversation::{Reply, StopReason, ToolCall};
+use crate::{CallResult, CallStatus, Event, Session};
+
+/// The topics of the guards' notices. Each such notice counts as one prompt.
+pub(crate) const BREAKER: &str = "circuit_breaker";
+pub(crate) const GATE: &str = "grounding_gate";
+pub(crate) const NULL_ACTION: &str = "null_action";
+
+/// The `[guards]` table of the config.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GuardConfig {
+    /// Identical failures of a call, or rounds of a cycle, after which it is not run again. 0 is never.
+    pub breaker_threshold: u32,
+    /// Calls that the breaker answers with a recovery prompt. At the next one the session asks the user.
+    pub breaker_prompts: u32,
+    /// Empty or cut replies in a row that get a recovery prompt. One more fails the turn.
+    pub null_action_prompts: u32,
+    pub grounding: bool,
+    /// Writes or final answers that the grounding gate holds back. Then it stands aside.
+    pub grounding_prompts: u32,
+    /// How long the drain barrier waits. Then the turn goes on.
+    pub drain_ms: u64,
+    /// How full the context may get before it is compacted.
+    pub compact_at_percent: u8,
+}
+
+impl Default for GuardConfig {
+    fn default() -> Self {
+        Self {
+            breaker_threshold: 3,
+            breaker_prompts: 3,
+            null_action_prompts: 3,
+            grounding: true,
+            grounding_prompts: 2,
+            drain_ms: 2_000,
+            compact_at_percent: 80,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Guards {
+    pub breaker: Breaker,
+    pub gate: Gate,
+    /// Replies in a row that [`is_null`].
+    pub null_replies: u32,
+}
+
+/// Whether a reply neither acts nor answers.
+pub(crate) fn is_null(reply: &Reply) -> bool {
+    reply.calls.is_empty() && (reply.text.trim().is_empty() || reply.stop == StopReason::Truncated)
+}
+
+/// A call with its arguments parsed. Those that are not JSON stand as one string.
+pub(crate) struct Call<'a> {
+    tool: &'a str,
+    arguments: Value,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(call: &'a ToolCall) -> Self {
+        let arguments = serde_json::from_str(&call.arguments).unwrap_or_else(|_| call.arguments.as_str().into());
+        Self { tool: &call.name, arguments }
+    }
+
+    fn command(&self) -> Option<&str> {
+        self.arguments["command"].as_str().filter(|_| self.tool == "shell")
+    }
+
+    fn is_file_edit(&self) -> bool {
+        matches!(self.tool, "write_file" | "edit_file")
+    }
+}
+
+/// A call and how it ended.
+struct Ended<'a> {
+    call: Call<'a>,
+    result: &'a CallResult,
+    ran: bool,
+    read_only: bool,
+    /// A checkpoint stands before it, so the next one will show whether it changed anything.
+    covered: bool,
+}
+
+impl<'a> Ended<'a> {
+    fn new(action: &'a Action, result: &'a CallResult) -> Self {
+        Self {
+            call: Call::new(&action.call),
+            result,
+            ran: action.is_started(),
+            read_only: action.assessment.as_ref().is_none_or(|assessment| assessment.is_read_only()),
+            covered: action.cover == Cover::Taken,
+        }
+    }
+
+    fn succeeded(&self) -> bool {
+        self.result.status == CallStatus::Ok
+    }
+}
+
+impl Session {
+    /// Call before the event is applied, while a finishing action is still known.
+    pub(crate) fn watch(&mut self, event: &Event) {
+        let (guards, has_jobs) = (&mut self.guards, !self.jobs.is_empty());
+        match event {
+            // A person has had a look, and may well have changed what the guards cannot see.
+            Event::MessageQueued { .. } | Event::TurnStarted { .. } => *guards = Guards::default(),
+            Event::ModelReplied(reply) => {
+                guards.null_replies = if is_null(reply) { guards.null_replies + 1 } else { 0 };
+                guards.gate.replied();
+            }
+            Event::CallFinished { action, result, .. } => {
+                if let Some(action) = self.actions.get(action) {
+                    let ended = Ended::new(action, result);
+                    guards.breaker.record(&ended, self.spec.guards.breaker_threshold, has_jobs);
+                    guards.gate.record(&ended);
+                }
+            }
+            Event::CheckpointTaken(checkpoint) => {
+                guards.breaker.checkpointed(checkpoint.snapshot.changed > 0, has_jobs)
+            }
+            Event::JobEnded { .. } | Event::Compacted(_) => guards.breaker.forget_cycles(),
+            Event::Notice { topic, .. } if topic == BREAKER => guards.breaker.prompts += 1,
+            Event::Notice { topic, .. } if topic == GATE => guards.gate.prompts += 1,
+            _ => {}
+        }
+    }
+}

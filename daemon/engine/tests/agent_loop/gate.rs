@@ -1,0 +1,83 @@
+use grinta_engine::Outcome;
+
+use super::*;
+
+fn after_edit(command: &str, result: CallResult) -> Rig {
+    let mut rig = Rig::new();
+    assert!(rig.edit() && rig.shell(command, result));
+    rig
+}
+
+fn closed() -> Rig {
+    after_edit("cargo test", failed(""))
+}
+
+#[test]
+fn a_write_waits_for_a_look() {
+    let looks: [fn(&mut Rig) -> bool; 4] = [
+        |rig| rig.read("a"),
+        |rig| rig.shell("cat a", ok("")),
+        |rig| rig.shell("cargo test", failed("")),
+        |rig| rig.shell("python3 reproduce.py", ok("")),
+    ];
+    for look in looks {
+        let mut rig = closed();
+        assert!(rig.shell("ls", ok("a")) && !rig.shell("sed -i s/a/b/ a", ok("")));
+        assert!(rig.last_text().contains("`cargo test` failed") && rig.last_text().contains("read_file"));
+        assert!(look(&mut rig) && rig.edit());
+    }
+}
+
+#[test]
+fn a_write_after_a_read_in_the_same_reply_goes_through() {
+    let mut rig = closed();
+    rig.propose(&[("read_file", json!({})), ("edit_file", json!({}))]);
+    assert!(rig.finish(ok("text")) && rig.finish(edited()));
+}
+
+#[test]
+fn finishing_waits_too_even_across_a_restart() {
+    let mut rig = closed();
+    rig.restart();
+    rig.say("All fixed.");
+    assert!(rig.last_text().contains("Before you finish"));
+    rig.read("a");
+    rig.say("One test still fails.");
+    assert_eq!(rig.session.outcome(), Outcome::Finished);
+}
+
+#[test]
+fn it_stands_aside_after_its_prompts() {
+    let mut rig = closed();
+    assert_eq!([rig.edit(), rig.edit(), rig.edit()], [false, false, true]);
+    let mut rig = closed();
+    (0..3).for_each(|_| rig.say("Done."));
+    assert_eq!(rig.session.outcome(), Outcome::Finished);
+}
+
+#[test]
+fn only_failing_feedback_on_an_edit_closes_it() {
+    for (command, result, closes) in [
+        ("python3 app.py", failed("Traceback (most recent call last)"), true),
+        ("grep error tests", failed(""), false),
+        ("cargo test | grep FAILED", failed(""), false),
+        ("git push", failed("rejected"), false),
+        ("cargo test", ok("0 failed"), false),
+    ] {
+        assert_eq!(after_edit(command, result).edit(), !closes, "{command}");
+    }
+    let mut unedited = Rig::new();
+    assert!(unedited.shell("cargo test", failed("")) && unedited.edit());
+    let mut off = Rig::with(|spec| spec.guards.grounding = false);
+    assert!(off.edit() && off.shell("cargo test", failed("")) && off.edit());
+}
+
+#[test]
+fn diagnostics_close_it_only_if_a_replys_last_edit_leaves_them() {
+    for (diagnosed, closes) in [([true, false], false), ([false, true], true)] {
+        let mut rig = Rig::new();
+        rig.propose(&[("edit_file", json!({"path": "a"})), ("edit_file", json!({"path": "b"}))]);
+        assert!(diagnosed.into_iter().all(|diagnosed| rig.finish(CallResult { diagnosed, ..edited() })));
+        assert_eq!(rig.edit(), !closes);
+    }
+}

@@ -1,0 +1,37 @@
+use grinta_engine::Outcome;
+use grinta_engine::conversation::StopReason;
+
+use super::*;
+
+#[test]
+fn empty_replies_get_a_bounded_number_of_prompts() {
+    let mut rig = Rig::new();
+    for round in 0..2 {
+        for _ in 0..3 {
+            rig.say(" \n");
+            assert!(rig.last_text().contains("Your reply was empty"));
+        }
+        if round == 0 {
+            rig.read("a");
+        }
+    }
+    rig.say("");
+    assert_eq!(rig.error(), "the model gave an empty reply 4 times in a row");
+    rig.input(Input::Retry { force: false });
+    rig.say("A plain answer.");
+    assert_eq!(rig.session.outcome(), Outcome::Finished);
+}
+
+#[test]
+fn a_cut_reply_is_no_answer() {
+    let mut rig = Rig::new();
+    rig.answer(Ok(Reply { text: "I will write".into(), stop: StopReason::Truncated, ..Reply::default() }));
+    assert!(rig.last_text().contains("cut off by the output limit") && rig.request.is_some());
+}
+
+#[test]
+fn a_refusal_is_not_argued_with() {
+    let mut rig = Rig::new();
+    rig.answer(Ok(Reply { stop: StopReason::Refused, ..Reply::default() }));
+    assert_eq!(rig.error(), "the model refused to answer");
+}
