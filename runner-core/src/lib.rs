@@ -48,6 +48,7 @@
 
 mod backlog;
 pub mod crash;
+mod foreground;
 mod held;
 mod host;
 mod journal;
@@ -68,6 +69,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use backlog::{HEAD_BYTES, STDERR_BYTES, TAIL_BYTES};
+pub use foreground::Foreground;
 pub use held::{Captured, Fate, Held};
 pub use journal::{KeptExit, LineageId};
 pub use lineage::{Control, Event, Lineage, Stdin, Stdout};

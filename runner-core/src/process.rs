@@ -41,6 +41,8 @@ pub(crate) struct Stat {
     pub parent: u32,
     pub group: u32,
     pub session: u32,
+    /// Of its terminal, or 0 if it has none.
+    pub foreground_group: u32,
     state: char,
     flags: u64,
     threads: u64,
@@ -61,6 +63,7 @@ impl Stat {
             parent: field(4)? as u32,
             group: field(5)? as u32,
             session: field(6)? as u32,
+            foreground_group: field(8)? as u32,
             state: fields.first()?.chars().next()?,
             flags: field(9)?,
             threads: field(20)?,

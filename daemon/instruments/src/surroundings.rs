@@ -44,7 +44,7 @@ impl Surroundings {
     }
 
     /// A configured command, with its program looked up.
-    pub(crate) fn resolve(&self, command: &[String]) -> Result<Vec<String>, Error> {
+    pub fn resolve(&self, command: &[String]) -> Result<Vec<String>, Error> {
         let (name, arguments) = command.split_first().ok_or_else(|| Error::failed("its `command` is empty"))?;
         let program = self.find(name).ok_or_else(|| {
             Error::failed(format!("there is no program `{name}`; install it, or give its full path as `command`"))

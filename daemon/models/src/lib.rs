@@ -54,6 +54,12 @@ impl SetupError {
     }
 }
 
+/// A client that reaches `url` as a model would be reached: by the session's proxy and certificates.
+pub fn http_client(url: &str, lookup: Lookup) -> Result<reqwest::Client, SetupError> {
+    let url = url::Url::parse(url).map_err(|error| SetupError::new(format!("invalid URL: {error}"), "correct it"))?;
+    client::Route::to(&url, lookup).client()
+}
+
 /// A variable without the spaces that pasting leaves around it. An empty one counts as unset.
 fn variable(lookup: Lookup, name: &str) -> Option<String> {
     lookup(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())

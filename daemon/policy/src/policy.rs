@@ -48,6 +48,10 @@ pub enum Action<'a> {
         cwd: Option<&'a Path>,
         shell: bool,
     },
+    /// Code for a program to evaluate, such as a debugger's expression.
+    Code {
+        text: &'a str,
+    },
     /// A tool whose level is given rather than read from its arguments.
     Tool {
         name: &'a str,
@@ -136,6 +140,7 @@ impl Policy {
                 findings.current = None;
                 shell::examine_code(&mut findings, places, text, self.locate(cwd));
             }
+            Action::Code { text } => shell::examine_code(&mut findings, places, text, self.locate(None)),
             Action::Tool { name, level } => {
                 findings.enter(SubjectKind::Tool, name.to_owned());
                 findings.add(level, &format!("is a tool of level {level}"));
@@ -224,6 +229,7 @@ fn exact_key(action: Action<'_>) -> String {
         Action::TerminalInput { text, cwd, .. } => {
             format!("typing{}: {}", within(cwd), text.trim())
         }
+        Action::Code { text } => format!("evaluating: {}", text.trim()),
         Action::Tool { name, .. } => format!("the tool {name}"),
     }
 }

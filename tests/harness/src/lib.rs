@@ -15,6 +15,7 @@
 mod installed;
 mod invocation;
 pub mod model;
+mod puppet;
 mod session;
 mod table;
 mod terminal;
@@ -26,6 +27,7 @@ pub use {rustix, vt100};
 
 pub use installed::installed;
 pub use invocation::{Invocation, Output, Running};
+pub use puppet::{Called, Puppet};
 pub use session::{Session, assert_gapless};
 pub use table::Process;
 pub use terminal::Terminal;

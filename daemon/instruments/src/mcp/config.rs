@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use grinta_policy::{Level, Secret, is_secret_variable};
+use grinta_policy::{Level, is_secret_variable};
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use crate::{Error, Surroundings};
 
@@ -49,15 +50,38 @@ impl ServerConfig {
         }))
     }
 
-    /// The credentials that the server is given, which it may well print.
-    pub fn secrets(&self, surroundings: &Surroundings) -> Vec<Secret> {
-        let expanded = |table| surroundings.expand_all(table).unwrap_or_default().into_iter();
-        let settings = expanded(&self.env).chain(expanded(&self.headers)).filter_map(|(name, value)| {
+    /// Its program, or the origin of its URL, once every variable that it names is known to be set.
+    pub fn locate(&self, surroundings: &Surroundings) -> Result<String, Error> {
+        self.validate()?;
+        surroundings.expand_all(&self.env).and(surroundings.expand_all(&self.headers))?;
+        let Some(url) = &self.url else {
+            let name = &self.command[0];
+            // Unlike a language server, it is never replaced by a program of that name in the workspace.
+            let program = if name.contains('/') { surroundings.find(name) } else { surroundings.on_path(name) };
+            let missing = || Error::failed(format!("there is no program `{name}`; install it, or give its full path"));
+            return Ok(program.ok_or_else(missing)?.display().to_string());
+        };
+        let url = Url::parse(&surroundings.expand(url)?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        Ok(url.ok_or_else(|| Error::failed("its `url` is not an HTTP or HTTPS URL"))?.origin().ascii_serialization())
+    }
+
+    /// Replaces each credential that is written out with a variable that starts with `prefix`, and returns those
+    /// variables. What is left can be stored.
+    pub fn extract_secrets(&mut self, prefix: &str) -> Vec<(String, String)> {
+        let settings = self.env.iter_mut().chain(&mut self.headers).map(|(name, value)| (name.as_str(), value));
+        let mut variables = Vec::new();
+        for (name, value) in settings.chain(self.url.as_mut().map(|url| ("URL", url))) {
             let name = name.to_ascii_uppercase().replace('-', "_");
-            let credential = value.rsplit(' ').next().filter(|_| name.ends_with("AUTHORIZATION")).map(str::to_owned);
-            credential.or(is_secret_variable(&name, &value).then_some(value)).map(|value| Secret { name, value })
-        });
-        settings.collect()
+            // The word before a credential, such as `Bearer`, is not printed with it.
+            let scheme = name.ends_with("AUTHORIZATION").then(|| value.rfind(' ').map_or(0, |space| space + 1));
+            if !value.is_empty() && !value.contains("${") && (scheme.is_some() || is_secret_variable(&name, value)) {
+                let variable = format!("{prefix}{}_SECRET", variables.len() + 1);
+                let secret = value.split_off(scheme.unwrap_or(0));
+                *value += &format!("${{{variable}}}");
+                variables.push((variable, secret));
+            }
+        }
+        variables
     }
 
     pub(super) fn level_of(&self, tool: &str) -> Level {

@@ -43,7 +43,7 @@ pub(super) enum Fault {
 impl Connection {
     /// After an error, nothing is left running.
     pub async fn open(host: &dyn Host, name: &str, config: &ServerConfig) -> Result<Self, Error> {
-        config.validate()?;
+        config.locate(&host.surroundings())?;
         let mut process = None;
         let opening = async {
             let service = match &config.url {
@@ -105,15 +105,11 @@ fn greeting() -> ClientConfig {
 fn launch(host: &dyn Host, name: &str, config: &ServerConfig) -> Result<Launch, Error> {
     let surroundings = host.surroundings();
     let mut command = config.command.clone();
-    // Unlike a language server, it must not be replaced by a program of that name in the workspace.
-    if let Some(program) = command.first_mut().filter(|program| !program.contains('/')) {
-        let missing = || Error::failed(format!("there is no program `{program}` on the PATH; install it"));
-        *program = surroundings.on_path(program).ok_or_else(missing)?.display().to_string();
-    }
+    command[0] = config.locate(&surroundings)?;
     Ok(Launch {
         kind: Kind::Mcp,
         label: format!("MCP server {name}"),
-        command: surroundings.resolve(&command)?,
+        command,
         variables: surroundings.expand_all(&config.env)?,
         directory: surroundings.workspace,
     })

@@ -44,9 +44,9 @@ impl Memory {
         Self::at(directory.join(format!("{}.json", &blake3::hash(identity.as_bytes()).to_hex()[..32])))
     }
 
-    pub async fn recall(&self) -> Option<Recollection> {
-        let stored: Stored = serde_json::from_slice(&tokio::fs::read(&self.path).await.ok()?).ok()?;
-        let age = tokio::fs::metadata(&self.path).await.ok()?.modified().ok()?.elapsed().unwrap_or(Duration::MAX);
+    pub fn recall(&self) -> Option<Recollection> {
+        let stored: Stored = serde_json::from_slice(&std::fs::read(&self.path).ok()?).ok()?;
+        let age = self.path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or(Duration::MAX);
         (stored.version == VERSION).then_some(Recollection { tools: stored.tools, age })
     }
 

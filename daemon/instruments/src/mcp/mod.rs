@@ -42,10 +42,12 @@ impl McpServers {
     /// The conversation's list is kept in the file `own_list`, and each server's in the directory `shared_lists`.
     pub fn new(configured: BTreeMap<String, ServerConfig>, own_list: PathBuf, shared_lists: &Path) -> Self {
         let server = |(name, config)| Arc::new(Server::new(name, config, shared_lists.to_owned()));
+        let own_list = Memory::at(own_list);
+        let tools = if configured.is_empty() { Some(Vec::new()) } else { own_list.recall().and_then(|own| own.tools) };
         Self {
             servers: configured.into_iter().map(server).collect(),
-            own_list: Memory::at(own_list),
-            tools: OnceCell::new(),
+            own_list,
+            tools: OnceCell::new_with(tools),
             warnings: Mutex::default(),
             background: Mutex::default(),
         }
@@ -53,14 +55,12 @@ impl McpServers {
 
     /// The same list every time. Only the first call can wait, and only for a server never seen before.
     pub async fn tools(&self, host: &Arc<dyn Host>) -> &[Tool] {
-        if self.servers.is_empty() {
-            return &[];
-        }
-        let list = async || match self.own_list.recall().await.and_then(|recalled| recalled.tools) {
-            Some(tools) => tools,
-            None => self.gather(host).await,
-        };
-        self.tools.get_or_init(list).await
+        self.tools.get_or_init(|| self.gather(host)).await
+    }
+
+    /// Gives up on the servers that are starting in the background.
+    pub fn cancel_starts(&self) {
+        lock(&self.background).clear();
     }
 
     /// What a person should know about the list, said once.

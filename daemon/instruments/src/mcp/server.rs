@@ -8,6 +8,7 @@ use rmcp::model::CallToolResult;
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use super::connection::{Connection, Fault};
 use super::memory::{Memory, Recollection};
@@ -59,7 +60,7 @@ impl Server {
         background: &Mutex<Vec<Start>>,
     ) -> Result<Vec<Tool>, Error> {
         let memory = self.memory(&**host);
-        let recalled = memory.recall().await;
+        let recalled = memory.recall();
         if let Some(Recollection { tools: Some(tools), age }) = &recalled
             && *age < TRUSTED_AGE
         {
@@ -67,7 +68,7 @@ impl Server {
         }
         let (server, starter) = (self.clone(), host.clone());
         let start = async move { Ok(server.connect(&*starter).await?.tools.clone()) };
-        let mut start = AbortOnDropHandle::new(tokio::spawn(start));
+        let mut start = AbortOnDropHandle::new(tokio::spawn(start.in_current_span()));
         let slow = || Error::TimedOut("it is slow to start; once it has, new sessions get its tools".to_owned());
         if recalled.is_none() {
             host.progress(&format!("MCP: asking {} for its tools", self.name));

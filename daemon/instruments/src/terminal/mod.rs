@@ -97,7 +97,8 @@ impl Terminals {
             directory: surroundings.workspace.join(request.cwd.clone().unwrap_or_default()),
             variables: program::variables(mode),
         };
-        let pane = Arc::new(Pane::new(host.launch(launch).await?, size, mode));
+        let pane =
+            Arc::new(Pane::new(host.launch(launch).await?, size, mode, command.is_none_or(program::is_shell_command)));
         lock(&self.open).insert(id.to_owned(), pane.clone());
         Ok(pane)
     }

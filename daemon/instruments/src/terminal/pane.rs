@@ -29,6 +29,7 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(25);
 pub(super) struct Pane {
     pub process: Arc<dyn Process>,
     mode: Mode,
+    runs_shell: bool,
     emulator: Arc<Mutex<Emulator>>,
     line: Mutex<Line>,
     input: mpsc::Sender<String>,
@@ -45,7 +46,12 @@ pub(super) enum Waited {
 }
 
 impl Pane {
-    pub fn new(Launched { mut input, mut output, process }: Launched, size: Size, mode: Mode) -> Self {
+    pub fn new(
+        Launched { mut input, mut output, process }: Launched,
+        size: Size,
+        mode: Mode,
+        runs_shell: bool,
+    ) -> Self {
         let emulator = Arc::new(Mutex::new(Emulator::new(size)));
         let (sender, mut unsent) = mpsc::channel::<String>(MAX_UNSENT_WRITES);
         let (changed, changes) = watch::channel(());
@@ -72,7 +78,16 @@ impl Pane {
             }
         };
         let tasks = [tokio::spawn(write), tokio::spawn(read)].map(AbortOnDropHandle::new);
-        Self { process, mode, emulator, line: Mutex::default(), input: sender, output: changes, _tasks: tasks }
+        Self {
+            process,
+            mode,
+            runs_shell,
+            emulator,
+            line: Mutex::default(),
+            input: sender,
+            output: changes,
+            _tasks: tasks,
+        }
     }
 
     pub fn has_ended(&self) -> bool {
@@ -113,9 +128,15 @@ impl Pane {
 
     fn typing(&self, line: &mut Line, strokes: &[String]) -> Typing {
         let foreground = self.process.foreground();
-        let shell = foreground.as_ref().is_none_or(|foreground| program::is_shell(&foreground.name));
+        let (column, alternate) = {
+            let emulator = lock(&self.emulator);
+            (emulator.screen().cursor_position().1, emulator.screen().alternate_screen())
+        };
+        // A command that shows no prompt is probably not reading, and the shell will get the text once it ends.
+        let is_typed_ahead = self.runs_shell && column == 0 && !alternate;
+        let shell = is_typed_ahead || foreground.as_ref().is_none_or(|foreground| program::is_shell(&foreground.name));
         let entry = line.type_in(&strokes.concat(), shell);
-        if !shell && lock(&self.emulator).screen().alternate_screen() {
+        if !shell && alternate {
             // Keys given to an editor or a pager are not waiting on the shell's line once it quits.
             *line = Line::default();
         }

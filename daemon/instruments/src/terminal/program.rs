@@ -15,6 +15,11 @@ pub(super) fn is_shell(name: &str) -> bool {
     SHELLS.contains(&name.split(['-', '.']).next().unwrap_or(name)) || name.starts_with("tmux")
 }
 
+pub(super) fn is_shell_command(command: &str) -> bool {
+    let program = command.split_whitespace().next().and_then(|program| program.rsplit('/').next());
+    program.is_some_and(is_shell)
+}
+
 /// Shells start without the user's files and without `!` expansion: an alias or a history entry would run something
 /// other than the text that was judged. That also makes bash and zsh look alike.
 pub(super) fn command(surroundings: &Surroundings, command: Option<&str>) -> Vec<String> {
