@@ -123,6 +123,7 @@ pub enum TerminalEffect {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Control {
     Interrupt,
+    Cancel,
     Stop,
     Retry { force: bool },
     Compact,

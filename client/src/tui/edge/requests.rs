@@ -1,7 +1,7 @@
 //! Calls to the daemon that have one reply. Those that are safe to repeat outlast a daemon's crash.
 
 use grinta_proto::v1::{
-    AnswerRequest, Checkpoint, ConfigureRequest, CreateRequest, CreateResponse, ListCheckpointsRequest,
+    AnswerRequest, CancelRequest, Checkpoint, ConfigureRequest, CreateRequest, CreateResponse, ListCheckpointsRequest,
     ListKeysRequest, RetryRequest, RewindRequest, RewindResponse, SendRequest, SessionRequest, SetDefaultRequest,
     SetKeyRequest,
 };
@@ -30,6 +30,7 @@ pub async fn control(connection: &Connection, session: String, control: Control)
     let mut sessions = connection.sessions();
     let response = match control {
         Control::Interrupt => sessions.interrupt(SessionRequest { session }).await?,
+        Control::Cancel => sessions.cancel(CancelRequest { session, action: 0 }).await?,
         Control::Stop => sessions.stop(SessionRequest { session }).await?,
         Control::Retry { force } => {
             sessions.retry(RetryRequest { session, force, environment: Some(environment::current()) }).await?

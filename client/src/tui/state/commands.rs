@@ -16,6 +16,7 @@ pub enum Command {
     Compact,
     Search,
     Copy,
+    Cancel,
     Retry,
     Stop,
     Quit,
@@ -33,7 +34,7 @@ const fn entry(command: Command, name: &'static str, argument: &'static str, sum
     Entry { command, name, argument, summary }
 }
 
-pub const COMMANDS: [Entry; 17] = [
+pub const COMMANDS: [Entry; 18] = [
     entry(Command::Help, "/help", "", "Keys and commands"),
     entry(Command::Diff, "/diff", "[CHECKPOINT]", "What has changed in the workspace"),
     entry(Command::Rewind, "/rewind", "[CHECKPOINT]", "Go back to a checkpoint"),
@@ -48,6 +49,7 @@ pub const COMMANDS: [Entry; 17] = [
     entry(Command::Compact, "/compact", "", "Summarize older steps to free context"),
     entry(Command::Search, "/search", "[TEXT]", "Search the whole history"),
     entry(Command::Copy, "/copy", "", "Copy the last reply"),
+    entry(Command::Cancel, "/cancel", "", "End the running call, but not the turn"),
     entry(Command::Retry, "/retry", "[force]", "Take up a failed or waiting turn"),
     entry(Command::Stop, "/stop", "", "End the turn and every process"),
     entry(Command::Quit, "/quit", "", "Detach; the session goes on"),

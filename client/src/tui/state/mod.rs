@@ -96,7 +96,8 @@ impl App {
 
     /// How soon the passing of time alone changes something. An idle UI never wakes.
     pub fn tick_ms(&self) -> Option<u64> {
-        if self.conversation.as_ref().is_some_and(|open| open.is_ticking(self.now_ms)) {
+        let arming = matches!(self.pane, Pane::List) && self.now_ms < self.list.armed_at_ms;
+        if arming || self.conversation.as_ref().is_some_and(|open| open.is_ticking(self.now_ms)) {
             return Some(BUSY_TICK_MS);
         }
         matches!(self.pane, Pane::List).then_some(LIST_TICK_MS)

@@ -87,7 +87,7 @@ fn the_bell_rings_once_for_news_unless_the_user_is_looking_at_it() {
 #[test]
 fn help() {
     let mut rig = Rig::idle();
-    rig.size.1 = 37;
+    rig.size.1 = 38;
     rig.type_in("/help\r");
     assert_snapshot!(rig.snapshot());
 }

@@ -47,7 +47,7 @@ fn a_turn_at_work() {
     rig.record([Kind::TurnStarted(TurnStarted { turn: 1 })]);
     rig.record([Kind::PlanUpdated(PlanUpdated { steps: rig.session.plan.clone() })]);
     rig.record(started(1, "shell", "cargo test"));
-    let text = (1..=9).map(|test| format!("test {test} ... ok\n")).collect::<String>() + "10%\r80%";
+    let text = (1..=9).map(|test| format!("test {test} ... ok\n")).collect::<String>() + "10%\r\x1b[32m80%\x1b[0m";
     rig.stream(Kind::OutputDelta(OutputDelta { action: 1, text }));
     rig.stream(delta("Nearly *there"));
     rig.queue("then commit it");

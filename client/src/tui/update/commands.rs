@@ -54,6 +54,7 @@ pub fn run(app: &mut App, name: &str, argument: &str) -> Result<()> {
         }
         Command::Retry if !["", "force"].contains(&argument) => return Err(usage()),
         Command::Retry => control(app, session?, Control::Retry { force: argument == "force" }),
+        Command::Cancel => control(app, session?, Control::Cancel),
         Command::Compact => control(app, session?, Control::Compact),
         Command::Stop => control(app, session?, Control::Stop),
         Command::Quit => quit(app),

@@ -31,10 +31,11 @@ pub fn changed(app: &mut App, response: ListResponse) {
     if app.list.loaded {
         ring(app, &response.sessions);
     }
-    let request = |list: &SessionList| list.selected().map(|session| (session.id.clone(), waiting_on(session)));
-    let before = request(&app.list);
+    let request =
+        |list: &SessionList| list.selected().and_then(|session| Some((session.id.clone(), waiting_on(session)?)));
+    let (before, was_loaded) = (request(&app.list), app.list.loaded);
     app.list.replace(response.sessions, response.total);
-    if before.is_some() && before != request(&app.list) {
+    if was_loaded && request(&app.list).is_some_and(|now| Some(now) != before) {
         app.list.armed_at_ms = app.now_ms + ARMING_MS;
     }
 }

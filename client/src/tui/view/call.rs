@@ -1,5 +1,6 @@
 //! A tool call as a card: one row for what and how it went, and a little of its output or diff.
 
+use anstream::adapter::strip_str;
 use grinta_proto::v1::{Answer, CallFinished, CallRequested, CallStatus};
 use ratatui::text::Span;
 
@@ -109,8 +110,11 @@ fn finished(result: &CallFinished, call: &Call) -> (Span<'static>, Row) {
 
 /// Folded, it is the end of the output, since that is where errors and totals are.
 fn output(text: &str, width: usize, expanded: bool) -> Vec<Row> {
-    // A progress bar redraws its line after a carriage return.
-    let shown = |line: &str| faint(line.trim_end().rsplit('\r').next().unwrap_or_default()).into();
+    let shown = |line: &str| {
+        // A progress bar redraws its line after a carriage return, and some programs insist on colour.
+        let latest = line.trim_end().rsplit('\r').next().unwrap_or_default();
+        faint(&strip_str(latest).to_string()).into()
+    };
     let text = text.trim_end().trim_start_matches('\n');
     let total = text.lines().count();
     let hidden = if expanded || total <= OUTPUT_ROWS + 1 { 0 } else { total - OUTPUT_ROWS };

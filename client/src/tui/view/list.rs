@@ -15,7 +15,7 @@ pub fn view(list: &mut SessionList, can_go_back: bool, note: Vec<Row>, size: Siz
     let selected = list.selected();
     let mut hints = vec![("Enter", "attach"), ("y", "allow"), ("n", "deny"), ("s", "stop"), ("c", "new session")];
     hints.retain(|(key, _)| match *key {
-        "y" | "n" => selected.is_some_and(|session| session.approval.is_some()),
+        "y" | "n" => now_ms >= list.armed_at_ms && selected.is_some_and(|session| session.approval.is_some()),
         key => key == "c" || selected.is_some(),
     });
     hints.extend(can_go_back.then_some(("Esc", "back")).into_iter().chain([("q", "quit")]));
