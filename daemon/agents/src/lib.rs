@@ -1,1 +1,26 @@
-//! Drivers for third-party agents.
+//! Drivers for third-party agents: the Agent Client Protocol, and `codex app-server`.
+//!
+//! An [`Agent`] is one run of an agent's process. It takes [`Order`]s and gives what it [`Heard`],
+//! masked and in the engine's words. It decides nothing: a permission request stays open until an
+//! order answers it.
+//!
+//! Each protocol is a state machine with no I/O, and all its state can be serialized. That is what
+//! lets a new daemon take over in the middle of a prompt, and why the ACP driver uses the official
+//! crate's messages but not its connection, whose open requests die with the process.
+
+mod acp;
+mod agent;
+mod codex;
+mod config;
+mod dialect;
+mod failure;
+mod intent;
+mod lines;
+mod rpc;
+mod services;
+mod text;
+mod transcript;
+
+pub use agent::{Agent, Heard, Host, Order};
+pub use config::{AgentConfig, ConfigError, Launch, PRESETS, Protocol};
+pub use intent::Intent;

@@ -111,6 +111,7 @@ pub enum ClearReason {
     Cancelled,
     Shutdown,
     RunnerLost,
+    AgentLost,
     Quarantine,
 }
 
@@ -125,6 +126,7 @@ impl ClearReason {
             Self::Cancelled => "the user cancelled it",
             Self::Shutdown => "the supervisor was shut down",
             Self::RunnerLost => "the process that supervised it died",
+            Self::AgentLost => "the agent's process was lost",
             Self::Quarantine => "another process of this session could not be stopped",
         }
     }

@@ -9,7 +9,7 @@ use crate::conversation::{Reply, ToolCall, Usage};
 use crate::event::{Ending, Occasion};
 use crate::session::Queued;
 use crate::turn::{Pause, Turn};
-use crate::{ActionId, Answer, Event, Session, State, Timestamp};
+use crate::{ActionId, Answer, Driver, Event, Session, State, Timestamp};
 
 /// A longer first message is cut to make the session's title.
 const TITLE_CHARS: usize = 120;
@@ -18,8 +18,12 @@ impl Session {
     pub fn apply(&mut self, event: &Event, at: Timestamp) {
         self.seq += 1;
         self.updated = at;
-        self.watch(event);
-        self.gauge(event);
+        if self.spec.driver == Driver::Agent {
+            self.remember(event);
+        } else {
+            self.watch(event);
+            self.gauge(event);
+        }
         match event {
             Event::SessionCreated(_)
             | Event::CompactionRequested
@@ -62,6 +66,7 @@ impl Session {
                 self.context_tokens = self.estimated_tokens();
                 self.pay(compaction.usage, compaction.cost_micros);
             }
+            Event::AgentStarted { .. } => {}
             Event::PlanUpdated { steps } => self.plan.clone_from(steps),
             Event::QuestionAsked { question } => self.in_open_turn(|turn| turn.question = Some(question.clone())),
 
@@ -161,7 +166,10 @@ impl Session {
 
     fn take_reply(&mut self, reply: &Arc<Reply>) {
         self.replies += 1;
-        self.context_tokens = reply.usage.total();
+        // A third-party agent states its usage with only some of its replies.
+        if self.spec.driver != Driver::Agent || reply.usage.total() > 0 {
+            self.context_tokens = reply.usage.total();
+        }
         self.pay(reply.usage, reply.cost_micros);
         self.in_open_turn(|turn| {
             turn.steps += 1;

@@ -1,5 +1,6 @@
 //! What the engine asks its host to do.
 
+use crate::agent::AgentEffect;
 use crate::conversation::ToolCall;
 use crate::event::Occasion;
 use crate::{ActionId, ClearReason, Event, State};
@@ -35,6 +36,7 @@ pub enum Effect {
     CancelCall {
         action: ActionId,
     },
+    Agent(AgentEffect),
     /// Answer with [`crate::Input::Checkpointed`].
     Checkpoint(Occasion),
     /// Stop every process of the session, and answer with [`crate::Input::Reaped`].
@@ -50,6 +52,7 @@ impl Effect {
     pub fn writes(&self) -> bool {
         match self {
             Self::RunCall { read_only, .. } => !read_only,
+            Self::Agent(effect) => *effect != AgentEffect::Stop,
             Self::Reap { force } => *force,
             Self::Checkpoint(_) => true,
             Self::RequestModel { .. } | Self::RequestSummary { .. } | Self::CancelModel | Self::CancelCall { .. } => {
@@ -61,6 +64,7 @@ impl Effect {
     /// Whether it only ends work, and so may run even in a session that is paused.
     pub fn winds_down(&self) -> bool {
         match self {
+            Self::Agent(effect) => *effect == AgentEffect::Stop,
             Self::Reap { force } => !force,
             Self::CancelModel | Self::CancelCall { .. } => true,
             Self::RequestModel { .. } | Self::RequestSummary { .. } | Self::RunCall { .. } | Self::Checkpoint(_) => {

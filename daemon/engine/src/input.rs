@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::agent::Report;
 use crate::conversation::{ModelFailure, Reply};
 use crate::event::{Problem, ProcessName, Refusal, Rewind, Runner, Snapshot};
 use crate::{ActionId, Answer, CallResult, Settings};
@@ -46,6 +47,10 @@ pub enum Input {
     ModelAnswered {
         request: u64,
         answer: Result<Reply, ModelFailure>,
+    },
+    Agent {
+        run: u64,
+        report: Report,
     },
     CallReturned {
         action: ActionId,

@@ -8,6 +8,7 @@
 //! decision arriving together: after each input, the engine looks at the state and does what is due.
 
 pub mod action;
+pub mod agent;
 mod apply;
 mod compaction;
 pub mod conversation;

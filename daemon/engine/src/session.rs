@@ -7,6 +7,7 @@ use grinta_policy::Mode;
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, Stage};
+use crate::agent::Memory;
 use crate::compaction::Pressure;
 use crate::conversation::{Message, Usage};
 use crate::decide::InFlight;
@@ -48,6 +49,7 @@ pub struct Session {
     pub(crate) cost_micros: Option<u64>,
     pub(crate) context_tokens: u64,
 
+    pub(crate) agent: Memory,
     pub(crate) actions: BTreeMap<ActionId, Action>,
     pub(crate) next_action: ActionId,
     pub(crate) grants: HashSet<String>,
@@ -110,6 +112,7 @@ impl Session {
             usage: Usage::default(),
             cost_micros: Some(0),
             context_tokens: 0,
+            agent: Memory::default(),
             actions: BTreeMap::new(),
             next_action: 1,
             grants: HashSet::new(),
@@ -174,6 +177,7 @@ impl Session {
     pub fn may_write(&self, settings: &Settings) -> bool {
         match self.spec.driver {
             Driver::Own => settings.mode == Mode::Agent,
+            Driver::Agent => true,
         }
     }
 

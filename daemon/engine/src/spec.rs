@@ -34,6 +34,8 @@ pub enum Driver {
     /// Grinta's own agent loop.
     #[default]
     Own,
+    /// A third-party agent. Its name stands in for the model's.
+    Agent,
 }
 
 /// What a user can change while a session lives. The profile is here because policy needs all three.

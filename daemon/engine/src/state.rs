@@ -46,6 +46,7 @@ pub enum Reason {
     SessionCleanupQuarantined,
     SessionResumeExpired,
     ModelError,
+    AgentError,
     Question,
     Interrupted,
     MaxSteps,

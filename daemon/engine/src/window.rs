@@ -65,6 +65,11 @@ impl Window {
         self.close_batch();
     }
 
+    /// For a third-party agent's call, which belongs to no reply. No model is sent such a window.
+    pub fn push_outcome(&mut self, action: ActionId, text: Arc<str>, is_error: bool) {
+        self.messages.push(Message::ToolResult { call_id: action.to_string(), text, is_error });
+    }
+
     fn close_batch(&mut self) {
         if let Some(batch) = self.batch.take_if(|batch| batch.results.iter().all(Option::is_some)) {
             self.messages.push(Message::Assistant(batch.reply));

@@ -14,6 +14,7 @@ use crate::setup::Environment;
 pub struct Config {
     pub model: ModelConfig,
     pub tools: Tools,
+    pub agents: std::collections::BTreeMap<String, grinta_agents::AgentConfig>,
     pub recovery: Recovery,
     pub guards: grinta_engine::GuardConfig,
 }

@@ -41,6 +41,7 @@ pub struct Actor {
     pub(super) tasks: JoinSet<()>,
     pub(super) model_request: Option<AbortHandle>,
     pub(super) calls: HashMap<ActionId, CancellationToken>,
+    pub(super) agent: super::agent::Orders,
     /// It has a marker in `active/`, and perhaps the lease.
     pub(super) marked: bool,
     pub(super) removed: bool,
@@ -62,6 +63,7 @@ impl Actor {
             tasks: JoinSet::new(),
             model_request: None,
             calls: HashMap::new(),
+            agent: None,
             marked: true,
             removed: false,
         })

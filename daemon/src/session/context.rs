@@ -75,6 +75,11 @@ impl Context {
         let _ = self.mailbox.send(Request::Input(input));
     }
 
+    /// Runs `work` in the actor, behind whatever was posted before.
+    pub(super) fn call(&self, work: Box<dyn FnOnce(&mut super::Actor) + Send>) {
+        let _ = self.mailbox.send(Request::Call(work));
+    }
+
     /// Shows masked text to followers, and journals nothing.
     pub fn live(&self, live: Live, text: &str) {
         self.entry.feed.live(live, text);

@@ -52,6 +52,7 @@ impl Actor {
                     self.model_request =
                         Some(self.spawn(async move { Input::ModelAnswered { request, answer: answer.await } }));
                 }
+                Effect::Agent(effect) => answers.extend(self.drive_agent(effect, &mut held)),
                 Effect::RunCall { action, call, .. } => self.run_call(action, call),
                 Effect::Checkpoint(_) => {
                     answers.push(Input::Checkpointed(Err("this daemon takes no checkpoints".to_owned())));

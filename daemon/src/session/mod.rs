@@ -5,6 +5,7 @@
 //! [`ask`]. An actor never waits for another, so one stuck session delays no other.
 
 mod actor;
+mod agent;
 mod birth;
 mod commit;
 mod context;

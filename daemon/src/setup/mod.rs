@@ -1,5 +1,6 @@
 //! What a session is given when it is created: its workspace, config, environment, model and tools.
 
+pub mod agent;
 mod environment;
 mod prompt;
 
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 pub use environment::Environment;
 use grinta_engine::conversation::ToolSpec;
-use grinta_engine::{Limits, Settings, Spec};
+use grinta_engine::{Driver, Limits, Settings, Spec};
 use grinta_models::{Model, ModelConfig};
 use grinta_policy::{Autonomy, Mode, Profile};
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,7 @@ use crate::tools;
 pub struct Options {
     pub model: Option<String>,
     pub base_url: Option<String>,
+    pub agent: Option<String>,
     pub mode: Option<Mode>,
     pub autonomy: Option<Autonomy>,
     pub profile: Option<Profile>,
@@ -39,6 +41,8 @@ pub struct Setup {
     pub environment: Environment,
     pub system_prompt: String,
     pub tools: Vec<ToolSpec>,
+    /// Set for a third-party agent.
+    pub agent: Option<grinta_agents::Launch>,
 }
 
 impl Setup {
@@ -73,6 +77,7 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
         ..Settings::default()
     };
 
+    let agent = agent::choose(&config, options, &mut settings)?;
     let named = options.model.clone().or_else(|| config.model.name.clone());
     let chosen = named.map_or_else(
         || {
@@ -83,6 +88,7 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
         Ok,
     );
     match chosen {
+        _ if agent.is_some() => notices.clear(),
         Ok(name) => {
             // The config's URL is for the config's provider, and another's key must not go there.
             let provider = |name: &str| name.split('/').next().map(str::to_owned);
@@ -106,8 +112,12 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
         model_retry_ms: config.recovery.model_retry_ms,
     };
     let guards = config.guards.clone();
-    let system_prompt = prompt::system_prompt(&config, &workspace, settings.mode, &mut notices);
+    let (driver, system_prompt) = match agent {
+        Some(_) => (Driver::Agent, String::new()),
+        None => (Driver::Own, prompt::system_prompt(&config, &workspace, settings.mode, &mut notices)),
+    };
     let setup = Setup {
+        agent,
         system_prompt: environment.masker().mask(&system_prompt).into_owned(),
         tools: tools::offered(&config)?,
         environment: environment.without_secrets(),
@@ -115,6 +125,7 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
     };
     let spec = Spec {
         workspace: workspace.to_string_lossy().into_owned(),
+        driver,
         settings,
         limits,
         guards,

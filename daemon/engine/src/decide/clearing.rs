@@ -1,7 +1,7 @@
 //! Closing actions before their own end, with a result that tells the model the truth.
 
 use super::Decider;
-use crate::{ActionId, CallResult, CallStatus, ClearReason, Effect, Rejection, Remark};
+use crate::{ActionId, CallResult, CallStatus, ClearReason, Driver, Effect, Rejection, Remark};
 
 /// A cancelled call has this long to return its output. After that it is closed without, and what it
 /// returns is a late result.
@@ -10,6 +10,9 @@ const CANCEL_GRACE_MS: u64 = 5_000;
 impl Decider<'_> {
     /// Cancels the model request and every open call.
     pub(super) fn clear_all(&mut self, reason: ClearReason) {
+        if self.session.spec.driver == Driver::Agent {
+            return self.stop_agent(reason);
+        }
         self.cancel_model();
         // First, so that no crash leaves them to run after a call whose outcome is unknown.
         self.close_unstarted(reason);
@@ -21,7 +24,8 @@ impl Decider<'_> {
     /// Like `clear_all`, but calls that have not started stay open if none before them is cut short.
     /// So an approval request outlives a restart.
     pub(super) fn clear_running(&mut self, reason: ClearReason) {
-        if self.session.in_flight.calls.is_empty() { self.cancel_model() } else { self.clear_all(reason) }
+        let nothing_runs = self.session.in_flight.calls.is_empty() && self.session.spec.driver != Driver::Agent;
+        if nothing_runs { self.cancel_model() } else { self.clear_all(reason) }
     }
 
     /// Cancels one running call, by default the latest, and leaves the others and the turn to go on.

@@ -1,5 +1,6 @@
 //! From an input to events and effects. Each concern has its own file; this one holds their order.
 
+mod agent;
 mod approvals;
 mod calls;
 mod checkpoints;
@@ -33,6 +34,7 @@ pub(crate) struct InFlight {
     cut: Option<Cut>,
     drain: drain::Drain,
     calls: BTreeMap<ActionId, RunningCall>,
+    agent: agent::Run,
     checkpoint: Option<Occasion>,
     pub proof: proof::Progress,
     /// A proof is wanted that no event asked for.
@@ -80,7 +82,10 @@ impl Session {
     /// Whether nothing that it started is still awaited. After [`Input::Suspend`], it then stays so.
     pub fn is_quiet(&self) -> bool {
         let in_flight = &self.in_flight;
-        in_flight.request.is_none() && in_flight.calls.is_empty() && !in_flight.proof.is_running()
+        in_flight.request.is_none()
+            && in_flight.calls.is_empty()
+            && !in_flight.agent.is_busy()
+            && !in_flight.proof.is_running()
     }
 
     /// The state that the facts call for.
@@ -118,6 +123,7 @@ impl Decider<'_> {
             Input::Stop => self.stop(),
             Input::Retry { force } => self.retry(force)?,
             Input::Configure(settings) => self.configure(settings),
+            Input::Compact if self.session.spec.driver == Driver::Agent => return Err(Rejection::NothingToCompact),
             Input::Compact if self.session.can_compact() || !self.session.actions.is_empty() => {
                 self.emit(Event::CompactionRequested)
             }
@@ -127,6 +133,7 @@ impl Decider<'_> {
             Input::RequestDelayed if self.session.in_flight.request.is_some() => self.deliver_messages(),
             Input::RequestDelayed => {}
             Input::ModelAnswered { request, answer } => self.model_answered(request, answer),
+            Input::Agent { run, report } => self.agent_reported(run, report),
             Input::CallReturned { action, result } => self.call_returned(action, result),
             Input::JobStarted { job, command } => self.emit(Event::JobStarted { job, command }),
             Input::JobEnded { job, exit_code } => self.job_ended(job, exit_code),
@@ -167,6 +174,7 @@ impl Decider<'_> {
         match self.session.spec.driver {
             Driver::Own if self.session.actions.is_empty() => self.step(),
             Driver::Own => self.run_calls(),
+            Driver::Agent => self.drive_agent(),
         }
     }
 

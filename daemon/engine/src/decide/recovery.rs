@@ -5,7 +5,7 @@ use super::Decider;
 use crate::action::Stage;
 use crate::event::{Problem, Runner, TurnOutcome};
 use crate::turn::Pause;
-use crate::{ActionId, CallStatus, ClearReason, Event, Held, Reason, Rejection, Session, Timestamp};
+use crate::{ActionId, CallStatus, ClearReason, Driver, Event, Held, Reason, Rejection, Session, Timestamp};
 
 /// The first retry is immediate. Each later one waits this much longer than the one before.
 const ATTEMPT_DELAY_MS: i64 = 1_000;
@@ -21,7 +21,9 @@ impl Session {
     }
 
     fn waits_for_person(&self) -> bool {
-        self.approval().is_some() || self.turn.as_ref().is_some_and(|turn| turn.question.is_some() || turn.expired)
+        // An agent's request dies with its process, so there a death cuts the wait short too.
+        let asked = self.approval().is_some() && self.spec.driver != Driver::Agent;
+        asked || self.turn.as_ref().is_some_and(|turn| turn.question.is_some() || turn.expired)
     }
 
     /// Whether a death now cuts work short. One during a wait, a stop or a recovery does not.
@@ -60,6 +62,9 @@ impl Decider<'_> {
             let attempt = working.then_some(self.session.attempt);
             self.emit(Event::RunnerLost { runner: Runner::Daemon, detail: "the daemon died".to_owned(), attempt });
         }
+        if self.session.spec.driver == Driver::Agent {
+            return self.stop_agent(ClearReason::RunnerLost);
+        }
         let finished = |(action, _): &(ActionId, String)| {
             let ran = |held: &Held| matches!(held, Held::Finished(result) if result.status != CallStatus::NotStarted);
             held.iter().any(|(of, held)| of == action && ran(held))
@@ -84,9 +89,13 @@ impl Decider<'_> {
     }
 
     pub(super) fn lost(&mut self, runner: Runner, detail: String) {
+        self.record_loss(runner, detail);
+        self.clear_running(ClearReason::RunnerLost);
+    }
+
+    pub(super) fn record_loss(&mut self, runner: Runner, detail: String) {
         let attempt = self.session.is_working().then_some(self.session.attempt);
         self.emit(Event::RunnerLost { runner, detail, attempt });
-        self.clear_running(ClearReason::RunnerLost);
     }
 
     pub(super) fn suspend(&mut self) {

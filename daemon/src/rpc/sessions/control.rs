@@ -128,7 +128,10 @@ pub async fn configure(daemon: &Arc<Daemon>, request: v1::ConfigureRequest) -> R
         actor.require_disk()?;
         let old = actor.session.settings().clone();
         let mut new = Settings { mode: mode.unwrap_or(old.mode), autonomy: autonomy.unwrap_or(old.autonomy), ..old };
-        if request.model.is_some() || request.base_url.is_some() {
+        let names_model = request.model.is_some() || request.base_url.is_some();
+        if actor.context.setup.agent.is_some() {
+            crate::setup::agent::check(&new, names_model)?;
+        } else if names_model {
             new = actor.context.switch_model(new, request.model.clone(), request.base_url.clone())?;
             actor.context.model(&new)?.check_cost_limit(actor.session.spec().limits.max_cost_micros)?;
         }

@@ -87,6 +87,7 @@ pub fn options(wire: Option<v1::SessionOptions>) -> Result<Options> {
     Ok(Options {
         model: wire.model,
         base_url: wire.base_url,
+        agent: wire.agent,
         mode: Mode::from_wire(wire.mode)?,
         autonomy: Autonomy::from_wire(wire.autonomy)?,
         profile: Profile::from_wire(wire.profile)?,

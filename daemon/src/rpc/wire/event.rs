@@ -80,6 +80,9 @@ fn kind(record: &Record) -> Kind {
             retry_at_ms: retry.map(|retry| retry.at),
             failures,
         }),
+        Event::AgentStarted { conversation, .. } => {
+            Kind::AgentStarted(v1::AgentStarted { agent_session: conversation })
+        }
         Event::PlanUpdated { steps } => Kind::PlanUpdated(v1::PlanUpdated { steps: plan(steps) }),
         Event::QuestionAsked { question } => Kind::QuestionAsked(v1::QuestionAsked { question }),
         Event::CompactionRequested => Kind::Notice(v1::Notice {

@@ -67,5 +67,6 @@ pub fn unreadable_session(id: &str, error: Error) -> v1::Session {
 pub(super) fn driver(driver: &Driver) -> i32 {
     match driver {
         Driver::Own => v1::Driver::Own.into(),
+        Driver::Agent => v1::Driver::Agent.into(),
     }
 }

@@ -1,0 +1,115 @@
+//! The items of a Codex turn that are calls, and the requests that belong to them.
+
+use std::path::PathBuf;
+
+use grinta_engine::CallStatus;
+use grinta_policy::{Level, Masker};
+use serde_json::{Value, json};
+
+use super::string;
+use crate::intent::{Intent, Subject};
+use crate::rpc::Fault;
+use crate::text;
+use crate::transcript::{Grant, Ticket, Transcript};
+
+pub(super) fn started(item: &Value, transcript: &mut Transcript) {
+    if let Some(intent) = intent(item, &transcript.masker) {
+        transcript.mention(string(&item["id"]), intent, true);
+    }
+}
+
+pub(super) fn completed(item: &Value, transcript: &mut Transcript) {
+    let key = string(&item["id"]);
+    // A command that outlived an earlier turn was closed with it.
+    if transcript.intent(key).is_none() {
+        return;
+    }
+    started(item, transcript);
+    let status = match string(&item["status"]) {
+        "failed" => CallStatus::Failed,
+        "declined" => CallStatus::Refused,
+        _ => CallStatus::Ok,
+    };
+    let parts = list(&item["result"]["content"]).map(|part| &part["text"]);
+    let output = [&item["aggregatedOutput"], &item["error"]["message"]].into_iter().chain(parts);
+    transcript.set_exit_code(key, item["exitCode"].as_i64().and_then(|code| code.try_into().ok()));
+    transcript.finish(key, status, &output.filter_map(Value::as_str).collect::<Vec<_>>().join("\n"));
+}
+
+pub(super) fn ask(id: Value, method: &str, params: &Value, transcript: &mut Transcript) {
+    let key = string(&params["itemId"]);
+    let decisions = [json!({"decision": "accept"}), json!({"decision": "decline"})];
+    let unknown = |tool: &str| Intent::opaque(tool, string(&params["reason"]), Level::High);
+    let (key, intent, [yes, no]) = match method {
+        "item/commandExecution/requestApproval" if !params["networkApprovalContext"].is_null() => {
+            let host = string(&params["networkApprovalContext"]["host"]);
+            (None, Intent::opaque("network", host, Level::High), decisions)
+        }
+        "item/commandExecution/requestApproval" => {
+            (Some(key), command(params).unwrap_or_else(|| unknown("shell")), decisions)
+        }
+        "item/fileChange/requestApproval" => {
+            (Some(key), transcript.intent(key).cloned().unwrap_or_else(|| unknown("edit_file")), decisions)
+        }
+        "item/permissions/requestApproval" => {
+            let wanted = &params["permissions"];
+            let answers = [wanted, &json!({})].map(|granted| json!({"permissions": granted, "scope": "turn"}));
+            (None, Intent::opaque("permissions", &wanted.to_string(), Level::High), answers)
+        }
+        // A form with no fields is a question of yes or no, which is how Codex asks about an MCP tool.
+        "mcpServer/elicitation/request" => {
+            let no = json!({"action": "decline"});
+            if params["requestedSchema"]["properties"] != json!({}) {
+                return transcript.respond(id, Ok(no));
+            }
+            let intent = Intent::opaque("mcp", string(&params["message"]), Level::High);
+            (None, intent, [json!({"action": "accept", "content": {}}), no])
+        }
+        _ => return transcript.respond(id, Err(Fault::unknown_method(method))),
+    };
+    transcript.ask(key, intent, Ticket { id, yes: Grant::Reply(yes), no: Ok(no) });
+}
+
+fn intent(item: &Value, masker: &Masker) -> Option<Intent> {
+    Some(match string(&item["type"]) {
+        "commandExecution" => command(item)?,
+        "fileChange" => change(&item["changes"], masker)?,
+        "imageView" => Intent::new("read_file", Subject::Read(vec![string(&item["path"]).into()])),
+        "webSearch" => Intent::opaque("fetch", string(&item["query"]), Level::Ordinary),
+        "collabAgentToolCall" => Intent::opaque("agent", string(&item["tool"]), Level::Ordinary),
+        "mcpToolCall" => {
+            let tool = format!("mcp__{}__{}", string(&item["server"]), string(&item["tool"]));
+            Intent::opaque(&tool, &item["arguments"].to_string(), Level::High)
+        }
+        _ => return None,
+    })
+}
+
+/// Codex runs a list of words, and shows it quoted as for a shell.
+fn command(item: &Value) -> Option<Intent> {
+    let (line, cwd) = (item["command"].as_str()?, item["cwd"].as_str().map(PathBuf::from));
+    Some(match shlex::split(line) {
+        Some(words) => Intent::program(&words, cwd),
+        None => Intent::new("shell", Subject::Shell { command: line.to_owned(), cwd }),
+    })
+}
+
+fn change(changes: &Value, masker: &Masker) -> Option<Intent> {
+    let (mut paths, mut patch) = (Vec::new(), String::new());
+    for change in list(changes) {
+        let (path, body) = (string(&change["path"]), string(&change["diff"]));
+        let moved = change["kind"]["move_path"].as_str();
+        paths.extend([path].into_iter().chain(moved).map(PathBuf::from));
+        // For a whole file, `diff` holds its content.
+        patch += &match string(&change["kind"]["type"]) {
+            "add" => text::diff(path, None, Some(body), masker),
+            "delete" => text::diff(path, Some(body), None, masker),
+            _ => format!("--- {path}\n+++ {}\n{}", moved.unwrap_or(path), masker.mask(body)),
+        };
+    }
+    (!paths.is_empty()).then(|| Intent::new("edit_file", Subject::Write(paths)).with_diff(&patch))
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}

@@ -1,0 +1,62 @@
+//! An agent's stdout and stdin, a line at a time.
+
+use runner_core::{Control, Stdout};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::sync::mpsc;
+
+use crate::failure::Failure;
+
+/// A longer line fails the turn. One line can hold a whole file twice, or an image.
+pub(crate) const LINE_BYTES: usize = 32 << 20;
+
+pub(crate) struct Lines {
+    control: Control,
+    reader: BufReader<Stdout>,
+    partial: Vec<u8>,
+    /// Where the next line starts. The keeper holds everything from there on, for another daemon.
+    offset: u64,
+}
+
+impl Lines {
+    pub fn new(control: Control) -> Self {
+        let stdout = control.stdout();
+        let offset = stdout.offset();
+        control.keep_stdout_from(offset);
+        Self { control, reader: BufReader::with_capacity(64 << 10, stdout), partial: Vec::new(), offset }
+    }
+
+    /// `None` at the end, where half a line is what a killed agent leaves. Cancelling it loses nothing.
+    pub async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+        let room = LINE_BYTES + 1 - self.partial.len();
+        // A keeper's stream has no errors, only an end.
+        let _ = (&mut self.reader).take(room as u64).read_until(b'\n', &mut self.partial).await;
+        if self.partial.ends_with(b"\n") {
+            self.offset += self.partial.len() as u64;
+            self.control.keep_stdout_from(self.offset);
+            return Ok(Some(std::mem::take(&mut self.partial)));
+        }
+        if self.partial.len() > LINE_BYTES { Err(Failure::Oversized) } else { Ok(None) }
+    }
+}
+
+/// Writes from a task of its own, so that an agent that writes before it reads cannot deadlock with us.
+pub(crate) struct Writer {
+    lines: mpsc::UnboundedSender<String>,
+}
+
+impl Writer {
+    pub fn new(control: Control) -> Self {
+        let (lines, mut queue) = mpsc::unbounded_channel::<String>();
+        tokio::spawn(async move {
+            // An agent that is gone is for the reading side to report.
+            while let Some(line) = queue.recv().await
+                && control.write(line.as_bytes()).await.is_ok()
+            {}
+        });
+        Self { lines }
+    }
+
+    pub fn send(&self, line: String) {
+        let _ = self.lines.send(line);
+    }
+}

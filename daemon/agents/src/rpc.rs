@@ -1,0 +1,87 @@
+//! JSON-RPC, one message a line. Codex leaves out the `jsonrpc` member, so none is required.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::failure::Failure;
+
+pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
+pub(crate) const INVALID_PARAMS: i64 = -32602;
+pub(crate) const INTERNAL_ERROR: i64 = -32603;
+
+pub(crate) type Outcome = Result<Value, Fault>;
+
+pub(crate) enum Message {
+    Request { id: Value, method: String, params: Value },
+    Notification { method: String, params: Value },
+    Response { id: Value, outcome: Outcome },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Fault {
+    pub code: i64,
+    pub message: String,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub data: Value,
+}
+
+impl Fault {
+    pub fn new(code: i64, message: impl ToString) -> Self {
+        Self { code, message: message.to_string(), data: Value::Null }
+    }
+
+    pub fn unknown_method(method: &str) -> Self {
+        Self::new(METHOD_NOT_FOUND, format!("Grinta does not serve `{method}`"))
+    }
+
+    /// The message is often only "Internal error", with the cause in the data.
+    pub fn describe(&self) -> String {
+        match &self.data {
+            Value::Null => self.message.clone(),
+            Value::String(data) => format!("{}: {data}", self.message),
+            data => format!("{}: {data}", self.message),
+        }
+    }
+}
+
+impl Message {
+    /// `None` for a blank line.
+    pub fn parse(line: &[u8]) -> Result<Option<Self>, Failure> {
+        #[derive(Deserialize)]
+        struct Members {
+            id: Option<Value>,
+            method: Option<String>,
+            #[serde(default)]
+            params: Value,
+            #[serde(default)]
+            result: Value,
+            error: Option<Fault>,
+        }
+        let line = String::from_utf8_lossy(line);
+        if line.trim().is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(match serde_json::from_str(&line) {
+            Ok(Members { id: Some(id), method: Some(method), params, .. }) => Self::Request { id, method, params },
+            Ok(Members { id: None, method: Some(method), params, .. }) => Self::Notification { method, params },
+            Ok(Members { id, error: Some(fault), .. }) => {
+                Self::Response { id: id.unwrap_or_default(), outcome: Err(fault) }
+            }
+            Ok(Members { id: Some(id), result, .. }) => Self::Response { id, outcome: Ok(result) },
+            Ok(_) | Err(_) => return Err(Failure::Noise(line.into_owned())),
+        }))
+    }
+
+    pub fn into_line(self) -> String {
+        let message = match self {
+            Self::Request { id, method, params } => {
+                json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+            }
+            Self::Notification { method, params } => json!({"jsonrpc": "2.0", "method": method, "params": params}),
+            Self::Response { id, outcome: Ok(result) } => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+            Self::Response { id, outcome: Err(error) } => json!({"jsonrpc": "2.0", "id": id, "error": error}),
+        };
+        format!("{message}\n")
+    }
+}

@@ -1,0 +1,46 @@
+//! As with Grinta's own tools, the agent reads a file masked, and the secrets come back when it writes.
+
+use agent_client_protocol::v1::schema::{
+    ReadTextFileRequest, ReadTextFileResponse, WriteTextFileRequest, WriteTextFileResponse,
+};
+use grinta_workspace::{FileError, Workspace};
+use serde_json::{Value, json};
+
+use crate::agent::Host;
+use crate::rpc::{Fault, INTERNAL_ERROR};
+
+/// Agents take this to mean that they may create the file.
+const RESOURCE_NOT_FOUND: i64 = -32002;
+
+/// The response, and what to show of it.
+pub(crate) type Served = Result<(Value, String), Fault>;
+
+pub(crate) fn read(host: &Host, request: &ReadTextFileRequest) -> Served {
+    let workspace = Workspace::open(&host.workspace, host.umask)?;
+    let path = workspace.resolve(&request.path.to_string_lossy())?;
+    let text = workspace.text(&path, &|text| host.masker.mask(text).into_owned())?;
+    let skipped = request.line.unwrap_or(1).saturating_sub(1) as usize;
+    let limit = request.limit.map_or(usize::MAX, |limit| limit as usize);
+    let content: String = text.split_inclusive('\n').skip(skipped).take(limit).collect();
+    let shown = format!("Read {} bytes of {path}.", content.len());
+    Ok((json!(ReadTextFileResponse::new(content)), shown))
+}
+
+pub(crate) fn write(host: &Host, request: &WriteTextFileRequest) -> Served {
+    let workspace = Workspace::open(&host.workspace, host.umask)?;
+    let path = workspace.resolve(&request.path.to_string_lossy())?;
+    let draft = workspace.draft(&path)?;
+    let content = host.masker.restore(draft.present().as_bytes(), &request.content);
+    let content = content.map_err(|advice| Fault::new(INTERNAL_ERROR, advice))?;
+    let written = draft.write(&content, &|text| host.masker.mask(text).into_owned())?;
+    Ok((json!(WriteTextFileResponse::new()), written.summary))
+}
+
+impl From<FileError> for Fault {
+    fn from(error: FileError) -> Self {
+        match error {
+            FileError::NotFound { path } => Self::new(RESOURCE_NOT_FOUND, format!("Resource not found: {path}")),
+            error => Self::new(INTERNAL_ERROR, error),
+        }
+    }
+}

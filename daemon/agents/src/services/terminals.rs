@@ -1,0 +1,195 @@
+//! Commands that run for an agent, each under a keeper of its own.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use agent_client_protocol::v1::schema::{
+    CreateTerminalRequest, CreateTerminalResponse, TerminalExitStatus, TerminalOutputResponse,
+};
+use grinta_engine::CallStatus;
+use grinta_policy::MaskStream;
+use runner_core::{Control, Event, Exit, Io};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use crate::agent::Host;
+use crate::rpc::{Fault, INTERNAL_ERROR, INVALID_PARAMS, Outcome};
+use crate::text;
+use crate::transcript::Transcript;
+
+/// With this many unreleased, another is refused.
+const TERMINALS: usize = 64;
+/// The agent reads at most this much of the end of a command's output.
+const OUTPUT_BYTES: usize = 1 << 20;
+/// From TERM to KILL.
+const KILL_GRACE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum TerminalRequest {
+    Output,
+    Wait,
+    Kill,
+    Release,
+}
+
+/// A command may be running with nobody to answer for it, so the session must be reaped.
+pub(crate) struct Unsupervised;
+
+pub(crate) struct Terminals {
+    open: BTreeMap<String, Terminal>,
+    sender: mpsc::Sender<(String, Event)>,
+    events: mpsc::Receiver<(String, Event)>,
+    readers: JoinSet<()>,
+}
+
+struct Terminal {
+    control: Control,
+    call: String,
+    stream: MaskStream,
+    /// Masked. Up to twice the limit, so that trimming is rare.
+    output: Vec<u8>,
+    limit: usize,
+    truncated: bool,
+    exit: Option<Exit>,
+    /// The requests that wait for it to exit.
+    waiting: Vec<Value>,
+}
+
+impl Terminals {
+    pub fn new() -> Self {
+        let (sender, events) = mpsc::channel(16);
+        Self { open: BTreeMap::new(), sender, events, readers: JoinSet::new() }
+    }
+
+    pub async fn start(&mut self, host: &Host, call: &str, argv: &[String], request: CreateTerminalRequest) -> Outcome {
+        if self.open.len() >= TERMINALS {
+            return Err(Fault::new(INTERNAL_ERROR, format!("{TERMINALS} terminals are open; release one first")));
+        }
+        let mut spawn = host.spawn("agent command", argv, Io::Output);
+        spawn.cwd.extend(&request.cwd);
+        for variable in request.env {
+            spawn.env.retain(|(name, _)| *name != *variable.name);
+            spawn.env.push((variable.name.into(), variable.value.into()));
+        }
+        let mut lineage = host.supervisor.spawn(spawn).await.map_err(|error| Fault::new(INTERNAL_ERROR, error))?;
+        // Its result is the agent's, and means nothing to a later daemon.
+        lineage.acknowledge();
+        let id = lineage.id().to_string();
+        let terminal = Terminal {
+            control: lineage.control(),
+            call: call.to_owned(),
+            stream: host.masker.stream(),
+            output: Vec::new(),
+            limit: request.output_byte_limit.map_or(OUTPUT_BYTES, |limit| OUTPUT_BYTES.min(limit as usize)),
+            truncated: false,
+            exit: None,
+            waiting: Vec::new(),
+        };
+        self.open.insert(id.clone(), terminal);
+        let response = json!(CreateTerminalResponse::new(id.clone()));
+        let events = self.sender.clone();
+        while self.readers.try_join_next().is_some() {}
+        self.readers.spawn(async move {
+            while let Some(event) = lineage.next().await
+                && events.send((id.clone(), event)).await.is_ok()
+            {}
+        });
+        Ok(response)
+    }
+
+    /// Cancelling it loses nothing.
+    pub async fn next(&mut self) -> (String, Event) {
+        self.events.recv().await.expect("it holds a sender itself")
+    }
+
+    pub fn take(&mut self, id: &str, event: Event, transcript: &mut Transcript) -> Result<(), Unsupervised> {
+        match (event, self.open.get_mut(id)) {
+            (Event::KeeperLost, _) => return Err(Unsupervised),
+            (Event::Output(bytes), Some(terminal)) => {
+                let masked = terminal.stream.push(&bytes);
+                terminal.append(&masked, transcript);
+            }
+            (Event::Dropped(_), Some(terminal)) => terminal.truncated = true,
+            (Event::Exited(exit), Some(terminal)) => terminal.exited(exit, transcript),
+            (Event::Empty(_), _) | (_, None) => {}
+        }
+        Ok(())
+    }
+
+    pub async fn serve(
+        &mut self,
+        id: Value,
+        name: &str,
+        request: TerminalRequest,
+        transcript: &mut Transcript,
+    ) -> Result<(), Unsupervised> {
+        let Some(terminal) = self.open.get_mut(name) else {
+            transcript.respond(id, Err(Fault::new(INVALID_PARAMS, "there is no such terminal")));
+            return Ok(());
+        };
+        match (request, terminal.exit) {
+            (TerminalRequest::Output, exit) => {
+                let (output, truncated) = terminal.text();
+                transcript.respond(
+                    id,
+                    Ok(json!(TerminalOutputResponse::new(output, truncated).exit_status(exit.map(status)))),
+                );
+            }
+            (TerminalRequest::Wait, Some(exit)) => transcript.respond(id, Ok(json!(status(exit)))),
+            (TerminalRequest::Wait, None) => terminal.waiting.push(id),
+            (TerminalRequest::Kill | TerminalRequest::Release, _) => {
+                terminal.control.stop(KILL_GRACE).await.map_err(|_| Unsupervised)?;
+                if request == TerminalRequest::Release {
+                    // Its last events will find nobody.
+                    terminal.exited(terminal.control.exit().unwrap_or(Exit::Signal(9)), transcript);
+                    self.open.remove(name);
+                }
+                transcript.respond(id, Ok(json!({})));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Terminal {
+    fn append(&mut self, masked: &[u8], transcript: &mut Transcript) {
+        self.output.extend_from_slice(masked);
+        if self.output.len() > 2 * self.limit + 4 {
+            // The bytes to spare let `text` cut between characters.
+            self.output.drain(..self.output.len() - self.limit - 4);
+        }
+        transcript.append_output(&self.call, &String::from_utf8_lossy(masked));
+    }
+
+    fn text(&self) -> (String, bool) {
+        let mut output = String::from_utf8_lossy(&self.output).into_owned();
+        let cut = text::keep_tail(&mut output, self.limit);
+        (output, cut || self.truncated)
+    }
+
+    fn exited(&mut self, exit: Exit, transcript: &mut Transcript) {
+        if self.exit.replace(exit).is_some() {
+            return;
+        }
+        let rest = self.stream.finish();
+        self.append(&rest, transcript);
+        transcript.replace_output(&self.call, &self.text().0);
+        transcript.set_exit_code(&self.call, Some(exit.shell_code()));
+        transcript.served(&self.call, CallStatus::Ok, "");
+        for id in self.waiting.drain(..) {
+            transcript.respond(id, Ok(json!(status(exit))));
+        }
+    }
+}
+
+fn status(exit: Exit) -> TerminalExitStatus {
+    match exit {
+        Exit::Code(code) => TerminalExitStatus::new().exit_code(code.unsigned_abs()),
+        Exit::Signal(_) => {
+            TerminalExitStatus::new().signal(exit.to_string().trim_start_matches("killed by ").to_owned())
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! A turn of a third-party agent: when its process starts and stops, and what becomes of its reports.
+//!
+//! An agent's own cancellation leaves commands running. So whatever cuts a prompt short also ends the
+//! process and all that it started, and the next prompt resumes the conversation in a new one.
+
+mod permissions;
+mod prompts;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Decider;
+use crate::agent::{AgentEffect, Report, Resume};
+use crate::{ActionId, Assessment, ClearReason, Effect, Event, Reason};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Run {
+    /// Counts the processes that this daemon has started, so that a report from an earlier one is known.
+    number: u64,
+    link: Link,
+    /// This process has had no prompt yet.
+    fresh: bool,
+    /// The calls that wait for a verdict.
+    asking: BTreeMap<ActionId, Assessment>,
+    refusals: prompts::Refusals,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Link {
+    #[default]
+    Down,
+    Starting,
+    Idle,
+    Prompted,
+    Stopping(ClearReason),
+}
+
+impl Run {
+    /// Whether a report is awaited. Until it comes, the driver may yet start a process.
+    pub(super) fn is_busy(&self) -> bool {
+        !matches!(self.link, Link::Down | Link::Idle)
+    }
+
+    /// The session is about to be reaped.
+    pub(super) fn abandon(&mut self) {
+        self.link = Link::Down;
+    }
+}
+
+impl Decider<'_> {
+    fn run(&mut self) -> &mut Run {
+        &mut self.session.in_flight.agent
+    }
+
+    fn link(&self) -> Link {
+        self.session.in_flight.agent.link
+    }
+
+    pub(super) fn drive_agent(&mut self) {
+        match self.link() {
+            Link::Down => self.start_agent(),
+            Link::Idle if self.session.agent.conversation.is_none() => {
+                self.session.in_flight.sweep = true;
+                self.seek_proof();
+            }
+            // It may write without asking, so it hears nothing until the turn's checkpoint is taken.
+            Link::Idle if self.session.in_flight.checkpoint.is_some() => {}
+            Link::Idle => self.prompt_agent(),
+            Link::Prompted => self.gate_calls(),
+            Link::Starting | Link::Stopping(_) => {}
+        }
+    }
+
+    fn start_agent(&mut self) {
+        // A crash can come between a loss and the closing of its calls.
+        self.close_agent_calls(ClearReason::RunnerLost, &[]);
+        let session = &*self.session;
+        let resume = Resume {
+            conversation: session.agent.conversation.clone(),
+            mode: session.agent.mode.clone(),
+            first_action: session.next_action,
+            spent_micros: session.cost_micros.unwrap_or(0),
+        };
+        let run = self.run().number + 1;
+        *self.run() = Run { number: run, link: Link::Starting, fresh: true, ..Run::default() };
+        self.effect(Effect::Agent(AgentEffect::Start { run, resume }));
+    }
+
+    /// Ends what the agent is doing. One that is idle is left to the reap, if there is one.
+    pub(super) fn stop_agent(&mut self, reason: ClearReason) {
+        match self.link() {
+            Link::Starting | Link::Prompted => {
+                self.run().link = Link::Stopping(reason);
+                self.session.in_flight.sweep = true;
+                self.void_requests(reason);
+                self.effect(Effect::Agent(AgentEffect::Stop));
+            }
+            Link::Down | Link::Idle => self.close_agent_calls(reason, &[]),
+            Link::Stopping(_) => {}
+        }
+    }
+
+    pub(super) fn agent_reported(&mut self, run: u64, report: Report) {
+        let link = self.link();
+        if run != self.run().number || link == Link::Down {
+            return;
+        }
+        match report {
+            Report::Started { conversation, mode } => self.agent_started(conversation, mode),
+            Report::Said(reply) => {
+                if !reply.text.trim().is_empty() {
+                    self.run().refusals.went_on();
+                }
+                self.emit(Event::ModelReplied(Arc::new(reply)));
+            }
+            Report::Planned(steps) => self.emit(Event::PlanUpdated { steps }),
+            Report::Remarked(text) => self.emit(Event::Notice { topic: "agent".into(), text, to_model: false }),
+            Report::Called { action, tool, assessment, asks } => self.agent_called(action, tool, assessment, asks),
+            Report::Finished { action, result } => {
+                self.run().asking.remove(&action);
+                if self.session.actions.contains_key(&action) {
+                    self.close(action, result);
+                }
+            }
+            Report::Answered if link == Link::Prompted => self.agent_answered(),
+            Report::Answered => {}
+            Report::Failed(problem) => {
+                (self.run().link, self.session.in_flight.sweep) = (Link::Down, true);
+                match link {
+                    Link::Stopping(reason) => self.close_agent_calls(reason, &[]),
+                    _ => self.fail(Reason::AgentError, problem),
+                }
+            }
+            Report::Gone { runner, detail, output } => {
+                self.run().link = Link::Down;
+                let reason = match link {
+                    Link::Stopping(reason) => reason,
+                    _ => {
+                        self.record_loss(runner, detail);
+                        ClearReason::AgentLost
+                    }
+                };
+                self.close_agent_calls(reason, &output);
+            }
+        }
+    }
+
+    fn agent_started(&mut self, conversation: String, mode: Option<String>) {
+        let known = self.session.agent.conversation.as_ref();
+        if self.session.agent.briefed && known.is_some_and(|known| *known != conversation) {
+            let text = "The agent could not resume its conversation, so it gets a summary.".to_owned();
+            self.emit(Event::Notice { topic: "agent".into(), text, to_model: false });
+        }
+        self.emit(Event::AgentStarted { conversation, mode });
+        if self.link() == Link::Starting {
+            self.run().link = Link::Idle;
+        }
+    }
+}
