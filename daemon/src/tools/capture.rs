@@ -2,6 +2,8 @@
 
 use grinta_policy::{MaskStream, Masker};
 
+use super::spill::Spill;
+
 /// The model gets this much of the start and of the end, and a count of what is between.
 const HEAD_BYTES: usize = 10 << 10;
 const TAIL_BYTES: usize = 20 << 10;
@@ -13,11 +15,24 @@ pub struct Capture {
     head: String,
     dropped: u64,
     tail: String,
+    spill: Option<Spill>,
 }
 
 impl Capture {
     pub fn new(masker: &Masker) -> Self {
-        Self { mask: masker.stream(), partial: Vec::new(), head: String::new(), dropped: 0, tail: String::new() }
+        Self {
+            mask: masker.stream(),
+            partial: Vec::new(),
+            head: String::new(),
+            dropped: 0,
+            tail: String::new(),
+            spill: None,
+        }
+    }
+
+    /// Stores the whole output too, should any of it be dropped.
+    pub fn spilling(self, spill: Spill) -> Self {
+        Self { spill: Some(spill), ..self }
     }
 
     /// Gives the text that this adds.
@@ -31,6 +46,10 @@ impl Capture {
     /// Bytes were lost before they got here.
     pub fn skip(&mut self, bytes: u64) {
         self.finish();
+        if let Some(spill) = &mut self.spill {
+            spill.open([&self.head, &self.tail]);
+            spill.write(&format!("\n[… {bytes} bytes dropped …]\n"));
+        }
         self.dropped += bytes + std::mem::take(&mut self.tail).len() as u64;
     }
 
@@ -49,6 +68,12 @@ impl Capture {
         self.head.push_str(head);
         self.tail.push_str(tail);
         let excess = self.tail.ceil_char_boundary(self.tail.len().saturating_sub(TAIL_BYTES));
+        if let Some(spill) = &mut self.spill {
+            spill.write(&text);
+            if excess > 0 {
+                spill.open([&self.head, &self.tail]);
+            }
+        }
         self.tail.drain(..excess);
         self.dropped += excess as u64;
         text
@@ -59,7 +84,10 @@ impl Capture {
         let (head, tail) = (std::mem::take(&mut self.head), std::mem::take(&mut self.tail));
         match std::mem::take(&mut self.dropped) {
             0 => head + &tail,
-            dropped => format!("{head}\n[… {dropped} bytes dropped …]\n{tail}"),
+            dropped => {
+                let offer = self.spill.as_ref().and_then(Spill::offer).unwrap_or_default();
+                format!("{head}\n[… {dropped} bytes dropped …]\n{offer}{tail}")
+            }
         }
     }
 }

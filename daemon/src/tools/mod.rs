@@ -6,6 +6,7 @@ mod job;
 mod jobs;
 mod judge;
 mod shell;
+mod spill;
 
 use std::sync::Arc;
 

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::capture::Capture;
+use super::spill::Spill;
 use super::{Call, Complaint, Judging, Tool, parse};
 use crate::directory::Live;
 use crate::session::Context;
@@ -89,7 +90,7 @@ impl Tool for Shell {
             Err(error) => return Err(format!("The command did not run: {error}.")),
         };
         context.acknowledge_when_journalled(call.action, tree.control());
-        let mut capture = Capture::new(&context.masker());
+        let mut capture = Capture::new(&context.masker()).spilling(Spill::new(context, call.action));
         let mut result = if background {
             CallResult::new(CallStatus::Ok, "")
         } else {
