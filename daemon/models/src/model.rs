@@ -65,6 +65,14 @@ impl Model {
         }
     }
 
+    /// The variable that its key came from, if it has a key.
+    pub fn key_variable(&self) -> Option<&'static str> {
+        match &self.source {
+            Source::Remote(remote) => remote.key_variable(),
+            Source::Replay(_) => None,
+        }
+    }
+
     /// Whether replies will say what they cost.
     pub fn has_price(&self) -> bool {
         match &self.source {

@@ -75,6 +75,10 @@ impl Remote {
         })
     }
 
+    pub fn key_variable(&self) -> Option<&'static str> {
+        self.key.as_ref().map(|(variable, _)| *variable)
+    }
+
     pub fn has_price(&self) -> bool {
         // OpenRouter states the cost of each reply.
         self.tariff.is_some() || self.provider.name == "openrouter"

@@ -36,7 +36,8 @@ impl daemon_server::Daemon for Api {
                     worst = worst.max(view.health);
                     let troubles = troubles(&self.0, &view);
                     if !view.summary.at_rest || !troubles.is_empty() {
-                        sessions.push(v1::SessionHealth { session: Some(wire::session(&view)), parts: Vec::new() });
+                        let parts = vec![breaker(&view)];
+                        sessions.push(v1::SessionHealth { session: Some(wire::session(&view)), parts });
                     }
                     warnings.extend(troubles.into_iter().map(|(code, text, hint)| warning(code, text, Some(hint))));
                 }
@@ -52,6 +53,12 @@ impl daemon_server::Daemon for Api {
             sessions,
         }))
     }
+}
+
+fn breaker(view: &View) -> v1::Part {
+    let blocked = view.summary.blocked_calls;
+    let detail = if blocked == 0 { "closed".to_owned() } else { format!("open for {blocked} of the model's calls") };
+    v1::Part { name: "circuit breaker".to_owned(), ok: blocked == 0, detail }
 }
 
 /// Each is a code, a message and a hint.

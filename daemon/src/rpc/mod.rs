@@ -2,6 +2,7 @@
 
 mod daemon;
 mod peer;
+mod reports;
 mod sessions;
 mod wire;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use futures::Stream;
 use futures::stream::BoxStream;
 use grinta_proto::v1::daemon_server::DaemonServer;
+use grinta_proto::v1::reports_server::ReportsServer;
 use grinta_proto::v1::sessions_server::SessionsServer;
 use tokio::net::UnixStream;
 use tonic::service::InterceptorLayer;
@@ -51,6 +53,7 @@ pub async fn serve(
         // What Python's grpcio and older grpcurl ask for.
         .add_service(reflection().build_v1alpha()?)
         .add_service(DaemonServer::new(api.clone()))
+        .add_service(ReportsServer::new(api.clone()).max_decoding_message_size(REQUEST_BYTES))
         .add_service(SessionsServer::new(api).max_decoding_message_size(REQUEST_BYTES))
         .serve_with_incoming_shutdown(connections, daemon.closed.cancelled())
         .await?;

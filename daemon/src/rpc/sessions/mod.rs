@@ -5,9 +5,12 @@ mod create;
 mod list;
 mod watch;
 
+pub(super) use control::environment;
+pub(super) use create::options;
 use grinta_engine::Outcome;
 use grinta_proto::v1::{self, sessions_server::Sessions};
 use tonic::{Request, Response};
+pub(super) use watch::History;
 
 use super::{Api, Replies, Reply, wire};
 use crate::directory::{Entry, View};

@@ -130,7 +130,7 @@ impl Follower {
 }
 
 /// The durable part of a journal, from one event on.
-struct History {
+pub struct History {
     path: PathBuf,
     from: u64,
     len: u64,
@@ -138,8 +138,12 @@ struct History {
 }
 
 impl History {
+    pub fn whole(path: PathBuf, len: u64) -> Self {
+        Self { path, from: 1, len, reader: None }
+    }
+
     /// Gives no records at the end.
-    async fn read(mut self) -> Result<(Self, Vec<Record>)> {
+    pub async fn read(mut self) -> Result<(Self, Vec<Record>)> {
         let read = tokio::task::spawn_blocking(move || {
             let reader = self.reader.take().map_or_else(|| Reader::open(&self.path, self.from, self.len), Ok);
             match reader.and_then(|mut reader| Ok((reader.read(self.len, READ_BYTES)?, reader))) {

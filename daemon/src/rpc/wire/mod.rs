@@ -4,7 +4,7 @@ mod event;
 mod names;
 mod session;
 
-pub use event::{durable_event, event_of, live_event, persistence_event};
+pub use event::{durable_event, event_of, live_event, persistence_event, usage};
 pub use names::Wire;
 pub use session::{session, unreadable_session};
 use tonic::{Code, Status};
