@@ -45,7 +45,7 @@ impl Assessment {
             title: String::new(),
             level: Level::ReadOnly,
             decision: Decision::Refuse,
-            reasons: Vec::new(),
+            reasons: vec!["it was malformed, or its step was cut short".to_owned()],
             grant: None,
             preview: None,
             destructive: false,

@@ -112,7 +112,7 @@ impl Session {
             }
             Event::ProofObtained { .. } | Event::ProofOverridden => (self.owes_proof, self.quarantine) = (false, None),
             Event::ProofRefused(refusal) => (self.owes_proof, self.quarantine) = (true, Some(refusal.clone())),
-            Event::ResumeExpired => self.in_open_turn(|turn| turn.expired = true),
+            Event::ResumeExpired => self.in_open_turn(|turn| (turn.expired, turn.retry) = (true, None)),
             Event::Resumed { attempt, .. } => {
                 self.attempt = *attempt;
                 self.in_open_turn(|turn| (turn.pause, turn.expired) = (None, false));
