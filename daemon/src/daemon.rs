@@ -11,6 +11,7 @@ use crate::directory::{Directory, Index};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::lease::Leases;
+use crate::tools::ServerTroubles;
 
 pub struct Daemon {
     pub endpoint: Endpoint,
@@ -20,6 +21,7 @@ pub struct Daemon {
     pub directory: Directory,
     pub index: Index,
     pub leases: Leases,
+    pub server_troubles: ServerTroubles,
     pub actors: TaskTracker,
     /// A shutdown has begun: actors suspend their sessions, and take no more requests.
     pub closing: CancellationToken,
@@ -37,6 +39,7 @@ impl Daemon {
             directory: Directory::new(),
             index: Index::default(),
             leases: Leases::open(layout.active()),
+            server_troubles: ServerTroubles::default(),
             actors: TaskTracker::new(),
             closing: CancellationToken::new(),
             closed: CancellationToken::new(),

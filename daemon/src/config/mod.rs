@@ -1,8 +1,10 @@
 //! The config file, which is read when a session is created.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use grinta_instruments::{debugger, lsp, mcp};
 use grinta_models::ModelConfig;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +18,9 @@ pub struct Config {
     pub tools: Tools,
     pub agents: std::collections::BTreeMap<String, grinta_agents::AgentConfig>,
     pub recovery: Recovery,
+    pub mcp: BTreeMap<String, mcp::ServerConfig>,
+    pub lsp: BTreeMap<String, lsp::ServerConfig>,
+    pub debugger: BTreeMap<String, debugger::AdapterConfig>,
     pub guards: grinta_engine::GuardConfig,
 }
 

@@ -5,7 +5,7 @@ use grinta_proto::v1::{self, daemon_server};
 use tonic::{Request, Response};
 
 use super::wire::{self, Wire};
-use super::{Api, Reply};
+use super::{Api, Reply, parts};
 use crate::daemon::Daemon;
 use crate::directory::{Status, View};
 use crate::journal::Health;
@@ -35,8 +35,8 @@ impl daemon_server::Daemon for Api {
                 Status::Open(view) => {
                     worst = worst.max(view.health);
                     let troubles = troubles(&self.0, &view);
-                    if !view.summary.at_rest || !troubles.is_empty() {
-                        let parts = vec![breaker(&view)];
+                    if !view.summary.at_rest || !troubles.is_empty() || self.0.supervisor.has_lineages(entry.id()) {
+                        let parts = [vec![breaker(&view)], parts::of_session(&self.0, &entry).await].concat();
                         sessions.push(v1::SessionHealth { session: Some(wire::session(&view)), parts });
                     }
                     warnings.extend(troubles.into_iter().map(|(code, text, hint)| warning(code, text, Some(hint))));
@@ -44,6 +44,7 @@ impl daemon_server::Daemon for Api {
                 Status::Loading | Status::Removed => {}
             }
         }
+        warnings.extend(parts::warnings(&self.0));
         Ok(Response::new(v1::HealthReport {
             ok: warnings.is_empty(),
             daemon: Some(status(&self.0)),

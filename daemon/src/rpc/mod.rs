@@ -1,6 +1,7 @@
 //! The gRPC edge. Each service has a folder or a file; none holds state of its own.
 
 mod daemon;
+mod parts;
 mod peer;
 mod reports;
 mod sessions;

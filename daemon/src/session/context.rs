@@ -16,7 +16,7 @@ use crate::daemon::Daemon;
 use crate::directory::{Entry, Live};
 use crate::error::Result;
 use crate::setup::{self, Environment, Setup};
-use crate::tools::Jobs;
+use crate::tools::{Instruments, Jobs};
 
 /// From TERM to KILL, whenever the daemon stops a process.
 pub const STOP_GRACE: Duration = Duration::from_secs(1);
@@ -27,6 +27,7 @@ pub struct Context {
     pub workspace: PathBuf,
     pub setup: Setup,
     pub jobs: Jobs,
+    pub instruments: Instruments,
     mailbox: Mailbox,
     inner: Mutex<Inner>,
 }
@@ -55,6 +56,7 @@ impl Context {
             daemon: daemon.clone(),
             entry: entry.clone(),
             workspace: spec.workspace.clone().into(),
+            instruments: Instruments::new(&setup.config, &daemon.layout, entry.id()),
             setup,
             jobs: Jobs::default(),
             mailbox: mailbox.clone(),

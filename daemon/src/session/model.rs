@@ -16,13 +16,14 @@ pub(super) fn request(
     let (settings, messages) = (session.settings().clone(), session.prompt().to_vec());
     async move {
         let model = model(&context, &settings)?;
+        let tools = crate::tools::all_tools(&context).await;
         let masker = context.masker();
         let (mut text, mut reasoning) = (masker.stream(), masker.stream());
         let show = |delta: Delta<'_>| match delta {
             Delta::Text(piece) => context.live(Live::Text, &text.push_str(piece)),
             Delta::Reasoning(piece) => context.live(Live::Reasoning, &reasoning.push_str(piece)),
         };
-        masked(&context, model.complete(&context.setup.system_prompt, &context.setup.tools, &messages, show).await)
+        masked(&context, model.complete(&context.setup.system_prompt, &tools, &messages, show).await)
     }
 }
 

@@ -97,6 +97,7 @@ impl Actor {
 }
 
 pub(super) async fn reap(context: &Context, force: bool) -> std::result::Result<Vec<ProcessName>, Refusal> {
+    context.instruments.quiesce().await;
     let supervisor = &context.daemon.supervisor;
     if force {
         return supervisor.force(context.id(), STOP_GRACE).await.map(refusal).map_or(Ok(Vec::new()), Err);

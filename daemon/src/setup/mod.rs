@@ -119,7 +119,7 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
     let setup = Setup {
         agent,
         system_prompt: environment.masker().mask(&system_prompt).into_owned(),
-        tools: tools::offered(&config)?,
+        tools: tools::offered(&config, &workspace, &environment)?,
         environment: environment.without_secrets(),
         config,
     };

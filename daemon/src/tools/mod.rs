@@ -1,19 +1,28 @@
 //! The model's tools, one file each.
 
 mod capture;
+mod debugger;
 mod dialogue;
+mod instruments;
 mod job;
 mod jobs;
 mod judge;
+mod lsp;
+mod mcp;
 mod shell;
 mod spill;
+mod terminal;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use grinta_engine::conversation::ToolSpec;
 use grinta_engine::{ActionId, Assessment, CallResult, CallStatus};
+use grinta_instruments::Surroundings;
+pub use instruments::{Instruments, ServerTroubles, survey};
 pub use jobs::Jobs;
 use judge::Judging;
+pub use mcp::all_tools;
 use serde::de::DeserializeOwned;
 pub use shell::collected;
 use tokio_util::sync::CancellationToken;
@@ -21,9 +30,18 @@ use tokio_util::sync::CancellationToken;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::session::Context;
+use crate::setup::Environment;
 
 /// In the order in which the model is offered them.
-const TOOLS: &[&dyn Tool] = &[&shell::Shell, &job::Job, &dialogue::Talk::Plan, &dialogue::Talk::AskUser];
+const TOOLS: &[&dyn Tool] = &[
+    &shell::Shell,
+    &job::Job,
+    &terminal::Terminal,
+    &debugger::Debugger,
+    &lsp::Lsp,
+    &dialogue::Talk::Plan,
+    &dialogue::Talk::AskUser,
+];
 
 /// What to tell the model about a call that cannot work.
 type Complaint = String;
@@ -31,6 +49,11 @@ type Complaint = String;
 #[async_trait::async_trait]
 trait Tool: Sync {
     fn name(&self) -> &'static str;
+
+    /// Whether what it needs is installed. A session waits for this to start, so it only looks at files.
+    fn can_work(&self, _: &Config, _: &Surroundings) -> bool {
+        true
+    }
 
     /// Its description and the JSON Schema of its arguments.
     fn describe(&self) -> (&'static str, serde_json::Value);
@@ -50,10 +73,10 @@ pub struct Call {
     pub cancel: CancellationToken,
 }
 
-pub fn offered(config: &Config) -> Result<Vec<ToolSpec>> {
+pub fn offered(config: &Config, workspace: &Path, environment: &Environment) -> Result<Vec<ToolSpec>> {
     let enabled = config.tools.enabled.as_ref();
-    if let Some(unknown) = enabled.into_iter().flatten().find(|name| find(name).is_none()) {
-        let known: Vec<_> = TOOLS.iter().map(|tool| tool.name()).collect();
+    if let Some(unknown) = enabled.into_iter().flatten().find(|name| find(name).is_none() && *name != mcp::GROUP) {
+        let known: Vec<_> = TOOLS.iter().map(|tool| tool.name()).chain([mcp::GROUP]).collect();
         let hint = format!("choose from {}", known.join(", "));
         return Err(Error::invalid(format!("`tools.enabled` names {unknown:?}, which is not a tool"), hint));
     }
@@ -62,7 +85,8 @@ pub fn offered(config: &Config) -> Result<Vec<ToolSpec>> {
         let (description, parameters) = tool.describe();
         ToolSpec { name: tool.name().to_owned(), description: description.to_owned(), parameters }
     };
-    Ok(chosen.map(spec).collect())
+    let surroundings = instruments::surroundings(workspace, environment);
+    Ok(chosen.filter(|tool| tool.can_work(config, &surroundings)).map(spec).collect())
 }
 
 fn find(name: &str) -> Option<&'static dyn Tool> {
@@ -72,6 +96,7 @@ fn find(name: &str) -> Option<&'static dyn Tool> {
 pub async fn run(name: &str, call: Call) -> CallResult {
     let result = match find(name) {
         Some(tool) => tool.run(&call).await,
+        None if name.starts_with(mcp::PREFIX) => mcp::run(name, &call).await,
         None => Err(format!("The tool {name} is no longer available.")),
     };
     result.unwrap_or_else(|complaint| CallResult::new(CallStatus::Failed, call.context.mask(&complaint)))

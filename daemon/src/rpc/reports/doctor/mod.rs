@@ -1,5 +1,6 @@
 //! Whether a session could work in a workspace. Each check that fails says how to fix it, and spares the others.
 
+mod instruments;
 mod machine;
 mod model;
 
@@ -55,6 +56,7 @@ pub async fn examine(
         Ok(config) => {
             checks.push(Check::ok("config", "is valid"));
             checks.extend(model::check(&config, &workspace, &environment, options).await);
+            checks.extend(instruments::check(&config, &workspace, &environment));
         }
         Err(error) => checks.push(Check::from_error("config", error)),
     }

@@ -1,0 +1,103 @@
+//! A session's terminals, debugger, language servers and MCP servers, and what their tools share.
+//!
+//! Nothing here is restored after a crash or told of a reap. An instrument learns that its process is gone from the
+//! end of its output, and a server starts again at its next use.
+
+mod helper;
+mod host;
+mod report;
+
+use std::path::Path;
+
+use grinta_engine::{Assessment, CallResult, CallStatus};
+use grinta_instruments::debugger::Debugger;
+use grinta_instruments::lsp::LanguageServers;
+use grinta_instruments::mcp::McpServers;
+use grinta_instruments::terminal::Terminals;
+use grinta_instruments::{Error, Surroundings};
+pub(super) use host::SessionHost;
+pub use report::{ServerTroubles, survey};
+use tokio::sync::RwLock;
+
+use super::capture::Capture;
+use super::spill::Spill;
+use super::{Call, Complaint};
+use crate::config::Config;
+use crate::layout::Layout;
+use crate::session::Context;
+use crate::setup::Environment;
+
+pub struct Instruments {
+    pub(super) terminals: Terminals,
+    pub(super) debugger: Debugger,
+    pub(super) language_servers: LanguageServers,
+    pub(super) mcp: McpServers,
+    /// Held for reading while a process is being started.
+    launching: RwLock<()>,
+}
+
+impl Instruments {
+    pub fn new(config: &Config, layout: &Layout, id: &str) -> Self {
+        let (own_list, shared_lists) = (layout.session(id).join("mcp-tools.json"), layout.root().join("mcp-tools"));
+        Self {
+            terminals: Terminals::default(),
+            debugger: Debugger::new(config.debugger.clone()),
+            language_servers: LanguageServers::new(config.lsp.clone()),
+            mcp: McpServers::new(super::mcp::enabled_servers(config), own_list, &shared_lists),
+            launching: RwLock::default(),
+        }
+    }
+
+    /// Comes before a reap, so that no process is born just behind the proof.
+    pub async fn quiesce(&self) {
+        self.mcp.cancel_starts();
+        drop(self.launching.write().await);
+    }
+}
+
+pub(super) fn surroundings(workspace: &Path, environment: &Environment) -> Surroundings {
+    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Some((name.into_string().ok()?, value.into_string().ok()?))
+    };
+    Surroundings {
+        workspace: workspace.to_owned(),
+        variables: environment.for_tools(&[]).into_iter().filter_map(text).collect(),
+    }
+}
+
+/// Runs an instrument until it ends or the call is cancelled. `interrupted` says what that leaves.
+pub(super) async fn perform(
+    call: &Call,
+    interrupted: &str,
+    work: impl Future<Output = Result<String, Error>>,
+) -> Result<CallResult, Complaint> {
+    let (status, text) = match call.cancel.run_until_cancelled(work).await {
+        Some(Ok(text)) => (CallStatus::Ok, text),
+        Some(Err(Error::Failed(text))) => (CallStatus::Failed, text),
+        Some(Err(Error::TimedOut(text))) => (CallStatus::TimedOut, text),
+        None => (CallStatus::Interrupted, interrupted.to_owned()),
+    };
+    let mut capture = Capture::new(&call.context.masker()).spilling(Spill::new(&call.context, call.action));
+    capture.push(text.as_bytes());
+    capture.finish();
+    Ok(CallResult::new(status, capture.take()))
+}
+
+/// Refuses a path that is missing, or that leads out of the workspace.
+pub(super) fn check_path(context: &Context, path: &Path) -> Result<(), Complaint> {
+    match context.workspace.join(path).canonicalize() {
+        Ok(real) if real.starts_with(&context.workspace) => Ok(()),
+        Ok(_) => Err(format!("{} is outside the workspace.", path.display())),
+        Err(error) => Err(format!("Cannot find {}: {error}.", path.display())),
+    }
+}
+
+/// For a call that does several things: the strictest decides, and the first names it.
+pub(super) fn strictest(first: Assessment, others: impl IntoIterator<Item = Assessment>) -> Assessment {
+    others.into_iter().fold(first, |so_far, other| {
+        let (title, level) = (so_far.title.clone(), so_far.level.max(other.level));
+        let is_stricter = (other.decision, other.level) > (so_far.decision, so_far.level);
+        let destructive = so_far.destructive || other.destructive;
+        Assessment { title, level, destructive, ..if is_stricter { other } else { so_far } }
+    })
+}

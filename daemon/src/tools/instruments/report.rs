@@ -1,0 +1,106 @@
+//! What `health` and `doctor` say about the instruments. Neither starts a program.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use grinta_instruments::mcp::Status;
+use grinta_instruments::{Surroundings, debugger, lsp};
+
+use super::surroundings;
+use crate::config::Config;
+use crate::session::Context;
+use crate::setup::Environment;
+
+#[derive(Clone)]
+pub struct Finding {
+    pub name: String,
+    pub detail: String,
+    /// What to do, if something is missing or broken.
+    pub fix: Option<String>,
+}
+
+impl Finding {
+    fn new(name: String, detail: Result<String, String>, fix: &str) -> Self {
+        Self { name, fix: detail.is_err().then(|| fix.to_owned()), detail: detail.unwrap_or_else(|problem| problem) }
+    }
+}
+
+/// What a session in `workspace` would find.
+pub fn survey(config: &Config, workspace: &Path, environment: &Environment) -> Vec<Finding> {
+    let surroundings = surroundings(workspace, environment);
+    let mut findings = programs(config, &surroundings);
+    let absent = [
+        ("debugger", "no debug adapter was found", "install debugpy, lldb-dap or GDB 14, or add [debugger.NAME]"),
+        ("lsp", "no language server was found", "install one for your language, or add [lsp.NAME]"),
+    ];
+    for (tool, problem, fix) in absent {
+        if !findings.iter().any(|finding| finding.name.starts_with(tool)) {
+            findings.push(Finding::new(tool.to_owned(), Err(format!("{problem}, so the tool is not offered")), fix));
+        }
+    }
+    findings.extend(config.mcp.iter().map(|(name, server)| {
+        let found = server.locate(&surroundings).map_err(|error| error.to_string());
+        Finding::new(format!("mcp {name}"), found, &format!("correct [mcp.{name}]"))
+    }));
+    findings
+}
+
+fn programs(config: &Config, surroundings: &Surroundings) -> Vec<Finding> {
+    let adapters = debugger::adapters(surroundings, &config.debugger).into_iter();
+    let adapters = adapters.map(|adapter| ("debugger", adapter.name, adapter.command));
+    let servers =
+        lsp::servers(surroundings, &config.lsp).into_iter().map(|(name, server)| ("lsp", name, server.command));
+    let finding = |(tool, name, command): (&str, String, Vec<String>)| {
+        let found = surroundings.resolve(&command).map(|mut command| command.swap_remove(0));
+        Finding::new(
+            format!("{tool} {name}"),
+            found.map_err(|error| error.to_string()),
+            &format!("correct [{tool}.{name}]"),
+        )
+    };
+    adapters.chain(servers).map(finding).collect()
+}
+
+impl Context {
+    /// The session's adapters and language servers, and the state of its MCP servers.
+    pub fn instrument_findings(&self) -> Vec<Finding> {
+        let mut findings = programs(&self.setup.config, &surroundings(&self.workspace, &self.environment()));
+        findings.extend(servers(self));
+        findings
+    }
+}
+
+fn servers(context: &Context) -> impl Iterator<Item = Finding> {
+    context.instruments.mcp.statuses().map(|(name, status)| {
+        let detail = match status {
+            Status::Idle => Ok("starts at its next use".to_owned()),
+            Status::Running => Ok("running".to_owned()),
+            Status::Starting => Err("it has not listed its tools yet".to_owned()),
+            Status::Failed(reason) => Err(reason),
+        };
+        Finding::new(format!("mcp {name}"), detail, &format!("try the server by hand, and check [mcp.{name}]"))
+    })
+}
+
+/// For each workspace, what was wrong with the MCP servers of the last session there to call its model. It outlives
+/// that session, since `health` is usually asked after a run.
+#[derive(Default)]
+pub struct ServerTroubles(Mutex<BTreeMap<PathBuf, Vec<(String, Finding)>>>);
+
+impl ServerTroubles {
+    pub fn update(&self, context: &Context) {
+        let troubles = servers(context).filter(|finding| finding.fix.is_some());
+        let troubles: Vec<_> = troubles.map(|finding| (context.id().to_owned(), finding)).collect();
+        let mut workspaces = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match troubles.is_empty() {
+            true => workspaces.remove(&context.workspace),
+            false => workspaces.insert(context.workspace.clone(), troubles),
+        };
+    }
+
+    /// Each with its session.
+    pub fn all(&self) -> Vec<(String, Finding)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).values().flatten().cloned().collect()
+    }
+}

@@ -1,0 +1,58 @@
+//! `mcp__SERVER__TOOL`: the tools of the configured MCP servers.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use grinta_engine::conversation::{ToolCall, ToolSpec};
+use grinta_engine::{Assessment, CallResult, Input};
+use grinta_instruments::Host;
+use grinta_instruments::mcp::ServerConfig;
+use grinta_policy::Action;
+use serde_json::{Map, Value};
+
+use super::instruments::{SessionHost, perform};
+use super::{Call, Complaint, Judging, parse};
+use crate::config::Config;
+use crate::session::Context;
+
+/// What `tools.enabled` calls them all.
+pub(super) const GROUP: &str = "mcp";
+pub(super) const PREFIX: &str = "mcp__";
+/// The client's own time-outs say more than the engine's, so they must come first.
+const MARGIN: Duration = Duration::from_secs(30);
+
+pub(super) fn enabled_servers(config: &Config) -> BTreeMap<String, ServerConfig> {
+    let is_enabled = config.tools.enabled.as_ref().is_none_or(|names| names.iter().any(|name| name == GROUP));
+    if is_enabled { config.mcp.clone() } else { BTreeMap::new() }
+}
+
+/// Everything that the model is offered: the tools fixed at the session's birth, then those of its servers.
+pub async fn all_tools(context: &Arc<Context>) -> Cow<'_, [ToolSpec]> {
+    let host: Arc<dyn Host> = Arc::new(SessionHost { context: context.clone(), action: None });
+    let servers = &context.instruments.mcp;
+    let mut tools = Cow::from(&context.setup.tools);
+    for tool in servers.tools(&host).await {
+        let (name, description, parameters) = (tool.name.clone(), tool.description.clone(), tool.schema.clone());
+        tools.to_mut().push(ToolSpec { name, description, parameters });
+    }
+    for text in servers.take_warnings() {
+        context.post(Input::Notice { topic: "mcp", text, to_model: false });
+    }
+    context.daemon.server_troubles.update(context);
+    tools
+}
+
+#[expect(dead_code, reason = "the judge does not know these tools yet")]
+pub(super) fn assess(call: &ToolCall, judging: &Judging) -> Result<Assessment, Complaint> {
+    let terms = judging.context.instruments.mcp.terms(&call.name);
+    let (level, timeout) = terms.ok_or_else(|| format!("There is no tool called {:?}.", call.name))?;
+    let title = Value::from(parse::<Map<String, Value>>(&call.arguments)?).to_string();
+    Ok(judging.assess(&title, Action::Tool { name: &call.name, level }, timeout + MARGIN))
+}
+
+pub(super) async fn run(name: &str, call: &Call) -> Result<CallResult, Complaint> {
+    let (arguments, host) = (parse(&call.arguments)?, SessionHost::of(call));
+    perform(call, "The server was asked to cancel it.", call.context.instruments.mcp.call(&host, name, arguments)).await
+}
