@@ -1,1 +1,3 @@
 //! Suites that drive real outside programs. `tests/interop/run` installs them and runs these.
+
+mod instruments;

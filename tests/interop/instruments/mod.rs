@@ -1,0 +1,1 @@
+//! The terminal, debugger, MCP and language server tools on real programs.
