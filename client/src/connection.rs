@@ -24,12 +24,16 @@ use tonic::{Response, Status};
 
 use crate::error::{Error, Result, daemon_is_gone};
 use crate::output;
+use crate::process::Process;
 
 /// A daemon that accepts a connection and stays silent for this long is reported as stuck.
 const ANSWER_WAIT: Duration = Duration::from_secs(10);
 
 /// How long a headless command waits for a lost daemon to come back before it fails.
 pub const RETURN_WAIT: Duration = Duration::from_secs(60);
+
+/// Well past the daemon's own bound on a shutdown. A daemon that is still there then is reported.
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(60);
 
 /// The longest pause between two looks for a lost daemon.
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
@@ -63,6 +67,8 @@ impl Connection {
     pub async fn open(endpoint: &Endpoint) -> Result<Self> {
         let mut starts = 0;
         loop {
+            // Noted before it is asked, so that a successor is never mistaken for a daemon that is leaving.
+            let listener = if starts > 0 { Some(Listener::find(endpoint).await) } else { None };
             if let Some(connection) = Self::find(endpoint).await? {
                 connection.mismatch().inspect(output::warn);
                 return Ok(connection);
@@ -72,11 +78,14 @@ impl Connection {
                     .hint(format!("see {}", log_path(endpoint).display())));
             }
             starts += 1;
+            if let Some(leaving) = listener {
+                leaving.exited(endpoint).await?;
+            }
             start_daemon(endpoint)?;
         }
     }
 
-    /// Connects to the daemon that is running, if one is.
+    /// Connects to the daemon that is running, if one is and is not shutting down.
     pub async fn find(endpoint: &Endpoint) -> Result<Option<Self>> {
         let channel = match endpoint.connect().await {
             Ok(channel) => channel,
@@ -201,14 +210,35 @@ fn start_daemon(endpoint: &Endpoint) -> Result<()> {
     })
 }
 
-/// The kernel knows who listens, even if that process never accepts or is in another PID namespace.
-pub(crate) async fn listener_pid(endpoint: &Endpoint) -> Option<i32> {
-    let stream = tokio::net::UnixStream::connect(endpoint.address().ok()?.path()).await.ok()?;
-    stream.peer_cred().ok()?.pid().filter(|pid| *pid > 0)
+/// The process behind the socket. The kernel knows it even if it never answers.
+pub(crate) struct Listener(Option<(i32, Process)>);
+
+impl Listener {
+    pub(crate) async fn find(endpoint: &Endpoint) -> Self {
+        let listener = async {
+            let stream = tokio::net::UnixStream::connect(endpoint.address().ok()?.path()).await.ok()?;
+            let pid = stream.peer_cred().ok()?.pid()?;
+            Some((pid, Process::open(pid)?))
+        };
+        Self(listener.await)
+    }
+
+    pub(crate) fn pid(&self) -> Option<i32> {
+        self.0.as_ref().map(|(pid, _)| *pid)
+    }
+
+    /// Waits for a daemon that is shutting down, if there is one.
+    pub(crate) async fn exited(&self, endpoint: &Endpoint) -> Result<()> {
+        let Some((pid, process)) = &self.0 else { return Ok(()) };
+        timeout(SHUTDOWN_WAIT, process.exited()).await.map_err(|_| {
+            Error::new(format!("the daemon (pid {pid}) is still shutting down after {} s", SHUTDOWN_WAIT.as_secs()))
+                .hint(format!("see {}", log_path(endpoint).display()))
+        })
+    }
 }
 
 async fn stuck(endpoint: &Endpoint) -> Error {
-    let (name, pid) = match listener_pid(endpoint).await {
+    let (name, pid) = match Listener::find(endpoint).await.pid() {
         Some(pid) => (format!("the daemon (pid {pid})"), pid.to_string()),
         None => ("the daemon".to_owned(), "PID".to_owned()),
     };
@@ -237,5 +267,22 @@ impl Outage {
         }
         sleep((waited / 4).clamp(Duration::from_millis(2), LONGEST_PAUSE)).await;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn another_version_is_named_with_the_fix() {
+        let of_version = |version: &str| Connection {
+            endpoint: Endpoint::locate(Some("unused".into())).unwrap(),
+            channel: Channel::from_static("http://localhost").connect_lazy(),
+            status: DaemonStatus { version: version.to_owned(), ..DaemonStatus::default() },
+        };
+        assert!(of_version(VERSION).mismatch().is_none());
+        let warning = of_version("0.0.1").mismatch().unwrap().to_string();
+        assert!(["0.0.1", VERSION, "grinta daemon restart"].iter().all(|part| warning.contains(part)), "{warning}");
     }
 }

@@ -1,16 +1,10 @@
-use std::time::Duration;
-
 use grinta_proto::Endpoint;
 use grinta_proto::v1::ShutdownRequest;
 
-use crate::connection::{self, Connection};
+use crate::connection::{self, Connection, Listener};
 use crate::error::{Error, Exit, Result, daemon_is_gone};
 use crate::output::{self, Table};
-use crate::process::Process;
 use crate::text;
-
-/// Well past the daemon's own bound on a shutdown. A daemon that is still there then is reported.
-const SHUTDOWN_WAIT: Duration = Duration::from_secs(60);
 
 /// Start, inspect, stop or restart the daemon; other commands start it when they need it
 #[derive(clap::Args)]
@@ -77,20 +71,14 @@ impl Daemon {
 }
 
 /// Returns the daemon's pid once it has exited, or `None` if none was running.
-async fn shut_down(endpoint: &Endpoint, handover: bool) -> Result<Option<u32>> {
-    let Some(connection) = Connection::find(endpoint).await? else { return Ok(None) };
-    let pid = connection.status().pid;
-    // Opened while the daemon is known to live, so that its pid cannot have been used again.
-    let process = connection::listener_pid(endpoint).await.and_then(Process::open);
-    match connection.daemon().shutdown(ShutdownRequest { handover }).await {
-        Err(status) if !daemon_is_gone(&status) => return Err(status.into()),
-        _ => drop(connection),
+async fn shut_down(endpoint: &Endpoint, handover: bool) -> Result<Option<i32>> {
+    let listener = Listener::find(endpoint).await;
+    if let Some(connection) = Connection::find(endpoint).await?
+        && let Err(status) = connection.daemon().shutdown(ShutdownRequest { handover }).await
+        && !daemon_is_gone(&status)
+    {
+        return Err(status.into());
     }
-    if let Some(process) = process {
-        tokio::time::timeout(SHUTDOWN_WAIT, process.exited()).await.map_err(|_| {
-            Error::new(format!("the daemon (pid {pid}) is still shutting down after {} s", SHUTDOWN_WAIT.as_secs()))
-                .hint(format!("see {}", connection::log_path(endpoint).display()))
-        })?;
-    }
-    Ok(Some(pid))
+    listener.exited(endpoint).await?;
+    Ok(listener.pid())
 }

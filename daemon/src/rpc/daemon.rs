@@ -13,6 +13,10 @@ use crate::journal::Health;
 #[tonic::async_trait]
 impl daemon_server::Daemon for Api {
     async fn status(&self, _: Request<v1::StatusRequest>) -> Reply<v1::DaemonStatus> {
+        // A client that took this daemon for a live one would wait in vain for a successor.
+        if self.0.closing.is_cancelled() {
+            return Err(crate::error::Error::shutting_down().into());
+        }
         Ok(Response::new(status(&self.0)))
     }
 
