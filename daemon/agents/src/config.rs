@@ -38,9 +38,9 @@ pub struct Launch {
     pub start_timeout_seconds: f64,
 }
 
-pub struct Preset {
-    pub name: &'static str,
-    pub command: &'static [&'static str],
+struct Preset {
+    name: &'static str,
+    command: &'static [&'static str],
     protocol: Protocol,
     /// The mode in which it asks before it acts.
     mode: Option<&'static str>,
@@ -50,7 +50,7 @@ pub struct Preset {
     login: &'static str,
 }
 
-pub const PRESETS: &[Preset] = &[
+const PRESETS: &[Preset] = &[
     Preset {
         name: "claude",
         command: &["claude-agent-acp"],
@@ -91,23 +91,38 @@ pub const PRESETS: &[Preset] = &[
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ConfigError {
-    #[error("there is no agent named `{name}`\nhint: choose from {known}, or add [agents.{name}] to the config")]
+    #[error("there is no agent named `{name}`")]
     Unknown { name: String, known: String },
-    #[error("[agents.{0}] has no command\nhint: write it as a list, such as command = [\"agent\", \"acp\"]")]
+    #[error("[agents.{0}] has no command")]
     NoCommand(String),
-    #[error("[agents.{0}] sets a mode, which only ACP agents have\nhint: remove `mode`")]
+    #[error("[agents.{0}] sets a mode, which only ACP agents have")]
     Mode(String),
-    #[error("agents.{0}.start_timeout_seconds is out of range\nhint: give more than 0 and at most 3600")]
+    #[error("agents.{0}.start_timeout_seconds is out of range")]
     Timeout(String),
 }
 
+impl ConfigError {
+    pub fn hint(&self) -> String {
+        match self {
+            Self::Unknown { name, known } => format!("choose from {known}, or add [agents.{name}] to the config"),
+            Self::NoCommand(_) => r#"write it as a list, such as command = ["agent", "acp"]"#.to_owned(),
+            Self::Mode(_) => "remove `mode`".to_owned(),
+            Self::Timeout(_) => format!("give more than 0 and at most {MAX_START_TIMEOUT_SECONDS}"),
+        }
+    }
+}
+
 impl Launch {
+    /// Those of the config, then the other presets.
+    pub fn names(configs: &BTreeMap<String, AgentConfig>) -> Vec<&str> {
+        let presets = PRESETS.iter().map(|preset| preset.name).filter(|name| !configs.contains_key(*name));
+        configs.keys().map(String::as_str).chain(presets).collect()
+    }
+
     pub fn resolve(name: &str, configs: &BTreeMap<String, AgentConfig>) -> Result<Self, ConfigError> {
         let preset = preset(name);
         if preset.is_none() && !configs.contains_key(name) {
-            let presets = PRESETS.iter().map(|preset| preset.name).filter(|name| !configs.contains_key(*name));
-            let known: Vec<_> = configs.keys().map(String::as_str).chain(presets).collect();
-            return Err(ConfigError::Unknown { name: name.to_owned(), known: known.join(", ") });
+            return Err(ConfigError::Unknown { name: name.to_owned(), known: Self::names(configs).join(", ") });
         }
         let config = configs.get(name).cloned().unwrap_or_default();
         let command = config.command.or_else(|| Some(preset?.command.iter().map(|&word| word.to_owned()).collect()));
@@ -180,7 +195,7 @@ mod tests {
         check(json!({"command": [""]}), "has no command");
         check(json!({"command": ["x"], "protocol": "codex", "mode": "plan"}), "only ACP agents");
         check(json!({"command": ["x"], "start_timeout_seconds": 0}), "out of range");
-        let unknown = resolve("codx", json!({"mine": {}})).unwrap_err().to_string();
+        let unknown = resolve("codx", json!({"mine": {}})).unwrap_err().hint();
         assert!(unknown.contains("mine, claude, codex, gemini, opencode"), "{unknown}");
     }
 }

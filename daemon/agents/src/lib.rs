@@ -22,5 +22,5 @@ mod text;
 mod transcript;
 
 pub use agent::{Agent, Heard, Host, Order};
-pub use config::{AgentConfig, ConfigError, Launch, PRESETS, Protocol};
+pub use config::{AgentConfig, ConfigError, Launch, Protocol};
 pub use intent::Intent;

@@ -6,12 +6,12 @@ use grinta_policy::{Mode, Profile};
 
 use super::Options;
 use crate::config::Config;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 
 /// Gives how to start the agent, if one is wanted, and puts its name in place of the model's.
 pub(super) fn choose(config: &Config, options: &Options, settings: &mut Settings) -> Result<Option<Launch>> {
     let Some(name) = &options.agent else { return Ok(None) };
-    let launch = Launch::resolve(name, &config.agents).map_err(|error| Error::new(Kind::Invalid, error.to_string()))?;
+    let launch = Launch::resolve(name, &config.agents).map_err(|error| Error::invalid(&error, error.hint()))?;
     settings.model.clone_from(name);
     check(settings, options.model.is_some() || options.base_url.is_some())?;
     if options.max_steps.is_some() || options.max_cost_micros.is_some() {

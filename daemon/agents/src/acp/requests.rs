@@ -22,10 +22,8 @@ impl Acp {
         params: &Value,
         transcript: &mut Transcript,
     ) -> Result<(), Fault> {
-        if !AgentRequest::matches_method(method) {
-            return Err(Fault::unknown_method(method));
-        }
-        let request = AgentRequest::parse_message(method, params).map_err(|error| Fault::new(INVALID_PARAMS, error))?;
+        let request = AgentRequest::parse_message(method, params);
+        let request = request.map_err(|error| Fault::new(i32::from(error.code).into(), error))?;
         let id = id.clone();
         let (terminal, request) = match request {
             AgentRequest::RequestPermissionRequest(request) => return self.ask_permission(id, request, transcript),

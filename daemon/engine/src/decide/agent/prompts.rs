@@ -5,8 +5,10 @@ use crate::agent::AgentEffect;
 use crate::event::TurnOutcome;
 use crate::{Effect, State};
 
-/// An agent that gives up at a refusal is asked to go on this many times in a turn, and then the turn ends.
-const NUDGES: u32 = 3;
+/// Refusals get this many prompts of their own in a turn. After that, the turn ends when the agent stops.
+const FOLLOW_UPS: u32 = 3;
+
+const GO_ON_WITHOUT: &str = "Go on with the task without that call, and end with your whole answer.";
 
 const RESTARTED: &str = "Your process was stopped in the middle of your work, together with every command that it had \
     started, and has been started again. Files are as that work left them. Whatever your history says of a call \
@@ -19,7 +21,7 @@ pub(super) struct Refusals {
     last: Option<String>,
     /// A notice is queued that is worth a prompt of its own.
     owed: bool,
-    nudges: u32,
+    follow_ups: u32,
 }
 
 impl Refusals {
@@ -57,7 +59,7 @@ impl Decider<'_> {
         self.transition((State::Running, None));
         self.deliver_messages();
         let run = self.run();
-        (run.link, run.fresh, run.refusals.owed) = (Link::Prompted, false, false);
+        (run.link, run.fresh) = (Link::Prompted, false);
         self.effect(Effect::Agent(AgentEffect::Prompt(parts.join("\n\n"))));
     }
 
@@ -73,11 +75,12 @@ impl Decider<'_> {
     pub(super) fn agent_answered(&mut self) {
         self.run().link = Link::Idle;
         let refusals = &mut self.run().refusals;
-        if let Some(explanation) = refusals.last.take().filter(|_| refusals.nudges < NUDGES) {
-            (refusals.owed, refusals.nudges) = (true, refusals.nudges + 1);
-            self.tell_model("refusal", format!("{explanation} Go on without it, or say why you cannot."));
-        }
-        if !self.run().refusals.owed && !self.session.queue.iter().any(|queued| queued.from_user) {
+        let (last, owed) = (refusals.last.take(), std::mem::take(&mut refusals.owed));
+        if (last.is_some() || owed) && refusals.follow_ups < FOLLOW_UPS {
+            refusals.follow_ups += 1;
+            let text = last.into_iter().chain([GO_ON_WITHOUT.to_owned()]).collect::<Vec<_>>().join(" ");
+            self.tell_model("refusal", text);
+        } else if !self.session.queue.iter().any(|queued| queued.from_user) {
             self.end(TurnOutcome::Finished, None, None);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::sys::statvfs::statvfs;
 use nix::unistd::{AccessFlags, access};
@@ -13,10 +13,20 @@ use crate::setup::Environment;
 /// With less free space, a large workspace's first checkpoint may not fit.
 const COMFORTABLE_MIB: u64 = 1024;
 
-pub(super) fn git(environment: &Environment) -> Check {
+pub(super) fn is_program(path: &Path) -> bool {
+    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
+}
+
+pub(super) fn on_path(name: &str, environment: &Environment) -> Option<PathBuf> {
     let directories = std::env::split_paths(environment.get("PATH").unwrap_or_default());
-    let mut candidates = directories.filter(|directory| directory.is_absolute()).map(|directory| directory.join("git"));
-    match candidates.find(|git| git.is_file() && access(git, AccessFlags::X_OK).is_ok()) {
+    directories
+        .filter(|directory| directory.is_absolute())
+        .map(|directory| directory.join(name))
+        .find(|path| is_program(path))
+}
+
+pub(super) fn git(environment: &Environment) -> Check {
+    match on_path("git", environment) {
         Some(git) => Check::ok("git", git.display()),
         None => Check::warning("git", "is not on PATH; --worktree needs it, and checkpoints do not", "install git"),
     }

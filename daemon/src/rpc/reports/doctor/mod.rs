@@ -1,5 +1,6 @@
 //! Whether a session could work in a workspace. Each check that fails says how to fix it, and spares the others.
 
+mod agents;
 mod instruments;
 mod machine;
 mod model;
@@ -53,10 +54,14 @@ pub async fn examine(
     let workspace = setup::canonical_workspace(workspace)?;
     let mut checks = Vec::new();
     match Config::load(&environment) {
+        Ok(_) if options.agent.is_some() => {
+            checks.extend([Check::ok("config", "is valid"), agents::chosen(&workspace, &environment, options)]);
+        }
         Ok(config) => {
             checks.push(Check::ok("config", "is valid"));
             checks.extend(model::check(&config, &workspace, &environment, options).await);
             checks.extend(instruments::check(&config, &workspace, &environment));
+            checks.push(agents::installed(&config, &workspace, &environment));
         }
         Err(error) => checks.push(Check::from_error("config", error)),
     }
