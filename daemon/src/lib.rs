@@ -3,6 +3,7 @@
 //! The engine decides; this crate acts. [`session`] holds the actor that joins the two, [`journal`]
 //! what it writes, [`directory`] how the others see it, and [`rpc`] the way in.
 
+mod blocking;
 mod cli;
 mod clock;
 mod config;

@@ -100,7 +100,7 @@ fn scratch() -> TempDir {
 }
 
 fn take(store: &mut Store, limits: Limits) {
-    let claim = Claim { owner: "bench", time: SystemTime::now(), pinned: false };
+    let claim = Claim { owner: "bench", time: SystemTime::now(), lifetime: None };
     let checkpoint = store.take(claim, Scan { limits, ..Scan::default() }).unwrap();
     assert!(!checkpoint.skipped.iter().any(|skipped| skipped.reason.is_surprising()));
 }

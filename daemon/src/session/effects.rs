@@ -73,7 +73,9 @@ impl Actor {
         panic_if_provoked("actor", &arguments);
         let cancel = CancellationToken::new();
         self.calls.insert(action, cancel.clone());
-        let call = Call { action, arguments, context: self.context.clone(), cancel };
+        let judged = self.session.actions().get(&action).and_then(|open| open.assessment.as_ref());
+        let title = judged.map(|assessment| assessment.title.clone()).unwrap_or_default();
+        let call = Call { action, arguments, title, context: self.context.clone(), cancel };
         self.spawn(async move {
             panic_if_provoked("tool", &call.arguments);
             Input::CallReturned { action, result: tools::run(&name, call).await }

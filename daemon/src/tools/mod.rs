@@ -3,6 +3,7 @@
 mod capture;
 mod debugger;
 mod dialogue;
+mod files;
 mod instruments;
 mod job;
 mod jobs;
@@ -36,6 +37,11 @@ use crate::setup::Environment;
 const TOOLS: &[&dyn Tool] = &[
     &shell::Shell,
     &job::Job,
+    &files::ReadFile,
+    &files::WriteFile,
+    &files::EditFile,
+    &files::Grep,
+    &files::Glob,
     &terminal::Terminal,
     &debugger::Debugger,
     &lsp::Lsp,
@@ -69,6 +75,8 @@ trait Tool: Sync {
 pub struct Call {
     pub action: ActionId,
     pub arguments: String,
+    /// The title that it was judged, and perhaps approved, under.
+    pub title: String,
     pub context: Arc<Context>,
     pub cancel: CancellationToken,
 }

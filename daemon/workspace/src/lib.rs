@@ -17,8 +17,9 @@
 //!
 //! let draft = workspace.draft(&path)?;
 //! let content = unmask(content, &draft.present());
-//! let written = draft.write(&content, &mask)?; // Or `draft.edit(Edit { .. }, &mask)`.
-//! show(written.summary, written.patch);
+//! let proposal = draft.write(&content)?; // Or `draft.edit(Edit { .. }, &mask)`.
+//! show(proposal.patch(&mask));
+//! let summary = proposal.commit()?;
 //! ```
 //!
 //! Results and [`FileError`]s are bounded text for a model. File content reaches them only through
@@ -33,11 +34,11 @@
 //!
 //! ```ignore
 //! let mut store = Store::open(state_directory, root)?;
-//! let start = store.take(Claim { owner, time, pinned: true }, Scan::default())?.id;
+//! let start = store.take(Claim { owner, time, lifetime: None }, Scan::default())?.id;
 //! let tally = Tally::of(&store.changes(start, later)?);
 //!
 //! let plan = store.plan(owner, start, &[later], Scan::default())?; // A preview.
-//! store.claim(Claim { owner, time, pinned: false }, plan.present.id)?; // The way to undo it.
+//! store.claim(Claim { owner, time, lifetime }, plan.present.id)?; // The way to undo it.
 //! store.begin_restore(&plan, quarantine, note)?;
 //! let restored = store.apply_restore(progress)?;
 //! store.end_restore()?;
@@ -60,6 +61,5 @@ pub use checkpoint::{
     Change, ChangeKind, Checkpoint, CheckpointId, Claim, FileDiff, Health, Limits, Plan, Progress, Pruned, Restored,
     Retention, Scan, SkipReason, Skipped, Store, StoreError, Tally,
 };
-pub use files::{Draft, Edit, FileError, Filter, LineRange, MAX_TEXT_BYTES, Written};
-pub use patch::Patch;
+pub use files::{Draft, Edit, FileError, Filter, LineRange, MAX_TEXT_BYTES, Proposal};
 pub use scope::{Workspace, WorkspacePath};

@@ -8,8 +8,7 @@ use similar::{DiffTag, TextDiff};
 const MINIMAL_DIFF_TIME: Duration = Duration::from_secs(1);
 
 /// A unified diff of one file.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Patch {
+pub(crate) struct Patch {
     /// The `---` and `+++` lines and the hunks. Empty if no line differs.
     pub text: String,
     pub added: usize,
@@ -17,7 +16,7 @@ pub struct Patch {
 }
 
 impl Patch {
-    pub(crate) fn between(labels: [&str; 2], before: &str, after: &str) -> Self {
+    pub fn between(labels: [&str; 2], before: &str, after: &str) -> Self {
         // Only a line feed ends a line for `patch` and git, while `diff_lines` also splits at CR.
         let [before, after] = [before, after].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
         let diff =

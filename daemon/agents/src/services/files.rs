@@ -32,8 +32,8 @@ pub(crate) fn write(host: &Host, request: &WriteTextFileRequest) -> Served {
     let draft = workspace.draft(&path)?;
     let content = host.masker.restore(draft.present().as_bytes(), &request.content);
     let content = content.map_err(|advice| Fault::new(INTERNAL_ERROR, advice))?;
-    let written = draft.write(&content, &|text| host.masker.mask(text).into_owned())?;
-    Ok((json!(WriteTextFileResponse::new()), written.summary))
+    let summary = draft.write(&content)?.commit()?;
+    Ok((json!(WriteTextFileResponse::new()), summary))
 }
 
 impl From<FileError> for Fault {

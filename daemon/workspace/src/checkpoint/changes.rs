@@ -28,6 +28,11 @@ pub(super) fn is_directory(node: &Option<Node>) -> bool {
 }
 
 impl Change {
+    #[must_use]
+    pub fn reversed(self) -> Self {
+        Self { path: self.path, before: self.after, after: self.before }
+    }
+
     /// Whether it concerns no file or symlink, only a directory's presence or mode.
     pub fn is_directory(&self) -> bool {
         [&self.before, &self.after].into_iter().all(|node| node.is_none() || is_directory(node))

@@ -8,8 +8,9 @@ use bstr::ByteSlice;
 use super::error::Result;
 use super::tree::Node;
 use super::{Change, Store};
+use crate::Filter;
 use crate::files::text::is_binary;
-use crate::{Filter, Patch};
+use crate::patch::Patch;
 
 /// A larger file is reported as binary, with no lines.
 const MAX_DIFFED_BYTES: u64 = 8 << 20;

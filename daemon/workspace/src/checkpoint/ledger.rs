@@ -15,8 +15,8 @@ pub struct Claim<'a> {
     /// A session's id.
     pub owner: &'a str,
     pub time: SystemTime,
-    /// Retention never drops it. Only [`Store::release`](super::Store::release) does.
-    pub pinned: bool,
+    /// With none it is pinned: only [`Store::release`](super::Store::release) drops it.
+    pub lifetime: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub(super) struct Held {
     pub owner: String,
     pub id: CheckpointId,
     pub time: SystemTime,
-    pub pinned: bool,
+    pub lifetime: Option<Duration>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -49,18 +49,22 @@ impl Ledger {
     }
 
     /// The entry that records a claim, unless it would say nothing new.
-    pub fn entry_for(&self, Claim { owner, time, pinned }: Claim, id: CheckpointId) -> Option<Entry> {
+    pub fn entry_for(&self, Claim { owner, time, lifetime }: Claim, id: CheckpointId) -> Option<Entry> {
         let is_fresh = |held: &Held| time.duration_since(held.time).unwrap_or_default() < RENEWAL;
-        let is_known =
-            self.of(owner).last().is_some_and(|held| held.id == id && held.pinned >= pinned && is_fresh(held));
-        (!is_known).then(|| Entry::Claimed(Held { owner: owner.to_owned(), id, time, pinned }))
+        let is_known = self
+            .of(owner)
+            .last()
+            .is_some_and(|held| held.id == id && held.lifetime.is_none() >= lifetime.is_none() && is_fresh(held));
+        (!is_known).then(|| Entry::Claimed(Held { owner: owner.to_owned(), id, time, lifetime }))
     }
 
     pub fn apply(&mut self, entry: Entry) {
         match entry {
             Entry::Claimed(mut claim) => {
                 let claims = self.owners.entry(claim.owner.clone()).or_default();
-                claim.pinned |= claims.extract_if(.., |held| held.id == claim.id).any(|held| held.pinned);
+                if claims.extract_if(.., |held| held.id == claim.id).any(|held| held.lifetime.is_none()) {
+                    claim.lifetime = None;
+                }
                 claims.push(claim);
             }
             Entry::Dropped(dropped) => {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::error::{At, Result, StoreError};
 use super::ledger::{Entry, Held};
@@ -18,20 +18,18 @@ const SLACK: u64 = 4;
 /// More than one claim takes in the pack.
 const CLAIM_BYTES: u64 = 256;
 
-/// Pinned checkpoints are kept regardless, and each session's newest until it is too old.
+/// Pinned checkpoints are kept regardless, and each session's newest until its lifetime ends.
 #[derive(Clone, Copy, Debug)]
 pub struct Retention {
     /// Different checkpoints of one session.
     pub count: usize,
-    pub age: Duration,
     /// Of one workspace's store, compressed.
     pub store_bytes: u64,
 }
 
-impl Default for Retention {
-    fn default() -> Self {
-        Self { count: 200, age: Duration::from_secs(30 * 24 * 60 * 60), store_bytes: 2 << 30 }
-    }
+impl Retention {
+    /// Only claims that have outlived their lifetimes are dropped.
+    pub const UNLIMITED: Self = Self { count: usize::MAX, store_bytes: u64::MAX };
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,13 +51,12 @@ impl Store {
         // Those that must stay, those that stay if there is room, and the rest.
         let (mut kept, mut optional, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
         for (newer, held) in self.ledger.owners.values().flat_map(|claims| claims.iter().rev().enumerate()) {
-            let is_old = now.duration_since(held.time).unwrap_or_default() > retention.age;
-            match newer {
-                _ if held.pinned => kept.push(held),
-                _ if is_old => dropped.push(held),
-                0 => kept.push(held),
-                _ if newer < retention.count => optional.push(held),
-                _ => dropped.push(held),
+            let age = now.duration_since(held.time).unwrap_or_default();
+            match held.lifetime {
+                None => kept.push(held),
+                Some(lifetime) if age > lifetime || newer >= retention.count => dropped.push(held),
+                Some(_) if newer == 0 => kept.push(held),
+                Some(_) => optional.push(held),
             }
         }
         optional.sort_by_key(|held| Reverse(held.time));
@@ -84,12 +81,17 @@ impl Store {
         self.drop_claims(names(self.ledger.of(owner)), false)
     }
 
-    /// Deletes the store if it holds no checkpoint and no restore is pending.
-    pub fn remove_if_unused(self) -> Result<()> {
+    /// Deletes the store if it holds no checkpoint and no restore is pending. It must then be dropped.
+    pub fn remove_if_unused(&mut self) -> Result<()> {
         if self.ledger.owners.is_empty() && self.pending_restore()?.is_none() {
+            self.is_removed = true;
             fs::remove_dir_all(&self.directory).at(&self.directory)?;
         }
         Ok(())
+    }
+
+    pub fn is_removed(&self) -> bool {
+        self.is_removed
     }
 
     fn drop_claims(&mut self, dropped: Vec<(String, CheckpointId)>, is_oversize: bool) -> Result<Pruned> {

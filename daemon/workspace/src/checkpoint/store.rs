@@ -67,6 +67,7 @@ pub struct Store {
     pub(super) glimpse: Option<CheckpointId>,
     /// Whether some objects may be wanted by no checkpoint.
     pub(super) may_hold_garbage: bool,
+    pub(super) is_removed: bool,
     cache: Cache,
     unsaved_stamps: u64,
     _lock: File,
@@ -94,6 +95,7 @@ impl Store {
             ledger,
             glimpse: None,
             may_hold_garbage: true,
+            is_removed: false,
             cache,
             unsaved_stamps: 0,
             _lock: lock,

@@ -8,7 +8,8 @@ use super::edit::{self, Edit, Miss};
 use super::replace::Replaced;
 use super::text::{self, BOM, Content, Filter, MAX_TEXT_BYTES};
 use super::{FileError, nearest};
-use crate::{Patch, Workspace, WorkspacePath};
+use crate::patch::Patch;
+use crate::{Workspace, WorkspacePath};
 
 /// The diff of a change ends with the last whole line before this.
 const MAX_PATCH_BYTES: usize = 64 << 10;
@@ -22,13 +23,11 @@ pub struct Draft<'a> {
     pub(super) present: Option<Content>,
 }
 
-/// A change that is on disk.
-#[derive(Clone, Debug)]
-pub struct Written {
-    /// What happened, for the model.
-    pub summary: String,
-    /// For display: filtered, and cut short if it is long.
-    pub patch: Patch,
+/// A change that has been worked out, and not yet made.
+pub struct Proposal<'a> {
+    draft: Draft<'a>,
+    after: Vec<u8>,
+    summary: String,
 }
 
 impl Workspace {
@@ -43,7 +42,7 @@ impl Workspace {
     }
 }
 
-impl Draft<'_> {
+impl<'a> Draft<'a> {
     /// The file's text, exactly as a [`Filter`] gets it. Empty if there is no file.
     pub fn present(&self) -> Cow<'_, str> {
         text::decode(self.bytes())
@@ -55,7 +54,7 @@ impl Draft<'_> {
 
     /// Creates the file and its directories, or replaces its content. A model never sees a file's
     /// BOM or its CRLF line endings, so they are carried over.
-    pub fn write(self, content: &str, filter: Filter) -> Result<Written, FileError> {
+    pub fn write(self, content: &str) -> Result<Proposal<'a>, FileError> {
         let before = self.bytes();
         if content.contains('\u{fffd}') && !before.is_utf8() {
             return Err(FileError::Encoding { path: self.path.to_string() });
@@ -78,11 +77,11 @@ impl Draft<'_> {
         if !before.is_utf8() && !content.is_ascii() {
             summary += " It was in another encoding, and is now UTF-8.";
         }
-        self.commit(after.as_bytes(), summary, filter)
+        self.propose(after.into_bytes(), summary)
     }
 
     /// Replaces text in the file, and leaves every other byte as it is.
-    pub fn edit(self, edit: Edit, filter: Filter) -> Result<Written, FileError> {
+    pub fn edit(self, edit: Edit, filter: Filter) -> Result<Proposal<'a>, FileError> {
         let path = self.path.to_string();
         let Some(present) = &self.present else { return Err(FileError::NotFound { path }) };
         present.require_text(&path)?;
@@ -104,33 +103,42 @@ impl Draft<'_> {
                 format!("Edited {} in {places} places, at lines {lines}.", self.path)
             }
         };
-        self.commit(&edited.bytes, summary, filter)
+        self.propose(edited.bytes, summary)
     }
 
-    fn commit(self, after: &[u8], mut summary: String, filter: Filter) -> Result<Written, FileError> {
+    fn propose(self, after: Vec<u8>, summary: String) -> Result<Proposal<'a>, FileError> {
         if after.len() as u64 > MAX_TEXT_BYTES {
-            let (path, bytes) = (self.path.to_string(), after.len() as u64);
-            return Err(FileError::TooLarge { path, bytes });
+            return Err(FileError::TooLarge { path: self.path.to_string(), bytes: after.len() as u64 });
         }
-        if self.replace(after)? == Replaced::AndUnlinked {
-            summary += " It was a hard link; its other names keep the old content.";
-        }
-        let old_label = match self.present {
-            Some(_) => format!("a/{}", self.path),
-            None => "/dev/null".to_owned(),
-        };
+        Ok(Proposal { draft: self, after, summary })
+    }
+}
+
+impl Proposal<'_> {
+    /// Makes the change, durably, and says what happened.
+    pub fn commit(self) -> Result<String, FileError> {
+        Ok(match self.draft.replace(&self.after)? {
+            Replaced::Only => self.summary,
+            Replaced::AndUnlinked => self.summary + " It was a hard link; its other names keep the old content.",
+        })
+    }
+
+    /// A unified diff for display, cut short if it is long.
+    pub fn patch(&self, filter: Filter) -> String {
+        let Self { draft, after, .. } = self;
+        let old_label = if draft.present.is_some() { format!("a/{}", draft.path) } else { "/dev/null".to_owned() };
         let shown = |bytes| match text::is_binary(bytes) {
             true => "[binary]\n".to_owned(),
             false => filter(&text::decode(bytes)),
         };
-        let labels = [old_label.as_str(), &format!("b/{}", self.path)];
-        let mut patch = Patch::between(labels, &shown(self.bytes()), &shown(after));
-        if patch.text.len() > MAX_PATCH_BYTES {
-            let end = patch.text.as_bytes()[..MAX_PATCH_BYTES].rfind_byte(b'\n');
-            patch.text.truncate(end.map_or(0, |end| end + 1));
-            patch.text += "[the rest of the diff is left out]\n";
+        let labels = [old_label.as_str(), &format!("b/{}", draft.path)];
+        let mut patch = Patch::between(labels, &shown(draft.bytes()), &shown(after)).text;
+        if patch.len() > MAX_PATCH_BYTES {
+            let end = patch.as_bytes()[..MAX_PATCH_BYTES].rfind_byte(b'\n');
+            patch.truncate(end.map_or(0, |end| end + 1));
+            patch += "[the rest of the diff is left out]\n";
         }
-        Ok(Written { summary, patch })
+        patch
     }
 }
 

@@ -8,7 +8,7 @@ mod read;
 mod replace;
 pub(crate) mod text;
 
-pub use draft::{Draft, Written};
+pub use draft::{Draft, Proposal};
 pub use edit::Edit;
 pub use error::FileError;
 pub use read::LineRange;

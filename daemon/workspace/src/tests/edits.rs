@@ -74,9 +74,9 @@ fn replace_all_changes_every_place() {
     let path = scratch.workspace.resolve("f").unwrap();
     let all = |old_text, new_text| {
         let edit = Edit { old_text, new_text, replace_all: true };
-        scratch.workspace.draft(&path).unwrap().edit(edit, &mask)
+        scratch.workspace.draft(&path).unwrap().edit(edit, &mask)?.commit()
     };
-    assert_eq!(all("x", "1\n2").unwrap().summary, "Edited f in 2 places, at lines 1, 2.");
+    assert_eq!(all("x", "1\n2").unwrap(), "Edited f in 2 places, at lines 1, 2.");
     assert_eq!(scratch.get("f"), "1\r\n2\r\ny 1\n2\n");
 
     scratch.put("f", "x".repeat(10_000));
@@ -85,11 +85,11 @@ fn replace_all_changes_every_place() {
 }
 
 #[test]
-fn the_patch_is_filtered_and_counted() {
+fn the_patch_is_filtered() {
     let scratch = Scratch::with(&[("f", &format!("{SECRET}\nold\n"))]);
-    let patch = scratch.edit("f", "old", "new\nmore").unwrap().patch;
-    assert_eq!(patch.text, "--- a/f\n+++ b/f\n@@ -1,2 +1,3 @@\n [masked]\n-old\n+new\n+more\n");
-    assert_eq!((patch.added, patch.removed), (2, 1));
+    let path = scratch.workspace.resolve("f").unwrap();
+    let proposal = scratch.workspace.draft(&path).unwrap().write(&format!("{SECRET}\nnew\nmore\n")).unwrap();
+    assert_eq!(proposal.patch(&mask), "--- a/f\n+++ b/f\n@@ -1,2 +1,3 @@\n [masked]\n-old\n+new\n+more\n");
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn modes_are_kept_and_new_files_follow_the_umask() {
     let scratch = Scratch::with(&[("run", "a")]);
     scratch.chmod("run", 0o775);
     scratch.edit("run", "a", "b").unwrap();
-    assert_eq!(scratch.write("new/deep/f", "x\n").unwrap().summary, "Created new/deep/f (1 line).");
+    assert_eq!(scratch.write("new/deep/f", "x\n").unwrap(), "Created new/deep/f (1 line).");
     assert_eq!(["run", "new", "new/deep/f"].map(|path| scratch.mode(path)), [0o775, 0o750, 0o640]);
     assert_eq!(fs::read_dir(&scratch.root).unwrap().count(), 2);
 }
@@ -124,7 +124,7 @@ fn a_read_only_file_is_refused() {
 fn a_hard_link_is_broken_and_the_result_says_so() {
     let scratch = Scratch::with(&[("../shared", "a")]);
     fs::hard_link(scratch.root.join("../shared"), scratch.root.join("f")).unwrap();
-    assert_says(scratch.edit("f", "a", "b").unwrap().summary, "hard link");
+    assert_says(scratch.edit("f", "a", "b").unwrap(), "hard link");
     assert_eq!([scratch.get("f"), scratch.get("../shared")], ["b", "a"]);
 }
 
@@ -145,7 +145,7 @@ fn a_change_made_meanwhile_is_not_overwritten() {
         let path = scratch.workspace.resolve(name).unwrap();
         let draft = scratch.workspace.draft(&path).unwrap();
         scratch.put(name, "theirs");
-        assert!(matches!(draft.write("ours", &mask), Err(FileError::Raced { .. })));
+        assert!(matches!(draft.write("ours").unwrap().commit(), Err(FileError::Raced { .. })));
         assert_eq!(scratch.get(name), "theirs");
     }
 }

@@ -62,7 +62,7 @@ fn every_state_comes_back_exactly() {
             (0..rng.usize(..4)).for_each(|_| change(&stored, &mut rng));
             if rng.bool() {
                 stored = stored.reopen(|_| {});
-                stored.store.prune(Retention::default(), SystemTime::now()).unwrap();
+                stored.store.prune(Retention::UNLIMITED, SystemTime::now()).unwrap();
             }
             let (target, expected) = states[rng.usize(..states.len())].clone();
             let present = stored.picture();

@@ -66,7 +66,7 @@ fn a_link_swapped_in_after_the_check_is_not_followed() {
         let raced = |error| matches!(error, Some(FileError::Raced { .. }));
         assert!(raced(workspace.read(&path, LineRange::default(), &mask).err()));
         assert!(raced(workspace.grep("t", &path, None, &mask).err()));
-        assert!(raced(draft.write("x", &mask).err()));
+        assert!(raced(draft.write("x").unwrap().commit().err()));
         assert_eq!([scratch.get("../outside/f"), scratch.get(".git/f")], ["theirs"; 2]);
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use crate::{Edit, FileError, LineRange, Workspace, Written};
+use crate::{Edit, FileError, LineRange, Workspace};
 use tempfile::TempDir;
 
 pub const SECRET: &str = "hunter2-hunter2";
@@ -61,13 +61,13 @@ impl Scratch {
         self.workspace.read(&self.workspace.resolve(path)?, LineRange::default(), &mask)
     }
 
-    pub fn write(&self, path: &str, content: &str) -> Result<Written, FileError> {
-        self.workspace.draft(&self.workspace.resolve(path)?)?.write(content, &mask)
+    pub fn write(&self, path: &str, content: &str) -> Result<String, FileError> {
+        self.workspace.draft(&self.workspace.resolve(path)?)?.write(content)?.commit()
     }
 
-    pub fn edit(&self, path: &str, old_text: &str, new_text: &str) -> Result<Written, FileError> {
+    pub fn edit(&self, path: &str, old_text: &str, new_text: &str) -> Result<String, FileError> {
         let edit = Edit { old_text, new_text, replace_all: false };
-        self.workspace.draft(&self.workspace.resolve(path)?)?.edit(edit, &mask)
+        self.workspace.draft(&self.workspace.resolve(path)?)?.edit(edit, &mask)?.commit()
     }
 }
 

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use bstr::BString;
 
@@ -16,7 +16,7 @@ use crate::{CheckpointId, Claim, Plan, Restored, Scan, Store};
 pub const OWNER: &str = "session";
 
 pub fn claim() -> Claim<'static> {
-    Claim { owner: OWNER, time: SystemTime::now(), pinned: false }
+    Claim { owner: OWNER, time: SystemTime::now(), lifetime: Some(Duration::MAX) }
 }
 
 /// Each path's kind and mode, and its bytes or its link's target.

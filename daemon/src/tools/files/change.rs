@@ -1,0 +1,42 @@
+//! What `write_file` and `edit_file` share: the preview for an approval, and the write itself.
+
+use grinta_engine::{Assessment, CallResult, CallStatus};
+use grinta_policy::{Action, Decision, Masker};
+use grinta_workspace::{Draft, Proposal};
+
+use super::{Call, Complaint, Place, TIMEOUT, complain, resolve};
+use crate::blocking;
+use crate::tools::Judging;
+
+pub(super) trait Change: Send + 'static {
+    fn path(&self) -> &str;
+
+    /// The model has seen placeholders where the file has secrets, so this puts the real values back.
+    fn propose<'a>(&self, draft: Draft<'a>, masker: &Masker) -> Result<Proposal<'a>, Complaint>;
+}
+
+pub(super) fn assess(change: &impl Change, judging: &Judging) -> Result<Assessment, Complaint> {
+    let context = judging.context;
+    let (workspace, path) = resolve(context, change.path())?;
+    let mut assessment = judging.assess(&path.to_string(), Action::Write { path: path.as_path() }, TIMEOUT);
+    // Nobody is asked to approve a change that cannot be made.
+    if assessment.decision == Decision::Ask {
+        assessment.preview = Some(tokio::task::block_in_place(|| {
+            let proposal = change.propose(workspace.draft(&path).map_err(complain)?, &context.masker())?;
+            Ok::<_, Complaint>(proposal.patch(&|text| context.mask(text)))
+        })?);
+    }
+    Ok(assessment)
+}
+
+pub(super) async fn run(change: impl Change, call: &Call) -> Result<CallResult, Complaint> {
+    let place = Place::of(call, change.path(), ToString::to_string)?;
+    blocking::run(move || {
+        let draft = place.workspace.draft(&place.path).map_err(complain)?;
+        let proposal = change.propose(draft, &place.context.masker())?;
+        let diff = Some(proposal.patch(&|text| place.mask(text)));
+        let summary = proposal.commit().map_err(complain)?;
+        Ok(CallResult { diff, ..CallResult::new(CallStatus::Ok, place.mask(&summary)) })
+    })
+    .await
+}

@@ -1,0 +1,73 @@
+//! The file tools. A call is judged by where its path leads, and runs only if it still leads there.
+
+mod change;
+mod edit_file;
+mod glob;
+mod grep;
+mod read_file;
+mod write_file;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use edit_file::EditFile;
+pub use glob::Glob;
+pub use grep::Grep;
+use grinta_engine::{CallResult, CallStatus};
+use grinta_workspace::{FileError, Workspace, WorkspacePath};
+pub use read_file::ReadFile;
+pub use write_file::WriteFile;
+
+use super::{Call, Complaint};
+use crate::blocking;
+use crate::session::Context;
+
+/// A search that takes longer is given up. A write is always waited for.
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+/// A path of a call, and the workspace that it was resolved in.
+struct Place {
+    context: Arc<Context>,
+    workspace: Workspace,
+    path: WorkspacePath,
+}
+
+fn complain(error: FileError) -> Complaint {
+    format!("Error: {error}")
+}
+
+/// The workspace is opened anew each time, since a command may have replaced its directory.
+fn resolve(context: &Context, path: &str) -> Result<(Workspace, WorkspacePath), Complaint> {
+    let workspace = Workspace::open(&context.workspace, context.environment().umask()).map_err(complain)?;
+    let path = workspace.resolve(path).map_err(complain)?;
+    Ok((workspace, path))
+}
+
+impl Place {
+    /// `title` gives the title that the call was judged under, from its path.
+    fn of(call: &Call, path: &str, title: impl FnOnce(&WorkspacePath) -> String) -> Result<Self, Complaint> {
+        let (workspace, resolved) = resolve(&call.context, path)?;
+        let title = call.context.mask(&title(&resolved));
+        if title != call.title && !call.title.strip_suffix('…').is_some_and(|start| title.starts_with(start)) {
+            return Err(format!("Error: {path} has come to lead to {resolved}, so nothing was done. Call again."));
+        }
+        Ok(Self { context: call.context.clone(), workspace, path: resolved })
+    }
+
+    fn mask(&self, text: &str) -> String {
+        self.context.mask(text)
+    }
+
+    /// Runs work that changes nothing, and so can be left behind when the call is cancelled.
+    async fn look(
+        self,
+        call: &Call,
+        work: impl FnOnce(&Self) -> Result<String, FileError> + Send + 'static,
+    ) -> Result<CallResult, Complaint> {
+        let work = blocking::run(move || work(&self));
+        match call.cancel.run_until_cancelled(work).await {
+            Some(text) => Ok(CallResult::new(CallStatus::Ok, text.map_err(complain)?)),
+            None => Ok(CallResult::new(CallStatus::Interrupted, "")),
+        }
+    }
+}
