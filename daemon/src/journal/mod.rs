@@ -7,6 +7,8 @@ mod disk;
 mod read;
 mod record;
 mod replay;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use disk::JournalFile;

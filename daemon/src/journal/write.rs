@@ -63,7 +63,15 @@ impl<D: Disk> Journal<D> {
 
     /// Gives the records that are now durable.
     pub fn flush(&mut self) -> io::Result<Vec<Record>> {
-        self.write().inspect_err(|_| self.failures = self.failures.saturating_add(1))?;
+        if let Err(error) = self.write() {
+            self.failures = self.failures.saturating_add(1);
+            if !self.overhang {
+                // Were we killed now, the next daemon would read these bytes from the page cache and
+                // take them for durable.
+                let _ = self.disk.truncate(self.len);
+            }
+            return Err(error);
+        }
         self.len += self.encoded.len() as u64;
         self.seq += self.backlog.len() as u64;
         (self.encoded, self.failures, self.overhang) = (Vec::new(), 0, false);

@@ -1,0 +1,4 @@
+mod disk;
+mod format;
+mod simulation;
+mod world;
