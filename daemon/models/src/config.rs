@@ -63,6 +63,19 @@ pub(crate) struct Timeouts {
 }
 
 impl ModelConfig {
+    /// The config for a session's model. A price or a context size is a fact about the model that
+    /// the config names, so another does not inherit it.
+    pub fn for_model(&self, name: &str, base_url: Option<&str>) -> Self {
+        let is_own = self.name.as_deref().is_none_or(|own| own == name);
+        Self {
+            name: Some(name.to_owned()),
+            base_url: base_url.map(str::to_owned),
+            context_tokens: self.context_tokens.filter(|_| is_own),
+            price: self.price.filter(|_| is_own),
+            ..self.clone()
+        }
+    }
+
     pub(crate) fn validate(&self) -> Result<(), SetupError> {
         let require = |holds: bool, key: &str, range: &str| {
             holds.then_some(()).ok_or_else(|| {

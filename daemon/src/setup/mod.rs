@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 pub use environment::Environment;
 use grinta_engine::conversation::ToolSpec;
 use grinta_engine::{Driver, Limits, Settings, Spec};
-use grinta_models::{Model, ModelConfig};
+use grinta_models::Model;
 use grinta_policy::{Autonomy, Mode, Profile};
 use serde::{Deserialize, Serialize};
 
@@ -137,8 +137,7 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
 }
 
 pub fn model(config: &Config, settings: &Settings, workspace: &Path, environment: &Environment) -> Result<Model> {
-    let config =
-        ModelConfig { name: Some(settings.model.clone()), base_url: settings.base_url.clone(), ..config.model.clone() };
+    let config = config.model.for_model(&settings.model, settings.base_url.as_deref());
     Ok(Model::new(&config, workspace, &|name| environment.get(name).map(str::to_owned))?)
 }
 

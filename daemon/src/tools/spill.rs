@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use grinta_engine::ActionId;
 
+use super::Complaint;
 use crate::session::Context;
 
 const HANDLE_PREFIX: &str = "output:";
@@ -38,6 +39,17 @@ fn directory(context: &Context) -> PathBuf {
 
 fn action_of(handle: &str) -> Option<ActionId> {
     handle.strip_prefix(HANDLE_PREFIX)?.parse().ok()
+}
+
+pub(super) fn is_handle(path: &str) -> bool {
+    action_of(path).is_some()
+}
+
+/// The directory in which a handle names a file.
+pub(super) fn directory_of(context: &Context, handle: &str) -> Result<PathBuf, Complaint> {
+    Some(directory(context)).filter(|directory| directory.join(handle).exists()).ok_or_else(|| {
+        format!("Error: {handle} was never or is no longer stored. Only the last {FILES} long outputs are kept.")
+    })
 }
 
 impl Spill {

@@ -17,6 +17,9 @@ pub(super) trait Change: Send + 'static {
 
 pub(super) fn assess(change: &impl Change, judging: &Judging) -> Result<Assessment, Complaint> {
     let context = judging.context;
+    if super::spill::is_handle(change.path()) {
+        return Err(format!("Error: {} is a command's stored output, which can only be read.", change.path()));
+    }
     let (workspace, path) = resolve(context, change.path())?;
     let mut assessment = judging.assess(&path.to_string(), Action::Write { path: path.as_path() }, TIMEOUT);
     // Nobody is asked to approve a change that cannot be made.

@@ -18,7 +18,7 @@ use grinta_workspace::{FileError, Workspace, WorkspacePath};
 pub use read_file::ReadFile;
 pub use write_file::WriteFile;
 
-use super::{Call, Complaint};
+use super::{Call, Complaint, spill};
 use crate::blocking;
 use crate::session::Context;
 
@@ -38,7 +38,8 @@ fn complain(error: FileError) -> Complaint {
 
 /// The workspace is opened anew each time, since a command may have replaced its directory.
 fn resolve(context: &Context, path: &str) -> Result<(Workspace, WorkspacePath), Complaint> {
-    let workspace = Workspace::open(&context.workspace, context.environment().umask()).map_err(complain)?;
+    let root = if spill::is_handle(path) { &spill::directory_of(context, path)? } else { &context.workspace };
+    let workspace = Workspace::open(root, context.environment().umask()).map_err(complain)?;
     let path = workspace.resolve(path).map_err(complain)?;
     Ok((workspace, path))
 }
