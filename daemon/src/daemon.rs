@@ -6,6 +6,7 @@ use runner_core::Supervisor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::checkpoints::Stores;
 use crate::clock;
 use crate::directory::{Directory, Index};
 use crate::error::{Error, Result};
@@ -21,6 +22,7 @@ pub struct Daemon {
     pub directory: Directory,
     pub index: Index,
     pub leases: Leases,
+    pub stores: Stores,
     pub server_troubles: ServerTroubles,
     pub actors: TaskTracker,
     /// A shutdown has begun: actors suspend their sessions, and take no more requests.
@@ -40,6 +42,7 @@ impl Daemon {
             index: Index::default(),
             leases: Leases::open(layout.active()),
             server_troubles: ServerTroubles::default(),
+            stores: Stores::new(layout.root()),
             actors: TaskTracker::new(),
             closing: CancellationToken::new(),
             closed: CancellationToken::new(),

@@ -4,6 +4,7 @@
 //! what it writes, [`directory`] how the others see it, and [`rpc`] the way in.
 
 mod blocking;
+mod checkpoints;
 mod cli;
 mod clock;
 mod config;

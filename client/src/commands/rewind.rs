@@ -50,7 +50,7 @@ impl Rewind {
         let session = connection.get(&self.session).await?;
         if !self.yes {
             let preview = self.call(&connection, &session, true).await?;
-            if self.json { output::json(&preview) } else { self.describe(&preview) }?;
+            if self.json { output::json(&preview) } else { describe(&preview) }?;
             if self.dry_run {
                 return Ok(Exit::OK);
             }
@@ -62,9 +62,9 @@ impl Rewind {
             output::json(&done)?;
         } else {
             if self.yes {
-                self.describe(&done)?;
+                describe(&done)?;
             }
-            self.conclude(&session, &done)?;
+            conclude(&session, &done)?;
         }
         Ok(Exit::success_if(done.failed.is_empty()))
     }
@@ -93,50 +93,50 @@ impl Rewind {
             false => status.into(),
         })
     }
+}
 
-    fn describe(&self, rewind: &RewindResponse) -> Result<()> {
-        let mut table = Table::without_headings();
-        for path in &rewind.restorations {
-            let action = match path.change() {
-                Change::Added => "bring back",
-                Change::Deleted => "move aside",
-                Change::Modified | Change::Unspecified => "revert",
-            };
-            match path.edited_between_turns {
-                true => table.styled_row(output::NOTABLE, [action, &path.path, "(edited between turns)"]),
-                false => table.row([action, &path.path, ""]),
-            }
-        }
-        table.print()?;
-        let unlisted = rewind.total.saturating_sub(rewind.restorations.len() as u64);
-        if unlisted > 0 {
-            output::line(format!("and {unlisted} more"))?;
-        } else if rewind.total == 0 && (self.files || !self.conversation) {
-            output::line(format!("No file differs from checkpoint {}.", rewind.checkpoint))?;
-        }
-        if rewind.undo.is_none() && (self.conversation || !self.files) {
-            output::line(format!("The conversation goes back to checkpoint {}.", rewind.checkpoint))?;
-        }
-        rewind.warnings.iter().for_each(|warning| output::warn(&Error::new(warning)));
-        Ok(())
-    }
-
-    fn conclude(&self, session: &Session, done: &RewindResponse) -> Result<()> {
-        let (what, flag) = match (self.files, self.conversation) {
-            (true, false) => ("the files", " --files"),
-            (false, true) => ("the conversation", " --conversation"),
-            (true, true) | (false, false) => ("the files and the conversation", ""),
+fn describe(rewind: &RewindResponse) -> Result<()> {
+    let mut table = Table::without_headings();
+    for path in &rewind.restorations {
+        let action = match path.change() {
+            Change::Added => "bring back",
+            Change::Deleted => "move aside",
+            Change::Modified | Change::Unspecified => "revert",
         };
-        output::line(format!("Rewound {what} to checkpoint {}.", done.checkpoint))?;
-        if let Some(quarantine) = &done.quarantine {
-            output::line(format!("Files that were moved aside are in {}", text::path(quarantine)))?;
+        match path.edited_between_turns {
+            true => table.styled_row(output::NOTABLE, [action, &path.path, "(edited between turns)"]),
+            false => table.row([action, &path.path, ""]),
         }
-        if let Some(undo) = done.undo {
-            output::line(format!("To undo this: grinta rewind {} {undo}{flag}", session.id))?;
-        }
-        done.failed.iter().for_each(|failure| output::report(&Error::new(format!("not restored: {failure}"))));
-        Ok(())
     }
+    table.print()?;
+    let unlisted = rewind.total.saturating_sub(rewind.restorations.len() as u64);
+    if unlisted > 0 {
+        output::line(format!("and {unlisted} more"))?;
+    } else if rewind.total == 0 && rewind.files {
+        output::line(format!("No file differs from checkpoint {}.", rewind.checkpoint))?;
+    }
+    if rewind.undo.is_none() && rewind.conversation {
+        output::line(format!("The conversation goes back to checkpoint {}.", rewind.checkpoint))?;
+    }
+    rewind.warnings.iter().for_each(|warning| output::warn(&Error::new(warning)));
+    Ok(())
+}
+
+fn conclude(session: &Session, done: &RewindResponse) -> Result<()> {
+    let (what, flag) = match (done.files, done.conversation) {
+        (true, false) => ("the files", " --files"),
+        (false, true) => ("the conversation", " --conversation"),
+        (true, true) | (false, false) => ("the files and the conversation", ""),
+    };
+    output::line(format!("Rewound {what} to checkpoint {}.", done.checkpoint))?;
+    if let Some(quarantine) = &done.quarantine {
+        output::line(format!("Files that were moved aside are in {}", text::path(quarantine)))?;
+    }
+    if let Some(undo) = done.undo {
+        output::line(format!("To undo this: grinta rewind {} {undo}{flag}", session.id))?;
+    }
+    done.failed.iter().for_each(|failure| output::report(&Error::new(format!("not restored: {failure}"))));
+    Ok(())
 }
 
 async fn confirm() -> Result<()> {

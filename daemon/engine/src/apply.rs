@@ -90,7 +90,7 @@ impl Session {
             Event::JobEnded { job, .. } => drop(self.jobs.remove(job)),
 
             Event::CheckpointTaken(checkpoint) => {
-                self.checkpoints = checkpoint.number;
+                self.checkpoints.note(checkpoint);
                 self.cover(checkpoint.occasion, Cover::Taken);
             }
             Event::CheckpointFailed { occasion, .. } => self.cover(*occasion, Cover::Failed),

@@ -65,6 +65,8 @@ pub enum Input {
         exit_code: Option<i32>,
     },
     Checkpointed(Result<Snapshot, String>),
+    /// The present, saved so that the rewind that follows can be undone.
+    Rewinding(Snapshot),
     /// The files, if any, are restored already.
     Rewound(Rewind),
 

@@ -54,7 +54,7 @@ pub struct Session {
     pub(crate) next_action: ActionId,
     pub(crate) grants: HashSet<String>,
     pub(crate) jobs: BTreeMap<ActionId, String>,
-    pub(crate) checkpoints: u64,
+    pub(crate) checkpoints: crate::Marks,
 
     /// Nothing may start until every process of the session is proved gone.
     pub(crate) owes_proof: bool,
@@ -117,7 +117,7 @@ impl Session {
             next_action: 1,
             grants: HashSet::new(),
             jobs: BTreeMap::new(),
-            checkpoints: 0,
+            checkpoints: crate::Marks::default(),
             owes_proof: false,
             quarantine: None,
             in_flight: InFlight::default(),

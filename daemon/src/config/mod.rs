@@ -18,6 +18,7 @@ pub struct Config {
     pub tools: Tools,
     pub agents: std::collections::BTreeMap<String, grinta_agents::AgentConfig>,
     pub recovery: Recovery,
+    pub checkpoints: crate::checkpoints::Settings,
     pub mcp: BTreeMap<String, mcp::ServerConfig>,
     pub lsp: BTreeMap<String, lsp::ServerConfig>,
     pub debugger: BTreeMap<String, debugger::AdapterConfig>,

@@ -1,5 +1,6 @@
 //! The gRPC edge. Each service has a folder or a file; none holds state of its own.
 
+mod checkpoints;
 mod daemon;
 mod parts;
 mod peer;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use futures::Stream;
 use futures::stream::BoxStream;
+use grinta_proto::v1::checkpoints_server::CheckpointsServer;
 use grinta_proto::v1::daemon_server::DaemonServer;
 use grinta_proto::v1::reports_server::ReportsServer;
 use grinta_proto::v1::sessions_server::SessionsServer;
@@ -53,6 +55,7 @@ pub async fn serve(
         .add_service(reflection().build_v1()?)
         // What Python's grpcio and older grpcurl ask for.
         .add_service(reflection().build_v1alpha()?)
+        .add_service(CheckpointsServer::new(api.clone()))
         .add_service(DaemonServer::new(api.clone()))
         .add_service(ReportsServer::new(api.clone()).max_decoding_message_size(REQUEST_BYTES))
         .add_service(SessionsServer::new(api).max_decoding_message_size(REQUEST_BYTES))

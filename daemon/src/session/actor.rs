@@ -45,6 +45,8 @@ pub struct Actor {
     /// It has a marker in `active/`, and perhaps the lease.
     pub(super) marked: bool,
     pub(super) removed: bool,
+    /// A rewind is under way. The token fires once it has ended and let go of the lease.
+    pub(super) rewinding: Option<CancellationToken>,
 }
 
 impl Actor {
@@ -66,6 +68,7 @@ impl Actor {
             agent: None,
             marked: true,
             removed: false,
+            rewinding: None,
         })
     }
 

@@ -12,6 +12,7 @@ use grinta_policy::Masker;
 use runner_core::{Control, Io, Lineage, Spawn, SpawnError};
 
 use super::mailbox::{Mailbox, Request};
+use crate::checkpoints::Recorder;
 use crate::daemon::Daemon;
 use crate::directory::{Entry, Live};
 use crate::error::Result;
@@ -27,6 +28,7 @@ pub struct Context {
     pub workspace: PathBuf,
     pub setup: Setup,
     pub jobs: Jobs,
+    pub checkpoints: Recorder,
     pub instruments: Instruments,
     mailbox: Mailbox,
     inner: Mutex<Inner>,
@@ -59,6 +61,7 @@ impl Context {
             instruments: Instruments::new(&setup.config, &daemon.layout, entry.id()),
             setup,
             jobs: Jobs::default(),
+            checkpoints: Recorder::new(daemon.stores.of(spec.workspace.as_ref())),
             mailbox: mailbox.clone(),
             inner: Mutex::new(inner),
         }

@@ -54,9 +54,7 @@ impl Actor {
                 }
                 Effect::Agent(effect) => answers.extend(self.drive_agent(effect, &mut held)),
                 Effect::RunCall { action, call, .. } => self.run_call(action, call),
-                Effect::Checkpoint(_) => {
-                    answers.push(Input::Checkpointed(Err("this daemon takes no checkpoints".to_owned())));
-                }
+                Effect::Checkpoint(occasion) => self.take_checkpoint(occasion),
                 Effect::Reap { force } => {
                     let context = self.context.clone();
                     self.spawn(async move { Input::Reaped(recovery::reap(&context, force).await) });
@@ -76,9 +74,14 @@ impl Actor {
         let judged = self.session.actions().get(&action).and_then(|open| open.assessment.as_ref());
         let title = judged.map(|assessment| assessment.title.clone()).unwrap_or_default();
         let call = Call { action, arguments, title, context: self.context.clone(), cancel };
+        let (context, cancel, marks) = (call.context.clone(), call.cancel.clone(), self.marks_before(action));
         self.spawn(async move {
             panic_if_provoked("tool", &call.arguments);
-            Input::CallReturned { action, result: tools::run(&name, call).await }
+            let mut result = tools::run(&name, call).await;
+            if let Some(marks) = marks {
+                cancel.run_until_cancelled(context.warn_of_blast(marks, &mut result)).await;
+            }
+            Input::CallReturned { action, result }
         });
     }
 

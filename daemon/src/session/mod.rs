@@ -7,6 +7,7 @@
 mod actor;
 mod agent;
 mod birth;
+mod checkpoints;
 mod commit;
 mod context;
 mod effects;
@@ -16,6 +17,7 @@ mod model;
 mod recovery;
 mod removal;
 mod residence;
+mod rewind;
 mod tenancy;
 
 pub use actor::Actor;
@@ -24,4 +26,5 @@ pub use context::{Context, STOP_GRACE};
 pub use mailbox::{Mailbox, ask, ask_durably, is_awake, wake};
 pub use recovery::{recover_all, refusal};
 pub use removal::remove;
+pub use rewind::{Parts, Rewound, rewind};
 pub use tenancy::ask_with_lease;

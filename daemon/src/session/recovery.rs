@@ -76,6 +76,7 @@ pub(super) async fn open(
         actor.tell(Input::Failed(fault.into()));
     }
     actor.tell(restarted);
+    actor.resume_rewind();
     Ok(actor)
 }
 

@@ -4,7 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use grinta_workspace::Retention;
+
 use super::{Actor, ask};
+use crate::checkpoints;
 use crate::daemon::Daemon;
 use crate::directory::{Entry, Status};
 use crate::error::{Error, Kind, Result};
@@ -14,12 +17,18 @@ pub async fn remove(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> Result<Option<P
     match entry.status() {
         Status::Unreadable(_) if daemon.supervisor.has_lineages(entry.id()) => Err(in_use(entry.id())),
         Status::Unreadable(_) => delete(daemon, entry),
-        Status::Loading | Status::Open(_) | Status::Removed => ask(daemon, entry, Actor::remove).await,
+        Status::Loading | Status::Open(_) | Status::Removed => {
+            let remove = |actor: &mut Actor| Ok((actor.remove()?, actor.context.checkpoints.store.clone()));
+            let (kept, store) = ask(daemon, entry, remove).await?;
+            checkpoints::tidy(daemon.clone(), store, Retention::UNLIMITED).await;
+            Ok(kept)
+        }
     }
 }
 
 impl Actor {
     fn remove(&mut self) -> Result<Option<PathBuf>> {
+        self.require_no_rewind()?;
         let (id, layout) = (self.entry.id(), &self.daemon.layout);
         if !self.session.is_at_rest() || self.context.has_processes() {
             return Err(in_use(id));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use grinta_engine::{Input, Outcome, Settings, Summary};
 
+use super::rewind::rewind_ended;
 use super::{Actor, ask, ask_durably};
 use crate::daemon::Daemon;
 use crate::directory::Entry;
@@ -15,6 +16,7 @@ impl Actor {
     /// they are about to change.
     pub fn prepare_to_work(&mut self, settings: Option<&Settings>) -> Result<()> {
         self.require_disk()?;
+        self.require_no_rewind()?;
         if self.session.may_write(settings.unwrap_or(self.session.settings())) {
             self.hold_workspace()?;
         }
@@ -28,7 +30,7 @@ impl Actor {
         taken.map_err(|holder| busy(&holder, None))
     }
 
-    fn mark(&mut self) -> Result<()> {
+    pub(super) fn mark(&mut self) -> Result<()> {
         if !self.marked {
             self.daemon.leases.mark(self.entry.id(), &self.context.workspace)?;
             self.marked = true;
@@ -37,7 +39,8 @@ impl Actor {
     }
 
     pub(super) fn release_if_done(&mut self) {
-        if self.marked && self.session.is_at_rest() && self.journal.is_flushed() && !self.context.has_processes() {
+        let is_done = self.session.is_at_rest() && self.rewinding.is_none();
+        if self.marked && is_done && self.journal.is_flushed() && !self.context.has_processes() {
             self.daemon.leases.clear(self.entry.id());
             self.marked = false;
         }
@@ -61,6 +64,9 @@ pub async fn ask_with_lease<T: Send + 'static>(
         let work = work.clone();
         match ask_durably(daemon, entry, move |actor| work(actor)).await {
             Err(error) if error.kind == Kind::WorkspaceBusy => {
+                if !rewind_ended(daemon, entry).await {
+                    return Err(error);
+                }
                 let workspace = entry.view().await?.summary.workspace.clone();
                 if let Some(holder) = daemon.leases.holder_of(Path::new(&workspace)).filter(|id| id != entry.id()) {
                     ask_to_yield(daemon, &holder).await?;
@@ -81,6 +87,7 @@ pub(super) async fn take_lease(daemon: &Arc<Daemon>, id: &str, workspace: &Path)
 async fn ask_to_yield(daemon: &Arc<Daemon>, holder: &str) -> Result<()> {
     let mut summary = None;
     if let Some(entry) = daemon.directory.get(holder)
+        && rewind_ended(daemon, &entry).await
         && ask(daemon, &entry, Actor::yield_workspace).await.is_ok()
     {
         // One that is ending is about to let go, too.

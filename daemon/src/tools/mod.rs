@@ -17,6 +17,7 @@ mod terminal;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use files::changed_file;
 use grinta_engine::conversation::ToolSpec;
 use grinta_engine::{ActionId, Assessment, CallResult, CallStatus};
 use grinta_instruments::Surroundings;

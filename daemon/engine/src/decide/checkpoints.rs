@@ -51,8 +51,16 @@ impl Decider<'_> {
             Occasion::TurnEnd => ("turn end".to_owned(), session.seq),
             Occasion::BeforeRewind => ("before rewind".to_owned(), session.seq),
         };
-        let (number, turn) = (session.checkpoints + 1, session.turns);
+        let (number, turn) = (session.checkpoints.count + 1, session.turns);
         self.emit(Event::CheckpointTaken(Checkpoint { number, turn, occasion, label, conversation_seq, snapshot }));
+    }
+
+    pub(super) fn rewinding(&mut self, present: Snapshot) -> Result<(), Rejection> {
+        if self.session.in_turn() {
+            return Err(Rejection::Busy);
+        }
+        self.record_checkpoint(Occasion::BeforeRewind, present);
+        Ok(())
     }
 
     pub(super) fn rewound(&mut self, rewind: Rewind) -> Result<(), Rejection> {

@@ -138,6 +138,7 @@ impl Decider<'_> {
             Input::JobStarted { job, command } => self.emit(Event::JobStarted { job, command }),
             Input::JobEnded { job, exit_code } => self.job_ended(job, exit_code),
             Input::Checkpointed(result) => self.checkpointed(result),
+            Input::Rewinding(present) => self.rewinding(present)?,
             Input::Rewound(rewind) => self.rewound(rewind)?,
             Input::Restarted { held, has_processes } => self.restarted(held, has_processes),
             Input::Lost { runner, detail } => self.lost(runner, detail),

@@ -7,18 +7,21 @@ mod grep;
 mod read_file;
 mod write_file;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use edit_file::EditFile;
 pub use glob::Glob;
 pub use grep::Grep;
+use grinta_engine::conversation::ToolCall;
 use grinta_engine::{CallResult, CallStatus};
 use grinta_workspace::{FileError, Workspace, WorkspacePath};
 pub use read_file::ReadFile;
+use serde::Deserialize;
 pub use write_file::WriteFile;
 
-use super::{Call, Complaint, spill};
+use super::{Call, Complaint, Tool, parse, spill};
 use crate::blocking;
 use crate::session::Context;
 
@@ -71,4 +74,15 @@ impl Place {
             None => Ok(CallResult::new(CallStatus::Interrupted, "")),
         }
     }
+}
+
+/// The file that a call is about to change, if it is a file tool's.
+pub fn changed_file(context: &Context, call: &ToolCall) -> Option<PathBuf> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        path: String,
+    }
+    [WriteFile.name(), EditFile.name()].contains(&call.name.as_str()).then_some(())?;
+    let Arguments { path } = parse(&call.arguments).ok()?;
+    Some(resolve(context, &path).ok()?.1.as_path().to_owned())
 }

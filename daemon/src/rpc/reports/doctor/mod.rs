@@ -1,6 +1,7 @@
 //! Whether a session could work in a workspace. Each check that fails says how to fix it, and spares the others.
 
 mod agents;
+mod checkpoints;
 mod instruments;
 mod machine;
 mod model;
@@ -67,6 +68,7 @@ pub async fn examine(
     }
     checks.push(machine::git(&environment));
     checks.push(tokio::task::block_in_place(|| machine::disk(daemon.layout.root())));
+    checks.push(checkpoints::check(daemon).await);
     let masker = environment.masker();
     checks.iter_mut().for_each(|check| check.detail = masker.mask(&check.detail).into_owned());
     Ok(checks)

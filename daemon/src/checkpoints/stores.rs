@@ -1,0 +1,63 @@
+//! One open store for each workspace, shared by its sessions and closed after the last.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use grinta_workspace::{Store, StoreError};
+
+use crate::blocking;
+
+/// Empty until it is first needed, and after a failure to open it or a panic.
+type Slot = tokio::sync::Mutex<Option<Store>>;
+
+pub struct Stores {
+    state: PathBuf,
+    slots: Mutex<HashMap<PathBuf, Weak<Slot>>>,
+}
+
+#[derive(Clone)]
+pub struct SharedStore {
+    state: PathBuf,
+    workspace: PathBuf,
+    slot: Arc<Slot>,
+}
+
+impl Stores {
+    pub fn new(state: &Path) -> Self {
+        Self { state: state.to_owned(), slots: Mutex::default() }
+    }
+
+    pub fn of(&self, workspace: &Path) -> SharedStore {
+        let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        let slot = slots.get(workspace).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let slot = Arc::default();
+            slots.retain(|_, slot| slot.strong_count() > 0);
+            slots.insert(workspace.to_owned(), Arc::downgrade(&slot));
+            slot
+        });
+        SharedStore { state: self.state.clone(), workspace: workspace.to_owned(), slot }
+    }
+}
+
+impl SharedStore {
+    pub fn has_pending_restore(&self) -> bool {
+        Store::has_pending_restore(&self.state, &self.workspace)
+    }
+
+    /// Runs `work` alone on the store, off the runtime. Callers take turns in the order of their calls.
+    pub async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Store) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let mut slot = self.slot.clone().lock_owned().await;
+        let Self { state, workspace, .. } = self.clone();
+        blocking::run(move || {
+            let mut store = slot.take().map_or_else(|| Store::open(&state, &workspace), Ok)?;
+            let result = work(&mut store);
+            *slot = Some(store).filter(|store| !store.is_removed());
+            result
+        })
+        .await
+    }
+}
