@@ -60,7 +60,7 @@ fn facts(session: &Session) -> Table<2> {
         fact("tokens", &format!("{input} in, {cached} cached, {output} out"));
         fact("cost", &text::money(session.cost));
     }
-    if session.context_limit > 0 {
+    if session.context_tokens > 0 && session.context_limit > 0 {
         fact("context", &[session.context_tokens, session.context_limit].map(text::tokens).join(" of "));
     }
     if let Some(code) = session.last_turn.as_ref().and_then(|end| end.exit_code) {
