@@ -1,0 +1,86 @@
+//! Each fault gives a clear error with the end of the agent's stderr, costs one start and leaves no process.
+
+use super::configured;
+
+const STRAY: &str = "(setsid sleep 300 </dev/null >/dev/null 2>&1 &); echo 'its last words' >&2";
+
+#[track_caller]
+fn check(script: &str, keys: &str, cause: &str) {
+    let world = configured(&format!("{STRAY}; {script}; exec sleep 301"), keys);
+    let run = world.grinta(["run", "--agent", "fake", "the task"]).run();
+    run.exits(1).stderr_has(cause).stderr_has("its last words").stderr_has("hint: ");
+    world.assert_no_payloads();
+    assert_eq!(world.latest_session().show()["reason"], "agent_error");
+    assert_eq!(world.read(world.home.join("starts")).lines().count(), 1);
+}
+
+#[test]
+fn a_missing_program_says_how_to_install_it() {
+    let world = grinta_harness::world!();
+    world.set_env("PATH", &world.home);
+    let run = world.grinta(["run", "--agent", "opencode", "the task"]).run();
+    run.exits(1).stderr_has("`opencode` was not found").stderr_has("npm install -g opencode-ai");
+}
+
+#[test]
+fn doctor_finds_a_missing_program_and_starts_none() {
+    let world = configured("", "[agents.gone]\ncommand = [\"./gone\"]");
+    world.grinta(["doctor", "--agent", "fake"]).ok().stdout_has("fake is /");
+    world.grinta(["doctor", "--agent", "gone"]).run().exits(1).stdout_has("`./gone` was not found");
+    world.grinta(["doctor"]).run().stdout_has("--agent can run fake");
+    assert!(!world.home.join("starts").exists());
+}
+
+#[test]
+fn a_needed_login() {
+    let script = r#"hear; reply '{"protocolVersion":1,"authMethods":[{"id":"a","name":"Run fake login"}]}'
+        hear; refuse -32000 'Authentication required'"#;
+    check(script, "", "needs a login: Authentication required; Run fake login");
+}
+
+#[test]
+fn a_needed_codex_login() {
+    let script = r#"hear; reply '{}'; hear; hear; reply '{"account":null,"requiresOpenaiAuth":true}'"#;
+    check(script, "protocol = \"codex\"", "needs a login");
+}
+
+#[test]
+fn an_unsupported_version() {
+    check(r#"hear; reply '{"protocolVersion":7}'"#, "", "unsupported version of ACP: it offers 7");
+}
+
+#[test]
+fn an_unsupported_codex_version() {
+    let script = "hear; reply '{}'; hear; hear; refuse -32600 'unknown variant'; hear; refuse -32600 'unknown variant'";
+    check(script, "protocol = \"codex\"", "unsupported version");
+}
+
+#[test]
+fn noise_on_stdout() {
+    check("echo 'Welcome back!'", "", "other than ACP to stdout: \"Welcome back!\"");
+}
+
+#[test]
+fn an_oversized_line() {
+    check("handshake; head -c 40000000 /dev/zero", "", "a line of more than 32 MiB");
+}
+
+#[test]
+fn a_silent_handshake() {
+    check(":", "start_timeout_seconds = 2", "did not finish its handshake within 2 s");
+}
+
+#[test]
+fn an_exit_during_the_handshake() {
+    check("exit 9", "", "ended before it was ready (exit code 9)");
+}
+
+#[test]
+fn an_unknown_mode() {
+    check("handshake", "mode = \"aks\"", "one of ask, free");
+}
+
+#[test]
+fn a_failed_prompt() {
+    check("handshake; refuse -32603 'the model is overloaded'", "", "failed: the model is overloaded");
+}

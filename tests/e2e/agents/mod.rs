@@ -1,0 +1,58 @@
+//! Third-party agents, played by a fake that is made of the parts in `tests/fixtures/agent.sh`.
+
+mod editor;
+mod faults;
+mod recovery;
+mod services;
+mod turns;
+
+use grinta_harness::{Process, Session, World, world};
+use serde_json::Value;
+
+/// A world whose config has the agent `fake`, which runs `script`.
+fn with_agent(script: &str) -> World {
+    configured(script, "")
+}
+
+fn configured(script: &str, keys: &str) -> World {
+    let world = world!();
+    let path =
+        world.write(world.home.join("agent.sh"), format!("{}\n{script}\n", include_str!("../../fixtures/agent.sh")));
+    world.config(&format!("[agents.fake]\ncommand = [\"sh\", {path:?}]\n{keys}"));
+    world
+}
+
+fn start<'a>(world: &'a World, options: &[&'a str]) -> Session<'a> {
+    world.start(["--agent", "fake", "the task"].iter().chain(options).copied())
+}
+
+/// Every message that reached the agent, in all its runs.
+fn heard(world: &World) -> Vec<Value> {
+    world.read(world.home.join("heard")).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn params(world: &World, method: &str) -> Vec<Value> {
+    heard(world)
+        .into_iter()
+        .filter(|message| message["method"] == method)
+        .map(|message| message["params"].clone())
+        .collect()
+}
+
+fn prompts(world: &World) -> Vec<String> {
+    params(world, "session/prompt")
+        .iter()
+        .map(|prompt| prompt["prompt"][0]["text"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+/// Waits until the agent's run with this number is in `hang`, and gives the agent, its call and its escaped job.
+fn hanging(world: &World, run: usize) -> [Process; 3] {
+    let [call, job] = ["call", "job"].map(|name| world.wait_for_pid(world.home.join(format!("{name}-{run}"))));
+    [Process::find(call.parent).unwrap(), call, job]
+}
+
+/// One member of each event of a kind.
+fn members(session: &Session, kind: &str, member: &str) -> Vec<Value> {
+    session.events_of(kind).iter().map(|event| event[member].clone()).collect()
+}

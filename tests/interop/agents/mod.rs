@@ -1,0 +1,159 @@
+//! Real OpenCode and real Codex on the scripted model server, and `grinta acp` under a real client.
+
+mod editor;
+mod programs;
+
+use std::fs;
+use std::process::Command;
+
+use grinta_harness::model::{ModelServer, Reply, Request};
+use grinta_harness::{Process, Session, World, world};
+use serde_json::Value;
+
+use self::programs::Program;
+
+/// Agents call their makers' hosts unasked. So each test runs itself again where loopback is the only network.
+fn offline(test: fn(Program), program: Program) {
+    const INSIDE: &str = "GRINTA_TEST_OFFLINE";
+    if std::env::var_os(INSIDE).is_some() {
+        let routes = fs::read_to_string("/proc/net/route").unwrap();
+        assert!(routes.lines().nth(1).is_none(), "there is a route out:\n{routes}");
+        return test(program);
+    }
+    let inside = Command::new("unshare")
+        .args([
+            "--net",
+            "--map-root-user",
+            "sh",
+            "-c",
+            r#"PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@""#,
+            "sh",
+        ])
+        .arg(std::env::current_exe().unwrap())
+        .args(["--exact", std::thread::current().name().unwrap()])
+        .env(INSIDE, "1")
+        .output()
+        .expect("unshare");
+    let said = String::from_utf8_lossy(&[inside.stdout, inside.stderr].concat()).into_owned();
+    assert!(inside.status.success() && said.contains(" 1 passed"), "{said}");
+}
+
+/// A world where `program` is installed and has this model.
+fn prepare(program: Program, replies: Vec<Reply>) -> (World, ModelServer) {
+    let mut replies = replies.into_iter();
+    let model = ModelServer::respond(move |request| match request.tools().is_empty() {
+        true => Reply::text("A title"),
+        false => replies.next().unwrap_or_else(|| Reply::refusal(400, "the script has no reply left")),
+    });
+    let world = world!();
+    program.install(&world, &model.url());
+    (world, model)
+}
+
+fn members(session: &Session, kind: &str, member: &str) -> Vec<Value> {
+    session.events_of(kind).iter().map(|event| event[member].clone()).collect()
+}
+
+fn asks_and_is_rewound(program: Program) {
+    let [approved, denied] = ["echo new >notes; echo written", "touch denied"];
+    let calls = [program.shell("cat notes"), program.shell(approved), program.edit(), program.shell(denied)];
+    let (world, model) = prepare(program, calls.into_iter().chain([Reply::text("Done.")]).collect());
+    world.write("notes", "old words\n");
+    let session = world.start(["--agent", program.name(), "--autonomy", "conservative", "the task"]);
+    for (asked, answer) in [(approved, "approve"), ("+edited", "approve"), (denied, "deny")] {
+        session.wait().exits(3).stderr_has(asked);
+        session.grinta(answer).ok();
+    }
+    session.wait().exits(0).stdout_has("Done.");
+    world.assert_no_payloads();
+
+    assert_eq!(members(&session, "call_finished", "status"), ["ok", "ok", "ok", "refused"]);
+    assert_eq!(members(&session, "call_finished", "output")[..2], ["old words\n", "written\n"]);
+    assert!(session.show()["usage"]["input"].as_u64() > Some(0));
+    assert_eq!(model.rejections(), [""; 0]);
+    assert!(world.read("notes") == "edited\n" && !world.path("denied").exists());
+    session.grinta("rewind").args(["start", "--yes"]).ok();
+    assert_eq!(world.read("notes"), "old words\n");
+}
+
+/// A call with an escaped job that keeps writing. It counts an earlier job that still lives as a second writer.
+fn writer(program: Program, run: u32) -> Reply {
+    let job = "while :; do echo x >>written; sleep 1; done";
+    program.shell(&format!(
+        "for job in $(cat job-*); do test -e /proc/$job/exe && touch second-writer; done; \
+         nohup setsid sh -c 'echo $$ >job-{run}; {job}' >/dev/null 2>&1 & echo $$ >call-{run}; sleep 301"
+    ))
+}
+
+/// Waits for that call, and gives the process that Grinta started for the agent: for Codex, its launcher.
+fn writing(world: &World, session: &Session, run: u32) -> Process {
+    session.wait_for_event_where("call_started", |event| event["action"] == run);
+    world.wait_for_pid(format!("job-{run}"));
+    let ancestors =
+        std::iter::successors(Some(world.wait_for_pid(format!("call-{run}"))), |child| Process::find(child.parent));
+    let is_grinta = |process: &Process| {
+        fs::read_link(format!("/proc/{}/exe", process.pid)).ok() == world.grintad.canonicalize().ok()
+    };
+    ancestors.take_while(|process| !is_grinta(process)).last().unwrap()
+}
+
+fn survives_kills(program: Program) {
+    let (world, model) = prepare(program, vec![writer(program, 1), writer(program, 2), Reply::text("Done.")]);
+    let daemon = world.serve();
+    let session = world.start(["--agent", program.name(), "--autonomy", "full", "--keep-alive", "the first task"]);
+    writing(&world, &session, 1).kill();
+    writing(&world, &session, 2);
+    daemon.kill();
+    session.wait().exits(0).stdout_has("Done.");
+
+    assert_eq!(members(&session, "runner_lost", "runner"), ["agent", "daemon"]);
+    assert!(!world.processes().iter().any(|process| process.command.contains("sleep")), "{:#?}", world.processes());
+    let conversations = members(&session, "agent_started", "agent_session");
+    assert_eq!(conversations, [&conversations[0]; 3].map(Value::clone));
+    let last = model.requests().into_iter().rfind(|request| !request.tools().is_empty()).unwrap();
+    assert_eq!([count(&last, "the first task"), count(&last, "was cut short")], [1, 2], "{:#?}", last.user_messages());
+
+    session.grinta("stop").ok();
+    world.assert_no_payloads();
+    assert!(!world.path("second-writer").exists());
+    assert_eq!(model.rejections(), [""; 0]);
+}
+
+fn exhausts_its_attempts(program: Program) {
+    let (world, _model) = prepare(program, (1..=3).map(|run| writer(program, run)).collect());
+    let session = world.start(["--agent", program.name(), "--autonomy", "full", "the task"]);
+    (1..=3).for_each(|run| writing(&world, &session, run).kill());
+    session.wait().exits(1);
+    assert_eq!(session.show()["reason"], "session_retry_exhausted");
+    world.assert_no_payloads();
+    assert!(!world.path("second-writer").exists());
+}
+
+fn count(request: &Request, text: &str) -> usize {
+    request.user_messages().iter().filter(|message| message.contains(text)).count()
+}
+
+#[test]
+fn opencode_asks_and_is_rewound() {
+    offline(asks_and_is_rewound, Program::OpenCode);
+}
+
+#[test]
+fn codex_asks_and_is_rewound() {
+    offline(asks_and_is_rewound, Program::Codex);
+}
+
+#[test]
+fn opencode_survives_its_own_death_and_the_daemons() {
+    offline(survives_kills, Program::OpenCode);
+}
+
+#[test]
+fn codex_survives_its_own_death_and_the_daemons() {
+    offline(survives_kills, Program::Codex);
+}
+
+#[test]
+fn three_kills_of_codex_exhaust_the_attempts() {
+    offline(exhausts_its_attempts, Program::Codex);
+}
