@@ -1,3 +1,4 @@
 //! The engine through its public face.
 
+mod agent;
 mod agent_loop;

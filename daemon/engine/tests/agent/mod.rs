@@ -1,0 +1,209 @@
+//! A seeded simulation of an agent's session: a user, a driver and crashes at any event, in any order.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use grinta_engine::agent::{AgentEffect, Report};
+use grinta_engine::conversation::{Reply, ToolCall};
+use grinta_engine::event::{Occasion, Problem, Runner, Snapshot};
+use grinta_engine::{
+    ActionId, Answer, Assessment, CallResult, CallStatus, Driver, Effect, Event, Input, Judge, Now, Remark, Session,
+    Settings, Spec,
+};
+use grinta_policy::{Decision, Level};
+
+struct Unused;
+
+impl Judge for Unused {
+    fn assess(&self, _: ActionId, _: &ToolCall, _: &Settings) -> Result<Assessment, String> {
+        unreachable!("an agent's calls come with their assessment")
+    }
+}
+
+struct Process {
+    run: u64,
+    next_action: ActionId,
+    prompted: bool,
+    asking: BTreeSet<ActionId>,
+    running: BTreeSet<ActionId>,
+}
+
+struct Simulation {
+    random: fastrand::Rng,
+    session: Session,
+    now: Now,
+    journal: Vec<Event>,
+    /// Answers that are on their way to the engine.
+    inbox: VecDeque<Input>,
+    process: Option<Process>,
+    /// A process has started since the last proof.
+    unproved: bool,
+    crashes: bool,
+}
+
+impl Simulation {
+    fn new(seed: u64) -> Self {
+        let spec =
+            Spec { driver: Driver::Agent, checkpoints: true, keep_alive: seed.is_multiple_of(2), ..Spec::default() };
+        Self {
+            random: fastrand::Rng::with_seed(seed),
+            session: Session::new(Arc::new(spec), 0),
+            now: Now::default(),
+            journal: Vec::new(),
+            inbox: VecDeque::new(),
+            process: None,
+            unproved: false,
+            crashes: true,
+        }
+    }
+
+    fn input(&mut self, input: Input) {
+        self.now = Now { wall: self.now.after(300), steady: self.now.steady + 300 };
+        let Ok(mut decision) = self.session.decide(input, self.now, &Unused) else { return };
+        let invalid = decision.remarks.iter().find(|remark| matches!(remark, Remark::InvalidTransition { .. }));
+        assert_eq!(invalid, None, "{:#?}", self.journal);
+        if self.crashes && self.random.u8(..40) == 0 {
+            decision.events.truncate(self.random.usize(..=decision.events.len()));
+            self.journal.extend(decision.events);
+            self.session = Session::new(self.session.spec().clone(), 0);
+            self.journal.iter().for_each(|event| self.session.apply(event, self.now.wall));
+            (self.inbox, self.process) = (VecDeque::new(), None);
+            return self.input(Input::Restarted { held: Vec::new(), has_processes: self.unproved });
+        }
+        self.journal.extend(decision.events);
+        decision.effects.into_iter().for_each(|effect| self.carry_out(effect));
+    }
+
+    fn report(&mut self, report: Report) {
+        let ends = matches!(report, Report::Gone { .. } | Report::Failed(_));
+        self.inbox.extend(self.process.as_ref().map(|process| Input::Agent { run: process.run, report }));
+        self.process.take_if(|_| ends);
+    }
+
+    fn die(&mut self) {
+        self.report(Report::Gone { runner: Runner::Agent, detail: String::new(), output: Vec::new() });
+    }
+
+    fn carry_out(&mut self, effect: Effect) {
+        match effect {
+            Effect::Agent(AgentEffect::Start { run, resume }) => {
+                assert!(!std::mem::replace(&mut self.unproved, true), "two agents at once: {:#?}", self.journal);
+                let (next_action, asking, running) = (resume.first_action, BTreeSet::new(), BTreeSet::new());
+                self.process = Some(Process { run, next_action, prompted: false, asking, running });
+                let conversation = resume.conversation.filter(|_| self.random.bool()).unwrap_or(run.to_string());
+                self.report(Report::Started { conversation, mode: None });
+            }
+            Effect::Agent(AgentEffect::Prompt(text)) => {
+                assert!(!text.is_empty());
+                let Some(process) = &mut self.process else { return };
+                assert!(!std::mem::replace(&mut process.prompted, true), "two prompts at once");
+            }
+            Effect::Agent(AgentEffect::Permit { action, allow }) => {
+                assert!(!allow || self.may_run(action), "{action} was let through: {:#?}", self.journal);
+                let Some(process) = &mut self.process else { return };
+                assert!(process.asking.remove(&action), "a second verdict");
+                process.running.extend(allow.then_some(action));
+            }
+            Effect::Agent(AgentEffect::Stop) => self.die(),
+            Effect::Checkpoint(_) => self.inbox.push_back(Input::Checkpointed(Ok(Snapshot::default()))),
+            Effect::Reap { .. } => {
+                self.die();
+                self.unproved = false;
+                self.inbox.push_back(Input::Reaped(Ok(Vec::new())));
+            }
+            effect => panic!("an agent's session asked for {effect:?}"),
+        }
+    }
+
+    /// Whether the journal has its verdict, its checkpoint and its start.
+    fn may_run(&self, action: ActionId) -> bool {
+        let has = |wanted: &dyn Fn(&Event) -> bool| self.journal.iter().any(wanted);
+        let approved = Event::ApprovalAnswered { action, answer: Answer::Once, message: String::new() };
+        (decision(action) == Decision::Run || decision(action) == Decision::Ask && self.journal.contains(&approved))
+            && has(
+                &|event| matches!(event, Event::CheckpointTaken(taken) if taken.occasion == Occasion::Before(action)),
+            )
+            && self.journal.contains(&Event::CallStarted { action })
+    }
+
+    fn call(&mut self) {
+        let Some(process) = self.process.as_mut().filter(|process| process.prompted) else { return };
+        let (action, asks) = (process.next_action, self.random.u8(..4) > 0);
+        process.next_action += 1;
+        if asks { &mut process.asking } else { &mut process.running }.insert(action);
+        let assessment = Assessment {
+            title: String::new(),
+            level: Level::Ordinary,
+            decision: decision(action),
+            reasons: Vec::new(),
+            grant: None,
+            preview: None,
+            destructive: false,
+            timeout_ms: 0,
+        };
+        self.report(Report::Called { action, tool: "shell".into(), assessment, asks });
+    }
+
+    /// The agent takes one step towards the end of its prompt.
+    fn work(&mut self) {
+        let Some(process) = self.process.as_mut().filter(|process| process.prompted) else { return };
+        if let Some(action) = process.running.pop_first() {
+            self.report(Report::Finished { action, result: CallResult::new(CallStatus::Ok, "") });
+        } else if process.asking.is_empty() {
+            process.prompted = false;
+            self.report(Report::Said(Reply { text: "Done.".into(), ..Reply::default() }));
+            self.report(Report::Answered);
+        }
+    }
+
+    fn deliver(&mut self) {
+        let input = self.inbox.pop_front().unwrap_or(Input::Tick);
+        self.input(input);
+    }
+
+    fn answer(&mut self, answer: Answer) {
+        self.input(Input::Answer { action: None, answer, message: String::new() });
+    }
+
+    fn step(&mut self) {
+        match self.random.u8(..60) {
+            0 => self.input(Input::Interrupt),
+            1 => self.input(Input::Stop),
+            2 => self.input(Input::Retry { force: false }),
+            3 => self.die(),
+            4 => self.report(Report::Failed(Problem { message: String::new(), hint: None })),
+            5 => self.input(Input::Sweep),
+            choice @ 6..10 => self.input(Input::Send { text: "Work.".into(), key: None, preempt: choice == 6 }),
+            10..12 => self.answer(Answer::Deny),
+            12..16 => self.answer(Answer::Once),
+            16..26 => self.call(),
+            26..32 => self.work(),
+            _ => self.deliver(),
+        }
+    }
+}
+
+fn decision(action: ActionId) -> Decision {
+    [Decision::Run, Decision::Ask, Decision::Refuse][action as usize % 3]
+}
+
+#[test]
+fn there_is_one_agent_at_a_time_no_call_slips_through_and_every_turn_ends() {
+    let mut finished = 0;
+    for seed in 0..100 {
+        let mut simulation = Simulation::new(seed);
+        (0..200).for_each(|_| simulation.step());
+        simulation.crashes = false;
+        for _ in 0..200 {
+            simulation.answer(Answer::Once);
+            simulation.work();
+            simulation.deliver();
+        }
+        assert!(simulation.session.is_at_rest(), "seed {seed} is stuck: {:#?}", simulation.journal);
+        let count = |wanted: fn(&Event) -> bool| simulation.journal.iter().filter(|event| wanted(event)).count();
+        let results = count(|event| matches!(event, Event::CallFinished { .. }));
+        assert_eq!(count(|event| matches!(event, Event::CallRequested { .. })), results, "seed {seed}");
+        finished += results;
+    }
+    assert!(finished > 500, "the simulation made only {finished} calls");
+}
