@@ -1,3 +1,4 @@
 //! Suites that drive real outside programs. `tests/interop/run` installs them and runs these.
 
+mod agents;
 mod instruments;
