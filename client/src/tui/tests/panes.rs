@@ -100,7 +100,8 @@ fn diff() {
 #[test]
 fn cost() {
     let usage = Some(Usage { input: 12_300, cache_read: 2_400_000, cache_write: 90_000, output: 8_100 });
-    let cost = CostResponse { usage, known_cost: 1.2, prices: "List prices".into(), ..CostResponse::default() };
+    let cost =
+        CostResponse { usage, known_cost: 1.2, prices: "the list of 2026-01-01".into(), ..CostResponse::default() };
     assert_snapshot!(report("/cost\r", Report::Cost(cost)));
 }
 

@@ -31,7 +31,7 @@ fn a_finished_turn() {
     rig.record(started(3, "edit_file", "src/sum.rs"));
     rig.record([Kind::CallFinished(CallFinished { diff: Some(PATCH.into()), ..result(3, "edited") })]);
     rig.record(started(4, "shell", "cargo test"));
-    rig.record([Kind::CallFinished(CallFinished { exit_code: Some(101), ..result(4, "1 failed") })]);
+    rig.record([Kind::CallFinished(CallFinished { exit_code: Some(101), ..result(4, "1 failed\n[exit code 101]") })]);
     rig.record([reply("`sum` **subtracted**. It adds now.")]);
     assert_snapshot!(rig.snapshot());
     rig.size.1 = 40;

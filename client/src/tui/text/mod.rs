@@ -53,14 +53,6 @@ pub fn beside(margin: Span<'static>, mut rows: Vec<Row>) -> Vec<Row> {
     rows
 }
 
-/// `left` and `right` at the two ends of a row. Where both do not fit, `left` is clipped.
-pub fn spread(left: Row, right: Row, width: usize) -> Row {
-    let mut row = clip(left, width.saturating_sub(right.width() + 2));
-    row.push_span(" ".repeat(width.saturating_sub(row.width() + right.width())));
-    row.spans.extend(right.spans);
-    row
-}
-
 /// Keys, each with what it does.
 pub fn keys(hints: &[(&str, &str)]) -> Row {
     let hint = |(key, meaning): &(&str, &str)| [span(key, theme::KEY), faint(&format!(" {meaning}   "))];

@@ -72,10 +72,12 @@ impl Block<'_> {
             }
             Kind::Compacted(compacted) if self.expanded => remark(&format!("Summarized:\n{}", compacted.summary)),
             Kind::Compacted(_) => remark("Summarized older steps to free context"),
-            Kind::JobStarted(job) => vec![clip(faint(&format!("· Still running: {}", job.command)).into(), self.width)],
+            Kind::JobStarted(job) => {
+                vec![clip(faint(&format!("· Left running as job {}: {}", job.job, job.command)).into(), self.width)]
+            }
             Kind::JobEnded(job) => {
                 let exit = job.exit_code.map(|code| format!(" with exit code {code}")).unwrap_or_default();
-                remark(&format!("Background job {} ended{exit}", job.job))
+                remark(&format!("Job {} ended{exit}", job.job))
             }
             Kind::CheckpointTaken(taken) if self.expanded => remark(&format!(
                 "Checkpoint {}, {}: {} changed",

@@ -44,17 +44,7 @@ pub fn card(block: &Block, request: &CallRequested) -> Vec<Row> {
         None => open(&call, block.live.progress.get(&Some(request.action)), block.now_ms),
     };
     let width = block.width.saturating_sub(2);
-    let name = span(&format!("{} ", verb(&request.tool)), theme::STRONG);
-    let room = width.saturating_sub(facts.width()).max(width / 2);
-    let mut rows = if block.expanded {
-        hang(name.clone(), lines(&request.title, theme::PLAIN, room.saturating_sub(name.width()), Break::Anywhere))
-    } else {
-        Vec::new()
-    };
-    if rows.is_empty() {
-        rows.push(clip(vec![name, span(request.title.trim(), theme::PLAIN)].into(), room));
-    }
-    rows[0].spans.extend(facts.spans);
+    let mut rows = heading(request, facts, width, block.expanded);
 
     let width = width.saturating_sub(2);
     let live = block.live.output.get(&request.action).map_or("", String::as_str);
@@ -62,10 +52,31 @@ pub fn card(block: &Block, request: &CallRequested) -> Vec<Row> {
         Some(CallFinished { diff: Some(patch), .. }) if block.expanded => diff::render(patch, width),
         Some(CallFinished { diff: Some(patch), .. }) => fold(diff::render(patch, width), DIFF_ROWS, " (Ctrl+O)"),
         _ if went_well && is_lookup(&request.tool) && !block.expanded => Vec::new(),
-        result => output(result.map_or(live, |result| &result.output), width, block.expanded),
+        _ if let Some(denial) = call.answer.filter(|answer| answer.answer() == Answer::Deny) => {
+            lines(&denial.message, theme::FAINT, width, Break::Words)
+        }
+        Some(result) => {
+            // The heading has the exit code, which the model reads here.
+            let told = result.exit_code.map(|code| format!("[exit code {code}]"));
+            output(result.output.lines().filter(|line| Some(*line) != told.as_deref()), width, block.expanded)
+        }
+        None => output(live.lines(), width, block.expanded),
     };
     rows.extend(beside(faint("│ "), body));
     hang(mark, rows)
+}
+
+fn heading(request: &CallRequested, facts: Row, width: usize, expanded: bool) -> Vec<Row> {
+    let name = span(&format!("{} ", verb(&request.tool)), theme::STRONG);
+    let title = request.title.trim();
+    let mut row = Row::from(vec![name.clone(), span(title, theme::PLAIN)]);
+    if expanded && (title.contains('\n') || row.width() + facts.width() > width) {
+        let title = lines(title, theme::PLAIN, width.saturating_sub(name.width()), Break::Words);
+        return [hang(name, title), vec![facts]].concat();
+    }
+    row = clip(row, width.saturating_sub(facts.width()).max(width / 2));
+    row.spans.extend(facts.spans);
+    vec![row]
 }
 
 fn open(call: &Call, progress: Option<&String>, now_ms: i64) -> (Span<'static>, Row) {
@@ -109,16 +120,17 @@ fn finished(result: &CallFinished, call: &Call) -> (Span<'static>, Row) {
 }
 
 /// Folded, it is the end of the output, since that is where errors and totals are.
-fn output(text: &str, width: usize, expanded: bool) -> Vec<Row> {
+fn output<'a>(text: impl Iterator<Item = &'a str>, width: usize, expanded: bool) -> Vec<Row> {
     let shown = |line: &str| {
         // A progress bar redraws its line after a carriage return, and some programs insist on colour.
         let latest = line.trim_end().rsplit('\r').next().unwrap_or_default();
         faint(&strip_str(latest).to_string()).into()
     };
-    let text = text.trim_end().trim_start_matches('\n');
-    let total = text.lines().count();
+    let mut text: Vec<_> = text.skip_while(|line| line.trim().is_empty()).collect();
+    while text.pop_if(|line| line.trim().is_empty()).is_some() {}
+    let total = text.len();
     let hidden = if expanded || total <= OUTPUT_ROWS + 1 { 0 } else { total - OUTPUT_ROWS };
-    let rows = text.lines().skip(hidden).flat_map(|line| {
+    let rows = text.into_iter().skip(hidden).flat_map(|line| {
         let rows = wrap(shown(line), width, Break::Words);
         if expanded || total == 1 && rows.len() <= OUTPUT_ROWS { rows } else { vec![clip(shown(line), width)] }
     });

@@ -37,7 +37,7 @@ fn heading(open: &Conversation, list: &SessionList, size: Size) -> Row {
         0 => faint(session.name.as_ref().unwrap_or(&session.id)),
         _ => span(&format!("{} waiting (Ctrl+S)", count(waiting, "other session")), theme::ATTENTION),
     };
-    header("grinta", &path(&session.workspace), aside.into(), size)
+    header("grinta", &path(&session.workspace), aside, size)
 }
 
 fn position(transcript: &Transcript) -> String {

@@ -41,7 +41,7 @@ pub fn view(list: &mut SessionList, can_go_back: bool, note: Vec<Row>, size: Siz
     let waiting = list.sessions.iter().filter(|session| needs_person(session)).count();
     let aside = if waiting > 0 { format!("{waiting} waiting for you") } else { String::new() };
     let total = if list.loaded { count(list.total, "session") } else { String::new() };
-    let header = header("grinta", &total, span(&aside, theme::ATTENTION).into(), size);
+    let header = header("grinta", &total, span(&aside, theme::ATTENTION), size);
     Panel::screen(header, [vec![Row::default()], body].concat(), footer, size)
 }
 

@@ -22,7 +22,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::state::{App, Note, Pane};
-use super::text::{Row, beside, clip, faint, hang, marked, span, spread, theme};
+use super::text::{Row, beside, clip, faint, hang, marked, span, theme};
 
 #[derive(Clone, Copy)]
 pub struct Size {
@@ -112,9 +112,19 @@ fn margin(rows: Vec<Row>) -> Vec<Row> {
     beside(Span::raw(" "), rows)
 }
 
-fn header(title: &str, subject: &str, aside: Row, size: Size) -> Row {
-    let left = Row::from(vec![span(&format!(" {title}  "), theme::STRONG), faint(subject)]);
-    spread(left, clip(aside, size.width / 2), size.width.saturating_sub(1))
+/// A line across the top of the screen, with words at both ends.
+fn header(title: &str, subject: &str, aside: Span<'static>, size: Size) -> Row {
+    let mut right = Row::default();
+    if aside.width() > 0 {
+        right = clip(vec![faint(" "), aside].into(), size.width / 2);
+        right.push_span(faint(" ──"));
+    }
+    let subject = if subject.is_empty() { String::new() } else { format!("  {subject}") };
+    let left = vec![faint("── "), span(title, theme::STRONG), faint(&subject)];
+    let mut row = clip(left.into(), size.width.saturating_sub(right.width() + 2));
+    row.push_span(faint(&format!(" {}", "─".repeat(size.width.saturating_sub(row.width() + right.width() + 1)))));
+    row.spans.extend(right.spans);
+    row
 }
 
 /// A line across the screen, with a label near its right end.

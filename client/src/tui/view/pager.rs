@@ -8,7 +8,7 @@ pub fn view(pager: &mut Pager, note: Vec<Row>, size: Size) -> Panel {
     let hints = keys(&[("↑↓ PgUp PgDn", "scroll"), ("Esc", "back")]);
     let height = size.above(&footer(note.clone(), "", hints.clone(), size));
     let (body, position) = page(pager, size.inner(), height);
-    Panel::screen(header(&pager.title, "", Row::default(), size), body, footer(note, &position, hints, size), size)
+    Panel::screen(header(&pager.title, "", faint(""), size), body, footer(note, &position, hints, size), size)
 }
 
 /// The rows in view, and which they are if there are more.

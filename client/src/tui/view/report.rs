@@ -60,7 +60,12 @@ fn cost(report: &CostResponse, width: usize) -> Vec<Row> {
         ("Written to cache", tokens(usage.cache_write)),
         ("Output tokens", tokens(usage.output)),
     ];
-    [facts(figures, width), vec![Row::default()], lines(&report.prices, theme::FAINT, width, Break::Words)].concat()
+    [
+        facts(figures, width),
+        vec![Row::default()],
+        lines(&format!("Prices: {}", report.prices), theme::FAINT, width, Break::Words),
+    ]
+    .concat()
 }
 
 fn changes(checkpoint: &str, files: &[FileDiff], cut: bool, width: usize) -> Vec<Row> {

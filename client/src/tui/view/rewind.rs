@@ -32,7 +32,7 @@ pub fn view(rewind: &mut Rewind, note: Vec<Row>, size: Size, now_ms: i64) -> Pan
     };
     body.push(rule(&position, theme::FAINT, size.width));
     body.extend(rows);
-    let total = faint(&count(rewind.checkpoints.len(), "checkpoint")).into();
+    let total = faint(&count(rewind.checkpoints.len(), "checkpoint"));
     Panel::screen(header("Rewind", "undoes what came after a checkpoint", total, size), body, footer, size)
 }
 

@@ -26,7 +26,7 @@ pub fn view(setup: &mut Setup, note: Vec<Row>, size: Size) -> Panel {
     } else {
         body.add(questions(setup, size));
     }
-    Panel::screen(header("grinta", "set-up", Row::default(), size), body, footer, size)
+    Panel::screen(header("grinta", "set-up", faint(""), size), body, footer, size)
 }
 
 /// Its name, and what it needs or is.
