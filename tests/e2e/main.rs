@@ -1,3 +1,6 @@
 //! End-to-end suites on the real binaries, linked as one test binary.
 
+mod agents;
+mod checkpoints;
+mod file_tools;
 mod instruments;

@@ -130,6 +130,7 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
         limits,
         guards,
         keep_alive: options.keep_alive,
+        checkpoints: setup.config.checkpoints.enabled,
         setup: serde_json::to_value(setup).expect("a setup is plain data"),
         ..Spec::default()
     };

@@ -1,7 +1,7 @@
 //! `write_file`: creates a file, or replaces all of it.
 
 use grinta_engine::{Assessment, CallResult};
-use grinta_policy::Masker;
+use grinta_policy::{Level, Masker};
 use grinta_workspace::{Draft, Proposal};
 use serde::Deserialize;
 use serde_json::json;
@@ -46,9 +46,9 @@ impl Tool for WriteFile {
 
     fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, Complaint> {
         let arguments: Arguments = parse(arguments)?;
-        let overwrites = judging.context.workspace.join(&arguments.path).exists();
         let assessment = change::assess(&arguments, judging)?;
-        Ok(Assessment { destructive: assessment.destructive || overwrites, ..assessment })
+        let overwrites = judging.context.workspace.join(&arguments.path).exists();
+        Ok(Assessment { destructive: overwrites || assessment.level >= Level::High, ..assessment })
     }
 
     async fn run(&self, call: &Call) -> Result<CallResult, Complaint> {
