@@ -2,6 +2,7 @@
 //!
 //! Each module measures one thing, beside a floor or a rival from the same run.
 
+mod attach;
 mod checkpoints;
 mod samples;
 mod step;
@@ -11,6 +12,7 @@ use std::process::ExitCode;
 const BENCHMARKS: &[(&str, fn())] = &[
     ("step", step::run),               // The cost of one scripted step.
     ("checkpoints", checkpoints::run), // First and later checkpoints, beside git.
+    ("attach", attach::run),           // The first frame of the terminal UI, with and without history.
 ];
 
 fn main() -> ExitCode {

@@ -4,3 +4,4 @@ mod agents;
 mod checkpoints;
 mod file_tools;
 mod instruments;
+mod tui;
