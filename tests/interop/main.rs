@@ -1,4 +1,6 @@
 //! Suites that drive real outside programs. `tests/interop/run` installs them and runs these.
 
 mod agents;
+mod https;
 mod instruments;
+mod llama;

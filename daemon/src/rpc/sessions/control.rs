@@ -107,7 +107,15 @@ pub async fn cancel(daemon: &Arc<Daemon>, request: v1::CancelRequest) -> Result<
 }
 
 pub async fn compact(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> Result<()> {
-    session::ask_durably(daemon, entry, |actor| actor.require_disk().and_then(|()| actor.decide(Input::Compact))).await
+    let compact = |actor: &mut Actor| {
+        actor.require_disk()?;
+        if actor.session.settings().model.starts_with("replay/") {
+            let message = "a recording finds its place by the conversation, so that cannot be compacted";
+            return Err(Error::invalid(message, "switch to a real model first, with `grinta set`"));
+        }
+        actor.decide(Input::Compact)
+    };
+    session::ask_durably(daemon, entry, compact).await
 }
 
 pub async fn retry(daemon: &Arc<Daemon>, request: v1::RetryRequest) -> Result<Arc<Entry>> {
