@@ -7,6 +7,7 @@ mod blocking;
 mod checkpoints;
 mod cli;
 mod clock;
+mod command;
 mod config;
 mod daemon;
 mod directory;

@@ -13,6 +13,7 @@ mod diff;
 mod doctor;
 mod drill;
 mod events;
+pub(crate) mod exec;
 mod export;
 mod health;
 mod interrupt;
@@ -64,6 +65,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Exec(exec::Exec),
     Attach(attach::Attach),
     Send(send::Send),
     Wait(wait::Wait),
@@ -107,6 +109,7 @@ impl Cli {
         }
         match command {
             Command::Run(command) => command.run(endpoint).await,
+            Command::Exec(command) => command.run(endpoint).await,
             Command::Attach(command) => command.run(endpoint).await,
             Command::Send(command) => command.run(endpoint).await,
             Command::Wait(command) => command.run(endpoint).await,

@@ -46,10 +46,18 @@ pub async fn start(endpoint: &Endpoint, args: &SessionArgs) -> Result<Exit> {
 
 /// Opens a session, or with none the list of them.
 pub async fn attach(endpoint: &Endpoint, session: Option<&str>) -> Result<Exit> {
-    let mut app = prepare(&SessionArgs::default())?;
     let connection = Connection::open(endpoint).await?;
+    let session = match session {
+        Some(session) => Some(connection.get(session).await?),
+        None => None,
+    };
+    // A plain command can be watched with no terminal.
+    if let Some(command) = session.as_ref().filter(|session| session.driver() == grinta_proto::v1::Driver::Command) {
+        return crate::commands::exec::attach(&connection, &command.id).await;
+    }
+    let mut app = prepare(&SessionArgs::default())?;
     match session {
-        Some(session) => update::open(&mut app, connection.get(session).await?),
+        Some(session) => update::open(&mut app, session),
         None => update::show_list(&mut app),
     }
     run(app, connection).await
@@ -78,8 +86,7 @@ async fn run(mut app: App, connection: Connection) -> Result<Exit> {
         result.map_err(|error| Error::new(format!("cannot use the terminal: {error}")))?;
     }
     if let Some(Leave::ToTerminal(id)) = &app.exit {
-        let error = Error::new(format!("session {id} is a plain command, which has no conversation"));
-        return Err(error.hint(format!("`grinta show {id}` describes it")));
+        return crate::commands::exec::attach(&connection, id).await;
     }
     if let Some(open) = app.conversation.filter(|open| open.exists()) {
         output::note(farewell(&open.session));

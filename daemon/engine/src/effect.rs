@@ -26,6 +26,10 @@ pub enum Effect {
         transcript: String,
     },
     CancelModel,
+    /// Start the plain command, or adopt it, and report with [`crate::Input::Command`].
+    DriveCommand {
+        adopt: bool,
+    },
     /// Answer with [`crate::Input::CallReturned`].
     RunCall {
         action: ActionId,
@@ -54,6 +58,8 @@ impl Effect {
             Self::RunCall { read_only, .. } => !read_only,
             Self::Agent(effect) => *effect != AgentEffect::Stop,
             Self::Reap { force } => *force,
+            // Its turn was on disk before the session was acknowledged.
+            Self::DriveCommand { .. } => false,
             Self::Checkpoint(_) => true,
             Self::RequestModel { .. } | Self::RequestSummary { .. } | Self::CancelModel | Self::CancelCall { .. } => {
                 false
@@ -66,6 +72,7 @@ impl Effect {
         match self {
             Self::Agent(effect) => *effect == AgentEffect::Stop,
             Self::Reap { force } => !force,
+            Self::DriveCommand { .. } => false,
             Self::CancelModel | Self::CancelCall { .. } => true,
             Self::RequestModel { .. } | Self::RequestSummary { .. } | Self::RunCall { .. } | Self::Checkpoint(_) => {
                 false

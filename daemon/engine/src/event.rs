@@ -66,6 +66,9 @@ pub struct Ending {
     pub problem: Option<Problem>,
     /// The session's processes end with it.
     pub reap: bool,
+    /// Of a plain command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

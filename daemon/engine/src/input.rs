@@ -52,6 +52,7 @@ pub enum Input {
         run: u64,
         report: Report,
     },
+    Command(crate::CommandNews),
     CallReturned {
         action: ActionId,
         result: CallResult,
@@ -112,6 +113,10 @@ pub enum Rejection {
     NotGrantable,
     #[error("there is nothing to retry\nhint: give it more work with `grinta send`")]
     NothingToRetry,
+    #[error(
+        "this session is a plain command, which takes no messages and is never run twice\nhint: type into it with `grinta attach`, or start another with `grinta exec`"
+    )]
+    PlainCommand,
     #[error("a turn is in progress\nhint: end it first with `grinta interrupt`")]
     Busy,
     #[error("there is no conversation to compact")]

@@ -10,6 +10,7 @@
 pub mod action;
 pub mod agent;
 mod apply;
+mod command;
 mod compaction;
 pub mod conversation;
 mod decide;
@@ -28,6 +29,7 @@ mod turn;
 mod window;
 
 pub use action::{ActionId, Answer, Assessment, CallResult, CallStatus, ClearReason, Judge};
+pub use command::{Command, CommandNews};
 pub use compaction::SUMMARY_PROMPT;
 pub use dialogue::Dialogue;
 pub use effect::{Decision, Effect, Remark};

@@ -178,6 +178,7 @@ impl Session {
         match self.spec.driver {
             Driver::Own => settings.mode == Mode::Agent,
             Driver::Agent => true,
+            Driver::Command(crate::Command { writes }) => writes,
         }
     }
 

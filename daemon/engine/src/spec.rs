@@ -36,6 +36,8 @@ pub enum Driver {
     Own,
     /// A third-party agent. Its name stands in for the model's.
     Agent,
+    /// A plain command in a terminal, run once.
+    Command(crate::Command),
 }
 
 /// What a user can change while a session lives. The profile is here because policy needs all three.

@@ -52,4 +52,6 @@ pub enum Reason {
     MaxSteps,
     MaxCost,
     InternalError,
+    CommandFailed,
+    CommandNotStarted,
 }

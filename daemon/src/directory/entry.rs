@@ -17,6 +17,7 @@ pub struct Entry {
     status: watch::Sender<Status>,
     directory_changed: watch::Sender<()>,
     pub feed: Feed,
+    pub terminal: crate::command::Slot,
     /// `None` while the session has no actor. One is started when it is needed.
     pub mailbox: Mutex<Option<Mailbox>>,
 }
@@ -47,6 +48,7 @@ impl Entry {
             status: watch::Sender::new(status),
             directory_changed,
             feed: Feed::default(),
+            terminal: Default::default(),
             mailbox: Mutex::default(),
         }
     }

@@ -4,6 +4,7 @@ mod checkpoints;
 mod daemon;
 mod parts;
 mod peer;
+mod processes;
 mod reports;
 mod sessions;
 mod wire;
@@ -14,6 +15,7 @@ use futures::Stream;
 use futures::stream::BoxStream;
 use grinta_proto::v1::checkpoints_server::CheckpointsServer;
 use grinta_proto::v1::daemon_server::DaemonServer;
+use grinta_proto::v1::processes_server::ProcessesServer;
 use grinta_proto::v1::reports_server::ReportsServer;
 use grinta_proto::v1::sessions_server::SessionsServer;
 use tokio::net::UnixStream;
@@ -58,6 +60,7 @@ pub async fn serve(
         .add_service(CheckpointsServer::new(api.clone()))
         .add_service(DaemonServer::new(api.clone()))
         .add_service(ReportsServer::new(api.clone()).max_decoding_message_size(REQUEST_BYTES))
+        .add_service(ProcessesServer::new(api.clone()))
         .add_service(SessionsServer::new(api).max_decoding_message_size(REQUEST_BYTES))
         .serve_with_incoming_shutdown(connections, daemon.closed.cancelled())
         .await?;

@@ -55,6 +55,7 @@ impl Actor {
                 Effect::Agent(effect) => answers.extend(self.drive_agent(effect, &mut held)),
                 Effect::RunCall { action, call, .. } => self.run_call(action, call),
                 Effect::Checkpoint(occasion) => self.take_checkpoint(occasion),
+                Effect::DriveCommand { adopt } => crate::command::drive(&self.context, adopt),
                 Effect::Reap { force } => {
                     let context = self.context.clone();
                     self.spawn(async move { Input::Reaped(recovery::reap(&context, force).await) });

@@ -11,7 +11,7 @@ impl Decider<'_> {
             TurnOutcome::Stopped | TurnOutcome::Failed => true,
             TurnOutcome::Finished | TurnOutcome::Interrupted | TurnOutcome::Limited => !self.session.spec.keep_alive,
         };
-        self.emit(Event::Ending(Ending { outcome, reason, problem, reap }));
+        self.emit(Event::Ending(Ending { outcome, reason, problem, reap, exit_code: None }));
         self.settle();
     }
 
@@ -68,7 +68,7 @@ impl Decider<'_> {
             outcome: ending.outcome,
             answer: turn.answer,
             problem: ending.problem,
-            exit_code: None,
+            exit_code: ending.exit_code,
         }));
     }
 }

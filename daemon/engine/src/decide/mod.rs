@@ -5,6 +5,7 @@ mod approvals;
 mod calls;
 mod checkpoints;
 mod clearing;
+mod command;
 mod dialogue;
 mod drain;
 mod ending;
@@ -35,6 +36,7 @@ pub(crate) struct InFlight {
     drain: drain::Drain,
     calls: BTreeMap<ActionId, RunningCall>,
     agent: agent::Run,
+    command: command::Stage,
     checkpoint: Option<Occasion>,
     pub proof: proof::Progress,
     /// A proof is wanted that no event asked for.
@@ -116,8 +118,13 @@ impl Decider<'_> {
     fn take(&mut self, input: Input) -> Result<(), Rejection> {
         match input {
             Input::Tick => {}
+            Input::Send { .. } if self.session.refuses_to_run_again() => return Err(Rejection::PlainCommand),
+            Input::Retry { .. } if self.session.is_command() && self.session.quarantine.is_none() => {
+                return Err(Rejection::PlainCommand);
+            }
             Input::Send { text, key, preempt } => self.queue(text, key, preempt)?,
             Input::Answer { action, answer, message } => self.answer(action, answer, message)?,
+            Input::Interrupt | Input::Suspend if self.session.is_command() => self.end_command(&input),
             Input::Interrupt => self.interrupt(),
             Input::Cancel(action) => self.clear_one(action)?,
             Input::Stop => self.stop(),
@@ -134,12 +141,14 @@ impl Decider<'_> {
             Input::RequestDelayed => {}
             Input::ModelAnswered { request, answer } => self.model_answered(request, answer),
             Input::Agent { run, report } => self.agent_reported(run, report),
+            Input::Command(news) => self.command_news(news),
             Input::CallReturned { action, result } => self.call_returned(action, result),
             Input::JobStarted { job, command } => self.emit(Event::JobStarted { job, command }),
             Input::JobEnded { job, exit_code } => self.job_ended(job, exit_code),
             Input::Checkpointed(result) => self.checkpointed(result),
             Input::Rewinding(present) => self.rewinding(present)?,
             Input::Rewound(rewind) => self.rewound(rewind)?,
+            Input::Restarted { .. } if self.adopt_command() => {}
             Input::Restarted { held, has_processes } => self.restarted(held, has_processes),
             Input::Lost { runner, detail } => self.lost(runner, detail),
             Input::Sweep => self.sweep()?,
@@ -176,6 +185,7 @@ impl Decider<'_> {
             Driver::Own if self.session.actions.is_empty() => self.step(),
             Driver::Own => self.run_calls(),
             Driver::Agent => self.drive_agent(),
+            Driver::Command(_) => self.run_command(),
         }
     }
 

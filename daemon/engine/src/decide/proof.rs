@@ -43,7 +43,11 @@ impl Decider<'_> {
         in_flight.proof.next_try.take_if(|at| *at <= self.now.steady);
         // A call that has not returned may yet start a process.
         let ready = !in_flight.proof.running && in_flight.proof.next_try.is_none() && in_flight.calls.is_empty();
-        if ready && !in_flight.agent.is_busy() && self.session.is_reaping() {
+        if ready
+            && in_flight.command != super::command::Stage::Starting
+            && !in_flight.agent.is_busy()
+            && self.session.is_reaping()
+        {
             self.session.in_flight.agent.abandon();
             let proof = &mut self.session.in_flight.proof;
             let force = proof.force == Force::Wanted;

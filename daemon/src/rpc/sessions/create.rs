@@ -7,6 +7,7 @@ use grinta_policy::{Autonomy, Mode, Profile};
 use grinta_proto::v1;
 
 use super::control::{check_key, check_text, environment};
+use crate::command::Launch;
 use crate::daemon::Daemon;
 use crate::directory::{Status, View};
 use crate::error::{Error, Kind, Result};
@@ -23,9 +24,7 @@ const ID_CHARS: usize = 10;
 pub async fn create(daemon: Arc<Daemon>, request: v1::CreateRequest) -> Result<v1::CreateResponse> {
     check_text(&request.prompt)?;
     let (key, name) = (check_key(request.idempotency_key)?, check_name(request.name)?);
-    if request.command.is_some() {
-        return Err(Error::invalid("this daemon does not supervise plain commands", "give a prompt"));
-    }
+    let launch = request.command.map(Launch::new).transpose()?;
     let id = new_id(key.as_deref());
     if name.is_some() || daemon.layout.session(&id).exists() {
         daemon.directory.all().await;
@@ -35,7 +34,10 @@ pub async fn create(daemon: Arc<Daemon>, request: v1::CreateRequest) -> Result<v
     }
 
     let (options, environment) = (options(request.options)?, environment(request.environment)?);
-    let prepared = setup::prepare(&request.workspace, environment, &options, request.preview)?;
+    let prepared = match &launch {
+        Some(launch) => launch.prepare(&request.workspace, environment, options.keep_alive)?,
+        None => setup::prepare(&request.workspace, environment, &options, request.preview)?,
+    };
     let notices = prepared.notices.clone();
     if request.preview {
         let session = Session::new(prepared.spec.into(), clock::wall());
@@ -52,7 +54,11 @@ pub async fn create(daemon: Arc<Daemon>, request: v1::CreateRequest) -> Result<v
         }
     };
     let spec = Spec { id, name, key, ..prepared.spec };
-    let prompt = Some(request.prompt).filter(|prompt| !prompt.trim().is_empty());
+    let line = launch.as_ref().map(|launch| launch.line(&prepared.environment));
+    let prompt = line.or(Some(request.prompt).filter(|prompt| !prompt.trim().is_empty()));
+    if let Some(launch) = launch {
+        entry.terminal.prepare(launch);
+    }
     session::create(&daemon, &entry, spec, prepared.environment, prompt).await?;
     Ok(v1::CreateResponse { session: Some(wire::session(&*entry.view().await?)), notices })
 }

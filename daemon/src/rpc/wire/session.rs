@@ -66,6 +66,7 @@ pub fn unreadable_session(id: &str, error: Error) -> v1::Session {
 
 pub(super) fn driver(driver: &Driver) -> i32 {
     match driver {
+        Driver::Command(_) => v1::Driver::Command.into(),
         Driver::Own => v1::Driver::Own.into(),
         Driver::Agent => v1::Driver::Agent.into(),
     }

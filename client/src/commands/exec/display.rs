@@ -1,0 +1,98 @@
+//! Where a command's output goes: this terminal, which is put back as it was, or a pipe or file.
+
+use std::io::{self, IsTerminal};
+
+use grinta_proto::v1::TerminalSize;
+
+use crate::error::{Error, Result};
+use crate::output;
+
+/// The size of the terminal on stdout, if there is one and it has been given a size.
+pub fn size() -> Option<TerminalSize> {
+    let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_row > 0 && size.ws_col > 0)?;
+    Some(TerminalSize { rows: size.ws_row.into(), columns: size.ws_col.into() })
+}
+
+pub enum Display {
+    Terminal {
+        /// Follows the output only to know which modes it has switched on.
+        modes: Box<vt100::Parser>,
+        raw: bool,
+    },
+    /// Gets the line endings that the command wrote, and not its terminal's.
+    Plain { held_return: bool },
+}
+
+impl Display {
+    pub fn open() -> Result<Self> {
+        if !io::stdout().is_terminal() {
+            return Ok(Self::Plain { held_return: false });
+        }
+        let raw = io::stdin().is_terminal();
+        if raw {
+            let enabled = crossterm::terminal::enable_raw_mode();
+            enabled.map_err(|error| Error::new(format!("cannot use the terminal: {error}")))?;
+        }
+        Ok(Self::Terminal { modes: blank().into(), raw })
+    }
+
+    pub fn is_plain(&self) -> bool {
+        matches!(self, Self::Plain { .. })
+    }
+
+    /// Whether keys arrive as they are typed.
+    pub fn is_raw(&self) -> bool {
+        matches!(self, Self::Terminal { raw: true, .. })
+    }
+
+    pub fn show(&mut self, data: &[u8]) -> Result<()> {
+        match self {
+            Self::Terminal { modes, .. } => {
+                modes.process(data);
+                output::raw(data)
+            }
+            Self::Plain { held_return } => {
+                let mut plain = Vec::with_capacity(data.len() + 1);
+                for &byte in data {
+                    if std::mem::replace(held_return, byte == b'\r') && byte != b'\n' {
+                        plain.push(b'\r');
+                    }
+                    plain.extend(Some(byte).filter(|byte| *byte != b'\r'));
+                }
+                output::raw(plain)
+            }
+        }
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        match self {
+            Self::Terminal { modes, raw } => {
+                let _ = output::raw(undo(modes.screen()));
+                if *raw {
+                    let _ = crossterm::terminal::disable_raw_mode();
+                }
+            }
+            Self::Plain { held_return } => drop(output::raw(if *held_return { "\r" } else { "" })),
+        }
+    }
+}
+
+fn blank() -> vt100::Parser {
+    vt100::Parser::new(vt100::Parser::DEFAULT_ROWS, vt100::Parser::DEFAULT_COLS, 0)
+}
+
+/// What takes a terminal from the modes of `screen` back to a shell's.
+fn undo(screen: &vt100::Screen) -> String {
+    let blank = blank();
+    let styled = screen.attributes_formatted() != blank.screen().attributes_formatted();
+    let switches = [
+        // A full-screen program may also have set a scrolling region.
+        (screen.alternate_screen(), "\x1b[r\x1b[?1049l"),
+        (screen.hide_cursor(), "\x1b[?25h"),
+        (styled, "\x1b[m"),
+    ];
+    let switches: String = switches.into_iter().filter_map(|(on, off)| on.then_some(off)).collect();
+    switches + &blank.screen().input_mode_diff(screen)
+}

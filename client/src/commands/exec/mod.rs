@@ -1,0 +1,68 @@
+mod display;
+mod keys;
+mod terminal;
+
+use std::path::PathBuf;
+
+use grinta_proto::Endpoint;
+use grinta_proto::v1::{Command, CreateRequest};
+
+pub use self::terminal::attach;
+use crate::connection::Connection;
+use crate::error::{Exit, Result};
+use crate::options::SessionArgs;
+use crate::output;
+
+/// Run any command in a supervised terminal
+///
+/// The command outlives this client and the daemon, and is never run a second time. When it ends,
+/// whatever it left running is stopped and proved gone. Ctrl-\ detaches, as do a closed terminal and
+/// SIGTERM; `grinta attach` comes back to the same screen.
+///
+/// It exits as the command did, or with 4 if the session is quarantined and 5 if the workspace is busy.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  grinta exec -- make test
+  grinta exec --detach --no-lease --name docs -- python3 -m http.server && grinta attach docs")]
+pub struct Exec {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    argv: Vec<String>,
+    /// Work in DIR instead of the current directory
+    #[arg(short = 'C', value_name = "DIR")]
+    directory: Option<PathBuf>,
+    /// A name that stands for the session wherever its id does
+    #[arg(long)]
+    name: Option<String>,
+    /// The command does not write, so other sessions may work here meanwhile
+    #[arg(long)]
+    no_lease: bool,
+    /// If the command succeeds, leave its background jobs running
+    #[arg(long)]
+    keep_alive: bool,
+    /// Print the session's id and return at once
+    #[arg(long)]
+    detach: bool,
+    /// With --detach, print the session as JSON
+    #[arg(long, requires = "detach")]
+    json: bool,
+}
+
+impl Exec {
+    pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
+        let Self { argv, directory, name, no_lease, keep_alive, detach, json } = self;
+        let size = display::size().unwrap_or_default();
+        let request = CreateRequest {
+            command: Some(Command { argv, rows: size.rows, columns: size.columns, no_lease }),
+            ..SessionArgs { directory, name, keep_alive, ..SessionArgs::default() }.create_request()?
+        };
+        let connection = Connection::open(endpoint).await?;
+        let created = connection.create(request).await?;
+        created.notices.iter().for_each(output::note);
+        let session = created.session.unwrap_or_default();
+        if detach {
+            return if json { output::json(&session) } else { output::line(&session.id) }.map(Exit::from);
+        }
+        terminal::start(&connection, &session.id).await
+    }
+}

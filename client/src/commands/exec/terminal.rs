@@ -1,0 +1,167 @@
+//! Joins a plain command's terminal, and joins it again whenever the daemon has been replaced.
+
+use std::io::{self, IsTerminal};
+
+use grinta_proto::v1::terminal_input::Kind;
+use grinta_proto::v1::{TerminalInput, TerminalOpen, terminal_output};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+use tonic::Status;
+
+use super::display::{self, Display};
+use super::keys::{self, Source};
+use crate::connection::{Connection, Outage, RETURN_WAIT};
+use crate::error::{Error, Exit, Result, daemon_is_gone};
+use crate::{output, text, verdict};
+
+const INTERRUPT_KEY: u8 = 0x03;
+
+/// Shows a new command from its first byte.
+pub async fn start(connection: &Connection, id: &str) -> Result<Exit> {
+    join(connection, id, Some(0)).await
+}
+
+/// Shows a running command's screen, or an ended one's output.
+pub async fn attach(connection: &Connection, id: &str) -> Result<Exit> {
+    join(connection, id, None).await
+}
+
+enum End {
+    Exited(i32),
+    Detached(Exit),
+}
+
+async fn join(connection: &Connection, id: &str, offset: Option<u64>) -> Result<Exit> {
+    let listen = |kind| signal(kind).expect("this signal can be caught");
+    let (mut hangup, mut terminate) = (listen(SignalKind::hangup()), listen(SignalKind::terminate()));
+    let (resizes, interrupts) = (listen(SignalKind::window_change()), listen(SignalKind::interrupt()));
+    if offset.is_some() && io::stdin().is_terminal() && io::stdout().is_terminal() {
+        output::styled_note(output::DIM, &format!("session {id} · Ctrl-\\ detaches"));
+    }
+    let display = Display::open()?;
+    let source = match offset {
+        _ if display.is_raw() => Source::Keyboard,
+        Some(_) => Source::Whole,
+        None => Source::Part,
+    };
+    let detached = CancellationToken::new();
+    let inputs = Inputs { keys: keys::read(source, detached.clone()), resizes, interrupts };
+    let mut view = View { connection, id, display, offset };
+    let killed_by = |kind: SignalKind| Ok(End::Detached(Exit(128 + kind.as_raw_value() as u8)));
+    let end = tokio::select! {
+        end = view.follow(inputs) => end,
+        () = detached.cancelled() => Ok(End::Detached(Exit::OK)),
+        _ = hangup.recv() => killed_by(SignalKind::hangup()),
+        _ = terminate.recv() => killed_by(SignalKind::terminate()),
+    };
+    drop(view);
+    conclude(connection, id, end).await
+}
+
+async fn conclude(connection: &Connection, id: &str, end: Result<End>) -> Result<Exit> {
+    if let Ok(End::Detached(exit)) = end {
+        output::note(format!(
+            "\nDetached from session {id}, which is still running. Come back with `grinta attach {id}`."
+        ));
+        return Ok(exit);
+    }
+    // Asked only once: the command may have ended because the daemon is going.
+    let request = grinta_proto::v1::SessionRequest { session: id.to_owned() };
+    let session = connection.sessions().get(request).await.map(tonic::Response::into_inner).unwrap_or_default();
+    if let Some(quarantine) = verdict::obstacle(&session) {
+        return Err(quarantine);
+    }
+    let End::Exited(code) = end? else { unreachable!("a detach has returned") };
+    // Like a shell, it says nothing about a command that ran and failed.
+    let problem = session.last_turn.clone().and_then(|end| end.problem);
+    let exit = Exit(code as u8);
+    problem
+        .filter(|_| session.reason() != "command_failed")
+        .map_or(Ok(exit), |problem| Err(Error::from(problem).exit(exit)))
+}
+
+struct Inputs {
+    keys: mpsc::Receiver<Vec<u8>>,
+    resizes: Signal,
+    interrupts: Signal,
+}
+
+impl Inputs {
+    /// Runs until `stream` closes. A key is taken only when there is room to send it.
+    async fn send_to(&mut self, stream: mpsc::Sender<TerminalInput>) {
+        while let Ok(room) = stream.reserve().await {
+            let kind = tokio::select! {
+                Some(keys) = self.keys.recv() => Some(Kind::Keys(keys)),
+                _ = self.resizes.recv() => display::size().map(Kind::Resize),
+                _ = self.interrupts.recv() => Some(Kind::Keys(vec![INTERRUPT_KEY])),
+            };
+            if kind.is_some() {
+                room.send(TerminalInput { kind });
+            }
+        }
+    }
+}
+
+struct View<'a> {
+    connection: &'a Connection,
+    id: &'a str,
+    display: Display,
+    /// How much of the output has been shown. `None` asks for the screen.
+    offset: Option<u64>,
+}
+
+impl View<'_> {
+    async fn follow(&mut self, mut inputs: Inputs) -> Result<End> {
+        let mut outage = None;
+        loop {
+            match self.stream(&mut inputs, &mut outage).await? {
+                Ok(code) => return Ok(End::Exited(code)),
+                Err(status) if daemon_is_gone(&status) => {
+                    outage.get_or_insert_with(|| Outage::begin(Some(RETURN_WAIT))).pause().await?;
+                }
+                Err(status) => return Err(status.into()),
+            }
+        }
+    }
+
+    /// One call, to its end. The outer error is this side's own.
+    async fn stream(&mut self, inputs: &mut Inputs, outage: &mut Option<Outage>) -> Result<Result<i32, Status>> {
+        let (sender, mut receiver) = mpsc::channel(1);
+        let open = TerminalOpen {
+            session: self.id.to_owned(),
+            size: display::size(),
+            from_offset: self.offset,
+            plain: self.display.is_plain(),
+        };
+        sender.try_send(TerminalInput { kind: Some(Kind::Open(open)) }).expect("the channel is new");
+        let requests = futures::stream::poll_fn(move |cx| receiver.poll_recv(cx));
+        let mut outputs = match self.connection.processes().terminal(requests).await {
+            Ok(outputs) => outputs.into_inner(),
+            Err(status) => return Ok(Err(status)),
+        };
+        *outage = None;
+        let mut typing = std::pin::pin!(futures::FutureExt::fuse(inputs.send_to(sender)));
+        loop {
+            let output = tokio::select! {
+                () = &mut typing => continue,
+                output = outputs.message() => output,
+            };
+            match output.map(|output| output.and_then(|output| Some((output.kind?, output.offset)))) {
+                Ok(Some((terminal_output::Kind::Data(data), offset))) => self.show(&data, offset)?,
+                Ok(Some((terminal_output::Kind::ExitCode(code), _))) => return Ok(Ok(code)),
+                Ok(None) => return Ok(Err(Status::unavailable("the terminal's stream ended"))),
+                Err(status) => return Ok(Err(status)),
+            }
+        }
+    }
+
+    fn show(&mut self, data: &[u8], offset: u64) -> Result<()> {
+        let missed = offset.saturating_sub(self.offset.unwrap_or(0) + data.len() as u64);
+        if missed > 0 && self.display.is_plain() {
+            output::warn(&Error::new(format!("{} of output came too fast to be kept", text::bytes(missed))));
+        }
+        self.offset = Some(offset);
+        self.display.show(data)
+    }
+}

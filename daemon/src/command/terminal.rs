@@ -1,0 +1,194 @@
+//! A plain command's terminal, as the daemon keeps it for whoever attaches: the screen, and the
+//! latest output. Both are masked. A viewer that is too slow misses output, and slows nobody.
+
+use std::collections::VecDeque;
+use std::num::NonZeroU16;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fs, io};
+
+use runner_core::Control;
+use tokio::sync::watch;
+
+use crate::error::{Error, Result};
+
+/// A viewer that is further behind gets the screen drawn afresh, or skips ahead.
+const RECENT_BYTES: usize = 4 << 20;
+/// The most output in one message.
+const PIECE_BYTES: usize = 64 << 10;
+/// A terminal with more rows or more columns is refused.
+const MOST_CELLS_ACROSS: u16 = 1000;
+/// Begins a saved terminal, and is followed by the offset of the output on the next line.
+const SAVED_HEADER: &str = "grinta-terminal 1 ";
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Size {
+    pub rows: NonZeroU16,
+    pub columns: NonZeroU16,
+}
+
+impl Size {
+    pub const DEFAULT: Self = Self { rows: vt100::Parser::DEFAULT_ROWS, columns: vt100::Parser::DEFAULT_COLS };
+
+    /// Zero stands for the default, as it does for a terminal that was never given a size.
+    pub fn new(rows: u32, columns: u32) -> Result<Self> {
+        let across = |cells: u32, default| {
+            let cells = u16::try_from(cells).ok().filter(|cells| *cells <= MOST_CELLS_ACROSS)?;
+            Some(NonZeroU16::new(cells).unwrap_or(default))
+        };
+        let size = across(rows, Self::DEFAULT.rows).zip(across(columns, Self::DEFAULT.columns));
+        size.map(|(rows, columns)| Self { rows, columns }).ok_or_else(|| {
+            let message = format!("the terminal is {columns} by {rows}, and the limit is {MOST_CELLS_ACROSS} each way");
+            Error::invalid(message, "make the window smaller")
+        })
+    }
+}
+
+pub struct Terminal {
+    inner: Mutex<Inner>,
+    changed: watch::Sender<()>,
+}
+
+struct Inner {
+    /// `None` once the command has ended: its output is then replayed, not drawn.
+    screen: Option<vt100::Parser>,
+    recent: VecDeque<u8>,
+    /// The offset of the first byte of `recent`.
+    start: u64,
+    /// What to run. The daemon that created the session takes it, once.
+    argv: Option<Vec<String>>,
+    control: Option<Control>,
+    exit_code: Option<i32>,
+}
+
+/// Where a viewer is in the output.
+pub struct Viewer {
+    /// `None` until the screen has been drawn for it.
+    pub offset: Option<u64>,
+    /// It is no terminal, so nothing is ever drawn for it.
+    pub plain: bool,
+}
+
+impl Terminal {
+    pub fn new(argv: Option<Vec<String>>, size: Size) -> Self {
+        let screen = Some(vt100::Parser::new(size.rows, size.columns, 0));
+        let inner = Inner { screen, recent: VecDeque::new(), start: 0, argv, control: None, exit_code: None };
+        Self { inner: Mutex::new(inner), changed: watch::Sender::new(()) }
+    }
+
+    /// An ended command's terminal. It is blank if nothing was saved.
+    pub fn load(path: &Path) -> Self {
+        let terminal = Self::new(None, Size::DEFAULT);
+        let saved = fs::read(path).unwrap_or_default();
+        let parse = || {
+            let mut parts = saved.strip_prefix(SAVED_HEADER.as_bytes())?.splitn(2, |byte| *byte == b'\n');
+            Some((str::from_utf8(parts.next()?).ok()?.parse().ok()?, parts.next()?))
+        };
+        let (start, output) = parse().unwrap_or_default();
+        terminal.change(|inner| (inner.screen, inner.start, inner.recent) = (None, start, output.to_vec().into()));
+        terminal
+    }
+
+    pub(super) fn save(&self, path: &Path) -> io::Result<()> {
+        let inner = self.inner();
+        let (front, back) = inner.recent.as_slices();
+        let saved = [format!("{SAVED_HEADER}{}\n", inner.start).as_bytes(), front, back].concat();
+        drop(inner);
+        fs::write(path, saved)
+    }
+
+    fn inner(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Inner)) {
+        change(&mut self.inner());
+        self.changed.send_replace(());
+    }
+
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    pub(super) fn take_argv(&self) -> Option<Vec<String>> {
+        self.inner().argv.take()
+    }
+
+    pub(super) fn size(&self) -> Size {
+        let size = self.inner().screen.as_ref().map(|parser| parser.screen().size());
+        size.map_or(Size::DEFAULT, |(rows, columns)| Size { rows, columns })
+    }
+
+    pub(super) fn connect(&self, control: Control, size: Size) {
+        self.change(|inner| {
+            inner.screen = Some(vt100::Parser::new(size.rows, size.columns, 0));
+            inner.control = Some(control);
+        });
+    }
+
+    pub(super) fn show(&self, bytes: &[u8]) {
+        self.change(|inner| {
+            inner.screen.iter_mut().for_each(|parser| parser.process(bytes));
+            inner.recent.extend(bytes);
+            let excess = inner.recent.len().saturating_sub(RECENT_BYTES);
+            inner.recent.drain(..excess);
+            inner.start += excess as u64;
+        });
+    }
+
+    /// Output was lost on its way here.
+    pub(super) fn skip(&self, bytes: u64) {
+        self.change(|inner| inner.start += std::mem::take(&mut inner.recent).len() as u64 + bytes);
+    }
+
+    pub(super) fn close(&self, exit_code: Option<i32>) {
+        self.change(|inner| (inner.screen, inner.control, inner.exit_code) = (None, None, exit_code));
+    }
+
+    pub fn exit_code(&self) -> Option<i32> {
+        self.inner().exit_code
+    }
+
+    /// Waits until the command has started, or has ended without. Gives `None` in the second case.
+    pub async fn control(&self) -> Option<Control> {
+        self.until(|inner| inner.control.is_some() || inner.screen.is_none()).await;
+        self.inner().control.clone()
+    }
+
+    /// Waits until no command is connected, and so no more output can come.
+    pub async fn disconnected(&self) {
+        self.until(|inner| inner.control.is_none()).await;
+    }
+
+    async fn until(&self, condition: impl Fn(&Inner) -> bool) {
+        let mut changes = self.changes();
+        while !condition(&self.inner()) {
+            changes.changed().await.expect("this terminal holds the sender");
+        }
+    }
+
+    pub async fn resize(&self, Size { rows, columns }: Size) {
+        if let Some(control) = self.control().await {
+            self.inner().screen.iter_mut().for_each(|parser| parser.set_size(rows, columns));
+            control.resize(rows.get(), columns.get());
+        }
+    }
+
+    /// What `viewer` is to be sent next, if anything. It moves past that.
+    pub fn read(&self, viewer: &mut Viewer) -> Option<Vec<u8>> {
+        let inner = self.inner();
+        let end = inner.start + inner.recent.len() as u64;
+        let behind = viewer.offset.is_none_or(|offset| offset < inner.start);
+        if let Some(screen) = inner.screen.as_ref().map(vt100::Parser::screen).filter(|_| behind && !viewer.plain) {
+            viewer.offset = Some(end);
+            let buffer = if screen.alternate_screen() { "\x1b[?1049h" } else { "" };
+            return Some(format!("{buffer}{}", screen.state_formatted()).into_bytes());
+        }
+        // After an adoption a viewer can be ahead, until the keeper's copy has been replayed.
+        let from = viewer.offset.unwrap_or(0).max(inner.start);
+        let piece: Vec<u8> =
+            inner.recent.range((from.min(end) - inner.start) as usize..).take(PIECE_BYTES).copied().collect();
+        viewer.offset = Some(from + piece.len() as u64).filter(|_| !piece.is_empty()).or(viewer.offset);
+        Some(piece).filter(|piece| !piece.is_empty())
+    }
+}
