@@ -53,9 +53,10 @@ impl SharedStore {
         let mut slot = self.slot.clone().lock_owned().await;
         let Self { state, workspace, .. } = self.clone();
         blocking::run(move || {
-            let mut store = slot.take().map_or_else(|| Store::open(&state, &workspace), Ok)?;
+            let open = slot.take().filter(|store| !store.is_removed());
+            let mut store = open.map_or_else(|| Store::open(&state, &workspace), Ok)?;
             let result = work(&mut store);
-            *slot = Some(store).filter(|store| !store.is_removed());
+            *slot = Some(store);
             result
         })
         .await

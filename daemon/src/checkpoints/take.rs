@@ -117,7 +117,7 @@ impl Context {
     fn measure_turn(&self, store: &Store, marks: Marks, now: CheckpointId) -> Option<String> {
         let tally = tally(store, marks.baseline, now);
         let warning = self.checkpoints.told().radius.warning(marks.turn, tally, &self.setup.config.checkpoints)?;
-        let text = format!("{warning} See which with `grinta diff {} --stat`.", self.id());
+        let text = format!("{warning} See the session's changes with `grinta diff {} --stat`.", self.id());
         self.post(Input::Notice { topic: "blast_radius", text, to_model: false });
         Some(warning)
     }

@@ -7,6 +7,7 @@
 use std::fs::File;
 use std::io::BufReader;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use grinta_engine::event::Rewind;
@@ -104,9 +105,17 @@ pub(super) async fn rewind_ended(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> bo
 
 /// Must be run to its end, so not on the task of a caller that may hang up.
 pub async fn rewind(context: Arc<Context>, target: Listed, parts: Parts) -> Result<Rewound> {
-    ask_with_lease(&context.daemon, &context.entry, move |actor| actor.begin_rewind(parts)).await?;
-    let rewound = carry_out(&context, target, parts).await;
-    end(&context).await;
+    let has_begun = Arc::new(AtomicBool::new(false));
+    let begun = has_begun.clone();
+    let begin = move |actor: &mut Actor| actor.begin_rewind(parts).inspect(|()| begun.store(true, Ordering::Relaxed));
+    let rewound = match ask_with_lease(&context.daemon, &context.entry, begin).await {
+        Ok(()) => carry_out(&context, target, parts).await,
+        // It may have begun even so, if it was the commit that failed.
+        Err(error) => Err(error),
+    };
+    if has_begun.load(Ordering::Relaxed) {
+        end(&context).await;
+    }
     rewound
 }
 

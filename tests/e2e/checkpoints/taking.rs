@@ -92,6 +92,22 @@ fn retention_keeps_the_start_and_the_newest_and_removing_the_session_frees_the_s
 }
 
 #[test]
+fn a_store_deleted_under_a_live_session_is_made_again() {
+    let world = world!();
+    let _model = obedient(&world);
+    let session = world.start(["--keep-alive", "$ touch a"]);
+    session.wait_for_state("awaiting_input");
+    // A list waits for the prune that follows the turn.
+    listed(&session);
+    fs::remove_dir_all(world.state_dir.join("checkpoints")).unwrap();
+    session.send("$ touch b");
+    session.wait().exits(0);
+    world.grinta(["daemon", "stop"]).ok();
+    session.grinta("rewind").args(["4", "--yes"]).ok();
+    assert_eq!(["a", "b"].map(|path| world.path(path).exists()), [true, false]);
+}
+
+#[test]
 fn a_corrupt_object_is_found_by_doctor_and_stops_a_rewind_before_any_change() {
     let world = world!();
     let _model = obedient(&world);

@@ -19,15 +19,14 @@ pub async fn rewind(context: Arc<Context>, request: v1::RewindRequest) -> Result
     if request.checkpoint.is_empty() {
         return Err(Error::invalid("the checkpoint is not set", "give its number, or \"start\""));
     }
-    let is_own = context.entry.view().await?.summary.driver == Driver::Own;
-    if request.conversation && !is_own {
-        let message =
-            format!("the conversation of session {} is not Grinta's own, so it cannot be rewound", context.id());
+    let converses = matches!(context.entry.view().await?.summary.driver, Driver::Own | Driver::Agent);
+    if request.conversation && !converses {
+        let message = format!("session {} runs a plain command, and has no conversation", context.id());
         return Err(Error::invalid(message, "rewind the files alone, with --files"));
     }
     let both = !request.files && !request.conversation;
     let parts @ Parts { files, conversation } =
-        Parts { files: request.files || both, conversation: request.conversation || both && is_own };
+        Parts { files: request.files || both, conversation: request.conversation || both && converses };
     let catalogue = Catalogue::read(&context).await?;
     let target = catalogue.find(&request.checkpoint)?;
     let mut response =

@@ -81,17 +81,17 @@ impl Store {
         self.drop_claims(names(self.ledger.of(owner)), false)
     }
 
-    /// Deletes the store if it holds no checkpoint and no restore is pending. It must then be dropped.
+    /// Deletes the store if it holds no checkpoint and no restore is pending.
     pub fn remove_if_unused(&mut self) -> Result<()> {
         if self.ledger.owners.is_empty() && self.pending_restore()?.is_none() {
-            self.is_removed = true;
             fs::remove_dir_all(&self.directory).at(&self.directory)?;
         }
         Ok(())
     }
 
+    /// Whether its files have been deleted, by anyone, so that it must be opened again.
     pub fn is_removed(&self) -> bool {
-        self.is_removed
+        self.pack.is_deleted()
     }
 
     fn drop_claims(&mut self, dropped: Vec<(String, CheckpointId)>, is_oversize: bool) -> Result<Pruned> {

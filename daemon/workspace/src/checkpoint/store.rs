@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::error::{At, Result, StoreError};
 use super::ledger::{Claim, Entry, Ledger};
 use super::pack::{self, Key, Kind, Pack};
+use super::restore::{JOURNAL, JOURNAL_DRAFT};
 use super::scan::{Cache, Scan, Scanner};
 use super::tree::{Manifest, Skipped};
 use crate::directory::Directory;
@@ -67,7 +68,6 @@ pub struct Store {
     pub(super) glimpse: Option<CheckpointId>,
     /// Whether some objects may be wanted by no checkpoint.
     pub(super) may_hold_garbage: bool,
-    pub(super) is_removed: bool,
     cache: Cache,
     unsaved_stamps: u64,
     _lock: File,
@@ -83,6 +83,7 @@ impl Store {
         Directory::open(&state).and_then(|state| state.ensure_path(&relative, 0o700)).at(&directory)?;
         let lock = File::open(&directory).and_then(|lock| lock.lock().map(|()| lock)).at(&directory)?;
 
+        let _ = fs::remove_file(directory.join(JOURNAL_DRAFT));
         let pack = Pack::open(&directory, root)?;
         let mut ledger = Ledger::default();
         pack.ledger()?.into_iter().flatten().for_each(|entry| ledger.apply(entry));
@@ -95,7 +96,6 @@ impl Store {
             ledger,
             glimpse: None,
             may_hold_garbage: true,
-            is_removed: false,
             cache,
             unsaved_stamps: 0,
             _lock: lock,
@@ -120,7 +120,7 @@ impl Store {
 
     /// Whether `root` has a restore that was begun and not ended. The store is not opened.
     pub fn has_pending_restore(state: &Path, root: &Path) -> bool {
-        state.join(Self::location(root)).join(super::restore::JOURNAL).exists()
+        state.join(Self::location(root)).join(JOURNAL).exists()
     }
 
     /// Saves the workspace as it is now. It is on disk when this returns.

@@ -41,6 +41,10 @@ impl Pack {
         self.end
     }
 
+    pub fn is_deleted(&self) -> bool {
+        !self.path.exists()
+    }
+
     pub fn contains(&self, key: Key) -> bool {
         self.objects.contains_key(&key)
     }

@@ -23,7 +23,7 @@ use super::{Change, Checkpoint, CheckpointId, Progress, Scan, Store};
 use crate::directory::Directory;
 
 pub(super) const JOURNAL: &str = "restore";
-const JOURNAL_DRAFT: &str = "restore.tmp";
+pub(super) const JOURNAL_DRAFT: &str = "restore.tmp";
 const JOURNAL_MAGIC: &[u8] = b"grinta restore 1\n";
 
 /// What a restore would do.
