@@ -2,13 +2,12 @@
 
 pip install grpcio grpcio-tools
 python -m grpc_tools.protoc -Iproto --python_out=. --grpc_python_out=. proto/grinta/v1/*.proto
-grinta daemon start
-socket=$(grinta daemon status --json | jq -r .socket)
-PYTHONPATH=. python docs/examples/session.py "$socket" --prompt "make the tests pass"
-PYTHONPATH=. python docs/examples/session.py "$socket" --session ID --from-seq 12
+export GRINTA_SOCKET=$(grinta daemon start --json | jq -r .socket)
+PYTHONPATH=. python docs/examples/session.py new "make the tests pass"
+PYTHONPATH=. python docs/examples/session.py join ID FROM_SEQ
 """
 
-import argparse
+import json
 import os
 import sys
 import uuid
@@ -23,10 +22,11 @@ CHANNEL_OPTIONS = [("grpc.default_authority", "localhost")]
 
 
 def create(sessions: SessionsStub, prompt: str) -> str:
-    """Starts a session in this directory, with the model of this user's config."""
+    """Starts a session in this directory, with the configured model, that asks before every change."""
     request = sessions_pb2.CreateRequest(
         workspace=os.getcwd(),
         environment=types_pb2.Environment(variables=dict(os.environ)),
+        options=sessions_pb2.SessionOptions(autonomy=types_pb2.AUTONOMY_CONSERVATIVE),
         prompt=prompt,
         idempotency_key=str(uuid.uuid4()),
     )
@@ -62,24 +62,22 @@ def answer(sessions: SessionsStub, session: str, asked: events_pb2.ApprovalReque
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description="Runs or rejoins one turn of a Grinta session.")
-    parser.add_argument("socket")
-    start = parser.add_mutually_exclusive_group(required=True)
-    start.add_argument("--prompt", help="start a session with this task")
-    start.add_argument("--session", help="rejoin this session")
-    parser.add_argument("--from-seq", type=int, default=1)
-    args = parser.parse_args()
-
-    with grpc.insecure_channel(f"unix://{args.socket}", CHANNEL_OPTIONS) as channel:
+    with grpc.insecure_channel(f"unix://{os.environ['GRINTA_SOCKET']}", CHANNEL_OPTIONS) as channel:
         sessions = SessionsStub(channel)
-        session = args.session or create(sessions, args.prompt)
+        match sys.argv[1:]:
+            case ["new", prompt]:
+                session, from_seq = create(sessions, prompt), 1
+            case ["join", session, seq]:
+                from_seq = int(seq)
+            case _:
+                sys.exit("usage: session.py new PROMPT | session.py join ID FROM_SEQ")
         print("session", session, flush=True)
-        for event in follow(sessions, session, args.from_seq):
-            print(event.seq, event.WhichOneof("kind"), flush=True)
+        for event in follow(sessions, session, from_seq):
             if event.HasField("approval_requested"):
                 answer(sessions, session, event.approval_requested)
-            elif event.HasField("turn_ended"):
-                print("answer", ascii(event.turn_ended.answer))
+            print("event", event.seq, flush=True)
+            if event.HasField("turn_ended"):
+                print("answer", json.dumps(event.turn_ended.answer))
                 return 0 if event.turn_ended.outcome == events_pb2.TURN_OUTCOME_FINISHED else 1
     return 1
 
