@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use grinta_proto::Endpoint;
 use runner_core::ReapOptions;
 
@@ -15,7 +15,7 @@ use crate::{restart, serve};
 #[derive(Parser)]
 #[command(name = "grintad", version, after_help = "Example:\n  grintad serve --state-dir /tmp/scratch")]
 struct Cli {
-    /// [default: $GRINTA_STATE_DIR, else $XDG_STATE_HOME/grinta]
+    /// Where the sessions are kept [default: $GRINTA_STATE_DIR, else $XDG_STATE_HOME/grinta]
     #[arg(long, global = true, value_name = "DIR")]
     state_dir: Option<PathBuf>,
     #[command(subcommand)]
@@ -39,6 +39,9 @@ enum Command {
     ReapLineage(Reap),
     #[command(hide = true)]
     Supervise,
+    /// Write the man pages, for a package
+    #[command(hide = true, after_help = "Example:\n  grintad manual ~/.local/share/man/man1")]
+    Manual { directory: PathBuf },
 }
 
 #[derive(Args)]
@@ -73,6 +76,9 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Serve { supervised } => serve::serve(&endpoint, supervised),
         Command::Start => restart::start(&endpoint),
         Command::Supervise => restart::supervise(&endpoint),
+        Command::Manual { directory } => clap_mangen::generate_to(Cli::command(), &directory)
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(|error| anyhow::anyhow!("cannot write to {}: {error}", directory.display())),
         Command::ReapLineage(reap) => reap_lineage(&endpoint, &reap),
     }
 }

@@ -16,6 +16,7 @@ mod journal;
 mod layout;
 mod lease;
 mod logging;
+mod readiness;
 mod restart;
 mod rpc;
 mod serve;

@@ -59,6 +59,7 @@ fn run(endpoint: &Endpoint, lock: &RunnerLock, echo: bool, ready: impl FnOnce())
         session::recover_all(&daemon);
         let mut server = tokio::spawn(rpc::serve(daemon.clone(), socket.connections()));
         ready();
+        crate::readiness::announce();
         tokio::spawn(crate::checkpoints::sweep_daily(daemon.clone()));
         tracing::info!(pid = std::process::id(), version = grinta_proto::VERSION, "DAEMON_STARTED");
         let scanner = daemon.clone();

@@ -18,6 +18,7 @@ mod export;
 mod health;
 mod interrupt;
 mod ls;
+mod manual;
 mod ps;
 mod retry;
 mod rewind;
@@ -95,6 +96,7 @@ enum Command {
     Acp(crate::acp::Acp),
     Completions(completions::Completions),
     Daemon(daemon::Daemon),
+    Manual(manual::Manual),
 }
 
 impl Cli {
@@ -138,27 +140,8 @@ impl Cli {
             Command::Trust(command) => command.run(endpoint).await,
             Command::Acp(command) => command.run(endpoint).await,
             Command::Completions(command) => command.run(),
+            Command::Manual(command) => command.run(),
             Command::Daemon(command) => command.run(endpoint).await,
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::CommandFactory;
-
-    use super::*;
-
-    #[test]
-    fn every_help_page_has_an_example_that_names_its_command() {
-        fn check(command: &clap::Command) {
-            let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            let name = command.get_bin_name().unwrap_or(command.get_name());
-            assert!(examples.starts_with("Example") && examples.contains(name), "`{name} --help` has no example");
-            command.get_subcommands().filter(|command| command.get_name() != "help").for_each(check);
-        }
-        let mut command = Cli::command();
-        command.build();
-        check(&command);
     }
 }

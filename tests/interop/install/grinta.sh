@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Grinta itself, by `cargo install` from a path and from a git URL.
+#
+# This runs before the suites, not in one, because it replaces the binaries that they use. The dev
+# profile lets it reuse the dependencies that the tests have built.
+set -euo pipefail
+cd "$(dirname "$0")/../../.."
+
+root=${GRINTA_INTEROP_DIR:-$HOME/.cache/grinta-interop}/grinta
+install=(cargo install --locked --debug --force --target-dir "${CARGO_TARGET_DIR:-$PWD/target}")
+rm -rf "$root"
+
+"${install[@]}" --root "$root/from-path" --path .
+
+# The working tree as one commit. With fixed dates, the same tree is the same commit and builds only once.
+git init --quiet --bare "$root/repository"
+snapshot=(git --git-dir "$root/repository" --work-tree . -c user.name=test -c user.email=test@localhost)
+"${snapshot[@]}" add --all
+GIT_AUTHOR_DATE="@0 +0000" GIT_COMMITTER_DATE="@0 +0000" \
+  "${snapshot[@]}" commit --quiet --no-gpg-sign --no-verify --message "The working tree"
+"${install[@]}" --root "$root/from-git" --git "file://$root/repository" grinta
