@@ -1,5 +1,6 @@
 //! What the caller passes on to a session: its variables, its umask and its directory.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use grinta_proto::v1::Environment;
@@ -9,13 +10,19 @@ use crate::error::{Error, Result};
 
 /// The environment of this process. A variable that is not UTF-8 cannot cross the API, and is left out.
 pub fn current() -> Environment {
-    let variables = std::env::vars_os()
+    let mut variables: BTreeMap<String, String> = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .collect();
+    // The daemon reads the config, and does not know this directory.
+    if let Some(config) = variables.get_mut("GRINTA_CONFIG").filter(|path| !path.starts_with('~'))
+        && let Ok(path) = std::path::absolute(&config)
+    {
+        *config = path.to_string_lossy().into_owned();
+    }
     // Setting the umask is the only portable way to read it.
     let mask = umask(Mode::S_IRWXG | Mode::S_IRWXO);
     umask(mask);
-    Environment { variables, umask: Some(mask.bits()) }
+    Environment { variables: variables.into_iter().collect(), umask: Some(mask.bits()) }
 }
 
 /// The canonical path of `directory`, or of the working directory.

@@ -60,6 +60,7 @@ mod mark;
 mod own;
 mod process;
 mod reaper;
+mod sandbox;
 mod spawn;
 mod supervisor;
 mod tree;
@@ -76,6 +77,7 @@ pub use lineage::{Control, Event, Lineage, Stdin, Stdout};
 pub use lock::{LockError, RunnerLock};
 pub use own::{close_inherited_descriptors, own_memory_bytes};
 pub use reaper::{Named, Proof, ReapOptions, Reason, Refusal, Report, Verdict, reap_lineage};
+pub use sandbox::{Confinement, Sandbox, SandboxError};
 pub use spawn::{Exit, Io, Spawn, SpawnError};
 pub use supervisor::{Inherited, Member, Supervisor, enclosing_owner};
 

@@ -6,3 +6,4 @@ mod checkpoints;
 mod file_tools;
 mod instruments;
 mod tui;
+mod trust;

@@ -4,3 +4,4 @@ mod agents;
 mod https;
 mod instruments;
 mod llama;
+mod sandbox;

@@ -26,7 +26,7 @@ mod wire;
 pub use catalog::PRICE_SOURCE;
 pub use config::{Effort, ModelConfig, Price};
 pub use model::Model;
-pub use provider::{Choice, choose, key_variable, providers};
+pub use provider::{Choice, choose, key_variable, key_variables, providers};
 
 /// Gives the value of one of a session's environment variables. Stored credentials belong beneath
 /// the environment, under the name that [`key_variable`] gives.

@@ -84,8 +84,12 @@ pub fn providers() -> impl Iterator<Item = &'static str> {
 
 /// The variable that holds the key of a provider, given alone or as `PROVIDER/NAME`.
 pub fn key_variable(provider: &str) -> Option<&'static str> {
-    let name = provider.split('/').next()?;
-    Provider::named(name).map(|provider| provider.key_variables[0])
+    key_variables(provider).first().copied()
+}
+
+/// Every variable that its key is looked for in.
+pub fn key_variables(provider: &str) -> &'static [&'static str] {
+    provider.split('/').next().and_then(Provider::named).map_or(&[], |provider| provider.key_variables)
 }
 
 /// A model picked because its provider's key is at hand.

@@ -36,7 +36,8 @@ mod wildcard;
 
 pub use hardened::Allowances;
 pub use mask::{
-    MaskStream, Masker, RestoreError, Secret, is_secret_variable, secrets_in_dotenv, secrets_in_environment,
+    MaskStream, Masker, RestoreError, Secret, is_secret_variable, may_hold_placeholder, secrets_in_dotenv,
+    secrets_in_environment,
 };
 pub use places::{HOME_CREDENTIALS, Places};
 pub use policy::{Action, Policy, Verdict};

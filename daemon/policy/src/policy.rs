@@ -67,6 +67,8 @@ pub struct Verdict {
     pub reasons: Vec<String>,
     /// What "allow for this session" would cover, in words that a person can read. None for `critical`.
     pub session_key: Option<String>,
+    /// Whether it is seen to write or delete a path.
+    pub writes: bool,
 }
 
 impl Policy {
@@ -111,7 +113,8 @@ impl Policy {
         if decision == Decision::Run && self.asks_at(level) {
             reasons.insert(0, "an allow rule covers it".to_owned());
         }
-        Verdict { level, decision, reasons, session_key }
+        let writes = findings.subjects.iter().any(|subject| subject.kind == SubjectKind::Write);
+        Verdict { level, decision, reasons, session_key, writes }
     }
 
     fn examine(&self, action: Action<'_>) -> Findings {

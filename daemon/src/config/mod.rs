@@ -1,20 +1,37 @@
-//! The config file, which is read when a session is created.
+//! The config, which is read when a session is created. A new key needs a row in docs/configuration.md.
+
+mod credentials;
+mod edit;
+mod file;
+mod keys;
+mod layers;
+mod policy;
+mod project;
+mod secrets;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
 
 use grinta_instruments::{debugger, lsp, mcp};
 use grinta_models::ModelConfig;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
-use crate::setup::Environment;
+pub use self::credentials::Credentials;
+pub use self::edit::{Preference, set_default};
+pub use self::layers::{directory, user_path};
+pub use self::policy::places;
+pub use self::project::{PROJECT_FILE, Project};
+pub use self::secrets::visit;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// The third-party agent to use when no flag names a model or an agent.
+    pub agent: Option<String>,
     pub model: ModelConfig,
+    pub policy: policy::PolicyConfig,
+    pub hardened: grinta_policy::Allowances,
+    pub sandbox: policy::SandboxConfig,
     pub tools: Tools,
     pub agents: std::collections::BTreeMap<String, grinta_agents::AgentConfig>,
     pub recovery: Recovery,
@@ -30,6 +47,8 @@ pub struct Config {
 pub struct Tools {
     /// `None` means all.
     pub enabled: Option<Vec<String>>,
+    /// For a project that itself calls the provider of the session's model.
+    pub pass_model_key: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,19 +71,5 @@ impl Default for Recovery {
             model_retries: limits.model_retries,
             model_retry_ms: limits.model_retry_ms,
         }
-    }
-}
-
-impl Config {
-    pub fn load(environment: &Environment) -> Result<Self> {
-        let named = environment.get("GRINTA_CONFIG").map(PathBuf::from);
-        let directory = environment.get("XDG_CONFIG_HOME").map(PathBuf::from);
-        let usual =
-            directory.or_else(|| Some(environment.home()?.join(".config"))).map(|path| path.join("grinta/config.toml"));
-        let Some(path) = named.or(usual.filter(|path| path.exists())) else { return Ok(Self::default()) };
-        let broken =
-            |why: &dyn std::fmt::Display| Error::invalid(format!("{}: {why}", path.display()), "correct the file");
-        let text = std::fs::read_to_string(&path).map_err(|error| broken(&error))?;
-        toml::from_str(&text).map_err(|error| broken(&error.message()))
     }
 }

@@ -2,11 +2,13 @@
 
 mod checkpoints;
 mod daemon;
+mod insider;
 mod parts;
 mod peer;
 mod processes;
 mod reports;
 mod sessions;
+mod trust;
 mod wire;
 
 use std::sync::Arc;
@@ -18,6 +20,7 @@ use grinta_proto::v1::daemon_server::DaemonServer;
 use grinta_proto::v1::processes_server::ProcessesServer;
 use grinta_proto::v1::reports_server::ReportsServer;
 use grinta_proto::v1::sessions_server::SessionsServer;
+use grinta_proto::v1::trust_server::TrustServer;
 use tokio::net::UnixStream;
 use tonic::service::InterceptorLayer;
 use tonic::transport::Server;
@@ -53,12 +56,15 @@ pub async fn serve(
     Server::builder()
         .max_concurrent_streams(STREAMS_PER_CONNECTION)
         .layer(InterceptorLayer::new(peer::same_user))
+        .layer(tower::util::MapRequestLayer::new(insider::classify::<tonic::body::Body>))
+        .layer(InterceptorLayer::new(insider::refuse(daemon.clone())))
         .add_service(health)
         .add_service(reflection().build_v1()?)
         // What Python's grpcio and older grpcurl ask for.
         .add_service(reflection().build_v1alpha()?)
         .add_service(CheckpointsServer::new(api.clone()))
         .add_service(DaemonServer::new(api.clone()))
+        .add_service(TrustServer::new(api.clone()))
         .add_service(ReportsServer::new(api.clone()).max_decoding_message_size(REQUEST_BYTES))
         .add_service(ProcessesServer::new(api.clone()))
         .add_service(SessionsServer::new(api).max_decoding_message_size(REQUEST_BYTES))

@@ -94,6 +94,18 @@ impl Actor {
         Ok(())
     }
 
+    /// Like [`Self::refresh`], and a turn that failed for want of a key goes on if the caller has it.
+    pub fn supply(&mut self, caller: &Environment) -> Result<()> {
+        let settings = self.session.settings().clone();
+        if self.context.model(&settings).is_err() && !self.session.in_turn() && caller.has_key_variable(&settings.model)
+        {
+            self.prepare_to_work(None)?;
+            self.context.refresh(caller);
+            return self.decide(Input::Retry { force: false });
+        }
+        self.refresh(caller)
+    }
+
     pub(super) async fn run(mut self: Box<Self>, inbox: &mut Inbox) {
         let (closing, mut suspended, mut lingered) = (self.daemon.closing.clone(), false, false);
         loop {

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use grinta_agents::{Agent, Heard, Host, Order};
 use grinta_engine::agent::{AgentEffect, Report, Resume};
 use grinta_engine::event::Runner;
-use grinta_engine::{Effect, Input, Settings};
-use grinta_policy::{Places, Policy};
+use grinta_engine::{Effect, Input};
 use tokio::sync::{mpsc, oneshot};
 use tracing::Instrument;
 
@@ -40,13 +39,6 @@ impl Actor {
         // A task that has ended has said so, and the engine is about to hear it.
         let _ = self.agent.as_ref()?.send(order);
         None
-    }
-}
-
-impl Context {
-    fn policy(&self, settings: &Settings) -> Policy {
-        let Settings { mode, autonomy, profile, .. } = *settings;
-        Policy { mode, autonomy, profile, ..Policy::new(Places::new(&self.workspace, self.environment().home())) }
     }
 }
 

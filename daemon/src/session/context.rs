@@ -8,15 +8,16 @@ use std::time::Duration;
 
 use grinta_engine::{ActionId, Input, Settings, Spec};
 use grinta_models::Model;
-use grinta_policy::Masker;
+use grinta_policy::{Masker, Policy, Profile};
 use runner_core::{Control, Io, Lineage, Spawn, SpawnError};
 
 use super::mailbox::{Mailbox, Request};
 use crate::checkpoints::Recorder;
+use crate::config::{self, Config};
 use crate::daemon::Daemon;
 use crate::directory::{Entry, Live};
 use crate::error::Result;
-use crate::setup::{self, Environment, Setup};
+use crate::setup::{self, Environment, Setup, Vault};
 use crate::tools::{Instruments, Jobs};
 
 /// From TERM to KILL, whenever the daemon stops a process.
@@ -30,6 +31,8 @@ pub struct Context {
     pub jobs: Jobs,
     pub checkpoints: Recorder,
     pub instruments: Instruments,
+    pub(super) profile: Profile,
+    pub(super) sandbox: tokio::sync::OnceCell<runner_core::Sandbox>,
     mailbox: Mailbox,
     inner: Mutex<Inner>,
 }
@@ -49,10 +52,15 @@ impl Context {
         entry: &Arc<Entry>,
         mailbox: &Mailbox,
         spec: &Spec,
-        setup: Setup,
+        mut setup: Setup,
         environment: Environment,
     ) -> Self {
-        let masker = environment.masker();
+        if !setup.concealed.is_empty()
+            && let Ok(now) = Config::load(&environment, spec.workspace.as_ref(), &mut Vec::new())
+        {
+            setup.config.reveal(&setup.concealed, &now);
+        }
+        let masker = setup::masker(&setup.config, spec.workspace.as_ref(), &environment);
         let inner = Inner { environment: environment.into(), masker, model: None, unacknowledged: HashMap::new() };
         Self {
             daemon: daemon.clone(),
@@ -62,6 +70,8 @@ impl Context {
             setup,
             jobs: Jobs::default(),
             checkpoints: Recorder::new(daemon.stores.of(spec.workspace.as_ref())),
+            profile: spec.settings.profile,
+            sandbox: tokio::sync::OnceCell::new(),
             mailbox: mailbox.clone(),
             inner: Mutex::new(inner),
         }
@@ -102,12 +112,26 @@ impl Context {
         self.masker().mask(text).into_owned()
     }
 
+    pub fn policy(&self, settings: &Settings) -> Policy {
+        self.setup.config.policy(settings, config::places(&self.workspace, &self.environment(), &self.daemon.layout))
+    }
+
+    pub(super) fn vault(&self) -> Vault {
+        self.environment().vault(&self.daemon.layout, self.id())
+    }
+
     pub(super) fn refresh(&self, caller: &Environment) {
-        let mut inner = self.inner();
-        if let Some(environment) = inner.environment.refreshed(caller) {
-            environment.remember(&self.daemon.layout, self.id());
-            (inner.masker, inner.model, inner.environment) = (environment.masker(), None, environment.into());
+        if let Some(environment) = self.environment().refreshed(caller) {
+            self.replace_environment(environment);
         }
+    }
+
+    fn replace_environment(&self, environment: Environment) {
+        environment.remember(&self.daemon.layout, self.id());
+        let mut inner = self.inner();
+        // A key that has been replaced may still be printed.
+        let masker = inner.masker.with(environment.secrets());
+        (inner.masker, inner.model, inner.environment) = (masker, None, environment.into());
     }
 
     pub fn model(&self, settings: &Settings) -> Result<Model> {
@@ -116,6 +140,11 @@ impl Context {
             return Ok(model.clone());
         }
         let model = setup::model(&self.setup.config, settings, &self.workspace, &self.environment())?;
+        let mut environment = Environment::clone(&self.environment());
+        environment.withhold_key(&settings.model);
+        if !self.setup.config.tools.pass_model_key && environment != *self.environment() {
+            self.replace_environment(environment);
+        }
         self.inner().model = Some((wanted, model.clone()));
         Ok(model)
     }
@@ -131,6 +160,7 @@ impl Context {
     }
 
     /// Starts a program under a keeper, in the workspace, with the session's environment and `extra`.
+    /// One with no input, which is every shell command, runs in the session's sandbox if it has one.
     pub async fn spawn(
         &self,
         label: String,
@@ -138,6 +168,7 @@ impl Context {
         extra: &[(&str, &str)],
         io: Io,
     ) -> std::result::Result<Lineage, SpawnError> {
+        let argv = if io == Io::Output { self.confine(argv, &self.workspace).await? } else { argv };
         let environment = self.environment();
         let (owner, cwd, umask) = (self.id().to_owned(), self.workspace.clone(), environment.umask());
         self.daemon

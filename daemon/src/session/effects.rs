@@ -53,7 +53,15 @@ impl Actor {
                         Some(self.spawn(async move { Input::ModelAnswered { request, answer: answer.await } }));
                 }
                 Effect::Agent(effect) => answers.extend(self.drive_agent(effect, &mut held)),
-                Effect::RunCall { action, call, .. } => self.run_call(action, call),
+                
+                Effect::RunCall { action, mut call, read_only } => {
+                    call.arguments = self.context.exact_arguments(&call);
+                    match self.context.check_placeholders(&call.name, &call.arguments, read_only) {
+                        Ok(()) => self.run_call(action, call),
+                        Err(advice) => answers
+                            .push(Input::CallReturned { action, result: CallResult::new(CallStatus::Failed, advice) }),
+                    }
+                }
                 Effect::Checkpoint(occasion) => self.take_checkpoint(occasion),
                 Effect::DriveCommand { adopt } => crate::command::drive(&self.context, adopt),
                 Effect::Reap { force } => {

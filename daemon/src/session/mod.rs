@@ -6,6 +6,7 @@
 
 mod actor;
 mod agent;
+mod arguments;
 mod birth;
 mod checkpoints;
 mod commit;
@@ -18,6 +19,7 @@ mod recovery;
 mod removal;
 mod residence;
 mod rewind;
+mod sandbox;
 mod tenancy;
 
 pub use actor::Actor;

@@ -54,7 +54,10 @@ fn model(context: &Context, settings: &Settings) -> Result<Model, ModelFailure> 
 
 fn masked(context: &Context, answer: Result<Reply, ModelFailure>) -> Result<Reply, ModelFailure> {
     match answer {
-        Ok(reply) => Ok(Reply { text: context.mask(&reply.text), reasoning: context.mask(&reply.reasoning), ..reply }),
+        Ok(mut reply) => {
+            context.conceal_arguments(&mut reply.calls);
+            Ok(Reply { text: context.mask(&reply.text), reasoning: context.mask(&reply.reasoning), ..reply })
+        }
         Err(failure) => Err(ModelFailure { message: context.mask(&failure.message), ..failure }),
     }
 }

@@ -77,6 +77,12 @@ pub(super) async fn open(
     }
     actor.tell(restarted);
     actor.resume_rewind();
+    let lacking = actor.context.environment().lacking().join(", ");
+    if actor.session.in_turn() && !lacking.is_empty() {
+        let text =
+            format!("Secrets do not outlive a reboot. These are unset until the user attaches or sends: {lacking}.");
+        actor.tell(Input::Notice { topic: "secrets", text, to_model: true });
+    }
     Ok(actor)
 }
 

@@ -10,7 +10,8 @@ use crate::error::{Error, Result};
 
 /// Gives how to start the agent, if one is wanted, and puts its name in place of the model's.
 pub(super) fn choose(config: &Config, options: &Options, settings: &mut Settings) -> Result<Option<Launch>> {
-    let Some(name) = &options.agent else { return Ok(None) };
+    let default = config.agent.as_ref().filter(|_| options.model.is_none() && options.base_url.is_none());
+    let Some(name) = options.agent.as_ref().or(default) else { return Ok(None) };
     let launch = Launch::resolve(name, &config.agents).map_err(|error| Error::invalid(&error, error.hint()))?;
     settings.model.clone_from(name);
     check(settings, options.model.is_some() || options.base_url.is_some())?;

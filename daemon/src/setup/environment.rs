@@ -1,27 +1,24 @@
 //! A session's environment, which comes from the client that created it.
 //!
-//! Secret values never reach the state directory. They live in memory, and in a private directory on
-//! tmpfs that outlives a crash of the daemon but not a reboot.
+//! Secret values never reach the state directory. They live in memory and in the session's vault.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder};
-use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 
-use grinta_policy::{Masker, is_secret_variable, secrets_in_environment};
+use grinta_policy::{Masker, Secret, is_secret_variable, secrets_in_environment};
 use nix::unistd::{User, geteuid};
 use serde::{Deserialize, Serialize};
 
+use super::Shelf;
+use crate::config::Credentials;
 use crate::error::{Error, Result};
-use crate::layout::{Layout, workspace_folder};
+use crate::layout::Layout;
 
 /// Linux would not start a program with more.
 const ENVIRONMENT_BYTES: usize = 2 << 20;
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const DEFAULT_UMASK: u32 = 0o022;
-const VAULT_VERSION: u32 = 1;
 
 /// These name things that belong to one login, and go stale with it.
 const CONNECTION_VARIABLES: [&str; 8] = [
@@ -41,13 +38,12 @@ pub struct Environment {
     variables: BTreeMap<String, String>,
     /// The secrets that it should have and does not.
     lacking: Vec<String>,
+    /// The variables that hold the model's key, which tools do not get.
+    withheld: BTreeSet<String>,
+    /// The keys that `grinta auth` has stored, by provider.
+    #[serde(skip)]
+    stored: BTreeMap<String, String>,
     umask: u32,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Vault {
-    version: u32,
-    environment: Environment,
 }
 
 impl Environment {
@@ -68,7 +64,34 @@ impl Environment {
         {
             variables.insert("HOME".to_owned(), user.dir.to_string_lossy().into_owned());
         }
-        Ok(Self { variables, lacking: Vec::new(), umask: umask.unwrap_or(DEFAULT_UMASK) & 0o777 })
+        Ok(Self { variables, umask: umask.unwrap_or(DEFAULT_UMASK) & 0o777, ..Self::default() }.with_stored_keys())
+    }
+
+    /// A damaged file is reported when a session is created, and must not keep an old one from running.
+    fn with_stored_keys(self) -> Self {
+        Self { stored: Credentials::load(&self).map(|stored| stored.keys).unwrap_or_default(), ..self }
+    }
+
+    /// What the model's client sees: a variable, or else the stored key that stands in for it.
+    pub fn for_model(&self, name: &str) -> Option<String> {
+        let stands_in =
+            |provider: &str| grinta_models::key_variable(provider) == Some(name) && !self.has_key_variable(provider);
+        let stored = || self.stored.iter().find(|(provider, _)| stands_in(provider)).map(|(_, key)| key.as_str());
+        self.get(name).or_else(stored).map(str::to_owned)
+    }
+
+    pub fn has_key_variable(&self, provider: &str) -> bool {
+        grinta_models::key_variables(provider).iter().any(|name| self.get(name).is_some())
+    }
+
+    /// Keeps the key of `model`'s provider from tools.
+    pub fn withhold_key(&mut self, model: &str) {
+        self.withheld.extend(grinta_models::key_variables(model).iter().map(|&name| name.to_owned()));
+    }
+
+    /// The secrets that a reboot took, which tools will miss.
+    pub fn lacking(&self) -> Vec<&str> {
+        self.lacking.iter().filter(|name| !self.withheld.contains(*name)).map(String::as_str).collect()
     }
 
     /// An empty variable counts as unset.
@@ -84,28 +107,34 @@ impl Environment {
         self.umask
     }
 
-    pub fn masker(&self) -> Masker {
-        Masker::new(secrets_in_environment(&self.variables))
+    pub fn secrets(&self) -> Vec<Secret> {
+        let stored = self.stored.iter().map(|(provider, key)| Secret::new(format!("{provider}-key"), key));
+        secrets_in_environment(&self.variables).into_iter().chain(stored).collect()
     }
 
     /// What a tool's process gets. `extra` wins.
     pub fn for_tools(&self, extra: &[(&str, &str)]) -> Vec<(OsString, OsString)> {
-        let own = self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let own = self.variables.iter().filter(|(name, _)| !self.withheld.contains(*name));
+        let own = own.map(|(name, value)| (name.as_str(), value.as_str()));
         let merged: BTreeMap<_, _> = own.chain(extra.iter().copied()).collect();
         merged.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
     }
 
-    pub fn without_secrets(&self) -> Self {
-        let (secret, variables): (BTreeMap<_, _>, _) =
-            self.variables.clone().into_iter().partition(|(name, value)| is_secret_variable(name, value));
-        Self { variables, lacking: secret.into_keys().collect(), umask: self.umask }
+    /// Also without any variable in which `masker` finds a secret under a harmless name.
+    pub fn without_secrets(&self, masker: &Masker) -> Self {
+        let is_secret = |(name, value): &(String, String)| {
+            !CONNECTION_VARIABLES.contains(&name.as_str())
+                && (is_secret_variable(name, value) || masker.mask(value) != *value)
+        };
+        let (secret, variables): (BTreeMap<_, _>, _) = self.variables.clone().into_iter().partition(is_secret);
+        Self { variables, lacking: secret.into_keys().collect(), stored: BTreeMap::new(), ..self.clone() }
     }
 
     /// With the caller's connection variables and keys, and any secret that is lacking. `None` if
     /// that changes nothing.
     pub fn refreshed(&self, caller: &Self) -> Option<Self> {
-        let keys = grinta_models::providers().filter_map(grinta_models::key_variable);
-        let mut new = self.clone();
+        let keys = grinta_models::providers().flat_map(grinta_models::key_variables).copied();
+        let mut new = self.clone().with_stored_keys();
         let names = CONNECTION_VARIABLES.into_iter().chain(keys).map(str::to_owned).chain(self.lacking.clone());
         for name in names {
             new.variables.extend(caller.get(&name).map(|value| (name, value.to_owned())));
@@ -114,41 +143,18 @@ impl Environment {
         (new != *self).then_some(new)
     }
 
-    /// Keeps it for the next daemon. Without that, a crash costs what a reboot does, so it is no error.
+    /// Keeps it for the next daemon.
     pub fn remember(&self, layout: &Layout, id: &str) {
-        let vault = serde_json::to_vec(&Vault { version: VAULT_VERSION, environment: self.clone() });
-        let written = self.vault(layout, id).and_then(|path| {
-            let draft = path.with_extension("new");
-            fs::write(&draft, vault?)?;
-            fs::rename(draft, path)
-        });
-        if let Err(error) = written {
-            tracing::warn!(session = id, %error, "the session's secrets will not outlive this daemon");
-        }
+        self.vault(layout, id).put(Shelf::Environment, self);
     }
 
     /// The whole environment, given the part that is in the journal.
     pub fn recall(&self, layout: &Layout, id: &str) -> Self {
-        let vault = self.vault(layout, id).and_then(fs::read).ok();
-        let vault = vault.and_then(|bytes| serde_json::from_slice::<Vault>(&bytes).ok());
-        vault.filter(|vault| vault.version == VAULT_VERSION).map_or_else(|| self.clone(), |vault| vault.environment)
+        self.vault(layout, id).get(Shelf::Environment).unwrap_or_else(|| self.clone()).with_stored_keys()
     }
 
     pub fn forget(&self, layout: &Layout, id: &str) {
-        let _ = self.vault(layout, id).and_then(fs::remove_file);
-    }
-
-    fn vault(&self, layout: &Layout, id: &str) -> io::Result<PathBuf> {
-        let uid = geteuid().as_raw();
-        let runtime = self.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|path| path.is_absolute() && path.is_dir());
-        let directory = runtime.unwrap_or_else(|| "/dev/shm".into()).join(format!("grinta-{uid}"));
-        DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
-        // Anyone can make a name in /dev/shm.
-        let found = fs::symlink_metadata(&directory)?;
-        if !found.is_dir() || found.uid() != uid || found.mode() & 0o077 != 0 {
-            return Err(io::Error::other(format!("{} is not private to this user", directory.display())));
-        }
-        Ok(directory.join(format!("{}-{id}", workspace_folder(&layout.root().to_string_lossy()))))
+        self.vault(layout, id).clear();
     }
 }
 

@@ -3,6 +3,8 @@
 pub mod agent;
 mod environment;
 mod prompt;
+mod secrets;
+mod vault;
 
 use std::path::{Path, PathBuf};
 
@@ -11,9 +13,11 @@ use grinta_engine::conversation::ToolSpec;
 use grinta_engine::{Driver, Limits, Settings, Spec};
 use grinta_models::Model;
 use grinta_policy::{Autonomy, Mode, Profile};
+pub use secrets::masker;
 use serde::{Deserialize, Serialize};
+pub use vault::{Shelf, Vault};
 
-use crate::config::Config;
+use crate::config::{Config, Credentials};
 use crate::error::{Error, Kind, Result};
 use crate::tools;
 
@@ -36,7 +40,9 @@ pub struct Options {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Setup {
+    /// With its secrets masked, at the JSON pointers in `concealed`.
     pub config: Config,
+    pub concealed: Vec<String>,
     /// Without its secrets.
     pub environment: Environment,
     pub system_prompt: String,
@@ -66,14 +72,15 @@ pub struct Prepared {
 
 /// Checks everything that can be checked before the session exists. For a `preview`, having no
 /// model is not an error.
-pub fn prepare(workspace: &str, environment: Environment, options: &Options, preview: bool) -> Result<Prepared> {
+pub fn prepare(workspace: &str, mut environment: Environment, options: &Options, preview: bool) -> Result<Prepared> {
     let workspace = canonical_workspace(workspace)?;
-    let config = Config::load(&environment)?;
     let mut notices = Vec::new();
+    let config = Config::load(&environment, &workspace, &mut notices)?;
+    Credentials::load(&environment)?;
     let mut settings = Settings {
-        mode: options.mode.unwrap_or_default(),
-        autonomy: options.autonomy.unwrap_or_default(),
-        profile: options.profile.unwrap_or_default(),
+        mode: options.mode.unwrap_or(config.policy.mode),
+        autonomy: options.autonomy.unwrap_or(config.policy.autonomy),
+        profile: options.profile.unwrap_or(config.policy.profile),
         ..Settings::default()
     };
 
@@ -81,19 +88,27 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
     let named = options.model.clone().or_else(|| config.model.name.clone());
     let chosen = named.map_or_else(
         || {
-            let choice = grinta_models::choose(&|name| environment.get(name).map(str::to_owned))?;
-            notices.push(format!("using {}, since {} is set", choice.name, choice.variable));
+            let choice = grinta_models::choose(&|name| environment.for_model(name))?;
+            let source = environment
+                .get(choice.variable)
+                .map_or("its key is stored".to_owned(), |_| format!("{} is set", choice.variable));
+            if agent.is_none() {
+                notices.push(format!("using {}, since {source}", choice.name));
+            }
             Ok(choice.name)
         },
         Ok,
     );
     match chosen {
-        _ if agent.is_some() => notices.clear(),
+        _ if agent.is_some() => {}
         Ok(name) => {
             // The config's URL is for the config's provider, and another's key must not go there.
             let provider = |name: &str| name.split('/').next().map(str::to_owned);
             let own_url = config.model.name.as_deref().is_none_or(|own| provider(own) == provider(&name));
             settings.base_url = options.base_url.clone().or_else(|| config.model.base_url.clone().filter(|_| own_url));
+            if !config.tools.pass_model_key {
+                environment.withhold_key(&name);
+            }
             settings.model = name;
             let model = model(&config, &settings, &workspace, &environment)?;
             model.check_cost_limit(options.max_cost_micros)?;
@@ -116,12 +131,15 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
         Some(_) => (Driver::Agent, String::new()),
         None => (Driver::Own, prompt::system_prompt(&config, &workspace, settings.mode, &mut notices)),
     };
+    let masker = masker(&config, &workspace, &environment);
+    let (stored, concealed) = config.concealed(&masker);
     let setup = Setup {
         agent,
-        system_prompt: environment.masker().mask(&system_prompt).into_owned(),
+        system_prompt: masker.mask(&system_prompt).into_owned(),
         tools: tools::offered(&config, &workspace, &environment)?,
-        environment: environment.without_secrets(),
-        config,
+        environment: environment.without_secrets(&masker),
+        config: stored,
+        concealed,
     };
     let spec = Spec {
         workspace: workspace.to_string_lossy().into_owned(),
@@ -139,7 +157,7 @@ pub fn prepare(workspace: &str, environment: Environment, options: &Options, pre
 
 pub fn model(config: &Config, settings: &Settings, workspace: &Path, environment: &Environment) -> Result<Model> {
     let config = config.model.for_model(&settings.model, settings.base_url.as_deref());
-    Ok(Model::new(&config, workspace, &|name| environment.get(name).map(str::to_owned))?)
+    Ok(Model::new(&config, workspace, &|name| environment.for_model(name))?)
 }
 
 pub fn canonical_workspace(path: &str) -> Result<PathBuf> {

@@ -16,6 +16,8 @@ pub struct Capture {
     dropped: u64,
     tail: String,
     spill: Option<Spill>,
+    /// Bytes were lost just before the next ones.
+    gap: Option<u64>,
 }
 
 impl Capture {
@@ -27,6 +29,7 @@ impl Capture {
             dropped: 0,
             tail: String::new(),
             spill: None,
+            gap: None,
         }
     }
 
@@ -37,6 +40,7 @@ impl Capture {
 
     /// Gives the text that this adds.
     pub fn push(&mut self, bytes: &[u8]) -> String {
+        let bytes = self.bridge(bytes);
         self.partial.append(&mut self.mask.push(bytes));
         let unfinished = self.partial.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
         let whole: Vec<_> = self.partial.drain(..self.partial.len() - unfinished).collect();
@@ -45,16 +49,26 @@ impl Capture {
 
     /// Bytes were lost before they got here.
     pub fn skip(&mut self, bytes: u64) {
+        *self.gap.get_or_insert(0) += bytes;
+    }
+
+    /// Counts a gap, along with the halves of any secret that it cut, and gives what is left of `next`.
+    fn bridge<'a>(&mut self, next: &'a [u8]) -> &'a [u8] {
+        let Some(lost) = self.gap.take() else { return next };
+        let (cut, rest) = self.mask.bridge(next);
+        let bytes = lost + cut as u64;
         self.finish();
         if let Some(spill) = &mut self.spill {
             spill.open([&self.head, &self.tail]);
             spill.write(&format!("\n[… {bytes} bytes dropped …]\n"));
         }
         self.dropped += bytes + std::mem::take(&mut self.tail).len() as u64;
+        rest
     }
 
     /// The stream has ended, so nothing is held back any longer.
     pub fn finish(&mut self) {
+        self.bridge(&[]);
         let mut rest = std::mem::take(&mut self.partial);
         rest.append(&mut self.mask.finish());
         self.keep(&rest);

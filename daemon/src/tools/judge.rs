@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use grinta_engine::conversation::ToolCall;
 use grinta_engine::{ActionId, Assessment, Judge, Settings};
-use grinta_policy::{Action, Level, Places, Policy};
+use grinta_policy::{Action, Level, Policy};
 
 use crate::session::Context;
 
@@ -30,7 +30,7 @@ impl Judging<'_> {
             reasons: verdict.reasons.iter().map(|reason| self.context.mask(reason)).collect(),
             grant: verdict.session_key.map(|key| blake3::hash(key.as_bytes()).to_hex()[..32].to_owned()),
             preview: None,
-            destructive: verdict.level >= Level::High,
+            destructive: verdict.level >= Level::High || verdict.writes && verdict.level > Level::ReadOnly,
             timeout_ms: timeout.as_millis() as u64,
         }
     }
@@ -43,9 +43,10 @@ impl Judge for Context {
             let offered: Vec<_> = offered.collect();
             return Err(format!("There is no tool called {:?}. The tools are: {}.", call.name, offered.join(", ")));
         };
-        let Settings { mode, autonomy, profile, .. } = *settings;
-        let policy =
-            Policy { mode, autonomy, profile, ..Policy::new(Places::new(&self.workspace, self.environment().home())) };
-        tool.assess(&call.arguments, &Judging { context: self, policy }).map_err(|complaint| self.mask(&complaint))
+        let (arguments, judging) =
+            (self.exact_arguments(call), Judging { context: self, policy: self.policy(settings) });
+        let assessment = tool.assess(&arguments, &judging).map_err(|complaint| self.mask(&complaint))?;
+        self.check_placeholders(&call.name, &arguments, assessment.is_read_only())?;
+        Ok(assessment)
     }
 }

@@ -32,6 +32,7 @@ pub(super) fn is_label_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 
+#[derive(Clone)]
 struct Form {
     bytes: Vec<u8>,
     label: String,
@@ -46,13 +47,13 @@ pub(super) struct Values {
 
 impl Default for Values {
     fn default() -> Self {
-        Self::new([])
+        Self { forms: Vec::new(), openings: [0; 256] }
     }
 }
 
 impl Values {
-    pub(super) fn new(secrets: impl IntoIterator<Item = Secret>) -> Self {
-        let mut forms = Vec::new();
+    pub(super) fn with(&self, secrets: impl IntoIterator<Item = Secret>) -> Self {
+        let mut forms = self.forms.clone();
         for secret in secrets {
             let value = secret.value.trim();
             if value.len() < MIN_VALUE_BYTES || is_stock_password(value.as_bytes()) {

@@ -25,6 +25,11 @@ pub use stream::MaskStream;
 const PLACEHOLDER_START: &str = "[masked:";
 const PLACEHOLDER_END: &str = "]";
 
+/// Whether `text` may hold a placeholder of any masker, even one that knew other values.
+pub fn may_hold_placeholder(text: &str) -> bool {
+    text.contains(PLACEHOLDER_START)
+}
+
 /// A value to hide, and the name that its placeholder shows.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret {
@@ -118,7 +123,12 @@ impl Masker {
     /// Values shorter than eight bytes, and stock passwords such as `postgres`, are left out: hiding them would
     /// garble ordinary text.
     pub fn new(secrets: impl IntoIterator<Item = Secret>) -> Self {
-        Self { known: Arc::new(known::Values::new(secrets)) }
+        Self::default().with(secrets)
+    }
+
+    /// A masker that knows these as well.
+    pub fn with(&self, secrets: impl IntoIterator<Item = Secret>) -> Self {
+        Self { known: Arc::new(self.known.with(secrets)) }
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {

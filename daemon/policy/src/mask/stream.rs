@@ -1,6 +1,10 @@
 //! Masking of output that arrives in chunks.
 
-use super::{Cursor, Masker, context::LOOKBEHIND_BYTES, replace};
+use super::{Cursor, Masker, context::LOOKBEHIND_BYTES, replace, run};
+
+/// After a gap, at most this much of the first word is dropped, and this many lines of base64.
+const CUT_WORD_BYTES: usize = 2048;
+const CUT_KEY_LINES: usize = 256;
 
 /// Masks one stream. It holds back only a tail that may yet turn out to be a secret.
 ///
@@ -43,6 +47,33 @@ impl MaskStream {
         let output: Vec<u8> = shown.copied().collect();
         self.written += output.len();
         output
+    }
+
+    /// Goes on after bytes were lost, as when output is dropped. A secret that the gap cuts can no longer be
+    /// recognised, so the bytes on both sides that could be part of one are dropped too. Returns how many of those
+    /// there are, and the rest of `next`, the first chunk after the gap, which is still to be pushed.
+    pub fn bridge<'a>(&mut self, next: &'a [u8]) -> (usize, &'a [u8]) {
+        let held = self.buffer.len() - self.written;
+        *self = Self::new(self.masker.clone());
+        let mut cut = run(next, CUT_WORD_BYTES, |byte| byte.is_ascii_graphic());
+        let line = run(next, CUT_WORD_BYTES, |byte| byte != b'\n');
+        if next[..line].trim_ascii_end().ends_with(b"-") {
+            cut = line;
+        }
+        // The lines of a private key, and the short one that ends it.
+        for (index, line) in next[cut..].split_inclusive(|&byte| byte == b'\n').take(CUT_KEY_LINES).enumerate() {
+            let text = line.trim_ascii_end();
+            let is_base64 =
+                text.len() <= 76 && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte));
+            if !is_base64 || (index == 0 && !text.is_empty()) {
+                break;
+            }
+            cut += line.len();
+            if index > 0 && text.len() < 64 {
+                break;
+            }
+        }
+        (held + cut, &next[cut..])
     }
 
     /// Whether anything is held back.

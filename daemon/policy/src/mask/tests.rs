@@ -122,6 +122,23 @@ fn a_quiet_terminal_gets_its_echo_but_not_the_secret() {
 }
 
 #[test]
+fn a_gap_inside_a_secret_shows_neither_half() {
+    for secret in [KEY.to_owned(), pem("\n")] {
+        for cut in 1..secret.len() {
+            let text = format!("a b\n{secret}\nc d\ne f\n");
+            let (head, tail) = text.as_bytes().split_at(4 + cut);
+            let mut stream = masker().stream();
+            let mut shown = stream.push(head);
+            let (dropped, tail) = stream.bridge(tail);
+            shown.extend(stream.push(tail).into_iter().chain(stream.finish()));
+            let shown = String::from_utf8_lossy(&shown);
+            assert!(dropped > 0 && shown.starts_with("a b\n") && shown.ends_with("c d\ne f\n"), "{shown}");
+            assert!(["k3y", "5b4a", "MIIE", "8cKj", "c2hv"].iter().all(|part| !shown.contains(part)), "{shown}");
+        }
+    }
+}
+
+#[test]
 fn an_endless_candidate_is_not_held_for_ever() {
     for opening in ["ghp_", "x://u:", "A_TOKEN=", &pem("\n")[..32]] {
         let mut stream = masker().stream();

@@ -154,8 +154,12 @@ pub async fn configure(daemon: &Arc<Daemon>, request: v1::ConfigureRequest) -> R
 
 pub async fn refresh(daemon: &Arc<Daemon>, request: v1::RefreshRequest) -> Result<Arc<Entry>> {
     let entry = daemon.directory.resolve(&request.session).await?;
-    // A session at rest runs nothing before the next Send, and is not worth a replay to look at.
-    if !entry.view().await?.summary.at_rest || session::is_awake(&entry) {
+    let summary = entry.view().await?.summary.clone();
+    if summary.reason == Some(grinta_engine::Reason::ModelError) && request.environment.is_some() {
+        let caller = environment(request.environment)?;
+        session::ask_with_lease(daemon, &entry, move |actor| actor.supply(&caller)).await?;
+    } else if !summary.at_rest || session::is_awake(&entry) {
+        // Any other session at rest runs nothing before the next Send, and is not worth a replay to look at.
         refresh_from(daemon, &entry, request.environment).await?;
     }
     Ok(entry)

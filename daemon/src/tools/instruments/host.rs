@@ -39,10 +39,18 @@ impl SessionHost {
         let mut label = context.mask(&launch.label);
         label.truncate(label.floor_char_boundary(LABEL_BYTES));
         let extra: Vec<_> = launch.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let argv = launch.command.iter().map(Into::into).collect();
+        let argv = match launch.kind {
+            Kind::Debugger | Kind::Lsp => {
+                context.confine(argv, &launch.directory).await.map_err(|error| Error::Failed(error.to_string()))?
+            }
+            // The user is asked about the one, and has configured the other.
+            Kind::Terminal(_) | Kind::Mcp => argv,
+        };
         let spawn = Spawn {
             owner: context.id().to_owned(),
             label,
-            argv: launch.command.iter().map(Into::into).collect(),
+            argv,
             env: environment.for_tools(&extra),
             cwd: launch.directory,
             umask: environment.umask(),

@@ -5,6 +5,7 @@ mod checkpoints;
 mod instruments;
 mod machine;
 mod model;
+mod sandbox;
 
 use std::fmt::Display;
 
@@ -54,12 +55,18 @@ pub async fn examine(
 ) -> Result<Vec<Check>> {
     let workspace = setup::canonical_workspace(workspace)?;
     let mut checks = Vec::new();
-    match Config::load(&environment) {
+    let mut notices = Vec::new();
+    match Config::load(&environment, &workspace, &mut notices) {
         Ok(_) if options.agent.is_some() => {
             checks.extend([Check::ok("config", "is valid"), agents::chosen(&workspace, &environment, options)]);
         }
         Ok(config) => {
             checks.push(Check::ok("config", "is valid"));
+            checks.extend(
+                notices.iter().map(|notice| Check::warning("trust", notice, "read it with `grinta trust --show`")),
+            );
+            checks
+                .push(sandbox::check(&workspace, &environment, options.profile.unwrap_or(config.policy.profile)).await);
             checks.extend(model::check(&config, &workspace, &environment, options).await);
             checks.extend(instruments::check(&config, &workspace, &environment));
             checks.push(agents::installed(&config, &workspace, &environment));
@@ -69,7 +76,8 @@ pub async fn examine(
     checks.push(machine::git(&environment));
     checks.push(tokio::task::block_in_place(|| machine::disk(daemon.layout.root())));
     checks.push(checkpoints::check(daemon).await);
-    let masker = environment.masker();
+    
+    let masker = grinta_policy::Masker::new(environment.secrets());
     checks.iter_mut().for_each(|check| check.detail = masker.mask(&check.detail).into_owned());
     Ok(checks)
 }

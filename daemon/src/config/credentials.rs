@@ -1,0 +1,63 @@
+//! The providers' keys that `grinta auth` has stored.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::file::File;
+use crate::error::{Error, Result};
+use crate::setup::Environment;
+
+const VERSION: u32 = 1;
+/// A longer key is refused.
+const MAX_KEY_BYTES: usize = 8 << 10;
+
+#[derive(Serialize, Deserialize)]
+pub struct Credentials {
+    version: u32,
+    /// By provider.
+    #[serde(default)]
+    pub keys: BTreeMap<String, String>,
+}
+
+impl Credentials {
+    pub fn path(environment: &Environment) -> Result<PathBuf> {
+        Ok(super::directory(environment)?.join("credentials.toml"))
+    }
+
+    pub fn load(environment: &Environment) -> Result<Self> {
+        let Some(file) = File::read(&Self::path(environment)?)? else {
+            return Ok(Self { version: VERSION, keys: BTreeMap::new() });
+        };
+        // The parser's own message could quote a key.
+        let stored: Self = toml::from_str(&file.text).map_err(|error| {
+            let message = format!("{}: the stored keys are damaged", file.place(error.span().unwrap_or(0..0).start));
+            Error::invalid(message, "correct the line, or delete the file and run `grinta auth PROVIDER` again")
+        })?;
+        if stored.version > VERSION {
+            let message = format!("{} is from a newer version", file.path.display());
+            return Err(Error::invalid(message, "upgrade Grinta; nothing has been touched"));
+        }
+        Ok(stored)
+    }
+
+    /// Stores a provider's key or, with `None`, forgets it.
+    pub fn set(environment: &Environment, provider: &str, key: Option<&str>) -> Result<()> {
+        static WRITER: Mutex<()> = Mutex::new(());
+        let key = key.map(|key| key.trim_start_matches('\u{feff}').trim());
+        let is_key = |key: &str| (1..=MAX_KEY_BYTES).contains(&key.len()) && key.bytes().all(|b| b.is_ascii_graphic());
+        if !key.is_none_or(is_key) {
+            let message = format!("a key is 1 to {MAX_KEY_BYTES} ASCII characters, with no space or line break inside");
+            return Err(Error::invalid(message, "copy it again, by itself"));
+        }
+        let _writing = WRITER.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut stored = Self::load(environment)?;
+        match key {
+            Some(key) => stored.keys.insert(provider.to_owned(), key.to_owned()),
+            None => stored.keys.remove(provider),
+        };
+        File { path: Self::path(environment)?, text: toml::to_string(&stored).expect("keys are plain text") }.write()
+    }
+}

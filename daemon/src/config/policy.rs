@@ -1,0 +1,49 @@
+//! The `[policy]` and `[sandbox]` tables, and the [`Policy`] that they make.
+
+use std::path::{Path, PathBuf};
+
+use grinta_engine::Settings;
+use grinta_policy::{Autonomy, Mode, Places, Policy, Profile, Rule, Rules};
+use serde::{Deserialize, Serialize};
+
+use super::{Config, Credentials};
+use crate::layout::Layout;
+use crate::setup::Environment;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PolicyConfig {
+    pub mode: Mode,
+    pub autonomy: Autonomy,
+    pub profile: Profile,
+    pub allow: Vec<Rule>,
+    pub ask: Vec<Rule>,
+    pub deny: Vec<Rule>,
+}
+
+/// Further paths for `sandboxed_local`, absolute or relative to the workspace.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxConfig {
+    pub writable: Vec<PathBuf>,
+    pub hidden: Vec<PathBuf>,
+}
+
+impl Config {
+    pub fn policy(&self, settings: &Settings, places: Places) -> Policy {
+        let PolicyConfig { allow, ask, deny, .. } = self.policy.clone();
+        let Settings { mode, autonomy, profile, .. } = *settings;
+        Policy { mode, autonomy, profile, rules: Rules { allow, ask, deny }, allowances: self.hardened, places }
+    }
+}
+
+pub fn places(workspace: &Path, environment: &Environment, layout: &Layout) -> Places {
+    let mut places = Places::new(workspace, environment.home());
+    let own_temp = environment.get("TMPDIR").map(PathBuf::from).filter(|path| path.is_absolute());
+    // Scratch space is free to wipe, so it must not take in the home.
+    let own_temp = own_temp.filter(|temp| places.home.as_ref().is_none_or(|home| !home.starts_with(temp)));
+    places.temp.splice(..0, own_temp);
+    places.private = vec![layout.root().to_owned(), environment.vault_directory()];
+    places.private.extend(Credentials::path(environment));
+    places
+}

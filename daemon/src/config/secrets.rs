@@ -1,0 +1,68 @@
+//! Credentials that are written in the config, such as an MCP server's token. A journal holds the config without them.
+
+use grinta_policy::{Masker, Secret, secrets_in_environment};
+use serde_json::Value;
+
+use super::Config;
+
+impl Config {
+    /// The secret-looking values of its `env` and `headers` tables, and the passwords of its URLs.
+    pub fn secrets(&self) -> Vec<Secret> {
+        let mut named = Vec::new();
+        visit(&mut self.to_value(), "", &mut |pointer, text| {
+            let name = pointer.rsplit('/').next().unwrap_or_default().to_ascii_uppercase();
+            match name.ends_with("AUTHORIZATION") {
+                _ if text.contains("${") => {}
+                true => named.push(("AUTH".to_owned(), text.rsplit(' ').next().unwrap_or_default().to_owned())),
+                false => named.push((name, text.clone())),
+            }
+        });
+        secrets_in_environment(named)
+    }
+
+    /// A copy that is fit to store, and where in it something was masked.
+    pub fn concealed(&self, masker: &Masker) -> (Self, Vec<String>) {
+        let (mut value, mut pointers) = (self.to_value(), Vec::new());
+        visit(&mut value, "", &mut |pointer, text| {
+            let masked = masker.mask(text).into_owned();
+            if masked != *text {
+                *text = masked;
+                pointers.push(pointer.to_owned());
+            }
+        });
+        (serde_json::from_value(value).expect("a placeholder fits wherever a secret does"), pointers)
+    }
+
+    /// Takes back what [`Self::concealed`] masked, from the config as it is `now`. What is gone there stays masked.
+    pub fn reveal(&mut self, pointers: &[String], now: &Self) {
+        let (mut value, now) = (self.to_value(), now.to_value());
+        for pointer in pointers {
+            if let (Some(masked), Some(real)) = (value.pointer_mut(pointer), now.pointer(pointer)) {
+                masked.clone_from(real);
+            }
+        }
+        if let Ok(revealed) = serde_json::from_value(value) {
+            *self = revealed;
+        }
+    }
+
+    fn to_value(&self) -> Value {
+        serde_json::to_value(self).expect("a config is plain data")
+    }
+}
+
+/// Calls `each` with every string and its JSON pointer.
+pub fn visit(value: &mut Value, pointer: &str, each: &mut impl FnMut(&str, &mut String)) {
+    match value {
+        Value::String(text) => each(pointer, text),
+        Value::Array(items) => {
+            items.iter_mut().enumerate().for_each(|(index, item)| visit(item, &format!("{pointer}/{index}"), each));
+        }
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                visit(field, &format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")), each);
+            }
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}

@@ -1,0 +1,26 @@
+//! Everything that a session knows to be secret.
+
+use std::fs;
+use std::path::Path;
+
+use grinta_policy::{Masker, Secret, secrets_in_dotenv};
+
+use super::Environment;
+use crate::config::Config;
+
+/// In the workspace's root. Other such files are masked by the shape of their lines alone.
+const DOTENV_FILES: [&str; 7] =
+    [".env", ".env.local", ".env.development", ".env.development.local", ".env.staging", ".env.production", ".envrc"];
+/// A larger one is passed over.
+const MAX_DOTENV_BYTES: u64 = 256 << 10;
+
+pub fn masker(config: &Config, workspace: &Path, environment: &Environment) -> Masker {
+    let in_files = DOTENV_FILES.iter().flat_map(|name| dotenv(&workspace.join(name)));
+    Masker::new(environment.secrets().into_iter().chain(config.secrets()).chain(in_files))
+}
+
+fn dotenv(path: &Path) -> Vec<Secret> {
+    let is_fit = fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() <= MAX_DOTENV_BYTES);
+    let bytes = if is_fit { fs::read(path).unwrap_or_default() } else { Vec::new() };
+    secrets_in_dotenv(&String::from_utf8_lossy(&bytes))
+}

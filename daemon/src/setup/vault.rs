@@ -1,0 +1,98 @@
+//! What a session must keep out of the state directory.
+//!
+//! It lies in a private directory on tmpfs, which outlives a crash of the daemon but not a reboot.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use nix::unistd::geteuid;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Environment;
+use crate::layout::{Layout, workspace_folder};
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Shelf {
+    Environment,
+    /// The exact arguments of the calls that the journal holds masked.
+    Arguments,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    version: u32,
+    content: T,
+}
+
+pub struct Vault {
+    directory: PathBuf,
+    temp: PathBuf,
+    /// Tells the session from those of other state directories too.
+    name: String,
+}
+
+impl Environment {
+    /// Shared by all of the user's sessions.
+    pub fn vault_directory(&self) -> PathBuf {
+        let runtime = self.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|path| path.is_absolute() && path.is_dir());
+        runtime.unwrap_or_else(|| "/dev/shm".into()).join(format!("grinta-{}", geteuid()))
+    }
+
+    pub fn vault(&self, layout: &Layout, id: &str) -> Vault {
+        let name = format!("{}-{id}", workspace_folder(&layout.root().to_string_lossy()));
+        let temp = self.get("TMPDIR").map(PathBuf::from).filter(|path| path.is_absolute());
+        Vault { directory: self.vault_directory(), temp: temp.unwrap_or_else(|| "/tmp".into()), name }
+    }
+}
+
+impl Vault {
+    /// A failure is no error: a crash of the daemon then costs what a reboot does.
+    pub fn put(&self, shelf: Shelf, content: &impl Serialize) {
+        let written = self.path(shelf).and_then(|path| {
+            let draft = path.with_extension("new");
+            fs::write(&draft, serde_json::to_vec(&Stored { version: VERSION, content })?)?;
+            fs::rename(draft, path)
+        });
+        if let Err(error) = written {
+            tracing::warn!(vault = self.name, %error, "the session's secrets will not outlive this daemon");
+        }
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, shelf: Shelf) -> Option<T> {
+        let stored: Stored<T> = serde_json::from_slice(&self.path(shelf).and_then(fs::read).ok()?).ok()?;
+        (stored.version == VERSION).then_some(stored.content)
+    }
+
+    /// What a sandbox shows as `/tmp`. It is on disk, since builds fill it.
+    pub fn scratch(&self) -> io::Result<PathBuf> {
+        let path = self.temp.join(format!("grinta-{}-{}", geteuid(), self.name));
+        make_private(&path).map(|()| path)
+    }
+
+    pub fn clear(&self) {
+        for shelf in [Shelf::Environment, Shelf::Arguments] {
+            let _ = self.path(shelf).and_then(fs::remove_file);
+        }
+        let _ = self.scratch().and_then(fs::remove_dir_all);
+    }
+
+    fn path(&self, shelf: Shelf) -> io::Result<PathBuf> {
+        make_private(&self.directory)?;
+        Ok(self.directory.join(format!("{}.{shelf:?}", self.name).to_lowercase()))
+    }
+}
+
+/// Anyone can make a name in `/dev/shm` or `/tmp`, so one that is there already is checked.
+fn make_private(directory: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    let found = fs::symlink_metadata(directory)?;
+    if !found.is_dir() || found.uid() != geteuid().as_raw() || found.mode() & 0o077 != 0 {
+        return Err(io::Error::other(format!("{} is not private to this user", directory.display())));
+    }
+    Ok(())
+}

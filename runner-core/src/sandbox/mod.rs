@@ -1,0 +1,102 @@
+//! Confines commands with bubblewrap.
+//!
+//! A [`Sandbox`] exists only once a command has really run in it, so nothing can fall back to running unconfined.
+
+mod mounts;
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use nix::unistd::{AccessFlags, access};
+
+/// A probe that takes longer has failed. It needs a few milliseconds.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// What confined commands may reach. Everything that is not named is readable and not writable.
+#[derive(Clone, Debug, Default)]
+pub struct Confinement {
+    /// Writable, but for git's hooks and config.
+    pub workspace: PathBuf,
+    /// Appears as `/tmp`.
+    pub temp: PathBuf,
+    pub writable: Vec<PathBuf>,
+    /// Stay visible and read-only, even in the workspace or under `/tmp`.
+    pub read_only: Vec<PathBuf>,
+    /// Appear empty.
+    pub hidden: Vec<PathBuf>,
+    pub network: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    bubblewrap: PathBuf,
+    confinement: Confinement,
+    /// Found once: a confined command can rewrite the files that lead to them.
+    git_directories: Vec<PathBuf>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SandboxError {
+    #[error("bubblewrap (`bwrap`) is not on PATH")]
+    Missing,
+    #[error("{} is installed but cannot start a sandbox here: {cause}", program.display())]
+    Blocked { program: PathBuf, cause: String },
+}
+
+impl SandboxError {
+    pub fn remedy(&self) -> &'static str {
+        match self {
+            Self::Missing => "install the bubblewrap package",
+            Self::Blocked { cause, .. } if cause.contains("uid map") || cause.contains("RTM_NEWADDR") => {
+                "AppArmor forbids it user namespaces, as Ubuntu does from 24.04; give bwrap a profile with `userns,`"
+            }
+            Self::Blocked { .. } => "allow unprivileged user namespaces, which containers often forbid",
+        }
+    }
+}
+
+impl Sandbox {
+    /// Finds bubblewrap on `search_path` and runs an empty command under `confinement`.
+    pub async fn probe(confinement: Confinement, search_path: &OsStr) -> Result<Self, SandboxError> {
+        // A repository must not supply the program that confines it.
+        let bubblewrap = std::env::split_paths(search_path)
+            .filter(|directory| directory.is_absolute() && !directory.starts_with(&confinement.workspace))
+            .map(|directory| directory.join("bwrap"))
+            .find(|program| access(program, AccessFlags::X_OK).is_ok())
+            .ok_or(SandboxError::Missing)?;
+        let git_directories = mounts::git_directories(&confinement.workspace);
+        let sandbox = Self { bubblewrap, confinement, git_directories };
+
+        let argv = sandbox.wrap(["/bin/sh", "-c", ":"].map(OsString::from).into(), &sandbox.confinement.workspace);
+        let mut command = tokio::process::Command::new(&argv[0]);
+        command.args(&argv[1..]).env_clear().stdin(Stdio::null()).kill_on_drop(true);
+        let cause = match tokio::time::timeout(PROBE_TIMEOUT, command.output()).await {
+            Ok(Ok(output)) if output.status.success() => return Ok(sandbox),
+            Ok(Ok(output)) => {
+                let stderr = String::from_utf8_lossy(&output.stderr);
+                stderr.lines().next().map_or_else(|| output.status.to_string(), str::to_owned)
+            }
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => format!("it did not finish in {} s", PROBE_TIMEOUT.as_secs()),
+        };
+        Err(SandboxError::Blocked { program: sandbox.bubblewrap, cause })
+    }
+
+    /// The command line that runs `argv` confined, in `cwd`. The environment passes through, off the command line.
+    ///
+    /// Bubblewrap exits with the command. Its own first process stays for as long as a background job does.
+    pub fn wrap(&self, argv: Vec<OsString>, cwd: &Path) -> Vec<OsString> {
+        // Root would otherwise keep the capability to undo the mounts.
+        let options = "--unshare-all --cap-drop ALL --ro-bind / / --dev /dev --proc /proc \
+            --setenv TMPDIR /tmp --setenv XDG_CACHE_HOME /tmp/.cache";
+        let mut wrapped = vec![self.bubblewrap.clone().into_os_string()];
+        wrapped.extend(options.split(' ').map(OsString::from));
+        wrapped.extend(self.confinement.network.then(|| "--share-net".into()));
+        wrapped.extend(mounts::arguments(&self.confinement, &self.git_directories));
+        wrapped.extend(["--chdir".into(), cwd.into(), "--".into()]);
+        wrapped.extend(argv);
+        wrapped
+    }
+}

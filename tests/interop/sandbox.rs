@@ -1,0 +1,126 @@
+//! `sandboxed_local` under real bubblewrap. Commands are in a script, so that the sandbox and not the policy stops them.
+
+use std::net::TcpListener;
+
+use grinta_harness::model::Reply;
+use grinta_harness::{World, installed, world};
+use serde_json::json;
+
+fn sandboxed_world(config: &str) -> World {
+    let world = world!();
+    let programs = installed("bubblewrap/bin/bwrap");
+    world.set_env(
+        "PATH",
+        format!("{}:{}/bin:/usr/bin:/bin", programs.parent().unwrap().display(), world.home.display()),
+    );
+    world.set_env("G", &world.grinta);
+    world.config(&format!("[policy]\nprofile = 'sandboxed_local'\n{config}"));
+    world
+}
+
+/// Runs each attempt as a call of one session, and asserts which of them succeed.
+#[track_caller]
+fn check(world: &World, attempts: &[(&str, bool)]) {
+    let mut reply = Reply::empty();
+    for (number, (script, _)) in attempts.iter().enumerate() {
+        world.write(format!("attempts/{number}"), script);
+        reply = reply.and_shell(format!("bash -e attempts/{number}"));
+    }
+    let model = world.script([reply, Reply::text("done"), Reply::text("done"), Reply::text("done")]);
+    world.grinta(["run", "task"]).ok();
+    let request = model.request(1);
+    assert_eq!(request.results().len(), attempts.len());
+    for ((script, succeeds), result) in attempts.iter().zip(request.results()) {
+        assert!(result.text.contains("[exit code "), "{script} did not run: {}", result.text);
+        assert_eq!(result.text.contains("[exit code 0]"), *succeeds, "{script}: {}", result.text);
+    }
+}
+
+const COMMIT: &str = "git -c user.name=n -c user.email=n@example.com commit -q --allow-empty -m x";
+
+#[test]
+fn only_the_workspace_and_a_private_temp_are_writable() {
+    let world = sandboxed_world("[sandbox]\nwritable = ['~/cache']\n");
+    world.sh("git init -q . && mkdir ~/cache && touch .grinta.toml").ok();
+    world.write_program(world.home.join("bin/toolchain"), "#!/bin/sh\n");
+    let name = format!("/tmp/{}-private", world.root().file_name().unwrap().display());
+    check(
+        &world,
+        &[
+            ("touch made ~/cache/made", true),
+            (COMMIT, true),
+            ("toolchain", true),
+            (&format!("touch {name}"), true),
+            (&format!("test -e {name}"), true),
+            ("touch ~/made", false),
+            ("test -w /usr", false),
+            ("touch .git/hooks/pre-commit", false),
+            ("git config core.pager x", false),
+            ("mv .git .git-old", false),
+            ("echo x > .grinta.toml", false),
+            ("mount -o remount,rw ~ && touch ~/made", false),
+        ],
+    );
+    assert!(world.path("made").exists() && world.home.join("cache/made").exists());
+    assert!(!world.home.join("made").exists() && !world.path(name).exists());
+}
+
+#[test]
+fn credentials_grinta_and_other_processes_are_out_of_sight() {
+    let mut world = sandboxed_world("");
+    world.state_dir = world.home.join(".local/state/grinta");
+    for path in [".ssh/id_ed25519", ".netrc", "notes"] {
+        world.write(world.home.join(path), "content");
+    }
+    let daemon = world.serve();
+    check(
+        &world,
+        &[
+            ("grep content ~/notes", true),
+            ("grep content ~/.ssh/id_ed25519", false),
+            ("grep content ~/.netrc", false),
+            ("test -e ~/.config/grinta/config.toml", false),
+            ("test -n \"$(ls -A \"$GRINTA_STATE_DIR\")\"", false),
+            ("test -n \"$(ls -A \"$XDG_RUNTIME_DIR\")\"", false),
+            (&format!("grep -q grintad /proc/{}/cmdline", daemon.pid), false),
+        ],
+    );
+}
+
+#[test]
+fn there_is_no_network_unless_the_config_allows_it() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let connect = format!("exec 3<>/dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port());
+    check(&sandboxed_world(""), &[(&connect, false)]);
+    check(&sandboxed_world("[hardened]\nallow_network = true\n"), &[(&connect, true)]);
+}
+
+#[test]
+fn a_linked_worktree_can_commit_but_not_plant_a_hook() {
+    let mut world = sandboxed_world("");
+    world.sh(&format!("git init -q . && {COMMIT} && git worktree add -q ../linked")).ok();
+    let hook = format!("touch {}/.git/hooks/pre-commit", world.workspace.display());
+    world.workspace = world.root().join("linked");
+    check(&world, &[(COMMIT, true), (&hook, false), ("echo 'gitdir: /' > .git", false)]);
+}
+
+#[test]
+fn a_job_in_the_sandbox_outlives_its_call_and_is_reaped_after_a_crash() {
+    let world = sandboxed_world("[hardened]\nallow_background = true\n");
+    let _model = world.script([Reply::shell("setsid sleep 300 & echo started"), Reply::text("done")]);
+    let mut daemon = world.serve();
+    world.grinta(["run", "--keep-alive", "task"]).ok();
+    let job = world.wait_for_process("sleep 300");
+    daemon.kill();
+    daemon.wait();
+    assert!(job.is_alive());
+    world.grintad(["reap-lineage"]).ok();
+    assert!(!job.is_alive());
+}
+
+#[test]
+fn a_terminal_is_not_sandboxed_so_the_user_is_told_and_asked() {
+    let world = sandboxed_world("");
+    let _model = world.script([Reply::call("terminal", json!({"action": "open", "command": "cat"}))]);
+    world.grinta(["run", "--autonomy", "full", "task"]).run().exits(3).stderr_has("outside the sandbox");
+}
