@@ -58,23 +58,3 @@ fn set(text: &mut String, table: Option<&str>, key: &str, value: Option<&str>) {
     };
     text.replace_range(range, &replacement);
 }
-
-#[cfg(test)]
-mod tests {
-    use super::set;
-
-    #[test]
-    fn only_the_key_changes() {
-        for (before, value, after) in [
-            ("", Some("a/b"), "[model]\nname = \"a/b\"\n"),
-            ("# mine\r\n[tools]", Some("a/b"), "# mine\r\n[tools]\r\n[model]\r\nname = \"a/b\"\r\n"),
-            ("\u{feff}[model] # x\n[tools]\n", Some("a/b"), "\u{feff}[model] # x\nname = \"a/b\"\n[tools]\n"),
-            ("model.name = 'old' # why\n", Some("a/b"), "model.name = \"a/b\" # why\n"),
-            ("[model]\nname = 'old'\n# kept\n", None, "[model]\n# kept\n"),
-        ] {
-            let mut text = before.to_owned();
-            set(&mut text, Some("model"), "name", value);
-            assert_eq!(text, after);
-        }
-    }
-}

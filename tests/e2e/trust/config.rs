@@ -2,6 +2,8 @@
 
 use grinta_harness::model::{ModelServer, Reply};
 use grinta_harness::world;
+use grinta_proto::v1::trust_client::TrustClient;
+use grinta_proto::v1::{Environment, SetDefaultRequest};
 
 use super::verdict;
 
@@ -46,4 +48,26 @@ fn a_named_config_is_found_from_the_callers_directory_and_must_exist() {
     world.grinta(["risk", "ls"]).run().exits(2).stderr_has("strict.toml, which does not exist");
     world.write("strict.toml", "[policy]\nmode = 'plan'");
     assert_eq!(verdict(&world, &[], "make"), "ordinary refuse");
+}
+
+#[test]
+fn setting_the_default_model_changes_only_its_key() {
+    let world = world!();
+    let _daemon = world.serve();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let mut trust = TrustClient::new(runtime.block_on(world.endpoint().connect()).unwrap());
+    let environment =
+        Environment { variables: [("HOME".into(), world.home.display().to_string())].into(), umask: None };
+    for (before, after) in [
+        ("", "[model]\nname = \"a/b\"\n"),
+        ("# mine\r\n[tools]", "# mine\r\n[tools]\r\n[model]\r\nname = \"a/b\"\r\n"),
+        ("\u{feff}[model] # x\n[tools]\n", "\u{feff}[model] # x\nname = \"a/b\"\n[tools]\n"),
+        ("agent = 'codex'\nmodel.name = 'old' # why\n", "model.name = \"a/b\" # why\n"),
+        ("[model]\nbase_url = 'http://old'\n# kept\n", "[model]\nname = \"a/b\"\n# kept\n"),
+    ] {
+        world.write(world.config_path(), before);
+        let (environment, model) = (Some(environment.clone()), Some("a/b".to_owned()));
+        runtime.block_on(trust.set_default(SetDefaultRequest { environment, model, ..Default::default() })).unwrap();
+        assert_eq!(world.read(world.config_path()), after);
+    }
 }

@@ -3,6 +3,7 @@
 mod approvals;
 mod config;
 mod keys;
+mod limits;
 mod project;
 mod risk;
 mod secrets;
