@@ -5,5 +5,5 @@ mod agents;
 mod checkpoints;
 mod file_tools;
 mod instruments;
-mod tui;
 mod trust;
+mod tui;

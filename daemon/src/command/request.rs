@@ -1,6 +1,7 @@
 //! Checks a request for a plain command, which needs no model and no tools.
 
 use grinta_engine::{Command, Driver, Spec};
+use grinta_policy::Masker;
 use grinta_proto::v1;
 
 use super::Size;
@@ -33,13 +34,14 @@ impl Launch {
 
     /// The command as it would be typed. Secrets are masked before quoting can disguise them.
     pub fn line(&self, environment: &Environment) -> String {
-        let masker = environment.masker();
+        let masker = Masker::new(environment.secrets());
         let words: Vec<_> = self.argv.iter().map(|word| masker.mask(word)).collect();
         shlex::try_join(words.iter().map(AsRef::as_ref)).expect("a NUL was refused")
     }
 
     pub fn prepare(&self, workspace: &str, environment: Environment, keep_alive: bool) -> Result<Prepared> {
-        let setup = Setup { environment: environment.without_secrets(), ..Setup::default() };
+        let masker = Masker::new(environment.secrets());
+        let setup = Setup { environment: environment.without_secrets(&masker), ..Setup::default() };
         let spec = Spec {
             workspace: setup::canonical_workspace(workspace)?.to_string_lossy().into_owned(),
             driver: Driver::Command(Command { writes: self.writes }),

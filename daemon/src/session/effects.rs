@@ -53,7 +53,7 @@ impl Actor {
                         Some(self.spawn(async move { Input::ModelAnswered { request, answer: answer.await } }));
                 }
                 Effect::Agent(effect) => answers.extend(self.drive_agent(effect, &mut held)),
-                
+
                 Effect::RunCall { action, mut call, read_only } => {
                     call.arguments = self.context.exact_arguments(&call);
                     match self.context.check_placeholders(&call.name, &call.arguments, read_only) {

@@ -76,7 +76,7 @@ pub async fn examine(
     checks.push(machine::git(&environment));
     checks.push(tokio::task::block_in_place(|| machine::disk(daemon.layout.root())));
     checks.push(checkpoints::check(daemon).await);
-    
+
     let masker = grinta_policy::Masker::new(environment.secrets());
     checks.iter_mut().for_each(|check| check.detail = masker.mask(&check.detail).into_owned());
     Ok(checks)
