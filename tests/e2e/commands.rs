@@ -1,6 +1,7 @@
 //! The commands that name, watch, end and delete sessions.
 
 use grinta_harness::model::Reply;
+use grinta_harness::rustix::termios::LocalModes;
 use grinta_harness::world;
 use serde_json::json;
 
@@ -120,4 +121,19 @@ fn cancelling_one_call_lets_the_turn_go_on() {
 
     session.wait().exits(0).stdout_has("done");
     assert!(!call.is_alive());
+}
+
+#[test]
+fn a_typed_key_is_not_echoed_and_the_echo_comes_back() {
+    let world = world!();
+    let model = world.script([Reply::text("done")]);
+    for (keys, code) in [("\x03", 130), ("a-typed-key\r", 0)] {
+        let mut terminal = world.grinta(["auth", "openai"]).terminal(24, 80);
+        terminal.wait_for("Key for openai:");
+        terminal.send(keys);
+        assert_eq!(terminal.wait(), code, "{}", terminal.text());
+        assert!(!terminal.text().contains("a-typed-key") && terminal.termios().local_modes.contains(LocalModes::ECHO));
+    }
+    world.grinta(["run", "--model", "openai/m", "--base-url", &model.url(), "task"]).ok();
+    assert_eq!(model.request(0).key(), Some("a-typed-key"));
 }

@@ -2,8 +2,16 @@
 
 mod agent_loop;
 mod agents;
+mod bad_input;
 mod checkpoints;
+mod commands;
+mod daemon;
 mod file_tools;
+mod help;
 mod instruments;
+mod main_job;
+mod run;
+mod shell;
+mod shutdown;
 mod trust;
 mod tui;

@@ -1,7 +1,10 @@
 //! Suites that drive real outside programs. `tests/interop/run` installs them and runs these.
 
 mod agents;
+mod git;
+mod grpc;
 mod https;
+mod installs;
 mod instruments;
 mod llama;
 mod sandbox;
