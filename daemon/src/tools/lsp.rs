@@ -59,7 +59,6 @@ impl Tool for Lsp {
 
 /// Runs an edit, and adds the errors that it brought to its result. With no server running for the file, this
 /// waits for nothing. The edit itself is never cancelled here.
-#[expect(dead_code, reason = "no tool edits yet")]
 pub(super) async fn diagnosed(
     call: &Call,
     path: &Path,

@@ -75,7 +75,7 @@ impl Tool for Terminal {
 fn assess_input(request: &Request, judging: &Judging, timeout: Duration) -> Result<Assessment, Complaint> {
     let typing = judging.context.instruments.terminals.preview(request).map_err(|error| error.to_string())?;
     let keys = request.keys.iter().flatten().map(|key| format!(" <{key}>"));
-    let title: String = [format!("send {}", typing.text.trim_end())].into_iter().chain(keys).collect();
+    let title: String = [format!("send {}", typing.text).trim_end().to_owned()].into_iter().chain(keys).collect();
     // To the policy, an editing key marks a line that cannot be read.
     let text = if typing.blind { format!("{}\t", typing.text) } else { typing.text };
     let action = Action::TerminalInput { text: &text, cwd: typing.directory.as_deref(), shell: typing.shell };

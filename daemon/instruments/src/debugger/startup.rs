@@ -39,10 +39,16 @@ pub(super) async fn start(
     };
     steps.announce(&format!("spawning {}", adapter.name));
     let target = request.program.as_ref().map(|program| surroundings.shorten(program)).or(request.module.clone());
+    let mut command = surroundings.resolve(&adapter.command).map_err(unstarted)?;
+    if adapter.dialect == Dialect::Gdb {
+        // With the symbols loaded, breakpoints that come before `launch` are bound at once.
+        command
+            .extend(request.program.iter().map(|program| surroundings.workspace.join(program).display().to_string()));
+    }
     let launch = Launch {
         kind: Kind::Debugger,
         label: format!("debug session ({} on {})", adapter.name, target.unwrap_or_default()),
-        command: surroundings.resolve(&adapter.command).map_err(unstarted)?,
+        command,
         directory: surroundings.workspace.clone(),
         variables: Vec::new(),
     };
@@ -85,8 +91,7 @@ fn greeting(adapter: &Adapter) -> Value {
 async fn configure(run: &Run, steps: &Steps<'_>, request: &Request, arguments: Value) -> Result<String, Error> {
     let client = &run.client;
     if run.dialect == Dialect::Gdb {
-        // Some versions run the program as soon as they get `launch`.
-        run.set_breakpoints(steps.host, request.breakpoints()).await?;
+        return configure_gdb(run, steps, request, arguments).await;
     }
     steps.announce("launch");
     // An adapter may answer this at once, only after `configurationDone`, or with an error in place of its event.
@@ -107,4 +112,17 @@ async fn configure(run: &Run, steps: &Steps<'_>, request: &Request, arguments: V
         Ok(breakpoints)
     };
     Ok(tokio::try_join!(biased; launched, configured)?.1)
+}
+
+/// GDB 15 runs the program as soon as it gets `launch`, and then refuses `configurationDone`. Later versions wait for
+/// it. So the breakpoints go first, and only the answer to `launch` counts.
+async fn configure_gdb(run: &Run, steps: &Steps<'_>, request: &Request, arguments: Value) -> Result<String, Error> {
+    steps.announce("waiting for the initialized event");
+    run.client.until(|state| state.initialized).await?;
+    let breakpoints = run.set_breakpoints(steps.host, request.breakpoints()).await?;
+    steps.announce("launch");
+    let launched = run.client.request("launch", arguments);
+    steps.announce("configurationDone");
+    let _ = run.client.request("configurationDone", json!({})).await;
+    launched.await.map(|_| breakpoints)
 }

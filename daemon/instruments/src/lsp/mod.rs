@@ -60,11 +60,21 @@ impl LanguageServers {
     pub async fn run(&self, host: &dyn Host, request: &Request) -> Result<String, Error> {
         let view = View { surroundings: host.surroundings(), masker: host.masker() };
         let path = view.surroundings.workspace.join(&request.path);
-        let server = self.start_for(host, &path).await?;
+        // A question changes nothing, so one that finds its server dead is simply put to a new one.
+        if let Some(server) = self.running_for(&path) {
+            match self.ask(&server, &view, &path, request).await {
+                Err(Error::Failed(_)) if server.client.channel.is_broken() => {}
+                answer => return answer,
+            }
+        }
+        self.ask(&self.start_for(host, &path).await?, &view, &path, request).await
+    }
+
+    async fn ask(&self, server: &Arc<Server>, view: &View, path: &Path, request: &Request) -> Result<String, Error> {
         let late = |_| Err(Error::TimedOut(format!("it gave no answer in {} s", ANSWER_TIMEOUT.as_secs())));
-        match timeout(ANSWER_TIMEOUT, ask(&server, &view, &path, request)).await.unwrap_or_else(late) {
+        match timeout(ANSWER_TIMEOUT, answer(server, view, path, request)).await.unwrap_or_else(late) {
             Err(error) if server.client.channel.is_broken() || matches!(error, Error::TimedOut(_)) => {
-                lock(&self.running).retain(|running| !Arc::ptr_eq(running, &server));
+                lock(&self.running).retain(|running| !Arc::ptr_eq(running, server));
                 let error = abandon(&*server.client.process, error).await;
                 Err(error
                     .reworded(|cause| format!("{} was lost: {cause}\nThe next call starts it again.", server.name)))
@@ -137,7 +147,7 @@ async fn errors(server: &Server, path: &Path) -> Option<Vec<Diagnostic>> {
     Some(findings.diagnostics)
 }
 
-async fn ask(server: &Server, view: &View, path: &Path, request: &Request) -> Result<String, Error> {
+async fn answer(server: &Server, view: &View, path: &Path, request: &Request) -> Result<String, Error> {
     let source = server.show(path).await?;
     let mut parameters = json!({"textDocument": {"uri": client::uri(path)}});
     let method = match (request.action, request.query.as_deref().filter(|query| !query.is_empty())) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use grinta_policy::{Level, is_secret_variable};
+use grinta_policy::Level;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -63,25 +63,6 @@ impl ServerConfig {
         };
         let url = Url::parse(&surroundings.expand(url)?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         Ok(url.ok_or_else(|| Error::failed("its `url` is not an HTTP or HTTPS URL"))?.origin().ascii_serialization())
-    }
-
-    /// Replaces each credential that is written out with a variable that starts with `prefix`, and returns those
-    /// variables. What is left can be stored.
-    pub fn extract_secrets(&mut self, prefix: &str) -> Vec<(String, String)> {
-        let settings = self.env.iter_mut().chain(&mut self.headers).map(|(name, value)| (name.as_str(), value));
-        let mut variables = Vec::new();
-        for (name, value) in settings.chain(self.url.as_mut().map(|url| ("URL", url))) {
-            let name = name.to_ascii_uppercase().replace('-', "_");
-            // The word before a credential, such as `Bearer`, is not printed with it.
-            let scheme = name.ends_with("AUTHORIZATION").then(|| value.rfind(' ').map_or(0, |space| space + 1));
-            if !value.is_empty() && !value.contains("${") && (scheme.is_some() || is_secret_variable(&name, value)) {
-                let variable = format!("{prefix}{}_SECRET", variables.len() + 1);
-                let secret = value.split_off(scheme.unwrap_or(0));
-                *value += &format!("${{{variable}}}");
-                variables.push((variable, secret));
-            }
-        }
-        variables
     }
 
     pub(super) fn level_of(&self, tool: &str) -> Level {

@@ -38,7 +38,8 @@ pub(super) fn command(surroundings: &Surroundings, command: Option<&str>) -> Vec
 fn arguments(shell: &Path) -> Option<&'static [&'static str]> {
     match shell.file_name()?.to_str()? {
         "bash" => Some(&["--noprofile", "--norc", "+H"]),
-        "zsh" => Some(&["-f", "+o", "bang_hist", "+o", "prompt_sp", "+o", "nomatch", "-o", "interactive_comments"]),
+        // With `prompt_cr`, zsh would draw its prompt over output that has no final newline.
+        "zsh" => Some(&["-f", "--no-bang-hist", "--no-prompt-cr", "--no-nomatch", "--interactive-comments"]),
         _ => None,
     }
 }

@@ -6,7 +6,7 @@ use grinta_workspace::{Draft, Proposal};
 
 use super::{Call, Complaint, Place, TIMEOUT, complain, resolve};
 use crate::blocking;
-use crate::tools::Judging;
+use crate::tools::{Judging, lsp};
 
 pub(super) trait Change: Send + 'static {
     fn path(&self) -> &str;
@@ -34,12 +34,13 @@ pub(super) fn assess(change: &impl Change, judging: &Judging) -> Result<Assessme
 
 pub(super) async fn run(change: impl Change, call: &Call) -> Result<CallResult, Complaint> {
     let place = Place::of(call, change.path(), ToString::to_string)?;
-    blocking::run(move || {
+    let path = place.path.as_path().to_owned();
+    let write = blocking::run(move || {
         let draft = place.workspace.draft(&place.path).map_err(complain)?;
         let proposal = change.propose(draft, &place.context.masker())?;
         let diff = Some(proposal.patch(&|text| place.mask(text)));
         let summary = proposal.commit().map_err(complain)?;
         Ok(CallResult { diff, ..CallResult::new(CallStatus::Ok, place.mask(&summary)) })
-    })
-    .await
+    });
+    lsp::diagnosed(call, &path, write).await
 }

@@ -1,0 +1,125 @@
+use std::time::Duration;
+
+use grinta_harness::{Process, Puppet, World, world};
+use serde_json::json;
+
+use super::MCP_SERVER;
+
+/// The wait is long so that a loaded machine still gets the list.
+pub fn server(name: &str, command: &str) -> String {
+    format!("[mcp.{name}]\ncommand = {command}\nwait_seconds = 60\n")
+}
+
+pub fn plain_server() -> String {
+    server("fake", &format!("['{MCP_SERVER}']"))
+}
+
+fn pid(puppet: &Puppet) -> u32 {
+    puppet.ok("mcp__fake__pid", json!({})).text.trim().parse().unwrap()
+}
+
+fn behind_a_wrapper(world: &World) -> (Puppet<'_>, [Process; 2]) {
+    let script = format!("#!/bin/sh\ntrap '' TERM\necho $$ >wrapper.pid\n'{MCP_SERVER}' stubborn\nsleep 300\n");
+    world.write_program("wrapper", &script);
+    world.config(&server("fake", "['./wrapper']"));
+    let puppet = Puppet::start(world, []);
+    (puppet, ["wrapper.pid", "server.pid"].map(|file| world.wait_for_pid(file)))
+}
+
+#[test]
+fn a_stubborn_server_and_its_wrapper_are_gone_after_a_stop() {
+    let world = world!();
+    let (puppet, processes) = behind_a_wrapper(&world);
+    puppet.session.grinta("ps").ok().stdout_has("MCP server fake");
+    puppet.session.grinta("stop").ok();
+    assert!(!processes.iter().any(Process::is_alive));
+    world.assert_no_payloads();
+}
+
+#[test]
+fn a_stubborn_server_and_its_wrapper_are_gone_after_a_crash_in_a_call() {
+    let world = world!();
+    let daemon = world.serve();
+    let (puppet, processes) = behind_a_wrapper(&world);
+    let tools = puppet.tools();
+    puppet.begin("mcp__fake__hang", json!({}));
+    world.wait_for_file("hanging");
+    daemon.kill();
+    let _daemon = world.serve();
+    puppet.finish().is("interrupted");
+    world.assert_no_payloads();
+    assert_eq!(puppet.tools(), tools);
+    assert_ne!(pid(&puppet), processes[1].pid);
+}
+
+#[test]
+fn a_stubborn_server_and_its_wrapper_are_gone_after_an_upgrade() {
+    let world = world!();
+    let (puppet, processes) = behind_a_wrapper(&world);
+    world.grinta(["daemon", "restart"]).ok();
+    processes.iter().for_each(Process::wait_gone);
+    assert_ne!(pid(&puppet), processes[1].pid);
+}
+
+/// The wait is the scenario: tokio ends a blocking thread after 10 idle seconds, and a child tied to it would die.
+#[test]
+fn a_server_outlives_the_thread_that_started_it() {
+    let world = world!();
+    world.config(&plain_server());
+    let puppet = Puppet::start(&world, []);
+    let before = pid(&puppet);
+    std::thread::sleep(Duration::from_secs(11));
+    assert_eq!(pid(&puppet), before);
+}
+
+#[test]
+fn a_server_that_crashes_or_hangs_in_a_call_is_replaced() {
+    let world = world!();
+    world.config(&(plain_server() + "timeout_seconds = 3"));
+    let puppet = Puppet::start(&world, []);
+    puppet.call("mcp__fake__crash", json!({})).is("failed").has("exited with code 7").has("dying");
+    puppet.call("mcp__fake__hang", json!({})).is("timed_out");
+    world.assert_no_payloads();
+}
+
+#[test]
+fn broken_and_mute_servers_cost_only_their_tools_and_health_names_them() {
+    let world = world!();
+    let broken = server("broken", "['sh', '-c', 'echo bad flag >&2']") + &server("absent", "['no-such-server']");
+    world
+        .config(&format!("{}{broken}[mcp.mute]\ncommand = ['{MCP_SERVER}', 'mute']\nwait_seconds = 0", plain_server()));
+    let puppet = Puppet::start(&world, []);
+    pid(&puppet);
+    let health = world.grinta(["health", "--json"]).run();
+    health.stdout_has("bad flag").stdout_has("no-such-server").stdout_has("mcp mute");
+}
+
+#[test]
+fn a_known_server_is_offered_without_being_started() {
+    let world = world!();
+    world.config(&plain_server());
+    Puppet::start(&world, []).session.grinta("stop").ok();
+    let puppet = Puppet::start(&world, []);
+    assert!(puppet.tools().contains(&"mcp__fake__pid".to_owned()));
+    world.assert_no_payloads();
+    pid(&puppet);
+}
+
+#[test]
+fn a_tool_is_ordinary_unless_the_config_says_otherwise() {
+    let world = world!();
+    world.config(&(plain_server() + "levels = { pid = 'read_only' }"));
+    let puppet = Puppet::start(&world, ["--autonomy", "conservative"]);
+    pid(&puppet);
+    puppet.begin("mcp__fake__env", json!({}));
+    puppet.session.wait_for_state("awaiting_approval");
+}
+
+#[test]
+fn a_list_of_enabled_tools_covers_the_servers() {
+    for (enabled, count) in [("'shell'", 1), ("'shell', 'mcp'", 6)] {
+        let world = world!();
+        world.config(&format!("{}[tools]\nenabled = [{enabled}]", plain_server()));
+        assert_eq!(Puppet::start(&world, []).tools().len(), count);
+    }
+}
