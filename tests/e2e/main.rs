@@ -2,6 +2,7 @@
 
 mod agent_loop;
 mod agents;
+mod architecture;
 mod bad_input;
 mod checkpoints;
 mod commands;
@@ -9,6 +10,8 @@ mod daemon;
 mod file_tools;
 mod help;
 mod instruments;
+mod journal;
+mod lease;
 mod main_job;
 mod run;
 mod shell;

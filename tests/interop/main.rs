@@ -1,6 +1,7 @@
 //! Suites that drive real outside programs. `tests/interop/run` installs them and runs these.
 
 mod agents;
+mod full_disk;
 mod git;
 mod grpc;
 mod https;
