@@ -230,7 +230,13 @@ impl Listener {
     /// Waits for a daemon that is shutting down, if there is one.
     pub(crate) async fn exited(&self, endpoint: &Endpoint) -> Result<()> {
         let Some((pid, process)) = &self.0 else { return Ok(()) };
-        timeout(SHUTDOWN_WAIT, process.exited()).await.map_err(|_| {
+        // A foreground daemon hands over to a successor under its own pid.
+        let succeeded = async {
+            let outage = Outage::begin(None);
+            while outage.pause().await.is_ok() && !matches!(Connection::find(endpoint).await, Ok(Some(_))) {}
+        };
+        let gone = futures::future::select(Box::pin(process.exited()), Box::pin(succeeded));
+        timeout(SHUTDOWN_WAIT, gone).await.map(drop).map_err(|_| {
             Error::new(format!("the daemon (pid {pid}) is still shutting down after {} s", SHUTDOWN_WAIT.as_secs()))
                 .hint(format!("see {}", log_path(endpoint).display()))
         })

@@ -43,6 +43,9 @@ pub struct SessionArgs {
     /// Stop a turn once it has spent this much
     #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
     pub max_cost: Option<f64>,
+    /// Work in a new git worktree and branch, beside whatever holds this directory
+    #[arg(long)]
+    pub worktree: bool,
     /// Leave the session's processes running when a turn ends
     #[arg(long)]
     pub keep_alive: bool,
@@ -64,6 +67,7 @@ impl SessionArgs {
             max_steps: self.max_steps,
             max_cost: self.max_cost,
             keep_alive: self.keep_alive,
+            worktree: self.worktree,
         }
     }
 

@@ -140,6 +140,9 @@ impl Story {
             Kind::Resumed(again) => {
                 said(GOOD, format!("going on: attempt {} of {}", again.attempt, again.max_attempts))
             }
+            Kind::Suspended(how) if how.handover => {
+                said(NOTABLE, "the daemon is restarting; commands keep running".to_owned())
+            }
             Kind::Suspended(_) => {
                 said(NOTABLE, "the daemon is shutting down; the turn goes on at its next start".to_owned())
             }

@@ -1,6 +1,8 @@
 //! What a session that has stopped working means to the person who waited for it.
 
-use grinta_proto::v1::{ApprovalRequested, Outcome, ProcessName, ProofRefused, Session, TurnEnded, TurnOutcome};
+use grinta_proto::v1::{
+    ApprovalRequested, Outcome, ProcessName, ProofRefused, Session, TurnEnded, TurnOutcome, Worktree,
+};
 
 use crate::error::{Error, Exit, Result};
 use crate::{output, text};
@@ -88,6 +90,13 @@ pub fn processes(processes: &[ProcessName]) -> Vec<String> {
         lines.push(format!("    and {} more", processes.len() - NAMED_PROCESSES));
     }
     lines
+}
+
+/// How to bring a worktree's work home.
+pub fn merge_advice(session: &Session) -> Option<String> {
+    let Worktree { repository, path, branch } = session.worktree.as_ref()?;
+    let (path, repository, id) = (text::path(path), text::path(repository), &session.id);
+    Some(format!("commit the work in {path}, run `git merge {branch}` in {repository}, then `grinta rm {id}`"))
 }
 
 /// The state, with its reason if it has one.

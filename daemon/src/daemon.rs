@@ -14,6 +14,14 @@ use crate::layout::Layout;
 use crate::lease::Leases;
 use crate::tools::ServerTroubles;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closing {
+    /// Every process is stopped and proved gone.
+    Stop,
+    /// Commands keep running, for the next daemon to adopt.
+    HandOver,
+}
+
 pub struct Daemon {
     pub endpoint: Endpoint,
     pub layout: Layout,
@@ -27,6 +35,7 @@ pub struct Daemon {
     pub actors: TaskTracker,
     /// A shutdown has begun: actors suspend their sessions, and take no more requests.
     pub closing: CancellationToken,
+    how: std::sync::OnceLock<Closing>,
     /// The journals are closed, so there is nothing more to wait for.
     pub closed: CancellationToken,
 }
@@ -45,9 +54,20 @@ impl Daemon {
             stores: Stores::new(layout.root()),
             actors: TaskTracker::new(),
             closing: CancellationToken::new(),
+            how: std::sync::OnceLock::new(),
             closed: CancellationToken::new(),
             layout,
         }
+    }
+
+    /// The first call decides how.
+    pub fn shut_down(&self, how: Closing) {
+        let _ = self.how.set(how);
+        self.closing.cancel();
+    }
+
+    pub fn is_handing_over(&self) -> bool {
+        self.how.get() == Some(&Closing::HandOver)
     }
 
     /// For a request that waits, so that it does not hold up a shutdown.

@@ -40,6 +40,11 @@ impl Leases {
         self.held().iter().find(|(_, held)| overlap(held, workspace)).map(|(id, _)| id.clone())
     }
 
+    /// A holder of this directory or of one inside it.
+    pub fn holder_within(&self, directory: &Path) -> Option<String> {
+        self.held().iter().find(|(_, held)| held.starts_with(directory)).map(|(id, _)| id.clone())
+    }
+
     /// # Errors
     /// The session that holds it.
     pub fn take(&self, id: &str, workspace: &Path) -> std::result::Result<(), String> {

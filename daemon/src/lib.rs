@@ -11,6 +11,7 @@ mod command;
 mod config;
 mod daemon;
 mod directory;
+mod errand;
 mod error;
 mod journal;
 mod layout;
@@ -24,5 +25,6 @@ mod session;
 mod setup;
 mod socket;
 mod tools;
+mod worktree;
 
 pub use cli::main;

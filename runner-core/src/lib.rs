@@ -75,7 +75,7 @@ pub use held::{Captured, Fate, Held};
 pub use journal::{KeptExit, LineageId};
 pub use lineage::{Control, Event, Lineage, Stdin, Stdout};
 pub use lock::{LockError, RunnerLock};
-pub use own::{close_inherited_descriptors, own_memory_bytes};
+pub use own::{close_inherited_descriptors, own_memory_bytes, wait_for_inherited_children};
 pub use reaper::{Named, Proof, ReapOptions, Reason, Refusal, Report, Verdict, reap_lineage};
 pub use sandbox::{Confinement, Sandbox, SandboxError};
 pub use spawn::{Exit, Io, Spawn, SpawnError};

@@ -19,6 +19,7 @@ mod health;
 mod interrupt;
 mod ls;
 mod manual;
+mod prune;
 mod ps;
 mod retry;
 mod rewind;
@@ -82,6 +83,7 @@ enum Command {
     Set(set::Set),
     Compact(compact::Compact),
     Rm(rm::Rm),
+    Prune(prune::Prune),
     Export(export::Export),
     Checkpoints(checkpoints::Checkpoints),
     Diff(diff::Diff),
@@ -126,6 +128,7 @@ impl Cli {
             Command::Retry(command) => command.run(endpoint).await,
             Command::Set(command) => command.run(endpoint).await,
             Command::Compact(command) => command.run(endpoint).await,
+            Command::Prune(command) => command.run(endpoint).await,
             Command::Rm(command) => command.run(endpoint).await,
             Command::Export(command) => command.run(endpoint).await,
             Command::Checkpoints(command) => command.run(endpoint).await,

@@ -5,13 +5,13 @@ use super::Target;
 use crate::error::{Exit, Result};
 use crate::{output, text};
 
-/// Delete a session and its history; the workspace stays as it is
+/// Delete a session with its history and its worktree; any other workspace stays as it is
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  grinta rm 7k2f")]
 pub struct Rm {
     #[command(flatten)]
     target: Target,
-    /// Stop the session first, if it works or has processes
+    /// Stop the session first, and discard uncommitted or unmerged work in its worktree
     #[arg(long, short)]
     force: bool,
 }

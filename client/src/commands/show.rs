@@ -46,6 +46,7 @@ fn facts(session: &Session) -> Table<2> {
     fact("task", &session.title);
     fact("state", &verdict::state(session));
     fact("workspace", &text::path(&session.workspace));
+    fact("to merge", &verdict::merge_advice(session).unwrap_or_default());
     if session.driver() != Driver::Command {
         fact(if session.driver() == Driver::Agent { "agent" } else { "model" }, &session.model);
         let [mode, autonomy, profile] =

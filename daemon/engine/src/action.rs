@@ -113,6 +113,7 @@ pub enum ClearReason {
     RunnerLost,
     AgentLost,
     Quarantine,
+    JournalDamaged,
 }
 
 impl ClearReason {
@@ -127,6 +128,7 @@ impl ClearReason {
             Self::Shutdown => "the supervisor was shut down",
             Self::RunnerLost => "the process that supervised it died",
             Self::AgentLost => "the agent's process was lost",
+            Self::JournalDamaged => "the record of it was damaged",
             Self::Quarantine => "another process of this session could not be stopped",
         }
     }

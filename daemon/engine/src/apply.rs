@@ -52,7 +52,7 @@ impl Session {
             Event::TurnStarted { turn } => {
                 self.turn = Some(Turn { after_seq: self.seq - 1, ..Turn::default() });
                 (self.turns, self.attempt, self.turn_due) = (*turn, 1, false);
-                (self.last_turn, self.last_error) = (None, None);
+                (self.last_turn, self.last_error, self.handed_over) = (None, None, false);
             }
             Event::Ending(ending) => self.begin_ending(ending),
             Event::TurnEnded(end) => (self.turn, self.last_turn) = (None, Some(end.clone())),
@@ -103,7 +103,7 @@ impl Session {
             }
 
             Event::RunnerLost { attempt, .. } => {
-                self.owes_proof = true;
+                (self.owes_proof, self.handed_over) = (true, false);
                 if attempt.is_some() {
                     self.in_open_turn(|turn| turn.pause = Some(Pause::Lost { at }));
                 }
@@ -114,9 +114,14 @@ impl Session {
             Event::ProofRefused(refusal) => (self.owes_proof, self.quarantine) = (true, Some(refusal.clone())),
             Event::ResumeExpired => self.in_open_turn(|turn| (turn.expired, turn.retry) = (true, None)),
             Event::Resumed { attempt, .. } => {
-                self.attempt = *attempt;
+                (self.attempt, self.handed_over) = (*attempt, false);
                 self.in_open_turn(|turn| (turn.pause, turn.expired) = (None, false));
             }
+            Event::HandedOver => {
+                self.handed_over = true;
+                self.in_open_turn(|turn| turn.pause = turn.pause.or(Some(Pause::Suspended)));
+            }
+            Event::Adopted => self.handed_over = false,
             Event::Suspended => {
                 self.owes_proof = true;
                 self.in_open_turn(|turn| turn.pause = turn.pause.or(Some(Pause::Suspended)));

@@ -50,6 +50,8 @@ pub enum Event {
     ResumeExpired,
     Resumed { attempt: u32, max_attempts: u32 },
     Suspended,
+    HandedOver,
+    Adopted,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -41,6 +41,8 @@ pub enum Input {
     },
     /// A fault of the daemon's own.
     Failed(Problem),
+    /// The end of the journal could not be read, so calls that look unstarted may have run.
+    Damaged(Problem),
 
     /// The request that was asked for has not been sent yet, so what is queued can still join it.
     RequestDelayed,
@@ -90,6 +92,14 @@ pub enum Input {
     Unproved(Refusal),
     /// The daemon is shutting down. See [`crate::Session::is_quiet`].
     Suspend,
+    /// Like `Suspend`, for a daemon that is being replaced. See [`crate::Session::is_handing_over`].
+    HandOver,
+    /// The call has let go of its keeper.
+    CallDetached(ActionId),
+    /// In place of `Restarted`: every started call, and these jobs, now run under this daemon.
+    Adopted {
+        jobs: Vec<ActionId>,
+    },
 }
 
 #[derive(Clone, Debug)]

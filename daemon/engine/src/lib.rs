@@ -38,7 +38,7 @@ pub use guards::GuardConfig;
 pub use input::{Held, Input, Rejection};
 pub use marks::Marks;
 pub use session::{Outcome, Session};
-pub use spec::{Driver, Limits, Settings, Spec};
+pub use spec::{Driver, Limits, Settings, Spec, Worktree};
 pub use state::{Reason, State};
 pub use summary::Summary;
 pub use time::{Now, Timestamp};

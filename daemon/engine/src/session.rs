@@ -58,6 +58,8 @@ pub struct Session {
 
     /// Nothing may start until every process of the session is proved gone.
     pub(crate) owes_proof: bool,
+    /// Its processes were left running on purpose, and no daemon has taken them up yet.
+    pub(crate) handed_over: bool,
     pub(crate) quarantine: Option<Refusal>,
 
     pub(crate) in_flight: InFlight,
@@ -119,6 +121,7 @@ impl Session {
             jobs: BTreeMap::new(),
             checkpoints: crate::Marks::default(),
             owes_proof: false,
+            handed_over: false,
             quarantine: None,
             in_flight: InFlight::default(),
         }

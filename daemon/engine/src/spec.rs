@@ -13,6 +13,7 @@ pub struct Spec {
     pub name: Option<String>,
     /// Canonical.
     pub workspace: String,
+    pub worktree: Option<Worktree>,
     pub driver: Driver,
     /// As they were at the start.
     pub settings: Settings,
@@ -25,6 +26,15 @@ pub struct Spec {
     pub key: Option<String>,
     /// What the daemon needs to run the session again, such as its config. The engine never looks inside.
     pub setup: serde_json::Value,
+}
+
+/// The git worktree that was made for a session, and that holds its workspace.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Worktree {
+    /// The checkout that it was made from.
+    pub repository: String,
+    pub path: String,
+    pub branch: String,
 }
 
 /// What does a session's work.

@@ -52,6 +52,7 @@ pub enum Reason {
     MaxSteps,
     MaxCost,
     InternalError,
+    JournalDamaged,
     CommandFailed,
     CommandNotStarted,
 }

@@ -35,6 +35,7 @@ pub struct Config {
     pub tools: Tools,
     pub agents: std::collections::BTreeMap<String, grinta_agents::AgentConfig>,
     pub recovery: Recovery,
+    pub notify: crate::session::NotifyConfig,
     pub checkpoints: crate::checkpoints::Settings,
     pub mcp: BTreeMap<String, mcp::ServerConfig>,
     pub lsp: BTreeMap<String, lsp::ServerConfig>,
@@ -60,6 +61,15 @@ pub struct Recovery {
     /// Failed model requests in a row that are sent again, and the wait after the first.
     pub model_retries: u32,
     pub model_retry_ms: u64,
+    pub running: Running,
+}
+
+/// What becomes of the commands that were running when the daemon crashed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Running {
+    Reap,
+    Adopt,
 }
 
 impl Default for Recovery {
@@ -70,6 +80,7 @@ impl Default for Recovery {
             resume_within_seconds: limits.resume_within_ms / 1000,
             model_retries: limits.model_retries,
             model_retry_ms: limits.model_retry_ms,
+            running: Running::Reap,
         }
     }
 }

@@ -6,7 +6,7 @@ use tonic::{Request, Response};
 
 use super::wire::{self, Wire};
 use super::{Api, Reply, parts};
-use crate::daemon::Daemon;
+use crate::daemon::{Closing, Daemon};
 use crate::directory::{Status, View};
 use crate::journal::Health;
 
@@ -20,8 +20,8 @@ impl daemon_server::Daemon for Api {
         Ok(Response::new(status(&self.0)))
     }
 
-    async fn shutdown(&self, _: Request<v1::ShutdownRequest>) -> Reply<v1::DaemonStatus> {
-        self.0.closing.cancel();
+    async fn shutdown(&self, request: Request<v1::ShutdownRequest>) -> Reply<v1::DaemonStatus> {
+        self.0.shut_down(if request.get_ref().handover { Closing::HandOver } else { Closing::Stop });
         Ok(Response::new(status(&self.0)))
     }
 

@@ -36,6 +36,11 @@ const STREAMS_PER_CONNECTION: u32 = 1024;
 type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;
 
+/// An event as `grinta events --json` prints it.
+pub fn event_json(record: &crate::journal::Record) -> serde_json::Value {
+    serde_json::to_value(wire::durable_event(record)).expect("events are plain data")
+}
+
 /// Implements every service.
 #[derive(Clone)]
 struct Api(Arc<Daemon>);

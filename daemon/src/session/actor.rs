@@ -155,7 +155,10 @@ impl Actor {
 
     fn suspend(&mut self) {
         if !self.session.is_at_rest() || self.context.has_processes() {
-            self.tell(Input::Suspend);
+            self.tell(if self.daemon.is_handing_over() { Input::HandOver } else { Input::Suspend });
+        }
+        if self.session.is_handing_over() {
+            self.context.handover.cancel();
         }
     }
 

@@ -5,7 +5,7 @@ use grinta_engine::{Effect, Event, Input};
 use super::Actor;
 use crate::directory::{Status, View};
 use crate::error::{Error, Result};
-use crate::journal::Health;
+use crate::journal::{Health, Record};
 
 impl Actor {
     pub(super) fn commit(&mut self) {
@@ -40,7 +40,7 @@ impl Actor {
             let flushed = tokio::task::block_in_place(|| self.journal.flush());
             self.disk_error = match flushed {
                 Ok(records) => {
-                    records.iter().for_each(|record| self.committed(&record.event));
+                    records.iter().for_each(|record| self.committed(record));
                     // Before the feed, so that a follower that finds a gap can read it from the journal.
                     self.publish();
                     self.entry.feed.durable(records);
@@ -58,7 +58,9 @@ impl Actor {
         }
     }
 
-    fn committed(&mut self, event: &Event) {
+    fn committed(&mut self, record: &Record) {
+        self.notify(record);
+        let event = &record.event;
         if let Event::CallFinished { action, .. } | Event::LateResult { action, .. } = event {
             self.calls.remove(action);
             self.context.acknowledge(*action);

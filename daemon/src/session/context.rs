@@ -29,6 +29,8 @@ pub struct Context {
     pub workspace: PathBuf,
     pub setup: Setup,
     pub jobs: Jobs,
+    /// The session is passing to the next daemon: a call that has a keeper lets go of it.
+    pub handover: tokio_util::sync::CancellationToken,
     pub checkpoints: Recorder,
     pub instruments: Instruments,
     pub(super) profile: Profile,
@@ -69,6 +71,7 @@ impl Context {
             instruments: Instruments::new(&setup.config, &daemon.layout, entry.id()),
             setup,
             jobs: Jobs::default(),
+            handover: Default::default(),
             checkpoints: Recorder::new(daemon.stores.of(spec.workspace.as_ref())),
             profile: spec.settings.profile,
             sandbox: tokio::sync::OnceCell::new(),

@@ -76,13 +76,17 @@ impl Actor {
         more
     }
 
-    fn run_call(&mut self, action: ActionId, ToolCall { name, arguments, .. }: ToolCall) {
-        panic_if_provoked("actor", &arguments);
+    pub(super) fn open_call(&mut self, action: ActionId, arguments: String) -> Call {
         let cancel = CancellationToken::new();
         self.calls.insert(action, cancel.clone());
         let judged = self.session.actions().get(&action).and_then(|open| open.assessment.as_ref());
         let title = judged.map(|assessment| assessment.title.clone()).unwrap_or_default();
-        let call = Call { action, arguments, title, context: self.context.clone(), cancel };
+        Call { action, arguments, title, context: self.context.clone(), cancel }
+    }
+
+    fn run_call(&mut self, action: ActionId, ToolCall { name, arguments, .. }: ToolCall) {
+        panic_if_provoked("actor", &arguments);
+        let call = self.open_call(action, arguments);
         let (context, cancel, marks) = (call.context.clone(), call.cancel.clone(), self.marks_before(action));
         self.spawn(async move {
             panic_if_provoked("tool", &call.arguments);

@@ -5,6 +5,7 @@
 //! [`ask`]. An actor never waits for another, so one stuck session delays no other.
 
 mod actor;
+mod adoption;
 mod agent;
 mod arguments;
 mod birth;
@@ -15,6 +16,7 @@ mod effects;
 mod log;
 mod mailbox;
 mod model;
+mod notify;
 mod recovery;
 mod removal;
 mod residence;
@@ -26,6 +28,7 @@ pub use actor::Actor;
 pub use birth::create;
 pub use context::{Context, STOP_GRACE};
 pub use mailbox::{Mailbox, ask, ask_durably, is_awake, wake};
+pub use notify::NotifyConfig;
 pub use recovery::{recover_all, refusal};
 pub use removal::remove;
 pub use rewind::{Parts, Rewound, rewind};

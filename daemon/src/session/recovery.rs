@@ -72,10 +72,13 @@ pub(super) async fn open(
             layout.lost_events(id).display()
         ))
     });
-    if let Some(fault) = fault.or(damage).or(actor.take_up_workspace().err()) {
-        actor.tell(Input::Failed(fault.into()));
+    let failure = fault.or(actor.take_up_workspace().err()).map(|fault| Input::Failed(fault.into()));
+    if let Some(failure) = damage.map(|damage| Input::Damaged(damage.into())).or(failure) {
+        actor.tell(failure);
+        actor.tell(restarted);
+    } else if !actor.adopt().await {
+        actor.tell(restarted);
     }
-    actor.tell(restarted);
     actor.resume_rewind();
     let lacking = actor.context.environment().lacking().join(", ");
     if actor.session.in_turn() && !lacking.is_empty() {

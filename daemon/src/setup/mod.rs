@@ -33,6 +33,8 @@ pub struct Options {
     pub max_steps: Option<u32>,
     pub max_cost_micros: Option<u64>,
     pub keep_alive: bool,
+    /// Where to look for `.grinta.toml`, if not in the workspace: a worktree has its origin's config and trust.
+    pub origin: Option<PathBuf>,
 }
 
 /// Stored in the session's first event. The prompt and the tools are fixed there, so that requests
@@ -75,7 +77,7 @@ pub struct Prepared {
 pub fn prepare(workspace: &str, mut environment: Environment, options: &Options, preview: bool) -> Result<Prepared> {
     let workspace = canonical_workspace(workspace)?;
     let mut notices = Vec::new();
-    let config = Config::load(&environment, &workspace, &mut notices)?;
+    let config = Config::load(&environment, options.origin.as_ref().unwrap_or(&workspace), &mut notices)?;
     Credentials::load(&environment)?;
     let mut settings = Settings {
         mode: options.mode.unwrap_or(config.policy.mode),

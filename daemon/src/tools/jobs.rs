@@ -45,14 +45,20 @@ impl Jobs {
     }
 
     /// Reads on from where the call stopped, so that the job never blocks on its output.
-    pub(super) fn adopt(&self, context: &Arc<Context>, id: ActionId, command: String, tree: Lineage, capture: Capture) {
+    pub(super) fn follow(
+        &self,
+        context: &Arc<Context>,
+        id: ActionId,
+        command: String,
+        tree: Lineage,
+        capture: Capture,
+    ) {
         let (ended, unread) = (CancellationToken::new(), Mutex::new(capture));
-        let job = Arc::new(Job { command: command.clone(), tree: tree.control(), ended, unread });
+        let job = Arc::new(Job { command, tree: tree.control(), ended, unread });
         let mut jobs = locked(&self.0);
         let ended: Vec<_> = jobs.iter().filter(|(_, job)| job.ended.is_cancelled()).map(|(&id, _)| id).collect();
         ended.iter().rev().skip(ENDED_JOBS).for_each(|id| drop(jobs.remove(id)));
         jobs.insert(id, job.clone());
-        context.post(Input::JobStarted { job: id, command });
         tokio::spawn(follow(context.clone(), id, job, tree).in_current_span());
     }
 }

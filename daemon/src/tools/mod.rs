@@ -26,7 +26,7 @@ pub use jobs::Jobs;
 use judge::Judging;
 pub use mcp::all_tools;
 use serde::de::DeserializeOwned;
-pub use shell::collected;
+pub use shell::{call_of, collected, resume_call, resume_job};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;

@@ -83,30 +83,53 @@ impl Tool for Shell {
             context.jobs.check_room()?;
         }
         let argv = vec![interpreter(context), "-c".into(), command.clone().into()];
-        let mut tree = match context.spawn(format!("{LABEL_PREFIX}{}", call.action), argv, UNATTENDED, Io::Output).await
-        {
+        let tree = match context.spawn(format!("{LABEL_PREFIX}{}", call.action), argv, UNATTENDED, Io::Output).await {
             Ok(tree) => tree,
             Err(SpawnError::KeeperLost) => return Ok(keeper_lost(call, String::new())),
             Err(error) => return Err(format!("The command did not run: {error}.")),
         };
-        context.acknowledge_when_journalled(call.action, tree.control());
-        let mut capture = Capture::new(&context.masker()).spilling(Spill::new(context, call.action));
-        let mut result = if background {
-            CallResult::new(CallStatus::Ok, "")
-        } else {
-            match follow(call, &mut tree, &mut capture).await {
-                Ok(exit) => finished(exit, capture.take()),
-                Err(cut) => return Ok(cut),
-            }
-        };
-        if background || !tree.is_empty() {
-            let what = if background { "It is" } else { "\nIt left processes" };
-            let job = call.action;
-            result.output = format!("{}{what} running in the background as job {job}.", result.output).into();
-            context.jobs.adopt(context, job, context.mask(&command), tree, capture);
-        }
-        Ok(result)
+        Ok(attend(call, &command, background, tree).await)
     }
+}
+
+/// Sees a started command to its result.
+async fn attend(call: &Call, command: &str, background: bool, mut tree: Lineage) -> CallResult {
+    let context = &call.context;
+    context.acknowledge_when_journalled(call.action, tree.control());
+    let mut capture = Capture::new(&context.masker()).spilling(Spill::new(context, call.action));
+    let mut result = if background {
+        CallResult::new(CallStatus::Ok, "")
+    } else {
+        match follow(call, &mut tree, &mut capture).await {
+            Ok(exit) => finished(exit, capture.take()),
+            Err(cut) => return cut,
+        }
+    };
+    if background || !tree.is_empty() {
+        let what = if background { "It is" } else { "\nIt left processes" };
+        let job = call.action;
+        result.output = format!("{}{what} running in the background as job {job}.", result.output).into();
+        let command = context.mask(command);
+        context.post(Input::JobStarted { job, command: command.clone() });
+        context.jobs.follow(context, job, command, tree, capture);
+    }
+    result
+}
+
+/// Takes up a call that an earlier daemon started. Its keeper gives the output again from the start.
+pub async fn resume_call(call: Call, tree: Lineage) -> CallResult {
+    let background = parse::<Arguments>(&call.arguments).is_ok_and(|arguments| arguments.background == Some(true));
+    attend(&call, &call.title, background, tree).await
+}
+
+pub fn resume_job(context: &std::sync::Arc<Context>, job: ActionId, command: String, tree: Lineage) {
+    tree.acknowledge();
+    context.jobs.follow(context, job, command, tree, Capture::new(&context.masker()));
+}
+
+/// The action that a lineage with this label was started for, if this tool started it.
+pub fn call_of(label: &str) -> Option<ActionId> {
+    label.strip_prefix(LABEL_PREFIX)?.parse().ok()
 }
 
 pub(super) fn timeout(seconds: Option<f64>, default: Duration) -> Result<Duration, Complaint> {
@@ -132,6 +155,11 @@ async fn follow(call: &Call, tree: &mut Lineage, capture: &mut Capture) -> Resul
                 stopped = true;
                 // With a proof, what it wrote as it died can still be read.
                 if call.context.stop(tree).await { continue } else { None }
+            }
+            () = call.context.handover.cancelled(), if !stopped && tree.exit().is_none() => {
+                call.context.post(Input::CallDetached(call.action));
+                // The next daemon gives the result.
+                std::future::pending().await
             }
             event = tree.next() => event,
         };
@@ -170,7 +198,7 @@ fn finished(exit: Exit, mut output: String) -> CallResult {
 
 /// What a keeper held for a call when the daemon died.
 pub fn collected(context: &Context, held: runner_core::Held) -> Option<(ActionId, Held)> {
-    let action = held.label.strip_prefix(LABEL_PREFIX)?.parse().ok()?;
+    let action = call_of(&held.label)?;
     let output = held.output.map(|output| {
         let mut capture = Capture::new(&context.masker());
         capture.push(&output.head);

@@ -142,13 +142,15 @@ impl Supervisor {
 
     /// Whether [`reap`](Self::reap) has anything to do for `owner`, damaged records included.
     pub fn has_lineages(&self, owner: &str) -> bool {
-        let inherited = {
-            let inheritance = locked(&self.0.inheritance);
-            inheritance.targets.iter().any(|target| target.record.owner == owner)
-                || inheritance.damaged.iter().any(|one| one.may_belong_to(owner))
-                || inheritance.exits().any(|exit| exit.owner == owner)
-        };
-        inherited || !self.0.attachments(Some(owner)).is_empty()
+        self.has_inherited(owner) || !self.0.attachments(Some(owner)).is_empty()
+    }
+
+    /// Whether earlier daemons left anything of `owner`'s that is neither reaped nor adopted.
+    pub fn has_inherited(&self, owner: &str) -> bool {
+        let inheritance = locked(&self.0.inheritance);
+        inheritance.targets.iter().any(|target| target.record.owner == owner)
+            || inheritance.damaged.iter().any(|one| one.may_belong_to(owner))
+            || inheritance.exits().any(|exit| exit.owner == owner)
     }
 
     /// What became of each of `owner`'s inherited lineages. Nothing is consumed: journal the

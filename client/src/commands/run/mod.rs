@@ -86,10 +86,13 @@ impl Run {
             None => Keyboard::find(),
         };
         let policy = self.on_approval.unwrap_or(OnApproval::Exit);
+        let advice = crate::verdict::merge_advice(&session);
         let mut turn = turn::Turn::new(connection.clone(), session.id, policy, keyboard, self.json);
         if interrupted {
             turn.interrupt();
         }
-        turn.follow(interrupts).await
+        let exit = turn.follow(interrupts).await;
+        advice.inspect(|advice| output::note(format!("to merge: {advice}")));
+        exit
     }
 }

@@ -38,6 +38,9 @@ pub fn story(kind: &Kind, width: usize, expanded: bool) -> Vec<Row> {
             }
             rows
         }
+        Kind::Suspended(how) if how.handover => {
+            step("↻ ", theme::ACCENT, "The daemon is restarting, and commands keep running")
+        }
         Kind::Suspended(_) => step("■ ", theme::ATTENTION, "The daemon was shut down, which costs no attempt"),
         Kind::ProofObtained(proof) if proof.stopped.is_empty() => proved(),
         Kind::ProofObtained(proof) => {

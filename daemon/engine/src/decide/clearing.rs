@@ -45,6 +45,10 @@ impl Decider<'_> {
         let unstarted = self.session.actions.iter().filter(|(_, open)| !open.is_started());
         // The last first, so that no crash closes a call and leaves one after it to run.
         for action in unstarted.map(|(&action, _)| action).rev().collect::<Vec<_>>() {
+            if reason == ClearReason::JournalDamaged {
+                self.close_cut(action, reason, "");
+                continue;
+            }
             let text = format!("This call never started: the step was interrupted because {}.", reason.cause());
             self.close(action, CallResult::new(CallStatus::NotStarted, text));
             self.remark_cleared(action, reason);
@@ -63,6 +67,10 @@ impl Decider<'_> {
         let expired = self.session.in_flight.calls.iter().filter(|(_, running)| running.deadline <= self.now.steady);
         for (action, cancelled) in expired.map(|(&action, running)| (action, running.cancelled)).collect::<Vec<_>>() {
             match cancelled {
+                None if self.session.is_handing_over() => {
+                    self.close_unstarted(ClearReason::Shutdown);
+                    self.cancel(action, ClearReason::Shutdown);
+                }
                 None => self.cancel(action, ClearReason::Timeout),
                 Some(reason) => {
                     self.session.in_flight.calls.remove(&action);

@@ -43,6 +43,7 @@ impl Decider<'_> {
         let Some(turn) = self.session.turn.clone() else { return };
         let Some(ending) = turn.ending else { return };
         self.clear_all(match ending.outcome {
+            _ if ending.reason == Some(Reason::JournalDamaged) => ClearReason::JournalDamaged,
             TurnOutcome::Interrupted => ClearReason::Interrupt,
             TurnOutcome::Finished | TurnOutcome::Stopped | TurnOutcome::Limited | TurnOutcome::Failed => {
                 ClearReason::Stop

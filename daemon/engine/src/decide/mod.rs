@@ -10,6 +10,7 @@ mod dialogue;
 mod drain;
 mod ending;
 mod guarding;
+mod handover;
 mod messages;
 mod model;
 mod proof;
@@ -136,6 +137,7 @@ impl Decider<'_> {
             }
             Input::Compact => return Err(Rejection::NothingToCompact),
             Input::Notice { topic, text, to_model } => self.emit(Event::Notice { topic: topic.into(), text, to_model }),
+            Input::Damaged(problem) => self.fail(Reason::JournalDamaged, problem),
             Input::Failed(problem) => self.fail(Reason::InternalError, problem),
             Input::RequestDelayed if self.session.in_flight.request.is_some() => self.deliver_messages(),
             Input::RequestDelayed => {}
@@ -155,6 +157,9 @@ impl Decider<'_> {
             Input::Reaped(result) => self.reaped(result),
             Input::Unproved(refusal) => self.unproved(refusal),
             Input::Suspend => self.suspend(),
+            Input::HandOver => self.hand_over(),
+            Input::CallDetached(action) => self.call_detached(action),
+            Input::Adopted { jobs } => self.adopted(&jobs),
         }
         Ok(())
     }

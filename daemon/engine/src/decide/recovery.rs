@@ -5,7 +5,7 @@ use super::Decider;
 use crate::action::Stage;
 use crate::event::{Problem, Runner, TurnOutcome};
 use crate::turn::Pause;
-use crate::{ActionId, CallStatus, ClearReason, Driver, Event, Held, Reason, Rejection, Session, Timestamp};
+use crate::{ActionId, CallStatus, ClearReason, Driver, Event, Held, Now, Reason, Rejection, Session, Timestamp};
 
 /// The first retry is immediate. Each later one waits this much longer than the one before.
 const ATTEMPT_DELAY_MS: i64 = 1_000;
@@ -20,7 +20,7 @@ impl Session {
         }
     }
 
-    fn waits_for_person(&self) -> bool {
+    pub(super) fn waits_for_person(&self) -> bool {
         // An agent's request dies with its process, so there a death cuts the wait short too.
         let asked = self.approval().is_some() && self.spec.driver != Driver::Agent;
         asked || self.turn.as_ref().is_some_and(|turn| turn.question.is_some() || turn.expired)
@@ -30,6 +30,11 @@ impl Session {
     fn is_working(&self) -> bool {
         let active = self.turn.as_ref().is_some_and(|t| t.ending.is_none() && t.pause.is_none() && t.retry.is_none());
         active && !self.owes_proof && !self.waits_for_person()
+    }
+
+    /// Whether it was cut short too long ago to go on without a person.
+    pub(super) fn is_stale(&self, now: Now) -> bool {
+        self.alive_until().saturating_add_unsigned(self.spec.limits.resume_within_ms) < now.wall
     }
 
     /// The latest that a daemon can have died without writing another event.
@@ -46,8 +51,8 @@ impl Session {
 impl Decider<'_> {
     pub(super) fn restarted(&mut self, held: Vec<(ActionId, Held)>, has_processes: bool) {
         let session = &*self.session;
-        let stale = session.alive_until().saturating_add_unsigned(session.spec.limits.resume_within_ms) < self.now.wall;
-        let expired = stale && session.in_turn() && !session.is_ending() && !session.waits_for_person();
+        let expired =
+            session.is_stale(self.now) && session.in_turn() && !session.is_ending() && !session.waits_for_person();
         let working = session.is_working();
         let started = session.actions.iter().filter(|(_, open)| open.is_started());
         let mut cut: Vec<_> = started.map(|(&action, _)| (action, String::new())).collect();

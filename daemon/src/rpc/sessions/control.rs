@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use grinta_engine::{Answer, Input, Outcome, Settings};
+use grinta_engine::{Answer, Input, Settings};
 use grinta_policy::{Autonomy, Mode};
 use grinta_proto::{MESSAGE_BYTES, v1};
 
 use crate::daemon::Daemon;
-use crate::directory::{Entry, Status};
+use crate::directory::Entry;
 use crate::error::{Error, Result};
 use crate::rpc::wire::Wire;
 use crate::session::{self, Actor};
@@ -163,16 +163,4 @@ pub async fn refresh(daemon: &Arc<Daemon>, request: v1::RefreshRequest) -> Resul
         refresh_from(daemon, &entry, request.environment).await?;
     }
     Ok(entry)
-}
-
-pub async fn remove(daemon: &Arc<Daemon>, request: v1::RemoveRequest) -> Result<v1::RemoveResponse> {
-    let entry = daemon.directory.resolve(&request.session).await?;
-    entry.loaded().await;
-    if request.force && matches!(entry.status(), Status::Open(_)) {
-        stop(daemon, &entry).await?;
-        let stopped = entry.wait_until(|view| view.summary.outcome != Outcome::Working && !view.summary.proving);
-        daemon.until_closed(stopped).await??;
-    }
-    let kept = session::remove(daemon, &entry).await?;
-    Ok(v1::RemoveResponse { id: entry.id().to_owned(), kept: kept.map(|path| path.display().to_string()) })
 }

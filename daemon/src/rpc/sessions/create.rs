@@ -14,6 +14,7 @@ use crate::error::{Error, Kind, Result};
 use crate::journal::Health;
 use crate::rpc::wire::{self, Wire};
 use crate::setup::{self, Options};
+use crate::worktree::Git;
 use crate::{clock, session};
 
 const NAME_BYTES: usize = 64;
@@ -33,16 +34,17 @@ pub async fn create(daemon: Arc<Daemon>, request: v1::CreateRequest) -> Result<v
         return repeated(&*first.view().await?, key);
     }
 
-    let (options, environment) = (options(request.options)?, environment(request.environment)?);
-    let prepared = match &launch {
-        Some(launch) => launch.prepare(&request.workspace, environment, options.keep_alive)?,
-        None => setup::prepare(&request.workspace, environment, &options, request.preview)?,
+    let wants_worktree = request.options.as_ref().is_some_and(|options| options.worktree);
+    let (mut options, environment) = (options(request.options)?, environment(request.environment)?);
+    let prepare = |workspace: &str, options: &Options| match &launch {
+        Some(launch) => launch.prepare(workspace, environment.clone(), options.keep_alive),
+        None => setup::prepare(workspace, environment.clone(), options, request.preview),
     };
-    let notices = prepared.notices.clone();
+    let mut prepared = prepare(&request.workspace, &options)?;
     if request.preview {
         let session = Session::new(prepared.spec.into(), clock::wall());
         let view = View { summary: session.summary(), seq: 0, len: 0, health: Health::Ok };
-        return Ok(v1::CreateResponse { session: Some(wire::session(&view)), notices });
+        return Ok(v1::CreateResponse { session: Some(wire::session(&view)), notices: prepared.notices });
     }
 
     let entry = match daemon.directory.enter(&id, name.as_deref(), Status::Loading) {
@@ -53,6 +55,19 @@ pub async fn create(daemon: Arc<Daemon>, request: v1::CreateRequest) -> Result<v
             return Err(Error::new(Kind::NameTaken, message).hint("choose another name, or `grinta send` to that one"));
         }
     };
+    if wants_worktree {
+        // Only now, with the request known to be good, so that a mistake leaves no branch behind.
+        let relocated = async {
+            let origin = options.origin.insert(prepared.spec.workspace.clone().into());
+            let created = Git { daemon: &daemon, environment: &environment }.create_worktree(origin, &id).await?;
+            let mut prepared = prepare(&created.workspace.to_string_lossy(), &options)?;
+            prepared.notices.extend(created.notices);
+            prepared.spec.worktree = Some(created.worktree);
+            Ok::<_, Error>(prepared)
+        };
+        prepared = relocated.await.inspect_err(|_| daemon.directory.remove(&entry))?;
+    }
+    let notices = prepared.notices;
     let spec = Spec { id, name, key, ..prepared.spec };
     let line = launch.as_ref().map(|launch| launch.line(&prepared.environment));
     let prompt = line.or(Some(request.prompt).filter(|prompt| !prompt.trim().is_empty()));
@@ -100,5 +115,6 @@ pub fn options(wire: Option<v1::SessionOptions>) -> Result<Options> {
         max_steps: wire.max_steps,
         max_cost_micros: wire.max_cost.map(|cost| (cost * 1e6).ceil() as u64),
         keep_alive: wire.keep_alive,
+        origin: None,
     })
 }

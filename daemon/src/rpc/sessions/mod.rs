@@ -3,6 +3,7 @@
 mod control;
 mod create;
 mod list;
+mod remove;
 mod watch;
 
 pub(super) use control::environment;
@@ -77,7 +78,11 @@ impl Sessions for Api {
     }
 
     async fn remove(&self, request: Request<v1::RemoveRequest>) -> Reply<v1::RemoveResponse> {
-        Ok(Response::new(control::remove(&self.0, request.into_inner()).await?))
+        Ok(Response::new(remove::remove(&self.0, request.into_inner()).await?))
+    }
+
+    async fn prune(&self, request: Request<v1::PruneRequest>) -> Reply<v1::PruneResponse> {
+        Ok(Response::new(remove::prune(&self.0, request.into_inner()).await?))
     }
 
     async fn configure(&self, request: Request<v1::ConfigureRequest>) -> Reply<v1::Session> {

@@ -135,7 +135,13 @@ fn kind(record: &Record) -> Kind {
             to_model: false,
         }),
         Event::Resumed { attempt, max_attempts } => Kind::Resumed(v1::Resumed { attempt, max_attempts }),
-        Event::Suspended => Kind::Suspended(v1::Suspended {}),
+        Event::Suspended => Kind::Suspended(v1::Suspended { handover: false }),
+        Event::HandedOver => Kind::Suspended(v1::Suspended { handover: true }),
+        Event::Adopted => Kind::Notice(v1::Notice {
+            topic: "handover".to_owned(),
+            text: "A new daemon took over the session, with whatever was running.".to_owned(),
+            to_model: false,
+        }),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Sessions on the wire.
 
-use grinta_engine::{Driver, Outcome, State};
+use grinta_engine::{Driver, Outcome, State, Worktree};
 use grinta_proto::v1;
 
 use super::event::{approval, plan, problem, refusal, turn_end, usage};
@@ -21,6 +21,11 @@ pub fn session(view: &View) -> v1::Session {
         attempt: summary.attempt,
         max_attempts: summary.max_attempts,
         workspace: summary.workspace,
+        worktree: (summary.worktree).map(|Worktree { repository, path, branch }| v1::Worktree {
+            repository,
+            path,
+            branch,
+        }),
         persistence_health: view.health.wire(),
         warnings: view.health.warning().into_iter().map(str::to_owned).collect(),
         driver: driver(&summary.driver),
