@@ -69,7 +69,8 @@ fn check(point: Point, visit: u32) -> bool {
     let daemon = world.grintad(["serve"]).env(VARIABLE, &armed).serving();
     let mut story = Story { world: &world, daemon, armed: armed.clone(), crashed: false };
 
-    let followed = story.run(&["run", "--name", "story", "--autonomy", "full", "--json", "a task"]).exits(0).json_lines();
+    let followed =
+        story.run(&["run", "--name", "story", "--autonomy", "full", "--json", "a task"]).exits(0).json_lines();
     assert_gapless(&followed);
     let journalled = world.session("story").events();
     let seen = followed.iter().filter(|event| event["seq"].is_u64());

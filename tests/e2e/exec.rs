@@ -4,7 +4,8 @@ use grinta_harness::rustix::termios::LocalModes;
 use grinta_harness::{Session, Signal, World, wait_until, world};
 
 /// Counts its runs in `runs`, and ends with status 7 once `go` exists.
-const PATIENT: &str = "echo run >>runs; echo before; echo $$ >pid; until [ -e go ]; do sleep 0.02; done; echo after; exit 7";
+const PATIENT: &str =
+    "echo run >>runs; echo before; echo $$ >pid; until [ -e go ]; do sleep 0.02; done; echo after; exit 7";
 
 fn detached<'a>(world: &'a World, options: &[&str], script: &str) -> Session<'a> {
     let started = world.grinta(["exec", "--detach"]).args(options).args(["--", "sh", "-c", script]).ok();
@@ -227,4 +228,14 @@ fn ps_shows_each_tree_with_escaped_jobs_marked() {
     let rows: Vec<_> = listed["processes"].as_array().unwrap().iter().map(row).collect();
     assert_eq!(rows, [(pids[0], 0, false), (pids[1], 1, false), (pids[2], 0, true)]);
     world.grinta(["ps"]).ok().stdout_has("[escaped] sleep 302").stdout_has(&other.id);
+}
+
+#[test]
+fn what_a_command_did_to_the_workspace_can_be_undone() {
+    let world = world!();
+    world.write("notes", "original");
+    world.grinta(["exec", "--name", "edit", "--", "sh", "-c", "echo changed >notes"]).ok();
+    assert_eq!(world.read("notes"), "changed\n");
+    world.grinta(["rewind", "edit", "start", "--yes"]).ok();
+    assert_eq!(world.read("notes"), "original");
 }

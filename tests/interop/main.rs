@@ -2,6 +2,7 @@
 
 mod agents;
 mod full_disk;
+mod containers;
 mod git;
 mod grpc;
 mod handover;

@@ -5,6 +5,7 @@ use grinta_policy::Masker;
 use grinta_proto::v1;
 
 use super::Size;
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::setup::{self, Environment, Prepared, Setup};
 
@@ -40,15 +41,20 @@ impl Launch {
     }
 
     pub fn prepare(&self, workspace: &str, environment: Environment, keep_alive: bool) -> Result<Prepared> {
-        let masker = Masker::new(environment.secrets());
-        let setup = Setup { environment: environment.without_secrets(&masker), ..Setup::default() };
+        let (workspace, mut notices) = (setup::canonical_workspace(workspace)?, Vec::new());
+        let config = Config::load(&environment, &workspace, &mut notices)?;
+        let masker = setup::masker(&config, &workspace, &environment);
+        // The rest of the config is for models and tools.
+        let config = Config { checkpoints: config.checkpoints, ..Config::default() };
+        let setup = Setup { config, environment: environment.without_secrets(&masker), ..Setup::default() };
         let spec = Spec {
-            workspace: setup::canonical_workspace(workspace)?.to_string_lossy().into_owned(),
+            workspace: workspace.to_string_lossy().into_owned(),
             driver: Driver::Command(Command { writes: self.writes }),
             keep_alive,
+            checkpoints: self.writes && setup.config.checkpoints.enabled,
             setup: serde_json::to_value(setup).expect("a setup is plain data"),
             ..Spec::default()
         };
-        Ok(Prepared { spec, environment, notices: Vec::new() })
+        Ok(Prepared { spec, environment, notices })
     }
 }
