@@ -21,6 +21,6 @@ mod services;
 mod text;
 mod transcript;
 
-pub use agent::{Agent, Heard, Host, Order};
+pub use agent::{Agent, Heard, Host, LABEL, Order};
 pub use config::{AgentConfig, ConfigError, Launch, Protocol};
 pub use intent::Intent;

@@ -2,7 +2,7 @@
 
 use runner_core::{Control, Stdout};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 
 use crate::failure::Failure;
 
@@ -25,6 +25,10 @@ impl Lines {
         Self { control, reader: BufReader::with_capacity(64 << 10, stdout), partial: Vec::new(), offset }
     }
 
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
     /// `None` at the end, where half a line is what a killed agent leaves. Cancelling it loses nothing.
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let room = LINE_BYTES + 1 - self.partial.len();
@@ -42,21 +46,32 @@ impl Lines {
 /// Writes from a task of its own, so that an agent that writes before it reads cannot deadlock with us.
 pub(crate) struct Writer {
     lines: mpsc::UnboundedSender<String>,
+    sent: u64,
+    written: watch::Receiver<u64>,
 }
 
 impl Writer {
     pub fn new(control: Control) -> Self {
         let (lines, mut queue) = mpsc::unbounded_channel::<String>();
+        let (count, written) = watch::channel(0);
         tokio::spawn(async move {
             // An agent that is gone is for the reading side to report.
             while let Some(line) = queue.recv().await
                 && control.write(line.as_bytes()).await.is_ok()
-            {}
+            {
+                count.send_modify(|count| *count += 1);
+            }
         });
-        Self { lines }
+        Self { lines, sent: 0, written }
     }
 
-    pub fn send(&self, line: String) {
+    pub fn send(&mut self, line: String) {
+        self.sent += 1;
         let _ = self.lines.send(line);
+    }
+
+    /// Returns once every line is on its way to the keeper, or the agent is gone.
+    pub async fn flush(&mut self) {
+        let _ = self.written.wait_for(|written| *written == self.sent).await;
     }
 }

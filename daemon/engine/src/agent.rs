@@ -3,6 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
 use crate::conversation::{Message, Reply};
 use crate::event::{PlanStep, Problem, Runner};
 use crate::{ActionId, Assessment, CallResult, CallStatus, Event, Session};
@@ -42,6 +45,8 @@ pub enum Report {
     },
     /// The prompt is over, and each of its calls has finished.
     Answered,
+    /// The answer to [`AgentEffect::Park`]: the driver's state, with which its run is over. With none, it goes on.
+    Parked(Option<Value>),
     /// The run is over, and another would end in the same way.
     Failed(Problem),
     /// The run is over, by a death or by [`AgentEffect::Stop`]. With the output of the open calls.
@@ -55,10 +60,39 @@ pub enum Report {
 /// What an agent's driver is to do. It answers with [`crate::Input::Agent`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum AgentEffect {
-    Start { run: u64, resume: Resume },
+    Start {
+        run: u64,
+        resume: Resume,
+    },
     Prompt(String),
-    Permit { action: ActionId, allow: bool },
+    Permit {
+        action: ActionId,
+        allow: bool,
+    },
     Stop,
+    /// Let go of the process, and leave it running for the next daemon.
+    Park,
+    /// Take up a process from the state that it was parked with.
+    Adopt {
+        run: u64,
+        state: Value,
+    },
+}
+
+impl AgentEffect {
+    /// Whether it only ends this daemon's part in the work.
+    pub(crate) fn winds_down(&self) -> bool {
+        matches!(self, Self::Stop | Self::Park)
+    }
+}
+
+/// An agent that runs with no daemon attached.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parked {
+    /// It has not ended its prompt.
+    pub prompted: bool,
+    /// The driver's own, and masked. The engine never looks inside.
+    pub state: Value,
 }
 
 /// Where a new run of an agent takes up from.
@@ -90,6 +124,7 @@ pub(crate) struct Memory {
     pub cut_sent: usize,
     /// Open calls that have started, even if they now wait for a further permission.
     pub started: BTreeSet<ActionId>,
+    pub parked: Option<Parked>,
 }
 
 impl Memory {
@@ -110,6 +145,8 @@ impl Session {
                 memory.briefed &= memory.conversation.as_ref() == Some(conversation);
                 (memory.conversation, memory.mode) = (Some(conversation.clone()), mode.clone());
             }
+            Event::AgentParked(parked) => memory.parked = Some(parked.clone()),
+            Event::Adopted | Event::RunnerLost { .. } | Event::ProofObtained { .. } => memory.parked = None,
             Event::TurnStarted { .. } => memory.prompted = false,
             Event::MessageQueued { .. } if between_turns => memory.unanswered.clear(),
             Event::MessageDelivered { id } => {

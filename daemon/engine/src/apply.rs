@@ -66,7 +66,7 @@ impl Session {
                 self.context_tokens = self.estimated_tokens();
                 self.pay(compaction.usage, compaction.cost_micros);
             }
-            Event::AgentStarted { .. } => {}
+            Event::AgentStarted { .. } | Event::AgentParked(_) => {}
             Event::PlanUpdated { steps } => self.plan.clone_from(steps),
             Event::QuestionAsked { question } => self.in_open_turn(|turn| turn.question = Some(question.clone())),
 

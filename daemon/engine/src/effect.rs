@@ -56,7 +56,7 @@ impl Effect {
     pub fn writes(&self) -> bool {
         match self {
             Self::RunCall { read_only, .. } => !read_only,
-            Self::Agent(effect) => *effect != AgentEffect::Stop,
+            Self::Agent(effect) => !effect.winds_down(),
             Self::Reap { force } => *force,
             // Its turn was on disk before the session was acknowledged.
             Self::DriveCommand { .. } => false,
@@ -70,7 +70,7 @@ impl Effect {
     /// Whether it only ends work, and so may run even in a session that is paused.
     pub fn winds_down(&self) -> bool {
         match self {
-            Self::Agent(effect) => *effect == AgentEffect::Stop,
+            Self::Agent(effect) => effect.winds_down(),
             Self::Reap { force } => !force,
             Self::DriveCommand { .. } => false,
             Self::CancelModel | Self::CancelCall { .. } => true,

@@ -26,6 +26,7 @@ pub enum Event {
     ModelFailed { failure: ModelFailure, failures: u32, retry: Option<ModelRetry> },
     PlanUpdated { steps: Vec<PlanStep> },
     QuestionAsked { question: String },
+    AgentParked(crate::agent::Parked),
     AgentStarted { conversation: String, mode: Option<String> },
     CompactionRequested,
     Compacted(Compaction),

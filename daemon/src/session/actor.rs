@@ -41,7 +41,7 @@ pub struct Actor {
     pub(super) tasks: JoinSet<()>,
     pub(super) model_request: Option<AbortHandle>,
     pub(super) calls: HashMap<ActionId, CancellationToken>,
-    pub(super) agent: super::agent::Orders,
+    pub(super) agent: super::agent::Attachment,
     /// It has a marker in `active/`, and perhaps the lease.
     pub(super) marked: bool,
     pub(super) removed: bool,
@@ -65,7 +65,7 @@ impl Actor {
             tasks: JoinSet::new(),
             model_request: None,
             calls: HashMap::new(),
-            agent: None,
+            agent: Default::default(),
             marked: true,
             removed: false,
             rewinding: None,

@@ -19,6 +19,9 @@ impl Actor {
         if !self.session.is_adoptable(clock::now(), after_crash) {
             return false;
         }
+        if context.setup.agent.is_some() {
+            return self.adopt_agent().await;
+        }
         let Some(mut trees) = attach_all(&context).await else { return false };
         let started = self.session.actions().iter().filter(|(_, open)| open.is_started());
         let calls = started.map(|(&action, open)| Some((action, open.call.clone(), trees.remove(&action)?)));

@@ -6,43 +6,89 @@ use grinta_agents::{Agent, Heard, Host, Order};
 use grinta_engine::agent::{AgentEffect, Report, Resume};
 use grinta_engine::event::Runner;
 use grinta_engine::{Effect, Input};
+use runner_core::Lineage;
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tracing::Instrument;
 
 use super::{Actor, Context};
 use crate::directory::Live;
 
-/// The way to the task of the agent's present run.
-pub(super) type Orders = Option<mpsc::UnboundedSender<Order>>;
+#[derive(Default)]
+pub(super) struct Attachment {
+    /// The way to the task of the present run, and its number.
+    run: Option<(u64, mpsc::UnboundedSender<Order>)>,
+    /// What an earlier daemon left running. Nothing is read from it until its adoption is journalled.
+    inherited: Option<Lineage>,
+}
+
+enum Origin {
+    New(Resume),
+    Parked(Lineage, Value),
+}
 
 impl Actor {
+    /// Says whether the agent goes on. Beside any other lineage, all are left to be reaped.
+    pub(super) async fn adopt_agent(&mut self) -> bool {
+        let (supervisor, id) = (&self.daemon.supervisor, self.entry.id());
+        let inherited = supervisor.inherited().remove(id).unwrap_or_default();
+        let [agent] = &inherited[..] else { return false };
+        let Ok(lineage) = supervisor.adopt(agent.id).await else { return false };
+        if supervisor.has_inherited(id) || lineage.label() != grinta_agents::LABEL {
+            return false;
+        }
+        self.agent.inherited = Some(lineage);
+        self.tell(Input::Adopted { jobs: Vec::new() });
+        true
+    }
+
+    fn begin_run(&mut self, run: u64, origin: Origin) -> Option<Input> {
+        let (sender, orders) = mpsc::unbounded_channel();
+        self.agent.run = Some((run, sender));
+        self.tasks.spawn(supervise(self.context.clone(), run, origin, orders).in_current_span());
+        None
+    }
+
     /// `held` are the effects that wait for the disk. Gives an input if there is no task to answer.
     pub(super) fn drive_agent(&mut self, effect: AgentEffect, held: &mut Vec<Effect>) -> Option<Input> {
         let order = match effect {
-            AgentEffect::Start { run, resume } => {
-                let (sender, orders) = mpsc::unbounded_channel();
-                self.agent = Some(sender);
-                self.tasks.spawn(supervise(self.context.clone(), run, resume, orders).in_current_span());
-                return None;
+            AgentEffect::Start { run, resume } => return self.begin_run(run, Origin::New(resume)),
+            AgentEffect::Adopt { run, state } => {
+                let lineage = self.agent.inherited.take().expect("the engine adopts only what it was offered");
+                return self.begin_run(run, Origin::Parked(lineage, state));
             }
+            // Its state could not be journalled.
+            AgentEffect::Park if self.disk_error.is_some() => {
+                let waiting = held.iter().find_map(unstarted_run);
+                let run = waiting.or(self.agent.run.as_ref().map(|(run, _)| *run))?;
+                return Some(Input::Agent { run, report: Report::Parked(None) });
+            }
+            AgentEffect::Park => Order::Park,
             AgentEffect::Prompt(text) => Order::Prompt(text),
             AgentEffect::Permit { action, allow } => Order::Permit { action, allow },
             AgentEffect::Stop => {
                 let dropped: Vec<_> = held.extract_if(.., |effect| matches!(effect, Effect::Agent(_))).collect();
-                if let Some(Effect::Agent(AgentEffect::Start { run, .. })) = dropped.first() {
+                if let Some(run) = dropped.iter().find_map(unstarted_run) {
                     let report = Report::Gone { runner: Runner::Agent, detail: String::new(), output: Vec::new() };
-                    return Some(Input::Agent { run: *run, report });
+                    return Some(Input::Agent { run, report });
                 }
                 Order::Stop
             }
         };
         // A task that has ended has said so, and the engine is about to hear it.
-        let _ = self.agent.as_ref()?.send(order);
+        let _ = self.agent.run.as_ref()?.1.send(order);
         None
     }
 }
 
-async fn supervise(context: Arc<Context>, run: u64, resume: Resume, mut orders: mpsc::UnboundedReceiver<Order>) {
+fn unstarted_run(effect: &Effect) -> Option<u64> {
+    match effect {
+        Effect::Agent(AgentEffect::Start { run, .. } | AgentEffect::Adopt { run, .. }) => Some(*run),
+        _ => None,
+    }
+}
+
+async fn supervise(context: Arc<Context>, run: u64, origin: Origin, mut orders: mpsc::UnboundedReceiver<Order>) {
     let environment = context.environment();
     let host = Host {
         supervisor: context.daemon.supervisor.clone(),
@@ -53,7 +99,11 @@ async fn supervise(context: Arc<Context>, run: u64, resume: Resume, mut orders: 
         masker: context.masker(),
     };
     let launch = context.setup.agent.clone().expect("only a session with an agent starts one");
-    let mut agent = match Agent::start(host, launch, &resume).await {
+    let agent = match origin {
+        Origin::New(resume) => Agent::start(host, launch, &resume).await,
+        Origin::Parked(lineage, state) => Agent::adopt(host, launch, lineage, state),
+    };
+    let mut agent = match agent {
         Ok(agent) => agent,
         Err(report) => return context.post(Input::Agent { run, report: *report }),
     };

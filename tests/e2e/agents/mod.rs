@@ -2,6 +2,7 @@
 
 mod editor;
 mod faults;
+mod handover;
 mod recovery;
 mod services;
 mod turns;

@@ -75,7 +75,7 @@ fn rewind_undoes_what_it_did_with_or_without_asking_and_it_starts_a_new_conversa
 
     session.grinta("rewind").args(["2", "--yes"]).ok();
     assert!(world.path("unasked").exists() && !world.path("asked").exists());
-    session.grinta("rewind").args(["start", "--yes"]).ok();
+    session.grinta("rewind").args(["start", "--files", "--conversation", "--yes"]).ok();
     assert!(!world.path("unasked").exists());
     session.send("another task");
     session.wait().exits(0);

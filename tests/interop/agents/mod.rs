@@ -62,6 +62,9 @@ fn asks_and_is_rewound(program: Program) {
     let session = world.start(["--agent", program.name(), "--autonomy", "conservative", "the task"]);
     for (asked, answer) in [(approved, "approve"), ("+edited", "approve"), (denied, "deny")] {
         session.wait().exits(3).stderr_has(asked);
+        if asked == approved {
+            world.grinta(["daemon", "restart"]).ok();
+        }
         session.grinta(answer).ok();
     }
     session.wait().exits(0).stdout_has("Done.");
@@ -69,6 +72,7 @@ fn asks_and_is_rewound(program: Program) {
 
     assert_eq!(members(&session, "call_finished", "status"), ["ok", "ok", "ok", "refused"]);
     assert_eq!(members(&session, "call_finished", "output")[..2], ["old words\n", "written\n"]);
+    assert_eq!(session.events_of("agent_started").len(), 1, "the restart of the daemon reached the agent");
     assert!(session.show()["usage"]["input"].as_u64() > Some(0));
     assert_eq!(model.rejections(), [""; 0]);
     assert!(world.read("notes") == "edited\n" && !world.path("denied").exists());

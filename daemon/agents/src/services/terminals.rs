@@ -64,6 +64,10 @@ impl Terminals {
         Self { open: BTreeMap::new(), sender, events, readers: JoinSet::new() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
     pub async fn start(&mut self, host: &Host, call: &str, argv: &[String], request: CreateTerminalRequest) -> Outcome {
         if self.open.len() >= TERMINALS {
             return Err(Fault::new(INTERNAL_ERROR, format!("{TERMINALS} terminals are open; release one first")));

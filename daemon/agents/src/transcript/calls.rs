@@ -28,7 +28,7 @@ pub(super) struct Call {
     /// Set once the engine knows of it.
     action: Option<ActionId>,
     stage: Stage,
-    output: Flow,
+    pub output: Flow,
     /// How much of the output has been dropped from its start.
     dropped: usize,
     exit_code: Option<i32>,
@@ -146,6 +146,21 @@ impl Transcript {
             (false, _) => self.respond(id, no),
         }
         self.served(&key, CallStatus::Ok, "Allowed.");
+    }
+
+    /// Whether a request for a file or a terminal waits for its verdict.
+    pub fn awaits_service(&self) -> bool {
+        self.calls
+            .values()
+            .any(|call| matches!(&call.stage, Stage::Asking(ticket) if matches!(ticket.yes, Grant::Serve(_))))
+    }
+
+    /// For an engine that has been restarted.
+    pub fn repeat_requests(&mut self) {
+        let asking = self.calls.values().filter(|call| matches!(call.stage, Stage::Asking(_)));
+        let asked = asking
+            .filter_map(|call| Some(Heard::Called { action: call.action?, intent: call.intent.clone(), asks: true }));
+        self.steps.extend(asked.map(Step::Tell));
     }
 
     /// Answers every open request: with `reply` if it asks for permission, and otherwise with its no.

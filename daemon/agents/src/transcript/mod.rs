@@ -81,6 +81,10 @@ impl Flow {
         (!shown.is_empty()).then(|| text::tail(&shown, REPLY_BYTES))
     }
 
+    fn is_holding(&self) -> bool {
+        self.live.as_ref().is_some_and(MaskStream::is_holding)
+    }
+
     fn take(&mut self, masker: &Masker) -> String {
         masker.mask(&std::mem::take(self).whole).into_owned()
     }
@@ -151,11 +155,16 @@ impl Transcript {
         !self.text.whole.is_empty()
     }
 
+    /// Whether some text ends in what may be the start of a secret.
+    pub fn is_holding(&self) -> bool {
+        let output = self.calls.values().map(|call| &call.output);
+        [&self.text, &self.reasoning].into_iter().chain(output).any(Flow::is_holding)
+    }
+
     fn flush_if_long(&mut self) {
         let is_long = |flow: &Flow| {
             // Waiting for the masker keeps a secret from being split between two replies.
-            let holding = flow.live.as_ref().is_some_and(MaskStream::is_holding);
-            flow.whole.len() > if holding { 2 * REPLY_BYTES } else { REPLY_BYTES }
+            flow.whole.len() > if flow.is_holding() { 2 * REPLY_BYTES } else { REPLY_BYTES }
         };
         if is_long(&self.text) || is_long(&self.reasoning) {
             self.flush();

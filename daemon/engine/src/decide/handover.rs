@@ -20,11 +20,16 @@ impl Session {
     /// word that it may even if they were not handed over.
     pub fn is_adoptable(&self, now: Now, after_crash: bool) -> bool {
         let waits_for_retry = self.in_turn() && !self.waits_for_person() && self.is_stale(now);
-        self.can_pass_on() && !waits_for_retry && (self.handed_over || after_crash)
+        let passed = match self.spec.driver {
+            // Only the driver that let go of an agent knows where its messages stand.
+            Driver::Agent => self.handed_over && self.agent.parked.is_some(),
+            _ => self.handed_over || after_crash,
+        };
+        self.can_pass_on() && !waits_for_retry && passed
     }
 
     fn can_pass_on(&self) -> bool {
-        self.spec.driver == Driver::Own && !self.is_reaping() && !self.is_ending()
+        matches!(self.spec.driver, Driver::Own | Driver::Agent) && !self.is_reaping() && !self.is_ending()
     }
 }
 
@@ -38,6 +43,9 @@ impl Decider<'_> {
         }
         if !self.session.can_pass_on() || cancelling {
             return self.suspend();
+        }
+        if self.session.spec.driver == Driver::Agent {
+            return self.park_agent();
         }
         self.session.in_flight.suspending = true;
         self.emit(Event::HandedOver);
@@ -55,6 +63,9 @@ impl Decider<'_> {
     /// Every started call is running again under this daemon, and so are these jobs.
     pub(super) fn adopted(&mut self, jobs: &[ActionId]) {
         self.settle();
+        if self.session.spec.driver == Driver::Agent {
+            return self.adopt_agent();
+        }
         for (&action, open) in &self.session.actions {
             if let (Stage::Started { at }, Some(assessment)) = (&open.stage, &open.assessment) {
                 let left = self.now.until(at.saturating_add_unsigned(assessment.timeout_ms));

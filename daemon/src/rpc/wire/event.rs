@@ -80,6 +80,11 @@ fn kind(record: &Record) -> Kind {
             retry_at_ms: retry.map(|retry| retry.at),
             failures,
         }),
+        Event::AgentParked(_) => Kind::Notice(v1::Notice {
+            topic: "handover".to_owned(),
+            text: "The agent keeps running, for the next daemon.".to_owned(),
+            to_model: false,
+        }),
         Event::AgentStarted { conversation, .. } => {
             Kind::AgentStarted(v1::AgentStarted { agent_session: conversation })
         }

@@ -3,6 +3,7 @@
 //! An agent's own cancellation leaves commands running. So whatever cuts a prompt short also ends the
 //! process and all that it started, and the next prompt resumes the conversation in a new one.
 
+mod handover;
 mod permissions;
 mod prompts;
 
@@ -20,6 +21,8 @@ pub(crate) struct Run {
     link: Link,
     /// This process has had no prompt yet.
     fresh: bool,
+    /// The driver has been asked to let go of it.
+    parking: bool,
     /// The calls that wait for a verdict.
     asking: BTreeMap<ActionId, Assessment>,
     refusals: prompts::Refusals,
@@ -38,7 +41,7 @@ enum Link {
 impl Run {
     /// Whether a report is awaited. Until it comes, the driver may yet start a process.
     pub(super) fn is_busy(&self) -> bool {
-        !matches!(self.link, Link::Down | Link::Idle)
+        self.parking || !matches!(self.link, Link::Down | Link::Idle)
     }
 
     /// The session is about to be reaped.
@@ -105,6 +108,7 @@ impl Decider<'_> {
         if run != self.run().number || link == Link::Down {
             return;
         }
+        self.run().parking &= !matches!(report, Report::Parked(_) | Report::Failed(_) | Report::Gone { .. });
         match report {
             Report::Started { conversation, mode } => self.agent_started(conversation, mode),
             Report::Said(reply) => {
@@ -124,6 +128,7 @@ impl Decider<'_> {
             }
             Report::Answered if link == Link::Prompted => self.agent_answered(),
             Report::Answered => {}
+            Report::Parked(state) => self.agent_parked(state),
             Report::Failed(problem) => {
                 (self.run().link, self.session.in_flight.sweep) = (Link::Down, true);
                 match link {

@@ -1,7 +1,9 @@
 //! One run of an agent's process: the I/O around a [`Dialect`](crate::dialect::Dialect).
 //!
-//! A run ends with exactly one `Failed` or `Gone` report. It leaves the process as it is, for the
-//! session's reap to stop and prove gone.
+//! A run ends with exactly one `Failed`, `Gone` or `Parked` report. It leaves the process as it is, for the
+//! session's reap to stop and prove gone, or for the next daemon.
+
+mod parking;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -67,6 +69,8 @@ pub enum Order {
     },
     /// Cancel the open prompt, if any, and end the run.
     Stop,
+    /// End the run, and leave the agent working.
+    Park,
 }
 
 #[derive(Debug)]
@@ -97,10 +101,11 @@ pub struct Agent {
     dialect: AnyDialect,
     transcript: Transcript,
     terminals: Terminals,
-    /// Of the handshake, or of a stop.
+    /// Of the handshake, a stop or parking.
     deadline: Instant,
     lull: Option<Instant>,
     stopping: bool,
+    parking: bool,
     ended: bool,
 }
 
@@ -151,6 +156,7 @@ impl Agent {
             deadline: Instant::now() + Duration::from_secs_f64(launch.start_timeout_seconds),
             lull: Some(Instant::now() + LULL),
             stopping: false,
+            parking: false,
             ended: false,
             host: Arc::new(host),
             launch,
@@ -185,6 +191,12 @@ impl Agent {
         if self.stopping && phase != Phase::Cancelling {
             return Err(End::Stopped);
         }
+        // A secret that has only half arrived could not be masked in the state.
+        let mid_secret = || self.transcript.is_holding() && self.lull.is_some() && Instant::now() < self.deadline;
+        if self.parking && !mid_secret() {
+            self.park().await;
+            return Ok(());
+        }
         tokio::select! {
             // Orders first, so that an agent that never stops talking can be stopped.
             biased;
@@ -215,8 +227,9 @@ impl Agent {
                 self.dialect.get().prompt(text, transcript);
             }
             Order::Permit { action, allow } => transcript.permit(action, allow),
+            Order::Park => (self.parking, self.deadline) = (true, Instant::now() + LULL),
             Order::Stop => {
-                (self.stopping, self.deadline) = (true, Instant::now() + CANCEL_GRACE);
+                (self.stopping, self.parking, self.deadline) = (true, false, Instant::now() + CANCEL_GRACE);
                 if transcript.phase == Phase::Prompted {
                     transcript.phase = Phase::Cancelling;
                     self.dialect.get().cancel(transcript);
