@@ -39,13 +39,16 @@ impl Judging<'_> {
 impl Judge for Context {
     fn assess(&self, _: ActionId, call: &ToolCall, settings: &Settings) -> Result<Assessment, String> {
         let offered = self.setup.tools.iter().map(|tool| tool.name.as_str());
-        let Some(tool) = super::find(&call.name).filter(|_| offered.clone().any(|name| name == call.name)) else {
-            let offered: Vec<_> = offered.collect();
-            return Err(format!("There is no tool called {:?}. The tools are: {}.", call.name, offered.join(", ")));
-        };
         let (arguments, judging) =
             (self.exact_arguments(call), Judging { context: self, policy: self.policy(settings) });
-        let assessment = tool.assess(&arguments, &judging).map_err(|complaint| self.mask(&complaint))?;
+        let assessment = match super::find(&call.name).filter(|_| offered.clone().any(|name| name == call.name)) {
+            Some(tool) => tool.assess(&arguments, &judging),
+            None => super::mcp::assess(&call.name, &arguments, &judging).unwrap_or_else(|| {
+                let offered: Vec<_> = offered.chain(self.instruments.mcp.names()).collect();
+                Err(format!("There is no tool called {:?}. The tools are: {}.", call.name, offered.join(", ")))
+            }),
+        };
+        let assessment = assessment.map_err(|complaint| self.mask(&complaint))?;
         self.check_placeholders(&call.name, &arguments, assessment.is_read_only())?;
         Ok(assessment)
     }

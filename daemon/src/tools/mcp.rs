@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use grinta_engine::conversation::{ToolCall, ToolSpec};
+use grinta_engine::conversation::ToolSpec;
 use grinta_engine::{Assessment, CallResult, Input};
 use grinta_instruments::Host;
 use grinta_instruments::mcp::ServerConfig;
@@ -44,12 +44,11 @@ pub async fn all_tools(context: &Arc<Context>) -> Cow<'_, [ToolSpec]> {
     tools
 }
 
-#[expect(dead_code, reason = "the judge does not know these tools yet")]
-pub(super) fn assess(call: &ToolCall, judging: &Judging) -> Result<Assessment, Complaint> {
-    let terms = judging.context.instruments.mcp.terms(&call.name);
-    let (level, timeout) = terms.ok_or_else(|| format!("There is no tool called {:?}.", call.name))?;
-    let title = Value::from(parse::<Map<String, Value>>(&call.arguments)?).to_string();
-    Ok(judging.assess(&title, Action::Tool { name: &call.name, level }, timeout + MARGIN))
+/// `None` if no server has a tool of that name.
+pub(super) fn assess(name: &str, arguments: &str, judging: &Judging) -> Option<Result<Assessment, Complaint>> {
+    let (level, timeout) = judging.context.instruments.mcp.terms(name)?;
+    let title = parse::<Map<String, Value>>(arguments).map(|arguments| Value::from(arguments).to_string());
+    Some(title.map(|title| judging.assess(&title, Action::Tool { name, level }, timeout + MARGIN)))
 }
 
 pub(super) async fn run(name: &str, call: &Call) -> Result<CallResult, Complaint> {

@@ -72,6 +72,11 @@ impl McpServers {
         self.servers.iter().map(|server| (server.name.as_str(), server.status()))
     }
 
+    /// Those of [`Self::tools`], once that has made the list.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tools.get().into_iter().flatten().map(|tool| tool.name.as_str())
+    }
+
     /// A listed tool's level, and the longest that a call can take.
     pub fn terms(&self, name: &str) -> Option<(Level, Duration)> {
         let (server, tool) = self.find(name)?;
