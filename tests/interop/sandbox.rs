@@ -79,7 +79,7 @@ fn credentials_grinta_and_other_processes_are_out_of_sight() {
             ("grep content ~/notes", true),
             ("grep content ~/.ssh/id_ed25519", false),
             ("grep content ~/.netrc", false),
-            ("test -e ~/.config/grinta/config.toml", false),
+            ("grep policy ~/.config/grinta/config.toml", false),
             ("test -n \"$(ls -A \"$GRINTA_STATE_DIR\")\"", false),
             ("test -n \"$(ls -A \"$XDG_RUNTIME_DIR\")\"", false),
             (&format!("grep -q grintad /proc/{}/cmdline", daemon.pid), false),

@@ -145,7 +145,7 @@ async fn follow(context: &Context, terminal: &Terminal, mut tree: Lineage) {
 
 /// Shows the output until the root exits. `None` means that its keeper was lost first.
 async fn relay(context: &Context, terminal: &Terminal, tree: &mut Lineage) -> Option<Exit> {
-    let (mut mask, mut withheld) = (context.masker().stream(), false);
+    let (mut mask, mut withheld, mut after_gap) = (context.masker().stream(), false, false);
     loop {
         let event = tokio::select! {
             event = tree.next() => event,
@@ -155,16 +155,23 @@ async fn relay(context: &Context, terminal: &Terminal, tree: &mut Lineage) -> Op
                 continue;
             }
         };
-        if let Some(Event::Output(bytes)) = event {
-            tokio::task::block_in_place(|| terminal.show(&mask.push(&bytes)));
-            withheld = mask.is_holding();
-            continue;
-        }
-        terminal.show(&mask.finish());
         match event {
-            Some(Event::Dropped(bytes)) => terminal.skip(bytes),
-            Some(Event::Exited(exit)) => return Some(exit),
-            _ => return None,
+            Some(Event::Output(bytes)) => {
+                let (cut, bytes) = if std::mem::take(&mut after_gap) { mask.bridge(&bytes) } else { (0, &bytes[..]) };
+                if cut > 0 {
+                    terminal.skip(cut as u64);
+                }
+                tokio::task::block_in_place(|| terminal.show(&mask.push(bytes)));
+                withheld = mask.is_holding();
+            }
+            Some(Event::Dropped(bytes)) => {
+                terminal.skip(bytes);
+                (withheld, after_gap) = (false, true);
+            }
+            end => {
+                terminal.show(&mask.finish());
+                return if let Some(Event::Exited(exit)) = end { Some(exit) } else { None };
+            }
         }
     }
 }

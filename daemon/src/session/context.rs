@@ -157,6 +157,12 @@ impl Context {
         let model = name.unwrap_or_else(|| old.model.clone());
         // One provider's key must not go to the other's URL.
         let same_provider = model.split('/').next() == old.model.split('/').next();
+        let base_url = base_url.map(|url| {
+            let mut environment = Environment::clone(&self.environment());
+            let masked = environment.conceal_url(&url);
+            self.replace_environment(environment);
+            masked
+        });
         let base_url = base_url.or(old.base_url.clone().filter(|_| same_provider));
         let new = Settings { model, base_url, ..old };
         Ok(Settings { context_tokens: self.model(&new)?.context_tokens(), ..new })

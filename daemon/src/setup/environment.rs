@@ -40,6 +40,8 @@ pub struct Environment {
     lacking: Vec<String>,
     /// The variables that hold the model's key, which tools do not get.
     withheld: BTreeSet<String>,
+    /// Models' URLs that hold a password, by the masked form that the journal has.
+    urls: BTreeMap<String, String>,
     /// The keys that `grinta auth` has stored, by provider.
     #[serde(skip)]
     stored: BTreeMap<String, String>,
@@ -89,6 +91,27 @@ impl Environment {
         self.withheld.extend(grinta_models::key_variables(model).iter().map(|&name| name.to_owned()));
     }
 
+    /// Gives `url` as it may be stored, and keeps what that hides.
+    pub fn conceal_url(&mut self, url: &str) -> String {
+        let masked = Masker::default().mask(url).into_owned();
+        if masked != url {
+            self.urls.insert(masked.clone(), url.to_owned());
+        }
+        masked
+    }
+
+    /// Undoes [`Self::conceal_url`]. After a reboot only the `configured` URL can still tell the password.
+    pub fn reveal_url<'a>(&'a self, url: &'a str, configured: Option<&'a str>) -> Result<&'a str> {
+        let masker = Masker::default();
+        let real = self.urls.get(url).map(String::as_str).or(configured.filter(|real| masker.mask(real) == url));
+        real.or((!masker.holds_placeholder(url)).then_some(url)).ok_or_else(|| {
+            Error::invalid(
+                "the password in the model's URL did not outlive a reboot",
+                "give the URL again with `grinta set`",
+            )
+        })
+    }
+
     /// The secrets that a reboot took, which tools will miss.
     pub fn lacking(&self) -> Vec<&str> {
         self.lacking.iter().filter(|name| !self.withheld.contains(*name)).map(String::as_str).collect()
@@ -127,7 +150,13 @@ impl Environment {
                 && (is_secret_variable(name, value) || masker.mask(value) != *value)
         };
         let (secret, variables): (BTreeMap<_, _>, _) = self.variables.clone().into_iter().partition(is_secret);
-        Self { variables, lacking: secret.into_keys().collect(), stored: BTreeMap::new(), ..self.clone() }
+        Self {
+            variables,
+            lacking: secret.into_keys().collect(),
+            urls: BTreeMap::new(),
+            stored: BTreeMap::new(),
+            ..self.clone()
+        }
     }
 
     /// With the caller's connection variables and keys, and any secret that is lacking. `None` if

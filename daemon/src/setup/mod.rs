@@ -108,6 +108,7 @@ pub fn prepare(workspace: &str, mut environment: Environment, options: &Options,
             let provider = |name: &str| name.split('/').next().map(str::to_owned);
             let own_url = config.model.name.as_deref().is_none_or(|own| provider(own) == provider(&name));
             settings.base_url = options.base_url.clone().or_else(|| config.model.base_url.clone().filter(|_| own_url));
+            settings.base_url = settings.base_url.map(|url| environment.conceal_url(&url));
             if !config.tools.pass_model_key {
                 environment.withhold_key(&name);
             }
@@ -158,7 +159,8 @@ pub fn prepare(workspace: &str, mut environment: Environment, options: &Options,
 }
 
 pub fn model(config: &Config, settings: &Settings, workspace: &Path, environment: &Environment) -> Result<Model> {
-    let config = config.model.for_model(&settings.model, settings.base_url.as_deref());
+    let url = settings.base_url.as_deref().map(|url| environment.reveal_url(url, config.model.base_url.as_deref()));
+    let config = config.model.for_model(&settings.model, url.transpose()?);
     Ok(Model::new(&config, workspace, &|name| environment.for_model(name))?)
 }
 

@@ -24,13 +24,15 @@ fn dotenv(port: u16) -> String {
     format!("APP_SECRET={IN_DOTENV}\nDATABASE_URL=postgres://app:{IN_URL}@db/app\nPORT={port}\n")
 }
 
-/// Checks the requests, the state directory and what clients print.
+/// Checks the requests, what clients print, and the state directory but for the checkpoints, which must be exact.
 #[track_caller]
 fn assert_kept(world: &World, model: &ModelServer, secrets: &[&str]) {
     for request in model.requests() {
         assert_absent(&format!("{:?}", request.body), secrets, "a request");
     }
-    assert!(assert_nowhere_under(&world.state_dir, secrets) > 0);
+    for part in ["sessions", "logs", "process-lineage"] {
+        assert!(assert_nowhere_under(&world.state_dir.join(part), secrets) > 0, "{part} is empty");
+    }
     let session = world.latest_session();
     assert_absent(&format!("{:?}{}", session.events(), session.grinta("export").ok().stdout), secrets, "a client");
 }
@@ -145,6 +147,16 @@ fn a_token_in_the_config_reaches_its_server_and_not_the_journal() {
     world.grinta(["run", "task"]).ok();
     assert_eq!(world.read(world.home.join("given")).trim(), IN_DOTENV);
     assert_kept(&world, &model, &[IN_DOTENV]);
+}
+
+#[test]
+fn a_password_in_the_models_url_is_sent_and_not_stored() {
+    let world = world!();
+    let model = world.script([Reply::text("done")]);
+    let url = model.url().replace("://", &format!("://me:{IN_URL}@"));
+    world.grinta(["run", "--base-url", &url, "task"]).ok();
+    assert_eq!(model.request(0).header("authorization"), Some("Basic bWU6dXJsLXB3LWU5OWExOGM0"));
+    assert_kept(&world, &model, &[IN_URL]);
 }
 
 #[test]
