@@ -18,6 +18,8 @@ use crate::error::{Result, daemon_is_gone};
 use crate::follow::{Follow, Update};
 use crate::tui::message::{Message, Report, Topic};
 
+/// About a screen. A view that needs more asks for it after its first frame.
+const NEWEST_EVENTS: u32 = 100;
 /// A busy session is described at most this often.
 const DESCRIBE_PAUSE: Duration = Duration::from_millis(30);
 const PROCESSES_PAUSE: Duration = Duration::from_secs(1);
@@ -26,7 +28,7 @@ const DIFF_BYTES: usize = 2 << 20;
 
 /// The newest page, and from there every event and each new description. It ends only with an error.
 pub async fn session(connection: &Connection, id: String, outlet: &Outlet) -> Result<()> {
-    let page = page(connection, ListEventsRequest { session: id.clone(), ..ListEventsRequest::default() }).await?;
+    let page = page(connection, ListEventsRequest { session: id.clone(), before_seq: 0, limit: NEWEST_EVENTS }).await?;
     let from_seq = page.last().map_or(0, Event::seq) + 1;
     outlet.send(Message::NewestPage(page)).await;
 
