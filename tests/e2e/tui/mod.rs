@@ -3,6 +3,7 @@
 mod drawing;
 mod input;
 mod leaving;
+mod panes;
 mod sessions;
 
 use grinta_harness::{Terminal, World};

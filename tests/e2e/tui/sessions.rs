@@ -138,3 +138,16 @@ fn the_list_rings_approves_attaches_and_stops() {
     session.wait_for_state("stopped");
     assert!(!command.is_alive());
 }
+
+#[test]
+fn a_plain_command_chosen_from_the_list_gets_its_own_terminal() {
+    let world = world!();
+    world.grinta(["exec", "--detach", "--", "sh", "-c", "printf 'Name: '; read name; echo \"hello $name\""]).ok();
+    let mut terminal = world.grinta(["attach"]).terminal(ROWS, COLUMNS);
+    terminal.wait_for("Enter attach");
+    terminal.send("\r");
+    terminal.wait_until("the command's screen", |screen| screen.contents().lines().any(|row| row.starts_with("Name:")));
+    enter(&terminal, "you");
+    assert_eq!(terminal.wait(), 0);
+    terminal.wait_for("hello you");
+}

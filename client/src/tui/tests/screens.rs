@@ -68,7 +68,7 @@ fn a_recovery() {
             detail: "the daemon died".into(),
             attempt: Some(1),
         }),
-        Kind::CallFinished(CallFinished { status, ..result(1, "bundling") }),
+        Kind::CallFinished(CallFinished { status, ..result(1, "It was interrupted.\nOutput so far:\nbundling") }),
         Kind::ProofObtained(ProofObtained {
             stopped: stopped.map(|(pid, command)| ProcessName { pid, command: command.into() }).to_vec(),
         }),

@@ -56,9 +56,11 @@ pub fn card(block: &Block, request: &CallRequested) -> Vec<Row> {
             lines(&denial.message, theme::FAINT, width, Break::Words)
         }
         Some(result) => {
-            // The heading has the exit code, which the model reads here.
+            // The heading says how it ended, which the model reads before and after the output.
+            let partial = result.output.split_once("Output so far:\n").map(|(_, partial)| partial);
+            let text = partial.filter(|_| result.status() == CallStatus::Interrupted).unwrap_or(&result.output);
             let told = result.exit_code.map(|code| format!("[exit code {code}]"));
-            output(result.output.lines().filter(|line| Some(*line) != told.as_deref()), width, block.expanded)
+            output(text.lines().filter(|line| Some(*line) != told.as_deref()), width, block.expanded)
         }
         None => output(live.lines(), width, block.expanded),
     };
