@@ -1,8 +1,9 @@
 //! Suites that drive real outside programs. `tests/interop/run` installs them and runs these.
 
 mod agents;
-mod full_disk;
+mod checkpoints;
 mod containers;
+mod full_disk;
 mod git;
 mod grpc;
 mod handover;

@@ -107,9 +107,14 @@ pub(super) async fn rewind_ended(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> bo
 pub async fn rewind(context: Arc<Context>, target: Listed, parts: Parts) -> Result<Rewound> {
     let has_begun = Arc::new(AtomicBool::new(false));
     let begun = has_begun.clone();
-    let begin = move |actor: &mut Actor| actor.begin_rewind(parts).inspect(|()| begun.store(true, Ordering::Relaxed));
+    let begin = move |actor: &mut Actor| {
+        actor.begin_rewind(parts)?;
+        begun.store(true, Ordering::Relaxed);
+        // The caller's context may be that of an actor which has left since, and hears no notice.
+        Ok(actor.context.clone())
+    };
     let rewound = match ask_with_lease(&context.daemon, &context.entry, begin).await {
-        Ok(()) => carry_out(&context, target, parts).await,
+        Ok(context) => carry_out(&context, target, parts).await,
         // It may have begun even so, if it was the commit that failed.
         Err(error) => Err(error),
     };
