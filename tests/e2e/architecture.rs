@@ -11,7 +11,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("grinta-client", &["grinta-proto"]),
     ("grinta-engine", &["grinta-policy"]),
     ("grinta-harness", &["grinta-proto"]),
-    ("grinta-instruments", &["runner-core"]),
+    ("grinta-instruments", &["grinta-policy", "runner-core"]),
     ("grinta-models", &["grinta-engine"]),
     ("grinta-policy", &[]),
     ("grinta-proto", &[]),
