@@ -210,7 +210,8 @@ fn a_secret_reaches_the_command_and_neither_its_viewers_nor_the_disk() {
     world.write("go", "");
     assert!(!client.wait().exits(0).stdout.contains(secret));
     assert_eq!(world.read("seen"), format!("{secret} {secret}\n"));
-    world.program("grep").args(["-r", secret]).args([&world.state_dir]).run().exits(1);
+    // The command wrote it to a file, and checkpoints hold files exactly.
+    world.program("grep").args(["-r", "--exclude-dir=checkpoints", secret]).args([&world.state_dir]).run().exits(1);
 }
 
 #[test]

@@ -32,6 +32,7 @@ fn check(world: &World, attempts: &[(&str, bool)]) {
     assert_eq!(request.results().len(), attempts.len());
     for ((script, succeeds), result) in attempts.iter().zip(request.results()) {
         assert!(result.text.contains("[exit code "), "{script} did not run: {}", result.text);
+        assert!(!result.text.contains("as job"), "{script}: {}", result.text);
         assert_eq!(result.text.contains("[exit code 0]"), *succeeds, "{script}: {}", result.text);
     }
 }

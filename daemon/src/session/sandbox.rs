@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use grinta_policy::{HOME_CREDENTIALS, Profile};
-use runner_core::{Confinement, Sandbox, SpawnError};
+use runner_core::{Confinement, Control, Sandbox, SpawnError};
 
 use super::Context;
 use crate::config::{self, PROJECT_FILE};
@@ -12,6 +13,8 @@ use crate::error::{Error, Result};
 
 /// Readable by root, who may well be the user in a container.
 const SYSTEM_CREDENTIALS: [&str; 3] = ["/etc/shadow", "/etc/gshadow", "/etc/ssl/private"];
+/// What still runs this long after a sandboxed command has exited is a job.
+const CLOSING_TIME: Duration = Duration::from_secs(1);
 
 impl Context {
     /// The command line that runs `argv` as the profile demands.
@@ -20,6 +23,13 @@ impl Context {
             Ok(Some(sandbox)) => Ok(sandbox.wrap(argv, cwd)),
             Ok(None) => Ok(argv),
             Err(error) => Err(SpawnError::Exec { program: "bwrap".to_owned(), source: std::io::Error::other(error) }),
+        }
+    }
+
+    /// Bubblewrap exits a moment before its own first process does, which must not be taken for a background job.
+    pub async fn let_sandbox_close(&self, tree: &Control) {
+        if self.profile == Profile::SandboxedLocal {
+            let _ = tokio::time::timeout(CLOSING_TIME, tree.emptied()).await;
         }
     }
 

@@ -105,6 +105,9 @@ async fn attend(call: &Call, command: &str, background: bool, mut tree: Lineage)
             Err(cut) => return cut,
         }
     };
+    if !background {
+        context.let_sandbox_close(&tree).await;
+    }
     if background || !tree.is_empty() {
         let what = if background { "It is" } else { "\nIt left processes" };
         let job = call.action;

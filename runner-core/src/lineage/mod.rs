@@ -134,6 +134,11 @@ impl Control {
         locked(&self.0.state).is_empty()
     }
 
+    /// Waits until [`Self::is_empty`], which is never if the keeper is lost. It takes no event.
+    pub async fn emptied(&self) {
+        self.0.until(|state| state.is_empty().then_some(())).await;
+    }
+
     /// Says that the result is journalled, or of no interest. Until then the keeper holds it for
     /// the next daemon; from then on the lineage retires as soon as it is empty.
     pub fn acknowledge(&self) {

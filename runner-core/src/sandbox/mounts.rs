@@ -49,7 +49,12 @@ pub(super) fn arguments(confinement: &Confinement, git_directories: &[PathBuf]) 
         wanted.into_iter().filter_map(|(path, mount)| Some((path.canonicalize().ok()?, mount))).collect();
     mounts.sort();
     let mut arguments = Vec::new();
-    for (path, mount) in mounts {
+    for (index, (path, mount)) in mounts.iter().enumerate() {
+        // Hiding it again would put its name back.
+        let enclosing = mounts[..index].iter().rfind(|(outer, _)| path.starts_with(outer));
+        if *mount == Mount::Hidden && enclosing.is_some_and(|(_, outer)| *outer == Mount::Hidden) {
+            continue;
+        }
         let (option, source) = match mount {
             Mount::Temp => ("--bind", Some(confinement.temp.as_path())),
             Mount::Writable => ("--bind", Some(path.as_path())),
