@@ -6,6 +6,7 @@ mod architecture;
 mod bad_input;
 mod checkpoints;
 mod commands;
+mod compatibility;
 mod crash_points;
 mod daemon;
 mod exec;

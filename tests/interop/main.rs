@@ -11,5 +11,6 @@ mod https;
 mod installs;
 mod instruments;
 mod llama;
+mod releases;
 mod sandbox;
 mod worktree;
