@@ -11,6 +11,10 @@ impl Decider<'_> {
             TurnOutcome::Stopped | TurnOutcome::Failed => true,
             TurnOutcome::Finished | TurnOutcome::Interrupted | TurnOutcome::Limited => !self.session.spec.keep_alive,
         };
+        // The turn was due but waited for a proof, and one ended state cannot become another.
+        if !self.session.in_turn() && matches!(self.session.state(), State::Finished | State::Stopped | State::Error) {
+            self.transition((State::Running, None));
+        }
         self.emit(Event::Ending(Ending { outcome, reason, problem, reap, exit_code: None }));
         self.settle();
     }

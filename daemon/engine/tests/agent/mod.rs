@@ -1,4 +1,4 @@
-//! A seeded simulation of an agent's session: a user, a driver and crashes at any event, in any order.
+//! A seeded simulation of an agent's session: a user, a driver, handovers and crashes at any event, in any order.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use grinta_engine::conversation::{Reply, ToolCall};
 use grinta_engine::event::{Occasion, Problem, Runner, Snapshot};
 use grinta_engine::{
     ActionId, Answer, Assessment, CallResult, CallStatus, Driver, Effect, Event, Input, Judge, Now, Remark, Session,
-    Settings, Spec,
+    Settings, Spec, State,
 };
 use grinta_policy::{Decision, Level};
 
@@ -20,6 +20,7 @@ impl Judge for Unused {
     }
 }
 
+#[derive(Clone)]
 struct Process {
     run: u64,
     next_action: ActionId,
@@ -36,6 +37,7 @@ struct Simulation {
     /// Answers that are on their way to the engine.
     inbox: VecDeque<Input>,
     process: Option<Process>,
+    parked: Option<Process>,
     /// A process has started since the last proof.
     unproved: bool,
     crashes: bool,
@@ -52,6 +54,7 @@ impl Simulation {
             journal: Vec::new(),
             inbox: VecDeque::new(),
             process: None,
+            parked: None,
             unproved: false,
             crashes: true,
         }
@@ -65,13 +68,31 @@ impl Simulation {
         if self.crashes && self.random.u8(..40) == 0 {
             decision.events.truncate(self.random.usize(..=decision.events.len()));
             self.journal.extend(decision.events);
-            self.session = Session::new(self.session.spec().clone(), 0);
-            self.journal.iter().for_each(|event| self.session.apply(event, self.now.wall));
-            (self.inbox, self.process) = (VecDeque::new(), None);
-            return self.input(Input::Restarted { held: Vec::new(), has_processes: self.unproved });
+            return self.restart();
         }
         self.journal.extend(decision.events);
         decision.effects.into_iter().for_each(|effect| self.carry_out(effect));
+    }
+
+    fn restart(&mut self) {
+        self.session = Session::new(self.session.spec().clone(), 0);
+        self.journal.iter().for_each(|event| self.session.apply(event, self.now.wall));
+        (self.inbox, self.process) = (VecDeque::new(), None);
+        self.input(match self.session.is_adoptable(self.now, true) {
+            true => Input::Adopted { jobs: Vec::new() },
+            false => Input::Restarted { held: Vec::new(), has_processes: self.unproved },
+        });
+    }
+
+    fn hand_over(&mut self) {
+        self.crashes = false;
+        self.input(Input::HandOver);
+        while !self.session.is_quiet() {
+            assert!(!self.inbox.is_empty(), "the daemon cannot close: {:#?}", self.journal);
+            self.deliver();
+        }
+        self.crashes = true;
+        self.restart();
     }
 
     fn report(&mut self, report: Report) {
@@ -105,10 +126,19 @@ impl Simulation {
                 process.running.extend(allow.then_some(action));
             }
             Effect::Agent(AgentEffect::Stop) => self.die(),
+            Effect::Agent(AgentEffect::Park) if self.random.u8(..4) == 0 => self.report(Report::Parked(None)),
+            Effect::Agent(AgentEffect::Park) => {
+                self.report(Report::Parked(Some(().into())));
+                self.parked = self.process.take();
+            }
+            Effect::Agent(AgentEffect::Adopt { run, .. }) => {
+                let process = self.process.insert(Process { run, ..self.parked.clone().expect("a parked agent") });
+                process.asking.clone().into_iter().for_each(|action| self.report(called(action, true)));
+            }
             Effect::Checkpoint(_) => self.inbox.push_back(Input::Checkpointed(Ok(Snapshot::default()))),
             Effect::Reap { .. } => {
                 self.die();
-                self.unproved = false;
+                (self.unproved, self.parked) = (false, None);
                 self.inbox.push_back(Input::Reaped(Ok(Vec::new())));
             }
             effect => panic!("an agent's session asked for {effect:?}"),
@@ -131,17 +161,7 @@ impl Simulation {
         let (action, asks) = (process.next_action, self.random.u8(..4) > 0);
         process.next_action += 1;
         if asks { &mut process.asking } else { &mut process.running }.insert(action);
-        let assessment = Assessment {
-            title: String::new(),
-            level: Level::Ordinary,
-            decision: decision(action),
-            reasons: Vec::new(),
-            grant: None,
-            preview: None,
-            destructive: false,
-            timeout_ms: 0,
-        };
-        self.report(Report::Called { action, tool: "shell".into(), assessment, asks });
+        self.report(called(action, asks));
     }
 
     /// The agent takes one step towards the end of its prompt.
@@ -178,9 +198,24 @@ impl Simulation {
             12..16 => self.answer(Answer::Once),
             16..26 => self.call(),
             26..32 => self.work(),
+            32 => self.hand_over(),
             _ => self.deliver(),
         }
     }
+}
+
+fn called(action: ActionId, asks: bool) -> Report {
+    let assessment = Assessment {
+        title: String::new(),
+        level: Level::Ordinary,
+        decision: decision(action),
+        reasons: Vec::new(),
+        grant: None,
+        preview: None,
+        destructive: false,
+        timeout_ms: 0,
+    };
+    Report::Called { action, tool: "shell".into(), assessment, asks }
 }
 
 fn decision(action: ActionId) -> Decision {
@@ -206,4 +241,18 @@ fn there_is_one_agent_at_a_time_no_call_slips_through_and_every_turn_ends() {
         finished += results;
     }
     assert!(finished > 500, "the simulation made only {finished} calls");
+}
+
+#[test]
+fn a_stop_that_comes_before_a_failed_sessions_next_turn_leaves_it_stopped() {
+    let mut simulation = Simulation { crashes: false, ..Simulation::new(0) };
+    let send = || Input::Send { text: "Work.".into(), key: None, preempt: false };
+    simulation.input(send());
+    simulation.report(Report::Failed(Problem { message: String::new(), hint: None }));
+    (0..10).for_each(|_| simulation.deliver());
+    assert_eq!(simulation.session.state(), State::Error);
+
+    [Input::Sweep, send(), Input::Stop].into_iter().for_each(|input| simulation.input(input));
+    (0..10).for_each(|_| simulation.deliver());
+    assert!(simulation.session.state() == State::Stopped && simulation.session.is_at_rest());
 }
