@@ -73,11 +73,19 @@ fn a_server_outlives_the_thread_that_started_it() {
 }
 
 #[test]
-fn a_server_that_crashes_or_hangs_in_a_call_is_replaced() {
+fn a_server_that_crashes_in_a_call_is_quoted_and_replaced() {
     let world = world!();
-    world.config(&(plain_server() + "timeout_seconds = 3"));
+    world.config(&plain_server());
     let puppet = Puppet::start(&world, []);
     puppet.call("mcp__fake__crash", json!({})).is("failed").has("exited with code 7").has("dying");
+    pid(&puppet);
+}
+
+#[test]
+fn a_server_that_hangs_in_a_call_is_torn_down() {
+    let world = world!();
+    world.config(&(plain_server() + "timeout_seconds = 1"));
+    let puppet = Puppet::start(&world, []);
     puppet.call("mcp__fake__hang", json!({})).is("timed_out");
     world.assert_no_payloads();
 }

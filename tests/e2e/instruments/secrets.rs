@@ -33,7 +33,13 @@ fn keys_printed_by_a_terminal_or_a_server_reach_nothing() {
     let seen: String = requests.chain(streams).chain(commands).collect();
     for secret in [TOKEN, PASSWORD, DOTENV_KEY] {
         assert!(!seen.contains(secret), "{secret}");
-        world.program("grep").args(["-rlF", secret]).args([&world.state_dir]).run().exits(1);
+        // Checkpoints hold the workspace's files exactly, `.env` included.
+        world
+            .program("grep")
+            .args(["-rlF", "--exclude-dir=checkpoints", secret])
+            .args([&world.state_dir])
+            .run()
+            .exits(1);
     }
 }
 

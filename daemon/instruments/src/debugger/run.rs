@@ -45,6 +45,10 @@ impl Run {
             Action::StepIn => self.resume("stepIn").await?,
             Action::StepOut => self.resume("stepOut").await?,
             Action::Pause if state.stop.is_some() => {}
+            // GDB 15 lists no threads while the program runs, and its `pause` stops them all.
+            Action::Pause if self.dialect == Dialect::Gdb => {
+                self.client.request("pause", json!({"threadId": 1})).await?;
+            }
             Action::Pause => drop(self.client.request("pause", json!({"threadId": self.any_thread().await?})).await?),
             Action::Stack => return self.view(host).await?.stack().await,
             Action::Scopes => return self.view(host).await?.scopes(frame).await,
