@@ -70,6 +70,7 @@ pub fn replied(app: &mut App, result: Result<RewindResponse>) {
         (Ok(done), step) => {
             if step.is_some() {
                 close_pane(app);
+                app.conversation.iter_mut().for_each(|open| open.transcript.follow());
             }
             let undo = done.undo.map(|number| format!("/rewind {number} undoes this."));
             let moved = done.quarantine.map(|path| format!("Newer files were moved to {}.", text::path(path)));
