@@ -58,7 +58,11 @@ impl Git<'_> {
         // It is there already if a daemon died while it served this same request.
         if !root.join(".git").exists() {
             let add = ["worktree", "add", "--quiet", "-B", &worktree.branch, &worktree.path, "HEAD"];
-            self.run(&worktree.repository, &add).await.map_err(refuse)?;
+            if let Err(why) = self.run(&worktree.repository, &add).await {
+                // Git keeps both the worktree and the branch when it is a hook that failed.
+                self.abandon(Some(&worktree), id).await;
+                return Err(refuse(why));
+            }
         }
 
         let mut notices = vec![format!("working in {}, on the branch {}", worktree.path, worktree.branch)];
@@ -67,6 +71,18 @@ impl Git<'_> {
         }
         let inside = origin.strip_prefix(&worktree.repository).map(|inside| root.join(inside));
         Ok(Created { workspace: inside.ok().filter(|path| path.is_dir()).unwrap_or(root), worktree, notices })
+    }
+
+    /// Removes the worktree of a session that could not be created, if it got one, unless it holds work.
+    pub async fn abandon(&self, worktree: Option<&Worktree>, id: &str) {
+        // A shutdown could cut the removal short, and the client repeats its request to the next daemon.
+        if let Some(worktree) = worktree
+            && !self.daemon.closing.is_cancelled()
+            && self.check_disposable(worktree, id).await.is_ok()
+            && let Err(error) = self.remove_worktree(worktree, false).await
+        {
+            tracing::warn!(path = worktree.path, error, "a worktree with no session could not be removed");
+        }
     }
 
     async fn changes(&self, directory: &str) -> std::result::Result<usize, String> {

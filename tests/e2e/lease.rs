@@ -82,3 +82,24 @@ fn a_planning_session_needs_the_lease_to_become_an_agent() {
     planner.grinta("set").args(["--mode", "agent"]).run().exits(5).stderr_has(&holder.id);
     assert_eq!(planner.show()["mode"], "plan");
 }
+
+#[test]
+fn a_restart_gives_no_lease_to_a_command_that_had_none() {
+    let world = world!();
+    world.grinta(["exec", "--no-lease", "--detach", "--", "sleep", "300"]).ok();
+    let reader = world.wait_for_process("sleep 300");
+    world.grinta(["daemon", "restart"]).ok();
+    world.grinta(["exec", "true"]).ok();
+    assert!(reader.is_alive());
+}
+
+#[test]
+fn a_job_keeps_the_lease_through_a_switch_to_planning_and_a_restart() {
+    let world = world!();
+    let _model = obedient(&world);
+    let holder = world.start(["--keep-alive", "sleep 300 &"]);
+    holder.wait().exits(0);
+    holder.grinta("set").args(["--mode", "plan"]).ok();
+    world.grinta(["daemon", "restart"]).ok();
+    world.grinta(["exec", "true"]).run().exits(5).stderr_has(&holder.id);
+}

@@ -88,6 +88,28 @@ fn a_refusal_names_the_cause_and_leaves_nothing() {
     world.grinta(["run", "--worktree", "a task"]).run().exits(2).stderr_has("at least one commit");
     let _model = repository(&world);
     world.grinta(["run", "--worktree", "--model", "nowhere/x", "a task"]).run().exits(2);
+    world.write("uncommitted.jsonl", "{\"grinta_replay\":1}\n{\"text\":\"done\"}\n");
+    let replayed = world.grinta(["run", "--worktree", "--model", "replay/uncommitted.jsonl", "a task"]);
+    replayed.run().exits(2).stderr_has("cannot replay");
+    world.write_program(world.path(".git/hooks/post-checkout"), "#!/bin/sh\necho the hook failed >&2; exit 1\n");
+    world.grinta(["run", "--worktree", "a task"]).run().exits(2).stderr_has("the hook failed");
     assert_eq!(world.grinta(["ls"]).json()["total"], 0);
     assert_eq!(world.sh("git branch --list 'grinta/*'").ok().stdout, "");
+}
+
+#[test]
+fn a_slow_checkout_delays_no_other_request() {
+    let world = world!();
+    let _model = repository(&world);
+    let hook = "#!/bin/sh\ntouch ~/waiting; until [ -e ~/go ]; do sleep 0.05; done\n";
+    world.write_program(world.path(".git/hooks/post-checkout"), hook);
+    let mut slow = world.grinta(["run", "--worktree", "--name", "slow", "true"]).spawn();
+    world.wait_for_file(world.home.join("waiting"));
+
+    assert_eq!(world.grinta(["ls"]).json()["total"], 0);
+    world.grinta(["run", "--name", "slow", "true"]).run().stderr_has("already named");
+    world.grinta(["run", "--name", "quick", "true"]).ok();
+    world.grinta(["stop", "quick"]).ok();
+    world.write(world.home.join("go"), "");
+    slow.wait().exits(0);
 }

@@ -81,7 +81,10 @@ impl Session {
                 (open.stage, open.assessment) = (Stage::Asked, Some(approval.assessment.clone()));
             }),
             Event::ApprovalAnswered { action, answer, message } => self.take_answer(*action, *answer, message),
-            Event::CallStarted { action } => self.in_open_action(*action, |open| open.stage = Stage::Started { at }),
+            Event::CallStarted { action } => {
+                self.started_as_writer |= self.may_write(&self.settings);
+                self.in_open_action(*action, |open| open.stage = Stage::Started { at });
+            }
             Event::CallFinished { action, result, .. } => {
                 self.actions.remove(action);
                 self.window.push_result(*action, result);
@@ -110,7 +113,9 @@ impl Session {
                 // The workspace may change before they run.
                 self.actions.values_mut().for_each(|open| open.cover = Cover::Untried);
             }
-            Event::ProofObtained { .. } | Event::ProofOverridden => (self.owes_proof, self.quarantine) = (false, None),
+            Event::ProofObtained { .. } | Event::ProofOverridden => {
+                (self.owes_proof, self.quarantine, self.started_as_writer) = (false, None, false);
+            }
             Event::ProofRefused(refusal) => (self.owes_proof, self.quarantine) = (true, Some(refusal.clone())),
             Event::ResumeExpired => self.in_open_turn(|turn| (turn.expired, turn.retry) = (true, None)),
             Event::Resumed { attempt, .. } => {

@@ -58,6 +58,8 @@ pub struct Session {
 
     /// Nothing may start until every process of the session is proved gone.
     pub(crate) owes_proof: bool,
+    /// A call has started under settings that may write, and no proof has come since.
+    pub(crate) started_as_writer: bool,
     /// Its processes were left running on purpose, and no daemon has taken them up yet.
     pub(crate) handed_over: bool,
     pub(crate) quarantine: Option<Refusal>,
@@ -121,6 +123,7 @@ impl Session {
             jobs: BTreeMap::new(),
             checkpoints: crate::Marks::default(),
             owes_proof: false,
+            started_as_writer: false,
             handed_over: false,
             quarantine: None,
             in_flight: InFlight::default(),
@@ -183,6 +186,11 @@ impl Session {
             Driver::Agent => true,
             Driver::Command(crate::Command { writes }) => writes,
         }
+    }
+
+    /// Whether its processes could write even if its present settings do not: a job outlives a change of mode.
+    pub fn may_have_writers(&self) -> bool {
+        self.started_as_writer
     }
 
     pub fn approval(&self) -> Option<Approval> {

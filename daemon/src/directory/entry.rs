@@ -14,6 +14,8 @@ pub struct Entry {
     id: String,
     /// Known before the session is, so that two cannot be created under one name.
     reserved_name: Option<String>,
+    /// This daemon creates it, so while it is `Loading` it does not exist yet.
+    pub(super) is_new: bool,
     status: watch::Sender<Status>,
     directory_changed: watch::Sender<()>,
     pub feed: Feed,
@@ -41,16 +43,22 @@ pub struct View {
 }
 
 impl Entry {
-    pub(super) fn new(id: &str, name: Option<&str>, status: Status, directory_changed: watch::Sender<()>) -> Self {
+    pub(super) fn new(id: &str, status: Status, directory_changed: watch::Sender<()>) -> Self {
         Self {
             id: id.to_owned(),
-            reserved_name: name.map(str::to_owned),
+            reserved_name: None,
+            is_new: false,
             status: watch::Sender::new(status),
             directory_changed,
             feed: Feed::default(),
             terminal: Default::default(),
             mailbox: Mutex::default(),
         }
+    }
+
+    pub(super) fn reserved(id: &str, name: Option<&str>, directory_changed: watch::Sender<()>) -> Self {
+        let reserved_name = name.map(str::to_owned);
+        Self { reserved_name, is_new: true, ..Self::new(id, Status::Loading, directory_changed) }
     }
 
     pub fn id(&self) -> &str {

@@ -34,18 +34,30 @@ impl Directory {
         self.entries.lock().expect("no code panics under this lock")
     }
 
-    /// Adds a session.
+    /// Adds a session that has a journal.
+    ///
+    /// # Errors
+    /// The entry that already has this id.
+    pub fn enter(&self, id: &str, status: Status) -> std::result::Result<Arc<Entry>, Arc<Entry>> {
+        self.insert(Entry::new(id, status, self.changed.clone()), None)
+    }
+
+    /// Takes an id and a name for a session that is about to be created.
     ///
     /// # Errors
     /// The entry that already has this id, or this name.
-    pub fn enter(&self, id: &str, name: Option<&str>, status: Status) -> std::result::Result<Arc<Entry>, Arc<Entry>> {
+    pub fn reserve(&self, id: &str, name: Option<&str>) -> std::result::Result<Arc<Entry>, Arc<Entry>> {
+        self.insert(Entry::reserved(id, name, self.changed.clone()), name)
+    }
+
+    fn insert(&self, entry: Entry, name: Option<&str>) -> std::result::Result<Arc<Entry>, Arc<Entry>> {
         let mut entries = self.entries();
         let namesake = || entries.values().find(|entry| entry.name().as_deref() == name);
-        if let Some(taken) = entries.get(id).or_else(|| name.and_then(|_| namesake())) {
+        if let Some(taken) = entries.get(entry.id()).or_else(|| name.and_then(|_| namesake())) {
             return Err(taken.clone());
         }
-        let entry = Arc::new(Entry::new(id, name, status, self.changed.clone()));
-        entries.insert(id.to_owned(), entry.clone());
+        let entry = Arc::new(entry);
+        entries.insert(entry.id().to_owned(), entry.clone());
         self.changed.send_replace(());
         Ok(entry)
     }
@@ -64,11 +76,12 @@ impl Directory {
         self.entries().values().cloned().collect()
     }
 
-    /// Every session, once each has been read.
+    /// Every session, once each has been read. One that is being created may still be `Loading`: checking
+    /// out its worktree can take minutes.
     pub async fn all(&self) -> Vec<Arc<Entry>> {
         let _ = self.scanned.subscribe().wait_for(|scanned| *scanned).await;
         let entries = self.known();
-        for entry in &entries {
+        for entry in entries.iter().filter(|entry| !entry.is_new) {
             entry.loaded().await;
         }
         entries

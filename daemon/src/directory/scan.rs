@@ -28,7 +28,7 @@ pub fn scan(daemon: &Arc<Daemon>) {
             Err(error) => Status::Unreadable(unreadable(daemon, &id, &error)),
         };
         let needs_actor = matches!(status, Status::Loading);
-        if let Ok(entry) = daemon.directory.enter(&id, None, status)
+        if let Ok(entry) = daemon.directory.enter(&id, status)
             && needs_actor
         {
             session::wake(daemon, &entry);

@@ -21,7 +21,9 @@ impl Actor {
         }
         self.publish();
         let durable = self.disk_error.clone().map_or(Ok(()), |error| {
-            Err(error.hint("the request is held in memory and is not acknowledged; free some space, then repeat it"))
+            Err(error.hint(
+                "free some space: the request is held in memory, and takes effect then unless the daemon ends first",
+            ))
         });
         self.after_commit.drain(..).for_each(|answer| answer(durable.clone()));
     }

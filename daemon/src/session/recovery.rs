@@ -29,7 +29,7 @@ const REAP_RETRY: Duration = Duration::from_secs(5);
 pub fn recover_all(daemon: &Arc<Daemon>) {
     let owners = daemon.supervisor.inherited().into_keys();
     for id in daemon.leases.holders().into_iter().chain(owners).collect::<BTreeSet<_>>() {
-        if let Ok(entry) = daemon.directory.enter(&id, None, Status::Loading) {
+        if let Ok(entry) = daemon.directory.enter(&id, Status::Loading) {
             wake(daemon, &entry);
         }
     }
@@ -98,8 +98,7 @@ impl Actor {
         if self.session.may_write(self.session.settings()) {
             return self.hold_workspace();
         }
-        // A job may be older than the switch to a mode that does not write.
-        if !self.context.has_processes() {
+        if !(self.session.may_have_writers() && self.context.has_processes()) {
             self.daemon.leases.release(self.entry.id());
         }
         self.prepare_to_work(None)

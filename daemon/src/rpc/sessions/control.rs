@@ -143,7 +143,8 @@ pub async fn configure(daemon: &Arc<Daemon>, request: v1::ConfigureRequest) -> R
             new = actor.context.switch_model(new, request.model.clone(), request.base_url.clone())?;
             actor.context.model(&new)?.check_cost_limit(actor.session.spec().limits.max_cost_micros)?;
         }
-        if actor.session.in_turn() {
+        // Not only in a turn: a message may be waiting for a proof, and starts its turn without asking again.
+        if !actor.session.is_at_rest() {
             actor.prepare_to_work(Some(&new))?;
         }
         actor.decide(Input::Configure(new))

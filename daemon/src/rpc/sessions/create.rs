@@ -9,7 +9,7 @@ use grinta_proto::v1;
 use super::control::{check_key, check_text, environment};
 use crate::command::Launch;
 use crate::daemon::Daemon;
-use crate::directory::{Status, View};
+use crate::directory::View;
 use crate::error::{Error, Kind, Result};
 use crate::journal::Health;
 use crate::rpc::wire::{self, Wire};
@@ -47,7 +47,7 @@ pub async fn create(daemon: Arc<Daemon>, request: v1::CreateRequest) -> Result<v
         return Ok(v1::CreateResponse { session: Some(wire::session(&view)), notices: prepared.notices });
     }
 
-    let entry = match daemon.directory.enter(&id, name.as_deref(), Status::Loading) {
+    let entry = match daemon.directory.reserve(&id, name.as_deref()) {
         Ok(entry) => entry,
         Err(first) if first.id() == id => return repeated(&*first.view().await?, key),
         Err(namesake) => {
@@ -55,26 +55,37 @@ pub async fn create(daemon: Arc<Daemon>, request: v1::CreateRequest) -> Result<v
             return Err(Error::new(Kind::NameTaken, message).hint("choose another name, or `grinta send` to that one"));
         }
     };
+    let (git, mut worktree) = (Git { daemon: &daemon, environment: &environment }, None);
     if wants_worktree {
-        // Only now, with the request known to be good, so that a mistake leaves no branch behind.
+        // Only now, with the request known to be good, so that a mistake costs no checkout.
         let relocated = async {
             let origin = options.origin.insert(prepared.spec.workspace.clone().into());
-            let created = Git { daemon: &daemon, environment: &environment }.create_worktree(origin, &id).await?;
+            let created = git.create_worktree(origin, &id).await?;
+            worktree = Some(created.worktree);
             let mut prepared = prepare(&created.workspace.to_string_lossy(), &options)?;
             prepared.notices.extend(created.notices);
-            prepared.spec.worktree = Some(created.worktree);
             Ok::<_, Error>(prepared)
         };
-        prepared = relocated.await.inspect_err(|_| daemon.directory.remove(&entry))?;
+        prepared = match relocated.await {
+            Ok(prepared) => prepared,
+            Err(error) => {
+                git.abandon(worktree.as_ref(), &id).await;
+                daemon.directory.remove(&entry);
+                return Err(error);
+            }
+        };
     }
     let notices = prepared.notices;
-    let spec = Spec { id, name, key, ..prepared.spec };
+    let spec = Spec { id, name, key, worktree: worktree.clone(), ..prepared.spec };
     let line = launch.as_ref().map(|launch| launch.line(&prepared.environment));
     let prompt = line.or(Some(request.prompt).filter(|prompt| !prompt.trim().is_empty()));
     if let Some(launch) = launch {
         entry.terminal.prepare(launch);
     }
-    session::create(&daemon, &entry, spec, prepared.environment, prompt).await?;
+    if let Err(error) = session::create(&daemon, &entry, spec, prepared.environment, prompt).await {
+        git.abandon(worktree.as_ref(), entry.id()).await;
+        return Err(error);
+    }
     Ok(v1::CreateResponse { session: Some(wire::session(&*entry.view().await?)), notices })
 }
 

@@ -29,6 +29,7 @@ pub async fn list(daemon: &Daemon, request: &v1::ListRequest) -> v1::ListRespons
         }
     };
     let mut statuses: Vec<_> = entries.iter().map(|entry| (entry.id(), entry.status())).collect();
+    statuses.retain(|(_, status)| matches!(status, Status::Open(_) | Status::Unreadable(_)));
     statuses.sort_by_key(|(_, status)| match status {
         Status::Open(view) => Reverse(view.summary.updated),
         Status::Loading | Status::Unreadable(_) | Status::Removed => Reverse(0),
