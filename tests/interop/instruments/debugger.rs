@@ -92,6 +92,9 @@ fn faults_pauses_and_crashes(prepare: fn(&World) -> Target, fault: &str, process
 
     puppet.begin("debugger", start("wait"));
     world.wait_for_file("waiting");
+    // The program can get there first, and an interrupt during the start would end the debug session.
+    let is_ready = |line: &serde_json::Value| line.to_string().contains("DAP: ready");
+    grinta_harness::wait_until("the second start", || puppet.session.log().into_iter().filter(is_ready).count() == 2);
     puppet.session.grinta("interrupt").ok();
     puppet.session.wait();
     act(&puppet, "pause").has("Stopped (");
