@@ -3,6 +3,7 @@
 mod agents;
 mod checkpoints;
 mod containers;
+mod crash_points;
 mod full_disk;
 mod git;
 mod grpc;

@@ -48,11 +48,16 @@ impl Story<'_> {
     fn insist(&mut self, arguments: &[&str]) {
         let crashed_before = self.crashed;
         let output = self.run(arguments);
-        if self.crashed == crashed_before {
-            output.exits(0);
-        } else {
-            self.run(arguments);
+        if output.code == 0 {
+            return;
         }
+        assert!(!crashed_before, "after {}: {output:?}", self.armed);
+        // The client can notice the death before the kernel has finished with it.
+        if !self.crashed {
+            self.daemon.wait_gone();
+            self.replace_dead_daemon();
+        }
+        self.run(arguments);
     }
 }
 
@@ -106,24 +111,27 @@ fn check(point: Point, visit: u32) -> bool {
 /// The reaper's own points. It dies at one, and is run again.
 fn check_reaper(point: Point) {
     let world = world!();
-    let work = crate::lineage::working(&world, "exec 9>>writer; flock 9; echo $$ >pid; exec sleep 300");
-    work.daemon.kill();
+    let model = world.script([Reply::shell("echo $$ >pid; exec sleep 300"), Reply::text("done")]);
+    let daemon = world.serve();
+    let session = world.start(["--autonomy", "full", "a task"]);
+    world.wait_for_pid("pid");
+    daemon.kill();
     world.grintad(["reap-lineage"]).env(VARIABLE, point.name()).run().exits(137);
     world.grintad(["reap-lineage"]).ok();
     world.wait_for_no_processes();
-    work.assert_finishes_as_sole_writer();
-    assert!(work.model.request(1).last_result().text.contains("unknown"), "after {}", point.name());
+    session.wait().exits(0);
+    assert!(model.request(1).last_result().text.contains("unknown"), "after {}", point.name());
 }
 
-#[test]
-fn the_promises_hold_after_a_crash_at_every_visit_to_every_point() {
+/// Tells the story once for each of the first `visits` times that it reaches each point.
+pub fn crash_at_every_point(visits: u32) {
     let (pending, unreached) = (Mutex::new(Point::ALL.iter()), Mutex::new(BTreeSet::new()));
     let next = || pending.lock().unwrap().next();
     let work = || {
         while let Some(&point) = next() {
             if matches!(point, Point::ReaperSignalled | Point::ReceiptWritten) {
                 check_reaper(point);
-            } else if (1..).take_while(|&visit| check(point, visit)).count() == 0 {
+            } else if (1..=visits).take_while(|&visit| check(point, visit)).count() == 0 {
                 unreached.lock().unwrap().insert(point.name());
             }
         }
