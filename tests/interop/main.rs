@@ -4,6 +4,7 @@ mod agents;
 mod checkpoints;
 mod containers;
 mod crash_points;
+mod endurance;
 mod full_disk;
 mod git;
 mod grpc;

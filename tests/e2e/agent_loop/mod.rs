@@ -1,7 +1,6 @@
 //! Grinta's own loop, on the real binaries.
 
 mod context;
-mod endurance;
 mod guards;
 mod reports;
 mod streams;

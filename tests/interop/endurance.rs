@@ -1,10 +1,21 @@
-//! A session of 2,000 steps, with compactions, faults and a crash.
+//! A session of 2,000 steps, with compactions, faults and a crash. It is too slow for the default tests.
 
 use std::sync::mpsc;
 
-use grinta_harness::model::Hold;
+use grinta_harness::model::{Hold, ModelServer, Protocol, Reply};
+use grinta_harness::world;
+use serde_json::json;
 
-use super::*;
+const CONFIG: &str = r#"
+[recovery]
+model_retry_ms = 1
+
+[model]
+context_tokens = 6000
+
+[tools]
+enabled = ["read_file", "shell"]
+"#;
 
 const STEPS: usize = 2_000;
 const CRASH_AT: usize = 200;
@@ -25,7 +36,7 @@ fn two_thousand_steps_finish_with_flat_memory() {
     let server = ModelServer::respond(move |request| {
         let work = |step: usize| match step % 100 {
             0 => Reply::shell(format!("echo {step} >>steps")),
-            _ => read(&format!("text{}", step % 10)),
+            _ => Reply::call("read_file", json!({"path": format!("text{}", step % 10)})),
         };
         match request.number % 97 {
             10 => return work(step).cut(),
@@ -46,9 +57,10 @@ fn two_thousand_steps_finish_with_flat_memory() {
         reply.held(&hold)
     })
     .forget_requests();
-    let config =
-        format!("{QUICK_RETRIES}[model]\ncontext_tokens = 6000\n[tools]\nenabled = [\"read_file\", \"shell\"]\n");
-    let world = world_on(Protocol::Messages, &server, &config);
+    let world = world!();
+    world.config(CONFIG);
+    world.use_model(Protocol::Messages.model(), &server.url());
+    world.set_env(Protocol::Messages.key_variable(), "sk-test-0123456789abcdefghij");
     (0..10).for_each(|number| {
         drop(world.write(format!("text{number}"), format!("{}\n", "word ".repeat(20)).repeat(OUTPUT_BYTES / 100)))
     });
@@ -68,7 +80,7 @@ fn two_thousand_steps_finish_with_flat_memory() {
     session.wait().exits(0).stdout_has("Done.");
 
     assert_eq!((world.read("steps").lines().count(), server.rejections()), (STEPS / 100, vec![]));
-    let compactions = logged(&session, "COMPACTED").len();
+    let compactions = session.log().iter().filter(|line| line["message"] == "COMPACTED").count();
     eprintln!("heap: {warm} bytes at step {WARM_AT}, {last} at step {STEPS}; {compactions} compactions");
     assert!(compactions > 50);
     // Keeping the steps' output alone would take twice this.
