@@ -56,6 +56,7 @@ fn an_export_tells_the_session_and_can_be_replayed() {
 
     let other = world!();
     other.write("recording", export("replay").stdout);
+    other.grinta(["doctor", "--model", "replay/recording"]).ok().stdout_has("is a recording");
     let replayed = other.start(["--model", "replay/recording", "Again."]);
     replayed.wait().exits(0).stdout_has("Done.");
     replayed.grinta("compact").run().exits(2).stderr_has("cannot be compacted");

@@ -54,6 +54,7 @@ async fn answers(model: &Model) -> Check {
         }
     };
     match outcome {
+        Ok(()) if model.is_recording() => Check::ok("model", format!("{name} is a recording that can be played")),
         Ok(()) => {
             let price = if model.has_price() { "known" } else { "unknown" };
             Check::ok(
