@@ -14,7 +14,7 @@ use crate::{ActionId, Assessment, CallResult, CallStatus, Event, Session};
 const TITLE_CHARS: usize = 300;
 /// An agent is told of at most this many calls that were cut short.
 const CUT_CALLS: usize = 32;
-/// A summary leaves out the oldest entries that do not fit in this.
+/// A summary leaves out the oldest entries that do not fit in this, except the user's first message.
 const SUMMARY_CHARS: usize = 48_000;
 /// Each entry of a summary is cut to this, except the user's last message.
 const ENTRY_CHARS: usize = 4_000;
@@ -193,7 +193,10 @@ impl Session {
     /// The session so far, for an agent that starts a new conversation in the middle of it.
     pub(crate) fn summarize(&self) -> Option<String> {
         let (mut entries, mut room, mut seen_user) = (Vec::new(), SUMMARY_CHARS, false);
-        for message in self.window.messages().iter().rev() {
+        let messages = self.window.messages();
+        let task =
+            messages.iter().position(|message| matches!(message, Message::User(text) if !text.starts_with("[Grinta]")));
+        for (position, message) in messages.iter().enumerate().rev() {
             let entry = match message {
                 Message::User(text) if text.starts_with("[Grinta]") => continue,
                 Message::User(text) if !seen_user => {
@@ -206,7 +209,9 @@ impl Session {
                 Message::Assistant(reply) => format!("You: {}", clip(&reply.text, ENTRY_CHARS)),
                 Message::ToolResult { text, .. } => text.to_string(),
             };
-            if entry.len() < room {
+            if Some(position) == task {
+                entries.push(entry);
+            } else if entry.len() < room {
                 room -= entry.len();
                 entries.push(entry);
             } else if std::mem::take(&mut room) > 0 {

@@ -84,6 +84,22 @@ fn an_agent_that_cannot_resume_gets_a_summary() {
 }
 
 #[test]
+fn a_summary_that_is_cut_keeps_the_task() {
+    let world = with_agent(
+        r#"capabilities={}; handshake
+        [ $start = 1 ] && for step in $(seq 13); do say "$(seq -s , 1200)" && ask ls && show completed ''; done
+        finish Done.; hear"#,
+    );
+    let session = start(&world, &[]);
+    session.wait().exits(0);
+    session.send("More.");
+    session.wait().exits(0);
+    session.send("And more.");
+    session.wait().exits(0);
+    assert!(prompts(&world)[2].contains("<record>\nUser: the task\n(Earlier steps are left out.)"));
+}
+
+#[test]
 fn a_message_that_may_not_have_arrived_is_repeated() {
     let world = with_agent("handshake; finish First.; [ $start = 1 ] && hear && kill -KILL $$; hear");
     let session = start(&world, &["--keep-alive"]);
