@@ -22,8 +22,10 @@ pub(crate) struct Breaker {
     /// How many calls have ended since the last one that may have written. `None` where there has
     /// been no such call since the last checkpoint.
     since_writer: Option<usize>,
-    /// Calls answered with a recovery prompt since the workspace last changed.
+    /// Replies answered with a recovery prompt since the workspace last changed.
     pub prompts: u32,
+    /// The present reply is one of those.
+    pub(super) prompted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -17,8 +17,10 @@ pub(crate) struct Gate {
     /// since a change made in several edits is broken in between.
     diagnosed: bool,
     closed: Option<Feedback>,
-    /// What it has held back since it closed.
-    pub prompts: u32,
+    /// It has held back some of the present reply, which the model does not know yet.
+    pub prompted: bool,
+    /// Earlier replies that it has held back since it closed.
+    prompts: u32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +56,7 @@ impl Gate {
     }
 
     pub(super) fn replied(&mut self) {
+        self.prompts += u32::from(std::mem::take(&mut self.prompted));
         if std::mem::take(&mut self.diagnosed) {
             self.close("the language server reported errors".to_owned(), None);
         }

@@ -18,7 +18,8 @@ use crate::action::{Action, Cover};
 use crate::conversation::{Reply, StopReason, ToolCall};
 use crate::{CallResult, CallStatus, Event, Session};
 
-/// The topics of the guards' notices. Each such notice counts as one prompt.
+/// The topics of the guards' notices. The notices that one reply draws count as one prompt,
+/// since the model reads them together.
 pub(crate) const BREAKER: &str = "circuit_breaker";
 pub(crate) const GATE: &str = "grounding_gate";
 pub(crate) const NULL_ACTION: &str = "null_action";
@@ -29,12 +30,12 @@ pub(crate) const NULL_ACTION: &str = "null_action";
 pub struct GuardConfig {
     /// Identical failures of a call, or rounds of a cycle, after which it is not run again. 0 is never.
     pub breaker_threshold: u32,
-    /// Calls that the breaker answers with a recovery prompt. At the next one the session asks the user.
+    /// Replies that the breaker answers with a recovery prompt. At the next one the session asks the user.
     pub breaker_prompts: u32,
     /// Empty or cut replies in a row that get a recovery prompt. One more fails the turn.
     pub null_action_prompts: u32,
     pub grounding: bool,
-    /// Writes or final answers that the grounding gate holds back. Then it stands aside.
+    /// Replies whose writes or final answer the grounding gate holds back. Then it stands aside.
     pub grounding_prompts: u32,
     /// How long the drain barrier waits. Then the turn goes on.
     pub drain_ms: u64,
@@ -125,6 +126,7 @@ impl Session {
             Event::MessageQueued { .. } | Event::TurnStarted { .. } => *guards = Guards::default(),
             Event::ModelReplied(reply) => {
                 guards.null_replies = if is_null(reply) { guards.null_replies + 1 } else { 0 };
+                guards.breaker.prompted = false;
                 guards.gate.replied();
             }
             Event::CallFinished { action, result, .. } => {
@@ -137,9 +139,13 @@ impl Session {
             Event::CheckpointTaken(checkpoint) => {
                 guards.breaker.checkpointed(checkpoint.snapshot.changed > 0, has_jobs)
             }
+            // A step that no window can hold would otherwise be repeated and summarized without end.
+            Event::Compacted(compaction) if compaction.dropped >= self.window.messages().len() => {}
             Event::JobEnded { .. } | Event::Compacted(_) => guards.breaker.forget_cycles(),
-            Event::Notice { topic, .. } if topic == BREAKER => guards.breaker.prompts += 1,
-            Event::Notice { topic, .. } if topic == GATE => guards.gate.prompts += 1,
+            Event::Notice { topic, .. } if topic == BREAKER => {
+                guards.breaker.prompts += u32::from(!std::mem::replace(&mut guards.breaker.prompted, true));
+            }
+            Event::Notice { topic, .. } if topic == GATE => guards.gate.prompted = true,
             _ => {}
         }
     }

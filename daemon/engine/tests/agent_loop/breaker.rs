@@ -94,3 +94,14 @@ fn when_prompts_do_not_help_the_user_is_asked() {
         assert!(rig.shell("pytest", ok("")));
     }
 }
+
+#[test]
+fn calls_that_are_stopped_together_are_one_prompt() {
+    let mut rig = Rig::new();
+    for _ in 0..3 + 3 + 1 {
+        assert_eq!(rig.session.state(), State::Running);
+        rig.propose(&["a", "b", "c", "d"].map(|path| ("read_file", json!({"path": path}))));
+        while rig.finish(failed("No such file.")) {}
+    }
+    assert_eq!(rig.session.state(), State::AwaitingInput);
+}

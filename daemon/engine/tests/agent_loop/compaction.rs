@@ -112,6 +112,18 @@ fn a_request_outlives_a_restart_and_a_failed_or_empty_summary() {
     assert!(window(&rig).contains("result: step 1") && rig.transcript().is_none());
 }
 
+#[test]
+fn a_step_that_no_window_can_hold_is_not_repeated_without_end() {
+    let mut rig = small();
+    for _ in 0..3 {
+        work(&mut rig, 1, 20_000);
+        rig.say("A summary.");
+        assert!(rig.last_text().contains("too large to keep"));
+    }
+    assert!(!rig.call("read_file", json!({"path": 1}), ok("")));
+    work(&mut rig, 2, 100);
+}
+
 #[derive(Clone, Debug)]
 enum Move {
     Reply { calls: usize, text: usize },

@@ -81,3 +81,11 @@ fn diagnostics_close_it_only_if_a_replys_last_edit_leaves_them() {
         assert_eq!(rig.edit(), !closes);
     }
 }
+
+#[test]
+fn all_the_writes_of_one_reply_wait_together() {
+    let mut rig = closed();
+    rig.propose(&["a", "b", "c"].map(|path| ("edit_file", json!({"path": path}))));
+    assert!(rig.running.is_empty());
+    assert_eq!([rig.edit(), rig.edit()], [false, true]);
+}
