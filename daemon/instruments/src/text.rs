@@ -59,6 +59,10 @@ impl<const LIMIT: usize> Backlog<LIMIT> {
         excess
     }
 
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub fn text(&mut self) -> String {
         String::from_utf8_lossy(self.bytes.make_contiguous()).into_owned()
     }

@@ -9,7 +9,7 @@ use crate::Error;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// A longer time-out is cut to this.
-const MAX_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 /// More are refused.
 const MAX_BREAKPOINTS: usize = 100;
 

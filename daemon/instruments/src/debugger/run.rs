@@ -16,6 +16,8 @@ use crate::{Error, Host, lock};
 
 /// How long an adapter gets to end its program itself, before both are stopped for it.
 const DISCONNECT_WAIT: Duration = Duration::from_secs(2);
+/// A pause takes hold at once, or not until a blocking call returns. An explicit time-out replaces this.
+const PAUSE_WAIT: Duration = Duration::from_secs(10);
 
 pub(super) struct Run {
     pub client: Client,
@@ -60,7 +62,7 @@ impl Run {
                 return self.view(host).await?.evaluate(frame, expression, context).await;
             }
         }
-        self.next_stop(host, deadline).await
+        self.next_stop(host, request, deadline).await
     }
 
     /// Replaces all breakpoints, and returns a line for each that is not where it was asked for.
@@ -109,10 +111,17 @@ impl Run {
         resumed.map(drop).inspect_err(|_| self.client.set_stop(Some(stop)))
     }
 
-    async fn next_stop(&self, host: &dyn Host, deadline: Instant) -> Result<String, Error> {
+    async fn next_stop(&self, host: &dyn Host, request: &Request, mut deadline: Instant) -> Result<String, Error> {
+        let mut advice = "`continue` waits longer, and `pause` stops it.";
+        if request.action == Action::Pause {
+            advice = "It is in a call or loop that the adapter cannot interrupt. `continue` waits longer, and `stop` ends it.";
+            if request.timeout_seconds.is_none() {
+                deadline = deadline.min(Instant::now() + PAUSE_WAIT);
+            }
+        }
         let stopped = self.client.until(|state| state.stop.is_some() || state.terminated);
         let Ok(stopped) = timeout_at(deadline, stopped).await else {
-            return Ok("The program is still running. `continue` waits longer, and `pause` stops it.".to_owned());
+            return Ok(format!("The program is still running. {advice}"));
         };
         let state = self.client.state();
         match (state.exit_code, state.terminated) {

@@ -15,6 +15,8 @@ const HISTORY_BYTES: usize = 256 << 10;
 const CONTEXT_BYTES: usize = 16 << 10;
 /// A read gives the end of anything longer.
 const READ_BYTES: usize = 20_000;
+/// What `clear` writes under `xterm-256color`, and under `vt100` or BusyBox.
+const CLEARS: [&[u8]; 2] = [b"\x1b[2J", b"\x1b[H\x1b[J"];
 
 pub(super) struct Emulator {
     parser: Parser<Bezel>,
@@ -37,7 +39,14 @@ impl Emulator {
 
     /// Returns what the terminal says in reply.
     pub fn feed(&mut self, output: &[u8]) -> String {
-        self.parser.process(output);
+        for piece in output.split_inclusive(|&byte| byte == b'J') {
+            self.parser.process(piece);
+            if CLEARS.iter().any(|clear| piece.ends_with(clear)) && !self.screen().alternate_screen() {
+                // What is drawn next is new, even if it is the same text in the same place.
+                let scrolled = self.parser.callbacks_mut().history.size();
+                self.seen.truncate(self.seen.floor_char_boundary(scrolled));
+            }
+        }
         std::mem::take(&mut self.parser.callbacks_mut().answers)
     }
 

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::host::{FakeHost, Peer};
 use super::{SECRET, assert_has, parse};
@@ -13,6 +14,8 @@ enum Fault {
     Crash,
     Print(&'static str),
     Refuse,
+    /// The request succeeds, and no event follows.
+    Ignore,
 }
 
 /// Stops on line 2, and exits when it is continued. `launch` is answered last, as debugpy does.
@@ -29,6 +32,10 @@ async fn adapter(launch: Launch, mut peer: Peer, fault: Option<(&str, Fault)>) {
             Some(Fault::Hang) => continue,
             Some(Fault::Print(text)) => {
                 peer.print(text).await;
+                continue;
+            }
+            Some(Fault::Ignore) => {
+                peer.send(response(&request, Value::Null)).await;
                 continue;
             }
             Some(Fault::Refuse) => {
@@ -146,4 +153,15 @@ async fn a_program_that_does_not_stop_can_be_paused() {
     assert_has(rig.act("pause").await.unwrap(), &["Stopped (pause)"]);
     rig.start().await.unwrap();
     assert_eq!(rig.0.counts(), (2, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_explicit_time_out_wins_and_a_pause_that_does_not_take_soon_says_so() {
+    let rig = Rig::new(Some(("pause", Fault::Ignore)));
+    rig.start().await.unwrap();
+    let began = Instant::now();
+    rig.1.run(&*rig.0, &parse(json!({"action": "step_over", "timeout_seconds": 900}))).await.unwrap();
+    assert_eq!(began.elapsed().as_secs(), 900);
+    assert_has(rig.act("pause").await.unwrap(), &["cannot interrupt"]);
+    assert_eq!(began.elapsed().as_secs(), 910);
 }

@@ -149,3 +149,12 @@ async fn a_command_is_shown_to_the_policy_whole_however_it_is_typed() {
     check(&["git pu\t"], "\n", "git pu\n", true).await;
     check(&["git pu\t\x03"], "ls\n", "ls\n", false).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_same_output_after_a_clear_is_new() {
+    let again = "\x1b[H\x1b[2J\x1b[3Jok\n$ ";
+    let rig = Rig::printing(&["1\n2\n3\n4\n5\n$ ", again, again]);
+    rig.open().await;
+    assert_eq!(rig.enter().await, "ok\n$ ");
+    assert_eq!(rig.enter().await, "ok\n$ ");
+}

@@ -47,7 +47,7 @@ pub(super) fn adopt(context: &Arc<Context>, mut tree: Lineage, job: Option<Actio
     });
     let context = context.clone();
     let follow = async move {
-        unwanted.run_until_cancelled(until_exit(&mut tree, screen)).await;
+        unwanted.run_until_cancelled(until_exit(&mut tree, screen, context.masker())).await;
         let gone = context.stop(&tree).await;
         if let Some(job) = job.filter(|_| gone) {
             context.post(Input::JobEnded { job, exit_code: tree.exit().map(Exit::shell_code) });
@@ -58,13 +58,19 @@ pub(super) fn adopt(context: &Arc<Context>, mut tree: Lineage, job: Option<Actio
     Launched { input, output, process }
 }
 
-async fn until_exit(tree: &mut Lineage, mut screen: DuplexStream) {
+async fn until_exit(tree: &mut Lineage, mut screen: DuplexStream, masker: Masker) {
+    let mut after_gap = false;
     loop {
         let _ = match tree.next().await {
+            Some(Event::Output(bytes)) if std::mem::take(&mut after_gap) => {
+                screen.write_all(masker.stream().bridge(&bytes).1).await
+            }
             Some(Event::Output(bytes)) => screen.write_all(&bytes).await,
-            // CAN ends an escape sequence that the gap cut short.
+            // CAN ends an escape sequence that the gap cut short. Half a secret is not recognised, so the row before
+            // the gap is erased, and the word after it is left out.
             Some(Event::Dropped(count)) => {
-                screen.write_all(format!("\x18\r\n[{count} bytes lost]\r\n").as_bytes()).await
+                after_gap = true;
+                screen.write_all(format!("\x18\r\x1b[2K[at least {count} bytes lost]\r\n").as_bytes()).await
             }
             Some(Event::Exited(_) | Event::Empty(_) | Event::KeeperLost) | None => return,
         };
