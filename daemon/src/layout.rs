@@ -37,6 +37,11 @@ impl Layout {
         self.root.join("active")
     }
 
+    /// The terminal UI keeps a session's unsent text here.
+    pub fn draft(&self, id: &str) -> PathBuf {
+        self.root.join("drafts").join(format!("{:08x}.json", crc32fast::hash(id.as_bytes())))
+    }
+
     pub fn index(&self) -> PathBuf {
         self.root.join("index")
     }

@@ -54,6 +54,7 @@ fn delete(daemon: &Daemon, entry: &Entry) -> Result<Option<PathBuf>> {
     };
     deleted().map_err(|error| Error::cannot_write(&layout.session(id), &error))?;
     let _ = fs::remove_dir_all(layout.session(id));
+    let _ = fs::remove_file(layout.draft(id));
     daemon.index.remove(id);
     daemon.leases.clear(id);
     daemon.directory.remove(entry);

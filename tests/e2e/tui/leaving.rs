@@ -90,6 +90,21 @@ fn the_draft_survives_a_killed_client() {
 }
 
 #[test]
+fn removing_a_session_removes_its_draft() {
+    let world = world!();
+    let _model = world.script([Reply::text("fine")]);
+    let mut terminal = launch(&world);
+    enter(&terminal, "hello");
+    terminal.wait_for(IDLE);
+    terminal.send(format!("unsent{CTRL_D}"));
+    terminal.wait();
+    let drafts = || world.state_dir.join("drafts").read_dir().unwrap().count();
+    assert_eq!(drafts(), 1);
+    world.latest_session().grinta("rm").args(["--force"]).ok();
+    assert_eq!(drafts(), 0);
+}
+
+#[test]
 fn without_a_terminal_or_with_an_unknown_session_it_says_so() {
     let world = world!();
     world.grinta([]).run().exits(2).stderr_has("grinta run PROMPT");

@@ -94,6 +94,7 @@ fn typing_during_a_turn_queues_and_esc_interrupts() {
     terminal.wait_for("Esc interrupts");
     terminal.send(ESC);
     terminal.wait_for("■ Interrupted");
+    terminal.wait_for("goes with your next message › and then this");
     assert!(!command.is_alive());
 }
 

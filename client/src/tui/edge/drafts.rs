@@ -45,7 +45,8 @@ impl Drafts {
         Ok(())
     }
 
-    /// A subject can be a path, which is too long and too odd for a file's name.
+    /// A subject can be a path, which is too long and too odd for a file's name. The daemon knows this name too, and
+    /// deletes a session's draft with it.
     fn path(&self, subject: &str) -> PathBuf {
         self.directory.join(format!("{:08x}.json", crc32fast::hash(subject.as_bytes())))
     }

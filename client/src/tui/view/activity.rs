@@ -48,7 +48,9 @@ pub fn rows(open: &Conversation, width: usize, now_ms: i64) -> Vec<Row> {
         let first_line = text.lines().next().unwrap_or_default();
         clip(vec![faint(label), span(first_line, theme::PLAIN)].into(), width)
     };
-    let queued = open.transcript.history.waiting().map(|text| waiting("  queued › ", text));
+    // After an interrupt, nothing delivers them until the user writes again.
+    let label = if open.is_busy() { "  queued › " } else { "  goes with your next message › " };
+    let queued = open.transcript.history.waiting().map(|text| waiting(label, text));
     let slow = open.outbox.iter().filter(|message| now_ms - message.since_ms >= SLOW_SEND_MS);
     let unsent = slow.map(|message| waiting("  sending › ", &message.text));
     rows.extend(fold(queued.chain(unsent).collect(), QUEUE_ROWS, ""));
