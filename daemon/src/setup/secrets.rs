@@ -9,13 +9,13 @@ use super::Environment;
 use crate::config::Config;
 
 /// In the workspace's root. Other such files are masked by the shape of their lines alone.
-const DOTENV_FILES: [&str; 7] =
-    [".env", ".env.local", ".env.development", ".env.development.local", ".env.staging", ".env.production", ".envrc"];
+const DOTENV_FILES: &str = ".env .envrc .env.local .env.dev .env.development .env.development.local .env.staging \
+    .env.staging.local .env.prod .env.production .env.production.local .env.test.local";
 /// A larger one is passed over.
 const MAX_DOTENV_BYTES: u64 = 256 << 10;
 
 pub fn masker(config: &Config, workspace: &Path, environment: &Environment) -> Masker {
-    let in_files = DOTENV_FILES.iter().flat_map(|name| dotenv(&workspace.join(name)));
+    let in_files = DOTENV_FILES.split(' ').flat_map(|name| dotenv(&workspace.join(name)));
     Masker::new(environment.secrets().into_iter().chain(config.secrets()).chain(in_files))
 }
 

@@ -68,13 +68,14 @@ pub fn is_secret_variable(name: &str, value: &str) -> bool {
     is_secret_name(name) || !super::Masker::default().spans(value.as_bytes()).is_empty()
 }
 
-/// The values of variables with secret-looking names, and the passwords of URLs in any variable.
+/// The values of variables with secret-looking names, and the passwords of URLs and connection strings in any.
 pub fn secrets_in_environment<N: AsRef<str>, V: AsRef<str>>(
     variables: impl IntoIterator<Item = (N, V)>,
 ) -> Vec<Secret> {
     let mut secrets = Vec::new();
     for (name, value) in variables {
         let (name, value) = (name.as_ref(), value.as_ref());
+        secrets.extend(password_field(value).map(|password| Secret::new(format!("{name}.password"), password)));
         if let Some(password) = password_in(value) {
             let name = format!("{name}.password");
             secrets.push(Secret::new(&name, password));
@@ -91,13 +92,30 @@ pub fn secrets_in_dotenv(text: &str) -> Vec<Secret> {
     secrets_in_environment(text.trim_start_matches('\u{feff}').lines().filter_map(|line| {
         let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
         let value = value.trim();
+        let is_literal = value.starts_with('\'') && !value.starts_with("'${");
         let value = match value.chars().next()? {
-            quote @ ('"' | '\'') => value[1..].split(quote).next()?,
+            '\'' => value[1..].split('\'').next()?,
+            '"' => up_to_closing_quote(&value[1..]),
             _ => value.split(" #").next()?.trim_end(),
         };
-        let is_stand_in = value.starts_with(['$', '<']) || value.starts_with("-----BEGIN");
+        let is_stand_in =
+            (value.starts_with('$') && !is_literal) || value.starts_with('<') || value.starts_with("-----BEGIN");
         (!name.starts_with('#') && !is_stand_in).then_some((name.trim(), value))
     }))
+}
+
+fn up_to_closing_quote(text: &str) -> &str {
+    let mut quotes = text.match_indices('"').map(|(at, _)| &text[..at]);
+    quotes.find(|before| (before.len() - before.trim_end_matches('\\').len()) % 2 == 0).unwrap_or(text)
+}
+
+/// As in `Server=db;Password=x`, `jdbc:...?user=a&password=x` and `host=db password=x`.
+fn password_field(value: &str) -> Option<&str> {
+    let lower = value.to_ascii_lowercase();
+    let start = ["password=", ";pwd="].into_iter().find_map(|key| Some(lower.find(key)? + key.len()))?;
+    let ends: &[char] = if value[..start].contains(';') { &[';'] } else { &[';', '&', ' '] };
+    let password = value[start..].split(ends).next()?.trim_matches(['"', '\'']);
+    (!password.starts_with(['$', '<', '{'])).then_some(password)
 }
 
 /// A base64 key may start with a slash too, but then its first part is not a lower-case word.

@@ -159,6 +159,21 @@ fn secrets_are_picked_by_name_and_from_urls() {
     assert_eq!(Masker::new([Secret::new("A", "password"), Secret::new("B", "1")]).mask("password 1"), "password 1");
 }
 
+#[test]
+fn quoted_values_and_connection_strings_give_their_passwords() {
+    for (line, password) in [
+        ("DB_PASSWORD='$tarts-with-dollar'", Some("$tarts-with-dollar")),
+        (r#"DB_PASSWORD="an\"escaped-quote" # "note""#, Some(r#"an\"escaped-quote"#)),
+        ("DB=Server=db;Password=one&two three;Pooling=true", Some("one&two three")),
+        ("DB_URL=jdbc:postgresql://db/app?user=me&password=in-a-query&ssl=true", Some("in-a-query")),
+        ("DB=host=db password=among-words user=me", Some("among-words")),
+        ("DB=Server=db;Password=${DB_PASSWORD}", None),
+        ("DB_PASSWORD=\"$OTHER_VARIABLE\"", None),
+    ] {
+        assert_eq!(secrets_in_dotenv(line).first().map(|secret| secret.value.as_str()), password, "{line}");
+    }
+}
+
 const CONFIG: &str = "main = \"pg://a:first-pw@one\"\ncopy = \"pg://a:second-pw@two\"\nport = 1\n";
 
 #[test]

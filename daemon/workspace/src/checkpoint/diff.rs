@@ -74,7 +74,8 @@ impl Store {
 
 impl FileDiff {
     fn append(&mut self, path: &Path, old: Option<Side>, new: Option<Side>, filter: Option<Filter>) {
-        let (a, b) = (quoted("a/", path), quoted("b/", path));
+        let [a, b] =
+            ["a/", "b/"].map(|side| quoted(side, path)).map(|name| filter.map_or(name.clone(), |filter| filter(&name)));
         let mut header = format!("diff --git {a} {b}\n");
         match (&old, &new) {
             (None, Some(new)) => header += &format!("new file mode {:o}\n", new.mode),

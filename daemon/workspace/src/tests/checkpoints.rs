@@ -139,4 +139,10 @@ fn changes_are_counted_and_shown_as_patches() {
         diff --git a/run b/run\nold mode 100644\nnew mode 100755\n";
     assert_eq!(patch(None).as_bstr(), raw.as_bstr());
     assert_says(patch(Some(&mask)).as_bstr(), "-a\n+[masked]\n");
+
+    stored.put(SECRET, "named after it");
+    let named = stored.take();
+    let change = &stored.store.changes(after, named).unwrap()[0];
+    let patch = stored.store.diff(change, Some(&mask)).unwrap().patch;
+    assert!(patch.contains_str("+++ b/[masked]") && !patch.contains_str(SECRET));
 }
