@@ -157,7 +157,7 @@ impl Policy {
     }
 
     fn refusals(&self, findings: &Findings) -> Vec<String> {
-        let mut refusals: Vec<String> = touching(&self.rules.deny, findings, "is denied by").collect();
+        let mut refusals: Vec<String> = self.touching(&self.rules.deny, findings, "is denied by").collect();
         if self.mode != Mode::Agent && findings.level() > Level::ReadOnly {
             refusals.push(format!("{} mode allows only what provably changes nothing", self.mode));
         }
@@ -172,7 +172,7 @@ impl Policy {
 
     /// Reasons to ask whatever the level.
     fn questions(&self, action: Action<'_>, findings: &Findings) -> Vec<String> {
-        let mut questions: Vec<String> = touching(&self.rules.ask, findings, "needs approval by").collect();
+        let mut questions: Vec<String> = self.touching(&self.rules.ask, findings, "needs approval by").collect();
         if self.profile == Profile::SandboxedLocal && matches!(action, Action::OpenTerminal { .. }) {
             questions.push("an interactive terminal runs outside the sandbox".to_owned());
         }
@@ -181,7 +181,8 @@ impl Policy {
 
     /// The findings that the autonomy asks about and no allow rule covers.
     fn unwaived<'a>(&self, findings: &'a Findings) -> Vec<&'a Finding> {
-        let is_allowed = |index: usize| self.rules.allow.iter().any(|rule| rule.covers(&findings.subjects[index]));
+        let is_allowed =
+            |index: usize| self.rules.allow.iter().any(|rule| rule.covers(&findings.subjects[index], &self.places));
         let is_waived =
             |finding: &Finding| finding.level < Level::Critical && findings.lineage(finding.subject).any(is_allowed);
         findings.list.iter().filter(|finding| self.asks_at(finding.level) && !is_waived(finding)).collect()
@@ -195,13 +196,13 @@ impl Policy {
                 Autonomy::Full => Level::Critical,
             }
     }
-}
 
-fn touching(rules: &[Rule], findings: &Findings, verb: &str) -> impl Iterator<Item = String> {
-    rules.iter().filter_map(move |rule| {
-        let subject = findings.subjects.iter().find(|subject| rule.touches(subject))?;
-        Some(format!("{} {verb} the rule {}", quote(&subject.text), quote(rule.as_str())))
-    })
+    fn touching(&self, rules: &[Rule], findings: &Findings, verb: &str) -> impl Iterator<Item = String> {
+        rules.iter().filter_map(move |rule| {
+            let subject = findings.subjects.iter().find(|subject| rule.touches(subject, &self.places))?;
+            Some(format!("{} {verb} the rule {}", quote(&subject.text), quote(rule.as_str())))
+        })
+    }
 }
 
 /// Covers everyday work of the same kind: any edit, or the same programs and subcommands.

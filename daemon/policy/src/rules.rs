@@ -1,10 +1,12 @@
 //! The user's own allow, ask and deny rules.
 
+use std::path::{Path, PathBuf};
+
 use globset::{GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
 use crate::findings::{Subject, SubjectKind};
-use crate::places::UNKNOWN;
+use crate::places::{Places, UNKNOWN};
 use crate::wildcard;
 
 /// A longer rule is an error.
@@ -100,7 +102,7 @@ impl Rule {
     }
 
     /// Whether the rule names all of `subject`, as it must to allow it.
-    pub(crate) fn covers(&self, subject: &Subject) -> bool {
+    pub(crate) fn covers(&self, subject: &Subject, places: &Places) -> bool {
         let text = subject.text.as_str();
         match &self.pattern {
             Pattern::Command(pattern) => {
@@ -110,22 +112,36 @@ impl Rule {
             }
             Pattern::Tool(pattern) => subject.kind == SubjectKind::Tool && wildcard::matches(pattern, text),
             Pattern::Path(kind, glob) => {
-                let mut directories = std::path::Path::new(text).ancestors();
-                subject.kind == *kind && !text.starts_with(UNKNOWN) && directories.any(|path| glob.is_match(path))
+                subject.kind == *kind
+                    && !text.starts_with(UNKNOWN)
+                    && spelled_like(glob.glob().glob(), text, places).ancestors().any(|path| glob.is_match(path))
             }
         }
     }
 
     /// Whether the rule is about `subject`, as is enough to ask or deny: the program may be in any directory, and
     /// more arguments may stand between and after the rule's.
-    pub(crate) fn touches(&self, subject: &Subject) -> bool {
+    pub(crate) fn touches(&self, subject: &Subject, places: &Places) -> bool {
         let (Pattern::Command(pattern), SubjectKind::Command) = (&self.pattern, subject.kind) else {
-            return self.covers(subject);
+            return self.covers(subject, places);
         };
         let (mut wanted, mut words) = (pattern.split(' '), subject.text.split(' '));
         let (program, name) = (wanted.next().unwrap_or_default(), words.next().unwrap_or_default());
         let is_program = [name, name.rsplit('/').next().unwrap_or(name)].iter().any(|n| wildcard::matches(program, n));
-        self.covers(subject)
+        self.covers(subject, places)
             || (is_program && wanted.all(|part| part == "*" || words.any(|word| wildcard::matches(part, word))))
+    }
+}
+
+/// A path that [`Places::show`] gave, from the root or the home if that is where `glob` starts.
+fn spelled_like(glob: &str, shown: &str, places: &Places) -> PathBuf {
+    let absolute = match (Path::new(shown).strip_prefix("~"), &places.home) {
+        (Ok(inner), Some(home)) => home.join(inner),
+        _ => places.workspace.join(shown),
+    };
+    match places.home.as_ref().and_then(|home| absolute.strip_prefix(home).ok()) {
+        Some(inner) if glob.starts_with("~/") => Path::new("~").join(inner),
+        _ if glob.starts_with('/') => absolute,
+        _ => shown.into(),
     }
 }

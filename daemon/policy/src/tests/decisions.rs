@@ -64,6 +64,19 @@ fn deny_and_ask_rules_see_through_wrappers_and_options() {
 }
 
 #[test]
+fn a_path_rule_holds_however_its_path_is_spelled() {
+    for rule in ["write:db/old", "write:~/src/app/db/old/", "write:/home/me/src/app/db/**"] {
+        let policy = with_rules(&[], &[], &[rule]);
+        check(&policy, "rm db/old/1.sql", Refuse);
+        check(&policy, "rm notes", Run);
+    }
+    for rule in ["read:~/private", "read:/home/me/private/"] {
+        check(&with_rules(&[], &[], &[rule]), "cat ~/private/diary", Refuse);
+    }
+    check(&with_rules(&[], &[], &["write:src"]), "rm notes", Run);
+}
+
+#[test]
 fn a_rule_that_could_never_match_is_an_error() {
     for rule in ["", "read:", "read:[a", "Bash(git push)", "shell:ls", "make && make install"] {
         assert!(Rule::try_from(rule.to_owned()).is_err(), "{rule}");
