@@ -29,6 +29,8 @@ const SYSTEM_DIRECTORIES: &str = "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /
 /// Options by which most programs are told where to write.
 const OUTPUT_OPTIONS: &str = "-o --output --out --outfile --output-file --out-dir --outdir --outDir --output-dir \
     --prefix --target-dir --target --root";
+/// To these, such an option means something else: a setting, or a place where only a later step writes.
+const NO_OUTPUT_HERE: &str = "ssh sftp kubectl oc helm aws az docker podman configure";
 /// Among the arguments of a program that we do not know, these may start a command that it runs.
 const TELLTALE_PROGRAMS: &str = "sudo doas rm git sh bash zsh dd mkfs* chmod chown find xargs env npm cargo twine";
 
@@ -92,7 +94,7 @@ impl Reader<'_> {
     fn other_program(&mut self, call: Call) -> Flow {
         let level = self.apply_table(call);
         self.mentioned_paths(call.arguments);
-        if level > Level::ReadOnly && !listed("ssh sftp kubectl oc helm aws az docker podman", call.name) {
+        if level > Level::ReadOnly && !listed(NO_OUTPUT_HERE, call.name) {
             for path in Arguments::parse(call.arguments, OUTPUT_OPTIONS).values(OUTPUT_OPTIONS) {
                 if !path.starts_with(UNKNOWN) {
                     self.touch(Access::Write, path);

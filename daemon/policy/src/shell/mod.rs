@@ -179,6 +179,11 @@ impl<'a> Reader<'a> {
             return;
         }
         let access = if access == Access::Delete && path.contains(ANY_DEPTH) { Access::DeleteTree } else { access };
+        let is_everything = |cwd| self.places.zone(&self.places.locate(cwd, path)) == Zone::WholeWorkspace;
+        if access == Access::DeleteTree && self.state.stranded.iter().any(is_everything) {
+            self.findings
+                .add(Level::High, "deletes the whole workspace if the `cd` before it fails; join them with &&");
+        }
         for location in self.locate(path) {
             self.spend(location.path.len() / BYTES_PER_STEP);
             access::judge(self.findings, self.places, access, &location);
@@ -203,6 +208,7 @@ impl<'a> Reader<'a> {
                 self.findings.concern(Concern::OutsideDirectory, &does);
             }
         }
+        self.state.stranded.clear();
         self.state.previous = std::mem::replace(&mut self.state.directories, directories);
     }
 

@@ -16,6 +16,8 @@ pub(crate) struct State {
     pub directories: Vec<Location>,
     /// Where `cd -` and `popd` lead.
     pub previous: Vec<Location>,
+    /// Where the shell still is if its last `cd` failed and nothing checked that.
+    pub stranded: Vec<Location>,
     /// `$1` and on.
     pub positional: Option<Vec<String>>,
     /// A variable that is not here is unknown.
@@ -28,6 +30,7 @@ impl State {
         let mut state = Self {
             directories: vec![Location::unknown()],
             previous: Vec::new(),
+            stranded: Vec::new(),
             positional: None,
             variables: BTreeMap::new(),
             exported: BTreeSet::new(),

@@ -55,6 +55,11 @@ impl Reader<'_> {
                 outputs.push(self.forked(|reader| reader.statement(*child, input, &[])));
             } else {
                 outputs.push(self.statement(*child, input, &[]));
+                let is_cd = child.field("name").is_some_and(|name| ["cd", "pushd"].contains(&name.text()));
+                let is_condition = ["if_statement", "elif_clause", "while_statement"].contains(&node.kind());
+                if is_cd && !is_condition {
+                    self.state.stranded = self.state.previous.clone();
+                }
             }
         }
         outputs.into_iter().reduce(concatenate).unwrap_or(Flow::Nothing)
