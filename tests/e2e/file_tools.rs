@@ -85,7 +85,7 @@ fn an_edit_changes_no_other_byte() {
 fn modes_and_links_are_respected() {
     let world = world!();
     world.sh("echo a >run; chmod 755 run; ln -s run link; echo a >locked; chmod 444 locked").ok();
-    world.sh("echo a >../shared; ln ../shared hard").ok();
+    world.sh("echo a >../other; ln ../other hard").ok();
     check(
         &world,
         &[
@@ -95,7 +95,7 @@ fn modes_and_links_are_respected() {
         ],
     );
     assert!(world.path("link").is_symlink() && mode(&world, "run") == 0o755);
-    assert_eq!(["run", "locked", "hard", "../shared"].map(|path| world.read(path)), ["b\n", "a\n", "b\n", "a\n"]);
+    assert_eq!(["run", "locked", "hard", "../other"].map(|path| world.read(path)), ["b\n", "a\n", "b\n", "a\n"]);
 }
 
 #[test]

@@ -49,6 +49,18 @@ fn a_command_and_a_job_go_on_and_deliver_their_real_results() {
 }
 
 #[test]
+fn a_wait_for_a_job_ends_early_and_says_that_the_job_runs() {
+    let world = world!();
+    let job = Reply::call("shell", json!({"command": "sleep 300", "background": true}));
+    let model = world.script([job, Reply::call("job", json!({"action": "wait", "id": 1})), Reply::text("done")]);
+    let session = world.start(["a task"]);
+    session.wait_for_event_where("call_started", |started| started["action"] == 2);
+    restart(&world);
+    session.wait().exits(0);
+    assert_eq!(model.request(2).last_result().text, "Job 1 is running. No new output.");
+}
+
+#[test]
 fn a_model_request_is_sent_again_and_an_approval_stays_open() {
     let (world, hold) = (world!(), Hold::new());
     let model = world.script([Reply::text("lost").held(&hold), Reply::shell("echo ran >>count"), Reply::text("done")]);

@@ -39,7 +39,9 @@ impl Ls {
                 Outcome::Working => output::GOOD,
                 Outcome::Finished | Outcome::Stopped | Outcome::Interrupted | Outcome::Unspecified => output::PLAIN,
             };
-            let (state, active) = (text::word(session.state()), text::age(session.updated_ms, now));
+            let state = text::word(session.state());
+            // A journal that cannot be read gives no time.
+            let active = if session.updated_ms > 0 { text::age(session.updated_ms, now) } else { String::new() };
             let workspace = text::path(&session.workspace);
             table.styled_row(style, [&session.id, session.name(), &state, &active, &workspace, &session.title]);
         }

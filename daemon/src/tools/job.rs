@@ -84,6 +84,8 @@ impl Tool for Job {
         };
         if waits {
             let wait = tokio::time::timeout(timeout(arguments.timeout_seconds, DEFAULT_WAIT)?, job.ended.cancelled());
+            // At a handover the wait ends early, with the truth: the job is still running.
+            let wait = call.context.handover.run_until_cancelled(wait);
             if call.cancel.run_until_cancelled(wait).await.is_none() {
                 return Ok(CallResult::new(CallStatus::Interrupted, job.take_output()));
             }

@@ -122,10 +122,10 @@ fn a_read_only_file_is_refused() {
 
 #[test]
 fn a_hard_link_is_broken_and_the_result_says_so() {
-    let scratch = Scratch::with(&[("../shared", "a")]);
-    fs::hard_link(scratch.root.join("../shared"), scratch.root.join("f")).unwrap();
+    let scratch = Scratch::with(&[("../other", "a")]);
+    fs::hard_link(scratch.root.join("../other"), scratch.root.join("f")).unwrap();
     assert_says(scratch.edit("f", "a", "b").unwrap(), "hard link");
-    assert_eq!([scratch.get("f"), scratch.get("../shared")], ["b", "a"]);
+    assert_eq!([scratch.get("f"), scratch.get("../other")], ["b", "a"]);
 }
 
 #[test]
