@@ -7,15 +7,22 @@ set -euo pipefail
 cd "$(dirname "$0")/../../.."
 
 root=${GRINTA_INTEROP_DIR:-$HOME/.cache/grinta-interop}/grinta
-install=(cargo install --locked --debug --force --target-dir "${CARGO_TARGET_DIR:-$PWD/target}")
+target=${CARGO_TARGET_DIR:-$PWD/target}
+install=(cargo install --locked --debug --force)
 rm -rf "$root"
 
-"${install[@]}" --root "$root/from-path" --path .
+"${install[@]}" --target-dir "$target" --root "$root/from-path" --path .
 
-# The working tree as one commit. With fixed dates, the same tree is the same commit and builds only once.
+# The working tree as one commit. With fixed dates, the same tree is the same commit, and cargo keeps one checkout.
 git init --quiet --bare "$root/repository"
 snapshot=(git --git-dir "$root/repository" --work-tree . -c user.name=test -c user.email=test@localhost)
 "${snapshot[@]}" add --all
 GIT_AUTHOR_DATE="@0 +0000" GIT_COMMITTER_DATE="@0 +0000" \
   "${snapshot[@]}" commit --quiet --no-gpg-sign --no-verify --message "The working tree"
-"${install[@]}" --root "$root/from-git" --git "file://$root/repository" grinta
+
+# Cargo never looks at the times of a git checkout, so it would take the crates built above for this
+# one's. A copy of the target directory without them keeps the dependencies and really builds the rest.
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+tar -C "$target" -c --format=posix --exclude=incremental --exclude='*grinta*' --exclude='*runner[-_]core*' debug | tar -C "$scratch" -x
+"${install[@]}" --target-dir "$scratch" --root "$root/from-git" --git "file://$root/repository" grinta
