@@ -13,24 +13,26 @@ use grinta_harness::world;
 
 use crate::samples::Samples;
 
-const STEPS: usize = 200;
+const STEPS: usize = 100;
 
 pub fn run() {
     // Each command differs, or the guard against loops would rightly end the turn.
-    let reading = steps(|step| format!("echo {step}"));
-    let writing = steps(|step| format!("echo {step} >note"));
+    let (reading, server) = steps(|step| format!("echo {step}"));
+    let (writing, _) = steps(|step| format!("echo {step} >note"));
     let floor = floor();
     reading.report("a step that only reads");
     writing.report("a step that writes, with its checkpoint");
     floor.report("floor: two synced appends and `bash -c`");
+    server.report("floor: the server reading a request");
 }
 
-fn steps(command: fn(usize) -> String) -> Samples {
+/// Also gives the part of each step that the scripted server took to parse and check the request.
+fn steps(command: fn(usize) -> String) -> (Samples, Samples) {
     let world = world!();
     let (arrived, arrivals) = mpsc::channel();
     let mut step = 0;
-    let model = world.respond(move |_| {
-        arrived.send(Instant::now()).unwrap();
+    let model = world.respond(move |request| {
+        arrived.send((Instant::now(), request.received.elapsed())).unwrap();
         step += 1;
         if step <= STEPS { Reply::shell(command(step)) } else { Reply::text("done") }
     });
@@ -39,7 +41,8 @@ fn steps(command: fn(usize) -> String) -> Samples {
     world.grinta(["run", "--max-steps", &(STEPS + 1).to_string(), "count"]).ok();
     let results = world.latest_session().events_of("call_finished");
     assert_eq!(results.iter().filter(|result| result["status"] == "ok").count(), STEPS);
-    arrivals.try_iter().collect::<Vec<_>>().windows(2).map(|pair| pair[1] - pair[0]).collect()
+    let arrivals: Vec<_> = arrivals.try_iter().collect();
+    (arrivals.windows(2).map(|pair| pair[1].0 - pair[0].0).collect(), arrivals.iter().map(|(_, own)| *own).collect())
 }
 
 fn floor() -> Samples {
