@@ -15,6 +15,8 @@ const NAMED_PROCESSES: usize = 1000;
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 /// How long after the grace period members that we may not signal get to end by themselves.
 const DENIED_PATIENCE: Duration = Duration::from_millis(500);
+/// A terminal's hang-up follows TERM by this much, or by half the grace period if that is less.
+const HANG_UP_DELAY: Duration = Duration::from_millis(500);
 
 /// The times that bound a teardown.
 #[derive(Clone, Copy)]
@@ -37,8 +39,10 @@ impl Schedule {
 
 pub(super) struct Sweep {
     schedule: Schedule,
-    /// Interactive shells ignore TERM, and end on the hang-up that closing a terminal sends.
-    hang_up: bool,
+    /// Interactive shells ignore TERM, and end on the hang-up that closing a terminal sends. It comes
+    /// after a delay: sent with TERM, it would kill a program that is cleaning up.
+    hang_up_at: Option<Instant>,
+    hung_up: HashSet<Identity>,
     warned: HashSet<Identity>,
     signalled: HashMap<Identity, Named>,
     rounds: u32,
@@ -55,8 +59,10 @@ struct Round {
 
 impl Sweep {
     pub fn new(schedule: Schedule, hang_up: bool) -> Self {
-        let (warned, signalled, round, previous) = Default::default();
-        Self { schedule, hang_up, warned, signalled, rounds: 0, pause: Duration::ZERO, round, previous }
+        let (hung_up, warned, signalled, round, previous) = Default::default();
+        let now = Instant::now();
+        let hang_up_at = hang_up.then(|| now + HANG_UP_DELAY.min(schedule.kill_at.saturating_duration_since(now) / 2));
+        Self { schedule, hang_up_at, hung_up, warned, signalled, rounds: 0, pause: Duration::ZERO, round, previous }
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -68,14 +74,15 @@ impl Sweep {
         let (identity, parent) = (member.stat.identity, member.stat.parent);
         // What a warned member starts is most likely its clean-up, which the grace is for.
         let cleaning_up = self.rounds > 0 && self.previous.found.contains_key(&parent);
+        let hanging_up = self.hang_up_at.is_some_and(|at| Instant::now() >= at);
         let signals: &[Signal] = if self.schedule.dry_run {
             &[]
         } else if Instant::now() >= self.schedule.kill_at {
             &[Signal::KILL]
+        } else if hanging_up && self.warned.contains(&identity) && self.hung_up.insert(identity) {
+            &[Signal::HUP, Signal::CONT]
         } else if cleaning_up || !self.warned.insert(identity) {
             &[]
-        } else if self.hang_up {
-            &[Signal::TERM, Signal::HUP, Signal::CONT]
         } else {
             &[Signal::TERM, Signal::CONT]
         };
