@@ -81,7 +81,6 @@ fn run(endpoint: &Endpoint, lock: &RunnerLock, echo: bool, ready: impl FnOnce())
         let mut server = tokio::spawn(rpc::serve(daemon.clone(), socket.connections()));
         ready();
         crate::readiness::announce();
-        tokio::spawn(crate::checkpoints::sweep_daily(daemon.clone()));
         tracing::info!(pid = std::process::id(), version = grinta_proto::VERSION, "DAEMON_STARTED");
         let scanner = daemon.clone();
         std::thread::Builder::new().name("scan".into()).spawn({

@@ -18,12 +18,14 @@ const SIZES: &[usize] = if cfg!(debug_assertions) { &[500] } else { &[20_000, 20
 const FILES_PER_DIRECTORY: usize = 12;
 const FIRST_ROUNDS: usize = 3;
 const LATER_ROUNDS: usize = 20;
+const WATCHED_ROUNDS: usize = 200;
 const LARGE_FILE_MIB: &[usize] = if cfg!(debug_assertions) { &[4, 16] } else { &[10, 1000] };
 
 pub fn run() {
     // First, while the allocator holds nothing from the large trees.
     LARGE_FILE_MIB.iter().copied().for_each(memory);
     tiny();
+    one_directory();
     match std::env::var("GRINTA_BENCH_FILES") {
         Ok(files) => beside_git(files.parse().expect("GRINTA_BENCH_FILES is a number")),
         Err(_) => SIZES.iter().copied().for_each(beside_git),
@@ -68,7 +70,36 @@ fn beside_git(files: usize) {
     });
     let status = Samples::take(LATER_ROUNDS, || git(root, &["status"]));
     compare("later checkpoint, one file changed", changed, "`git status`", status);
+    watched(&mut store, &mut edited);
     println!("  the store takes {:.1} MB", store.bytes() as f64 / 1e6);
+}
+
+/// As within a turn.
+fn watched(store: &mut Store, edited: &mut File) {
+    let take = |store: &mut Store| drop(store.take_watched(claim(), Scan::default()).unwrap());
+    let first = Samples::take(LATER_ROUNDS, || {
+        store.unwatch();
+        take(store);
+    });
+    first.report("a walk that starts a watch");
+    let walks = store.walks();
+    Samples::take(WATCHED_ROUNDS, || take(store)).report("watched checkpoint, nothing changed");
+    let changed = Samples::take(WATCHED_ROUNDS, || {
+        edited.write_all(b"// more\n").unwrap();
+        take(store);
+    });
+    changed.report("watched checkpoint, one file changed");
+    println!("  of those, {} fell back to a walk", store.walks() - walks);
+}
+
+fn one_directory() {
+    let (workspace, state) = (scratch(), scratch());
+    let file = |number: usize| workspace.path().join(format!("file{number}.rs"));
+    (0..SIZES[0]).for_each(|number| fs::write(file(number), number.to_string()).unwrap());
+    println!("  {} files in one directory", SIZES[0]);
+    let mut store = Store::open(state.path(), workspace.path()).unwrap();
+    on_a_quiet_disk(|| take(&mut store, Limits::default()));
+    watched(&mut store, &mut File::options().append(true).open(file(0)).unwrap());
 }
 
 fn tiny() {
@@ -99,9 +130,12 @@ fn scratch() -> TempDir {
     TempDir::new_in(std::env::temp_dir().canonicalize().unwrap()).unwrap()
 }
 
+fn claim() -> Claim<'static> {
+    Claim { owner: "bench", time: SystemTime::now(), lifetime: None }
+}
+
 fn take(store: &mut Store, limits: Limits) {
-    let claim = Claim { owner: "bench", time: SystemTime::now(), lifetime: None };
-    let checkpoint = store.take(claim, Scan { limits, ..Scan::default() }).unwrap();
+    let checkpoint = store.take(claim(), Scan { limits, ..Scan::default() }).unwrap();
     assert!(!checkpoint.skipped.iter().any(|skipped| skipped.reason.is_surprising()));
 }
 

@@ -15,4 +15,5 @@ mod instruments;
 mod llama;
 mod releases;
 mod sandbox;
+mod watching;
 mod worktree;

@@ -17,6 +17,11 @@ impl Radius {
         self.turn == turn && self.changes && self.deletions
     }
 
+    /// Whether a `step` since the last measure could bring a warning.
+    pub fn may_warn(&self, turn: u32, step: Tally) -> bool {
+        self.turn != turn || step.changed > 0 && !self.changes || step.deleted > 0 && !self.deletions
+    }
+
     /// `tally` is from the turn's first checkpoint to now.
     pub fn warning(&mut self, turn: u32, tally: Tally, settings: &Settings) -> Option<String> {
         if self.turn != turn {

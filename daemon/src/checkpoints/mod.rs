@@ -17,8 +17,8 @@ pub use config::Settings;
 pub use preview::Preview;
 pub use progress::Meter;
 pub use stores::{SharedStore, Stores};
-pub use take::{Marks, Recorder};
-pub use upkeep::{sweep_daily, tidy, verify_all};
+pub use take::{Marks, Recorder, Wanted};
+pub use upkeep::{tidy, verify_all};
 
 use crate::error::{Error, Kind};
 
@@ -35,7 +35,7 @@ impl From<grinta_workspace::StoreError> for Error {
                 "nothing was changed; `grinta doctor` lists the damage, and another checkpoint may be whole",
             ),
             TooManyFiles(_) => (Kind::WrongState, "or raise `checkpoints.max_files`"),
-            RestorePending => (Kind::WrongState, "try again in a moment"),
+            RestorePending | Abandoned => (Kind::WrongState, "try again in a moment"),
         };
         Self::new(kind, error).hint(hint)
     }

@@ -25,7 +25,7 @@ impl Context {
             }
             let meter = Meter::new(&context, "reading the workspace");
             let limits = context.setup.config.checkpoints.limits();
-            let scan = Scan { limits, also: &[], progress: &|done, total| meter.report(done, total) };
+            let scan = Scan { limits, progress: &|done, total| meter.report(done, total), ..Scan::default() };
             let plan = store.plan(context.id(), target.id, &catalogue.later(store, &target), scan)?;
             let edited_between_turns = catalogue.edited_between_turns(store, &target, plan.present.id);
             Ok(Ok(Preview { plan, edited_between_turns }))

@@ -1,29 +1,48 @@
 //! Takes the checkpoints that a session's engine asks for.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use grinta_engine::event::{Occasion, Snapshot};
 use grinta_engine::{CallResult, Input, Session};
-use grinta_workspace::{Checkpoint, CheckpointId, Scan, Store, StoreError, Tally};
+use grinta_workspace::{Checkpoint, CheckpointId, Claim, Scan, Store, Tally};
 
 use super::blast::Radius;
-use super::{Meter, SharedStore, tidy};
+use super::{Meter, SharedStore, upkeep};
 use crate::session::Context;
 
 /// A notice of skipped paths names this many.
 const NAMED_SKIPS: usize = 3;
+/// Once the user has told the turn to end, a checkpoint that has taken this long is abandoned.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 /// A session's way to its workspace's store, and what it has been told.
 pub struct Recorder {
     pub store: SharedStore,
     told: Mutex<Told>,
+    /// Whether the present turn has used the store.
+    is_used: AtomicBool,
+    is_hurried: AtomicBool,
 }
 
 #[derive(Default)]
 struct Told {
     radius: Radius,
+    /// The checkpoint up to which the radius is known.
+    measured: Option<CheckpointId>,
     skips: Option<String>,
+}
+
+/// A checkpoint that the engine has asked for.
+pub struct Wanted {
+    pub occasion: Occasion,
+    pub marks: Marks,
+    /// A file to save even if it is ignored.
+    pub also: Option<PathBuf>,
+    /// Whether to walk the workspace, which finds the few changes that a watch cannot.
+    pub is_thorough: bool,
 }
 
 /// Where a session stands among its checkpoints.
@@ -55,7 +74,12 @@ fn tally(store: &Store, from: Option<CheckpointId>, to: CheckpointId) -> Tally {
 
 impl Recorder {
     pub fn new(store: SharedStore) -> Self {
-        Self { store, told: Mutex::default() }
+        Self { store, told: Mutex::default(), is_used: false.into(), is_hurried: false.into() }
+    }
+
+    /// Keeps a long checkpoint from holding up the end of the present turn.
+    pub fn hurry(&self) {
+        self.is_hurried.store(true, Ordering::Relaxed);
     }
 
     fn told(&self) -> MutexGuard<'_, Told> {
@@ -64,8 +88,7 @@ impl Recorder {
 }
 
 impl Context {
-    /// `also` is a file to save even if it is ignored.
-    pub async fn checkpoint(self: Arc<Self>, occasion: Occasion, marks: Marks, also: Option<PathBuf>) -> Input {
+    pub async fn checkpoint(self: Arc<Self>, Wanted { occasion, marks, also, is_thorough }: Wanted) -> Input {
         let context = self.clone();
         let taken = self.checkpoints.store.with(move |store| {
             // Its own session completes a restore, unless that session can no longer be opened.
@@ -73,7 +96,12 @@ impl Context {
                 store.apply_restore(&|_, _| {})?;
                 store.end_restore()?;
             }
-            let checkpoint = context.save(store, marks, also.as_slice())?;
+            if is_thorough {
+                store.unwatch();
+                context.checkpoints.told().measured = None;
+            }
+            let take = if occasion == Occasion::TurnEnd { Store::take } else { Store::take_watched };
+            let checkpoint = context.save(marks, also.as_slice(), |claim, scan| take(store, claim, scan))?;
             context.tell_of_skips(&checkpoint);
             if let Some(warning) = context.measure_turn(store, marks, checkpoint.id)
                 && occasion != Occasion::TurnEnd
@@ -82,12 +110,20 @@ impl Context {
             }
             Ok(marks.snapshot(store, checkpoint.id))
         });
-        let taken = taken.await.map_err(|error| self.mask(&error.to_string()));
-        if occasion == Occasion::TurnEnd && taken.is_ok() {
-            let retention = self.setup.config.checkpoints.retention();
-            tokio::spawn(tidy(self.daemon.clone(), self.checkpoints.store.clone(), retention));
+        Input::Checkpointed(taken.await.map_err(|error| self.mask(&error.to_string())))
+    }
+
+    /// However the turn ended, and even if it took no last checkpoint.
+    pub fn rest_checkpoints(&self) {
+        let Recorder { store, is_used, is_hurried, .. } = &self.checkpoints;
+        is_hurried.store(false, Ordering::Relaxed);
+        if is_used.swap(false, Ordering::Relaxed) {
+            tokio::spawn(upkeep::after_turn(
+                self.daemon.clone(),
+                store.clone(),
+                self.setup.config.checkpoints.retention(),
+            ));
         }
-        Input::Checkpointed(taken)
     }
 
     /// Adds a warning to the result of a call that took its turn past a limit. What this saves is
@@ -98,7 +134,7 @@ impl Context {
         }
         let context = self.clone();
         let measured = self.checkpoints.store.with(move |store| {
-            let now = context.save(store, marks, &[])?;
+            let now = context.save(marks, &[], |claim, scan| store.take_watched(claim, scan))?;
             Ok(context.measure_turn(store, marks, now.id))
         });
         if let Ok(Some(warning)) = measured.await {
@@ -106,15 +142,27 @@ impl Context {
         }
     }
 
-    fn save(&self, store: &mut Store, marks: Marks, also: &[PathBuf]) -> Result<Checkpoint, StoreError> {
+    fn save<T>(&self, marks: Marks, also: &[PathBuf], take: impl FnOnce(Claim, Scan) -> T) -> T {
+        self.checkpoints.is_used.store(true, Ordering::Relaxed);
         let settings = &self.setup.config.checkpoints;
-        let meter = Meter::new(self, "taking a checkpoint");
-        let scan = Scan { limits: settings.limits(), also, progress: &|done, total| meter.report(done, total) };
-        store.take(settings.claim(self.id(), marks.latest.is_none()), scan)
+        let (meter, began) = (Meter::new(self, "taking a checkpoint"), Instant::now());
+        let scan = Scan {
+            limits: settings.limits(),
+            also,
+            progress: &|done, total| meter.report(done, total),
+            is_abandoned: &|| self.checkpoints.is_hurried.load(Ordering::Relaxed) && began.elapsed() > PATIENCE,
+        };
+        take(settings.claim(self.id(), marks.latest.is_none()), scan)
     }
 
     /// Tells the user, and gives the warning for the model.
     fn measure_turn(&self, store: &Store, marks: Marks, now: CheckpointId) -> Option<String> {
+        // Counting from the turn's start costs all that the turn has changed, so the last step is counted first.
+        let last = self.checkpoints.told().measured.replace(now);
+        let step = tally(store, last, now);
+        if last.is_some() && !self.checkpoints.told().radius.may_warn(marks.turn, step) {
+            return None;
+        }
         let tally = tally(store, marks.baseline, now);
         let warning = self.checkpoints.told().radius.warning(marks.turn, tally, &self.setup.config.checkpoints)?;
         let text = format!("{warning} See the session's changes with `grinta diff {} --stat`.", self.id());

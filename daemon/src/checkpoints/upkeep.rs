@@ -1,8 +1,9 @@
-//! Keeps the stores small, and checks them.
+//! Keeps the stores small, and checks them. Upkeep follows the end of a turn, so an idle daemon has no
+//! timer for it.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use grinta_workspace::{Health, Retention, Store, StoreError};
@@ -12,8 +13,6 @@ use crate::blocking;
 use crate::daemon::Daemon;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
-/// A starting daemon has more urgent work for the disk.
-const FIRST_SWEEP_DELAY: Duration = Duration::from_secs(60);
 /// Its modification time is that of the last sweep.
 const SWEPT: &str = "checkpoints.swept";
 
@@ -36,18 +35,32 @@ pub async fn tidy(daemon: Arc<Daemon>, store: SharedStore, retention: Retention)
     }
 }
 
-/// Lets checkpoints expire in the workspaces where no turn ends any more.
-pub async fn sweep_daily(daemon: Arc<Daemon>) {
+/// Frees what the turn needed, and applies retention. Once a day it also lets checkpoints expire in
+/// the workspaces where no turn ends any more.
+pub(super) async fn after_turn(daemon: Arc<Daemon>, store: SharedStore, retention: Retention) {
+    let rest = store.with(|store| {
+        store.rest();
+        Ok(())
+    });
+    // Both join the store's queue now, so a request that follows the turn finds them done.
+    let (_, ()) = tokio::join!(rest, tidy(daemon.clone(), store.clone(), retention));
     let marker = daemon.layout.root().join(SWEPT);
-    let since_last = fs::metadata(&marker).and_then(|marker| marker.modified()).ok().and_then(|at| at.elapsed().ok());
-    let mut wait = SWEEP_INTERVAL.saturating_sub(since_last.unwrap_or(SWEEP_INTERVAL)).max(FIRST_SWEEP_DELAY);
-    while daemon.closing.run_until_cancelled(tokio::time::sleep(wait)).await.is_some() {
+    if blocking::run(move || begin_sweep(&marker)).await {
         for workspace in workspaces(&daemon).await.into_iter().flatten() {
             tidy(daemon.clone(), daemon.stores.of(&workspace), Retention::UNLIMITED).await;
         }
-        let _ = File::create(&marker).and_then(|marker| marker.set_modified(SystemTime::now()));
-        wait = SWEEP_INTERVAL;
     }
+}
+
+/// Says whether a sweep is due, and to one caller only. A new state directory's is due a day later.
+fn begin_sweep(marker: &Path) -> bool {
+    static DECIDING: Mutex<()> = Mutex::new(());
+    let Ok(_alone) = DECIDING.try_lock() else { return false };
+    let last = fs::metadata(marker).and_then(|marker| marker.modified()).ok();
+    if last.and_then(|last| last.elapsed().ok()).is_some_and(|age| age < SWEEP_INTERVAL) {
+        return false;
+    }
+    File::create(marker).and_then(|marker| marker.set_modified(SystemTime::now())).is_ok() && last.is_some()
 }
 
 /// Reads every object of every store.

@@ -75,7 +75,9 @@ impl Actor {
     /// Its events are committed, and its effects run, once the present batch of requests is taken.
     pub fn decide(&mut self, input: Input) -> Result<()> {
         let now = clock::now();
+        self.hurry_checkpoints(&input);
         let decision = self.session.decide(input, now, &*self.context)?;
+        self.rest_checkpoints(&decision.events);
         self.span.in_scope(|| super::log::log(&decision));
         decision.events.into_iter().for_each(|event| self.journal.append(event, now.wall));
         self.effects.extend(decision.effects);

@@ -1,21 +1,36 @@
 //! Where the actor meets its workspace's checkpoints.
 
-use grinta_engine::ActionId;
 use grinta_engine::event::Occasion;
+use grinta_engine::{ActionId, Event, Input};
+use grinta_policy::Level;
 
 use super::Actor;
-use crate::checkpoints::Marks;
+use crate::checkpoints::{Marks, Wanted};
 use crate::tools;
 
 impl Actor {
     pub(super) fn take_checkpoint(&mut self, occasion: Occasion) {
-        let also = match occasion {
-            Occasion::Before(action) => {
-                self.session.actions().get(&action).and_then(|open| tools::changed_file(&self.context, &open.call))
-            }
+        let open = match occasion {
+            Occasion::Before(action) => self.session.actions().get(&action),
             Occasion::TurnStart | Occasion::TurnEnd | Occasion::BeforeRewind => None,
         };
-        self.spawn(self.context.clone().checkpoint(occasion, Marks::of(&self.session), also));
+        let also = open.and_then(|open| tools::changed_file(&self.context, &open.call));
+        let level = open.and_then(|open| open.assessment.as_ref()).map(|assessment| assessment.level);
+        let is_thorough = level.is_none_or(|level| level >= Level::High);
+        let wanted = Wanted { occasion, marks: Marks::of(&self.session), also, is_thorough };
+        self.spawn(self.context.clone().checkpoint(wanted));
+    }
+
+    pub(super) fn hurry_checkpoints(&self, input: &Input) {
+        if matches!(input, Input::Stop | Input::Interrupt) && self.session.in_turn() {
+            self.context.checkpoints.hurry();
+        }
+    }
+
+    pub(super) fn rest_checkpoints(&self, events: &[Event]) {
+        if events.iter().any(|event| matches!(event, Event::TurnEnded(_))) {
+            self.context.rest_checkpoints();
+        }
     }
 
     /// What to measure a call's effect against, if it may have one.

@@ -31,11 +31,17 @@ pub(crate) struct Stamp {
     pub changed_ns: i64,
     pub inode: u64,
     pub mode: u32,
+    pub links: u32,
 }
 
 impl Stamp {
     pub fn of(file: impl AsFd) -> io::Result<Self> {
         Ok(fs::fstat(file)?.into())
+    }
+
+    /// `None` if there is nothing to be seen at `path`.
+    pub fn at(path: &Path) -> Option<Self> {
+        fs::lstat(path).ok().map(Self::from)
     }
 
     pub fn kind(&self) -> FileType {
@@ -57,6 +63,7 @@ impl From<fs::Stat> for Stamp {
             changed_ns: nanos(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
             inode: stat.st_ino as u64,
             mode: stat.st_mode as u32,
+            links: stat.st_nlink as u32,
         }
     }
 }

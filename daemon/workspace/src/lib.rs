@@ -35,6 +35,7 @@
 //! ```ignore
 //! let mut store = Store::open(state_directory, root)?;
 //! let start = store.take(Claim { owner, time, lifetime: None }, Scan::default())?.id;
+//! let later = store.take_watched(claim, scan)?.id; // From its second call on, it costs what changed.
 //! let tally = Tally::of(&store.changes(start, later)?);
 //!
 //! let plan = store.plan(owner, start, &[later], Scan::default())?; // A preview.

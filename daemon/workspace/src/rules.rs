@@ -9,12 +9,14 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::{FileType, OFlags};
 
 use crate::directory::Directory;
+use crate::scope::split;
 
 /// Rules past this point in a file are not applied.
 const MAX_RULES_BYTES: u64 = 1 << 20;
 
 pub(crate) const GIT: &str = ".git";
-const GITIGNORE: &str = ".gitignore";
+pub(crate) const GITIGNORE: &str = ".gitignore";
+pub(crate) const EXCLUDES: &str = ".git/info/exclude";
 
 /// Gives the rules in a file of a directory, if it can be read.
 pub(crate) type Loader<'a> = &'a (dyn Fn(&Directory, &OsStr) -> Option<Arc<Gitignore>> + Sync);
@@ -35,8 +37,7 @@ impl Rules {
     /// repository, or else of the workspace. None do if they ignore `start` itself, since it was
     /// asked for by name.
     pub fn above(workspace: &Path, start: &Path, load: Loader) -> Self {
-        let repository = start.ancestors().find(|path| path.join(GIT).exists());
-        let top = repository.unwrap_or(workspace);
+        let top = repository_of(start).unwrap_or(workspace);
         let mut path = top.to_owned();
         let mut rules = Self::default();
         for name in start.strip_prefix(top).into_iter().flatten() {
@@ -65,7 +66,8 @@ impl Rules {
         has_gitignore: bool,
         load: Loader,
     ) -> Self {
-        let excludes = || load(&directory.descend(Path::new(".git/info")).ok()?, "exclude".as_ref());
+        let (info, exclude) = split(EXCLUDES.as_ref());
+        let excludes = || load(&directory.descend(info).ok()?, exclude);
         let files = [
             is_repository.then(excludes).flatten(),
             has_gitignore.then(|| load(directory, GITIGNORE.as_ref())).flatten(),
@@ -86,6 +88,18 @@ impl Rules {
             .find(|verdict| !verdict.is_none())
             .is_some_and(|verdict| verdict.is_ignore())
     }
+}
+
+/// The top of the innermost repository that `path` lies in.
+pub(crate) fn repository_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|path| path.join(GIT).exists())
+}
+
+/// The files that [`Rules::above`] reads for a workspace's root, whether they exist or not.
+pub(crate) fn files_above(root: &Path) -> Vec<PathBuf> {
+    let Some(top) = repository_of(root) else { return Vec::new() };
+    let above = root.ancestors().skip(1).take_while(|path| path.starts_with(top));
+    above.map(|path| path.join(GITIGNORE)).chain([top.join(EXCLUDES)]).collect()
 }
 
 /// The [`Loader`] that reads the file each time.

@@ -3,6 +3,7 @@
 mod crashes;
 mod rewind;
 mod taking;
+mod watching;
 
 use grinta_harness::model::{Entry, ModelServer, Reply};
 use grinta_harness::{Session, World};

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::error::Result;
+use super::manifest::{Manifest, Node, Skipped, is_skipped};
 use super::pack::{Key, Pack};
-use super::tree::{Manifest, Node, Skipped, Tree, is_skipped};
+use super::tree::Tree;
 use super::{CheckpointId, Store};
 
 /// A path that both checkpoints know, and that differs.
@@ -110,8 +111,9 @@ impl Comparison {
             return Ok(());
         }
         let mut pairs: BTreeMap<_, [Option<Node>; 2]> = BTreeMap::new();
-        for (side, key) in [from, to].into_iter().enumerate() {
-            for (name, node) in key.map(|key| pack.decode::<Tree>(key, path)).transpose()?.unwrap_or_default() {
+        let load = |key: Option<Key>| key.map_or(Ok(Tree::Plain(Vec::new())), |key| Tree::load(pack, key, path));
+        for (side, entries) in Tree::unshared([load(from)?, load(to)?], pack, path)?.into_iter().enumerate() {
+            for (name, node) in entries {
                 pairs.entry(name).or_default()[side] = Some(node);
             }
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use super::error::Result;
-use super::tree::Node;
+use super::manifest::Node;
 use super::{Change, Store};
 use crate::Filter;
 use crate::files::text::is_binary;

@@ -17,6 +17,8 @@ pub enum StoreError {
     TooManyFiles(u64),
     #[error("the saved copy of {} is missing or corrupt", name(.0))]
     Corrupt(PathBuf),
+    #[error("it was taking long, and the turn was told to end")]
+    Abandoned,
     #[error("an earlier restore has not been completed")]
     RestorePending,
 }

@@ -8,8 +8,9 @@ use std::time::SystemTime;
 
 use super::error::{At, Result, StoreError};
 use super::ledger::{Entry, Held};
+use super::manifest::{Manifest, Node};
 use super::pack::{Key, Kind, Pack};
-use super::tree::{Manifest, Node, Tree};
+use super::tree::Tree;
 use super::{CheckpointId, Store};
 
 /// The pack is rewritten once one part in this many is garbage. A store past its size is cut that
@@ -104,6 +105,8 @@ impl Store {
             let Reach { keys, bytes, .. } = self.reach_all(false)?;
             let garbage = before.saturating_sub(bytes + self.ledger.all().count() as u64 * CLAIM_BYTES);
             if garbage > before / SLACK || is_oversize && checkpoints > 0 {
+                // The trees that a watch builds on may be among the garbage.
+                self.unwatch();
                 let entries = self.ledger.all().cloned().map(Entry::Claimed);
                 self.pack.compact(&keys, |batch| {
                     entries.into_iter().try_for_each(|entry| batch.encode(Kind::LedgerEntry, &entry).map(drop))
@@ -181,12 +184,16 @@ impl<'a> Reach<'a> {
     }
 
     fn tree(&mut self, key: Key, path: &Path) -> Result<()> {
-        if self.mark(key) {
-            for (name, node) in self.sound(self.pack.decode::<Tree>(key, path))?.unwrap_or_default() {
-                self.node(node, &path.join(name))?;
-            }
+        if !self.mark(key) {
+            return Ok(());
         }
-        Ok(())
+        match self.sound(Tree::load(self.pack, key, path))? {
+            Some(Tree::Plain(entries)) => {
+                entries.into_iter().try_for_each(|(name, node)| self.node(node, &path.join(name)))
+            }
+            Some(Tree::Spread(buckets)) => buckets.keys.into_iter().try_for_each(|bucket| self.tree(bucket, path)),
+            None => Ok(()),
+        }
     }
 
     fn node(&mut self, node: Node, path: &Path) -> Result<()> {

@@ -1,6 +1,5 @@
 //! One workspace's checkpoints, in `checkpoints/<hash of its path>/` of the state directory.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -12,18 +11,14 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{At, Result, StoreError};
 use super::ledger::{Claim, Entry, Ledger};
+use super::manifest::{Manifest, Skipped};
 use super::pack::{self, Key, Kind, Pack};
 use super::restore::{JOURNAL, JOURNAL_DRAFT};
-use super::scan::{Cache, Scan, Scanner};
-use super::tree::{Manifest, Skipped};
+use super::scan::Stamps;
+use super::take::Watching;
 use crate::directory::Directory;
 
 const STORES: &str = "checkpoints";
-const STAMPS: &str = "stamps";
-/// The stamps are saved once this many files would have to be read again after a crash.
-const UNSAVED_STAMPS: u64 = 1000;
-/// How many ignored files stay in a session's checkpoints after the one taken before their edit.
-const MAX_CARRIED_EXTRAS: usize = 1000;
 
 /// A hash of everything in a checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -53,13 +48,13 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    fn new(id: CheckpointId, Manifest { skipped, skipped_count, git_head, .. }: Manifest) -> Self {
+    pub(super) fn new(id: CheckpointId, Manifest { skipped, skipped_count, git_head, .. }: Manifest) -> Self {
         Self { id, skipped, skipped_count, git_head }
     }
 }
 
 pub struct Store {
-    state: PathBuf,
+    pub(super) state: PathBuf,
     pub(super) root: PathBuf,
     pub(super) directory: PathBuf,
     pub(super) pack: Pack,
@@ -68,8 +63,9 @@ pub struct Store {
     pub(super) glimpse: Option<CheckpointId>,
     /// Whether some objects may be wanted by no checkpoint.
     pub(super) may_hold_garbage: bool,
-    cache: Cache,
-    unsaved_stamps: u64,
+    pub(super) stamps: Stamps,
+    pub(super) watching: Watching,
+    pub(super) walks: u64,
     _lock: File,
 }
 
@@ -87,17 +83,17 @@ impl Store {
         let pack = Pack::open(&directory, root)?;
         let mut ledger = Ledger::default();
         pack.ledger()?.into_iter().flatten().for_each(|entry| ledger.apply(entry));
-        let cache = Cache::load(&directory.join(STAMPS));
         Ok(Self {
             state,
             root: root.to_owned(),
+            stamps: Stamps::of_store(&directory),
             directory,
             pack,
             ledger,
             glimpse: None,
             may_hold_garbage: true,
-            cache,
-            unsaved_stamps: 0,
+            watching: Watching::Off,
+            walks: 0,
             _lock: lock,
         })
     }
@@ -121,12 +117,6 @@ impl Store {
     /// Whether `root` has a restore that was begun and not ended. The store is not opened.
     pub fn has_pending_restore(state: &Path, root: &Path) -> bool {
         state.join(Self::location(root)).join(JOURNAL).exists()
-    }
-
-    /// Saves the workspace as it is now. It is on disk when this returns.
-    pub fn take(&mut self, claim: Claim, scan: Scan) -> Result<Checkpoint> {
-        let also = [scan.also, &self.carried_extras(claim.owner)].concat();
-        self.scan(Some(claim), Scan { also: &also, ..scan }, &BTreeSet::new())
     }
 
     /// Adds a claim on a checkpoint that the store already has.
@@ -159,58 +149,7 @@ impl Store {
         Ok(())
     }
 
-    /// The ignored files that `owner` has edited, which its later checkpoints go on holding.
-    pub(super) fn carried_extras(&self, owner: &str) -> Vec<PathBuf> {
-        let latest = self.ledger.of(owner).last().and_then(|held| Manifest::load(&self.pack, held.id.0).ok());
-        latest
-            .into_iter()
-            .flat_map(|latest| latest.extras.into_keys())
-            .take(MAX_CARRIED_EXTRAS)
-            .map(Into::into)
-            .collect()
-    }
-
-    pub(super) fn scan(
-        &mut self,
-        claim: Option<Claim>,
-        scan: Scan,
-        unignored: &BTreeSet<PathBuf>,
-    ) -> Result<Checkpoint> {
-        // A stamp vouches for a whole file, and one of its chunks may be what was corrupt.
-        if self.pack.forget_corrupt() {
-            self.cache = Cache::default();
-        }
-        let Self { root, state, cache, ledger, pack, .. } = self;
-        let (id, scanned, entry) = pack.append(|batch| {
-            let scanned = Scanner { root, state, scan, unignored, cache, batch }.run()?;
-            let id = CheckpointId(batch.encode(Kind::Manifest, &scanned.manifest)?);
-            let entry = claim.and_then(|claim| ledger.entry_for(claim, id));
-            entry.as_ref().map(|entry| batch.encode(Kind::LedgerEntry, entry)).transpose()?;
-            Ok((id, scanned, entry))
-        })?;
-
-        entry.into_iter().for_each(|entry| self.ledger.apply(entry));
-        if claim.is_none() {
-            self.glimpse = Some(id);
-            self.may_hold_garbage = true;
-        }
-        self.cache = scanned.cache;
-        self.unsaved_stamps += scanned.files_read;
-        if self.unsaved_stamps >= UNSAVED_STAMPS {
-            self.save_stamps();
-        }
-        Ok(Checkpoint::new(id, scanned.manifest))
-    }
-
-    fn save_stamps(&mut self) {
-        if std::mem::take(&mut self.unsaved_stamps) > 0 {
-            self.cache.save(&self.directory.join(STAMPS));
-        }
-    }
-}
-
-impl Drop for Store {
-    fn drop(&mut self) {
-        self.save_stamps();
+    pub(super) fn open_root(&self) -> Result<Directory> {
+        Directory::open(&self.root).map_err(|source| StoreError::NoWorkspace { root: self.root.clone(), source })
     }
 }

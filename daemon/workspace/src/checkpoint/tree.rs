@@ -1,172 +1,128 @@
-//! What a checkpoint is made of: a manifest, a tree for each directory, and chunks of content.
+//! How a directory's entries are stored.
+//!
+//! A large directory is spread over buckets by the hash of each name, so that a change to one entry
+//! stores one bucket. The form depends only on the entries, so equal directories have equal keys.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::fmt;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::Result;
-use super::pack::{Key, Kind, Pack};
-use crate::directory::Stamp;
+use super::error::{Result, StoreError};
+use super::manifest::Node;
+use super::pack::{Batch, Key, Kind, Pack};
 
-/// Files are stored in pieces of this size, so memory does not grow with them.
-const CHUNK_BYTES: u64 = 1 << 20;
+/// A directory with more entries is spread over buckets. Both numbers are part of the format.
+const MAX_PLAIN_ENTRIES: usize = 512;
+const BUCKETS: usize = 128;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Manifest {
-    pub tree: Key,
-    /// Files that the tree skips but that a file tool was about to change. `None` is a file that
-    /// did not exist.
-    pub extras: BTreeMap<OsString, Option<Node>>,
-    /// The first few of the tree's skipped paths, the most surprising first.
-    pub skipped: Vec<Skipped>,
-    pub skipped_count: u64,
-    pub git_head: Option<String>,
+/// Sorted by name.
+pub(super) type Entries = Vec<(OsString, Node)>;
+/// What a name now stands for. With `None` it is gone.
+pub(super) type Edit = (OsString, Option<Node>);
+
+pub(super) enum Tree {
+    Plain(Entries),
+    Spread(Buckets),
 }
 
-/// A directory's entries, sorted by name.
-pub(super) type Tree = Vec<(OsString, Node)>;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Node {
-    File {
-        content: Content,
-        permissions: u32,
-    },
-    Symlink {
-        target: OsString,
-    },
-    Directory {
-        tree: Key,
-        permissions: u32,
-    },
-    /// Something is here, and the checkpoint does not know what it holds.
-    Skipped(SkipReason),
+#[derive(Serialize, Deserialize)]
+pub(super) struct Buckets {
+    entries: usize,
+    /// Each is a plain tree.
+    pub keys: Vec<Key>,
 }
 
-/// A chunk, or for a file larger than one, a list of chunks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Content {
-    pub key: Key,
-    pub size: u64,
+fn bucket_of(name: &OsStr) -> usize {
+    crc32fast::hash(name.as_bytes()) as usize % BUCKETS
 }
 
-/// Ordered from the most surprising to the least.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum SkipReason {
-    TooManyFiles,
-    TooManyBytes,
-    TooLarge,
-    TooDeep,
-    Unreadable,
-    Special,
-    Ignored,
-    GitState,
-    OwnState,
-}
-
-impl SkipReason {
-    /// Whether a user could have thought that this path was saved.
-    pub fn is_surprising(self) -> bool {
-        self < Self::Special
+impl Tree {
+    /// `path` is the directory's, to be blamed if it is corrupt.
+    pub fn load(pack: &Pack, key: Key, path: &Path) -> Result<Self> {
+        if pack.kind(key) != Some(Kind::Buckets) {
+            return pack.decode(key, path).map(Self::Plain);
+        }
+        let buckets: Buckets = pack.decode(key, path)?;
+        (buckets.keys.len() == BUCKETS).then_some(Self::Spread(buckets)).ok_or_else(|| StoreError::Corrupt(path.into()))
     }
-}
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Skipped {
-    pub reason: SkipReason,
-    pub path: OsString,
-}
+    pub fn write(batch: &Batch, entries: &Entries) -> Result<Key> {
+        if entries.len() <= MAX_PLAIN_ENTRIES {
+            return batch.encode(Kind::Tree, entries);
+        }
+        let mut buckets = vec![Vec::new(); BUCKETS];
+        entries.iter().for_each(|entry| buckets[bucket_of(&entry.0)].push(entry));
+        let keys = buckets.iter().map(|bucket| batch.encode(Kind::Tree, bucket)).collect::<Result<_>>()?;
+        batch.encode(Kind::Buckets, &Buckets { entries: entries.len(), keys })
+    }
 
-impl fmt::Display for Skipped {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let reason = match self.reason {
-            SkipReason::TooManyFiles => "past the limit on a checkpoint's files",
-            SkipReason::TooManyBytes => "past the limit on a checkpoint's size",
-            SkipReason::TooLarge => "larger than the limit on one file",
-            SkipReason::TooDeep => "nested too deeply",
-            SkipReason::Unreadable => "unreadable",
-            SkipReason::Special => "a FIFO, socket or device",
-            SkipReason::Ignored => "ignored",
-            SkipReason::GitState => "git's own state",
-            SkipReason::OwnState => "Grinta's own state",
+    /// Gives what [`Self::write`] would for the tree at `key` with `edits` made.
+    pub fn patch(batch: &Batch, key: Key, path: &Path, edits: Vec<Edit>) -> Result<Key> {
+        if edits.is_empty() {
+            return Ok(key);
+        }
+        let mut buckets = match Self::load(batch.pack, key, path)? {
+            Self::Spread(buckets) if buckets.entries > MAX_PLAIN_ENTRIES + edits.len() => buckets,
+            tree => return Self::write(batch, &edited(tree.entries(batch.pack, path)?, edits)),
         };
-        write!(f, "{} ({reason})", self.path.display())
-    }
-}
-
-impl Content {
-    /// Reads to the end, giving each object to `put`. The outer error is `put`'s.
-    pub fn split(
-        mut reader: impl Read,
-        expected_bytes: u64,
-        put: impl Fn(Kind, &[u8]) -> Result<Key>,
-    ) -> Result<io::Result<Self>> {
-        let mut chunk = Vec::with_capacity(expected_bytes.min(CHUNK_BYTES) as usize + 1);
-        let (mut keys, mut size) = (Vec::new(), 0);
-        loop {
-            chunk.clear();
-            if let Err(error) = reader.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk) {
-                return Ok(Err(error));
-            }
-            size += chunk.len() as u64;
-            if keys.is_empty() || !chunk.is_empty() {
-                keys.push(put(Kind::Chunk, &chunk)?.0);
-            }
-            if (chunk.len() as u64) < CHUNK_BYTES {
-                break;
-            }
+        let mut by_bucket: BTreeMap<usize, Vec<Edit>> = BTreeMap::new();
+        edits.into_iter().for_each(|edit| by_bucket.entry(bucket_of(&edit.0)).or_default().push(edit));
+        for (index, edits) in by_bucket {
+            let before: Entries = batch.pack.decode(buckets.keys[index], path)?;
+            let others = buckets.entries.saturating_sub(before.len());
+            let after = edited(before, edits);
+            buckets.entries = others + after.len();
+            buckets.keys[index] = batch.encode(Kind::Tree, &after)?;
         }
-        let key = if let [only] = keys[..] { Key(only) } else { put(Kind::ChunkList, keys.as_flattened())? };
-        Ok(Ok(Self { key, size }))
+        batch.encode(Kind::Buckets, &buckets)
     }
 
-    pub fn chunks(&self, pack: &Pack, path: &Path) -> Result<Vec<Key>> {
-        if self.size <= CHUNK_BYTES {
-            return Ok(vec![self.key]);
+    pub fn find(self, pack: &Pack, path: &Path, name: &OsStr) -> Result<Option<Node>> {
+        let entries = match self {
+            Self::Plain(entries) => entries,
+            Self::Spread(buckets) => pack.decode(buckets.keys[bucket_of(name)], path)?,
+        };
+        Ok(entries.into_iter().find(|entry| entry.0 == name).map(|entry| entry.1))
+    }
+
+    /// The entries of two trees, less those of the buckets that they share.
+    pub fn unshared([a, b]: [Self; 2], pack: &Pack, path: &Path) -> Result<[Entries; 2]> {
+        match (a, b) {
+            (Self::Spread(a), Self::Spread(b)) => {
+                let (a, b): (Vec<_>, Vec<_>) = a.keys.into_iter().zip(b.keys).filter(|(a, b)| a != b).unzip();
+                Ok([gather(pack, path, &a)?, gather(pack, path, &b)?])
+            }
+            (a, b) => Ok([a.entries(pack, path)?, b.entries(pack, path)?]),
         }
-        Ok(pack.read(self.key, path)?.as_chunks().0.iter().copied().map(Key).collect())
     }
 
-    /// Gives `visit` each chunk in order, once it has been checked.
-    pub fn stream(&self, pack: &Pack, path: &Path, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.chunks(pack, path)?.into_iter().try_for_each(|key| visit(&pack.read(key, path)?))
-    }
-}
-
-impl Manifest {
-    pub fn load(pack: &Pack, key: Key) -> Result<Self> {
-        pack.decode(key, Path::new(""))
-    }
-
-    /// What the tree has at `path`. Beneath something skipped, that is `Skipped` too.
-    pub fn in_tree(&self, pack: &Pack, path: &Path) -> Result<Option<Node>> {
-        let mut node = Node::Directory { tree: self.tree, permissions: 0 };
-        let mut reached = PathBuf::new();
-        for name in path {
-            let mut tree: Tree = match node {
-                Node::Directory { tree, .. } => pack.decode(tree, &reached)?,
-                Node::Skipped(_) => break,
-                Node::File { .. } | Node::Symlink { .. } => return Ok(None),
-            };
-            let Ok(index) = tree.binary_search_by(|entry| (*entry.0).cmp(name)) else { return Ok(None) };
-            node = tree.swap_remove(index).1;
-            reached.push(name);
+    fn entries(self, pack: &Pack, path: &Path) -> Result<Entries> {
+        match self {
+            Self::Plain(entries) => Ok(entries),
+            Self::Spread(buckets) => gather(pack, path, &buckets.keys),
         }
-        Ok(Some(node))
     }
 }
 
-pub(super) fn is_skipped(node: &Option<Node>) -> bool {
-    matches!(node, Some(Node::Skipped(_)))
+fn gather(pack: &Pack, path: &Path, buckets: &[Key]) -> Result<Entries> {
+    let mut entries = Entries::new();
+    for &bucket in buckets {
+        entries.extend(pack.decode::<Entries>(bucket, path)?);
+    }
+    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    Ok(entries)
 }
 
-impl Node {
-    /// Set-id bits are not kept, since ownership is not.
-    pub fn file(content: Content, stamp: &Stamp) -> Self {
-        Self::File { content, permissions: stamp.permissions() & 0o777 }
+fn edited(entries: Entries, edits: Vec<Edit>) -> Entries {
+    let mut entries = BTreeMap::from_iter(entries);
+    for (name, node) in edits {
+        match node {
+            Some(node) => entries.insert(name, node),
+            None => entries.remove(&name),
+        };
     }
+    entries.into_iter().collect()
 }

@@ -14,7 +14,7 @@ fn rewrite(path: PathBuf, change: impl FnOnce(&mut Vec<u8>)) {
 }
 
 /// Flips a bit of the stored copy of `content`, which must not compress.
-fn corrupt(directory: &Path, content: &[u8]) {
+pub fn corrupt(directory: &Path, content: &[u8]) {
     rewrite(directory.join("objects.pack"), |pack| {
         let at = pack.find(content).unwrap();
         pack[at] ^= 1;

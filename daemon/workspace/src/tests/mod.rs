@@ -11,3 +11,4 @@ mod scope;
 mod scratch;
 mod search;
 mod stored;
+mod watching;

@@ -9,16 +9,21 @@ use std::time::SystemTime;
 
 use fastrand::Rng;
 
+use super::scratch::Scratch;
 use super::stored::{Stored, noise, picture};
 use crate::Retention;
 
 const SEEDS: u64 = 24;
 /// Few, so that files, directories and links keep taking each other's places.
-const NAMES: [&[u8]; 4] = [b"a", b"a.b", b"with space\n", b"\xff\xfe"];
+pub const NAMES: [&[u8]; 4] = [b"a", b"a.b", b"with space\n", b"\xff\xfe"];
 
-fn change(stored: &Stored, rng: &mut Rng) {
-    let name = |rng: &mut Rng| OsStr::from_bytes(NAMES[rng.usize(..NAMES.len())]);
-    let mut path = stored.root.clone();
+fn name(rng: &mut Rng) -> &'static OsStr {
+    OsStr::from_bytes(NAMES[rng.usize(..NAMES.len())])
+}
+
+/// A path whose parents are made real directories.
+pub fn place(scratch: &Scratch, rng: &mut Rng) -> PathBuf {
+    let mut path = scratch.root.clone();
     for _ in 0..rng.usize(..3) {
         path.push(name(rng));
         if !path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
@@ -26,7 +31,11 @@ fn change(stored: &Stored, rng: &mut Rng) {
             fs::create_dir(&path).unwrap();
         }
     }
-    path.push(name(rng));
+    path.join(name(rng))
+}
+
+pub fn change(scratch: &Scratch, rng: &mut Rng) {
+    let path = place(scratch, rng);
     let found = path.symlink_metadata().ok();
     let chmod = |mode| fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap();
     match (rng.u8(..3), &found) {
@@ -34,14 +43,14 @@ fn change(stored: &Stored, rng: &mut Rng) {
             return fs::write(&path, noise(rng.u64(..), found.len() as usize)).unwrap();
         }
         (1, Some(found)) if !found.is_symlink() => return chmod([0o700, 0o755, 0o775][rng.usize(..3)]),
-        (_, Some(_)) => stored.remove(&path),
+        (_, Some(_)) => scratch.remove(&path),
         (_, None) => {}
     }
     match rng.u8(..8) {
         0 => {}
         1 => fs::create_dir(&path).unwrap(),
         2 => symlink(name(rng), &path).unwrap(),
-        3 => symlink(stored.root.with_file_name("outside"), &path).unwrap(),
+        3 => symlink(scratch.root.with_file_name("outside"), &path).unwrap(),
         _ => fs::write(&path, noise(rng.u64(..4), rng.usize(..4) * 100)).unwrap(),
     }
 }

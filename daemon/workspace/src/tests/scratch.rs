@@ -41,6 +41,11 @@ impl Scratch {
         fs::read_to_string(self.root.join(path)).unwrap()
     }
 
+    pub fn remove(&self, path: impl AsRef<Path>) {
+        let path = self.root.join(path);
+        fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).unwrap();
+    }
+
     pub fn link(&self, path: &str, target: impl AsRef<Path>) {
         symlink(target, self.root.join(path)).unwrap();
     }

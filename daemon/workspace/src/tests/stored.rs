@@ -54,7 +54,7 @@ pub struct Stored {
     pub store: Store,
     pub state: PathBuf,
     restores: u32,
-    scratch: Scratch,
+    pub scratch: Scratch,
 }
 
 impl Deref for Stored {
@@ -114,10 +114,5 @@ impl Stored {
 
     pub fn picture(&self) -> Picture {
         picture(&self.root)
-    }
-
-    pub fn remove(&self, path: impl AsRef<Path>) {
-        let path = self.root.join(path);
-        fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).unwrap();
     }
 }

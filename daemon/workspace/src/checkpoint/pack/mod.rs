@@ -49,6 +49,10 @@ impl Pack {
         self.objects.contains_key(&key)
     }
 
+    pub fn kind(&self, key: Key) -> Option<Kind> {
+        self.objects.get(&key).map(|slot| slot.header.kind)
+    }
+
     pub fn stored_bytes(&self, key: Key) -> u64 {
         self.objects.get(&key).map_or(0, |slot| slot.end() - slot.offset)
     }

@@ -29,6 +29,7 @@ pub(crate) enum Kind {
     Tree = 3,
     Manifest = 4,
     LedgerEntry = 5,
+    Buckets = 6,
 }
 
 impl Key {
@@ -61,7 +62,7 @@ impl Header {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let (key, rest) = bytes.split_first_chunk()?;
         let (code, rest) = rest.split_first()?;
-        let kinds = [Kind::Chunk, Kind::ChunkList, Kind::Tree, Kind::Manifest, Kind::LedgerEntry];
+        let kinds = [Kind::Chunk, Kind::ChunkList, Kind::Tree, Kind::Manifest, Kind::LedgerEntry, Kind::Buckets];
         let kind = kinds.into_iter().find(|&kind| kind as u8 == *code)?;
         let frame_bytes = u32::from_le_bytes(*rest.first_chunk()?);
         (frame_bytes as usize <= MAX_OBJECT_BYTES).then_some(Self { key: Key(*key), kind, frame_bytes })

@@ -14,9 +14,10 @@ use rustix::io::Errno;
 use super::{Restored, quarantine};
 use crate::checkpoint::changes::is_directory;
 use crate::checkpoint::error::{At, Result, StoreError};
+use crate::checkpoint::manifest::{Content, Node};
 use crate::checkpoint::pack::{Key, Pack};
-use crate::checkpoint::tree::{Content, Node};
-use crate::checkpoint::{Change, Progress};
+use crate::checkpoint::pool::Pool;
+use crate::checkpoint::{Change, Progress, Store};
 use crate::directory::{Directory, Stamp, set_permissions};
 use crate::scope::split;
 
@@ -32,15 +33,8 @@ struct Restorer<'a> {
     quarantine: &'a Path,
 }
 
-pub(super) fn run(
-    pack: &Pack,
-    root: &Path,
-    quarantine: &Path,
-    changes: &[Change],
-    progress: Progress,
-) -> Result<Restored> {
-    let unreadable = |source| StoreError::NoWorkspace { root: root.to_owned(), source };
-    let restorer = Restorer { pack, root: Directory::open(root).map_err(unreadable)?, quarantine };
+pub(super) fn run(store: &Store, quarantine: &Path, changes: &[Change], progress: Progress) -> Result<Restored> {
+    let restorer = Restorer { pack: &store.pack, root: store.open_root()?, quarantine };
     let mut failed = Vec::new();
     let mut step = |change: &Change, outcome: Result<()>| match outcome {
         // Trying again would not help, and must not block the workspace for ever.
@@ -67,7 +61,7 @@ pub(super) fn run(
             step(change, restorer.chmod_directory(&change.path, |_| permissions).at(&change.path))?;
         }
     }
-    restorer.sync(changes).at(root)?;
+    Pool::default().run(|| restorer.sync(changes)).at(&store.root)?;
 
     failed.sort_by(|a, b| a.0.cmp(&b.0));
     failed.dedup_by(|a, b| a.0 == b.0);

@@ -17,8 +17,8 @@ use runner_core::crash::{self, Point};
 use serde::{Deserialize, Serialize};
 
 use super::error::{At, Result, StoreError};
+use super::manifest::{Manifest, Node, SkipReason, Skipped, is_skipped};
 use super::pack::Kind;
-use super::tree::{Manifest, Node, SkipReason, Skipped, is_skipped};
 use super::{Change, Checkpoint, CheckpointId, Progress, Scan, Store};
 use crate::directory::Directory;
 
@@ -74,7 +74,7 @@ impl Store {
         // An ignore rule added since must not hide what the target holds.
         let mut unignored = BTreeSet::new();
         loop {
-            let present = self.scan(None, Scan { also: &also, ..scan }, &unignored)?;
+            let present = self.walk(None, Scan { also: &also, ..scan }, &unignored)?;
             let comparison = self.compare(present.id, target)?;
             let known = unignored.len();
             let ignored = comparison.hidden.iter().filter(|hidden| hidden.reason == SkipReason::Ignored);
@@ -125,7 +125,7 @@ impl Store {
     pub fn apply_restore(&self, progress: Progress) -> Result<Restored> {
         let Some(journal) = self.journal()? else { return Ok(Restored::default()) };
         let changes = self.changes(journal.present, journal.target)?;
-        let restored = apply::run(&self.pack, &self.root, journal.quarantine.as_ref(), &changes, progress)?;
+        let restored = apply::run(self, journal.quarantine.as_ref(), &changes, progress)?;
         crash::point(Point::RestoreApplied);
         Ok(restored)
     }

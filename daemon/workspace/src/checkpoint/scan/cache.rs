@@ -5,81 +5,91 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use ignore::gitignore::Gitignore;
 use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::pack::Key;
 use crate::directory::{Directory, Stamp};
 use crate::rules;
 
-const MAGIC: &[u8] = b"grinta stamps 1\n";
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
-/// The clock that the kernel stamps files with. It lags the precise one by up to a tick.
-#[cfg(target_os = "linux")]
-const FILE_CLOCK: ClockId = ClockId::RealtimeCoarse;
-#[cfg(not(target_os = "linux"))]
-const FILE_CLOCK: ClockId = ClockId::Realtime;
 
-/// A directory's files, sorted by name.
-pub(super) type Files = Vec<(OsString, Stamp, Key)>;
-
-#[derive(Default)]
-pub(crate) struct Cache {
-    began_ns: i64,
-    pub(super) directories: HashMap<OsString, Files>,
-    rules: Mutex<HashMap<Stamp, Arc<Gitignore>>>,
+/// A reading of the clock that the kernel stamps files with. It lags the precise one by up to a tick.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    ns: i64,
 }
 
-impl Cache {
-    pub(super) fn starting_now() -> Self {
-        let now = clock_gettime(FILE_CLOCK);
-        Self { began_ns: now.tv_sec * NANOS_PER_SECOND + now.tv_nsec, ..Self::default() }
+impl Moment {
+    pub fn now() -> Self {
+        let now = clock_gettime(ClockId::RealtimeCoarse);
+        Self { ns: now.tv_sec * NANOS_PER_SECOND + now.tv_nsec }
     }
 
-    /// Whether any write since the scan began is sure to give the file another stamp.
-    pub(super) fn is_settled(&self, stamp: &Stamp) -> bool {
+    /// Whether any write after this moment is sure to give the file another stamp.
+    pub fn has_settled(self, stamp: &Stamp) -> bool {
         // A round time suggests a file system that keeps whole seconds (two, for FAT) or hundredths.
         let granularity_ns = match stamp.changed_ns {
             time if time % NANOS_PER_SECOND == 0 => 2 * NANOS_PER_SECOND,
             time if time % (NANOS_PER_SECOND / 100) == 0 => NANOS_PER_SECOND / 100,
             _ => 1000,
         };
-        stamp.changed_ns.saturating_add(granularity_ns) <= self.began_ns
+        stamp.changed_ns.saturating_add(granularity_ns) <= self.ns
     }
+}
 
-    pub(super) fn find(files: &Files, name: &OsStr, stamp: &Stamp) -> Option<Key> {
+/// A directory's files, sorted by name.
+type Files = Vec<(OsString, Stamp, Key)>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Cache {
+    pub(super) directories: HashMap<OsString, Files>,
+    #[serde(skip)]
+    rules: Mutex<HashMap<Stamp, Arc<Gitignore>>>,
+}
+
+impl Cache {
+    pub(super) fn find(&self, directory: &Path, name: &OsStr, stamp: &Stamp) -> Option<Key> {
+        let files = self.directories.get(directory.as_os_str())?;
         let (_, known, key) = &files[files.binary_search_by(|file| (*file.0).cmp(name)).ok()?];
         (known == stamp).then_some(*key)
     }
 
+    pub(super) fn absorb(&mut self, newer: Self) {
+        for (directory, newer) in newer.directories {
+            let files = self.directories.entry(directory).or_default();
+            let old = files.len();
+            for file in newer {
+                match files[..old].binary_search_by(|known| known.0.cmp(&file.0)) {
+                    Ok(index) => files[index] = file,
+                    Err(_) => files.push(file),
+                }
+            }
+            if files.len() > old {
+                files.sort_by(|a, b| a.0.cmp(&b.0));
+            }
+        }
+    }
+
     /// Loads a file of ignore rules, unless `previous` has it compiled.
-    pub(super) fn rules(&self, previous: &Self, directory: &Directory, name: &OsStr) -> Option<Arc<Gitignore>> {
+    pub(super) fn rules(
+        &self,
+        previous: &Self,
+        began: Moment,
+        directory: &Directory,
+        name: &OsStr,
+    ) -> Option<Arc<Gitignore>> {
         let stamp = directory.stamp(name).ok()??;
         let compiled = previous.rules.lock().ok()?.get(&stamp).cloned();
         let compiled = compiled.or_else(|| rules::read(directory, name))?;
-        if self.is_settled(&stamp) {
+        if began.has_settled(&stamp) {
             self.rules.lock().ok()?.insert(stamp, compiled.clone());
         }
         Some(compiled)
-    }
-
-    /// A missing or damaged file gives an empty cache.
-    pub fn load(path: &Path) -> Self {
-        let decode = |bytes: Vec<u8>| {
-            let (checksum, body) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
-            (crc32fast::hash(body).to_le_bytes() == *checksum).then(|| postcard::from_bytes(body).ok())?
-        };
-        Self { directories: fs::read(path).ok().and_then(decode).unwrap_or_default(), ..Self::default() }
-    }
-
-    /// Needs no sync, and may fail: an old cache is still right about the stamps that it has.
-    pub fn save(&self, path: &Path) {
-        let body = postcard::to_stdvec(&self.directories).expect("stamps are plain data");
-        let _ = fs::write(path, [MAGIC, &crc32fast::hash(&body).to_le_bytes(), &body].concat());
     }
 }
 
@@ -89,8 +99,8 @@ mod tests {
 
     #[test]
     fn a_stamp_is_trusted_only_once_its_tick_has_ended() {
-        let cache = Cache { began_ns: 100_504_000_123, ..Cache::default() };
-        let settled = |changed_ns| cache.is_settled(&Stamp { size: 0, modified_ns: 0, changed_ns, inode: 1, mode: 0 });
+        let settled =
+            |changed_ns| Moment { ns: 100_504_000_123 }.has_settled(&Stamp { changed_ns, ..Stamp::default() });
         assert!(settled(100_500_000_123) && settled(100_490_000_000) && settled(98_000_000_000));
         for same_tick in [100_504_000_123, 100_504_000_100, 100_505_000_001, 100_500_000_000, 99_000_000_000] {
             assert!(!settled(same_tick), "{same_tick}");

@@ -6,7 +6,7 @@ use std::path::Path;
 use rustix::fs::OFlags;
 
 use crate::directory::Directory;
-use crate::rules::GIT;
+use crate::rules::{GIT, repository_of};
 
 /// A ref past this point in a file is not found.
 const MAX_REFS_BYTES: u64 = 16 << 20;
@@ -14,7 +14,7 @@ const SHORT_COMMIT_CHARS: usize = 12;
 
 /// Such as `main at 0123456789ab`. `None` outside a repository.
 pub(super) fn read(workspace: &Path) -> Option<String> {
-    let top = workspace.ancestors().find(|path| path.join(GIT).exists())?;
+    let top = repository_of(workspace)?;
     // In a submodule or a linked worktree, `.git` is a file that names the real directory.
     let git = match first_line(&top.join(GIT)) {
         Some(line) => top.join(line.strip_prefix("gitdir: ")?),

@@ -1,26 +1,33 @@
-//! Turns the workspace as it is now into objects. Nothing in the workspace is written.
+//! Turns the workspace as it is now into objects: a survey decides what to hold, and a saver stores
+//! it. Nothing in the workspace is written.
 
 mod cache;
 mod git_head;
+mod listing;
 mod save;
+mod stamps;
 mod survey;
+mod watch;
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 pub(super) use self::cache::Cache;
-use self::survey::Survey;
-use super::Progress;
+pub(super) use self::save::Saver;
+pub(super) use self::stamps::Stamps;
+pub(super) use self::survey::{Survey, Surveyor};
+pub(super) use self::watch::Watch;
 use super::error::{Result, StoreError};
-use super::pack::Batch;
-use super::tree::Manifest;
-use crate::directory::Directory;
+use super::{Progress, SkipReason};
 
-/// A checkpoint names this many of its skipped paths, and counts the rest.
-const MAX_NAMED_SKIPS: usize = 50;
+/// Up to this many entries, the calling thread does the work. It is quicker than starting others,
+/// and a small workspace never waits behind a large one.
+const INLINE_ENTRIES: usize = 256;
+
+pub(super) type Skips = BTreeMap<PathBuf, SkipReason>;
 
 /// What lies past a limit is skipped and named. The shallowest paths are the ones kept.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub file_bytes: u64,
     /// For an ignored file outside the ignored directories, such as `.env`.
@@ -41,47 +48,21 @@ impl Default for Limits {
 #[derive(Clone, Copy)]
 pub struct Scan<'a> {
     pub limits: Limits,
-    /// Resolved paths of files to hold even if they are ignored.
+    /// Resolved paths of files to hold even if they are ignored, and to look at even with no event.
     pub also: &'a [PathBuf],
     pub progress: Progress<'a>,
+    /// Asked often. Once it says yes, the scan fails with [`StoreError::Abandoned`].
+    pub is_abandoned: &'a (dyn Fn() -> bool + Sync),
 }
 
 impl Default for Scan<'_> {
     fn default() -> Self {
-        Self { limits: Limits::default(), also: &[], progress: &|_, _| {} }
+        Self { limits: Limits::default(), also: &[], progress: &|_, _| {}, is_abandoned: &|| false }
     }
 }
 
-pub(super) struct Scanner<'a> {
-    pub root: &'a Path,
-    pub state: &'a Path,
-    pub scan: Scan<'a>,
-    /// Paths to which the ignore rules do not apply.
-    pub unignored: &'a BTreeSet<PathBuf>,
-    pub cache: &'a Cache,
-    pub batch: &'a Batch<'a>,
-}
-
-pub(super) struct Scanned {
-    pub manifest: Manifest,
-    pub cache: Cache,
-    pub files_read: u64,
-}
-
-impl Scanner<'_> {
-    pub fn run(&self) -> Result<Scanned> {
-        let unreadable = |source| StoreError::NoWorkspace { root: self.root.to_owned(), source };
-        let root = Directory::open(self.root).map_err(unreadable)?;
-        let mut cache = Cache::starting_now();
-        let mut survey = Survey::of(self, &root, &cache)?;
-        let files_read = self.read_files(&root, &mut survey)?;
-        let (tree, mut skipped) = self.write_trees(survey, &mut cache)?;
-        let extras = self.save_extras(&root, &skipped)?;
-
-        let skipped_count = skipped.len() as u64;
-        skipped.sort_unstable();
-        skipped.truncate(MAX_NAMED_SKIPS);
-        let git_head = git_head::read(self.root);
-        Ok(Scanned { manifest: Manifest { tree, extras, skipped, skipped_count, git_head }, cache, files_read })
+impl Scan<'_> {
+    fn require_wanted(&self) -> Result<()> {
+        if (self.is_abandoned)() { Err(StoreError::Abandoned) } else { Ok(()) }
     }
 }

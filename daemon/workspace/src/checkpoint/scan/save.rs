@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
+use std::mem;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,53 +11,69 @@ use rayon::prelude::*;
 use rustix::fs::{FileType, OFlags};
 use rustix::io::Errno;
 
-use super::survey::{INLINE_ENTRIES, Item, Listing, State, Survey};
-use super::{Cache, Scanner};
+use super::listing::{Item, Listing, State};
+use super::{INLINE_ENTRIES, Scan, Skips, Survey, git_head};
 use crate::checkpoint::error::{At, Result};
-use crate::checkpoint::pack::{Key, Kind};
-use crate::checkpoint::tree::{Content, Node, SkipReason, Skipped, Tree};
+use crate::checkpoint::manifest::{Content, Manifest, Node, SkipReason, Skipped};
+use crate::checkpoint::pack::{Batch, Key};
+use crate::checkpoint::tree::Tree;
 use crate::directory::{Directory, Stamp};
 use crate::scope::split;
 
 /// Up to this many new bytes, the calling thread reads them.
 const INLINE_BYTES: u64 = 1 << 20;
+/// A checkpoint names this many of its skipped paths, and counts the rest.
+const MAX_NAMED_SKIPS: usize = 50;
 
-fn is_unread(item: &Item) -> bool {
-    matches!(item.state, State::Unread)
+pub(crate) struct Saver<'a> {
+    pub root: &'a Directory,
+    /// The root's.
+    pub path: &'a Path,
+    pub scan: Scan<'a>,
+    pub batch: &'a Batch<'a>,
 }
 
-impl Scanner<'_> {
-    /// Returns how many files were read.
-    pub(super) fn read_files(&self, root: &Directory, survey: &mut Survey) -> Result<u64> {
-        let unread = survey.listings.iter().flat_map(|listing| &listing.items).filter(|item| is_unread(item));
-        let (total, bytes) = unread.fold((0, 0), |(files, bytes), item| (files + 1, bytes + item.stamp.size));
-        let inline = total <= INLINE_ENTRIES as u64 && bytes <= INLINE_BYTES;
+impl Saver<'_> {
+    /// Gives each listing its tree in place of its items, and adds what they skip to `skips`.
+    pub fn run(&self, survey: &mut Survey, skips: &mut Skips) -> Result<Manifest> {
+        self.read_files(survey)?;
+        let tree = self.write_trees(survey, skips)?;
+        let extras = self.save_extras(skips)?;
+        let mut named: Vec<_> = skips.iter().map(|(path, &reason)| (reason, path.as_os_str())).collect();
+        named.sort_unstable();
+        named.truncate(MAX_NAMED_SKIPS);
+        let skipped = named.into_iter().map(|(reason, path)| Skipped { reason, path: path.into() }).collect();
+        Ok(Manifest { tree, extras, skipped, skipped_count: skips.len() as u64, git_head: git_head::read(self.path) })
+    }
+
+    fn read_files(&self, survey: &mut Survey) -> Result<()> {
+        let total = survey.unread().count() as u64;
+        let inline = total <= INLINE_ENTRIES as u64 && survey.unread().sum::<u64>() <= INLINE_BYTES;
         let done = AtomicU64::new(0);
 
-        let read_listing = |Listing { path, inode, items }: &mut Listing| {
-            if !items.iter().any(is_unread) {
+        let read_listing = |Listing { path, inode, items, .. }: &mut Listing| {
+            if !items.iter().any(Item::is_unread) {
                 return Ok(());
             }
-            let directory = root.revisit(path, *inode);
+            let directory = self.root.revisit(path, *inode);
             let read_item = |item: &mut Item| {
                 let saved = match &directory {
                     Ok(directory) => self.save_file(directory, &item.name, &mut item.stamp)?,
                     Err(error) => Err(Errno::from_io_error(error).unwrap_or(Errno::STALE).into()),
                 };
-                item.state = saved.map(State::Known).or_else(State::after).at(self.root)?;
+                item.state = saved.map(State::Known).or_else(State::after).at(self.path)?;
                 (self.scan.progress)(done.fetch_add(1, Ordering::Relaxed) + 1, total);
                 Ok(())
             };
             match inline {
-                true => items.iter_mut().filter(|item| is_unread(item)).try_for_each(read_item),
-                false => items.par_iter_mut().filter(|item| is_unread(item)).try_for_each(read_item),
+                true => items.iter_mut().filter(|item| item.is_unread()).try_for_each(read_item),
+                false => items.par_iter_mut().filter(|item| item.is_unread()).try_for_each(read_item),
             }
         };
         match inline {
-            true => survey.listings.iter_mut().try_for_each(read_listing)?,
-            false => survey.listings.par_iter_mut().try_for_each(read_listing)?,
+            true => survey.listings.iter_mut().try_for_each(read_listing),
+            false => survey.pool.run(|| survey.listings.par_iter_mut().try_for_each(read_listing)),
         }
-        Ok(total)
     }
 
     /// Sets `stamp` to the one that the file had before it was read. The outer error is the store's.
@@ -69,7 +86,7 @@ impl Scanner<'_> {
             Err(error) => return Ok(Err(error)),
         };
         let limit = self.scan.limits.file_bytes;
-        let put = |kind, content: &[u8]| self.batch.put(kind, content);
+        let put = |kind, content: &[u8]| self.scan.require_wanted().and_then(|()| self.batch.put(kind, content));
         Ok(Content::split(file.take(limit.saturating_add(1)), stamp.size, put)?.map(|content| {
             match content.size > limit {
                 true => Node::Skipped(SkipReason::TooLarge),
@@ -78,64 +95,68 @@ impl Scanner<'_> {
         }))
     }
 
-    /// Returns the root's tree and all that was skipped, and fills `cache` for the next scan.
-    pub(super) fn write_trees(&self, survey: Survey, cache: &mut Cache) -> Result<(Key, Vec<Skipped>)> {
+    /// Returns the root's tree, and fills the survey's cache.
+    fn write_trees(&self, survey: &mut Survey, skips: &mut Skips) -> Result<Key> {
         let mut keys = vec![Key([0; 32]); survey.listings.len()];
-        let mut skipped = Vec::new();
-        for (index, Listing { path, items, .. }) in survey.listings.into_iter().enumerate().rev() {
-            let mut tree: Tree = Vec::with_capacity(items.len());
-            let mut stamps = Vec::with_capacity(items.len());
-            for Item { name, stamp, state } in items {
+        for (index, Listing { path, items, tree, .. }) in survey.listings.iter_mut().enumerate().rev() {
+            let (mut edits, mut files) = (Vec::with_capacity(items.len()), Vec::new());
+            for Item { name, stamp, state } in mem::take(items) {
                 let node = match state {
-                    State::Known(node) => node,
-                    State::Listed(child) => Node::Directory { tree: keys[child], permissions: stamp.permissions() },
-                    State::Unlisted => Node::Skipped(SkipReason::TooManyFiles),
-                    State::Gone => continue,
+                    State::Known(node) => Some(node),
+                    State::Listed(child) => {
+                        Some(Node::Directory { tree: keys[child], permissions: stamp.permissions() })
+                    }
+                    State::Unlisted => Some(Node::Skipped(SkipReason::TooManyFiles)),
+                    State::Gone => None,
                     State::Unread => unreachable!("files are read before trees are written"),
                 };
-                if let Node::Skipped(reason) = node {
-                    skipped.push(Skipped { path: path.join(&name).into(), reason });
+                match node {
+                    Some(Node::Skipped(reason)) => drop(skips.insert(path.join(&name), reason)),
+                    Some(Node::File { content, .. })
+                        if content.size == stamp.size && survey.began.has_settled(&stamp) =>
+                    {
+                        files.push((name.clone(), stamp, content.key));
+                    }
+                    Some(_) | None => {}
                 }
-                tree.push((name, node));
-                stamps.push(stamp);
+                edits.push((name, node));
             }
-            keys[index] = self.batch.encode(Kind::Tree, &tree)?;
-
-            let files = tree.into_iter().zip(stamps).filter_map(|((name, node), stamp)| {
-                let Node::File { content, .. } = node else { return None };
-                (content.size == stamp.size && cache.is_settled(&stamp)).then_some((name, stamp, content.key))
-            });
-            let files = files.collect();
-            cache.directories.insert(path.into(), files);
+            keys[index] = match *tree {
+                Some(earlier) => Tree::patch(self.batch, earlier, path, edits)?,
+                None => Tree::write(
+                    self.batch,
+                    &edits.into_iter().filter_map(|(name, node)| Some((name, node?))).collect(),
+                )?,
+            };
+            *tree = Some(keys[index]);
+            if !files.is_empty() {
+                files.shrink_to_fit();
+                survey.cache.directories.insert(path.clone().into(), files);
+            }
         }
-        Ok((keys[0], skipped))
+        Ok(keys[0])
     }
 
-    /// Stores those of [`Scan::also`](super::Scan::also) that lie at or under a `skipped` path.
-    pub(super) fn save_extras(
-        &self,
-        root: &Directory,
-        skipped: &[Skipped],
-    ) -> Result<BTreeMap<OsString, Option<Node>>> {
+    /// Stores those of [`Scan::also`] that lie at or under a skipped path.
+    fn save_extras(&self, skips: &Skips) -> Result<BTreeMap<OsString, Option<Node>>> {
         let mut extras = BTreeMap::new();
         for path in self.scan.also {
-            let skip = skipped.iter().find(|skip| path.starts_with(&skip.path));
-            if skip.is_none_or(|skip| skip.reason == SkipReason::OwnState) {
+            if path.ancestors().find_map(|path| skips.get(path)).is_none_or(|&reason| reason == SkipReason::OwnState) {
                 continue;
             }
-            match self.save_extra(root, path)? {
+            match self.save_extra(path)? {
                 Ok(node) => extras.extend(node.map(|node| (path.into(), Some(node)))),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => extras.extend([(path.into(), None)]),
-                Err(error) => drop(State::after(error).at(self.root)?),
+                Err(error) => drop(State::after(error).at(self.path)?),
             }
         }
         Ok(extras)
     }
 
     /// `None` for what cannot be held.
-    fn save_extra(&self, root: &Directory, path: &Path) -> Result<io::Result<Option<Node>>> {
+    fn save_extra(&self, path: &Path) -> Result<io::Result<Option<Node>>> {
         let (parent, name) = split(path);
-        let found = root.descend(parent).and_then(|parent| Ok((parent.stamp(name)?.ok_or(Errno::NOENT)?, parent)));
+        let found = self.root.descend(parent).and_then(|parent| Ok((parent.stamp(name)?.ok_or(Errno::NOENT)?, parent)));
         let (mut stamp, parent) = match found {
             Ok(found) => found,
             Err(error) => return Ok(Err(error)),

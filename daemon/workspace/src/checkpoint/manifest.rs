@@ -1,0 +1,170 @@
+//! What a checkpoint is made of: a manifest, a tree for each directory, and chunks of content.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fmt;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::error::Result;
+use super::pack::{Key, Kind, Pack};
+use super::tree::Tree;
+use crate::directory::Stamp;
+
+/// Files are stored in pieces of this size, so memory does not grow with them.
+const CHUNK_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Manifest {
+    pub tree: Key,
+    /// Files that the tree skips but that a file tool was about to change. `None` is a file that
+    /// did not exist.
+    pub extras: BTreeMap<OsString, Option<Node>>,
+    /// The first few of the tree's skipped paths, the most surprising first.
+    pub skipped: Vec<Skipped>,
+    pub skipped_count: u64,
+    pub git_head: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Node {
+    File {
+        content: Content,
+        permissions: u32,
+    },
+    Symlink {
+        target: OsString,
+    },
+    Directory {
+        tree: Key,
+        permissions: u32,
+    },
+    /// Something is here, and the checkpoint does not know what it holds.
+    Skipped(SkipReason),
+}
+
+/// A chunk, or for a file larger than one, a list of chunks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Content {
+    pub key: Key,
+    pub size: u64,
+}
+
+/// Ordered from the most surprising to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum SkipReason {
+    TooManyFiles,
+    TooManyBytes,
+    TooLarge,
+    TooDeep,
+    Unreadable,
+    Special,
+    Ignored,
+    GitState,
+    OwnState,
+}
+
+impl SkipReason {
+    /// Whether a user could have thought that this path was saved.
+    pub fn is_surprising(self) -> bool {
+        self < Self::Special
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Skipped {
+    pub reason: SkipReason,
+    pub path: OsString,
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reason = match self.reason {
+            SkipReason::TooManyFiles => "past the limit on a checkpoint's files",
+            SkipReason::TooManyBytes => "past the limit on a checkpoint's size",
+            SkipReason::TooLarge => "larger than the limit on one file",
+            SkipReason::TooDeep => "nested too deeply",
+            SkipReason::Unreadable => "unreadable",
+            SkipReason::Special => "a FIFO, socket or device",
+            SkipReason::Ignored => "ignored",
+            SkipReason::GitState => "git's own state",
+            SkipReason::OwnState => "Grinta's own state",
+        };
+        write!(f, "{} ({reason})", self.path.display())
+    }
+}
+
+impl Content {
+    /// Reads to the end, giving each object to `put`. The outer error is `put`'s.
+    pub fn split(
+        mut reader: impl Read,
+        expected_bytes: u64,
+        put: impl Fn(Kind, &[u8]) -> Result<Key>,
+    ) -> Result<io::Result<Self>> {
+        let mut chunk = Vec::with_capacity(expected_bytes.min(CHUNK_BYTES) as usize + 1);
+        let (mut keys, mut size) = (Vec::new(), 0);
+        loop {
+            chunk.clear();
+            if let Err(error) = reader.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk) {
+                return Ok(Err(error));
+            }
+            size += chunk.len() as u64;
+            if keys.is_empty() || !chunk.is_empty() {
+                keys.push(put(Kind::Chunk, &chunk)?.0);
+            }
+            if (chunk.len() as u64) < CHUNK_BYTES {
+                break;
+            }
+        }
+        let key = if let [only] = keys[..] { Key(only) } else { put(Kind::ChunkList, keys.as_flattened())? };
+        Ok(Ok(Self { key, size }))
+    }
+
+    pub fn chunks(&self, pack: &Pack, path: &Path) -> Result<Vec<Key>> {
+        if self.size <= CHUNK_BYTES {
+            return Ok(vec![self.key]);
+        }
+        Ok(pack.read(self.key, path)?.as_chunks().0.iter().copied().map(Key).collect())
+    }
+
+    /// Gives `visit` each chunk in order, once it has been checked.
+    pub fn stream(&self, pack: &Pack, path: &Path, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.chunks(pack, path)?.into_iter().try_for_each(|key| visit(&pack.read(key, path)?))
+    }
+}
+
+impl Manifest {
+    pub fn load(pack: &Pack, key: Key) -> Result<Self> {
+        pack.decode(key, Path::new(""))
+    }
+
+    /// What the tree has at `path`. Beneath something skipped, that is `Skipped` too.
+    pub fn in_tree(&self, pack: &Pack, path: &Path) -> Result<Option<Node>> {
+        let mut node = Node::Directory { tree: self.tree, permissions: 0 };
+        let mut reached = PathBuf::new();
+        for name in path {
+            let tree = match node {
+                Node::Directory { tree, .. } => Tree::load(pack, tree, &reached)?,
+                Node::Skipped(_) => break,
+                Node::File { .. } | Node::Symlink { .. } => return Ok(None),
+            };
+            let Some(found) = tree.find(pack, &reached, name)? else { return Ok(None) };
+            node = found;
+            reached.push(name);
+        }
+        Ok(Some(node))
+    }
+}
+
+pub(super) fn is_skipped(node: &Option<Node>) -> bool {
+    matches!(node, Some(Node::Skipped(_)))
+}
+
+impl Node {
+    /// Set-id bits are not kept, since ownership is not.
+    pub fn file(content: Content, stamp: &Stamp) -> Self {
+        Self::File { content, permissions: stamp.permissions() & 0o777 }
+    }
+}

@@ -1,0 +1,167 @@
+//! Looks at one directory, and decides for each entry whether it is held and must be read.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use rustix::fs::FileType;
+use rustix::io::Errno;
+
+use super::watch::{Sentinel, WatchId};
+use super::{INLINE_ENTRIES, Surveyor};
+use crate::checkpoint::manifest::{Content, Node, SkipReason};
+use crate::checkpoint::pack::Key;
+use crate::checkpoint::pool::Pool;
+use crate::directory::{Directory, Stamp};
+use crate::rules::{EXCLUDES, GIT, Loader, Rules};
+
+/// A deeper directory is skipped, which bounds the recursion of everything that reads trees.
+const MAX_DEPTH: usize = 200;
+
+pub(super) struct Listing {
+    pub path: PathBuf,
+    pub inode: u64,
+    /// Those in force inside it.
+    pub rules: Rules,
+    /// Sorted by name. If there is a `tree` already, these are only the entries that may differ from it.
+    pub items: Vec<Item>,
+    pub tree: Option<Key>,
+    pub watch_id: Option<WatchId>,
+    pub sentinels: Vec<Sentinel>,
+}
+
+pub(super) struct Item {
+    pub name: OsString,
+    pub stamp: Stamp,
+    pub state: State,
+}
+
+pub(super) enum State {
+    Known(Node),
+    /// A file that the cache does not know.
+    Unread,
+    /// A directory that waits for its turn. It stays so if the limit on files comes first.
+    Unlisted,
+    /// A directory, by its index among the survey's listings.
+    Listed(usize),
+    Gone,
+}
+
+impl Item {
+    pub fn is_unread(&self) -> bool {
+        matches!(self.state, State::Unread)
+    }
+
+    pub fn is_hard_link(&self) -> bool {
+        self.stamp.kind() == FileType::RegularFile && self.stamp.links > 1
+    }
+}
+
+impl State {
+    pub fn skipped(reason: SkipReason) -> Self {
+        Self::Known(Node::Skipped(reason))
+    }
+
+    /// Only a fault of the path itself is passed over. Any other, such as a lack of file
+    /// descriptors, fails the checkpoint.
+    pub fn after(error: io::Error) -> io::Result<Self> {
+        match Errno::from_io_error(&error) {
+            Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM) => Err(error),
+            Some(Errno::NOENT) => Ok(Self::Gone),
+            _ => Ok(Self::skipped(SkipReason::Unreadable)),
+        }
+    }
+}
+
+/// A directory that is to be listed.
+pub(super) struct Waiting {
+    pub path: PathBuf,
+    pub inode: u64,
+    /// Those that reach it from above.
+    pub rules: Rules,
+}
+
+impl Surveyor<'_> {
+    /// `None` if the directory has more than `room` entries to look at.
+    pub(super) fn list(&self, waiting: &Waiting, room: u64, load: Loader, pool: &Pool) -> io::Result<Option<Listing>> {
+        let (path, inode) = (waiting.path.clone(), waiting.inode);
+        let directory = self.root.revisit(&path, inode)?;
+        let absolute = self.path.join(&path);
+        let mut sentinels = Vec::new();
+        let (names, rules, tree, watch_id) = match self.watch.and_then(|watch| watch.known(&path)) {
+            Some((known, touched)) => (touched, known.rules.clone(), Some(known.tree), Some(known.id)),
+            None => {
+                // The watch comes first, so a change is either in the listing or an event.
+                let watch_id = self.watch.and_then(|watch| watch.enter(&directory));
+                let entries = directory.list()?;
+                if watch_id.is_some() && entries.iter().any(|entry| entry.0 == GIT) {
+                    sentinels.push(Sentinel::at(absolute.join(EXCLUDES)));
+                }
+                let rules = waiting.rules.within(&directory, &absolute, &entries, load);
+                (entries.into_iter().map(|entry| entry.0).collect(), rules, None, watch_id)
+            }
+        };
+        if names.len() as u64 > room {
+            return Ok(None);
+        }
+
+        let examiner = Examiner { surveyor: self, directory, path: &path, absolute: &absolute, rules: &rules };
+        let examine = |name| examiner.examine(name);
+        let items: Vec<Item> = match names.len() > 4 * INLINE_ENTRIES {
+            true => pool.run(|| names.into_par_iter().map(examine).collect::<io::Result<_>>())?,
+            false => names.into_iter().map(examine).collect::<io::Result<_>>()?,
+        };
+        let linked = items.iter().filter(|item| watch_id.is_some() && item.is_hard_link());
+        sentinels.extend(linked.map(|item| Sentinel { path: absolute.join(&item.name), stamp: Some(item.stamp) }));
+        Ok(Some(Listing { path, inode, rules, items, tree, watch_id, sentinels }))
+    }
+}
+
+struct Examiner<'a> {
+    surveyor: &'a Surveyor<'a>,
+    directory: Directory,
+    path: &'a Path,
+    absolute: &'a Path,
+    rules: &'a Rules,
+}
+
+impl Examiner<'_> {
+    fn examine(&self, name: OsString) -> io::Result<Item> {
+        let (stamp, state) = match self.directory.stamp(&name) {
+            Ok(Some(stamp)) => (stamp, self.judge(&name, &stamp)?),
+            Ok(None) => (Stamp::default(), State::Gone),
+            // A dead mount must not cost the directory that it is in.
+            Err(_) => (Stamp::default(), State::skipped(SkipReason::Unreadable)),
+        };
+        Ok(Item { name, stamp, state })
+    }
+
+    fn judge(&self, name: &OsStr, stamp: &Stamp) -> io::Result<State> {
+        let Surveyor { state, scan, unignored, cache, pack, .. } = self.surveyor;
+        let ignored = |is_directory| {
+            self.rules.ignores(&self.absolute.join(name), is_directory) && !unignored.contains(&self.path.join(name))
+        };
+        Ok(State::skipped(match stamp.kind() {
+            _ if name == GIT => SkipReason::GitState,
+            FileType::Directory if self.absolute.join(name) == *state => SkipReason::OwnState,
+            FileType::Directory if ignored(true) => SkipReason::Ignored,
+            FileType::Directory if self.path.iter().count() >= MAX_DEPTH => SkipReason::TooDeep,
+            FileType::Directory => return Ok(State::Unlisted),
+            FileType::RegularFile if stamp.size > scan.limits.ignored_file_bytes && ignored(false) => {
+                SkipReason::Ignored
+            }
+            FileType::RegularFile if stamp.size > scan.limits.file_bytes => SkipReason::TooLarge,
+            FileType::RegularFile => {
+                let key = cache.find(self.path, name, stamp).filter(|&key| pack.contains(key));
+                let content = key.map(|key| Content { key, size: stamp.size });
+                return Ok(content.map_or(State::Unread, |content| State::Known(Node::file(content, stamp))));
+            }
+            FileType::Symlink => {
+                let target = self.directory.read_link(name);
+                return target.map(|target| State::Known(Node::Symlink { target })).or_else(State::after);
+            }
+            _ => SkipReason::Special,
+        }))
+    }
+}

@@ -1,0 +1,181 @@
+//! Knows which paths may have changed since the last checkpoint, or that it does not know.
+//!
+//! An event only says where to look, so one too many costs time and nothing else. A directory that
+//! is named by an event is forgotten with all that is beneath it, and listed afresh. That also mends
+//! whatever a rename did to a checkpoint that was being taken at the time.
+
+mod mounts;
+mod notifier;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::mem;
+use std::path::{Path, PathBuf};
+
+use self::mounts::Mounts;
+use self::notifier::Notifier;
+pub(super) use self::notifier::WatchId;
+use super::survey::Totals;
+use super::{Limits, Scan, Skips, Survey};
+use crate::checkpoint::SkipReason;
+use crate::checkpoint::pack::Key;
+use crate::directory::{Directory, Stamp};
+use crate::rules::{self, GIT, GITIGNORE, Rules};
+
+pub(crate) struct Watch {
+    notifier: Notifier,
+    mounts: Mounts,
+    surroundings: Surroundings,
+    directories: BTreeMap<PathBuf, Watched>,
+    paths: HashMap<WatchId, PathBuf>,
+    sentinels: BTreeMap<PathBuf, Option<Stamp>>,
+    skips: Skips,
+    /// At least the true ones: what is replaced is not taken off.
+    totals: Totals,
+    /// For each directory, the names that the next survey must look at.
+    touched: HashMap<PathBuf, BTreeSet<OsString>>,
+}
+
+/// A directory as the last checkpoint has it.
+pub(super) struct Watched {
+    pub id: WatchId,
+    pub rules: Rules,
+    pub tree: Key,
+}
+
+/// A file that matters and can change with no event: a hard link, or ignore rules that lie in
+/// `.git` or above the workspace. Each checkpoint compares its stamp.
+pub(super) struct Sentinel {
+    pub path: PathBuf,
+    pub stamp: Option<Stamp>,
+}
+
+impl Sentinel {
+    pub fn at(path: PathBuf) -> Self {
+        Self { stamp: Stamp::at(&path), path }
+    }
+}
+
+/// What every entry's fate depends on.
+#[derive(PartialEq)]
+struct Surroundings {
+    root: PathBuf,
+    /// The root's device and inode.
+    identity: (u64, u64),
+    repository: Option<PathBuf>,
+    limits: Limits,
+}
+
+impl Surroundings {
+    fn of(path: &Path, root: &Directory, limits: Limits) -> Option<Self> {
+        let stat = rustix::fs::fstat(root).ok()?;
+        let repository = rules::repository_of(path).map(Path::to_owned);
+        Some(Self { root: path.to_owned(), identity: (stat.st_dev, stat.st_ino), repository, limits })
+    }
+}
+
+impl Watch {
+    /// A watch of no directory yet, for a survey to fill. `None` if `root` cannot be watched.
+    pub fn start(path: &Path, root: &Directory, limits: Limits) -> Option<Self> {
+        let mounts = Mounts::beneath(path, root)?;
+        let surroundings = Surroundings::of(path, root, limits)?;
+        let outer_rules = rules::files_above(path).into_iter().map(Sentinel::at);
+        Some(Self {
+            notifier: Notifier::open()?,
+            mounts,
+            surroundings,
+            directories: BTreeMap::new(),
+            paths: HashMap::new(),
+            sentinels: outer_rules.map(|sentinel| (sentinel.path, sentinel.stamp)).collect(),
+            skips: Skips::new(),
+            totals: Totals::default(),
+            touched: HashMap::new(),
+        })
+    }
+
+    /// Notes all that has happened, and gives the skipped paths that it leaves as they were. `None`
+    /// if anything may have changed.
+    pub fn catch_up(&mut self, root: &Directory, scan: &Scan) -> Option<Skips> {
+        let events = self.notifier.drain()?;
+        let is_familiar = Surroundings::of(&self.surroundings.root, root, scan.limits)? == self.surroundings
+            && !self.mounts.have_changed()
+            && self.sentinels.iter().all(|(path, stamp)| Stamp::at(path) == *stamp);
+        if !is_familiar {
+            return None;
+        }
+
+        let mut paths = BTreeSet::new();
+        for (id, name) in events {
+            match (self.paths.get(&id), name) {
+                (Some(_), Some(name)) if name == GITIGNORE || name == GIT => return None,
+                (Some(directory), Some(name)) => drop(paths.insert(directory.join(name))),
+                (Some(directory), None) if directory.as_os_str().is_empty() => return None,
+                // The directory's parent has an event too, or it has been forgotten.
+                (Some(_), None) | (None, _) => {}
+            }
+        }
+        let is_listed = |path: &&PathBuf| path.parent().is_some_and(|parent| self.directories.contains_key(parent));
+        paths.extend(scan.also.iter().filter(is_listed).cloned());
+        // No event marks the end of a passing fault.
+        let unreadable = self.skips.iter().filter(|(_, reason)| **reason == SkipReason::Unreadable);
+        paths.extend(unreadable.map(|(path, _)| path.clone()));
+
+        paths.iter().for_each(|path| self.touch(path));
+        Some(mem::take(&mut self.skips))
+    }
+
+    fn touch(&mut self, path: &Path) {
+        for watched in remove_beneath(&mut self.directories, path) {
+            self.paths.remove(&watched.id);
+            self.notifier.remove(watched.id);
+        }
+        remove_beneath(&mut self.skips, path);
+        for (directory, name) in path.ancestors().filter_map(|path| path.parent().zip(path.file_name())) {
+            self.touched.entry(directory.to_owned()).or_default().insert(name.to_owned());
+        }
+    }
+
+    /// A directory that has been watched since it was listed, and its touched names.
+    pub(super) fn known(&self, path: &Path) -> Option<(&Watched, Vec<OsString>)> {
+        Some((self.directories.get(path)?, self.touched.get(path).into_iter().flatten().cloned().collect()))
+    }
+
+    pub(super) fn enter(&self, directory: &Directory) -> Option<WatchId> {
+        self.notifier.add(directory)
+    }
+
+    pub(super) fn totals(&self) -> Totals {
+        self.totals
+    }
+
+    /// Takes a saved survey as the state that later events change. `None` if they would not tell all.
+    pub fn adopt(mut self: Box<Self>, survey: Survey, skips: Skips) -> Option<Box<Self>> {
+        let is_left_out =
+            |point: &Path| point.ancestors().any(|path| skips.get(path).is_some_and(|r| !r.is_surprising()));
+        // Where a limit on the whole falls depends on every entry.
+        if survey.is_cut || !self.mounts.points().all(is_left_out) {
+            return None;
+        }
+        for listing in survey.listings {
+            let id = listing.watch_id?;
+            // It was renamed during the survey, which met it twice.
+            if *self.paths.entry(id).or_insert_with(|| listing.path.clone()) != listing.path {
+                return None;
+            }
+            self.directories.insert(listing.path, Watched { id, rules: listing.rules, tree: listing.tree? });
+            self.sentinels.extend(listing.sentinels.into_iter().map(|sentinel| (sentinel.path, sentinel.stamp)));
+        }
+        // A second write in the same clock tick would leave the stamp as it is, so it gets one that no file has.
+        let unsettled = self.sentinels.values_mut().flatten().filter(|stamp| !survey.began.has_settled(stamp));
+        unsettled.for_each(|stamp| *stamp = Stamp::default());
+        (self.skips, self.totals, self.touched) = (skips, survey.totals, HashMap::new());
+        Some(self)
+    }
+}
+
+/// Takes out `path` and all that is beneath it. Paths sort by their components, so those are adjacent.
+fn remove_beneath<T>(map: &mut BTreeMap<PathBuf, T>, path: &Path) -> Vec<T> {
+    let keys = map.range(path.to_owned()..).map(|(key, _)| key).take_while(|key| key.starts_with(path));
+    let keys: Vec<_> = keys.cloned().collect();
+    keys.iter().filter_map(|key| map.remove(key)).collect()
+}
