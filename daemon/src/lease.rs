@@ -29,7 +29,7 @@ impl Leases {
     }
 
     fn held(&self) -> MutexGuard<'_, HashMap<String, PathBuf>> {
-        self.held.lock().expect("no code panics under this lock")
+        crate::lock(&self.held)
     }
 
     pub fn holders(&self) -> Vec<String> {

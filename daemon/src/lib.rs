@@ -27,4 +27,11 @@ mod socket;
 mod tools;
 mod worktree;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use cli::main;
+
+/// A panic costs one session its turn, so it must not spread to whoever takes the lock next.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -40,14 +40,9 @@ impl Endpoint {
         self.state_dir.join(SOCKET_NAME)
     }
 
-    /// Whether other programs can connect to [`Self::socket`] by its name.
-    pub fn socket_is_addressable(&self) -> bool {
-        self.socket().as_os_str().len() <= SOCKET_PATH_BYTES
-    }
-
     /// A name for the socket that `bind` and `connect` accept, however long the state path is.
     pub fn address(&self) -> io::Result<Address> {
-        if self.socket_is_addressable() {
+        if self.socket().as_os_str().len() <= SOCKET_PATH_BYTES {
             return Ok(Address { path: self.socket(), _directory: None });
         }
         let directory = File::open(&self.state_dir)?;

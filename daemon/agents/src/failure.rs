@@ -35,6 +35,8 @@ pub(crate) enum Failure {
         method: String,
         message: String,
     },
+    /// Its model would not answer.
+    Declined,
     /// Most often an error from its model.
     Turn(String),
 }
@@ -87,6 +89,7 @@ impl Failure {
                 },
             ),
             Self::Refused { method, message } => (format!("refused `{method}`: {}", quote(&message)), by_hand),
+            Self::Declined => ("stopped, because its model refused to answer".to_owned(), "reword the task".to_owned()),
             Self::Turn(message) => {
                 (format!("failed: {}", quote(&message)), "once the cause is gone, use `grinta retry`".to_owned())
             }

@@ -1,6 +1,6 @@
 //! Drivers for third-party agents: the Agent Client Protocol, and `codex app-server`.
 //!
-//! An [`Agent`] is one run of an agent's process. It takes [`Order`]s and gives what it [`Heard`],
+//! An [`Agent`] is one run of an agent's process. It takes the engine's orders and gives what it [`Heard`],
 //! masked and in the engine's words. It decides nothing: a permission request stays open until an
 //! order answers it.
 //!
@@ -21,6 +21,6 @@ mod services;
 mod text;
 mod transcript;
 
-pub use agent::{Agent, Heard, Host, LABEL, Order};
+pub use agent::{Agent, Heard, Host, LABEL};
 pub use config::{AgentConfig, ConfigError, Launch, Protocol};
 pub use intent::Intent;

@@ -166,6 +166,12 @@ impl Action {
         Self { call, assessment: None, stage: Stage::Proposed, cover: Cover::Untried }
     }
 
+    /// When it times out, if it has started.
+    pub(crate) fn deadline(&self) -> Option<Timestamp> {
+        let Stage::Started { at } = self.stage else { return None };
+        Some(at.saturating_add_unsigned(self.assessment.as_ref()?.timeout_ms))
+    }
+
     pub fn is_started(&self) -> bool {
         matches!(self.stage, Stage::Started { .. })
     }

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use crate::action::{Action, Cover, Stage};
-use crate::conversation::{Reply, ToolCall, Usage};
+use crate::conversation::{OWN_WORDS, Reply, ToolCall, Usage};
 use crate::event::{Ending, Occasion};
 use crate::session::Queued;
 use crate::turn::{Pause, Turn};
@@ -38,7 +38,7 @@ impl Session {
             Event::SettingsChanged(settings) => self.settings = settings.clone(),
             Event::ErrorRecorded(problem) => self.last_error = Some(problem.clone()),
             Event::Notice { text, to_model: true, .. } => {
-                let text = format!("[Grinta] {text}").into();
+                let text = format!("{OWN_WORDS}{text}").into();
                 self.queue.push_back(Queued { id: self.seq, text, from_user: false });
             }
 
@@ -150,7 +150,7 @@ impl Session {
         }
         self.keys.extend(key.map(|key| (key.clone(), self.seq)));
         self.queue.push_back(Queued { id: self.seq, text: text.clone(), from_user: true });
-        self.turn_due = self.turn.is_none() || self.is_ending();
+        self.turn_due = !self.turn_goes_on();
         self.in_open_turn(|turn| turn.question = None);
     }
 

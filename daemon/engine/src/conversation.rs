@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+/// Marks what Grinta says in the user's place.
+pub(crate) const OWN_WORDS: &str = "[Grinta] ";
+
 /// One entry of a prompt window. Each call of an `Assistant` entry is followed by its `ToolResult`,
 /// in the order of the calls and before any other entry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -133,4 +133,12 @@ pub enum Rejection {
     NothingToCompact,
     #[error("no such call is running\nhint: to end the whole turn, run `grinta interrupt` without `--call`")]
     NotRunning,
+    #[error(
+        "a third-party agent runs its calls itself, so none can be cancelled alone\nhint: end the turn with `grinta interrupt`"
+    )]
+    AgentsCall,
+    #[error(
+        "a third-party agent keeps its own conversation, so Grinta cannot compact it\nhint: most do so by themselves"
+    )]
+    AgentsContext,
 }

@@ -169,6 +169,16 @@ impl Session {
         self.turn.as_ref().is_some_and(|turn| turn.ending.is_some())
     }
 
+    /// Whether a turn is open and has not begun to end.
+    pub(crate) fn turn_goes_on(&self) -> bool {
+        self.in_turn() && !self.is_ending()
+    }
+
+    /// Whether the user has said something that the model has not read yet.
+    pub(crate) fn has_user_message(&self) -> bool {
+        self.queue.iter().any(|queued| queued.from_user)
+    }
+
     /// Whether it has no work, no job and no proof outstanding, so that a restart owes it nothing.
     pub fn is_at_rest(&self) -> bool {
         self.turn.is_none() && !self.turn_due && self.jobs.is_empty() && !self.is_reaping() && self.state == self.rest

@@ -18,6 +18,10 @@ pub enum State {
 }
 
 impl State {
+    pub(crate) fn has_ended(self) -> bool {
+        matches!(self, Self::Finished | Self::Stopped | Self::Error)
+    }
+
     pub fn may_become(self, next: State) -> bool {
         use State::*;
         let allowed: &[State] = match self {
@@ -47,6 +51,7 @@ pub enum Reason {
     SessionResumeExpired,
     ModelError,
     AgentError,
+    AgentLimit,
     Question,
     Interrupted,
     MaxSteps,

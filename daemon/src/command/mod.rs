@@ -4,7 +4,7 @@ mod request;
 mod terminal;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use grinta_engine::event::Problem;
@@ -33,7 +33,7 @@ pub struct Slot(Mutex<Option<Arc<Terminal>>>);
 
 impl Slot {
     fn get(&self) -> MutexGuard<'_, Option<Arc<Terminal>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.0)
     }
 
     /// Comes before the session is created.

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::num::NonZeroU16;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::{fs, io};
 
 use runner_core::Control;
@@ -98,7 +98,7 @@ impl Terminal {
     }
 
     fn inner(&self) -> MutexGuard<'_, Inner> {
-        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.inner)
     }
 
     fn change(&self, change: impl FnOnce(&mut Inner)) {

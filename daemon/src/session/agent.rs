@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use grinta_agents::{Agent, Heard, Host, Order};
-use grinta_engine::agent::{AgentEffect, Report, Resume};
+use grinta_agents::{Agent, Heard, Host};
+use grinta_engine::agent::{AgentEffect, Order, Report, Resume};
 use grinta_engine::event::Runner;
 use grinta_engine::{Effect, Input};
 use runner_core::Lineage;
@@ -58,15 +58,12 @@ impl Actor {
                 return self.begin_run(run, Origin::Parked(lineage, state));
             }
             // Its state could not be journalled.
-            AgentEffect::Park if self.disk_error.is_some() => {
+            AgentEffect::Order(Order::Park) if self.disk_error.is_some() => {
                 let waiting = held.iter().find_map(unstarted_run);
                 let run = waiting.or(self.agent.run.as_ref().map(|(run, _)| *run))?;
                 return Some(Input::Agent { run, report: Report::Parked(None) });
             }
-            AgentEffect::Park => Order::Park,
-            AgentEffect::Prompt(text) => Order::Prompt(text),
-            AgentEffect::Permit { action, allow } => Order::Permit { action, allow },
-            AgentEffect::Stop => {
+            AgentEffect::Order(Order::Stop) => {
                 let dropped: Vec<_> = held.extract_if(.., |effect| matches!(effect, Effect::Agent(_))).collect();
                 if let Some(run) = dropped.iter().find_map(unstarted_run) {
                     let report = Report::Gone { runner: Runner::Agent, detail: String::new(), output: Vec::new() };
@@ -74,6 +71,7 @@ impl Actor {
                 }
                 Order::Stop
             }
+            AgentEffect::Order(order) => order,
         };
         // A task that has ended has said so, and the engine is about to hear it.
         let _ = self.agent.run.as_ref()?.1.send(order);

@@ -1,7 +1,7 @@
 //! The commands of a session that run in the background, and what they have written.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use grinta_engine::{ActionId, Input};
 use runner_core::{Control, Event, Lineage};
@@ -10,6 +10,7 @@ use tracing::Instrument;
 
 use super::Complaint;
 use super::capture::Capture;
+use crate::lock;
 use crate::session::Context;
 
 /// With this many running, `background` is refused.
@@ -28,17 +29,13 @@ pub(super) struct Job {
     unread: Mutex<Capture>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Jobs {
     pub(super) fn all(&self) -> BTreeMap<ActionId, Arc<Job>> {
-        locked(&self.0).clone()
+        lock(&self.0).clone()
     }
 
     pub(super) fn check_room(&self) -> Result<(), Complaint> {
-        if locked(&self.0).values().filter(|job| !job.ended.is_cancelled()).count() >= RUNNING_JOBS {
+        if lock(&self.0).values().filter(|job| !job.ended.is_cancelled()).count() >= RUNNING_JOBS {
             return Err(format!("{RUNNING_JOBS} jobs are running already. Kill one with the job tool first."));
         }
         Ok(())
@@ -55,7 +52,7 @@ impl Jobs {
     ) {
         let (ended, unread) = (CancellationToken::new(), Mutex::new(capture));
         let job = Arc::new(Job { command, tree: tree.control(), ended, unread });
-        let mut jobs = locked(&self.0);
+        let mut jobs = lock(&self.0);
         let ended: Vec<_> = jobs.iter().filter(|(_, job)| job.ended.is_cancelled()).map(|(&id, _)| id).collect();
         ended.iter().rev().skip(ENDED_JOBS).for_each(|id| drop(jobs.remove(id)));
         jobs.insert(id, job.clone());
@@ -65,7 +62,7 @@ impl Jobs {
 
 impl Job {
     pub fn take_output(&self) -> String {
-        locked(&self.unread).take()
+        lock(&self.unread).take()
     }
 }
 
@@ -73,13 +70,13 @@ async fn follow(context: Arc<Context>, id: ActionId, job: Arc<Job>, mut tree: Li
     let mut gone = true;
     while let Some(event) = tree.next().await {
         match event {
-            Event::Output(bytes) => drop(locked(&job.unread).push(&bytes)),
-            Event::Dropped(bytes) => locked(&job.unread).skip(bytes),
+            Event::Output(bytes) => drop(lock(&job.unread).push(&bytes)),
+            Event::Dropped(bytes) => lock(&job.unread).skip(bytes),
             Event::KeeperLost => gone = context.stop(&tree).await,
             Event::Exited(_) | Event::Empty(_) => {}
         }
     }
-    locked(&job.unread).finish();
+    lock(&job.unread).finish();
     if gone {
         context.post(Input::JobEnded { job: id, exit_code: tree.exit().map(|exit| exit.shell_code()) });
     }

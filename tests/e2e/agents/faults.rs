@@ -84,3 +84,29 @@ fn an_unknown_mode() {
 fn a_failed_prompt() {
     check("handshake; refuse -32603 'the model is overloaded'", "", "failed: the model is overloaded");
 }
+
+#[test]
+fn a_model_that_refuses() {
+    check(r#"handshake; reply '{"stopReason":"refusal"}'"#, "", "its model refused to answer");
+}
+
+#[test]
+fn an_agents_own_limit_stops_the_turn_and_a_retry_goes_on() {
+    let script =
+        r#"handshake; if [ $start = 1 ]; then reply '{"stopReason":"max_tokens"}'; else finish Done.; fi; hear"#;
+    let world = configured(script, "");
+    world.grinta(["run", "--agent", "fake", "the task"]).run().exits(1).stderr_has("its own limit of tokens");
+    let session = world.latest_session();
+    assert_eq!(session.show()["reason"], "agent_limit");
+    world.grinta(["retry", &session.id]).ok();
+    world.grinta(["wait", &session.id]).ok().stdout_has("Done.");
+}
+
+#[test]
+fn what_only_the_agent_could_do_is_refused_with_the_reason() {
+    let world = configured("handshake; hang; hear", "");
+    let session = super::start(&world, &[]);
+    super::hanging(&world, 1);
+    world.grinta(["interrupt", &session.id, "--call"]).run().exits(1).stderr_has("runs its calls itself");
+    world.grinta(["compact", &session.id]).run().exits(1).stderr_has("keeps its own conversation");
+}

@@ -53,7 +53,7 @@ impl Acp {
         self.conversation.clone().unwrap_or_default()
     }
 
-    fn prompt_ended(&mut self, response: PromptResponse, transcript: &mut Transcript) {
+    fn prompt_ended(&mut self, response: PromptResponse, transcript: &mut Transcript) -> Result<(), Failure> {
         let usage = response.usage.map(|usage| Usage {
             input: usage.input_tokens,
             cache_read: usage.cached_read_tokens.unwrap_or(0),
@@ -64,14 +64,14 @@ impl Acp {
         let cost = self.stated_micros.map(|total| total.checked_sub(self.spent_micros).unwrap_or(total));
         self.spent_micros = self.stated_micros.unwrap_or(self.spent_micros);
         transcript.account(usage.unwrap_or_default(), cost);
-        match response.stop_reason {
-            StopReason::MaxTokens => transcript.notice("The agent stopped at its limit of tokens."),
-            StopReason::MaxTurnRequests => transcript.notice("The agent stopped at its limit of model requests."),
-            StopReason::Refusal => transcript.notice("The agent's model refused to go on."),
-            _ => {}
-        }
         self.calls.clear();
-        transcript.answered();
+        match response.stop_reason {
+            StopReason::MaxTokens => transcript.limited("tokens"),
+            StopReason::MaxTurnRequests => transcript.limited("model requests"),
+            StopReason::Refusal => return Err(Failure::Declined),
+            _ => transcript.answered(),
+        }
+        Ok(())
     }
 
     fn failure(&self, method: &str, fault: &Fault) -> Failure {
@@ -105,8 +105,7 @@ impl Dialect for Acp {
             return self.shake_hands(method, outcome, transcript);
         }
         let result = outcome.map_err(|fault| self.failure(method, &fault))?;
-        self.prompt_ended(read(method, result)?, transcript);
-        Ok(())
+        self.prompt_ended(read(method, result)?, transcript)
     }
 
     fn on_notification(&mut self, method: &str, params: Value, transcript: &mut Transcript) -> Result<(), Failure> {

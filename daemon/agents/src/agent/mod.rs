@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use grinta_engine::agent::{Report, Resume};
+use grinta_engine::agent::{Order, Report, Resume};
 use grinta_engine::event::Runner;
 use grinta_engine::{ActionId, CallStatus};
 use grinta_policy::Masker;
@@ -58,19 +58,6 @@ impl Host {
             io,
         }
     }
-}
-
-#[derive(Debug)]
-pub enum Order {
-    Prompt(String),
-    Permit {
-        action: ActionId,
-        allow: bool,
-    },
-    /// Cancel the open prompt, if any, and end the run.
-    Stop,
-    /// End the run, and leave the agent working.
-    Park,
 }
 
 #[derive(Debug)]

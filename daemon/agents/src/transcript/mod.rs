@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, VecDeque};
 use grinta_engine::ActionId;
 use grinta_engine::agent::Report;
 use grinta_engine::conversation::{Reply, Usage};
-use grinta_engine::event::PlanStep;
+use grinta_engine::event::{PlanStep, Problem};
 use grinta_policy::{MaskStream, Masker};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -25,7 +25,7 @@ use crate::text;
 const REPLY_BYTES: usize = 512 << 10;
 /// A longer plan is cut.
 const PLAN_STEPS: usize = 200;
-/// A longer plan step, progress line or notice is cut.
+/// A longer plan step or progress line is cut.
 const REMARK_BYTES: usize = 1_000;
 
 /// What a dialect wants done, in order.
@@ -194,20 +194,26 @@ impl Transcript {
         self.tell(Heard::Progress(self.remark(text)));
     }
 
-    pub fn notice(&mut self, text: &str) {
-        self.report(Report::Remarked(self.remark(text)));
-    }
-
     fn remark(&self, text: &str) -> String {
         text::head(&self.masker.mask(text), REMARK_BYTES)
     }
 
     /// The agent has ended the prompt.
     pub fn answered(&mut self) {
+        self.end_prompt(Report::Answered);
+    }
+
+    /// It has done so at its own limit of `what`.
+    pub fn limited(&mut self, what: &str) {
+        let message = format!("the agent stopped at its own limit of {what}");
+        self.end_prompt(Report::Limited(Problem { message, hint: Some("go on with `grinta retry`".to_owned()) }));
+    }
+
+    fn end_prompt(&mut self, report: Report) {
         self.flush();
         if self.phase == Phase::Prompted {
             self.abandon_calls();
-            self.report(Report::Answered);
+            self.report(report);
         }
         self.phase = Phase::Idle;
     }

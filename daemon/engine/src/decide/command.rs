@@ -46,7 +46,7 @@ impl Decider<'_> {
         if self.session.turns == 0 {
             self.start_turn();
         }
-        let live = self.command_is_due();
+        let live = self.session.turn_goes_on();
         if live {
             self.session.in_flight.command = Stage::Starting;
             self.effect(Effect::DriveCommand { adopt: true });
@@ -57,7 +57,7 @@ impl Decider<'_> {
     /// A command cannot be resumed, so an interrupt or a shutdown ends it for good.
     pub(super) fn end_command(&mut self, cause: &Input) {
         let shutdown = matches!(cause, Input::Suspend);
-        if self.command_is_due() {
+        if self.session.turn_goes_on() {
             let (outcome, reason) = match shutdown {
                 true => (TurnOutcome::Stopped, None),
                 false => (TurnOutcome::Interrupted, Some(Reason::Interrupted)),
@@ -75,7 +75,7 @@ impl Decider<'_> {
 
     pub(super) fn command_news(&mut self, news: CommandNews) {
         self.session.in_flight.command = if news == CommandNews::Running { Stage::Running } else { Stage::Over };
-        if !self.command_is_due() {
+        if !self.session.turn_goes_on() {
             return;
         }
         let ended = |exit_code, outcome, reason, problem| {
@@ -105,9 +105,5 @@ impl Decider<'_> {
             }
         };
         self.emit(Event::Ending(ending));
-    }
-
-    fn command_is_due(&self) -> bool {
-        self.session.in_turn() && !self.session.is_ending()
     }
 }

@@ -12,7 +12,7 @@ impl Decider<'_> {
                 "The plan is updated."
             }
             // That message was not written as an answer, and would be stuck behind the question.
-            Dialogue::Question(_) if self.session.queue.iter().any(|queued| queued.from_user) => {
+            Dialogue::Question(_) if self.session.has_user_message() => {
                 "The user has sent a new message meanwhile. Read it, and ask again if you still need to."
             }
             Dialogue::Question(question) => {

@@ -12,7 +12,7 @@ impl Decider<'_> {
             TurnOutcome::Finished | TurnOutcome::Interrupted | TurnOutcome::Limited => !self.session.spec.keep_alive,
         };
         // The turn was due but waited for a proof, and one ended state cannot become another.
-        if !self.session.in_turn() && matches!(self.session.state(), State::Finished | State::Stopped | State::Error) {
+        if !self.session.in_turn() && self.session.state().has_ended() {
             self.transition((State::Running, None));
         }
         self.emit(Event::Ending(Ending { outcome, reason, problem, reap, exit_code: None }));
@@ -20,15 +20,15 @@ impl Decider<'_> {
     }
 
     pub(super) fn interrupt(&mut self) {
-        if self.session.in_turn() && !self.session.is_ending() || self.session.turn_due {
+        if self.session.turn_goes_on() || self.session.turn_due {
             self.end(TurnOutcome::Interrupted, Some(Reason::Interrupted), None);
         }
     }
 
     pub(super) fn stop(&mut self) {
         let session = &*self.session;
-        let ended = matches!(session.rest.0, State::Finished | State::Stopped | State::Error);
-        if session.in_turn() && !session.is_ending() || session.turn_due || !ended {
+
+        if session.turn_goes_on() || session.turn_due || !session.rest.0.has_ended() {
             self.end(TurnOutcome::Stopped, None, None);
         }
         self.prove_now();
@@ -36,7 +36,7 @@ impl Decider<'_> {
 
     /// An error that comes once the end is decided does not change how it ends.
     pub(super) fn fail(&mut self, reason: Reason, problem: Problem) {
-        if self.session.in_turn() && !self.session.is_ending() {
+        if self.session.turn_goes_on() {
             self.end(TurnOutcome::Failed, Some(reason), Some(problem));
         } else {
             self.emit(Event::ErrorRecorded(problem));

@@ -33,7 +33,7 @@ impl Decider<'_> {
             GATE => "The grounding gate held back a write until the model has looked at what failed.".to_owned(),
             _ => format!("The circuit breaker stopped a repeated `{tool}` call."),
         };
-        self.emit(Event::Notice { topic: topic.into(), text, to_model: false });
+        self.tell_user(topic, text);
         self.close(action, CallResult::new(CallStatus::Refused, prompt));
         Some(true)
     }
@@ -41,7 +41,7 @@ impl Decider<'_> {
     /// With no call open: asks the user, and says so, if recovery prompts have not helped.
     pub(super) fn ask_if_stuck(&mut self) -> bool {
         let stuck = self.session.guards.breaker.prompts > self.session.spec.guards.breaker_prompts
-            && !self.session.queue.iter().any(|queued| queued.from_user);
+            && !self.session.has_user_message();
         if stuck {
             let question = "The model keeps repeating calls that lead nowhere, and the circuit breaker's prompts have \
                             not helped. How should it go on?";

@@ -4,7 +4,7 @@
 //! crash does: its processes are reaped and proved gone.
 
 use super::{Decider, RunningCall};
-use crate::action::Stage;
+
 use crate::{ActionId, Driver, Event, Now, Session};
 
 /// A call with no keeper, such as an edit, gets this long to end before it is cancelled.
@@ -67,8 +67,7 @@ impl Decider<'_> {
             return self.adopt_agent();
         }
         for (&action, open) in &self.session.actions {
-            if let (Stage::Started { at }, Some(assessment)) = (&open.stage, &open.assessment) {
-                let left = self.now.until(at.saturating_add_unsigned(assessment.timeout_ms));
+            if let Some(left) = open.deadline().map(|at| self.now.until(at)) {
                 let running = RunningCall { deadline: self.now.steady + left, cancelled: None };
                 self.session.in_flight.calls.insert(action, running);
             }

@@ -127,11 +127,12 @@ impl Decider<'_> {
             Input::Answer { action, answer, message } => self.answer(action, answer, message)?,
             Input::Interrupt | Input::Suspend if self.session.is_command() => self.end_command(&input),
             Input::Interrupt => self.interrupt(),
+            Input::Cancel(_) if self.session.spec.driver == Driver::Agent => return Err(Rejection::AgentsCall),
             Input::Cancel(action) => self.clear_one(action)?,
             Input::Stop => self.stop(),
             Input::Retry { force } => self.retry(force)?,
             Input::Configure(settings) => self.configure(settings),
-            Input::Compact if self.session.spec.driver == Driver::Agent => return Err(Rejection::NothingToCompact),
+            Input::Compact if self.session.spec.driver == Driver::Agent => return Err(Rejection::AgentsContext),
             Input::Compact if self.session.can_compact() || !self.session.actions.is_empty() => {
                 self.emit(Event::CompactionRequested)
             }
@@ -214,6 +215,10 @@ impl Decider<'_> {
 
     fn effect(&mut self, effect: Effect) {
         self.decision.effects.push(effect);
+    }
+
+    fn tell_user(&mut self, topic: &str, text: String) {
+        self.emit(Event::Notice { topic: topic.into(), text, to_model: false });
     }
 
     fn tell_model(&mut self, topic: &str, text: String) {

@@ -29,7 +29,7 @@ impl Decider<'_> {
         }
         let answered =
             turn.steps > 0 && session.window.last_reply().is_some_and(|reply| reply.stop != StopReason::Paused);
-        if answered && !session.queue.iter().any(|queued| queued.from_user) && self.accept_answer() {
+        if answered && !session.has_user_message() && self.accept_answer() {
             return self.end(TurnOutcome::Finished, None, None);
         }
         if self.session.is_ending() {

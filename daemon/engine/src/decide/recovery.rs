@@ -2,7 +2,7 @@
 //! within its budget.
 
 use super::Decider;
-use crate::action::Stage;
+use crate::action::Action;
 use crate::event::{Problem, Runner, TurnOutcome};
 use crate::turn::Pause;
 use crate::{ActionId, CallStatus, ClearReason, Driver, Event, Held, Now, Reason, Rejection, Session, Timestamp};
@@ -39,20 +39,15 @@ impl Session {
 
     /// The latest that a daemon can have died without writing another event.
     fn alive_until(&self) -> Timestamp {
-        let timeouts = self.actions.values().filter_map(|open| match (&open.stage, &open.assessment) {
-            (Stage::Started { at }, Some(assessment)) => Some(at.saturating_add_unsigned(assessment.timeout_ms)),
-            _ => None,
-        });
         let retry = self.turn.as_ref().and_then(|turn| Some(turn.retry?.at));
-        timeouts.chain(retry).fold(self.updated, Timestamp::max)
+        self.actions.values().filter_map(Action::deadline).chain(retry).fold(self.updated, Timestamp::max)
     }
 }
 
 impl Decider<'_> {
     pub(super) fn restarted(&mut self, held: Vec<(ActionId, Held)>, has_processes: bool) {
         let session = &*self.session;
-        let expired =
-            session.is_stale(self.now) && session.in_turn() && !session.is_ending() && !session.waits_for_person();
+        let expired = session.is_stale(self.now) && session.turn_goes_on() && !session.waits_for_person();
         let working = session.is_working();
         let started = session.actions.iter().filter(|(_, open)| open.is_started());
         let mut cut: Vec<_> = started.map(|(&action, _)| (action, String::new())).collect();

@@ -9,6 +9,8 @@ use crate::{CallResult, CallStatus};
 
 /// Past this the failing call that was seen longest ago is forgotten.
 const FAILING_CALLS: usize = 256;
+/// Past this the oldest change that no checkpoint can see is forgotten.
+const UNSEEN_CHANGES: usize = 256;
 /// A longer cycle goes unnoticed.
 const LONGEST_CYCLE: usize = 8;
 
@@ -22,6 +24,9 @@ pub(crate) struct Breaker {
     /// How many calls have ended since the last one that may have written. `None` where there has
     /// been no such call since the last checkpoint.
     since_writer: Option<usize>,
+    /// Calls that were taken to have changed what no checkpoint can see. Each counts once, or a model could
+    /// install the same package between its failures without end.
+    unseen: VecDeque<Fingerprint>,
     /// Replies answered with a recovery prompt since the workspace last changed.
     pub prompts: u32,
     /// The present reply is one of those.
@@ -93,6 +98,9 @@ impl Breaker {
             if ended.has_changed_files() {
                 self.changed_by_writer();
             }
+            if ended.succeeded() && ended.call.command().is_some_and(command::sets_up) {
+                self.changed_unseen(&ended.call);
+            }
         }
         if ended.is_wait(has_jobs) {
             return self.forget_cycles();
@@ -115,6 +123,16 @@ impl Breaker {
             self.changed_by_writer();
         }
         self.since_writer = None;
+    }
+
+    /// The call may have removed a cause outside the workspace, such as a missing package or a server that was down.
+    pub(super) fn changed_unseen(&mut self, call: &Call) {
+        let call = call.fingerprint();
+        if !self.unseen.contains(&call) {
+            self.unseen.push_back(call);
+            keep_last(&mut self.unseen, UNSEEN_CHANGES);
+            (self.failing, self.recent, self.prompts) = Default::default();
+        }
     }
 
     fn changed_by_writer(&mut self) {

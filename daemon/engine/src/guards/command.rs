@@ -40,6 +40,28 @@ const CHECKS: &[&str] = &[
     "vet",
     "vitest",
 ];
+/// Words with which package managers, service managers and git change what a checkpoint does not hold.
+const SETUPS: &[&str] = &[
+    "add",
+    "ci",
+    "commit",
+    "config",
+    "fetch",
+    "i",
+    "init",
+    "install",
+    "migrate",
+    "restart",
+    "start",
+    "sync",
+    "uninstall",
+    "up",
+    "update",
+    "upgrade",
+    "venv",
+];
+/// Such a word comes this early, as in `python3 -m pip install`.
+const SETUP_WORDS: usize = 4;
 /// Programs whose failure is an answer, such as "no match" or "they differ".
 const QUERIES: &[&str] = &["[", "[[", "cmp", "command", "find", "ls", "pgrep", "stat", "test", "type", "which"];
 const READERS: &[&str] = &["awk", "cat", "diff", "egrep", "fgrep", "grep", "head", "nl", "rg", "sed", "show", "tail"];
@@ -74,6 +96,11 @@ fn is_query(words: &[&str]) -> bool {
 
 pub(super) fn sleeps(command: &str) -> bool {
     simple_commands(command).any(|words| program(&words) == "sleep")
+}
+
+pub(super) fn sets_up(command: &str) -> bool {
+    let mut runs = simple_commands(command).filter(|words| !is_query(words));
+    runs.any(|words| words.iter().take(SETUP_WORDS).any(|word| SETUPS.contains(word)))
 }
 
 pub(super) fn reads(command: &str) -> bool {

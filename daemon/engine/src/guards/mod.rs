@@ -136,6 +136,11 @@ impl Session {
                     guards.gate.record(&ended);
                 }
             }
+            Event::JobStarted { job, .. } => {
+                if let Some(action) = self.actions.get(job).filter(|action| action.call.name == "shell") {
+                    guards.breaker.changed_unseen(&Call::new(&action.call));
+                }
+            }
             Event::CheckpointTaken(checkpoint) => {
                 guards.breaker.checkpointed(checkpoint.snapshot.changed > 0, has_jobs)
             }

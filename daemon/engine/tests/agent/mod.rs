@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use grinta_engine::agent::{AgentEffect, Report};
+use grinta_engine::agent::{AgentEffect, Order, Report};
 use grinta_engine::conversation::{Reply, ToolCall};
 use grinta_engine::event::{Occasion, Problem, Runner, Snapshot};
 use grinta_engine::{
@@ -114,20 +114,22 @@ impl Simulation {
                 let conversation = resume.conversation.filter(|_| self.random.bool()).unwrap_or(run.to_string());
                 self.report(Report::Started { conversation, mode: None });
             }
-            Effect::Agent(AgentEffect::Prompt(text)) => {
+            Effect::Agent(AgentEffect::Order(Order::Prompt(text))) => {
                 assert!(!text.is_empty());
                 let Some(process) = &mut self.process else { return };
                 assert!(!std::mem::replace(&mut process.prompted, true), "two prompts at once");
             }
-            Effect::Agent(AgentEffect::Permit { action, allow }) => {
+            Effect::Agent(AgentEffect::Order(Order::Permit { action, allow })) => {
                 assert!(!allow || self.may_run(action), "{action} was let through: {:#?}", self.journal);
                 let Some(process) = &mut self.process else { return };
                 assert!(process.asking.remove(&action), "a second verdict");
                 process.running.extend(allow.then_some(action));
             }
-            Effect::Agent(AgentEffect::Stop) => self.die(),
-            Effect::Agent(AgentEffect::Park) if self.random.u8(..4) == 0 => self.report(Report::Parked(None)),
-            Effect::Agent(AgentEffect::Park) => {
+            Effect::Agent(AgentEffect::Order(Order::Stop)) => self.die(),
+            Effect::Agent(AgentEffect::Order(Order::Park)) if self.random.u8(..4) == 0 => {
+                self.report(Report::Parked(None))
+            }
+            Effect::Agent(AgentEffect::Order(Order::Park)) => {
                 self.report(Report::Parked(Some(().into())));
                 self.parked = self.process.take();
             }
@@ -172,7 +174,12 @@ impl Simulation {
         } else if process.asking.is_empty() {
             process.prompted = false;
             self.report(Report::Said(Reply { text: "Done.".into(), ..Reply::default() }));
-            self.report(Report::Answered);
+            let limited = self.random.u8(..8) == 0;
+            self.report(if limited {
+                Report::Limited(Problem { message: String::new(), hint: None })
+            } else {
+                Report::Answered
+            });
         }
     }
 

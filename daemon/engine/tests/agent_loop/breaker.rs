@@ -55,6 +55,24 @@ fn a_change_made_by_the_call_itself_or_before_it_does_not() {
 }
 
 #[test]
+fn a_change_that_no_checkpoint_can_see_closes_it_once() {
+    for setup in ["python3 -m pip install requests", "cd web && npm ci", "git commit -m fix", "docker compose up -d"] {
+        assert_eq!(runs(Rig::new(), "pytest", |rig, _| _ = rig.shell(setup, ok(""))), 1 + 3, "{setup}");
+        assert_eq!(runs(Rig::new(), "pytest", |rig, _| _ = rig.shell(setup, failed(""))), 3, "{setup}");
+    }
+    assert_eq!(
+        runs(Rig::new(), "pytest", |rig, round| assert!(rig.shell(&format!("pip install p{round}"), ok("")))),
+        10
+    );
+
+    let mut rig = Rig::new();
+    assert_eq!((0..4).filter(|_| rig.shell("curl localhost", failed("refused"))).count(), 3);
+    rig.propose(&[("shell", json!({"command": "./server", "background": true}))]);
+    rig.input(Input::JobStarted { job: rig.running[0], command: "./server".into() });
+    assert!(rig.finish(ok("")) && rig.shell("curl localhost", ok("")));
+}
+
+#[test]
 fn failures_that_differ_are_progress() {
     let mut rig = Rig::new();
     assert!((0..10).all(|left| rig.shell("pytest", failed(&format!("{left} failed")))));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use grinta_instruments::mcp::Status;
 use grinta_instruments::{Surroundings, debugger, lsp};
@@ -92,7 +92,7 @@ impl ServerTroubles {
     pub fn update(&self, context: &Context) {
         let troubles = servers(context).filter(|finding| finding.fix.is_some());
         let troubles: Vec<_> = troubles.map(|finding| (context.id().to_owned(), finding)).collect();
-        let mut workspaces = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut workspaces = crate::lock(&self.0);
         match troubles.is_empty() {
             true => workspaces.remove(&context.workspace),
             false => workspaces.insert(context.workspace.clone(), troubles),
@@ -101,6 +101,6 @@ impl ServerTroubles {
 
     /// Each with its session.
     pub fn all(&self) -> Vec<(String, Finding)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).values().flatten().cloned().collect()
+        crate::lock(&self.0).values().flatten().cloned().collect()
     }
 }

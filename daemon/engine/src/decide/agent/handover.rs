@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use super::{Decider, Link, Run};
-use crate::agent::{AgentEffect, Parked};
+use crate::agent::{AgentEffect, Order, Parked};
 use crate::{ClearReason, Effect, Event};
 
 impl Decider<'_> {
@@ -15,7 +15,7 @@ impl Decider<'_> {
             return self.suspend();
         }
         (self.session.in_flight.suspending, self.run().parking) = (true, true);
-        self.effect(Effect::Agent(AgentEffect::Park));
+        self.order(Order::Park);
     }
 
     pub(super) fn agent_parked(&mut self, state: Option<Value>) {

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Decider;
-use crate::agent::{AgentEffect, Report, Resume};
+use crate::agent::{AgentEffect, Order, Report, Resume};
 use crate::{ActionId, Assessment, ClearReason, Effect, Event, Reason};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,6 +59,10 @@ impl Decider<'_> {
         self.session.in_flight.agent.link
     }
 
+    fn order(&mut self, order: Order) {
+        self.effect(Effect::Agent(AgentEffect::Order(order)));
+    }
+
     pub(super) fn drive_agent(&mut self) {
         match self.link() {
             Link::Down => self.start_agent(),
@@ -96,7 +100,7 @@ impl Decider<'_> {
                 self.run().link = Link::Stopping(reason);
                 self.session.in_flight.sweep = true;
                 self.void_requests(reason);
-                self.effect(Effect::Agent(AgentEffect::Stop));
+                self.order(Order::Stop);
             }
             Link::Down | Link::Idle => self.close_agent_calls(reason, &[]),
             Link::Stopping(_) => {}
@@ -118,7 +122,7 @@ impl Decider<'_> {
                 self.emit(Event::ModelReplied(Arc::new(reply)));
             }
             Report::Planned(steps) => self.emit(Event::PlanUpdated { steps }),
-            Report::Remarked(text) => self.emit(Event::Notice { topic: "agent".into(), text, to_model: false }),
+
             Report::Called { action, tool, assessment, asks } => self.agent_called(action, tool, assessment, asks),
             Report::Finished { action, result } => {
                 self.run().asking.remove(&action);
@@ -127,7 +131,8 @@ impl Decider<'_> {
                 }
             }
             Report::Answered if link == Link::Prompted => self.agent_answered(),
-            Report::Answered => {}
+            Report::Limited(problem) if link == Link::Prompted => self.agent_limited(problem),
+            Report::Answered | Report::Limited(_) => {}
             Report::Parked(state) => self.agent_parked(state),
             Report::Failed(problem) => {
                 (self.run().link, self.session.in_flight.sweep) = (Link::Down, true);
@@ -154,7 +159,7 @@ impl Decider<'_> {
         let known = self.session.agent.conversation.as_ref();
         if self.session.agent.briefed && known.is_some_and(|known| *known != conversation) {
             let text = "The agent could not resume its conversation, so it gets a summary.".to_owned();
-            self.emit(Event::Notice { topic: "agent".into(), text, to_model: false });
+            self.tell_user("agent", text);
         }
         self.emit(Event::AgentStarted { conversation, mode });
         if self.link() == Link::Starting {

@@ -4,9 +4,9 @@ use grinta_policy::Decision;
 
 use super::{Decider, Link};
 use crate::action::{Cover, Stage};
-use crate::agent::AgentEffect;
+use crate::agent::Order;
 use crate::event::Occasion;
-use crate::{ActionId, Assessment, CallResult, CallStatus, ClearReason, Effect, Event};
+use crate::{ActionId, Assessment, CallResult, CallStatus, ClearReason, Event};
 
 impl Decider<'_> {
     pub(super) fn agent_called(&mut self, action: ActionId, tool: String, assessment: Assessment, asks: bool) {
@@ -57,7 +57,7 @@ impl Decider<'_> {
 
     fn permit(&mut self, action: ActionId, allow: bool) {
         self.run().asking.remove(&action);
-        self.effect(Effect::Agent(AgentEffect::Permit { action, allow }));
+        self.order(Order::Permit { action, allow });
     }
 
     /// Neither protocol can carry a reason with a no.

@@ -1,9 +1,10 @@
 //! What an agent is told. It reads nothing during a prompt, so messages wait for the next one.
 
 use super::{Decider, Link};
-use crate::agent::AgentEffect;
-use crate::event::TurnOutcome;
-use crate::{Effect, State};
+use crate::agent::Order;
+use crate::conversation::OWN_WORDS;
+use crate::event::{Problem, TurnOutcome};
+use crate::{Reason, State};
 
 /// Refusals get this many prompts of their own in a turn. After that, the turn ends when the agent stops.
 const FOLLOW_UPS: u32 = 3;
@@ -34,11 +35,11 @@ impl Decider<'_> {
     pub(super) fn prompt_agent(&mut self) {
         let (session, fresh) = (&*self.session, self.session.in_flight.agent.fresh);
         let memory = &session.agent;
-        let has_request = session.queue.iter().any(|queued| queued.from_user);
+        let has_request = session.has_user_message();
         let restarted = fresh && (memory.prompted || !has_request && !session.prompt().is_empty());
         let summary = (fresh && !memory.briefed).then(|| session.summarize()).flatten();
         let repeated = memory.unanswered.iter().filter(|_| restarted && summary.is_none());
-        let repeated = repeated.map(|text| format!("[Grinta] This message may not have reached you:\n{text}"));
+        let repeated = repeated.map(|text| format!("{OWN_WORDS}This message may not have reached you:\n{text}"));
         let mut parts: Vec<String> = summary.iter().cloned().chain(repeated).collect();
 
         let mut news: Vec<&str> = restarted.then_some(RESTARTED).into_iter().collect();
@@ -60,7 +61,7 @@ impl Decider<'_> {
         self.deliver_messages();
         let run = self.run();
         (run.link, run.fresh) = (Link::Prompted, false);
-        self.effect(Effect::Agent(AgentEffect::Prompt(parts.join("\n\n"))));
+        self.order(Order::Prompt(parts.join("\n\n")));
     }
 
     pub(super) fn explain_refusal(&mut self, explanation: String, has_users_words: bool) {
@@ -72,6 +73,13 @@ impl Decider<'_> {
         }
     }
 
+    pub(super) fn agent_limited(&mut self, problem: Problem) {
+        self.run().link = Link::Idle;
+        if !self.session.has_user_message() {
+            self.end(TurnOutcome::Limited, Some(Reason::AgentLimit), Some(problem));
+        }
+    }
+
     pub(super) fn agent_answered(&mut self) {
         self.run().link = Link::Idle;
         let refusals = &mut self.run().refusals;
@@ -80,7 +88,7 @@ impl Decider<'_> {
             refusals.follow_ups += 1;
             let text = last.into_iter().chain([GO_ON_WITHOUT.to_owned()]).collect::<Vec<_>>().join(" ");
             self.tell_model("refusal", text);
-        } else if !self.session.queue.iter().any(|queued| queued.from_user) {
+        } else if !self.session.has_user_message() {
             self.end(TurnOutcome::Finished, None, None);
         }
     }

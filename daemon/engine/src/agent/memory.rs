@@ -1,14 +1,11 @@
-//! What a session knows of a third-party agent, and what the two say to each other.
+//! What a session knows of its agent's conversation, so that a new process can be told what the last one missed.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use crate::conversation::{Message, Reply};
-use crate::event::{PlanStep, Problem, Runner};
-use crate::{ActionId, Assessment, CallResult, CallStatus, Event, Session};
+use super::Parked;
+use crate::conversation::{Message, OWN_WORDS};
+use crate::{ActionId, CallStatus, Event, Session};
 
 /// A longer command is cut where the agent is reminded of it.
 const TITLE_CHARS: usize = 300;
@@ -18,93 +15,6 @@ const CUT_CALLS: usize = 32;
 const SUMMARY_CHARS: usize = 48_000;
 /// Each entry of a summary is cut to this, except the user's last message.
 const ENTRY_CHARS: usize = 4_000;
-
-/// What an agent's driver says. Its text is masked already.
-#[derive(Clone, Debug)]
-pub enum Report {
-    /// The conversation is open and takes prompts, or has changed its mode.
-    Started {
-        conversation: String,
-        mode: Option<String>,
-    },
-    Said(Reply),
-    Planned(Vec<PlanStep>),
-    /// For the user alone.
-    Remarked(String),
-    /// If it `asks`, the agent waits for [`AgentEffect::Permit`]; it may ask about one call more than once.
-    /// Otherwise the call is running already.
-    Called {
-        action: ActionId,
-        tool: String,
-        assessment: Assessment,
-        asks: bool,
-    },
-    Finished {
-        action: ActionId,
-        result: CallResult,
-    },
-    /// The prompt is over, and each of its calls has finished.
-    Answered,
-    /// The answer to [`AgentEffect::Park`]: the driver's state, with which its run is over. With none, it goes on.
-    Parked(Option<Value>),
-    /// The run is over, and another would end in the same way.
-    Failed(Problem),
-    /// The run is over, by a death or by [`AgentEffect::Stop`]. With the output of the open calls.
-    Gone {
-        runner: Runner,
-        detail: String,
-        output: Vec<(ActionId, String)>,
-    },
-}
-
-/// What an agent's driver is to do. It answers with [`crate::Input::Agent`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum AgentEffect {
-    Start {
-        run: u64,
-        resume: Resume,
-    },
-    Prompt(String),
-    Permit {
-        action: ActionId,
-        allow: bool,
-    },
-    Stop,
-    /// Let go of the process, and leave it running for the next daemon.
-    Park,
-    /// Take up a process from the state that it was parked with.
-    Adopt {
-        run: u64,
-        state: Value,
-    },
-}
-
-impl AgentEffect {
-    /// Whether it only ends this daemon's part in the work.
-    pub(crate) fn winds_down(&self) -> bool {
-        matches!(self, Self::Stop | Self::Park)
-    }
-}
-
-/// An agent that runs with no daemon attached.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Parked {
-    /// It has not ended its prompt.
-    pub prompted: bool,
-    /// The driver's own, and masked. The engine never looks inside.
-    pub state: Value,
-}
-
-/// Where a new run of an agent takes up from.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Resume {
-    /// The agent's own id for its conversation.
-    pub conversation: Option<String>,
-    pub mode: Option<String>,
-    /// The driver numbers the calls, from here on.
-    pub first_action: ActionId,
-    pub spent_micros: u64,
-}
 
 /// What the agent has been told, and what it has yet to hear. It is a function of the journal.
 ///
@@ -138,7 +48,7 @@ impl Memory {
 impl Session {
     /// Sees each event of an agent's session before the rest of [`Session::apply`] does.
     pub(crate) fn remember(&mut self, event: &Event) {
-        let between_turns = !self.in_turn() || self.is_ending();
+        let between_turns = !self.turn_goes_on();
         let memory = &mut self.agent;
         match event {
             Event::AgentStarted { conversation, mode } => {
@@ -195,10 +105,10 @@ impl Session {
         let (mut entries, mut room, mut seen_user) = (Vec::new(), SUMMARY_CHARS, false);
         let messages = self.window.messages();
         let task =
-            messages.iter().position(|message| matches!(message, Message::User(text) if !text.starts_with("[Grinta]")));
+            messages.iter().position(|message| matches!(message, Message::User(text) if !text.starts_with(OWN_WORDS)));
         for (position, message) in messages.iter().enumerate().rev() {
             let entry = match message {
-                Message::User(text) if text.starts_with("[Grinta]") => continue,
+                Message::User(text) if text.starts_with(OWN_WORDS) => continue,
                 Message::User(text) if !seen_user => {
                     seen_user = true;
                     entries.push(format!("User: {text}"));
@@ -219,8 +129,8 @@ impl Session {
             }
         }
         entries.reverse();
-        let opening = "[Grinta] You may not have the earlier part of this session, so here is a record of it.";
-        (!entries.is_empty()).then(|| format!("{opening}\n<record>\n{}\n</record>", entries.join("\n")))
+        let opening = "You may not have the earlier part of this session, so here is a record of it.";
+        (!entries.is_empty()).then(|| format!("{OWN_WORDS}{opening}\n<record>\n{}\n</record>", entries.join("\n")))
     }
 }
 
