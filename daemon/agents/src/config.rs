@@ -44,8 +44,7 @@ struct Preset {
     protocol: Protocol,
     /// The mode in which it asks before it acts.
     mode: Option<&'static str>,
-    /// Set unless the session's environment has them.
-    variables: &'static [(&'static str, &'static str)],
+
     package: &'static str,
     login: &'static str,
 }
@@ -56,7 +55,6 @@ const PRESETS: &[Preset] = &[
         command: &["claude-agent-acp"],
         protocol: Protocol::Acp,
         mode: Some("default"),
-        variables: &[],
         package: "@agentclientprotocol/claude-agent-acp",
         login: "claude /login",
     },
@@ -65,7 +63,6 @@ const PRESETS: &[Preset] = &[
         command: &["codex", "app-server"],
         protocol: Protocol::Codex,
         mode: None,
-        variables: &[],
         package: "@openai/codex",
         login: "codex login",
     },
@@ -74,7 +71,6 @@ const PRESETS: &[Preset] = &[
         command: &["gemini", "--acp", "--approval-mode", "default"],
         protocol: Protocol::Acp,
         mode: None,
-        variables: &[],
         package: "@google/gemini-cli",
         login: "gemini",
     },
@@ -83,7 +79,6 @@ const PRESETS: &[Preset] = &[
         command: &["opencode", "acp"],
         protocol: Protocol::Acp,
         mode: None,
-        variables: &[("OPENCODE_PERMISSION", r#"{"bash":{"*":"ask"},"edit":{"*":"ask"}}"#)],
         package: "opencode-ai",
         login: "opencode auth login",
     },
@@ -157,10 +152,6 @@ impl Launch {
 
     pub(crate) fn login_command(&self) -> Option<&'static str> {
         preset(&self.name).map(|preset| preset.login)
-    }
-
-    pub(crate) fn variables(&self) -> &'static [(&'static str, &'static str)] {
-        preset(&self.name).map_or(&[], |preset| preset.variables)
     }
 }
 

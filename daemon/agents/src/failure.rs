@@ -6,7 +6,7 @@ use runner_core::{Exit, SpawnError};
 
 use crate::config::{Launch, Protocol};
 use crate::lines::LINE_BYTES;
-use crate::text;
+use crate::{opencode, text};
 
 /// How much of a line that makes no sense is quoted.
 const QUOTED_BYTES: usize = 200;
@@ -22,6 +22,8 @@ pub(crate) enum Failure {
     /// During the handshake, by itself.
     Exited(Exit),
     Silent,
+    /// OpenCode did not say what its user has denied.
+    Permissions,
     Noise(String),
     Oversized,
     /// With the agent's own words on how to log in.
@@ -60,6 +62,13 @@ impl Failure {
             Self::Silent => (
                 format!("did not finish its handshake within {} s", launch.start_timeout_seconds),
                 format!("check that `{command}` speaks {protocol}, or raise agents.{name}.start_timeout_seconds"),
+            ),
+            Self::Permissions => (
+                "did not tell its permission rules".to_owned(),
+                format!(
+                    "see what `opencode debug config` says in the workspace, or set {} yourself",
+                    opencode::VARIABLE
+                ),
             ),
             Self::Noise(line) => (
                 format!("wrote something other than {protocol} to stdout: {:?}", {

@@ -16,6 +16,7 @@ mod dialect;
 mod failure;
 mod intent;
 mod lines;
+mod opencode;
 mod rpc;
 mod services;
 mod text;

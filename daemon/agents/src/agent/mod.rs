@@ -24,6 +24,7 @@ use crate::dialect::AnyDialect;
 use crate::failure::{Failure, last_words};
 use crate::intent::Intent;
 use crate::lines::{Lines, Writer};
+use crate::opencode;
 use crate::services::{self, Service, Terminals, Unsupervised};
 use crate::transcript::{Phase, Step, Transcript};
 
@@ -120,14 +121,17 @@ impl Agent {
     /// # Errors
     /// The report that ends the run.
     pub async fn start(host: Host, launch: Launch, resume: &Resume) -> Result<Self, Box<Report>> {
-        let mut spawn = host.spawn(LABEL, &launch.command, Io::Protocol);
-        let unset = launch.variables().iter().filter(|(name, _)| !host.env.iter().any(|(set, _)| set == name));
-        spawn.env.extend(unset.map(|(name, value)| (name.into(), value.into())));
-        let lineage = host.supervisor.spawn(spawn).await.map_err(|error| match error {
-            SpawnError::KeeperLost | SpawnError::Closed => {
+        let spawned = async {
+            let mut spawn = host.spawn(LABEL, &launch.command, Io::Protocol);
+            let permissions = opencode::permissions(&host, &launch).await?;
+            spawn.env.extend(permissions.map(|rules| (opencode::VARIABLE.into(), rules.into())));
+            host.supervisor.spawn(spawn).await.map_err(Failure::Spawn)
+        };
+        let lineage = spawned.await.map_err(|failure| match failure {
+            Failure::Spawn(error @ (SpawnError::KeeperLost | SpawnError::Closed)) => {
                 Report::Gone { runner: Runner::Keeper, detail: error.to_string(), output: Vec::new() }
             }
-            error => Report::Failed(Failure::Spawn(error).explain(&launch, &[], &host.masker)),
+            failure => Report::Failed(failure.explain(&launch, &[], &host.masker)),
         })?;
         let mut dialect = AnyDialect::new(&launch, &host.workspace, resume);
         let mut transcript = Transcript::new(host.masker.clone(), resume.first_action);

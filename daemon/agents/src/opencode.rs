@@ -1,0 +1,97 @@
+//! Making OpenCode ask before it runs a command or edits a file, while what its user has denied stays denied.
+//!
+//! Its last matching rule wins, and those of `OPENCODE_PERMISSION` come last. So that variable must repeat the user's
+//! rules, and only OpenCode knows all the places that they come from.
+
+use std::time::Duration;
+
+use runner_core::{Event, Exit, Io, SpawnError};
+use serde_json::{Map, Value, json};
+use tokio::io::AsyncReadExt;
+use tokio::time::timeout;
+
+use crate::agent::Host;
+use crate::config::Launch;
+use crate::failure::Failure;
+
+pub(crate) const VARIABLE: &str = "OPENCODE_PERMISSION";
+/// A slower or a larger answer fails the turn.
+const ANSWER_WAIT: Duration = Duration::from_secs(60);
+const CONFIG_BYTES: u64 = 32 << 20;
+/// OpenCode exits without waiting for a full pipe, so it writes to a file, which has no name by then.
+const THROUGH_A_FILE: &str = r#"command -v "$1" >/dev/null || exit 127
+file=$(mktemp) && exec 3>"$file" 4<"$file" && rm "$file" && "$@" debug config </dev/null >&3 && cat <&4"#;
+const NOT_FOUND: i32 = 127;
+
+/// The value for [`VARIABLE`], unless this is another agent or the user has set one.
+pub(crate) async fn permissions(host: &Host, launch: &Launch) -> Result<Option<String>, Failure> {
+    if launch.name != "opencode" || host.env.iter().any(|(name, _)| name == VARIABLE) {
+        return Ok(None);
+    }
+    let subcommand = launch.command.iter().rposition(|word| word == "acp").ok_or(Failure::Permissions)?;
+    let argv = [&["/bin/sh", "-c", THROUGH_A_FILE, "sh"].map(String::from), &launch.command[..subcommand]].concat();
+    let mut lineage =
+        host.supervisor.spawn(host.spawn("agent config", &argv, Io::Protocol)).await.map_err(Failure::Spawn)?;
+    // The config can hold keys, so the keeper is to hold none of it for a later daemon.
+    lineage.acknowledge();
+    let mut config = Vec::new();
+    let answer = async {
+        let _ = lineage.stdout().take(CONFIG_BYTES).read_to_end(&mut config).await;
+        lineage.next().await
+    };
+    let end = timeout(ANSWER_WAIT, answer).await;
+    lineage.stop(Duration::ZERO).await.map_err(|_| Failure::Spawn(SpawnError::KeeperLost))?;
+    match end {
+        Ok(Some(Event::Exited(Exit::Code(NOT_FOUND)))) => {
+            return Err(Failure::Spawn(SpawnError::NotFound { program: launch.command[0].clone() }));
+        }
+        Ok(Some(Event::KeeperLost)) => return Err(Failure::Spawn(SpawnError::KeeperLost)),
+        _ => {}
+    }
+    let config: Value = serde_json::from_slice(&config).map_err(|_| Failure::Permissions)?;
+    Ok(Some(asking(&config["permission"]).to_string()))
+}
+
+/// Under a tool's own name the rules would be merged into the user's, and keep that order. A wildcard is a new key.
+fn asking(permission: &Value) -> Value {
+    json!({"bas?": rules_for("bash", permission), "edi?": rules_for("edit", permission)})
+}
+
+fn rules_for(tool: &str, permission: &Value) -> Map<String, Value> {
+    let names_tool = |key: &str| key.strip_suffix('*').map_or(key == tool, |prefix| tool.starts_with(prefix));
+    let mut rules = Map::from_iter([("*".to_owned(), json!("ask"))]);
+    for (pattern, action) in
+        entries(permission).filter(|(key, _)| names_tool(key)).flat_map(|(_, rules)| entries(rules))
+    {
+        rules.shift_remove(pattern);
+        rules.insert(pattern.to_owned(), json!(if action == "deny" { "deny" } else { "ask" }));
+    }
+    rules
+}
+
+/// A bare action stands for `{"*": action}`.
+fn entries(rules: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let table = rules.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value));
+    table.chain(rules.is_string().then_some(("*", rules)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(permission: Value, bash: &str) {
+        assert_eq!(asking(&permission)["bas?"].to_string(), bash);
+    }
+
+    #[test]
+    fn denials_keep_their_place_and_all_else_is_asked() {
+        check(Value::Null, r#"{"*":"ask"}"#);
+        check(json!("deny"), r#"{"*":"deny"}"#);
+        check(json!({"*": "deny", "edit": "allow"}), r#"{"*":"deny"}"#);
+        check(json!({"*": "deny", "bash": "allow"}), r#"{"*":"ask"}"#);
+        check(json!({"bash": {"rm *": "deny"}}), r#"{"*":"ask","rm *":"deny"}"#);
+        check(json!({"bash": {"*": "deny", "ls": "allow"}}), r#"{"*":"deny","ls":"ask"}"#);
+        check(json!({"bash": {"ls": "allow"}, "*": "deny"}), r#"{"ls":"ask","*":"deny"}"#);
+    }
+}
