@@ -162,3 +162,16 @@ fn any_bytes_reach_the_model_as_text() {
     assert!(invalid.contains("a\u{fffd}b") && invalid.contains('c'), "{invalid}");
     assert!(split.contains("x日y"), "{split}");
 }
+
+#[test]
+fn the_limit_on_jobs_holds_however_they_are_started() {
+    let world = world!();
+    let calls: [Value; 66] = std::array::from_fn(|index| match index {
+        ..64 => json!({"command": "sleep 300 &"}),
+        64 => json!({"command": "sleep 300 & echo $! >pid"}),
+        _ => json!({"command": "test ! -e /proc/$(cat pid)/exe"}),
+    });
+    let [.., last_job, too_many, check] = results(&world, calls);
+    assert!(last_job.contains("as job 64") && too_many.contains("was stopped: 64 jobs"), "{last_job}\n{too_many}");
+    assert_eq!(check, "[exit code 0]");
+}

@@ -59,6 +59,10 @@ impl<const LIMIT: usize> Backlog<LIMIT> {
         excess
     }
 
+    pub fn drop_unfinished_line(&mut self) {
+        self.bytes.truncate(self.bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1));
+    }
+
     pub fn size(&self) -> usize {
         self.bytes.len()
     }

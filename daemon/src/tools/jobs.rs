@@ -13,7 +13,7 @@ use super::capture::Capture;
 use crate::lock;
 use crate::session::Context;
 
-/// With this many running, `background` is refused.
+/// With this many running, `background` is refused, and what another command leaves running is stopped.
 const RUNNING_JOBS: usize = 64;
 /// The output of older ended jobs is forgotten.
 const ENDED_JOBS: usize = 32;

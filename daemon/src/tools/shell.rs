@@ -107,6 +107,12 @@ async fn attend(call: &Call, command: &str, background: bool, mut tree: Lineage)
     };
     if !background {
         context.let_sandbox_close(&tree).await;
+        if let (false, Err(full)) = (tree.is_empty(), context.jobs.check_room())
+            && context.stop(&tree).await
+        {
+            result.output = format!("{}\nWhat it left running was stopped: {full}", result.output).into();
+            return result;
+        }
     }
     if background || !tree.is_empty() {
         let what = if background { "It is" } else { "\nIt left processes" };

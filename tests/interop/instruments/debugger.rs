@@ -123,3 +123,19 @@ fn debugpy_stops_at_an_exception_pauses_and_is_gone_after_a_crash() {
 fn gdb_stops_at_a_signal_pauses_and_is_gone_after_a_crash() {
     faults_pauses_and_crashes(native, "signal", "gdb");
 }
+
+#[test]
+fn gdb_gives_all_the_output_before_a_stop_and_an_exit_even_with_no_newline() {
+    let world = world!();
+    put_on_path(&world, NATIVE);
+    let source = r#"#include <stdio.h>
+        int main(void) { for (int i = 0; i < 2000; i++) printf("line %d\n", i); fflush(stdout);
+            printf("no newline"); }"#;
+    world.write("main.c", source);
+    world.sh("cc -g -O0 -o main main.c").ok();
+    let puppet = Puppet::start(&world, []);
+    let breakpoints = json!([{"path": "main.c", "line": 3}]);
+    let start = json!({"action": "start", "program": "main", "adapter": "gdb", "breakpoints": breakpoints});
+    puppet.ok("debugger", start).has("line 1999").lacks("grinta:");
+    act(&puppet, "continue").has("exited with code 0").has("no newline").lacks("grinta:");
+}

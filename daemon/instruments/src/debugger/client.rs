@@ -1,6 +1,7 @@
 //! The Debug Adapter Protocol's requests and events.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use grinta_policy::Masker;
 use serde_json::{Value, json};
@@ -14,6 +15,10 @@ use crate::{Error, Launched, Process, lock};
 const OUTPUT_BACKLOG_BYTES: usize = 64 << 10;
 /// A result gives the end of anything longer.
 const OUTPUT_BYTES: usize = 6000;
+/// Ends a line of output that is not the program's.
+const MARK: &str = "[grinta: end of output]";
+/// GDB's reader dies of output that is not UTF-8. After this long the mark is taken to be lost.
+const MARK_WAIT: Duration = Duration::from_secs(10);
 
 pub(super) struct Client {
     pub process: Arc<dyn Process>,
@@ -29,6 +34,8 @@ pub(super) struct State {
     pub stop: Option<Stop>,
     pub exit_code: Option<i64>,
     pub terminated: bool,
+    /// GDB has yet to pass on the last [`MARK`].
+    awaits_mark: bool,
 }
 
 #[derive(Clone)]
@@ -74,6 +81,22 @@ impl Client {
             _ = async { states.wait_for(&reached).await.is_ok() } => Ok(()),
             error = self.channel.broken() => if reached(&self.state()) { Ok(()) } else { Err(lost(error)) },
         }
+    }
+
+    /// Waits for all that a stopped or ended program has written. GDB reads that from a pipe, in a thread of its own and
+    /// a line at a time, so it can come after the stop, and an unfinished line never does. GDB's own stdout is the same
+    /// pipe, and a mark written there comes out behind the rest.
+    pub async fn drain_gdb_output(&self) {
+        if self.state().awaits_mark {
+            return;
+        }
+        self.state.send_modify(|state| state.awaits_mark = true);
+        let expression = format!("python __import__('os').write(1, b'{MARK}\\n')");
+        let drained = async {
+            self.request("evaluate", json!({"expression": expression, "context": "repl"})).await?;
+            self.until(|state| !state.awaits_mark).await
+        };
+        let _ = tokio::time::timeout(MARK_WAIT, drained).await;
     }
 
     pub fn is_broken(&self) -> bool {
@@ -125,7 +148,12 @@ fn route(message: Value, state: &watch::Sender<State>, output: &Mutex<Backlog<OU
         ("event", "exited") => state.send_modify(|state| state.exit_code = body["exitCode"].as_i64()),
         ("event", "terminated") => state.send_modify(|state| state.terminated = true),
         ("event", "output") if body["category"] != "telemetry" => {
-            lock(output).push(&body["output"].as_str().unwrap_or_default().replace("\r\n", "\n"));
+            let text = body["output"].as_str().unwrap_or_default();
+            let before_mark = text.strip_suffix('\n').and_then(|line| line.strip_suffix(MARK));
+            lock(output).push(&before_mark.unwrap_or(text).replace("\r\n", "\n"));
+            if before_mark.is_some() {
+                state.send_modify(|state| state.awaits_mark = false);
+            }
         }
         _ => {}
     }

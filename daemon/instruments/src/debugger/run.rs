@@ -18,8 +18,6 @@ use crate::{Error, Host, lock};
 const DISCONNECT_WAIT: Duration = Duration::from_secs(2);
 /// A pause takes hold at once, or not until a blocking call returns. An explicit time-out replaces this.
 const PAUSE_WAIT: Duration = Duration::from_secs(10);
-/// GDB's last output can follow its report of the exit, and no message marks the end of it.
-const TRAILING_OUTPUT_WAIT: Duration = Duration::from_millis(300);
 
 pub(super) struct Run {
     pub client: Client,
@@ -126,8 +124,8 @@ impl Run {
             return Ok(format!("The program is still running. {advice}"));
         };
         let state = self.client.state();
-        if state.terminated && self.dialect == Dialect::Gdb {
-            tokio::time::sleep(TRAILING_OUTPUT_WAIT).await;
+        if self.dialect == Dialect::Gdb {
+            self.client.drain_gdb_output().await;
         }
         match (state.exit_code, state.terminated) {
             (Some(code), _) => Ok(format!("The program exited with code {code}. The debug session is over.")),

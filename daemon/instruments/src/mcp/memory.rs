@@ -9,8 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{ServerConfig, Tool};
 use crate::Surroundings;
+use crate::surroundings::entries;
 
 const VERSION: u32 = 1;
+/// A list is written again whenever its server starts, so one this old is of a server that has changed or is not used.
+const UNUSED_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub(super) struct Memory {
     path: PathBuf,
@@ -46,7 +49,7 @@ impl Memory {
 
     pub fn recall(&self) -> Option<Recollection> {
         let stored: Stored = serde_json::from_slice(&std::fs::read(&self.path).ok()?).ok()?;
-        let age = self.path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or(Duration::MAX);
+        let age = age(&self.path)?;
         (stored.version == VERSION).then_some(Recollection { tools: stored.tools, age })
     }
 
@@ -64,4 +67,18 @@ impl Memory {
             tracing::warn!("MCP: cannot keep a tool list in {}: {error}", self.path.display());
         }
     }
+}
+
+/// Deletes the servers' lists that have gone out of use.
+pub(super) async fn prune(directory: PathBuf) {
+    let prune = move || {
+        for unused in entries(&directory).filter(|path| age(path).is_some_and(|age| age > UNUSED_AGE)) {
+            let _ = std::fs::remove_file(unused);
+        }
+    };
+    let _ = tokio::task::spawn_blocking(prune).await;
+}
+
+fn age(path: &Path) -> Option<Duration> {
+    Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or(Duration::MAX))
 }

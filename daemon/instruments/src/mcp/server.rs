@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::connection::{Connection, Fault};
-use super::memory::{Memory, Recollection};
+use super::memory::{self, Memory, Recollection};
 use super::{ServerConfig, Tool};
 use crate::{Error, Host, lock};
 
@@ -119,6 +119,7 @@ impl Server {
         let connection =
             Connection::open(host, &self.name, &self.config).await.map_err(|error| self.fail(host, error))?;
         tracing::info!("MCP: {} has {} tools", self.name, connection.tools.len());
+        memory::prune(self.lists.clone()).await;
         self.memory(host).store(Some(&connection.tools)).await;
         *lock(&self.status) = Status::Running;
         Ok(slot.insert(Arc::new(connection)).clone())

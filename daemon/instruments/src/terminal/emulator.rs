@@ -6,6 +6,7 @@ use grinta_policy::Masker;
 use vt100::capture::{BasicFormattedCaptureState, RowContents, basic_formatted_to_plain};
 use vt100::{Callbacks, Parser, Screen};
 
+use super::gaps::GAP;
 use crate::Size;
 use crate::text::{self, Backlog};
 
@@ -39,8 +40,11 @@ impl Emulator {
 
     /// Returns what the terminal says in reply.
     pub fn feed(&mut self, output: &[u8]) -> String {
-        for piece in output.split_inclusive(|&byte| byte == b'J') {
+        for piece in output.split_inclusive(|&byte| byte == b'J' || byte == GAP) {
             self.parser.process(piece);
+            if piece.ends_with(&[GAP]) {
+                self.erase_line();
+            }
             if CLEARS.iter().any(|clear| piece.ends_with(clear)) && !self.screen().alternate_screen() {
                 // What is drawn next is new, even if it is the same text in the same place.
                 let scrolled = self.parser.callbacks_mut().history.size();
@@ -48,6 +52,16 @@ impl Emulator {
             }
         }
         std::mem::take(&mut self.parser.callbacks_mut().answers)
+    }
+
+    /// Erases the cursor's line, with the rows from which it wrapped, even those that have scrolled off.
+    fn erase_line(&mut self) {
+        let row = self.screen().cursor_position().0;
+        let above = (0..row).rev().take_while(|&row| self.screen().row_wrapped(row)).count();
+        self.parser.process(format!("\r\x1b[2K{}", "\x1b[A\x1b[2K".repeat(above)).as_bytes());
+        if above == usize::from(row) && !self.screen().alternate_screen() {
+            self.parser.callbacks_mut().history.drop_unfinished_line();
+        }
     }
 
     pub fn resize(&mut self, size: Size) {

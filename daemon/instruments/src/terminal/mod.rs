@@ -1,6 +1,7 @@
 //! Interactive programs in PTYs, read through a terminal emulator.
 
 mod emulator;
+mod gaps;
 mod keys;
 mod line;
 mod pane;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+pub use gaps::Gaps;
 use pane::{Pane, Waited};
 pub use request::{Action, Mode, Request};
 use request::{DEFAULT_SIZE, Until};

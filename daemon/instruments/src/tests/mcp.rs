@@ -92,6 +92,19 @@ async fn a_known_server_starts_only_when_it_is_called() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn lists_that_have_gone_out_of_use_are_deleted() {
+    let host = host();
+    for days in [29, 31] {
+        let name = format!("lists/{days}.json");
+        host.write(&name, "");
+        let written = std::time::SystemTime::now() - Duration::from_secs(days * 24 * 3600);
+        std::fs::File::open(host.path(&name)).unwrap().set_modified(written).unwrap();
+    }
+    conversation(&host, "1", &["good"]).await;
+    assert!(host.path("lists/29.json").exists() && !host.path("lists/31.json").exists());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_slow_server_is_waited_for_once_and_joins_no_conversation_late() {
     let (host, began) = (host(), Instant::now());
     let (first, names) = conversation(&host, "1", &["broken", "endless", "good", "slow"]).await;

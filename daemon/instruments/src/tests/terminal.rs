@@ -6,8 +6,8 @@ use tokio::io::AsyncReadExt;
 
 use super::host::{FakeHost, Peer};
 use super::{SECRET, assert_has, parse};
-use crate::Error;
-use crate::terminal::Terminals;
+use crate::terminal::{Gaps, Terminals};
+use crate::{Error, Host};
 
 struct Rig(Arc<FakeHost>, Terminals);
 
@@ -100,6 +100,20 @@ async fn secrets_are_masked_across_wraps_colours_and_reads() {
     assert_eq!(rig.call(json!({"action": "read", "mode": "screen"})).await, "k=[masked:KEY]");
     let rest = rig.enter().await + &rig.enter().await + &rig.call(json!({"action": "read", "mode": "screen"})).await;
     assert!(!rest.contains("MIIE") && !rest.contains("8cKj"), "{rest}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_half_of_a_secret_that_a_gap_cuts_is_shown() {
+    // In a terminal of 20 by 2, the longer front halves wrap, and the longest scroll off.
+    for (padding, cut) in [0, 15, 35].into_iter().flat_map(|padding| (1..SECRET.len()).map(move |cut| (padding, cut))) {
+        let (front, back) = SECRET.split_at(cut);
+        let mut gaps = Gaps::new(FakeHost::new(|_, _| async {}).masker());
+        let (gap, back) = (gaps.dropped(1), format!("{back} after"));
+        let back = str::from_utf8(gaps.output(back.as_bytes())).unwrap();
+        let rig = Rig::printing(&[&format!("before\n{}{front}{gap}{back}", "=".repeat(padding))]);
+        let text = rig.call(json!({"action": "open", "rows": 2, "columns": 20})).await;
+        assert_eq!(text, "before\n[at least 1 bytes lost]\n after", "{padding} {cut}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use grinta_engine::{ActionId, Input};
+use grinta_instruments::terminal::Gaps;
 use grinta_instruments::{Error, Foreground, Launched, Process, Size};
 use grinta_policy::Masker;
 use runner_core::{Control, Event, Exit, Io, Lineage, STDERR_BYTES};
@@ -59,19 +60,11 @@ pub(super) fn adopt(context: &Arc<Context>, mut tree: Lineage, job: Option<Actio
 }
 
 async fn until_exit(tree: &mut Lineage, mut screen: DuplexStream, masker: Masker) {
-    let mut after_gap = false;
+    let mut gaps = Gaps::new(masker);
     loop {
         let _ = match tree.next().await {
-            Some(Event::Output(bytes)) if std::mem::take(&mut after_gap) => {
-                screen.write_all(masker.stream().bridge(&bytes).1).await
-            }
-            Some(Event::Output(bytes)) => screen.write_all(&bytes).await,
-            // CAN ends an escape sequence that the gap cut short. Half a secret is not recognised, so the row before
-            // the gap is erased, and the word after it is left out.
-            Some(Event::Dropped(count)) => {
-                after_gap = true;
-                screen.write_all(format!("\x18\r\x1b[2K[at least {count} bytes lost]\r\n").as_bytes()).await
-            }
+            Some(Event::Output(bytes)) => screen.write_all(gaps.output(&bytes)).await,
+            Some(Event::Dropped(count)) => screen.write_all(gaps.dropped(count).as_bytes()).await,
             Some(Event::Exited(_) | Event::Empty(_) | Event::KeeperLost) | None => return,
         };
     }
