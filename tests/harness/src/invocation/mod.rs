@@ -1,16 +1,18 @@
-//! Running a program inside a world, and judging what it printed.
+//! Starting a program inside a world.
+
+mod output;
+mod running;
 
 use std::ffi::{OsStr, OsString};
-use std::fmt;
 use std::fs::{self, File};
-use std::ops::Deref;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
-use crate::wait::poll;
+pub use self::output::Output;
+pub(crate) use self::output::{exit_code, json_lines, tail};
+pub use self::running::Running;
 use crate::{Process, Terminal, World};
 
 /// A program that is about to run: in the workspace, with the world's variables and no others.
@@ -144,140 +146,4 @@ impl<'a> Invocation<'a> {
     fn title(&self) -> String {
         self.argv.iter().map(|arg| format!("{:.200}", arg.to_string_lossy())).collect::<Vec<_>>().join(" ")
     }
-}
-
-/// A program that was started. It derefs to its [`Process`], for `pid`, `signal` and `kill`.
-pub struct Running {
-    child: Child,
-    process: Option<Process>,
-    files: PathBuf,
-    title: String,
-}
-
-impl Running {
-    /// What it has printed so far.
-    pub fn stdout(&self) -> String {
-        self.printed("stdout")
-    }
-
-    pub fn stderr(&self) -> String {
-        self.printed("stderr")
-    }
-
-    /// The whole lines of JSON that it has printed so far.
-    pub fn json_lines(&self) -> Vec<Value> {
-        json_lines(&self.stdout())
-    }
-
-    #[track_caller]
-    pub fn wait_for_stdout(&mut self, text: &str) {
-        self.wait_for(&format!("{text:?} on stdout"), |running| running.stdout().contains(text).then_some(()));
-    }
-
-    #[track_caller]
-    pub fn wait_for_stderr(&mut self, text: &str) {
-        self.wait_for(&format!("{text:?} on stderr"), |running| running.stderr().contains(text).then_some(()));
-    }
-
-    /// Looks until `look` finds something. It fails at once if the program ends first.
-    #[track_caller]
-    pub fn wait_for<T>(&mut self, what: &str, mut look: impl FnMut(&Self) -> Option<T>) -> T {
-        let found = poll(|| {
-            let ended = self.child.try_wait().unwrap().is_some();
-            look(self).map(Some).or(ended.then_some(None))
-        });
-        match found.flatten() {
-            Some(found) => found,
-            None => panic!("waited in vain for {what} from {}", self.output()),
-        }
-    }
-
-    /// Waits for its end.
-    #[track_caller]
-    pub fn wait(&mut self) -> Output {
-        let ended = poll(|| self.child.try_wait().unwrap()).is_some();
-        assert!(ended, "gave up waiting for the end of {}", self.output());
-        self.output()
-    }
-
-    fn output(&mut self) -> Output {
-        let code = self.child.try_wait().unwrap().map_or(-1, exit_code);
-        Output { code, stdout: self.stdout(), stderr: self.stderr(), title: self.title.clone() }
-    }
-
-    fn printed(&self, stream: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.files.with_extension(stream)).unwrap()).into_owned()
-    }
-}
-
-impl Deref for Running {
-    type Target = Process;
-
-    #[track_caller]
-    fn deref(&self) -> &Process {
-        self.process.as_ref().unwrap_or_else(|| panic!("`{}` ended at once: {}", self.title, self.stderr()))
-    }
-}
-
-/// How a program ended. Each assertion shows all of it when it fails.
-#[derive(Clone, Debug)]
-pub struct Output {
-    /// The exit code, or 128 plus the signal that killed it.
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-    title: String,
-}
-
-impl Output {
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert!(self.code == code, "expected exit code {code} from {self}");
-        self
-    }
-
-    #[track_caller]
-    pub fn stdout_has(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "expected {text:?} on the stdout of {self}");
-        self
-    }
-
-    #[track_caller]
-    pub fn stderr_has(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "expected {text:?} on the stderr of {self}");
-        self
-    }
-
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("not JSON ({error}) from {self}"))
-    }
-
-    pub fn json_lines(&self) -> Vec<Value> {
-        json_lines(&self.stdout)
-    }
-}
-
-impl fmt::Display for Output {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { code, stdout, stderr, title } = self;
-        let state = if *code < 0 { "still running".to_owned() } else { format!("exit code {code}") };
-        write!(formatter, "`{title}` ({state})\n--- stdout\n{}\n--- stderr\n{}", tail(stdout), tail(stderr))
-    }
-}
-
-pub(crate) fn exit_code(status: ExitStatus) -> i32 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).expect("it has ended")
-}
-
-pub(crate) fn json_lines(text: &str) -> Vec<Value> {
-    let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-    whole.map(|line| serde_json::from_str(line).unwrap_or_else(|error| panic!("not JSON ({error}): {line}"))).collect()
-}
-
-/// As much of the end as a failure report can bear.
-pub(crate) fn tail(text: &str) -> String {
-    const LINES: usize = 40;
-    let lines: Vec<&str> = text.lines().collect();
-    lines[lines.len().saturating_sub(LINES)..].iter().map(|line| format!("{line:.400}")).collect::<Vec<_>>().join("\n")
 }

@@ -1,5 +1,8 @@
 //! A scratch machine for one test. When it is dropped, none of its processes or files remain.
 
+mod config;
+mod processes;
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -13,10 +16,9 @@ use grinta_proto::Endpoint;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use self::config::Config;
 use crate::invocation::tail;
-use crate::model::{ModelServer, Protocol, Reply, Request};
-use crate::wait::poll;
-use crate::{Invocation, Process, Running, Session, Signal, table, wait_for};
+use crate::{Invocation, Process, Running, Session, wait_for};
 
 /// Makes a [`World`] on the binaries that cargo built for the calling test.
 #[macro_export]
@@ -40,12 +42,6 @@ pub struct World {
     config: Mutex<Config>,
     seen: Mutex<Vec<Process>>,
     outputs: AtomicUsize,
-}
-
-#[derive(Default)]
-struct Config {
-    model: String,
-    rest: String,
 }
 
 impl World {
@@ -121,47 +117,6 @@ impl World {
     pub fn wait_for_file(&self, path: impl AsRef<Path>) {
         let path = self.path(path);
         crate::wait_until(&path.to_string_lossy(), || path.exists());
-    }
-
-    pub fn config_path(&self) -> PathBuf {
-        self.home.join(".config/grinta/config.toml")
-    }
-
-    /// Sets the user's config. What [`Self::use_model`] chose stays, and joins any `[model]` table here.
-    pub fn config(&self, toml: &str) {
-        self.change_config(|config| config.rest = toml.to_owned());
-    }
-
-    /// Starts a model server that gives these replies in order, and makes it the configured model.
-    #[must_use = "the server stops when it is dropped"]
-    pub fn script(&self, replies: impl IntoIterator<Item = Reply>) -> ModelServer {
-        self.adopt(ModelServer::start(replies))
-    }
-
-    /// Like [`Self::script`], with replies that depend on the request.
-    #[must_use = "the server stops when it is dropped"]
-    pub fn respond(&self, script: impl FnMut(&Request) -> Reply + Send + 'static) -> ModelServer {
-        self.adopt(ModelServer::respond(script))
-    }
-
-    fn adopt(&self, server: ModelServer) -> ModelServer {
-        self.use_model(Protocol::Chat.model(), &server.url());
-        server
-    }
-
-    /// Makes this the model of the user's config.
-    pub fn use_model(&self, name: &str, base_url: &str) {
-        self.change_config(|config| config.model = format!("[model]\nname = {name:?}\nbase_url = {base_url:?}\n"));
-    }
-
-    fn change_config(&self, change: impl FnOnce(&mut Config)) {
-        let mut config = self.config.lock().unwrap();
-        change(&mut config);
-        let text = match config.rest.split_once("[model]\n") {
-            Some((before, after)) if !config.model.is_empty() => format!("{before}{}{after}", config.model),
-            _ => format!("{}\n{}", config.rest, config.model),
-        };
-        self.write(self.config_path(), text);
     }
 
     /// Sets a variable for every program started from now on.
@@ -242,54 +197,6 @@ impl World {
         self.session(&wait_for("a session", || first(self.grinta(["ls"]).json())))
     }
 
-    /// Every live process that came from this world, daemons and clients too, oldest first.
-    ///
-    /// It misses only an orphan that has both cleared its environment and left the world's
-    /// directories, unless that was seen before or through [`Self::wait_for_pid`].
-    pub fn processes(&self) -> Vec<Process> {
-        let mut seen = self.seen.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        *seen = table::belonging_to(self.root(), &seen);
-        seen.clone()
-    }
-
-    /// Waits for a process whose command line is exactly this, such as `sleep 300`.
-    #[track_caller]
-    pub fn wait_for_process(&self, command: &str) -> Process {
-        wait_for(command, || self.processes().into_iter().find(|process| process.command == command))
-    }
-
-    /// Waits for a file written by `echo $$ >FILE` or `echo $! >FILE`, and returns that live process.
-    #[track_caller]
-    pub fn wait_for_pid(&self, file: impl AsRef<Path>) -> Process {
-        let path = self.path(file);
-        let read = || fs::read_to_string(&path).ok()?.strip_suffix('\n')?.parse().ok();
-        let process = Process::find(wait_for(&format!("a pid in {}", path.display()), read));
-        self.remember(process.clone());
-        process.unwrap_or_else(|| panic!("the process in {} is gone already", path.display()))
-    }
-
-    /// Asserts that nothing runs but Grinta's own programs. Keepers may still be on their way out.
-    #[track_caller]
-    pub fn assert_no_payloads(&self) {
-        let mut left = self.processes();
-        let product = [&self.grinta, &self.grintad].map(|program| program.canonicalize().unwrap());
-        left.retain(|process| {
-            fs::read_link(format!("/proc/{}/exe", process.pid)).is_ok_and(|exe| !product.contains(&exe))
-        });
-        assert!(left.is_empty(), "processes remain: {left:#?}");
-    }
-
-    /// Waits until nothing at all runs in this world.
-    #[track_caller]
-    pub fn wait_for_no_processes(&self) {
-        let empty = poll(|| self.processes().is_empty().then_some(()));
-        assert!(empty.is_some(), "processes remain: {:#?}", self.processes());
-    }
-
-    pub(crate) fn remember(&self, process: Option<Process>) {
-        self.seen.lock().unwrap().extend(process);
-    }
-
     pub(crate) fn next_output(&self) -> PathBuf {
         self.root().join("output").join(self.outputs.fetch_add(1, Ordering::Relaxed).to_string())
     }
@@ -312,14 +219,7 @@ impl Drop for World {
         if std::thread::panicking() {
             self.explain_failure();
         }
-        // One empty listing can miss a process that forked and exited while it was read.
-        let mut empty_listings = 0;
-        poll(|| {
-            let processes = self.processes();
-            processes.iter().for_each(|process| process.signal(Signal::KILL));
-            empty_listings = if processes.is_empty() { empty_listings + 1 } else { 0 };
-            (empty_listings == 2).then_some(())
-        });
+        self.kill_processes();
         if fs::remove_dir_all(self.root()).is_err() {
             // The test left a directory that it may not write to.
             let _ = std::process::Command::new("chmod").args(["-R", "u+rwx"]).arg(self.root()).status();
