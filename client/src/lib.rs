@@ -3,19 +3,19 @@
 //! It holds no state of its own, and does everything through the daemon's API.
 
 mod acp;
-pub mod commands;
-pub mod connection;
-pub mod environment;
-pub mod error;
-pub mod follow;
-pub mod input;
-pub mod options;
-pub mod output;
+mod commands;
+mod connection;
+mod environment;
+mod error;
+mod follow;
+mod input;
+mod options;
+mod output;
 mod process;
 mod story;
-pub mod text;
+mod text;
 mod tui;
-pub mod verdict;
+mod verdict;
 
 use std::process::ExitCode;
 

@@ -116,7 +116,10 @@ impl Story {
 
             Kind::CheckpointTaken(taken) => aside(DIM, format!("checkpoint {}: {}", taken.number, taken.label)),
             Kind::CheckpointFailed(failed) => said(NOTABLE, format!("! no checkpoint was taken: {}", failed.message)),
-            Kind::Rewound(rewind) => said(NOTABLE, format!("rewound to checkpoint {}", rewind.checkpoint)),
+            Kind::Rewound(rewind) => said(
+                NOTABLE,
+                format!("rewound {} to checkpoint {}", rewound(rewind.files, rewind.conversation), rewind.checkpoint),
+            ),
 
             Kind::RunnerLost(loss) => {
                 let what = match (loss.detail.as_str(), loss.runner()) {
@@ -156,6 +159,15 @@ impl Story {
             }
             Kind::TextDelta(_) | Kind::ReasoningDelta(_) | Kind::OutputDelta(_) | Kind::Progress(_) => return None,
         })
+    }
+}
+
+/// What a rewind put back.
+pub fn rewound(files: bool, conversation: bool) -> &'static str {
+    match (files, conversation) {
+        (true, false) => "the files",
+        (false, true) => "the conversation",
+        (true, true) | (false, false) => "the files and the conversation",
     }
 }
 

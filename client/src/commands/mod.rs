@@ -13,7 +13,7 @@ mod diff;
 mod doctor;
 mod drill;
 mod events;
-pub(crate) mod exec;
+pub mod exec;
 mod export;
 mod health;
 mod interrupt;
@@ -102,7 +102,7 @@ enum Command {
 }
 
 impl Cli {
-    pub(crate) async fn run(self) -> Result<Exit> {
+    pub async fn run(self) -> Result<Exit> {
         self.state_dir.as_deref().inspect(|directory| crate::output::name_state_dir_in_hints(directory));
         let endpoint = &Endpoint::locate(self.state_dir).map_err(Error::usage)?;
         let Some(command) = self.command else {

@@ -10,7 +10,7 @@ use crate::error::{Error, Exit, Result, daemon_is_gone};
 use crate::follow::{Follow, Update};
 use crate::input::Keyboard;
 use crate::output::{self, Table};
-use crate::text;
+use crate::{story, text};
 
 const CLEAR_LINE: &str = "\r\x1b[K";
 
@@ -123,16 +123,17 @@ fn describe(rewind: &RewindResponse) -> Result<()> {
 }
 
 fn conclude(session: &Session, done: &RewindResponse) -> Result<()> {
-    let (what, flag) = match (done.files, done.conversation) {
-        (true, false) => ("the files", " --files"),
-        (false, true) => ("the conversation", " --conversation"),
-        (true, true) | (false, false) => ("the files and the conversation", ""),
-    };
+    let what = story::rewound(done.files, done.conversation);
     output::line(format!("Rewound {what} to checkpoint {}.", done.checkpoint))?;
     if let Some(quarantine) = &done.quarantine {
         output::line(format!("Files that were moved aside are in {}", text::path(quarantine)))?;
     }
     if let Some(undo) = done.undo {
+        let flag = match (done.files, done.conversation) {
+            (true, false) => " --files",
+            (false, true) => " --conversation",
+            (true, true) | (false, false) => "",
+        };
         output::line(format!("To undo this: grinta rewind {} {undo}{flag}", session.id))?;
     }
     done.failed.iter().for_each(|failure| output::report(&Error::new(format!("not restored: {failure}"))));

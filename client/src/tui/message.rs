@@ -28,7 +28,6 @@ pub enum Message {
     /// A frame was drawn, and may have found something missing.
     Drawn,
     Failed(Error),
-    Said(String),
 
     Sessions(ListResponse),
     DaemonLost,
@@ -38,6 +37,8 @@ pub enum Message {
     Sent(Result<()>),
     /// The present description of the open session.
     Described(Session),
+    /// The open session has been deleted.
+    Removed,
     NewestPage(Vec<Event>),
     OlderPage(Vec<Event>),
     Followed(Update),

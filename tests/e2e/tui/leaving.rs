@@ -112,3 +112,56 @@ fn without_a_terminal_or_with_an_unknown_session_it_says_so() {
     assert_eq!(terminal.wait(), 2);
     terminal.wait_for("nothing");
 }
+
+#[test]
+fn a_session_that_is_removed_gives_way_to_a_new_one_with_the_draft() {
+    let world = world!();
+    let _model = world.script([Reply::text("fine")]);
+    let mut terminal = launch(&world);
+    enter(&terminal, "hello");
+    terminal.wait_for(IDLE);
+    terminal.send("unsent");
+    terminal.wait_for("› unsent");
+    world.latest_session().grinta("rm").args(["--force"]).ok();
+    for shown in ["was removed", "○ new · ", "› unsent"] {
+        terminal.wait_for(shown);
+    }
+    terminal.send(CTRL_D);
+    assert_eq!(terminal.wait(), 0);
+    assert!(!terminal.text().contains("grinta attach"), "{}", terminal.text());
+}
+
+#[test]
+fn ctrl_z_gives_the_terminal_to_the_shell_and_fg_takes_it_back() {
+    let world = world!();
+    let _model = world.script([]);
+    let terminal = world.program("bash").args(["--norc", "--noprofile"]).env("PS1", "ready> ").terminal(ROWS, COLUMNS);
+    terminal.wait_for("ready>");
+    enter(&terminal, &format!("'{}'", world.grinta.display()));
+    terminal.wait_for("○ new · ");
+    terminal.send("a draft\x1a");
+    terminal.wait_for("Stopped");
+    assert!(!terminal.screen().alternate_screen() && !terminal.screen().hide_cursor());
+    enter(&terminal, "fg");
+    terminal.wait_for("› a draft");
+    terminal.send(", and more");
+    terminal.wait_for("› a draft, and more");
+}
+
+#[test]
+fn an_idle_client_does_not_wake() {
+    let world = world!();
+    let _model = world.script([Reply::text("fine")]);
+    let terminal = launch(&world);
+    enter(&terminal, "hello");
+    terminal.wait_for(IDLE);
+    let switches = || {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", terminal.process().pid)).unwrap();
+        status.lines().find(|line| line.starts_with("voluntary_ctxt_switches")).unwrap().to_owned()
+    };
+    wait_until("two seconds with no wake-up", || {
+        let before = switches();
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        switches() == before
+    });
+}

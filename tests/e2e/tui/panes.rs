@@ -101,3 +101,24 @@ fn cancel_ends_a_call_and_the_turn_goes_on_to_ask_a_question() {
     terminal.wait_for("as you wish");
     assert!(model.requests()[2].text.contains("not today"));
 }
+
+#[test]
+fn compact_summarizes_before_the_next_step_and_copy_reaches_the_clipboard() {
+    let world = world!();
+    let model = world.script(["first answer", "the gist", "second answer"].map(Reply::text));
+    let terminal = launch(&world);
+    enter(&terminal, "hello");
+    terminal.wait_for("first answer");
+    terminal.wait_for(IDLE);
+    enter(&terminal, "/compact");
+    terminal.wait_for("will be compacted");
+    enter(&terminal, "more");
+    terminal.wait_for("Summarized older steps");
+    terminal.wait_for("second answer");
+    assert!(model.requests()[2].text.contains("the gist"));
+
+    terminal.wait_for(IDLE);
+    enter(&terminal, "/copy");
+    terminal.wait_for("clipboard");
+    assert!(String::from_utf8_lossy(&terminal.raw()).contains("\x1b]52;c;c2Vjb25kIGFuc3dlcg=="));
+}

@@ -13,7 +13,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-use crate::connection::{Connection, daemon_program};
+use crate::connection::{Connection, cannot_run, daemon_program};
 use crate::error::{Error, Result};
 
 const FILES: [(&str, &str); 4] = [
@@ -81,10 +81,8 @@ impl Stage {
     /// Starts a bare daemon, which nothing restarts.
     pub async fn start_daemon(&mut self) -> Result<Connection> {
         let program = daemon_program();
-        let daemon = self.grintad(&program, "serve").kill_on_drop(true).spawn().map_err(|error| {
-            Error::new(format!("cannot run {}: {error}", program.display()))
-                .hint("install grintad beside grinta, or on the PATH")
-        })?;
+        let daemon =
+            self.grintad(&program, "serve").kill_on_drop(true).spawn().map_err(|error| cannot_run(&program, &error))?;
         let daemon = self.daemon.insert(daemon);
         loop {
             if let Some(connection) = Connection::find(&self.endpoint).await? {

@@ -5,6 +5,7 @@ use grinta_proto::v1::{
     ListKeysRequest, RetryRequest, RewindRequest, RewindResponse, SendRequest, SessionRequest, SetDefaultRequest,
     SetKeyRequest,
 };
+use tonic::Code;
 
 use super::host;
 use crate::connection::Connection;
@@ -21,6 +22,10 @@ pub async fn send(connection: &Connection, session: String, text: String) -> Res
     connection.send(request).await.map(drop)
 }
 
+pub async fn is_removed(connection: &Connection, session: String) -> bool {
+    connection.sessions().get(SessionRequest { session }).await.is_err_and(|status| status.code() == Code::NotFound)
+}
+
 pub async fn answer(connection: &Connection, request: AnswerRequest) -> Result<()> {
     connection.sessions().answer(request).await?;
     Ok(())
@@ -35,10 +40,7 @@ pub async fn control(connection: &Connection, session: String, control: Control)
         Control::Retry { force } => {
             sessions.retry(RetryRequest { session, force, environment: Some(environment::current()) }).await?
         }
-        Control::Compact => {
-            sessions.compact(SessionRequest { session }).await?;
-            return Ok(Message::Said("Older steps will be summarized before the next one.".to_owned()));
-        }
+        Control::Compact => sessions.compact(SessionRequest { session }).await?,
     };
     Ok(Message::Described(response.into_inner()))
 }

@@ -79,7 +79,14 @@ impl Tasks {
         let daemon = self.connection.clone();
         match effect {
             Effect::Close => [Session, Report].into_iter().for_each(|scope| self.end(scope)),
-            Effect::Open(id) => self.feed(Session, |outlet| async move { feeds::session(&daemon, id, &outlet).await }),
+            Effect::Open(id) => self.feed(Session, |outlet| async move {
+                let ended = feeds::session(&daemon, id.clone(), &outlet).await;
+                if !requests::is_removed(&daemon, id).await {
+                    return ended;
+                }
+                outlet.send(Message::Removed).await;
+                Ok(())
+            }),
             Effect::LoadOlder { session, before_seq, limit } => self.try_ask(Session, async move {
                 feeds::page(&daemon, ListEventsRequest { session, before_seq, limit }).await.map(Message::OlderPage)
             }),

@@ -19,9 +19,10 @@ use self::setup::Setup;
 use super::message::Effect;
 use crate::error::Error;
 
-/// The pace of spinners and countdowns, and of the ages in the session list.
+/// The pace of spinners and countdowns.
 const BUSY_TICK_MS: u64 = 100;
-const LIST_TICK_MS: u64 = 10_000;
+const MINUTE_MS: u64 = 60_000;
+const HOUR_MS: u64 = 60 * MINUTE_MS;
 
 pub struct App {
     pub now_ms: i64,
@@ -94,12 +95,14 @@ impl App {
         }
     }
 
-    /// How soon the passing of time alone changes something. An idle UI never wakes.
+    /// How soon the passing of time alone changes something. An idle session never does, and the list only in its ages.
     pub fn tick_ms(&self) -> Option<u64> {
         let arming = matches!(self.pane, Pane::List) && self.now_ms < self.list.armed_at_ms;
         if arming || self.conversation.as_ref().is_some_and(|open| open.is_ticking(self.now_ms)) {
             return Some(BUSY_TICK_MS);
         }
-        matches!(self.pane, Pane::List).then_some(LIST_TICK_MS)
+        let newest = self.list.sessions.iter().map(|session| session.updated_ms).max();
+        let age = newest.filter(|_| matches!(self.pane, Pane::List))?.abs_diff(self.now_ms);
+        Some(if age < HOUR_MS { MINUTE_MS } else { HOUR_MS })
     }
 }

@@ -57,6 +57,15 @@ fn the_list_puts_those_that_need_a_person_first() {
 }
 
 #[test]
+fn the_list_wakes_only_as_often_as_its_ages_change() {
+    assert_eq!(list_of(&[]).app.tick_ms(), None);
+    let mut rig = list_of(&[session("a1b2", State::Finished, Outcome::Finished)]);
+    assert_eq!(rig.app.tick_ms(), Some(60_000));
+    rig.wait(3_600_000);
+    assert_eq!(rig.app.tick_ms(), Some(3_600_000));
+}
+
+#[test]
 fn the_selection_stays_on_its_session_when_another_jumps_ahead() {
     let working = |id| session(id, State::Running, Outcome::Working);
     let mut rig = list_of(&[working("a1b2"), working("c3d4")]);
@@ -168,7 +177,9 @@ fn a_rewind_is_previewed_and_confirmed_first() {
 
     rig.type_in("f");
     assert_eq!(rig.effects(), [Effect::Rewind(RewindRequest { files: true, ..rewind })]);
-    rig.send(Message::Rewind(Ok(RewindResponse { undo: Some(4), ..plan })));
+    let failed = vec!["src/sum.rs: permission denied".into()];
+    rig.send(Message::Rewind(Ok(RewindResponse { undo: Some(4), failed, ..plan })));
+    rig.shows("Not restored: src/sum.rs: permission denied");
     rig.shows("/rewind 4 undoes this");
 }
 

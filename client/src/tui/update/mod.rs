@@ -25,7 +25,6 @@ pub fn update(app: &mut App, message: Message, now_ms: i64) {
         Message::Tick => outbox::save_draft_if_due(app),
         Message::Drawn => session::fetch_missing(app),
         Message::Failed(error) => app.fail(error),
-        Message::Said(text) => app.say(text),
 
         Message::Sessions(sessions) => list::changed(app, sessions),
         Message::DaemonLost => app.daemon_lost = true,
@@ -34,6 +33,7 @@ pub fn update(app: &mut App, message: Message, now_ms: i64) {
         Message::Created(result) => outbox::created(app, result),
         Message::Sent(result) => outbox::sent(app, result),
         Message::Described(session) => session::described(app, session),
+        Message::Removed => session::removed(app),
         Message::Followed(update) => session::followed(app, update),
         Message::Answered(result) => approval::answered(app, result),
         Message::NewestPage(page) if let Some(open) = &mut app.conversation => open.transcript.load_newest(page),

@@ -74,7 +74,11 @@ pub fn replied(app: &mut App, result: Result<RewindResponse>) {
             }
             let undo = done.undo.map(|number| format!("/rewind {number} undoes this."));
             let moved = done.quarantine.map(|path| format!("Newer files were moved to {}.", text::path(path)));
-            app.say(undo.into_iter().chain(moved).chain(done.warnings).collect::<Vec<_>>().join("\n"));
+            let remarks = undo.into_iter().chain(moved).chain(done.warnings).collect::<Vec<_>>().join("\n");
+            match done.failed.is_empty() {
+                true => app.say(remarks),
+                false => app.fail(Error::new(format!("Not restored: {}", done.failed.join("; "))).hint(remarks)),
+            }
         }
         (Err(error), step) => {
             step.into_iter().for_each(|step| *step = Step::Choosing);

@@ -3,12 +3,12 @@
 use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{CreateRequest, CreateResponse, Driver, Session};
 
-use super::{approval, list, outbox};
-use crate::error::Result;
+use super::{approval, composer, list, outbox};
+use crate::error::{Error, Result};
 use crate::follow::Update;
 use crate::tui::message::Effect;
 use crate::tui::state::conversation::Conversation;
-use crate::tui::state::{App, Leave, Pane};
+use crate::tui::state::{App, Leave, Note, Pane};
 
 /// Events in a page: enough for a few screens, and the most there is for a search or a jump.
 const SCROLL_PAGE_EVENTS: u32 = 200;
@@ -46,7 +46,7 @@ pub fn previewed(app: &mut App, result: Result<CreateResponse>) {
     match result {
         Ok(CreateResponse { session: Some(session), notices }) if !session.model.is_empty() => {
             open.session = session;
-            if !notices.is_empty() {
+            if !notices.is_empty() && !matches!(app.note, Some(Note::Failed(_))) {
                 app.say(notices.join("\n"));
             }
         }
@@ -65,6 +65,20 @@ pub fn described(app: &mut App, session: Session) {
     if changed {
         approval::changed(open, app.now_ms);
     }
+}
+
+/// A new session in the same workspace takes its place, and what was being typed.
+pub fn removed(app: &mut App) {
+    let Some(old) = app.conversation.take() else { return };
+    let (draft, was_listing) = (old.draft(), matches!(app.pane, Pane::List));
+    // A worktree goes with its session.
+    app.template.workspace = old.session.worktree.map_or(old.session.workspace, |worktree| worktree.repository);
+    start_new(app);
+    composer::edited(app, &draft);
+    if was_listing {
+        list::show(app);
+    }
+    app.fail(Error::new(format!("session {} was removed", old.session.id)).hint("a message starts a new one"));
 }
 
 pub fn followed(app: &mut App, update: Update) {

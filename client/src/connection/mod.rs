@@ -1,11 +1,12 @@
-//! Reaching the daemon, and starting one where there is none.
+//! Reaching the daemon, and calls that outlast its crash.
 //!
 //! Only [`Connection::open`] ever starts a daemon. A client that loses one waits for the next: if it
 //! started its own, neither `daemon stop` nor `reap-lineage` could ever win against it.
 
+mod daemon;
+mod outage;
+
 use std::io::ErrorKind;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use grinta_proto::v1::checkpoints_client::CheckpointsClient;
@@ -18,25 +19,21 @@ use grinta_proto::v1::{
     CreateRequest, CreateResponse, DaemonStatus, SendRequest, SendResponse, Session, SessionRequest, StatusRequest,
 };
 use grinta_proto::{Endpoint, VERSION, WIRE_BYTES};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 use tonic::transport::Channel;
 use tonic::{Response, Status};
 
+pub use self::daemon::{Listener, cannot_run, daemon_program, log_path};
+use self::daemon::{start_daemon, stuck};
+pub use self::outage::Outage;
 use crate::error::{Error, Result, daemon_is_gone};
 use crate::output;
-use crate::process::Process;
 
 /// A daemon that accepts a connection and stays silent for this long is reported as stuck.
 const ANSWER_WAIT: Duration = Duration::from_secs(10);
 
 /// How long a headless command waits for a lost daemon to come back before it fails.
 pub const RETURN_WAIT: Duration = Duration::from_secs(60);
-
-/// Well past the daemon's own bound on a shutdown. A daemon that is still there then is reported.
-const SHUTDOWN_WAIT: Duration = Duration::from_secs(60);
-
-/// The longest pause between two looks for a lost daemon.
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// A daemon that was started may be one that is just leaving. Past this many, the command fails.
 const START_ATTEMPTS: usize = 3;
@@ -178,102 +175,6 @@ impl Connection {
 
 pub fn idempotency_key() -> String {
     format!("{:016x}{:08x}{:08x}", fastrand::u64(..), std::process::id(), jiff::Timestamp::now().subsec_nanosecond())
-}
-
-pub fn log_path(endpoint: &Endpoint) -> PathBuf {
-    endpoint.state_dir().join("logs/grintad.log")
-}
-
-/// The `grintad` that was installed with this program, else whichever is on the path.
-pub fn daemon_program() -> PathBuf {
-    let beside = std::env::current_exe().map(|program| program.with_file_name("grintad"));
-    beside.ok().filter(|program| program.is_file()).unwrap_or_else(|| "grintad".into())
-}
-
-/// Returns once a daemon listens.
-fn start_daemon(endpoint: &Endpoint) -> Result<()> {
-    let program = daemon_program();
-    let mut command = Command::new(&program);
-    command.arg("start").arg("--state-dir").arg(endpoint.state_dir()).stdin(Stdio::null()).stdout(Stdio::null());
-    let result = command.output().map_err(|error| {
-        Error::new(format!("cannot run {}: {error}", program.display()))
-            .hint("install grintad beside grinta, or on the PATH")
-    })?;
-    if result.status.success() {
-        return Ok(());
-    }
-    let complaint = String::from_utf8_lossy(&result.stderr);
-    Err(match complaint.trim() {
-        "" => Error::new(format!("the daemon did not start ({})", result.status))
-            .hint(format!("see {}", log_path(endpoint).display())),
-        complaint => Error::new(complaint.strip_prefix("error: ").unwrap_or(complaint)),
-    })
-}
-
-/// The process behind the socket. The kernel knows it even if it never answers.
-pub(crate) struct Listener(Option<(i32, Process)>);
-
-impl Listener {
-    pub(crate) async fn find(endpoint: &Endpoint) -> Self {
-        let listener = async {
-            let stream = tokio::net::UnixStream::connect(endpoint.address().ok()?.path()).await.ok()?;
-            let pid = stream.peer_cred().ok()?.pid()?;
-            Some((pid, Process::open(pid)?))
-        };
-        Self(listener.await)
-    }
-
-    pub(crate) fn pid(&self) -> Option<i32> {
-        self.0.as_ref().map(|(pid, _)| *pid)
-    }
-
-    /// Waits for a daemon that is shutting down, if there is one.
-    pub(crate) async fn exited(&self, endpoint: &Endpoint) -> Result<()> {
-        let Some((pid, process)) = &self.0 else { return Ok(()) };
-        // A foreground daemon hands over to a successor under its own pid.
-        let succeeded = async {
-            let outage = Outage::begin(None);
-            while outage.pause().await.is_ok() && !matches!(Connection::find(endpoint).await, Ok(Some(_))) {}
-        };
-        let gone = futures::future::select(Box::pin(process.exited()), Box::pin(succeeded));
-        timeout(SHUTDOWN_WAIT, gone).await.map(drop).map_err(|_| {
-            Error::new(format!("the daemon (pid {pid}) is still shutting down after {} s", SHUTDOWN_WAIT.as_secs()))
-                .hint(format!("see {}", log_path(endpoint).display()))
-        })
-    }
-}
-
-async fn stuck(endpoint: &Endpoint) -> Error {
-    let (name, pid) = match Listener::find(endpoint).await.pid() {
-        Some(pid) => (format!("the daemon (pid {pid})"), pid.to_string()),
-        None => ("the daemon".to_owned(), "PID".to_owned()),
-    };
-    Error::new(format!("{name} holds {} but does not answer", endpoint.socket().display())).hint(format!(
-        "if it is stopped, `kill -CONT {pid}` wakes it; `kill -KILL {pid}` makes way for one that recovers its sessions"
-    ))
-}
-
-/// A time without a daemon.
-pub(crate) struct Outage {
-    began: Instant,
-    patience: Option<Duration>,
-}
-
-impl Outage {
-    pub(crate) fn begin(patience: Option<Duration>) -> Self {
-        Self { began: Instant::now(), patience }
-    }
-
-    /// Waits until the next look is due: soon at first, since a crashed daemon is back in milliseconds.
-    pub(crate) async fn pause(&self) -> Result<()> {
-        let waited = self.began.elapsed();
-        if let Some(patience) = self.patience.filter(|patience| waited >= *patience) {
-            return Err(Error::new(format!("the daemon went away and was not back within {} s", patience.as_secs()))
-                .hint("`grinta daemon start` takes up its sessions where they were"));
-        }
-        sleep((waited / 4).clamp(Duration::from_millis(2), LONGEST_PAUSE)).await;
-        Ok(())
-    }
 }
 
 #[cfg(test)]

@@ -1,0 +1,91 @@
+//! The daemon as a process: starting one, and telling which one is behind the socket.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use grinta_proto::Endpoint;
+use tokio::time::timeout;
+
+use super::{Connection, Outage};
+use crate::error::{Error, Result};
+use crate::process::Process;
+
+/// Well past the daemon's own bound on a shutdown. A daemon that is still there then is reported.
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(60);
+
+pub fn log_path(endpoint: &Endpoint) -> PathBuf {
+    endpoint.state_dir().join("logs/grintad.log")
+}
+
+/// The `grintad` that was installed with this program, else whichever is on the path.
+pub fn daemon_program() -> PathBuf {
+    let beside = std::env::current_exe().map(|program| program.with_file_name("grintad"));
+    beside.ok().filter(|program| program.is_file()).unwrap_or_else(|| "grintad".into())
+}
+
+pub fn cannot_run(program: &Path, error: &io::Error) -> Error {
+    Error::new(format!("cannot run {}: {error}", program.display()))
+        .hint("install grintad beside grinta, or on the PATH")
+}
+
+/// Returns once a daemon listens.
+pub(super) fn start_daemon(endpoint: &Endpoint) -> Result<()> {
+    let program = daemon_program();
+    let mut command = Command::new(&program);
+    command.arg("start").arg("--state-dir").arg(endpoint.state_dir()).stdin(Stdio::null()).stdout(Stdio::null());
+    let result = command.output().map_err(|error| cannot_run(&program, &error))?;
+    if result.status.success() {
+        return Ok(());
+    }
+    let complaint = String::from_utf8_lossy(&result.stderr);
+    Err(match complaint.trim() {
+        "" => Error::new(format!("the daemon did not start ({})", result.status))
+            .hint(format!("see {}", log_path(endpoint).display())),
+        complaint => Error::new(complaint.strip_prefix("error: ").unwrap_or(complaint)),
+    })
+}
+
+/// The process behind the socket. The kernel knows it even if it never answers.
+pub struct Listener(Option<(i32, Process)>);
+
+impl Listener {
+    pub async fn find(endpoint: &Endpoint) -> Self {
+        let listener = async {
+            let stream = tokio::net::UnixStream::connect(endpoint.address().ok()?.path()).await.ok()?;
+            let pid = stream.peer_cred().ok()?.pid()?;
+            Some((pid, Process::open(pid)?))
+        };
+        Self(listener.await)
+    }
+
+    pub fn pid(&self) -> Option<i32> {
+        self.0.as_ref().map(|(pid, _)| *pid)
+    }
+
+    /// Waits for a daemon that is shutting down, if there is one.
+    pub async fn exited(&self, endpoint: &Endpoint) -> Result<()> {
+        let Some((pid, process)) = &self.0 else { return Ok(()) };
+        // A foreground daemon hands over to a successor under its own pid.
+        let succeeded = async {
+            let outage = Outage::begin(None);
+            while outage.pause().await.is_ok() && !matches!(Connection::find(endpoint).await, Ok(Some(_))) {}
+        };
+        let gone = futures::future::select(Box::pin(process.exited()), Box::pin(succeeded));
+        timeout(SHUTDOWN_WAIT, gone).await.map(drop).map_err(|_| {
+            Error::new(format!("the daemon (pid {pid}) is still shutting down after {} s", SHUTDOWN_WAIT.as_secs()))
+                .hint(format!("see {}", log_path(endpoint).display()))
+        })
+    }
+}
+
+pub(super) async fn stuck(endpoint: &Endpoint) -> Error {
+    let (name, pid) = match Listener::find(endpoint).await.pid() {
+        Some(pid) => (format!("the daemon (pid {pid})"), pid.to_string()),
+        None => ("the daemon".to_owned(), "PID".to_owned()),
+    };
+    Error::new(format!("{name} holds {} but does not answer", endpoint.socket().display())).hint(format!(
+        "if it is stopped, `kill -CONT {pid}` wakes it; `kill -KILL {pid}` makes way for one that recovers its sessions"
+    ))
+}
