@@ -1,5 +1,6 @@
 //! One attempt at a reply from a server.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -15,7 +16,7 @@ use crate::config::Timeouts;
 use crate::failure::{self, failure, root_cause};
 use crate::provider::Provider;
 use crate::stream::{OnDelta, Progress, Reader};
-use crate::wire::{Prompt, Protocol, Target, messages};
+use crate::wire::{Body, Prompt, Protocol, Target, messages};
 use crate::{Lookup, ModelConfig, SetupError};
 
 /// The rest of an error's body is not read.
@@ -38,6 +39,7 @@ pub(crate) struct Remote {
     /// Set once Anthropic has refused a thinking block because something before it changed, as
     /// masking a secret or offering a new tool does. It is then asked to drop such blocks.
     unbound: AtomicBool,
+    body: Mutex<Body>,
 }
 
 impl Remote {
@@ -72,6 +74,7 @@ impl Remote {
             timeouts: config.timeouts(),
             tariff: config.price.map(Tariff::from).or(listed.map(|entry| entry.tariff)),
             unbound: AtomicBool::new(false),
+            body: Mutex::default(),
         })
     }
 
@@ -138,7 +141,11 @@ impl Remote {
 
     async fn send(&self, prompt: Prompt<'_>) -> Result<Response, ModelFailure> {
         let protocol = self.provider.protocol;
-        let body = serde_json::to_vec(&protocol.request(&self.target, prompt)).expect("a JSON value serializes");
+        let body = self.body.lock().expect("a panic ends the session's use of this model").encode(
+            protocol,
+            &self.target,
+            prompt,
+        );
         let mut request = self.client.post(self.endpoint.clone()).header(CONTENT_TYPE, "application/json");
         request = match &self.key {
             Some(("ANTHROPIC_API_KEY", key)) => request.header("x-api-key", key),

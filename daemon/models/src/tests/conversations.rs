@@ -36,6 +36,38 @@ async fn a_conversation_only_grows_and_keeps_its_reasoning_and_its_connection() 
 }
 
 #[tokio::test]
+async fn a_request_is_the_same_whatever_the_model_was_asked_before() {
+    for protocol in Protocol::ALL {
+        let server = ModelServer::respond(|_| Scripted::text("Two.").reasoning("So.").and_shell("ls").and_shell("pwd"));
+        let used = model(protocol, &server);
+        let mut messages = vec![user("Go.")];
+        let changes: [fn(&mut Vec<Message>); 6] = [
+            |_| {},
+            |messages| messages.extend([user("Also this."), user("And this.")]),
+            // As after a rewind, a compaction, and a rewind that was followed by as many messages.
+            |messages| messages.truncate(4),
+            |messages| *messages = vec![user("A summary.")],
+            |messages| *messages.last_mut().unwrap() = result_of(messages.last().unwrap(), "other"),
+            |_| {},
+        ];
+        for change in changes {
+            let reply = ask(&used, &messages).await.unwrap();
+            ask(&model(protocol, &server), &messages).await.unwrap();
+            let [.., of_used, of_new] = &server.requests()[..] else { unreachable!() };
+            assert_eq!(of_used.text, of_new.text);
+            record(&mut messages, &reply);
+            ask(&used, &messages).await.unwrap();
+            change(&mut messages);
+        }
+    }
+}
+
+fn result_of(old: &Message, text: &str) -> Message {
+    let Message::ToolResult { call_id, .. } = old else { panic!("{old:?} is no result") };
+    Message::ToolResult { call_id: call_id.clone(), text: text.into(), is_error: false }
+}
+
+#[tokio::test]
 async fn deltas_add_up_to_the_reply() {
     for protocol in Protocol::ALL {
         let server = ModelServer::start([Scripted::text("abc").reasoning("xy").split_every(1)]);

@@ -5,27 +5,18 @@ use std::collections::HashMap;
 use grinta_engine::conversation::{FailureClass, Message, ModelFailure, Reply, StopReason};
 use serde_json::{Value, json};
 
+use super::body::Items;
 use super::{Decoder, Prompt, Target, append, history, list, openai_usage, pick, text, with};
 use crate::draft::{self, Block, Draft, Extra, is_whole};
 use crate::failure::failure;
 use crate::stream::OnDelta;
 
-pub(super) fn request(target: &Target, prompt: Prompt) -> Value {
-    let system = Some(prompt.system).filter(|system| !system.is_empty());
-    let system = system.map(|system| json!({"role": "system", "content": system}));
-    let messages = prompt.messages.iter().filter_map(|message| match message {
-        Message::User(text) => Some(json!({"role": "user", "content": text})),
-        Message::Assistant(reply) => assistant(target, reply),
-        Message::ToolResult { call_id, text, .. } => {
-            Some(json!({"role": "tool", "tool_call_id": call_id, "content": text}))
-        }
-    });
+pub(super) fn envelope(target: &Target, prompt: Prompt) -> Value {
     let mut request = json!({"model": target.id, "stream": true, "stream_options": {"include_usage": true}});
     if !prompt.tools.is_empty() {
         let tools = prompt.tools.iter().map(|tool| json!({"type": "function", "function": tool}));
         request["tools"] = tools.collect();
     }
-    request["messages"] = system.into_iter().chain(messages).collect();
     // OpenAI has renamed this field, but some compatible servers read only the old name.
     if let Some(tokens) = target.max_output_tokens {
         request["max_tokens"] = tokens.into();
@@ -39,6 +30,23 @@ pub(super) fn request(target: &Target, prompt: Prompt) -> Value {
         request["cache_control"] = json!({"type": "ephemeral"});
     }
     request
+}
+
+pub(super) fn add_system(system: &str, items: &mut Items) {
+    if !system.is_empty() {
+        items.push(&json!({"role": "system", "content": system}));
+    }
+}
+
+pub(super) fn add(target: &Target, message: &Message, items: &mut Items) {
+    let item = match message {
+        Message::User(text) => Some(json!({"role": "user", "content": text})),
+        Message::Assistant(reply) => assistant(target, reply),
+        Message::ToolResult { call_id, text, .. } => {
+            Some(json!({"role": "tool", "tool_call_id": call_id, "content": text}))
+        }
+    };
+    item.iter().for_each(|item| items.push(item));
 }
 
 /// `None` for an empty reply, which servers refuse.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use grinta_engine::conversation::{FailureClass, Message, ModelFailure, StopReason};
 use serde_json::{Value, json};
 
+use super::body::Items;
 use super::history::{self, CallIds};
 use super::{Decoder, Prompt, Target, append, text};
 use crate::Effort;
@@ -30,7 +31,7 @@ pub(crate) fn is_binding_error(failure: &ModelFailure) -> bool {
     failure.message.contains("bound to a different conversation")
 }
 
-pub(super) fn request(target: &Target, prompt: Prompt) -> Value {
+pub(super) fn envelope(target: &Target, prompt: Prompt) -> Value {
     let max_tokens = target.max_output_tokens.unwrap_or(MAX_OUTPUT_TOKENS.min(target.context_tokens / 5));
     // At the top level the cache mark follows the end of the conversation, and edits none of it.
     let cache = json!({"type": "ephemeral"});
@@ -48,7 +49,6 @@ pub(super) fn request(target: &Target, prompt: Prompt) -> Value {
         // A mark of its own keeps the tools and the system prompt cached across a compaction.
         request["system"] = json!([{"type": "text", "text": prompt.system, "cache_control": cache}]);
     }
-    request["messages"] = conversation(target, prompt.messages);
     thinking(target, prompt.unbound, max_tokens, &mut request);
     request
 }
@@ -84,38 +84,25 @@ fn thinking(target: &Target, unbound: bool, max_tokens: u64, request: &mut Value
 }
 
 /// Neighbours of one role are merged, since every result must be in the message after its call.
-fn conversation(target: &Target, messages: &[Message]) -> Value {
-    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
-    let mut add = |role, block| match turns.last_mut() {
-        Some((last, blocks)) if *last == role => blocks.push(block),
-        _ => turns.push((role, vec![block])),
-    };
-    let mut ids = CallIds::default();
-    for message in messages {
-        match message {
-            Message::User(text) => {
-                let text = if text.trim().is_empty() { "(empty)" } else { text };
-                add("user", json!({"type": "text", "text": text}));
-            }
-            Message::ToolResult { call_id, text, is_error } => {
-                let text = if text.trim().is_empty() { "(no output)" } else { text };
-                let id = ids.for_result(call_id);
-                let result = json!({
-                    "type": "tool_result", "tool_use_id": id, "content": text, "is_error": is_error,
-                });
-                add("user", result);
-            }
-            Message::Assistant(reply) => {
-                for block in draft::blocks(reply, &target.name) {
-                    add("assistant", encode(block, &mut ids));
-                }
+pub(super) fn add(target: &Target, message: &Message, items: &mut Items) {
+    match message {
+        Message::User(text) => {
+            let text = if text.trim().is_empty() { "(empty)" } else { text };
+            items.push_block("user", &json!({"type": "text", "text": text}));
+        }
+        Message::ToolResult { call_id, text, is_error } => {
+            let text = if text.trim().is_empty() { "(no output)" } else { text };
+            let id = items.ids.for_result(call_id);
+            let result = json!({"type": "tool_result", "tool_use_id": id, "content": text, "is_error": is_error});
+            items.push_block("user", &result);
+        }
+        Message::Assistant(reply) => {
+            for block in draft::blocks(reply, &target.name) {
+                let block = encode(block, &mut items.ids);
+                items.push_block("assistant", &block);
             }
         }
     }
-    let turns = turns
-        .into_iter()
-        .map(|(role, blocks)| Value::from_iter([("role", Value::from(role)), ("content", Value::from(blocks))]));
-    turns.collect()
 }
 
 fn encode(block: Block, ids: &mut CallIds) -> Value {

@@ -1,6 +1,7 @@
 //! The three protocols. Each turns a conversation into a request, and events into a [`Draft`].
 //! Unknown events, fields and values are ignored.
 
+mod body;
 mod chat;
 mod history;
 pub(crate) mod messages;
@@ -9,6 +10,7 @@ mod responses;
 use grinta_engine::conversation::{Message, ModelFailure, ToolSpec, Usage};
 use serde_json::Value;
 
+pub(crate) use self::body::Body;
 use crate::Effort;
 use crate::draft::{Draft, Extra};
 use crate::stream::OnDelta;
@@ -67,11 +69,12 @@ impl Protocol {
         }
     }
 
-    pub fn request(self, target: &Target, prompt: Prompt) -> Value {
+    /// All of a request but its conversation.
+    fn envelope(self, target: &Target, prompt: Prompt) -> Value {
         let mut request = match self {
-            Self::Chat => chat::request(target, prompt),
-            Self::Messages => messages::request(target, prompt),
-            Self::Responses => responses::request(target, prompt),
+            Self::Chat => chat::envelope(target, prompt),
+            Self::Messages => messages::envelope(target, prompt),
+            Self::Responses => responses::envelope(target, prompt),
         };
         if let Some(temperature) = target.temperature {
             request["temperature"] = temperature.into();

@@ -3,13 +3,14 @@
 use grinta_engine::conversation::{Message, ModelFailure, StopReason};
 use serde_json::{Value, json};
 
+use super::body::Items;
 use super::history::{self, CallIds};
 use super::{Decoder, Prompt, Target, list, openai_usage, pick, text, with};
 use crate::draft::{self, Block, Draft};
 use crate::failure;
 use crate::stream::OnDelta;
 
-pub(super) fn request(target: &Target, prompt: Prompt) -> Value {
+pub(super) fn envelope(target: &Target, prompt: Prompt) -> Value {
     // Requests with one key are routed to one cache.
     let cache_key = format!("grinta-{:08x}", crc32fast::hash(prompt.system.as_bytes()));
     let mut request = json!({"model": target.id, "stream": true, "store": false, "prompt_cache_key": cache_key});
@@ -26,7 +27,6 @@ pub(super) fn request(target: &Target, prompt: Prompt) -> Value {
         });
         request["tools"] = tools.collect();
     }
-    request["input"] = input(target, prompt.messages).into();
     if let Some(tokens) = target.max_output_tokens {
         request["max_output_tokens"] = tokens.into();
     }
@@ -38,24 +38,22 @@ pub(super) fn request(target: &Target, prompt: Prompt) -> Value {
     request
 }
 
-fn input(target: &Target, messages: &[Message]) -> Vec<Value> {
-    let mut items = Vec::new();
-    let mut ids = CallIds::default();
-    for message in messages {
-        match message {
-            Message::User(text) => items.push(json!({
-                "type": "message", "role": "user", "content": [{"type": "input_text", "text": text}],
-            })),
-            Message::ToolResult { call_id, text, .. } => items.push(json!({
-                "type": "function_call_output", "call_id": ids.for_result(call_id), "output": text,
-            })),
-            Message::Assistant(reply) => {
-                let blocks = draft::blocks(reply, &target.name);
-                items.extend(blocks.into_iter().map(|block| encode(block, &mut ids)));
+pub(super) fn add(target: &Target, message: &Message, items: &mut Items) {
+    match message {
+        Message::User(text) => {
+            items.push(&json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}));
+        }
+        Message::ToolResult { call_id, text, .. } => {
+            let id = items.ids.for_result(call_id);
+            items.push(&json!({"type": "function_call_output", "call_id": id, "output": text}));
+        }
+        Message::Assistant(reply) => {
+            for block in draft::blocks(reply, &target.name) {
+                let item = encode(block, &mut items.ids);
+                items.push(&item);
             }
         }
     }
-    items
 }
 
 fn encode(block: Block, ids: &mut CallIds) -> Value {
