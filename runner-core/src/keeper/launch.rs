@@ -1,18 +1,16 @@
-//! Starts a keeper's payload, in a session of its own, on the streams that it asked for.
+//! Gives a keeper's payload its limits and the streams that it asked for, and starts it.
 
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
 
-use nix::sys::signal::SigSet;
 use portable_pty::{MasterPty, PtySize, native_pty_system};
-use rustix::fs::{Access, Mode};
+use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit};
 use rustix::termios::{InputModes, OptionalActions, tcgetattr, tcsetattr};
 
+use super::exec;
 use crate::spawn::Io;
 use crate::wire::{Failure, Start};
 
@@ -38,61 +36,44 @@ impl Terminal {
 }
 
 /// Returns the root's pid. The caller waits for it along with every other child.
-#[allow(unsafe_code)]
 pub(super) fn launch(Start { spawn, mark, open_files }: Start) -> Result<(u32, Streams), Failure> {
-    let errno = |error: io::Error| error.raw_os_error().unwrap_or(libc::EINVAL);
-    let (program, arguments) = spawn.argv.split_first().ok_or(Failure::Exec(libc::ENOENT))?;
-    // Checked apart, because a failed spawn does not say whether `chdir` or `exec` failed.
-    rustix::fs::access(spawn.cwd.join("."), Access::EXEC_OK)
-        .map_err(|error| Failure::Directory(error.raw_os_error()))?;
-
+    let setup = |error: io::Error| Failure::Setup(error.raw_os_error().unwrap_or(libc::EINVAL));
     // The keeper takes the mark itself, so no child of its is ever without it.
-    mark.apply().map_err(errno).map_err(Failure::Setup)?;
+    mark.apply().map_err(setup)?;
     rustix::process::umask(Mode::from_bits_truncate(spawn.umask));
     let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
     let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: open_files, maximum });
-
-    let mut command = Command::new(program);
-    command.args(arguments).env_clear().envs(spawn.env).current_dir(spawn.cwd);
-    let streams = connect(&mut command, spawn.io).map_err(errno).map_err(Failure::Setup)?;
-    let has_terminal = streams.terminal.is_some();
-    let prepare = move || {
-        rustix::process::setsid()?;
-        if has_terminal {
-            rustix::process::ioctl_tiocsctty(io::stdin())?;
-        }
-        Ok(SigSet::empty().thread_set_mask()?)
-    };
-    // SAFETY: the keeper has one thread, so the child of its fork may run any code.
-    let child = unsafe { command.pre_exec(prepare) }.spawn();
-    Ok((child.map_err(errno).map_err(Failure::Exec)?.id(), streams))
+    let (streams, theirs) = connect(spawn.io).map_err(setup)?;
+    Ok((exec::start(&spawn, &theirs)?, streams))
 }
 
-fn connect(command: &mut Command, io: Io) -> io::Result<Streams> {
+/// Gives the keeper's ends, and the payload's stdin, stdout and stderr.
+fn connect(io: Io) -> io::Result<(Streams, [OwnedFd; 3])> {
     let mut streams = Streams::default();
-    match io {
+    let theirs = match io {
         Io::Output => {
             let (ours, theirs) = io::pipe()?;
-            command.stdin(Stdio::null()).stdout(theirs.try_clone()?).stderr(theirs);
             streams.stdout = Some(unblocked(ours)?);
+            [File::open("/dev/null")?.into(), theirs.try_clone()?.into(), theirs.into()]
         }
         Io::Protocol => {
             let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-            command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
             streams.stdin = Some(unblocked(stdin.1)?);
             streams.stdout = Some(unblocked(stdout.0)?);
             streams.stderr = Some(unblocked(stderr.0)?);
+            [stdin.0.into(), stdout.1.into(), stderr.1.into()]
         }
         Io::Pty { rows, cols } => {
             let (terminal, master) = open_terminal(rows, cols)?;
-            let slave = || terminal.slave.try_clone();
-            command.stdin(slave()?).stdout(slave()?).stderr(slave()?);
+            let slave = || terminal.slave.try_clone().map(OwnedFd::from);
+            let theirs = [slave()?, slave()?, slave()?];
             streams.stdin = Some(master.try_clone()?);
             streams.stdout = Some(master);
             streams.terminal = Some(terminal);
+            theirs
         }
-    }
-    Ok(streams)
+    };
+    Ok((streams, theirs))
 }
 
 /// portable-pty's own reader and writer block and cannot be polled, and dropping its writer

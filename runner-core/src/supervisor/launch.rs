@@ -1,27 +1,28 @@
 //! Starts a keeper, records it, and only then lets it start its payload.
 
+use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
-use std::process::Stdio;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use tokio::net::UnixStream;
-use tokio::process::Command;
 
 use super::Supervisor;
+use super::spares::{Spare, Spares};
 use crate::crash::{self, Point};
 use crate::journal::{LineageId, Record, SCHEMA};
-use crate::keeper;
 use crate::lineage::{Attachment, Lineage};
+use crate::locked;
 use crate::mark::Mark;
-use crate::process::{Identity, Process};
+use crate::process::{Identity, now_ticks};
 use crate::spawn::{Spawn, SpawnError};
 use crate::wire::{self, FRAME_BYTES, Failure, Request, Root, Start};
 
 /// How often a keeper that has not yet answered is continued, in case its payload stopped it.
 const WAKE_INTERVAL: Duration = Duration::from_millis(250);
+/// A spare or the nursery may have been killed while it waited. After this many, the spawn fails.
+const SPARE_ATTEMPTS: u32 = 4;
 
 impl Supervisor {
     /// Returns once the program is running. If this is cancelled, whatever was started stays
@@ -29,9 +30,12 @@ impl Supervisor {
     pub async fn spawn(&self, spawn: Spawn) -> Result<Lineage, SpawnError> {
         let program = spawn.argv.first().map(|name| name.to_string_lossy().into_owned());
         let (program, path) = (program.unwrap_or_default(), spawn.cwd.clone());
-        let attachment = self.launch(spawn, &program)?;
+        let attachment = self.launch(spawn, &program).await?;
         let error = io::Error::from_raw_os_error;
-        let failure = match self.first_status(&attachment).await {
+        let root = self.first_status(&attachment).await;
+        // Only now, so that the fork does not compete with the payload's start.
+        let _ = self.while_open(|| locked(&self.0.spares).replenish());
+        let failure = match root {
             Some(Root::Running { .. } | Root::Exited { .. }) => {
                 crash::point(Point::PayloadStarted);
                 return Ok(Lineage::new(attachment));
@@ -61,18 +65,38 @@ impl Supervisor {
         }
     }
 
-    fn launch(&self, spawn: Spawn, program: &str) -> Result<Arc<Attachment>, SpawnError> {
-        let closed = self.0.closed.read().unwrap_or_else(PoisonError::into_inner);
-        if *closed {
-            return Err(SpawnError::Closed);
-        }
-        let mut record = self.draft_record(&spawn);
+    async fn launch(&self, spawn: Spawn, program: &str) -> Result<Arc<Attachment>, SpawnError> {
+        let record = self.draft_record(&spawn);
         let start = self.start_frame(spawn, record.mark, program)?;
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let ordered = self.while_open(|| locked(&self.0.spares).take())?;
+            let launched = match async { Spare::born(ordered?).await }.await {
+                Ok(spare) => self.while_open(|| self.attach(spare, record.clone(), start.clone()))?,
+                Err(error) => Err(SpawnError::Keeper(error)),
+            };
+            match launched {
+                Err(SpawnError::Keeper(_)) if attempts < SPARE_ATTEMPTS => *locked(&self.0.spares) = Spares::default(),
+                launched => return launched,
+            }
+        }
+    }
+
+    /// Closing waits for `work`, and so misses nothing that it starts.
+    fn while_open<T>(&self, work: impl FnOnce() -> T) -> Result<T, SpawnError> {
+        let closed = self.0.closed.read().unwrap_or_else(PoisonError::into_inner);
+        if *closed { Err(SpawnError::Closed) } else { Ok(work()) }
+    }
+
+    fn attach(&self, spare: Spare, record: Record, start: Vec<u8>) -> Result<Arc<Attachment>, SpawnError> {
+        // Whatever started before this tick is no member: the payload does not exist yet.
+        let record = Record { keeper: spare.identity, sampled_through: now_ticks().saturating_sub(1), ..record };
         let journal = &self.0.writer.journal;
         let listener = journal.create().and_then(|()| journal.listen(record.id));
         let listener = listener.map_err(SpawnError::Unrecorded)?;
         // On any failure the connection closes, and a keeper with no record exits.
-        let recorded = self.start_keeper(&mut record, listener).map_err(SpawnError::Keeper).and_then(|stream| {
+        let recorded = self.assign(spare, &record, listener).map_err(SpawnError::Keeper).and_then(|stream| {
             crash::point(Point::KeeperStarted);
             self.0.writer.create(&record).map_err(SpawnError::Unrecorded)?;
             crash::point(Point::LineageRecorded);
@@ -115,25 +139,11 @@ impl Supervisor {
         Ok(frame)
     }
 
-    fn start_keeper(&self, record: &mut Record, listener: UnixListener) -> io::Result<UnixStream> {
+    fn assign(&self, spare: Spare, record: &Record, listener: UnixListener) -> io::Result<UnixStream> {
         let journal = &self.0.writer.journal;
         let stream = journal.connect(record.id)?;
         stream.set_nonblocking(true)?;
-        // This path still leads to the running binary after an upgrade has replaced its file.
-        let mut child = Command::new("/proc/self/exe")
-            .arg0(keeper::NAME)
-            .arg(record.name().to_string())
-            .env_clear()
-            .current_dir(journal.directory())
-            .stdin(OwnedFd::from(listener))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        // Until it is waited for, the pid cannot go to another process.
-        let keeper = child.id().map(Process::open).transpose();
-        tokio::spawn(async move { child.wait().await });
-        record.keeper = keeper?.flatten().ok_or(io::ErrorKind::NotFound)?.stat.identity;
-        record.sampled_through = record.keeper.start_ticks.saturating_sub(1);
+        spare.assign(&record.name(), &listener, &File::open(journal.directory())?)?;
         UnixStream::from_std(stream)
     }
 }

@@ -3,6 +3,7 @@
 mod inheritance;
 mod launch;
 mod members;
+mod spares;
 mod teardown;
 
 use std::collections::HashMap;
@@ -15,6 +16,7 @@ use rustix::process::{Resource, getrlimit};
 use self::inheritance::Inheritance;
 pub use self::inheritance::Inherited;
 pub use self::members::Member;
+use self::spares::Spares;
 use crate::host::Host;
 use crate::journal::{Journal, LineageId, Record, Writer, WriterId, holding};
 use crate::lineage::Attachment;
@@ -34,6 +36,7 @@ pub(crate) struct Shared {
     ancestors: Vec<Identity>,
     open_files: Option<u64>,
     inheritance: Mutex<Inheritance>,
+    spares: Mutex<Spares>,
     /// Read for as long as a spawn is unregistered, so that closing misses none.
     closed: RwLock<bool>,
 }
@@ -55,6 +58,7 @@ impl Supervisor {
             ancestors: ancestors.map(|process| process.stat.identity).collect(),
             open_files: getrlimit(Resource::Nofile).current,
             inheritance: Mutex::new(inheritance),
+            spares: Mutex::default(),
             closed: RwLock::new(false),
         })))
     }

@@ -47,6 +47,7 @@ impl Supervisor {
 
     fn refuse_spawns(&self) {
         *self.0.closed.write().unwrap_or_else(PoisonError::into_inner) = true;
+        *locked(&self.0.spares) = Default::default();
     }
 }
 

@@ -10,6 +10,7 @@ mod recovery;
 mod refusals;
 mod roles;
 mod scene;
+mod spares;
 mod streams;
 
 use std::os::unix::process::CommandExt;
@@ -49,7 +50,7 @@ macro_rules! tests {
 use tests;
 
 fn all() -> impl Iterator<Item = Test> {
-    [streams::tests(), hostile::tests(), bystanders::tests(), refusals::tests(), recovery::tests()]
+    [streams::tests(), spares::tests(), hostile::tests(), bystanders::tests(), refusals::tests(), recovery::tests()]
         .into_iter()
         .flatten()
 }

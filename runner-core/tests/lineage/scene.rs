@@ -31,7 +31,7 @@ pub fn perform(body: Body) {
         fn drop(&mut self) {
             while has_children() {
                 // Until it is waited for, a child's pid cannot go to another process.
-                children().into_iter().rev().for_each(|child| signal(child, Signal::SIGKILL));
+                children(std::process::id()).into_iter().rev().for_each(|child| signal(child, Signal::SIGKILL));
             }
         }
     }
@@ -203,8 +203,8 @@ pub fn is_alive(pid: u32) -> bool {
     !(status.is_empty() || status.contains("State:\tZ") && status.contains("Threads:\t1\n"))
 }
 
-fn children() -> Vec<u32> {
-    let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
+fn children(pid: u32) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists: Vec<String> =
         threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
     lists.iter().flat_map(|list| list.split_whitespace()).map(|pid| pid.parse().unwrap()).collect()
@@ -221,7 +221,17 @@ pub fn has_children() -> bool {
     }
 }
 
+/// The living processes below `pid`, with their names.
+pub fn descendants(pid: u32) -> Vec<(u32, String)> {
+    let named = |child| Some((child, fs::read_to_string(format!("/proc/{child}/comm")).ok()?.trim_end().to_owned()));
+    let with_its_own = |child| named(child).filter(|_| is_alive(child)).into_iter().chain(descendants(child));
+    children(pid).into_iter().flat_map(with_its_own).collect()
+}
+
+/// An open supervisor keeps its nursery and a spare, which belong to no lineage.
 #[track_caller]
 pub fn assert_nothing_runs() {
-    assert!(!has_children(), "still running: {:?}", children());
+    let mut running = if has_children() { descendants(std::process::id()) } else { Vec::new() };
+    running.retain(|(_, name)| name != "grinta-nursery" && name != "grinta-spare");
+    assert!(running.is_empty(), "still running: {running:?}");
 }

@@ -30,9 +30,10 @@ crate::tests! {
         assert_eq!(lineage.next().await, None);
 
         assert_eq!(scene.files("lineage-").len(), 1, "the result is held until it is acknowledged");
+        let keeper = scene.keeper("a");
         lineage.acknowledge();
         assert!(scene.files("lineage-").is_empty() && scene.files("keeper-").is_empty());
-        until("the keeper to go", || !has_children()).await;
+        until("the keeper to go", || !is_alive(keeper)).await;
     }
 
     async fn a_killed_root_names_the_signal(scene) {
