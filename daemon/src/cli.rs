@@ -9,6 +9,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use grinta_proto::Endpoint;
 use runner_core::ReapOptions;
 
+use crate::directory::indexer;
+use crate::layout::Layout;
 use crate::{restart, serve};
 
 /// The daemon that owns Grinta's sessions. `grinta` starts it when it is needed.
@@ -39,6 +41,8 @@ enum Command {
     ReapLineage(Reap),
     #[command(hide = true)]
     Supervise,
+    #[command(hide = true)]
+    Index { task: indexer::Task },
     /// Write the man pages, for a package
     #[command(hide = true, after_help = "Example:\n  grintad manual ~/.local/share/man/man1")]
     Manual { directory: PathBuf },
@@ -76,6 +80,9 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Serve { supervised } => serve::serve(&endpoint, supervised),
         Command::Start => restart::start(&endpoint),
         Command::Supervise => restart::supervise(&endpoint),
+        Command::Index { task } => {
+            indexer::run(&Layout::new(endpoint.state_dir()).index(), task).map(|()| ExitCode::SUCCESS)
+        }
         Command::Manual { directory } => clap_mangen::generate_to(Cli::command(), &directory)
             .map(|()| ExitCode::SUCCESS)
             .map_err(|error| anyhow::anyhow!("cannot write to {}: {error}", directory.display())),

@@ -48,7 +48,7 @@ impl Daemon {
             started: clock::wall(),
             supervisor,
             directory: Directory::new(),
-            index: Index::default(),
+            index: Index::new(layout.clone()),
             leases: Leases::open(layout.active()),
             server_troubles: ServerTroubles::default(),
             stores: Stores::new(layout.root()),

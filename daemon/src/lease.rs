@@ -2,8 +2,8 @@
 //!
 //! A session that is not at rest has a marker in `active/`: a symlink to its workspace. A starting
 //! daemon takes leases from the markers before it answers anyone, so no new session gets into a
-//! workspace where an old one's processes may still write. A marker needs no sync: those processes do
-//! not outlive a power cut, and the scan of the journals finds the session anyway.
+//! workspace where an old one's processes may still write. A marker is synced before its turn
+//! begins, since after a power cut nothing else tells the daemon that the turn should go on.
 
 use std::collections::HashMap;
 use std::fs;
@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use crate::error::{Error, Result};
+use crate::journal::sync_directory;
 
 pub struct Leases {
     markers: PathBuf,
@@ -66,7 +67,7 @@ impl Leases {
         let marker = self.markers.join(id);
         match fs::create_dir_all(&self.markers).and_then(|()| symlink(workspace, &marker)) {
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(Error::cannot_write(&marker, &error)),
-            Ok(()) | Err(_) => Ok(()),
+            Ok(()) | Err(_) => sync_directory(&self.markers).map_err(|error| Error::cannot_write(&marker, &error)),
         }
     }
 

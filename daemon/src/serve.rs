@@ -20,6 +20,8 @@ use crate::{directory, logging, restart, rpc, session};
 
 /// How long sessions get to stop their calls and write their journals. What is left is then reaped.
 const SESSIONS_PATIENCE: Duration = Duration::from_secs(8);
+/// How long the index gets to be written. The next daemon replays what it lacks.
+const INDEX_PATIENCE: Duration = Duration::from_secs(3);
 /// How long clients get to read the last events.
 const CLIENTS_PATIENCE: Duration = Duration::from_millis(500);
 /// The daemon mostly waits, and more threads would only hold more memory.
@@ -82,14 +84,9 @@ fn run(endpoint: &Endpoint, lock: &RunnerLock, echo: bool, ready: impl FnOnce())
         ready();
         crate::readiness::announce();
         tracing::info!(pid = std::process::id(), version = grinta_proto::VERSION, "DAEMON_STARTED");
-        let scanner = daemon.clone();
-        std::thread::Builder::new().name("scan".into()).spawn({
-            let runtime = tokio::runtime::Handle::current();
-            move || {
-                let _entered = runtime.enter();
-                directory::scan(&scanner);
-            }
-        })?;
+        tokio::spawn(directory::scan(daemon.clone()));
+        let indexed = daemon.clone();
+        tokio::spawn(async move { indexed.index.keep_written().await });
 
         tokio::select! {
             _ = terminate.recv() => {}
@@ -126,7 +123,7 @@ async fn close(daemon: &Arc<Daemon>) -> Closed {
         tracing::info!("DAEMON_STOPPED");
         Closed::Proved
     };
-    daemon.index.flush();
+    let _ = tokio::time::timeout(INDEX_PATIENCE, daemon.index.write()).await;
     daemon.closed.cancel();
     closed
 }

@@ -1,27 +1,40 @@
 //! The sled index: a summary of each session at rest, so that listing them replays none.
 //!
 //! It is only ever a cache. A row counts while its journal's size and time are those in the row, and
-//! whatever goes wrong with sled costs a replay and nothing else.
+//! whatever goes wrong with sled costs a replay and nothing else. sled itself runs in the
+//! [`indexer`](super::indexer), so changes are gathered here and written together.
 
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::panic::catch_unwind;
-use std::path::Path;
-use std::sync::OnceLock;
+use std::process::Stdio;
+use std::sync::Mutex;
+use std::time::Duration;
 
 use grinta_engine::Summary;
 use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::Command;
+use tokio::sync::Notify;
+
+use crate::layout::Layout;
 
 /// Rows of another version are ignored, and written again.
 const VERSION: u32 = 1;
-/// sled's default of 1 GiB was seen to reach 247 MB. Rows are read once, at the start.
-const CACHE_BYTES: u64 = 256 << 10;
-/// Exists while sled reads its files. Found at the start, it says that reading them killed a daemon.
-const OPENING: &str = "opening";
+/// A change waits this long for others to join it. A crash meanwhile costs the next daemon a replay.
+const WRITE_DELAY: Duration = Duration::from_secs(10);
+/// An indexer that takes longer is killed, and the index is started again.
+const INDEXER_PATIENCE: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
-pub struct Index(OnceLock<sled::Db>);
+pub struct Index {
+    layout: Layout,
+    /// Each session's new row as JSON, or nothing where its row is to go.
+    unwritten: Mutex<HashMap<String, String>>,
+    changed: Notify,
+    /// Held while an indexer runs, so that changes are written in order.
+    turn: tokio::sync::Mutex<()>,
+}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Row {
@@ -47,50 +60,73 @@ impl Row {
 }
 
 impl Index {
-    /// Opens the index and reads every row. A damaged one is started again from nothing.
-    pub(super) fn load(&self, path: &Path) -> HashMap<String, Row> {
-        let fresh = || fs::remove_dir_all(path).map_err(|error| error.to_string()).and_then(|()| open(path));
-        let opened = if path.join(OPENING).exists() { fresh() } else { open(path).or_else(|_| fresh()) };
-        match opened {
-            Ok((db, rows)) => {
-                let _ = self.0.set(db);
-                rows
-            }
-            Err(error) => {
-                tracing::warn!(error, "the index cannot be opened, so sessions are listed from their journals");
-                HashMap::new()
-            }
-        }
+    pub fn new(layout: Layout) -> Self {
+        Self { layout, unwritten: Mutex::default(), changed: Notify::new(), turn: Default::default() }
     }
 
     /// `journal` must have been read before the summary was made from it.
     pub fn put(&self, summary: &Summary, len: u64, journal: &Metadata) {
         let row = Row { version: VERSION, stamp: Stamp::of(journal), len, summary: summary.clone() };
-        let row = serde_json::to_vec(&row).expect("summaries are plain data");
-        let _ = self.0.get().map(|db| db.insert(&summary.id, row));
+        self.change(&summary.id, serde_json::to_string(&row).expect("summaries are plain data"));
     }
 
     pub fn remove(&self, id: &str) {
-        let _ = self.0.get().map(|db| db.remove(id));
+        self.change(id, String::new());
     }
 
-    pub fn flush(&self) {
-        let _ = self.0.get().map(|db| db.flush());
+    fn change(&self, id: &str, row: String) {
+        self.unwritten.lock().expect("no code panics under this lock").insert(id.to_owned(), row);
+        self.changed.notify_one();
     }
-}
 
-fn open(path: &Path) -> Result<(sled::Db, HashMap<String, Row>), String> {
-    let read = || -> sled::Result<_> {
-        fs::create_dir_all(path)?;
-        fs::write(path.join(OPENING), "")?;
-        // With no flusher thread, which would wake several times a second.
-        let db = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None).open()?;
-        let mut rows = HashMap::new();
-        for row in db.iter().values() {
-            rows.extend(serde_json::from_slice::<Row>(&row?).ok().map(|row| (row.summary.id.clone(), row)));
+    /// Sleeps for as long as nothing changes.
+    pub async fn keep_written(&self) {
+        loop {
+            self.changed.notified().await;
+            tokio::time::sleep(WRITE_DELAY).await;
+            self.write().await;
         }
-        fs::remove_file(path.join(OPENING))?;
-        Ok((db, rows))
-    };
-    catch_unwind(read).map_err(|_| "sled panicked".to_owned())?.map_err(|error| error.to_string())
+    }
+
+    pub async fn write(&self) {
+        let _turn = self.turn.lock().await;
+        let unwritten = std::mem::take(&mut *self.unwritten.lock().expect("no code panics under this lock"));
+        if !unwritten.is_empty() {
+            let lines: String = unwritten.into_iter().map(|(id, row)| format!("{id} {row}\n")).collect();
+            self.run_indexer("write", &lines).await;
+        }
+    }
+
+    pub(super) async fn read(&self) -> HashMap<String, Row> {
+        let _turn = self.turn.lock().await;
+        self.run_indexer("read", "").await
+    }
+
+    async fn run_indexer(&self, task: &str, input: &str) -> HashMap<String, Row> {
+        let run = async {
+            let mut indexer = Command::new("/proc/self/exe")
+                .arg0("grintad")
+                .args(["index", task, "--state-dir"])
+                .arg(self.layout.root())
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null())
+                .kill_on_drop(true)
+                .spawn()?;
+            indexer.stdin.take().expect("stdin is piped").write_all(input.as_bytes()).await?;
+            let mut lines = BufReader::new(indexer.stdout.take().expect("stdout is piped")).split(b'\n');
+            let mut rows = HashMap::new();
+            while let Some(line) = lines.next_segment().await? {
+                rows.extend(serde_json::from_slice::<Row>(&line).ok().map(|row| (row.summary.id.clone(), row)));
+            }
+            let status = indexer.wait().await?;
+            if status.success() { Ok(rows) } else { Err(io::Error::other(format!("its process ended with {status}"))) }
+        };
+        let outcome = tokio::time::timeout(INDEXER_PATIENCE, run).await.unwrap_or_else(|late| Err(late.into()));
+        outcome.unwrap_or_else(|error| {
+            tracing::warn!(%error, "the index is of no use, and will be made again from the journals");
+            let _ = fs::remove_dir_all(self.layout.index());
+            HashMap::new()
+        })
+    }
 }

@@ -5,6 +5,7 @@
 mod entry;
 mod feed;
 mod index;
+pub mod indexer;
 mod scan;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,7 @@ pub use entry::{Entry, Status, View};
 pub use feed::{Item, Live};
 pub use index::Index;
 pub use scan::{scan, unreadable};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use crate::error::{Error, Kind, Result};
 
@@ -22,12 +23,15 @@ pub struct Directory {
     entries: Mutex<BTreeMap<String, Arc<Entry>>>,
     /// Whether the sessions at rest have been entered. Those that are not at rest are there from the start.
     scanned: watch::Sender<bool>,
+    /// Someone waits for the scan.
+    wanted: Notify,
     changed: watch::Sender<()>,
 }
 
 impl Directory {
     pub fn new() -> Self {
-        Self { entries: Mutex::default(), scanned: watch::Sender::new(false), changed: watch::Sender::new(()) }
+        let (scanned, changed) = (watch::Sender::new(false), watch::Sender::new(()));
+        Self { entries: Mutex::default(), scanned, wanted: Notify::new(), changed }
     }
 
     fn entries(&self) -> MutexGuard<'_, BTreeMap<String, Arc<Entry>>> {
@@ -79,6 +83,7 @@ impl Directory {
     /// Every session, once each has been read. One that is being created may still be `Loading`: checking
     /// out its worktree can take minutes.
     pub async fn all(&self) -> Vec<Arc<Entry>> {
+        self.wanted.notify_one();
         let _ = self.scanned.subscribe().wait_for(|scanned| *scanned).await;
         let entries = self.known();
         for entry in entries.iter().filter(|entry| !entry.is_new) {

@@ -1,6 +1,7 @@
-//! Entering the sessions that no actor has opened. It runs beside the start of the daemon, so that
-//! neither clients nor recovery wait for history.
+//! Entering the sessions that no actor has opened. Nothing is read until someone asks for one of them,
+//! so that neither a start nor a new session pays for history.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufReader};
 use std::sync::Arc;
@@ -10,12 +11,22 @@ use super::{Status, View};
 use crate::daemon::Daemon;
 use crate::error::{Error, Kind};
 use crate::journal::{Health, ReplayError, Tail, replay};
-use crate::session;
+use crate::{blocking, session};
 
-pub fn scan(daemon: &Arc<Daemon>) {
-    let mut rows = daemon.index.load(&daemon.layout.index());
+pub async fn scan(daemon: Arc<Daemon>) {
+    daemon.directory.wanted.notified().await;
+    let is_needed = stored_ids(&daemon).any(|id| daemon.directory.get(&id).is_none());
+    let rows = if is_needed { daemon.index.read().await } else { HashMap::new() };
+    blocking::run(move || enter_all(&daemon, rows)).await;
+}
+
+fn stored_ids(daemon: &Daemon) -> impl Iterator<Item = String> {
     let folders = fs::read_dir(daemon.layout.sessions()).into_iter().flatten().flatten();
-    for id in folders.filter_map(|folder| folder.file_name().into_string().ok()) {
+    folders.filter_map(|folder| folder.file_name().into_string().ok())
+}
+
+fn enter_all(daemon: &Arc<Daemon>, mut rows: HashMap<String, Row>) {
+    for id in stored_ids(daemon) {
         let row = rows.remove(&id);
         if daemon.directory.get(&id).is_some() {
             continue;
@@ -36,7 +47,6 @@ pub fn scan(daemon: &Arc<Daemon>) {
     }
     daemon.directory.scanned.send_replace(true);
     rows.keys().for_each(|id| daemon.index.remove(id));
-    daemon.index.flush();
 }
 
 /// Gives `None` for a session that needs an actor: it has work left, or its journal needs repair.

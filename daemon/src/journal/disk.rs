@@ -27,9 +27,10 @@ impl JournalFile {
     /// Makes an empty journal in the session's directory, which must exist.
     pub fn create(layout: &Layout, id: &str) -> io::Result<Self> {
         let file = File::options().read(true).write(true).create(true).truncate(true).open(layout.journal(id))?;
-        // Until both directories are synced, a power cut can take the file with all that is in it.
+        // Until these directories are synced, a power cut can take the file with all that is in it.
         sync_directory(&layout.session(id))?;
         sync_directory(&layout.sessions())?;
+        sync_directory(layout.root())?;
         Ok(Self { file, lost_events: layout.lost_events(id) })
     }
 
@@ -81,6 +82,6 @@ impl Disk for JournalFile {
     }
 }
 
-fn sync_directory(path: &Path) -> io::Result<()> {
+pub fn sync_directory(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }

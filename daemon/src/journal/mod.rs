@@ -11,7 +11,7 @@ mod replay;
 mod tests;
 mod write;
 
-pub use disk::JournalFile;
+pub use disk::{JournalFile, sync_directory};
 pub use read::Reader;
 pub use record::Record;
 pub use replay::{ReplayError, Replayed, Tail, replay};
