@@ -5,17 +5,15 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
-use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
 use grinta_workspace::{Claim, Limits, Scan, Store};
 use tempfile::TempDir;
 
 use crate::samples::Samples;
+use crate::tree::{commit, generate, git, path_of};
 
 const SIZES: &[usize] = if cfg!(debug_assertions) { &[500] } else { &[20_000, 200_000] };
-const FILES_PER_DIRECTORY: usize = 12;
 const FIRST_ROUNDS: usize = 3;
 const LATER_ROUNDS: usize = 20;
 const WATCHED_ROUNDS: usize = 200;
@@ -56,7 +54,7 @@ fn beside_git(files: usize) {
     compare("first checkpoint", firsts.into_iter().collect(), "first `git add -A`", adds.into_iter().collect());
 
     let (mut store, _state) = last.unwrap();
-    git(root, &["-c", "user.name=bench", "-c", "user.email=bench@example.com", "commit", "--quiet", "-m", "All"]);
+    commit(root);
     on_a_quiet_disk(|| git(root, &["status"]));
     take(&mut store, Limits::default());
     let unchanged = Samples::take(LATER_ROUNDS, || take(&mut store, Limits::default()));
@@ -139,15 +137,6 @@ fn take(store: &mut Store, limits: Limits) {
     assert!(!checkpoint.skipped.iter().any(|skipped| skipped.reason.is_surprising()));
 }
 
-fn git(root: &Path, arguments: &[&str]) {
-    let mut git = Command::new("git");
-    git.current_dir(root).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
-    // A repack in the background would disturb both sides.
-    let output = git.args(["-c", "gc.auto=0", "-c", "maintenance.auto=false"]).args(arguments).output();
-    let output = output.expect("this benchmark needs git");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-}
-
 /// Neither side pays for writing back what the other left.
 fn on_a_quiet_disk<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     nix::unistd::sync();
@@ -159,28 +148,4 @@ fn compare(ours: &str, our_times: Samples, theirs: &str, their_times: Samples) {
     our_times.report(ours);
     their_times.report(theirs);
     println!("  ratio {:.2}", our_times.median().div_duration_f64(their_times.median()));
-}
-
-fn path_of(file: usize) -> String {
-    let directory = file / FILES_PER_DIRECTORY;
-    format!("package{}/module{}/part{}/file{file}.rs", directory / 100, directory / 10 % 10, directory % 10)
-}
-
-/// Files of 4 to 512 lines, most of them short. Returns their total size.
-fn generate(root: &Path, files: usize) -> usize {
-    let mut rng = fastrand::Rng::with_seed(1);
-    let word = |_| (0..rng.usize(3..10)).map(|_| rng.lowercase()).collect();
-    let words: Vec<String> = (0..500).map(word).collect();
-    fs::write(root.join(".gitignore"), "target/\n*.log\n.env\n").unwrap();
-    let write = |file| {
-        let lines = rng.usize(4..=8) << rng.usize(..7);
-        let mut word = || &words[rng.usize(..words.len())];
-        let text: String =
-            (0..lines).map(|_| format!("    let {} = {}.{}(&{});\n", word(), word(), word(), word())).collect();
-        let path = root.join(path_of(file));
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, &text).unwrap();
-        text.len()
-    };
-    (0..files).map(write).sum()
 }

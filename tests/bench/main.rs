@@ -1,16 +1,26 @@
-//! Benchmarks of the real binaries: `cargo bench` runs them all, and `cargo bench -- NAME` some.
+//! Benchmarks of the real binaries: `tests/bench/run` runs them all, and `tests/bench/run NAME` some.
 //!
 //! Each module measures one thing, beside a floor or a rival from the same run.
 
 mod attach;
 mod checkpoints;
+mod contender;
+mod history;
+mod idle;
+mod length;
+mod memory;
+mod peers;
 mod samples;
-mod step;
+mod tree;
 
+use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 const BENCHMARKS: &[(&str, fn())] = &[
-    ("step", step::run),               // The cost of one scripted step.
+    ("peers", peers::run),             // Steps, starts and memory, beside Codex and OpenCode.
+    ("history", history::run),         // Start-up with 10,000 stored sessions.
+    ("length", length::run),           // Step 2,000 against step 20.
+    ("idle", idle::run),               // Wake-ups with nothing to do.
     ("checkpoints", checkpoints::run), // First and later checkpoints, beside git.
     ("attach", attach::run),           // The first frame of the terminal UI, with and without history.
 ];
@@ -20,6 +30,10 @@ fn main() -> ExitCode {
     let names: Vec<&str> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
         eprintln!("error: there is no benchmark `{unknown}`\nhint: choose from {}", names.join(", "));
+        return ExitCode::FAILURE;
+    }
+    if let Some(mut again) = grinta_harness::again_offline() {
+        eprintln!("error: cannot run `unshare`: {}\nhint: install util-linux", again.args(wanted).exec());
         return ExitCode::FAILURE;
     }
     if cfg!(debug_assertions) {

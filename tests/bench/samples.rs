@@ -20,7 +20,7 @@ impl Samples {
     }
 
     pub fn report(&self, label: &str) {
-        let [median, high] = [self.median(), self.percentile(95)].map(|time| time.as_secs_f64() * 1e3);
+        let [median, high] = [self.median(), self.percentile(95)].map(millis);
         println!("  {label:<44} median {median:>9.2} ms   p95 {high:>9.2} ms   n={}", self.0.len());
     }
 
@@ -36,4 +36,8 @@ impl FromIterator<Duration> for Samples {
         times.sort();
         Self(times)
     }
+}
+
+pub fn millis(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
 }

@@ -12,9 +12,11 @@
 //! assert!(!job.is_alive());
 //! ```
 
+mod agent;
 mod installed;
 mod invocation;
 pub mod model;
+mod offline;
 mod puppet;
 mod session;
 mod table;
@@ -25,8 +27,10 @@ mod world;
 pub use rustix::process::Signal;
 pub use {rustix, vt100};
 
+pub use agent::Agent;
 pub use installed::installed;
 pub use invocation::{Invocation, Output, Running};
+pub use offline::again_offline;
 pub use puppet::{Called, Puppet};
 pub use session::{Session, assert_gapless};
 pub use table::Process;

@@ -1,45 +1,22 @@
 //! Real OpenCode and real Codex on the scripted model server, and `grinta acp` under a real client.
 
 mod editor;
-mod programs;
 
 use std::fs;
-use std::process::Command;
 
 use grinta_harness::model::{ModelServer, Reply, Request};
-use grinta_harness::{Process, Session, World, world};
+use grinta_harness::{Agent, Process, Session, World, again_offline, world};
 use serde_json::Value;
 
-use self::programs::Program;
-
-/// Agents call their makers' hosts unasked. So each test runs itself again where loopback is the only network.
-fn offline(test: fn(Program), program: Program) {
-    const INSIDE: &str = "GRINTA_TEST_OFFLINE";
-    if std::env::var_os(INSIDE).is_some() {
-        let routes = fs::read_to_string("/proc/net/route").unwrap();
-        assert!(routes.lines().nth(1).is_none(), "there is a route out:\n{routes}");
-        return test(program);
-    }
-    let inside = Command::new("unshare")
-        .args([
-            "--net",
-            "--map-root-user",
-            "sh",
-            "-c",
-            r#"PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@""#,
-            "sh",
-        ])
-        .arg(std::env::current_exe().unwrap())
-        .args(["--exact", std::thread::current().name().unwrap()])
-        .env(INSIDE, "1")
-        .output()
-        .expect("unshare");
+fn offline(test: fn(Agent), program: Agent) {
+    let Some(mut again) = again_offline() else { return test(program) };
+    let inside = again.args(["--exact", std::thread::current().name().unwrap()]).output().expect("unshare");
     let said = String::from_utf8_lossy(&[inside.stdout, inside.stderr].concat()).into_owned();
     assert!(inside.status.success() && said.contains(" 1 passed"), "{said}");
 }
 
 /// A world where `program` is installed and has this model.
-fn prepare(program: Program, replies: Vec<Reply>) -> (World, ModelServer) {
+fn prepare(program: Agent, replies: Vec<Reply>) -> (World, ModelServer) {
     let mut replies = replies.into_iter();
     let model = ModelServer::respond(move |request| match request.tools().is_empty() {
         true => Reply::text("A title"),
@@ -54,7 +31,7 @@ fn members(session: &Session, kind: &str, member: &str) -> Vec<Value> {
     session.events_of(kind).iter().map(|event| event[member].clone()).collect()
 }
 
-fn asks_and_is_rewound(program: Program) {
+fn asks_and_is_rewound(program: Agent) {
     let [approved, denied] = ["echo new >notes; echo written", "touch denied"];
     let calls = [program.shell("cat notes"), program.shell(approved), program.edit(), program.shell(denied)];
     let (world, model) = prepare(program, calls.into_iter().chain([Reply::text("Done.")]).collect());
@@ -81,7 +58,7 @@ fn asks_and_is_rewound(program: Program) {
 }
 
 /// A call with an escaped job that keeps writing. It counts an earlier job that still lives as a second writer.
-fn writer(program: Program, run: u32) -> Reply {
+fn writer(program: Agent, run: u32) -> Reply {
     let job = "while :; do echo x >>written; sleep 1; done";
     program.shell(&format!(
         "for job in $(cat job-*); do test -e /proc/$job/exe && touch second-writer; done; \
@@ -101,7 +78,7 @@ fn writing(world: &World, session: &Session, run: u32) -> Process {
     ancestors.take_while(|process| !is_grinta(process)).last().unwrap()
 }
 
-fn survives_kills(program: Program) {
+fn survives_kills(program: Agent) {
     let (world, model) = prepare(program, vec![writer(program, 1), writer(program, 2), Reply::text("Done.")]);
     let daemon = world.serve();
     let session = world.start(["--agent", program.name(), "--autonomy", "full", "--keep-alive", "the first task"]);
@@ -123,7 +100,7 @@ fn survives_kills(program: Program) {
     assert_eq!(model.rejections(), [""; 0]);
 }
 
-fn exhausts_its_attempts(program: Program) {
+fn exhausts_its_attempts(program: Agent) {
     let (world, _model) = prepare(program, (1..=3).map(|run| writer(program, run)).collect());
     let session = world.start(["--agent", program.name(), "--autonomy", "full", "the task"]);
     (1..=3).for_each(|run| writing(&world, &session, run).kill());
@@ -139,25 +116,25 @@ fn count(request: &Request, text: &str) -> usize {
 
 #[test]
 fn opencode_asks_and_is_rewound() {
-    offline(asks_and_is_rewound, Program::OpenCode);
+    offline(asks_and_is_rewound, Agent::OpenCode);
 }
 
 #[test]
 fn codex_asks_and_is_rewound() {
-    offline(asks_and_is_rewound, Program::Codex);
+    offline(asks_and_is_rewound, Agent::Codex);
 }
 
 #[test]
 fn opencode_survives_its_own_death_and_the_daemons() {
-    offline(survives_kills, Program::OpenCode);
+    offline(survives_kills, Agent::OpenCode);
 }
 
 #[test]
 fn codex_survives_its_own_death_and_the_daemons() {
-    offline(survives_kills, Program::Codex);
+    offline(survives_kills, Agent::Codex);
 }
 
 #[test]
 fn three_kills_of_codex_exhaust_the_attempts() {
-    offline(exhausts_its_attempts, Program::Codex);
+    offline(exhausts_its_attempts, Agent::Codex);
 }

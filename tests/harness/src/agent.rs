@@ -1,22 +1,38 @@
 //! How each real agent is pointed at the scripted model server, and how its model calls tools.
 
-use grinta_harness::model::Reply;
-use grinta_harness::{World, installed};
+use std::path::PathBuf;
+
 use serde_json::json;
 
-#[derive(Clone, Copy)]
-pub enum Program {
+use crate::model::Reply;
+use crate::{World, installed};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Agent {
     OpenCode,
     Codex,
 }
 
-impl Program {
+impl Agent {
     /// Of its preset, its program and its installation.
     pub fn name(self) -> &'static str {
         match self {
             Self::OpenCode => "opencode",
             Self::Codex => "codex",
         }
+    }
+
+    /// The agent itself, without the Node launcher that npm puts on the path for Codex.
+    pub fn native_program(self) -> PathBuf {
+        let arch = std::env::consts::ARCH;
+        let package = if arch == "x86_64" { "x64" } else { "arm64" };
+        let path = match self {
+            Self::OpenCode => "opencode/node_modules/.bin/opencode".to_owned(),
+            Self::Codex => {
+                format!("codex/node_modules/@openai/codex-linux-{package}/vendor/{arch}-unknown-linux-musl/bin/codex")
+            }
+        };
+        installed(&path).canonicalize().unwrap()
     }
 
     /// Writes only the agent's own config: Grinta's preset must do the rest, such as making it ask.

@@ -1,0 +1,149 @@
+//! Grinta or a rival, in a world of its own, running commands that a scripted model server gives it.
+
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use grinta_harness::model::{ModelServer, Protocol, Reply, Request};
+use grinta_harness::{Agent, Invocation, Process, World, world};
+
+pub struct Contender {
+    /// `None` for Grinta's own loop.
+    pub rival: Option<Agent>,
+    pub world: World,
+}
+
+/// What the server saw of one run.
+pub struct Run {
+    /// From the start of the program to its first request of any kind.
+    pub start: Duration,
+    pub steps: Vec<Step>,
+}
+
+/// From the request that was answered with a command to the one that holds its output.
+pub struct Step {
+    pub time: Duration,
+    /// The part of `time` in which the server read, checked and answered the request.
+    pub in_server: Duration,
+    pub request_bytes: usize,
+}
+
+struct Arrival {
+    at: Instant,
+    answered: Instant,
+    bytes: usize,
+    /// OpenCode also asks for a title, with no tools.
+    has_tools: bool,
+}
+
+impl Contender {
+    pub fn new(rival: Option<Agent>) -> Self {
+        let world = world!();
+        world.set_env(Protocol::Responses.key_variable(), "dummy");
+        // No one compacts, so that every request holds the whole conversation.
+        world.config("[model]\ncontext_tokens = 1000000\n");
+        Self { rival, world }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.rival.map_or("grinta", Agent::name)
+    }
+
+    /// Makes `script` its model. Grinta speaks the protocol that Codex does.
+    #[must_use = "the server stops when it is dropped"]
+    pub fn respond(&self, script: impl FnMut(&Request) -> Reply + Send + 'static) -> ModelServer {
+        let server = ModelServer::respond(script).forget_requests();
+        match self.rival {
+            Some(rival) => rival.install(&self.world, &server.url()),
+            None => self.world.use_model(Protocol::Responses.model(), &server.url()),
+        }
+        server
+    }
+
+    /// One headless turn, with no sandbox and no questions.
+    pub fn turn(&self) -> Invocation<'_> {
+        let arguments: &[&str] = match self.rival {
+            None => &["run", "--json", "--autonomy", "full"],
+            Some(Agent::Codex) => &["exec", "--json", "--skip-git-repo-check"],
+            Some(Agent::OpenCode) => &["run", "--format", "json"],
+        };
+        self.world.program(&self.programs()[0]).args(arguments).args(["Count."])
+    }
+
+    /// Runs a turn of `steps` commands. Command `n` must print [`output`] of `n`, which the next
+    /// request must hold.
+    pub fn run(&self, steps: usize, command: impl Fn(usize) -> String + Send + 'static) -> Run {
+        let (rival, (arrived, arrivals)) = (self.rival, mpsc::channel());
+        let mut given = 0;
+        let server = self.respond(move |request| {
+            let has_tools = !request.tools().is_empty();
+            let reply = if has_tools {
+                assert!(given == 0 || request.last_result().text.contains(&output(given)), "step {given} is missing");
+                given += 1;
+                match rival {
+                    _ if given > steps => Reply::text("Done."),
+                    Some(rival) => rival.shell(&command(given)),
+                    None => Reply::shell(command(given)),
+                }
+            } else {
+                Reply::text("A title")
+            };
+            let (at, bytes) = (request.received, request.text.len());
+            arrived.send(Arrival { at, answered: Instant::now(), bytes, has_tools }).unwrap();
+            reply
+        });
+        let (turn, began) = (self.turn(), Instant::now());
+        turn.ok().stdout_has("Done.");
+        assert_eq!(server.rejections(), [""; 0]);
+
+        let mut arrivals: Vec<Arrival> = arrivals.try_iter().collect();
+        let start = arrivals[0].at - began;
+        arrivals.retain(|arrival| arrival.has_tools);
+        assert_eq!(arrivals.len(), steps + 1);
+        let step = |[this, next]: &[Arrival; 2]| Step {
+            time: next.at - this.at,
+            in_server: this.answered - this.at,
+            request_bytes: next.bytes,
+        };
+        Run { start, steps: arrivals.array_windows().map(step).collect() }
+    }
+
+    /// Its own live processes, without the commands that they run.
+    pub fn processes(&self) -> Vec<Process> {
+        let programs = self.programs();
+        let mut processes = self.world.processes();
+        processes.retain(|process| {
+            std::fs::read_link(format!("/proc/{}/exe", process.pid)).is_ok_and(|exe| programs.contains(&exe))
+        });
+        processes
+    }
+
+    /// Leaves no daemon, so that the next turn starts from cold.
+    pub fn stop_daemon(&self) {
+        self.world.grinta(["daemon", "stop"]).ok();
+        self.world.wait_for_no_processes();
+    }
+
+    fn programs(&self) -> Vec<PathBuf> {
+        match self.rival {
+            Some(rival) => vec![rival.native_program()],
+            None => [&self.world.grinta, &self.world.grintad].map(|path| path.canonicalize().unwrap()).into(),
+        }
+    }
+}
+
+impl Run {
+    /// A mean, so that a step that stalls counts in full.
+    pub fn mean(&self, part: fn(&Step) -> Duration) -> Duration {
+        self.steps.iter().map(part).sum::<Duration>() / self.steps.len() as u32
+    }
+}
+
+/// Each differs, or the guard against loops would rightly end the turn.
+pub fn output(step: usize) -> String {
+    format!("step-{step}.")
+}
+
+pub fn echo(step: usize) -> String {
+    format!("echo {}", output(step))
+}
