@@ -6,6 +6,7 @@
 mod blast;
 mod catalogue;
 mod config;
+mod marks;
 mod preview;
 mod progress;
 mod stores;
@@ -14,10 +15,11 @@ mod upkeep;
 
 pub use catalogue::{Catalogue, Listed};
 pub use config::Settings;
+pub use marks::Marks;
 pub use preview::Preview;
 pub use progress::Meter;
 pub use stores::{SharedStore, Stores};
-pub use take::{Marks, Recorder, Wanted};
+pub use take::{Recorder, Wanted};
 pub use upkeep::{tidy, verify_all};
 
 use crate::error::{Error, Kind};

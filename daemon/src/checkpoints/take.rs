@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use grinta_engine::event::{Occasion, Snapshot};
-use grinta_engine::{CallResult, Input, Session};
-use grinta_workspace::{Checkpoint, CheckpointId, Claim, Scan, Store, Tally};
+use grinta_engine::Input;
+use grinta_engine::event::Occasion;
+use grinta_workspace::{Checkpoint, Claim, Scan, Store};
 
 use super::blast::Radius;
-use super::{Meter, SharedStore, upkeep};
+use super::{Marks, Meter, SharedStore, upkeep};
 use crate::session::Context;
 
 /// A notice of skipped paths names this many.
@@ -28,10 +28,8 @@ pub struct Recorder {
 }
 
 #[derive(Default)]
-struct Told {
-    radius: Radius,
-    /// The checkpoint up to which the radius is known.
-    measured: Option<CheckpointId>,
+pub(super) struct Told {
+    pub radius: Radius,
     skips: Option<String>,
 }
 
@@ -45,33 +43,6 @@ pub struct Wanted {
     pub is_thorough: bool,
 }
 
-/// Where a session stands among its checkpoints.
-#[derive(Clone, Copy)]
-pub struct Marks {
-    turn: u32,
-    /// The turn's first.
-    baseline: Option<CheckpointId>,
-    latest: Option<CheckpointId>,
-}
-
-impl Marks {
-    pub fn of(session: &Session) -> Self {
-        let parse = |id: Option<&str>| id?.parse().ok();
-        let (turn, baseline) = session.turn_baseline();
-        Self { turn, baseline: parse(baseline), latest: parse(session.checkpoints().latest.as_deref()) }
-    }
-
-    /// The journal's record of a checkpoint that follows these.
-    pub fn snapshot(&self, store: &Store, id: CheckpointId) -> Snapshot {
-        Snapshot { id: id.to_string(), changed: tally(store, self.latest, id).changed }
-    }
-}
-
-/// A count is no reason to fail, so it is zero if the earlier checkpoint cannot be read.
-fn tally(store: &Store, from: Option<CheckpointId>, to: CheckpointId) -> Tally {
-    from.and_then(|from| store.changes(from, to).ok()).map(|changes| Tally::of(&changes)).unwrap_or_default()
-}
-
 impl Recorder {
     pub fn new(store: SharedStore) -> Self {
         Self { store, told: Mutex::default(), is_used: false.into(), is_hurried: false.into() }
@@ -82,7 +53,7 @@ impl Recorder {
         self.is_hurried.store(true, Ordering::Relaxed);
     }
 
-    fn told(&self) -> MutexGuard<'_, Told> {
+    pub(super) fn told(&self) -> MutexGuard<'_, Told> {
         self.told.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -98,7 +69,7 @@ impl Context {
             }
             if is_thorough {
                 store.unwatch();
-                context.checkpoints.told().measured = None;
+                context.checkpoints.told().radius.measured = None;
             }
             let take = if occasion == Occasion::TurnEnd { Store::take } else { Store::take_watched };
             let checkpoint = context.save(marks, also.as_slice(), |claim, scan| take(store, claim, scan))?;
@@ -126,23 +97,7 @@ impl Context {
         }
     }
 
-    /// Adds a warning to the result of a call that took its turn past a limit. What this saves is
-    /// what the next checkpoint would have, so that one needs no sync.
-    pub async fn warn_of_blast(self: &Arc<Self>, marks: Marks, result: &mut CallResult) {
-        if marks.baseline.is_none() || self.checkpoints.told().radius.is_spent(marks.turn) {
-            return;
-        }
-        let context = self.clone();
-        let measured = self.checkpoints.store.with(move |store| {
-            let now = context.save(marks, &[], |claim, scan| store.take_watched(claim, scan))?;
-            Ok(context.measure_turn(store, marks, now.id))
-        });
-        if let Ok(Some(warning)) = measured.await {
-            result.output = format!("{}\n[Warning: {warning} Check that the task needs that.]", result.output).into();
-        }
-    }
-
-    fn save<T>(&self, marks: Marks, also: &[PathBuf], take: impl FnOnce(Claim, Scan) -> T) -> T {
+    pub(super) fn save<T>(&self, marks: Marks, also: &[PathBuf], take: impl FnOnce(Claim, Scan) -> T) -> T {
         self.checkpoints.is_used.store(true, Ordering::Relaxed);
         let settings = &self.setup.config.checkpoints;
         let (meter, began) = (Meter::new(self, "taking a checkpoint"), Instant::now());
@@ -153,21 +108,6 @@ impl Context {
             is_abandoned: &|| self.checkpoints.is_hurried.load(Ordering::Relaxed) && began.elapsed() > PATIENCE,
         };
         take(settings.claim(self.id(), marks.latest.is_none()), scan)
-    }
-
-    /// Tells the user, and gives the warning for the model.
-    fn measure_turn(&self, store: &Store, marks: Marks, now: CheckpointId) -> Option<String> {
-        // Counting from the turn's start costs all that the turn has changed, so the last step is counted first.
-        let last = self.checkpoints.told().measured.replace(now);
-        let step = tally(store, last, now);
-        if last.is_some() && !self.checkpoints.told().radius.may_warn(marks.turn, step) {
-            return None;
-        }
-        let tally = tally(store, marks.baseline, now);
-        let warning = self.checkpoints.told().radius.warning(marks.turn, tally, &self.setup.config.checkpoints)?;
-        let text = format!("{warning} See the session's changes with `grinta diff {} --stat`.", self.id());
-        self.post(Input::Notice { topic: "blast_radius", text, to_model: false });
-        Some(warning)
     }
 
     fn tell_of_skips(&self, checkpoint: &Checkpoint) {

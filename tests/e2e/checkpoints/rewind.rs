@@ -120,6 +120,18 @@ fn an_ignored_file_comes_back_if_a_file_tool_changed_it() {
 }
 
 #[test]
+fn a_large_ignored_file_that_cannot_come_back_is_named() {
+    let world = world!();
+    world.sh("echo '*.db' >.gitignore; truncate -s 2M gone.db grown.db same.db").ok();
+    let _model = obedient(&world);
+    let session = after(&world, "$ rm gone.db; echo more >>grown.db");
+    for flag in ["--dry-run", "--yes"] {
+        let rewind = session.grinta("rewind").args(["start", flag]).ok();
+        rewind.stderr_has("left as it is: gone.db (ignored), grown.db (ignored)\n");
+    }
+}
+
+#[test]
 fn a_rewind_stops_the_sessions_jobs_first() {
     let world = world!();
     let _model = obedient(&world);

@@ -14,6 +14,8 @@ use crate::session::{self, Context, Parts, Rewound};
 const LISTED_CHANGES: usize = 1000;
 /// No more paths that cannot be put back are named.
 const LISTED_FAILURES: usize = 100;
+/// Further changes to what the checkpoint skipped are only counted.
+const LISTED_LOSSES: usize = 10;
 
 pub async fn rewind(context: Arc<Context>, request: v1::RewindRequest) -> Result<v1::RewindResponse> {
     if request.checkpoint.is_empty() {
@@ -60,7 +62,8 @@ fn blocked<'a>(context: &'a Context, preview: &'a Preview) -> impl Iterator<Item
     blocked.map(|path| context.mask(&format!("{path}; move it away, then rewind again")))
 }
 
-fn describe(context: &Context, Preview { plan, edited_between_turns }: &Preview, response: &mut v1::RewindResponse) {
+fn describe(context: &Context, preview: &Preview, response: &mut v1::RewindResponse) {
+    let Preview { plan, edited_between_turns, beyond_undoing } = preview;
     // A directory that comes or goes with its files is not worth a line of its own.
     let is_implied = |index: usize, change: &Change| {
         let has_content = plan.changes.get(index + 1).is_some_and(|next| next.path.starts_with(&change.path));
@@ -79,6 +82,13 @@ fn describe(context: &Context, Preview { plan, edited_between_turns }: &Preview,
     };
     response.restorations = shown.into_iter().take(LISTED_CHANGES).map(restoration).collect();
 
+    if !beyond_undoing.is_empty() {
+        let mut named: Vec<_> = beyond_undoing.iter().take(LISTED_LOSSES).map(ToString::to_string).collect();
+        let unnamed = beyond_undoing.len() - named.len();
+        named.extend((unnamed > 0).then(|| format!("and {unnamed} more")));
+        let lost = format!("changed or gone, and not in the checkpoint, so left as it is: {}", named.join(", "));
+        response.warnings.push(context.mask(&lost));
+    }
     if let (Some(then), Some(now)) = (&plan.target.git_head, &plan.present.git_head)
         && then != now
     {

@@ -1,4 +1,4 @@
-//! What a checkpoint is made of: a manifest, a tree for each directory, and chunks of content.
+//! What a checkpoint is made of: a manifest, a node for each path, and chunks of content.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -3,10 +3,13 @@
 mod changes;
 mod diff;
 mod error;
+#[cfg(test)]
+mod forgeries;
 mod ledger;
 mod manifest;
 mod pack;
 mod pool;
+mod reach;
 mod restore;
 mod retention;
 mod scan;

@@ -99,7 +99,7 @@ impl Tree {
         }
     }
 
-    fn entries(self, pack: &Pack, path: &Path) -> Result<Entries> {
+    pub fn entries(self, pack: &Pack, path: &Path) -> Result<Entries> {
         match self {
             Self::Plain(entries) => Ok(entries),
             Self::Spread(buckets) => gather(pack, path, &buckets.keys),

@@ -53,7 +53,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Creates the file and its directories, or replaces its content. A model never sees a file's
-    /// BOM or its CRLF line endings, so they are carried over.
+    /// BOM or its line endings, so they are carried over.
     pub fn write(self, content: &str) -> Result<Proposal<'a>, FileError> {
         let before = self.bytes();
         if content.contains('\u{fffd}') && !before.is_utf8() {
@@ -67,9 +67,11 @@ impl<'a> Draft<'a> {
 
         let mut after = content.to_owned();
         let mostly_crlf = before.find_iter("\r\n").count() * 2 > before.find_iter("\n").count();
-        if mostly_crlf && content.contains('\n') && !content.contains('\r') {
-            after = content.replace('\n', "\r\n");
-            summary += " Its CRLF line endings were kept.";
+        let kept =
+            if mostly_crlf { Some(("\r\n", "CRLF")) } else { text::ends_lines_in_cr(before).then_some(("\r", "CR")) };
+        if let Some((ending, name)) = kept.filter(|_| content.contains('\n') && !content.contains('\r')) {
+            after = content.replace('\n', ending);
+            summary += &format!(" Its {name} line endings were kept.");
         }
         if before.starts_with(BOM.as_bytes()) && !content.starts_with(BOM) {
             after.insert_str(0, BOM);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::text::{BOM, MAX_TEXT_BYTES};
+use super::text::{BOM, MAX_TEXT_BYTES, ends_lines_in_cr};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Edit<'a> {
@@ -77,6 +77,12 @@ impl Flattened {
 }
 
 pub(super) fn apply(file: &[u8], edit: Edit) -> Result<Edited, Miss> {
+    if ends_lines_in_cr(file) {
+        let [old_text, new_text] =
+            &[edit.old_text, edit.new_text].map(|text| text.replace("\r\n", "\n").replace('\r', "\n"));
+        let edited = apply(&file.replace("\r", "\n"), Edit { old_text, new_text, ..edit })?;
+        return Ok(Edited { bytes: edited.bytes.replace("\n", "\r"), ..edited });
+    }
     let body = file.strip_prefix(BOM.as_bytes()).unwrap_or(file);
     let bom = &file[..file.len() - body.len()];
     let [old, new] = [edit.old_text, edit.new_text].map(|text| {

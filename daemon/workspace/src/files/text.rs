@@ -71,9 +71,15 @@ impl Content {
     }
 }
 
+/// Whether its lines end in CR alone, as on classic Mac OS. Tools show and match those as LF.
+pub(crate) fn ends_lines_in_cr(bytes: &[u8]) -> bool {
+    !bytes.contains(&b'\n') && bytes.contains(&b'\r') && !is_binary(bytes)
+}
+
 /// The text without its BOM.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes).to_str_lossy()
+    let text = bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes).to_str_lossy();
+    if ends_lines_in_cr(bytes) { text.replace('\r', "\n").into() } else { text }
 }
 
 /// The line, or its first `max_bytes` and the length of the rest.

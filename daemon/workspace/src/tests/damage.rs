@@ -2,10 +2,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 
 use super::scratch::assert_says;
-use super::stored::{OWNER, Stored, noise};
-use crate::Store;
+use super::stored::{OWNER, Stored, noise, picture};
+use crate::{Scan, Store, StoreError};
 
 fn rewrite(path: PathBuf, change: impl FnOnce(&mut Vec<u8>)) {
     let mut bytes = fs::read(&path).unwrap();
@@ -94,4 +97,53 @@ fn a_pack_of_another_version_is_refused_and_kept() {
         assert_eq!(fs::read(&pack).unwrap(), b"grinta pack 2\n");
         fs::write(&pack, original).unwrap();
     });
+}
+
+#[test]
+fn an_index_entry_that_points_anywhere_loses_nothing() {
+    let mut stored = Stored::with(&[("f", "1")]);
+    let start = stored.take();
+    for offset in [0, 70, u64::MAX - 1] {
+        stored = stored.reopen(|directory| {
+            let slot = [&[7; 32][..], &[1, 0, 0, 0, 0], &offset.to_le_bytes()].concat();
+            let slot = [&slot[..], &crc32fast::hash(&slot).to_le_bytes()].concat();
+            rewrite(directory.join("objects.index"), |index| index.extend(slot));
+        });
+        assert!(stored.store.holds(OWNER, start) && stored.store.verify().unwrap().corrupt.is_empty(), "{offset}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 96, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_bytes_in_the_stores_files_give_an_exact_restore_or_an_error(
+        splices in vec((select(&["objects.pack", "objects.index", "stamps"][..]), any::<Index>(), 0..40usize, vec(any::<u8>(), 0..40), any::<bool>()), 1..4),
+    ) {
+        let mut stored = Stored::with(&[("a", "1"), ("dir/b", "2")]);
+        let (start, before) = (stored.take(), stored.picture());
+        stored.put("a", "3");
+        stored.remove("dir");
+        stored.take();
+        let directory = stored.store_directory();
+        drop(stored.store);
+        for (file, at, removed, inserted, keeps_length) in splices {
+            rewrite(directory.join(file), |bytes| {
+                let at = at.index(bytes.len() + 1);
+                let end = bytes.len().min(at + if keeps_length { inserted.len() } else { removed });
+                bytes.splice(at..end, inserted);
+            });
+        }
+
+        let root = &stored.scratch.root;
+        let damaged = picture(root);
+        let restored = Store::open(&stored.state, root).and_then(|mut store| {
+            store.verify()?;
+            let plan = store.plan(OWNER, start, &[], Scan::default())?;
+            store.begin_restore(&plan, &stored.state.join("quarantine"), "")?;
+            store.apply_restore(&|_, _| {})
+        });
+        prop_assert!(matches!(restored, Ok(_) | Err(StoreError::Corrupt(_) | StoreError::Format(_))), "{restored:?}");
+        prop_assert_eq!(picture(root), if restored.is_ok() { before } else { damaged });
+    }
 }

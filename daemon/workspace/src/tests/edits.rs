@@ -51,6 +51,21 @@ fn new_lines_follow_their_neighbours() {
 }
 
 #[test]
+fn lines_that_end_in_cr_alone_are_lines_and_keep_their_endings() {
+    check("a\rb\rc", "a\nb", "a\nx\nb", "a\rx\rb\rc");
+    check("a\rb\r", "a\rb", "x", "x\r");
+    check("50%\r100%\nb\n", "b", "b\nc", "50%\r100%\nb\nc\n");
+    refused("x\ry\rx\r", "x", "z", "at lines 1, 3");
+
+    let scratch = Scratch::with(&[("f", "a\rb\r")]);
+    assert_eq!(scratch.read("f").unwrap(), "     1\ta\n     2\tb\n");
+    let path = scratch.workspace.resolve("f").unwrap();
+    assert_eq!(scratch.workspace.grep("^b$", &path, None, &mask).unwrap(), "f:2:b\n");
+    assert_says(scratch.write("f", "c\nd\n").unwrap(), "CR line endings were kept");
+    assert_eq!(scratch.get("f"), "c\rd\r");
+}
+
+#[test]
 fn a_bom_and_a_missing_final_newline_stay() {
     check("\u{feff}a\nb", "a", "x", "\u{feff}x\nb");
     check("\u{feff}a\nb", "\u{feff}a", "x", "\u{feff}x\nb");

@@ -10,5 +10,5 @@ mod retention;
 mod scope;
 mod scratch;
 mod search;
-mod stored;
+pub mod stored;
 mod watching;

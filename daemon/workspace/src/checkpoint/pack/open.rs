@@ -90,7 +90,11 @@ impl Pack {
         let index = fs::read(&index_path).unwrap_or_default();
         let slots = index.strip_prefix(INDEX_MAGIC).unwrap_or_default().chunks(SLOT_BYTES);
         let mut indexed_bytes = INDEX_MAGIC.len();
-        for slot in slots.map_while(Slot::decode).take_while(|slot| slot.end() <= length) {
+        for slot in slots.map_while(Slot::decode) {
+            // Going back would have the next batch overwrite what lies between.
+            if slot.offset < self.end || slot.end() > length {
+                break;
+            }
             self.admit(slot);
             indexed_bytes += SLOT_BYTES;
         }

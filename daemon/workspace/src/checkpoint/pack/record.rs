@@ -78,11 +78,11 @@ impl Header {
 
 impl Slot {
     pub fn frame_offset(&self) -> u64 {
-        self.offset + HEADER_BYTES as u64
+        self.offset.saturating_add(HEADER_BYTES as u64)
     }
 
     pub fn end(&self) -> u64 {
-        self.frame_offset() + u64::from(self.header.frame_bytes)
+        self.frame_offset().saturating_add(self.header.frame_bytes.into())
     }
 
     pub fn encode(&self, out: &mut Vec<u8>) {

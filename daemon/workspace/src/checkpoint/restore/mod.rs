@@ -5,9 +5,9 @@
 //! A count in the journal could be ahead of the files after a power cut.
 
 mod apply;
+mod plan;
 mod quarantine;
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -16,26 +16,15 @@ use std::path::{Path, PathBuf};
 use runner_core::crash::{self, Point};
 use serde::{Deserialize, Serialize};
 
+pub use self::plan::Plan;
 use super::error::{At, Result, StoreError};
-use super::manifest::{Manifest, Node, SkipReason, Skipped, is_skipped};
-use super::pack::Kind;
-use super::{Change, Checkpoint, CheckpointId, Progress, Scan, Store};
+use super::manifest::Node;
+use super::{Change, CheckpointId, Progress, Store};
 use crate::directory::Directory;
 
 pub(super) const JOURNAL: &str = "restore";
 pub(super) const JOURNAL_DRAFT: &str = "restore.tmp";
 const JOURNAL_MAGIC: &[u8] = b"grinta restore 1\n";
-
-/// What a restore would do.
-#[derive(Debug)]
-pub struct Plan {
-    pub present: Checkpoint,
-    pub target: Checkpoint,
-    /// From the present to the target, sorted by path.
-    pub changes: Vec<Change>,
-    /// What the target holds but cannot be put back, since what is there now could not be saved.
-    pub blocked: Vec<Skipped>,
-}
 
 #[derive(Debug, Default)]
 pub struct Restored {
@@ -54,38 +43,6 @@ struct Journal {
 }
 
 impl Store {
-    /// Compares the workspace with `target`, and changes nothing in it.
-    ///
-    /// `later` are the checkpoints that `owner` took after `target`, oldest first. An ignored file
-    /// that a file tool changed since goes back to the first version that they hold.
-    pub fn plan(&mut self, owner: &str, target: CheckpointId, later: &[CheckpointId], scan: Scan) -> Result<Plan> {
-        let mut manifest = Manifest::load(&self.pack, target.0)?;
-        // A corrupt later checkpoint is no reason to refuse a sound earlier one.
-        let edited = later.iter().filter_map(|id| Manifest::load(&self.pack, id.0).ok()).flat_map(|later| later.extras);
-        for (path, node) in edited {
-            if !manifest.extras.contains_key(&path) && is_skipped(&manifest.in_tree(&self.pack, path.as_ref())?) {
-                manifest.extras.insert(path, node);
-            }
-        }
-        let target = CheckpointId(self.pack.append(|batch| batch.encode(Kind::Manifest, &manifest))?);
-        let mut also = self.carried_extras(owner);
-        also.extend(manifest.extras.into_keys().map(PathBuf::from));
-
-        // An ignore rule added since must not hide what the target holds.
-        let mut unignored = BTreeSet::new();
-        loop {
-            let present = self.walk(None, Scan { also: &also, ..scan }, &unignored)?;
-            let comparison = self.compare(present.id, target)?;
-            let known = unignored.len();
-            let ignored = comparison.hidden.iter().filter(|hidden| hidden.reason == SkipReason::Ignored);
-            unignored.extend(ignored.map(|hidden| PathBuf::from(&hidden.path)));
-            if unignored.len() == known {
-                let target = self.describe(target)?;
-                return Ok(Plan { present, target, changes: comparison.changes, blocked: comparison.hidden });
-            }
-        }
-    }
-
     /// Checks every object that the plan and its undoing need, then commits to it. Extra files will
     /// go to the directory `quarantine`, which is created if there are any.
     pub fn begin_restore(&mut self, plan: &Plan, quarantine: &Path, note: &str) -> Result<()> {

@@ -1,0 +1,84 @@
+//! Finds the objects that some checkpoints need, and which of those are corrupt.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::CheckpointId;
+use super::error::{Result, StoreError};
+use super::manifest::{Manifest, Node};
+use super::pack::{Key, Pack};
+use super::tree::Tree;
+
+pub(super) struct Reach<'a> {
+    pack: &'a Pack,
+    reads_chunks: bool,
+    pub keys: HashSet<Key>,
+    pub bytes: u64,
+    pub corrupt: BTreeSet<PathBuf>,
+}
+
+impl<'a> Reach<'a> {
+    pub fn new(pack: &'a Pack, reads_chunks: bool) -> Self {
+        Self { pack, reads_chunks, keys: HashSet::new(), bytes: 0, corrupt: BTreeSet::new() }
+    }
+
+    /// Says whether the object is new to this walk.
+    fn mark(&mut self, key: Key) -> bool {
+        let is_new = self.keys.insert(key);
+        self.bytes += if is_new { self.pack.stored_bytes(key) } else { 0 };
+        is_new
+    }
+
+    /// Notes a corrupt object and goes on. Any other failure ends the walk, or live objects could
+    /// be taken for garbage.
+    fn sound<T>(&mut self, read: Result<T>) -> Result<Option<T>> {
+        match read {
+            Err(StoreError::Corrupt(path)) => {
+                self.corrupt.insert(path);
+                Ok(None)
+            }
+            read => read.map(Some),
+        }
+    }
+
+    pub fn checkpoint(&mut self, id: CheckpointId) -> Result<()> {
+        if self.mark(id.0)
+            && let Some(manifest) = self.sound(Manifest::load(self.pack, id.0))?
+        {
+            self.tree(manifest.tree, Path::new(""))?;
+            for (path, node) in manifest.extras {
+                node.map_or(Ok(()), |node| self.node(node, path.as_ref()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn tree(&mut self, key: Key, path: &Path) -> Result<()> {
+        if !self.mark(key) {
+            return Ok(());
+        }
+        match self.sound(Tree::load(self.pack, key, path))? {
+            Some(Tree::Plain(entries)) => {
+                entries.into_iter().try_for_each(|(name, node)| self.node(node, &path.join(name)))
+            }
+            Some(Tree::Spread(buckets)) => buckets.keys.into_iter().try_for_each(|bucket| self.tree(bucket, path)),
+            None => Ok(()),
+        }
+    }
+
+    fn node(&mut self, node: Node, path: &Path) -> Result<()> {
+        match node {
+            Node::Directory { tree, .. } => self.tree(tree, path)?,
+            Node::File { content, .. } if !self.keys.contains(&content.key) => {
+                for chunk in self.sound(content.chunks(self.pack, path))?.unwrap_or_default() {
+                    if self.mark(chunk) && self.reads_chunks {
+                        self.sound(self.pack.read(chunk, path))?;
+                    }
+                }
+                self.mark(content.key);
+            }
+            Node::File { .. } | Node::Symlink { .. } | Node::Skipped(_) => {}
+        }
+        Ok(())
+    }
+}
