@@ -1,0 +1,110 @@
+//! What the jobs and agents themselves say, in files that Grinta knows nothing of.
+//!
+//! Each locks one byte of `locks`, at its [`Place`]. The lock belongs to the open file, which every
+//! descendant inherits, so the kernel holds it exactly as long as any of them lives, wherever they went.
+
+use std::fs::{self, File};
+use std::io::{Seek, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::libc;
+use serde_json::Value;
+
+/// A session's number holds its workspace above this many bits.
+const SERIAL_BITS: u32 = 16;
+const FIELD_BITS: u32 = 16;
+
+pub fn session_number(workspace: u64, serial: u64) -> u64 {
+    workspace << SERIAL_BITS | serial
+}
+
+/// One session's attempt is one writer, however many steps it takes.
+#[derive(clap::Args, Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub session: u64,
+    pub attempt: u64,
+    pub step: u64,
+}
+
+impl Place {
+    fn byte(self) -> u64 {
+        (self.session << FIELD_BITS | self.attempt) << FIELD_BITS | self.step
+    }
+
+    fn at(byte: u64) -> Self {
+        let field = |shift: u32| byte >> shift & ((1 << FIELD_BITS) - 1);
+        Self { session: byte >> (2 * FIELD_BITS), attempt: field(FIELD_BITS), step: field(0) }
+    }
+
+    fn rivals(self, other: Self) -> bool {
+        self.session >> SERIAL_BITS == other.session >> SERIAL_BITS
+            && (self.session, self.attempt) != (other.session, other.attempt)
+    }
+}
+
+#[derive(Clone)]
+pub struct Ledger(PathBuf);
+
+impl Ledger {
+    pub fn create(site: &Path) -> Self {
+        let directory = site.join("ledger");
+        fs::create_dir(&directory).unwrap();
+        fs::write(directory.join("locks"), "").unwrap();
+        Self(directory)
+    }
+
+    /// That of the site whose copy of this program is running.
+    pub fn of_this_site() -> Self {
+        Self(std::env::current_exe().unwrap().parent().unwrap().with_file_name("ledger"))
+    }
+
+    /// Holds `place` for as long as the file is open, and notes any other writer in the workspace.
+    pub fn enter(&self, place: Place) -> File {
+        let locks = File::open(self.0.join("locks")).unwrap();
+        fcntl(&locks, FcntlArg::F_OFD_SETLK(&lock(libc::F_RDLCK, place.byte()..place.byte() + 1))).unwrap();
+        for rival in self.alive().into_iter().filter(|other| place.rivals(*other)) {
+            self.note("overlaps", format!("{place:?} began while {rival:?} lived").into());
+        }
+        locks
+    }
+
+    /// The places that have a living process.
+    pub fn alive(&self) -> Vec<Place> {
+        let locks = File::open(self.0.join("locks")).unwrap();
+        let (mut found, mut unsearched) = (Vec::new(), Vec::new());
+        unsearched.push(0..i64::MAX as u64);
+        while let Some(range) = unsearched.pop() {
+            let mut held = lock(libc::F_WRLCK, range.clone());
+            fcntl(&locks, FcntlArg::F_OFD_GETLK(&mut held)).unwrap();
+            if i32::from(held.l_type) != libc::F_UNLCK {
+                let byte = held.l_start as u64;
+                found.push(Place::at(byte));
+                unsearched.extend([range.start..byte, byte + 1..range.end].into_iter().filter(|rest| !rest.is_empty()));
+            }
+        }
+        found
+    }
+
+    /// Adds a line with one write, so that no kill leaves half of it. Returns a number that grows with each.
+    pub fn note(&self, topic: &str, line: Value) -> u64 {
+        let mut file = File::options().create(true).append(true).open(self.0.join(topic)).unwrap();
+        file.write_all(format!("{line}\n").as_bytes()).unwrap();
+        file.stream_position().unwrap()
+    }
+
+    pub fn notes(&self, topic: &str) -> Vec<Value> {
+        json_lines(&fs::read_to_string(self.0.join(topic)).unwrap_or_default())
+    }
+}
+
+/// A program that was killed may have left half a line.
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+}
+
+fn lock(kind: i32, bytes: Range<u64>) -> libc::flock {
+    let (l_start, l_len) = (bytes.start as i64, (bytes.end - bytes.start) as i64);
+    libc::flock { l_type: kind as i16, l_whence: libc::SEEK_SET as i16, l_start, l_len, l_pid: 0 }
+}

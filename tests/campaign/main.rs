@@ -1,0 +1,130 @@
+//! The kill campaign: real sessions under random SIGKILLs, full disks and broken model streams, judged
+//! by a checker that uses none of Grinta's code. `docs/testing.md` has the method.
+//!
+//! This one program is also the campaign's init, jobs, agent and bystanders.
+
+mod agent;
+mod audit;
+mod bystander;
+mod disk;
+mod job;
+mod killer;
+mod ledger;
+mod model;
+mod namespace;
+mod round;
+mod sabotage;
+mod site;
+mod table;
+mod tally;
+mod user;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use clap::{Parser, Subcommand};
+
+use self::round::Round;
+use self::tally::{Fault, Tally};
+
+/// After this many kills a site is left in peace, audited and replaced.
+const ROUND_KILLS: u64 = 100;
+
+#[derive(Parser)]
+struct Options {
+    /// Chooses the sessions, the jobs and the faults. The kernel still chooses the timing
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// How many SIGKILLs must hit a live process
+    #[arg(long, default_value_t = 200)]
+    kills: u64,
+    /// How many daemons are under attack at once
+    #[arg(long, default_value_t = 6, value_parser = clap::value_parser!(u64).range(1..=64))]
+    sites: u64,
+    /// Where `grinta` and `grintad` are [default: those that cargo built]
+    #[arg(long, value_name = "DIR")]
+    binaries: Option<PathBuf>,
+    /// Switch Grinta's defences off one at a time, and fail unless the checker notices each
+    #[arg(long)]
+    sabotage: bool,
+    #[command(subcommand)]
+    role: Option<Role>,
+}
+
+#[derive(Subcommand)]
+enum Role {
+    #[command(hide = true)]
+    Job(job::Job),
+    #[command(hide = true)]
+    Hop { sprint: u32 },
+    #[command(hide = true)]
+    Agent,
+    #[command(hide = true)]
+    Bystander { life_ms: u64 },
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    match options.role {
+        Some(Role::Job(job)) => job.run(),
+        Some(Role::Hop { sprint }) => job::hop(sprint),
+        Some(Role::Agent) => agent::run(),
+        Some(Role::Bystander { life_ms }) => bystander::stand(life_ms),
+        None => return namespace::enter(|| conduct(&options)),
+    }
+    ExitCode::SUCCESS
+}
+
+fn conduct(options: &Options) -> bool {
+    let built = Path::new(env!("CARGO_BIN_EXE_grinta")).parent().unwrap();
+    site::install(options.binaries.as_deref().unwrap_or(built));
+    if options.sabotage { sabotage::is_noticed(options.seed) } else { campaign(options) }
+}
+
+fn campaign(&Options { seed, kills, sites, .. }: &Options) -> bool {
+    let (began, total, next) = (Instant::now(), Tally::default(), AtomicU64::new(0));
+    let rounds = kills.div_ceil(ROUND_KILLS).next_multiple_of(sites);
+    let work = || {
+        while let number = next.fetch_add(1, Ordering::Relaxed)
+            && number < rounds
+        {
+            total.absorb(Round { seed, number, kills: kills.div_ceil(rounds), sabotage: None }.play());
+            eprintln!("round {number}: {} kills and {} faults so far", total.kills(), total.faults());
+        }
+    };
+    std::thread::scope(|scope| (0..sites).for_each(|_| drop(scope.spawn(work))));
+
+    // Whatever a round's own checks could not see is still in this namespace.
+    within(round::PATIENCE, || table::others().is_empty());
+    table::others().iter().for_each(|process| total.fault(Fault::Survivor, format!("{process} outlived the campaign")));
+
+    println!("seed {seed}, {rounds} rounds, {:.0} s\n\n{total}", began.elapsed().as_secs_f64());
+    let spared = total.spared();
+    if !spared.is_empty() {
+        println!("no kill hit any of {spared:?}, so this run proves too little");
+    }
+    total.faults() == 0 && spared.is_empty()
+}
+
+/// Whether `condition` came true in time.
+fn within(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
+    let began = Instant::now();
+    while !condition() {
+        if began.elapsed() > patience {
+            return false;
+        }
+        pause(25);
+    }
+    true
+}
+
+fn pause(millis: u64) {
+    std::thread::sleep(Duration::from_millis(millis));
+}
+
+/// A generator of its own for each part of a run, so that one part's draws do not shift another's.
+fn dice(seed: u64, part: u64) -> fastrand::Rng {
+    fastrand::Rng::with_seed(fastrand::Rng::with_seed(seed).u64(..) ^ fastrand::Rng::with_seed(!part).u64(..))
+}

@@ -1,0 +1,147 @@
+//! One round: a fresh site, a storm over its users, a calm in which every session must end, and the audit.
+
+use std::os::unix::net::UnixStream;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+use std::{fs, thread};
+
+use grinta_harness::Signal;
+
+use crate::killer::Killer;
+use crate::model::Model;
+use crate::sabotage::Sabotage;
+use crate::site::Site;
+use crate::table::{Role, Signalled};
+use crate::tally::{Fault, Tally};
+use crate::user::Receipts;
+use crate::{audit, bystander, dice, pause, user, within};
+
+/// Only a failing round waits this long, so it can afford a machine that is very busy.
+pub const PATIENCE: Duration = grinta_harness::DEADLINE;
+/// One for each user. Two of them contend for a lease.
+const WORKSPACES: [u64; 5] = [0, 0, 1, 2, 3];
+const BYSTANDERS: u64 = 2;
+
+pub struct Round {
+    pub seed: u64,
+    pub number: u64,
+    pub kills: u64,
+    pub sabotage: Option<Sabotage>,
+}
+
+impl Round {
+    /// Returns what happened, and where a copy of the site is if anything was wrong.
+    pub fn play(&self) -> (Tally, String) {
+        let name = format!("grinta-campaign-{}-{}", self.seed, self.number);
+        let site = Site::create(&name, dice(self.seed, self.number).u64(..));
+        let model = Model::start(&site);
+        site.ledger.note("model", model.server.url().into());
+        fs::write(site.config(), self.config()).unwrap();
+        assert!(site.grinta(&["daemon", "start"]).is_ok(), "the daemon does not start");
+
+        let sessions = self.storm(&site);
+        // What is audited comes from the disk, and not from the memory of the daemon that said it.
+        kill_all(&site, |role| matches!(role, Role::RestartParent | Role::Daemon));
+        audit::check(&site, &model, &sessions);
+        self.close(&site);
+        drop(model);
+
+        let evidence = std::env::temp_dir().join(name);
+        if site.tally.faults() > 0 && self.sabotage.is_none() {
+            let _ = fs::remove_dir_all(&evidence);
+            fs::remove_dir_all(site.root.join("bin")).unwrap();
+            Command::new("cp").arg("-a").args([&site.root, &evidence]).status().unwrap();
+        }
+        site.disk.unmount();
+        fs::remove_dir_all(&site.root).unwrap();
+        within(PATIENCE, || Arc::strong_count(&site.tally) == 1);
+        (Arc::into_inner(site.tally).unwrap(), evidence.display().to_string())
+    }
+
+    fn config(&self) -> String {
+        let running = if self.number % 3 == 2 && self.sabotage.is_none() { "adopt" } else { "reap" };
+        format!(
+            "policy.autonomy = 'full'
+            recovery = {{ running = '{running}', max_attempts = {}, model_retries = 100, model_retry_ms = 5 }}
+            model = {{ first_token_timeout_seconds = 2, stall_timeout_seconds = 2 }}
+            guards.drain_ms = 50
+            agents.campaign.command = ['campaign', 'agent']",
+            2 + self.number % 2
+        )
+    }
+
+    fn patience(&self) -> Duration {
+        self.sabotage.map_or(PATIENCE, |_| Duration::from_secs(3))
+    }
+
+    fn storm(&self, site: &Site) -> Vec<Receipts> {
+        let over = AtomicBool::new(false);
+        thread::scope(|scope| {
+            let users = (0..).zip(WORKSPACES).map(|(user, place)| scope.spawn(move || user::work(site, user, place)));
+            let users: Vec<_> = users.collect();
+            let strangers =
+                (0..BYSTANDERS).map(|one| scope.spawn(move || bystander::come_and_go(site, dice(site.seed, one))));
+            let strangers: Vec<_> = strangers.collect();
+            scope.spawn(|| keep_a_daemon(site, &over));
+
+            let mut killer = Killer::new(site, fastrand::Rng::with_seed(!site.seed));
+            while site.tally.kills() < self.kills {
+                match self.sabotage {
+                    Some(sabotage) => sabotage.strike(site, &mut killer),
+                    None => killer.strike(),
+                }
+            }
+            site.disk.free();
+            site.calm();
+            within(PATIENCE, || strangers.iter().all(|stranger| stranger.is_finished()));
+            if !within(self.patience(), || users.iter().all(|user| user.is_finished())) {
+                let processes: Vec<_> = site.processes().iter().map(ToString::to_string).collect();
+                site.ledger.note("abandoned-with", processes.into());
+                site.abandon();
+            }
+            over.store(true, SeqCst);
+            while !users.iter().all(|user| user.is_finished()) {
+                kill_all(site, |role| role == Role::Client);
+                pause(25);
+            }
+            users.into_iter().flat_map(|user| user.join().unwrap()).collect()
+        })
+    }
+
+    /// A daemon that stops leaves nothing at all.
+    fn close(&self, site: &Site) {
+        let stopped = site.grinta(&["daemon", "stop"]);
+        if !stopped.is_ok() {
+            site.tally.fault(Fault::Unfinished, format!("the daemon did not stop: {stopped:?}"));
+        }
+        for place in site.ledger.alive() {
+            site.tally.fault(Fault::Survivor, format!("{place:?} outlived its daemon's stop"));
+        }
+        within(self.patience(), || site.processes().is_empty());
+        for process in site.processes() {
+            site.tally.fault(Fault::Survivor, format!("{process} outlived its daemon's stop"));
+        }
+        kill_all(site, |_| true);
+        audit::check_logs(site);
+    }
+}
+
+/// Clients that lose a daemon wait for the next, and a restart parent gives up on so many crashes.
+fn keep_a_daemon(site: &Site, over: &AtomicBool) {
+    while !over.load(SeqCst) {
+        if UnixStream::connect(site.state_dir().join("grintad.sock")).is_err() {
+            site.grinta(&["daemon", "start"]);
+        }
+        pause(100);
+    }
+}
+
+/// These kills are not counted.
+fn kill_all(site: &Site, chosen: impl Fn(Role) -> bool) {
+    let mut victims = site.processes();
+    victims.retain(|process| chosen(process.role()));
+    victims.sort_by_key(|process| process.role() != Role::RestartParent);
+    victims.iter().filter_map(|process| process.signal(Signal::KILL)).for_each(Signalled::wait_for_death);
+}

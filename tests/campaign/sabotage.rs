@@ -1,0 +1,132 @@
+//! Shows that the checker can fail. Each sabotage takes one defence from Grinta, from outside and so in
+//! any build, and the counts that the defence keeps at zero must then rise.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use grinta_harness::Signal;
+use serde_json::{Value, json};
+
+use crate::killer::Killer;
+use crate::round::Round;
+use crate::site::Site;
+use crate::table::{Role, Signalled};
+use crate::tally::Fault;
+
+/// A sabotage needs a session at the right point, so it gets several short rounds to find one.
+const ROUNDS: u64 = 20;
+const ROUND_KILLS: u64 = 6;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Sabotage {
+    /// A crash takes the lineage records with it.
+    LostRecords,
+    /// A crash takes the journals' last events, as if they had never been synced.
+    LostEvents,
+    /// Strangers are recorded as members.
+    FalseMembers,
+    /// The writer marker goes, although the disk had room.
+    LostMarker,
+    /// The model's signed reasoning is not kept byte for byte.
+    AlteredReasoning,
+    /// Calls stand still, and the daemon aborts.
+    Standstill,
+}
+
+const EXPECTED: [(Sabotage, &[Fault]); 6] = [
+    (Sabotage::LostRecords, &[Fault::Survivor, Fault::OverlappingWriter]),
+    (Sabotage::LostEvents, &[Fault::AcknowledgedLost, Fault::EffectRunTwice, Fault::FalseResult]),
+    (Sabotage::FalseMembers, &[Fault::BystanderSignalled]),
+    (Sabotage::LostMarker, &[Fault::NeedlessQuarantine]),
+    (Sabotage::AlteredReasoning, &[Fault::InvalidRequest]),
+    (Sabotage::Standstill, &[Fault::Unfinished, Fault::Panic]),
+];
+
+pub fn is_noticed(seed: u64) -> bool {
+    let trial = |first: u64, (sabotage, expected): (Sabotage, &[Fault])| {
+        let mut unseen = expected.to_vec();
+        for number in first..first + ROUNDS {
+            let (tally, _) = Round { seed, number, kills: ROUND_KILLS, sabotage: Some(sabotage) }.play();
+            unseen.retain(|fault| {
+                let finding = tally.findings(*fault).pop();
+                finding.inspect(|finding| println!("{sabotage:?} gives {fault:?}: {finding:.120}")).is_none()
+            });
+            if unseen.is_empty() {
+                return true;
+            }
+        }
+        println!("{sabotage:?} went unnoticed: no {unseen:?}");
+        false
+    };
+    std::thread::scope(|scope| {
+        let trials = (0..).zip(EXPECTED).map(|(index, case)| scope.spawn(move || trial(index * ROUNDS, case)));
+        trials.collect::<Vec<_>>().into_iter().all(|trial| trial.join().unwrap())
+    })
+}
+
+impl Sabotage {
+    /// Kills the daemon, and does its harm before the next one starts.
+    pub fn strike(self, site: &Site, killer: &mut Killer) {
+        crate::pause(500);
+        let _outage = site.outage.write();
+        let signal = |role: Role, signal: Signal| -> Vec<Signalled> {
+            site.processes().iter().filter(|one| one.role() == role).filter_map(|one| one.signal(signal)).collect()
+        };
+        if let Self::Standstill = self {
+            signal(Role::Daemon, Signal::ABORT).into_iter().for_each(Signalled::wait_for_death);
+            crate::pause(500);
+            signal(Role::Call, Signal::STOP);
+            return killer.kill(&[Role::Client; ROUND_KILLS as usize]);
+        }
+        killer.kill(&[Role::RestartParent, Role::Daemon]);
+        let lineage = |prefix| files(&site.state_dir().join("process-lineage"), prefix);
+        let journals = files(&site.state_dir().join("sessions"), "").into_iter().map(|path| path.join("events.jsonl"));
+        match self {
+            Self::LostRecords => lineage("lineage-").iter().for_each(|record| drop(fs::remove_file(record))),
+            Self::LostEvents => journals.for_each(|journal| edit(&journal, forget_last_call)),
+            Self::FalseMembers => {
+                killer.kill(&[Role::Keeper; 4]);
+                lineage("lineage-").iter().for_each(|record| edit(record, |text| enlist_bystanders(site, text)));
+            }
+            Self::LostMarker => {
+                killer.kill(&[Role::Keeper]);
+                lineage("writer-").iter().for_each(|marker| drop(fs::remove_file(marker)));
+            }
+            Self::AlteredReasoning => journals.for_each(|journal| edit(&journal, alter_reasoning)),
+            Self::Standstill => {}
+        }
+    }
+}
+
+fn files(directory: &Path, prefix: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix)).map(|entry| entry.path()).collect()
+}
+
+fn edit(path: &Path, change: impl FnOnce(&str) -> String) {
+    if let Ok(text) = fs::read_to_string(path) {
+        let _ = fs::write(path, change(&text));
+    }
+}
+
+fn forget_last_call(journal: &str) -> String {
+    let line = journal.rfind("call_started").and_then(|found| journal[..found].rfind('\n'));
+    journal[..line.map_or(journal.len(), |end| end + 1)].to_owned()
+}
+
+fn enlist_bystanders(site: &Site, record: &str) -> String {
+    let mut record: Value = serde_json::from_str(record).unwrap();
+    let mut strangers = site.processes();
+    let since = record["keeper"]["start_ticks"].as_u64().unwrap();
+    strangers.retain(|one| one.role() == Role::Bystander && one.start_ticks >= since);
+    record["members"] = strangers.iter().map(|one| json!({"pid": one.pid, "start_ticks": one.start_ticks})).collect();
+    record.to_string()
+}
+
+fn alter_reasoning(journal: &str) -> String {
+    let reseal = |line: &str| {
+        let body = line.rsplit_once(r#","crc""#)?.0.replace(crate::model::THOUGHT, "wondering");
+        Some(format!("{body},\"crc\":\"{:08x}\"}}\n", crc32fast::hash(body.as_bytes())))
+    };
+    journal.lines().filter_map(reseal).collect()
+}

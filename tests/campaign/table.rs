@@ -1,0 +1,115 @@
+//! The campaign's own view of `/proc`. A process belongs to the site whose copy of a program it runs,
+//! however it was started.
+
+use std::fmt;
+use std::fs;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use grinta_harness::rustix::event::{PollFd, PollFlags, poll};
+use grinta_harness::rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Client,
+    Agent,
+    Keeper,
+    /// The process that keepers are forked from, or a spare that waits to become one.
+    Nursery,
+    Reaper,
+    Daemon,
+    RestartParent,
+    Call,
+    Bystander,
+    Other,
+}
+
+impl Role {
+    pub const VICTIMS: [Self; 7] =
+        [Self::Client, Self::Agent, Self::Keeper, Self::Nursery, Self::Reaper, Self::Daemon, Self::RestartParent];
+}
+
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub pid: u32,
+    pub parent: u32,
+    pub start_ticks: u64,
+    name: String,
+    argv: Vec<String>,
+}
+
+impl Process {
+    /// `None` if it is dead, exiting or doomed.
+    fn read(pid: u32) -> Option<Self> {
+        const PF_EXITING: u64 = 0x4;
+        const KILL_PENDING: u64 = 1 << 8;
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+        // Numbered as in proc_pid_stat(5).
+        let field = |number: usize| rest.split(' ').nth(number - 3)?.parse::<u64>().ok();
+        if field(9)? & PF_EXITING != 0 || field(31)? & KILL_PENDING != 0 {
+            return None;
+        }
+        let argv = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
+        let argv = argv.split_terminator('\0').map(str::to_owned).collect();
+        Some(Self { pid, parent: field(4)? as u32, start_ticks: field(22)?, name: name.to_owned(), argv })
+    }
+
+    pub fn role(&self) -> Role {
+        match (self.name.as_str(), self.argv.get(1).map_or("", String::as_str)) {
+            ("grinta", _) | ("grintad", "start") => Role::Client,
+            ("grintad", "serve") => Role::Daemon,
+            ("grintad", "supervise") => Role::RestartParent,
+            ("grintad", "reap-lineage") => Role::Reaper,
+            ("campaign", "agent") => Role::Agent,
+            ("campaign", "job") => Role::Call,
+            ("campaign", "bystander") => Role::Bystander,
+            ("grinta-keeper", _) => Role::Keeper,
+            ("grinta-nursery" | "grinta-spare", _) => Role::Nursery,
+            _ => Role::Other,
+        }
+    }
+
+    /// Gives a handle only if the signal reached this very process, alive.
+    pub fn signal(&self, signal: Signal) -> Option<Signalled> {
+        let handle = pidfd_open(Pid::from_raw(self.pid as i32)?, PidfdFlags::empty()).ok()?;
+        Self::read(self.pid).filter(|now| now.start_ticks == self.start_ticks)?;
+        pidfd_send_signal(&handle, signal).ok().map(|()| Signalled(handle))
+    }
+}
+
+impl fmt::Display for Process {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "`{}` (pid {}, parent {})", self.argv.join(" "), self.pid, self.parent)
+    }
+}
+
+pub struct Signalled(OwnedFd);
+
+impl Signalled {
+    pub fn wait_for_death(self) {
+        while poll(&mut [PollFd::new(&self.0, PollFlags::IN)], None).is_err() {}
+    }
+}
+
+/// All but the init and the conductor.
+fn pids() -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").unwrap();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).filter(|pid| *pid > 2)
+}
+
+pub fn others() -> Vec<Process> {
+    pids().filter_map(Process::read).collect()
+}
+
+/// The processes that run a program in `directory`.
+pub fn running(directory: &Path) -> Vec<Process> {
+    let runs_it = |pid: &u32| fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|exe| exe.starts_with(directory));
+    // Asked again, since the pid may have changed hands while it was read.
+    pids().filter(runs_it).filter_map(Process::read).filter(|process| runs_it(&process.pid)).collect()
+}
+
+/// Whether `ancestor` is above the process `pid`.
+pub fn is_below(pid: u32, ancestor: &Process) -> bool {
+    std::iter::successors(Process::read(pid), |child| Process::read(child.parent)).any(|one| one.parent == ancestor.pid)
+}

@@ -1,0 +1,118 @@
+//! What a campaign did, and what it found.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::{Mutex, MutexGuard};
+
+use crate::table::Role;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    Survivor,
+    BystanderSignalled,
+    OverlappingWriter,
+    EffectRunTwice,
+    AcknowledgedLost,
+    InvalidRequest,
+    NeedlessQuarantine,
+    FalseResult,
+    Unfinished,
+    Panic,
+}
+
+const FAULTS: [(Fault, &str); 10] = [
+    (Fault::Survivor, "survivors"),
+    (Fault::BystanderSignalled, "bystanders signalled"),
+    (Fault::OverlappingWriter, "overlapping writers"),
+    (Fault::EffectRunTwice, "effects run twice"),
+    (Fault::AcknowledgedLost, "acknowledged events lost"),
+    (Fault::InvalidRequest, "invalid model requests"),
+    (Fault::NeedlessQuarantine, "needless quarantines"),
+    (Fault::FalseResult, "results that were not true"),
+    (Fault::Unfinished, "sessions that did not finish"),
+    (Fault::Panic, "panics"),
+];
+
+#[derive(Default)]
+pub struct Tally(Mutex<Counts>);
+
+#[derive(Default)]
+struct Counts {
+    /// By victim, and by whether a call was running.
+    kills: BTreeMap<(Role, bool), u64>,
+    happenings: BTreeMap<String, u64>,
+    faults: BTreeSet<(Fault, String)>,
+}
+
+impl Tally {
+    fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.0.lock().unwrap()
+    }
+
+    pub fn kill(&self, victim: Role, mid_call: bool) {
+        *self.counts().kills.entry((victim, mid_call)).or_default() += 1;
+    }
+
+    pub fn count(&self, what: &str) {
+        self.add(what, 1);
+    }
+
+    pub fn add(&self, what: &str, number: usize) {
+        *self.counts().happenings.entry(what.to_owned()).or_default() += number as u64;
+    }
+
+    /// The same finding twice counts once.
+    pub fn fault(&self, fault: Fault, finding: String) {
+        self.counts().faults.insert((fault, finding));
+    }
+
+    pub fn kills(&self) -> u64 {
+        self.counts().kills.values().sum()
+    }
+
+    pub fn kills_of(&self, victim: Role) -> u64 {
+        self.counts().kills.iter().filter(|((role, _), _)| *role == victim).map(|(_, kills)| kills).sum()
+    }
+
+    /// The kinds of victim that no kill has hit.
+    pub fn spared(&self) -> Vec<Role> {
+        Role::VICTIMS.into_iter().filter(|victim| *victim != Role::Nursery && self.kills_of(*victim) == 0).collect()
+    }
+
+    pub fn faults(&self) -> usize {
+        self.counts().faults.len()
+    }
+
+    pub fn findings(&self, wanted: Fault) -> Vec<String> {
+        self.counts().faults.iter().filter(|(fault, _)| *fault == wanted).map(|(_, text)| text.clone()).collect()
+    }
+
+    /// Adds a round's tally, whose findings are to be looked into at `evidence`.
+    pub fn absorb(&self, (round, evidence): (Self, String)) {
+        let (mut total, round) = (self.counts(), round.0.into_inner().unwrap());
+        round.kills.into_iter().for_each(|(key, kills)| *total.kills.entry(key).or_default() += kills);
+        round.happenings.into_iter().for_each(|(key, count)| *total.happenings.entry(key).or_default() += count);
+        total.faults.extend(round.faults.into_iter().map(|(fault, text)| (fault, format!("{evidence}: {text}"))));
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mid_call = |victim| self.counts().kills.get(&(victim, true)).copied().unwrap_or(0);
+        writeln!(out, "{:>7} {:>9}", "kills", "mid-call")?;
+        for victim in Role::VICTIMS {
+            writeln!(out, "{:>7} {:>9}  {victim:?}", self.kills_of(victim), mid_call(victim))?;
+        }
+        writeln!(out, "{:>7} {:>9}  in all\n", self.kills(), Role::VICTIMS.map(mid_call).iter().sum::<u64>())?;
+        for (what, count) in &self.counts().happenings {
+            writeln!(out, "{count:>7}  {what}")?;
+        }
+        writeln!(out)?;
+        for (fault, name) in FAULTS {
+            let findings = self.findings(fault);
+            writeln!(out, "{:>7}  {name}", findings.len())?;
+            findings.iter().take(10).try_for_each(|finding| writeln!(out, "           {finding:.700}"))?;
+        }
+        Ok(())
+    }
+}
