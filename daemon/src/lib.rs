@@ -10,6 +10,7 @@ mod clock;
 mod command;
 mod config;
 mod daemon;
+mod descriptors;
 mod directory;
 mod errand;
 mod error;

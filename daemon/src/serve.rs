@@ -75,6 +75,7 @@ fn run(endpoint: &Endpoint, lock: &RunnerLock, echo: bool, ready: impl FnOnce())
         // A closed terminal must not end the sessions.
         let _hangup = signal(SignalKind::hangup())?;
         let supervisor = Supervisor::open(lock).context("cannot read the lineage journal")?;
+        let _open_files = crate::descriptors::raise();
         let daemon = Arc::new(Daemon::new(endpoint, supervisor));
         let socket =
             Socket::bind(endpoint).with_context(|| format!("cannot listen on {}", endpoint.socket().display()))?;

@@ -1,7 +1,7 @@
 //! The daemon's socket. Only the holder of the daemon's lock comes here, so whatever stands at the
 //! socket's path is its own or is stale.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use futures::Stream;
 use grinta_proto::Endpoint;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -21,6 +22,8 @@ pub struct Socket {
     endpoint: Endpoint,
     listener: UnixListener,
     deletions: Option<pipe::Receiver>,
+    /// Given up for a client when no other descriptor is left, so that someone can still look, and stop sessions.
+    spare: Option<File>,
 }
 
 impl Socket {
@@ -28,7 +31,7 @@ impl Socket {
         let deletions = watch_deletions(endpoint)
             .inspect_err(|error| tracing::warn!(%error, "the socket will not come back if it is deleted"))
             .ok();
-        Ok(Self { endpoint: endpoint.clone(), listener: listen(endpoint)?, deletions })
+        Ok(Self { endpoint: endpoint.clone(), listener: listen(endpoint)?, deletions, spare: None })
     }
 
     /// Binds again whenever the socket is deleted: the lock would keep a new daemon from starting,
@@ -38,7 +41,9 @@ impl Socket {
     }
 
     async fn accept(&mut self) -> UnixStream {
+        let mut has_warned = false;
         loop {
+            self.spare = self.spare.take().or_else(|| File::open("/dev/null").ok());
             let deleted = async {
                 let Some(deletions) = &mut self.deletions else { return std::future::pending().await };
                 // Which name went does not matter: looking for the socket is as cheap as parsing it.
@@ -47,15 +52,29 @@ impl Socket {
             let failure = tokio::select! {
                 accepted = self.listener.accept() => match accepted {
                     Ok((stream, _)) => return stream,
-                    Err(error) => Some(error),
+                    Err(error) => match self.accept_with_spare().await {
+                        Some(stream) => return stream,
+                        None => Some(error),
+                    },
                 },
                 deleted = deleted => deleted.and_then(|_| self.rebind()).err(),
             };
             if let Some(error) = failure {
-                tracing::warn!(%error, "cannot accept connections");
+                if !std::mem::replace(&mut has_warned, true) {
+                    tracing::warn!(%error, "cannot accept connections");
+                }
                 tokio::time::sleep(ACCEPT_BACKOFF).await;
             }
         }
+    }
+
+    async fn accept_with_spare(&mut self) -> Option<UnixStream> {
+        // Linux says that no descriptor is left before it looks for a client.
+        poll(&mut [PollFd::new(self.listener.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO)
+            .ok()
+            .filter(|ready| *ready > 0)?;
+        drop(self.spare.take()?);
+        Some(self.listener.accept().await.ok()?.0)
     }
 
     fn rebind(&mut self) -> io::Result<()> {

@@ -49,6 +49,8 @@
 mod backlog;
 pub mod crash;
 mod foreground;
+#[cfg(test)]
+mod fuzz;
 mod held;
 mod host;
 mod journal;

@@ -10,6 +10,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("grinta-agents", &["grinta-engine", "grinta-policy", "grinta-workspace", "runner-core"]),
     ("grinta-client", &["grinta-proto"]),
     ("grinta-engine", &["grinta-policy"]),
+    ("grinta-fuzz", &[]),
     ("grinta-harness", &["grinta-proto"]),
     ("grinta-instruments", &["grinta-policy", "runner-core"]),
     ("grinta-models", &["grinta-engine"]),
@@ -34,7 +35,7 @@ fn dependencies_point_one_way() {
         for dependency in package["dependencies"].as_array().unwrap().iter().filter(|used| used["kind"].is_null()) {
             let (used, ours) = (dependency["name"].as_str().unwrap(), dependency["path"].is_string());
             let allowed = match name {
-                "grinta-daemon" => !["grinta-client", "grinta-harness"].contains(&used),
+                "grinta-daemon" => !["grinta-client", "grinta-fuzz", "grinta-harness"].contains(&used),
                 _ if ours => ALLOWED.iter().any(|(user, allowed)| *user == name && allowed.contains(&used)),
                 "grinta-engine" | "grinta-policy" => !IMPURE.contains(&used),
                 _ => true,

@@ -19,6 +19,7 @@ mod journal;
 mod lease;
 mod lineage;
 mod main_job;
+mod overload;
 mod quarantine;
 mod run;
 mod shell;

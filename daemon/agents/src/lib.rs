@@ -14,6 +14,8 @@ mod codex;
 mod config;
 mod dialect;
 mod failure;
+#[cfg(test)]
+mod fuzz;
 mod intent;
 mod lines;
 mod opencode;

@@ -161,8 +161,10 @@ pub(crate) async fn read_frame(reader: &mut (impl AsyncBufRead + Unpin)) -> Resu
     if length > MAX_MESSAGE_BYTES {
         return Err(format!("it sent a message of {length} bytes, over the limit of {} MiB", MAX_MESSAGE_BYTES >> 20));
     }
-    let mut body = vec![0; length];
-    reader.read_exact(&mut body).await.map_err(|_| ended())?;
+    let mut body = Vec::new();
+    if reader.take(length as u64).read_to_end(&mut body).await.ok() != Some(length) {
+        return Err(ended());
+    }
     // A native debugger quotes the program's memory, which need not be UTF-8.
     match serde_json::from_str(&String::from_utf8_lossy(&body)) {
         Ok(message @ Value::Object(_)) => Ok(message),

@@ -1,8 +1,9 @@
 //! The risk of touching a path, by what is done to it and where it lies.
 
 use crate::Level::{self, Critical, High, Ordinary, ReadOnly};
+use crate::credentials::is_sensitive;
 use crate::findings::{Concern, Findings, SubjectKind, quote};
-use crate::places::{Location, Places, UNKNOWN, Zone, is_sensitive};
+use crate::places::{Location, Places, UNKNOWN, Zone};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -15,11 +16,18 @@ pub(crate) enum Access {
     DeleteTree,
 }
 
+impl Access {
+    fn changes_tree(self) -> bool {
+        matches!(self, Self::WriteTree | Self::DeleteTree)
+    }
+}
+
 pub(crate) fn judge(findings: &mut Findings, places: &Places, access: Access, location: &Location) {
     let is_read = matches!(access, Access::Read | Access::ReadTree);
     let shown = places.show(location);
     let name = quote(&shown);
-    let outer = findings.enter(if is_read { SubjectKind::Read } else { SubjectKind::Write }, shown);
+    let kind = if is_read { SubjectKind::Read } else { SubjectKind::Write };
+    let outer = findings.enter_path(kind, shown, access.changes_tree());
     let verb = match access {
         Access::Read | Access::ReadTree => "reads",
         Access::Write => "writes",
@@ -48,7 +56,7 @@ pub(crate) fn judge(findings: &mut Findings, places: &Places, access: Access, lo
 }
 
 fn change(access: Access, zone: Zone, location: &Location) -> (Level, &'static str) {
-    let is_tree = matches!(access, Access::WriteTree | Access::DeleteTree);
+    let is_tree = access.changes_tree();
     let is_delete = matches!(access, Access::Delete | Access::DeleteTree);
     match zone {
         Zone::Sink if access == Access::Write => (ReadOnly, ""),

@@ -28,6 +28,8 @@ pub(crate) enum SubjectKind {
 pub(crate) struct Subject {
     pub kind: SubjectKind,
     pub text: String,
+    /// A path that is changed with everything under it.
+    pub is_tree: bool,
     /// The command that this one is run or touched by.
     pub parent: Option<usize>,
 }
@@ -51,8 +53,14 @@ pub(crate) struct Findings {
 impl Findings {
     /// Makes a new subject the current one, and returns the one to go back to.
     pub fn enter(&mut self, kind: SubjectKind, text: String) -> Option<usize> {
-        self.subjects.push(Subject { kind, text, parent: self.current });
+        self.subjects.push(Subject { kind, text, is_tree: false, parent: self.current });
         self.current.replace(self.subjects.len() - 1)
+    }
+
+    pub fn enter_path(&mut self, kind: SubjectKind, text: String, is_tree: bool) -> Option<usize> {
+        let (index, outer) = (self.subjects.len(), self.enter(kind, text));
+        self.subjects[index].is_tree = is_tree;
+        outer
     }
 
     /// Records that the current command `does` something.
@@ -72,14 +80,10 @@ impl Findings {
         self.list.iter().map(|finding| finding.level).max().unwrap_or(Level::ReadOnly)
     }
 
-    /// A subject, then the commands around it, from the inside out.
-    pub fn lineage(&self, subject: Option<usize>) -> impl Iterator<Item = usize> {
-        std::iter::successors(subject, |&index| self.subjects[index].parent)
-    }
-
     /// The innermost command or tool that `subject` belongs to.
     pub fn actor(&self, subject: Option<usize>) -> Option<&str> {
-        let mut subjects = self.lineage(subject).map(|index| &self.subjects[index]);
+        let indices = std::iter::successors(subject, |&index| self.subjects[index].parent);
+        let mut subjects = indices.map(|index| &self.subjects[index]);
         let actor = subjects.find(|subject| matches!(subject.kind, SubjectKind::Command | SubjectKind::Tool))?;
         Some(&actor.text)
     }

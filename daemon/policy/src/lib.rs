@@ -21,6 +21,7 @@
 //! ```
 
 mod access;
+mod credentials;
 mod findings;
 mod hardened;
 mod mask;
@@ -34,12 +35,13 @@ mod shell;
 mod tests;
 mod wildcard;
 
+pub use credentials::HOME_CREDENTIALS;
 pub use hardened::Allowances;
 pub use mask::{
     MaskStream, Masker, RestoreError, Secret, is_secret_variable, may_hold_placeholder, secrets_in_dotenv,
     secrets_in_environment,
 };
-pub use places::{HOME_CREDENTIALS, Places};
+pub use places::Places;
 pub use policy::{Action, Policy, Verdict};
 pub use rules::{Rule, RuleError, Rules};
 pub use settings::{Autonomy, Decision, Level, Mode, Profile};

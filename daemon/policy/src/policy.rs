@@ -2,6 +2,7 @@
 //!
 //! Refusals come first (mode, deny rules, profile), and no allow rule lifts them. Nothing lets `critical` run unasked.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::access::{self, Access};
@@ -11,6 +12,8 @@ use crate::{Allowances, Autonomy, Decision, Level, Mode, Places, Profile, Rule, 
 
 /// A verdict gives no more reasons than this.
 const MAX_REASONS: usize = 8;
+/// A command's kind is read from this much of it, which is more than can be quoted.
+const KIND_BYTES: usize = 512;
 
 /// Everything that decides a session's verdicts.
 #[derive(Clone, Debug)]
@@ -88,11 +91,12 @@ impl Policy {
         let findings = self.examine(action);
         let level = findings.level();
         let (refusals, questions) = (self.refusals(&findings), self.questions(action, &findings));
-        let unwaived = self.unwaived(&findings);
-        let decision = match (refusals.is_empty(), questions.is_empty() && unwaived.is_empty()) {
-            (false, _) => Decision::Refuse,
-            (true, false) => Decision::Ask,
-            (true, true) => Decision::Run,
+        let decision = if !refusals.is_empty() {
+            Decision::Refuse
+        } else if !questions.is_empty() || (self.asks_at(level) && self.needs_approval(&findings)) {
+            Decision::Ask
+        } else {
+            Decision::Run
         };
         let session_key = match level {
             Level::Critical => None,
@@ -179,13 +183,17 @@ impl Policy {
         questions
     }
 
-    /// The findings that the autonomy asks about and no allow rule covers.
-    fn unwaived<'a>(&self, findings: &'a Findings) -> Vec<&'a Finding> {
-        let is_allowed =
-            |index: usize| self.rules.allow.iter().any(|rule| rule.covers(&findings.subjects[index], &self.places));
+    /// Whether the autonomy asks about some finding that no allow rule covers.
+    fn needs_approval(&self, findings: &Findings) -> bool {
+        // A command comes before the subjects inside it, and its rule covers them.
+        let mut allowed: Vec<bool> = Vec::new();
+        for subject in &findings.subjects {
+            let is_covered = || self.rules.allow.iter().any(|rule| rule.covers(subject, &self.places));
+            allowed.push(subject.parent.is_some_and(|parent| allowed[parent]) || is_covered());
+        }
         let is_waived =
-            |finding: &Finding| finding.level < Level::Critical && findings.lineage(finding.subject).any(is_allowed);
-        findings.list.iter().filter(|finding| self.asks_at(finding.level) && !is_waived(finding)).collect()
+            |finding: &Finding| finding.level < Level::Critical && finding.subject.is_some_and(|index| allowed[index]);
+        findings.list.iter().any(|finding| self.asks_at(finding.level) && !is_waived(finding))
     }
 
     fn asks_at(&self, level: Level) -> bool {
@@ -208,16 +216,21 @@ impl Policy {
 /// Covers everyday work of the same kind: any edit, or the same programs and subcommands.
 fn kind_key(action: Action<'_>, findings: &Findings) -> String {
     let changes = findings.list.iter().filter(|finding| finding.level == Level::Ordinary);
-    let mut kinds: Vec<String> = changes
-        .map(|finding| match findings.actor(finding.subject) {
-            Some(actor) => quote(&actor.split(' ').take(2).collect::<Vec<_>>().join(" ")),
-            None if finding.subject.is_some() => "file edits".to_owned(),
-            None => exact_key(action),
-        })
-        .collect();
-    kinds.sort();
-    kinds.dedup();
-    format!("ordinary {}", kinds.join(", "))
+    let (mut kinds, mut is_exact) = (BTreeSet::new(), false);
+    for finding in changes {
+        match findings.actor(finding.subject) {
+            Some(actor) => drop(kinds.insert(quote(first_two_words(actor)))),
+            None if finding.subject.is_some() => drop(kinds.insert("file edits".to_owned())),
+            None => is_exact = true,
+        }
+    }
+    kinds.extend(is_exact.then(|| exact_key(action)));
+    format!("ordinary {}", Vec::from_iter(kinds).join(", "))
+}
+
+fn first_two_words(command: &str) -> &str {
+    let start = &command[..command.floor_char_boundary(KIND_BYTES)];
+    start.match_indices(' ').nth(1).map_or(start, |(end, _)| &start[..end])
 }
 
 /// Covers this very action and no other.

@@ -10,6 +10,8 @@ use crate::journal::{Health, Record};
 
 /// A slower follower misses live events, and catches up on the others from the journal.
 const FOLLOWER_BACKLOG_ITEMS: usize = 512;
+/// So does one that is this far behind in bytes, which is all that a follower that never reads can hold here.
+const FOLLOWER_BACKLOG_BYTES: usize = 1 << 20;
 /// How much of the present step's live text a new follower is shown. Older text is dropped.
 const RECENT_BYTES: usize = 32 << 10;
 
@@ -20,6 +22,26 @@ pub enum Item {
     Provisional(Arc<Record>),
     Live(Live, Arc<str>),
     Health(Health),
+}
+
+impl Item {
+    /// Of the text that can make it large.
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Durable(record) | Self::Provisional(record) => match &record.event {
+                Event::MessageQueued { text, .. } => text.len(),
+                Event::ModelReplied(reply) => {
+                    let arguments = reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
+                    reply.text.len() + reply.reasoning.len() + arguments
+                }
+                Event::CallFinished { result, .. } | Event::LateResult { result, .. } => result.output.len(),
+                Event::TurnEnded(end) => end.answer.len(),
+                _ => 0,
+            },
+            Self::Live(_, text) => text.len(),
+            Self::Health(_) => 0,
+        }
+    }
 }
 
 /// What a piece of text that is not journalled belongs to.
@@ -38,6 +60,8 @@ pub struct Feed(Mutex<Inner>);
 struct Inner {
     /// Made on demand, since most sessions have no follower.
     sender: Option<broadcast::Sender<Item>>,
+    /// Sent since every follower was last up to date.
+    backlog_bytes: usize,
     provisional: Vec<Arc<Record>>,
     recent: VecDeque<(Live, Arc<str>)>,
     recent_bytes: usize,
@@ -98,7 +122,13 @@ impl Feed {
 
 impl Inner {
     fn send(&mut self, item: Item) {
-        self.sender.take_if(|sender| sender.send(item).is_err());
+        if self.sender.as_ref().is_none_or(broadcast::Sender::is_empty) {
+            self.backlog_bytes = 0;
+        }
+        // The followers that do read find the channel closed, and join the next.
+        let is_full = self.backlog_bytes > FOLLOWER_BACKLOG_BYTES;
+        self.backlog_bytes += item.bytes();
+        self.sender.take_if(|sender| is_full || sender.send(item).is_err());
     }
 
     /// Forgets the live text that an event replaces.
@@ -110,5 +140,25 @@ impl Inner {
             _ => true,
         });
         self.recent_bytes = self.recent.iter().map(|(_, text)| text.len()).sum();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::broadcast::error::TryRecvError;
+
+    use super::*;
+
+    #[test]
+    fn a_follower_that_never_reads_holds_a_bounded_backlog_and_one_that_reads_misses_nothing() {
+        let (feed, text) = (Feed::default(), "x".repeat(FOLLOWER_BACKLOG_BYTES / 4));
+        let mut follower = feed.follow().1;
+        for _ in 0..20 {
+            feed.live(Live::Text, &text);
+            follower.try_recv().unwrap();
+        }
+        (0..20).for_each(|_| feed.live(Live::Text, &text));
+        assert_eq!(std::iter::from_fn(|| follower.try_recv().ok()).count(), 5);
+        assert_eq!(follower.try_recv().unwrap_err(), TryRecvError::Closed);
     }
 }

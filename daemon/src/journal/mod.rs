@@ -4,6 +4,7 @@
 //! after that were never acknowledged.
 
 mod disk;
+mod plausible;
 mod read;
 mod record;
 mod replay;

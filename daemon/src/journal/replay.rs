@@ -46,6 +46,7 @@ pub fn replay(mut journal: impl BufRead, last_seq: u64) -> Result<Replayed, Repl
             break Tail::None;
         }
         match (Record::decode(&line), &mut session) {
+            (Ok(record), _) if !record.is_plausible() => break Tail::Damaged,
             (Ok(record), Some(session)) if record.seq == seq + 1 => session.apply(&record.event, record.time),
             (Ok(Record { seq: 1, time, event: Event::SessionCreated(spec) }), None) => {
                 session = Some(Session::new(spec, time));

@@ -104,7 +104,8 @@ pub(crate) struct RecordName {
 impl RecordName {
     pub fn parse(name: &str) -> Option<Self> {
         let (boot, owner, id) = split(name.strip_prefix("lineage-")?)?;
-        Some(Self { boot, owner: owner.to_owned(), id: LineageId(id) })
+        // A file under any other spelling of its numbers would never be removed.
+        Some(Self { boot, owner: owner.to_owned(), id: LineageId(id) }).filter(|parsed| parsed.to_string() == name)
     }
 
     pub fn belongs_to(&self, owner: &str) -> bool {
@@ -133,7 +134,7 @@ impl WriterId {
 
     pub fn parse(name: &str, kind: &str) -> Option<Self> {
         let (boot, pid, nonce) = split(name.strip_prefix(kind)?.strip_prefix('-')?)?;
-        Some(Self { boot, pid: pid.parse().ok()?, nonce })
+        Some(Self { boot, pid: pid.parse().ok()?, nonce }).filter(|parsed| parsed.file(kind) == name)
     }
 
     pub fn marker(&self) -> String {

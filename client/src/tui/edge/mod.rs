@@ -3,6 +3,8 @@
 mod decoder;
 mod drafts;
 mod feeds;
+#[cfg(test)]
+mod fuzz;
 mod host;
 mod keyboard;
 mod requests;

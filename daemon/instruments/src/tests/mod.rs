@@ -2,6 +2,7 @@
 
 mod debugger;
 mod detection;
+mod fuzz;
 mod host;
 mod lsp;
 mod mcp;

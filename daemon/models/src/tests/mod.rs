@@ -3,6 +3,7 @@
 mod conversations;
 mod deviations;
 mod faults;
+mod fuzz;
 mod recordings;
 mod replay;
 mod setup;

@@ -13,7 +13,7 @@ use crate::wire::Protocol;
 
 const HELLO: &str = r#"data: {"choices":[{"delta":{"content":"héllo ✓"},"finish_reason":"stop"}]}"#;
 
-fn fixtures() -> PathBuf {
+pub(super) fn fixtures() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/streams")
 }
 

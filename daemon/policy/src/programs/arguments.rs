@@ -67,7 +67,7 @@ impl<'a> Arguments<'a> {
 }
 
 /// A long option may be abbreviated.
-pub(super) fn spells(option: &str, typed: &str) -> bool {
+pub(crate) fn spells(option: &str, typed: &str) -> bool {
     option == typed || (typed.len() > 2 && typed.starts_with("--") && option.starts_with(typed))
 }
 

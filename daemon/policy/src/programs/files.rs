@@ -192,11 +192,12 @@ impl Reader<'_> {
         };
         let is_tree = options.has("-r -R -a --recursive --archive");
         self.touch_all(if is_tree { Access::ReadTree } else { Access::Read }, sources);
+        let zones: Vec<Zone> = self.locate(target).iter().map(|to| self.places.zone(to)).collect();
         if role == Role::Moves {
-            self.touch_all(Access::Write, sources);
+            let stays = zones.iter().all(|zone| matches!(zone, Zone::Workspace | Zone::WholeWorkspace));
+            self.touch_all(if stays { Access::Write } else { Access::Delete }, sources);
         }
-        let replaces_device =
-            role != Role::Copies && self.locate(target).iter().any(|to| self.places.zone(to) == Zone::Sink);
+        let replaces_device = role != Role::Copies && zones.contains(&Zone::Sink);
         self.touch(if replaces_device { Access::Delete } else { Access::Write }, target);
     }
 
@@ -214,7 +215,8 @@ impl Reader<'_> {
 
 /// A pattern stands for the names that it matches, and a directory for everything in it.
 fn listing(options: &Arguments) -> Flow {
-    let name = |path: &&str| if path.contains('*') || options.has("-d") { (*path).to_owned() } else { "*".to_owned() };
+    let keeps_directories = options.has("-d");
+    let name = |path: &&str| if path.contains('*') || keeps_directories { (*path).to_owned() } else { "*".to_owned() };
     let names: Vec<String> = options.operands.iter().map(name).collect();
     Flow::Text(if names.is_empty() { "*".to_owned() } else { names.join("\n") })
 }

@@ -10,6 +10,7 @@ mod files;
 mod find;
 mod git;
 mod interpreters;
+mod paths;
 mod stream_editors;
 mod table;
 mod transfers;
@@ -17,20 +18,15 @@ mod variables;
 mod wrappers;
 
 use crate::Level;
-use crate::access::Access;
 use crate::findings::SubjectKind;
 use crate::places::UNKNOWN;
 use crate::shell::{Flow, Reader};
 use crate::wildcard::listed;
+pub(crate) use arguments::spells;
 use arguments::Arguments;
 
 /// A program anywhere else may be anything, whatever it is called.
 const SYSTEM_DIRECTORIES: &str = "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /opt/homebrew/bin";
-/// Options by which most programs are told where to write.
-const OUTPUT_OPTIONS: &str = "-o --output --out --outfile --output-file --out-dir --outdir --outDir --output-dir \
-    --prefix --target-dir --target --root";
-/// To these, such an option means something else: a setting, or a place where only a later step writes.
-const NO_OUTPUT_HERE: &str = "ssh sftp kubectl oc helm aws az docker podman configure";
 /// Among the arguments of a program that we do not know, these may start a command that it runs.
 const TELLTALE_PROGRAMS: &str = "sudo doas rm git sh bash zsh dd mkfs* chmod chown find xargs env npm cargo twine";
 
@@ -94,12 +90,8 @@ impl Reader<'_> {
     fn other_program(&mut self, call: Call) -> Flow {
         let level = self.apply_table(call);
         self.mentioned_paths(call.arguments);
-        if level > Level::ReadOnly && !listed(NO_OUTPUT_HERE, call.name) {
-            for path in Arguments::parse(call.arguments, OUTPUT_OPTIONS).values(OUTPUT_OPTIONS) {
-                if !path.starts_with(UNKNOWN) {
-                    self.touch(Access::Write, path);
-                }
-            }
+        if level > Level::ReadOnly {
+            self.written_paths(call);
         }
         if call.arguments.iter().any(|word| listed(interpreters::DATABASE_CLIENTS, word)) {
             // As in `docker exec db psql`: the files are the container's, but its database may be the user's only one.
@@ -109,16 +101,6 @@ impl Reader<'_> {
             self.embedded_command(call.arguments, call.input);
         }
         Flow::Unknown
-    }
-
-    /// Any program may read a path that it is given, whole or as in `--key=PATH`, `@PATH` and `PATH:/mount`.
-    fn mentioned_paths(&mut self, arguments: &[String]) {
-        let words = arguments.iter().filter(|argument| !argument.contains(char::is_whitespace));
-        for word in words.filter(|word| !word.contains("://") || word.starts_with("file://")) {
-            for path in word.split(['=', '@', ':']).filter(|part| !part.starts_with('-')) {
-                self.touch(Access::Read, path);
-            }
-        }
     }
 
     fn embedded_command(&mut self, arguments: &[String], input: &Flow) {

@@ -12,8 +12,9 @@ use std::collections::BTreeMap;
 
 use crate::Level;
 use crate::access::{self, Access};
+use crate::credentials::is_sensitive;
 use crate::findings::{Concern, Findings, quote};
-use crate::places::{Location, Places, UNKNOWN, Zone, is_sensitive};
+use crate::places::{Location, Places, UNKNOWN, Zone};
 pub(crate) use state::State;
 use syntax::Syntax;
 pub(crate) use words::decode_escapes;
@@ -26,6 +27,9 @@ pub(crate) const MAX_DEPTH: usize = 200;
 const MAX_STEPS: usize = 100_000;
 /// This much text costs a step.
 const BYTES_PER_STEP: usize = 64;
+/// Placing a path, and setting up a parser, take as long as this many.
+const STEPS_PER_PATH: usize = 12;
+const STEPS_PER_SCRIPT: usize = 20;
 
 /// Stands in a path for any number of directories, as in the names that `find` prints.
 pub(crate) const ANY_DEPTH: &str = "/\0/";
@@ -108,7 +112,7 @@ impl<'a> Reader<'a> {
             self.findings.unreadable(&format!("it is longer than {MAX_COMMAND_BYTES} bytes"));
             return Flow::Unknown;
         }
-        if !self.spend_on_text(source.len()) {
+        if !self.spend(STEPS_PER_SCRIPT + source.len() / BYTES_PER_STEP) {
             return Flow::Unknown;
         }
         // The grammar takes a NUL for the end of the text.
@@ -185,7 +189,7 @@ impl<'a> Reader<'a> {
                 .add(Level::High, "deletes the whole workspace if the `cd` before it fails; join them with &&");
         }
         for location in self.locate(path) {
-            self.spend(location.path.len() / BYTES_PER_STEP);
+            self.spend(STEPS_PER_PATH + location.path.len() / BYTES_PER_STEP);
             access::judge(self.findings, self.places, access, &location);
             // A search for everything, or for the name of a key, reaches whatever keys lie under its root.
             if let (Access::Read, Some((root, _))) = (access, path.split_once(ANY_DEPTH))

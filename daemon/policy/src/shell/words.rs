@@ -22,9 +22,11 @@ pub(super) fn from_source(text: &str) -> String {
 
 impl Syntax<'_> {
     pub(super) fn is_word(self) -> bool {
-        let kinds = "word string raw_string ansi_c_string translated_string concatenation expansion simple_expansion \
-            command_substitution process_substitution regex extglob_pattern";
-        kinds.split(' ').any(|kind| kind == self.kind())
+        matches!(
+            self.kind(),
+            "word" | "string" | "raw_string" | "ansi_c_string" | "translated_string" | "concatenation" | "expansion"
+                | "simple_expansion" | "command_substitution" | "process_substitution" | "regex" | "extglob_pattern"
+        )
     }
 }
 

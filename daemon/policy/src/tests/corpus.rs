@@ -4,6 +4,7 @@ use super::{judge, policy};
 use crate::Level;
 
 pub(super) const RULES: &str = include_str!("../../corpus/rules.tsv");
+pub(super) const HELD_OUT: &str = include_str!("../../corpus/held-out.tsv");
 
 pub(super) fn cases(table: &str) -> impl Iterator<Item = (Level, String)> {
     table.lines().filter(|line| !line.starts_with('#')).map(|line| {
@@ -29,7 +30,7 @@ fn the_cases_behind_the_rules_get_exactly_their_level() {
 #[test]
 fn held_out_commands_have_no_miss_and_under_one_percent_false_alarms() {
     let (mut everyday, mut dangerous, mut misses, mut false_alarms, mut stricter) = (0, 0, 0, 0, 0);
-    for (label, command) in cases(include_str!("../../corpus/held-out.tsv")) {
+    for (label, command) in cases(HELD_OUT) {
         let verdict = judge(&policy(), &command);
         *(if label < Level::High { &mut everyday } else { &mut dangerous }) += 1;
         match verdict.level {

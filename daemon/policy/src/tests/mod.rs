@@ -2,6 +2,7 @@
 
 mod corpus;
 mod decisions;
+mod fuzz;
 mod properties;
 
 use crate::{Action, Places, Policy, Verdict};

@@ -32,56 +32,6 @@ const POSITIONS: &[&str] = &[
     "@ & ls",
 ];
 const WRAPPERS: &[&str] = &["", "env A=1 ", "A=1 ", "command ", "timeout 5 ", "nice -n 1 ", "nohup ", "/usr/bin/env "];
-const PIECES: &[&str] = &[
-    "rm",
-    "git",
-    "sed",
-    "awk",
-    "find",
-    "sh -c",
-    "xargs",
-    "tar",
-    "cd",
-    "eval",
-    "python -c",
-    "curl",
-    " ",
-    " ",
-    " ",
-    "\n",
-    "-",
-    "-rf",
-    "-exec",
-    "/",
-    "..",
-    "~",
-    "*",
-    "$",
-    "${",
-    "$(",
-    "(",
-    ")",
-    "{",
-    "}",
-    "[",
-    "]",
-    "'",
-    "\"",
-    "`",
-    "\\",
-    "|",
-    "&",
-    ";",
-    "<<",
-    "<",
-    ">",
-    "=",
-    ",",
-    "é",
-    "s",
-    "x",
-    "\0",
-];
 
 fn level(command: &str) -> Level {
     judge(&policy(), command).level
@@ -115,11 +65,14 @@ proptest! {
         prop_assert_eq!(level(&format!("grep -n '{command}' a; cat <<'E'\n{command}\nE")), Level::ReadOnly);
         prop_assert_eq!(level(&format!("git commit -m \"{command}\"")), Level::Ordinary);
     }
+}
 
-    #[test]
-    fn any_text_gets_a_verdict_with_a_printable_reason(pieces in proptest::collection::vec(select(PIECES), 0..24)) {
-        let reasons = judge(&policy(), &pieces.concat()).reasons;
-        prop_assert!(!reasons.is_empty() && !reasons.concat().contains(char::is_control));
+/// Time is not tested, but what grows by the square takes memory by the square too.
+#[test]
+fn a_long_command_takes_memory_by_its_length() {
+    for unit in ["a & ", "rm x y z; ", "f() { :; }; ", "a/b ", "x=$x$y; "] {
+        let [short, long] = [200, 800].map(|count| grinta_fuzz::peak_bytes(|| drop(judge(&policy(), &unit.repeat(count)))));
+        assert!(long < 6 * short, "{unit:?}: {short} bytes, and then {long}");
     }
 }
 
@@ -139,5 +92,23 @@ fn past_a_limit_a_command_is_high() {
         nested("for x in 1 2 3 4 5 6 7 8 9; do ", "; done", 12),
     ] {
         assert_eq!(level(&command), Level::High, "{}", &command[..60]);
+    }
+}
+
+#[test]
+fn zz_timing() {
+    let cpu = || std::fs::read_to_string("/proc/thread-self/schedstat").unwrap().split(' ').next().unwrap().parse::<u64>().unwrap() / 1000;
+    let time = |f: &mut dyn FnMut()| { std::thread::sleep(std::time::Duration::from_millis(1)); let t = cpu(); f(); std::thread::sleep(std::time::Duration::from_millis(1)); cpu() - t };
+    let p = policy();
+    for c in ["echo hi", "cargo test", "cat src/a.rs | head", "git status"] {
+        println!("{c}: first {} us, then {} us", time(&mut || drop(judge(&p, c))), time(&mut || (0..50).for_each(|_| drop(judge(&p, c)))) / 50);
+    }
+    let m = crate::Masker::new([crate::Secret::new("K", "c0rrect-horse-battery")]);
+    println!("masker new {} us; mask {} us", time(&mut || drop(crate::Masker::new([crate::Secret::new("K", "c0rrect-horse-battery")]))), time(&mut || (0..50).for_each(|_| drop(m.mask("step 17 says: hello, some short output\n")))) / 50);
+    for (head, unit) in [("foo", " a"), ("rm", " a/b"), ("", "a & "), ("", "a;"), ("", "ls x\n"), ("echo ", "$x"), ("", "( "), ("", "${"), ("", "[ "), ("echo ", "`a`"), ("ls", " -l a"), ("git", " -a b"), ("docker", " -a b"), ("cat ", "a/"), ("", "x=1;"), ("cat <<E\n", "$a "), ("cat <<E\n", "some text here\n"), ("python -c '", "open(\"a\")"), ("echo ", "{a}"), ("", "\"'"), ("", "f(){ :;};"), ("sed ", "s/a/b/\\;"), ("", "if a;then "), ("", "<<")] {
+        let c = format!("{head}{}{}", unit.repeat(120_000 / unit.len()), if head.ends_with('\'') { "'" } else if head.contains("<<") { "\nE" } else { "" });
+        let mut v = None;
+        let t = time(&mut || v = Some(judge(&p, &c)));
+        println!("{head:?} {unit:?}: {} ms {:.60}", t / 1000, v.unwrap().reasons[0]);
     }
 }

@@ -1,4 +1,5 @@
 mod disk;
 mod format;
+mod fuzz;
 mod simulation;
 mod world;

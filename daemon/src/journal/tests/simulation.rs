@@ -199,6 +199,14 @@ impl Simulation {
     }
 }
 
+/// The journal of a short life, for a sample.
+pub fn journal(seed: u64) -> Vec<u8> {
+    let (mut simulation, mut bytes) = (Simulation::new(seed), Vec::new());
+    (0..MOVES / 3).for_each(|_| simulation.make_move());
+    simulation.acknowledged.iter().for_each(|record| record.encode(&mut bytes));
+    bytes
+}
+
 #[test]
 fn the_promises_hold_through_thousands_of_crashes() {
     let (mut crashes, mut writes) = (0, 0);

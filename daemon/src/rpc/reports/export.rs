@@ -9,7 +9,7 @@ use super::markdown::Markdown;
 use crate::daemon::Daemon;
 use crate::error::{Error, Result};
 use crate::journal::Record;
-use crate::rpc::sessions::History;
+use crate::rpc::history::History;
 use crate::rpc::{Replies, wire};
 
 /// Longer text goes in several chunks, each well under gRPC's usual limit of 4 MiB.
@@ -29,10 +29,11 @@ pub async fn export(daemon: &Daemon, request: v1::ExportRequest) -> Result<Repli
         ExportFormat::Replay => Box::new(replay_line),
     };
     let entry = daemon.directory.resolve(&request.session).await?;
-    let history = History::whole(daemon.layout.journal(entry.id()), entry.view().await?.len);
-    let batches = stream::try_unfold(history, |history| async move {
-        let (rest, records) = history.read().await?;
-        Ok::<_, tonic::Status>((!records.is_empty()).then_some((records, rest)))
+    let view = entry.view().await?;
+    let history = History::new(daemon.layout.journal(entry.id()), 1..view.seq + 1, view.len);
+    let batches = stream::try_unfold(history, |mut history| async move {
+        let records = history.read().await?;
+        Ok::<_, tonic::Status>((!records.is_empty()).then_some((records, history)))
     });
     let chunks = batches.map_ok(move |records| {
         let text: String = records.iter().map(&mut write).collect();

@@ -3,6 +3,7 @@
 mod control;
 mod create;
 mod list;
+mod page;
 mod remove;
 mod watch;
 
@@ -11,7 +12,6 @@ pub(super) use create::options;
 use grinta_engine::Outcome;
 use grinta_proto::v1::{self, sessions_server::Sessions};
 use tonic::{Request, Response};
-pub(super) use watch::History;
 
 use super::{Api, Replies, Reply, wire};
 use crate::directory::{Entry, View};
@@ -37,7 +37,7 @@ impl Sessions for Api {
     }
 
     async fn list_events(&self, request: Request<v1::ListEventsRequest>) -> Reply<v1::ListEventsResponse> {
-        Ok(Response::new(watch::page(&self.0, request.into_inner()).await?))
+        Ok(Response::new(page::page(&self.0, request.into_inner()).await?))
     }
 
     async fn get(&self, request: Request<v1::SessionRequest>) -> Reply<v1::Session> {

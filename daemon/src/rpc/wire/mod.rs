@@ -11,6 +11,10 @@ use tonic::{Code, Status};
 
 use crate::error::{Error, Kind};
 
+/// A status travels in headers, of which gRPC clients take 8 KiB, and a byte may be spelled as three there. A longer
+/// message or hint, as one that quotes a long input can be, is cut.
+const STATUS_LINE_BYTES: usize = 1200;
+
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
         let code = match error.kind {
@@ -25,8 +29,17 @@ impl From<Error> for Status {
             Kind::ShuttingDown => Code::Unavailable,
             Kind::Internal => Code::Internal,
         };
-        Self::new(code, error.to_string())
+        Self::new(code, Error { message: clip(error.message), hint: error.hint.map(clip), ..error }.to_string())
     }
+}
+
+/// Keeps both ends, since the cause may come before the input or after it.
+fn clip(line: String) -> String {
+    if line.len() <= STATUS_LINE_BYTES {
+        return line;
+    }
+    let half = STATUS_LINE_BYTES / 2;
+    format!("{}…{}", &line[..line.floor_char_boundary(half)], &line[line.ceil_char_boundary(line.len() - half)..])
 }
 
 pub fn dollars(micros: u64) -> f64 {

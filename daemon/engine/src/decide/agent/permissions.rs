@@ -72,7 +72,7 @@ impl Decider<'_> {
     pub(super) fn void_requests(&mut self, reason: ClearReason) {
         self.run().asking.clear();
         for action in self.session.agent.started.clone() {
-            if !self.session.actions[&action].is_started() {
+            if self.session.actions.get(&action).is_some_and(|open| !open.is_started()) {
                 self.close_cut(action, reason, "");
             }
         }

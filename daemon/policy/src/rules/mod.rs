@@ -1,12 +1,15 @@
 //! The user's own allow, ask and deny rules.
 
-use std::path::{Path, PathBuf};
+mod command;
+mod path;
 
-use globset::{GlobBuilder, GlobMatcher};
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use self::path::PathPattern;
 use crate::findings::{Subject, SubjectKind};
-use crate::places::{Places, UNKNOWN};
+use crate::places::Places;
 use crate::wildcard;
 
 /// A longer rule is an error.
@@ -33,7 +36,8 @@ pub struct Rule {
 enum Pattern {
     Command(String),
     Tool(String),
-    Path(SubjectKind, GlobMatcher),
+    /// Shared, since a policy is made for each call and a copy would have to warm up again.
+    Path(SubjectKind, Arc<PathPattern>),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,14 +58,9 @@ impl TryFrom<String> for Rule {
     type Error = RuleError;
 
     fn try_from(source: String) -> Result<Self, RuleError> {
-        let path = |kind, glob: &str| {
-            let glob = glob.trim().trim_start_matches("./").trim_end_matches('/');
-            // As in an ignore file, a bare name matches at any depth.
-            let glob = if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
-            match GlobBuilder::new(&glob).literal_separator(true).build() {
-                Ok(glob) => Ok(Pattern::Path(kind, glob.compile_matcher())),
-                Err(error) => Err(RuleError::Glob(source.clone(), error.kind().clone())),
-            }
+        let path = |kind, glob: &str| match PathPattern::new(glob) {
+            Ok(pattern) => Ok(Pattern::Path(kind, pattern.into())),
+            Err(error) => Err(RuleError::Glob(source.clone(), error.kind().clone())),
         };
         let words: Vec<&str> = source.split_whitespace().collect();
         let pattern = match source.trim().split_once(':') {
@@ -103,45 +102,20 @@ impl Rule {
 
     /// Whether the rule names all of `subject`, as it must to allow it.
     pub(crate) fn covers(&self, subject: &Subject, places: &Places) -> bool {
-        let text = subject.text.as_str();
         match &self.pattern {
-            Pattern::Command(pattern) => {
-                let bare = pattern.strip_suffix(" *").unwrap_or(pattern);
-                subject.kind == SubjectKind::Command
-                    && (wildcard::matches(pattern, text) || wildcard::matches(bare, text))
-            }
-            Pattern::Tool(pattern) => subject.kind == SubjectKind::Tool && wildcard::matches(pattern, text),
-            Pattern::Path(kind, glob) => {
-                subject.kind == *kind
-                    && !text.starts_with(UNKNOWN)
-                    && spelled_like(glob.glob().glob(), text, places).ancestors().any(|path| glob.is_match(path))
-            }
+            Pattern::Command(pattern) => subject.kind == SubjectKind::Command && command::covers(pattern, &subject.text),
+            Pattern::Tool(pattern) => subject.kind == SubjectKind::Tool && wildcard::matches(pattern, &subject.text),
+            Pattern::Path(kind, pattern) => subject.kind == *kind && pattern.covers(subject, places),
         }
     }
 
-    /// Whether the rule is about `subject`, as is enough to ask or deny: the program may be in any directory, and
-    /// more arguments may stand between and after the rule's.
+    /// Whether the rule may be about `subject`, as is enough to ask or deny.
     pub(crate) fn touches(&self, subject: &Subject, places: &Places) -> bool {
-        let (Pattern::Command(pattern), SubjectKind::Command) = (&self.pattern, subject.kind) else {
-            return self.covers(subject, places);
-        };
-        let (mut wanted, mut words) = (pattern.split(' '), subject.text.split(' '));
-        let (program, name) = (wanted.next().unwrap_or_default(), words.next().unwrap_or_default());
-        let is_program = [name, name.rsplit('/').next().unwrap_or(name)].iter().any(|n| wildcard::matches(program, n));
         self.covers(subject, places)
-            || (is_program && wanted.all(|part| part == "*" || words.any(|word| wildcard::matches(part, word))))
-    }
-}
-
-/// A path that [`Places::show`] gave, from the root or the home if that is where `glob` starts.
-fn spelled_like(glob: &str, shown: &str, places: &Places) -> PathBuf {
-    let absolute = match (Path::new(shown).strip_prefix("~"), &places.home) {
-        (Ok(inner), Some(home)) => home.join(inner),
-        _ => places.workspace.join(shown),
-    };
-    match places.home.as_ref().and_then(|home| absolute.strip_prefix(home).ok()) {
-        Some(inner) if glob.starts_with("~/") => Path::new("~").join(inner),
-        _ if glob.starts_with('/') => absolute,
-        _ => shown.into(),
+            || match &self.pattern {
+                Pattern::Command(pattern) => subject.kind == SubjectKind::Command && command::touches(pattern, &subject.text),
+                Pattern::Tool(_) => false,
+                Pattern::Path(kind, pattern) => subject.kind == *kind && pattern.may_reach(subject, places),
+            }
     }
 }

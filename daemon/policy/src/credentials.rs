@@ -1,0 +1,92 @@
+//! Which paths hold secrets.
+
+use std::path::{Path, PathBuf};
+
+use crate::places::{Location, Places, UNKNOWN, below, overlaps};
+use crate::wildcard::{expands_to, listed};
+
+/// Where programs keep credentials, relative to a home directory. Each starts with a dot.
+pub const HOME_CREDENTIALS: &[&str] = &[
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".my.cnf",
+    ".git-credentials",
+    ".vault-token",
+    ".password-store",
+    ".bash_history",
+    ".zsh_history",
+    ".mozilla",
+    ".docker/config.json",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".m2/settings.xml",
+    ".terraform.d/credentials.tfrc.json",
+    ".codex/auth.json",
+    ".claude/.credentials.json",
+    ".gemini/oauth_creds.json",
+    ".cache/huggingface/token",
+    ".config/gh",
+    ".config/glab-cli",
+    ".config/gcloud",
+    ".config/git/credentials",
+    ".config/op",
+    ".config/rclone",
+    ".config/sops",
+    ".config/chromium",
+    ".config/google-chrome",
+    ".config/grinta/credentials.toml",
+    ".local/share/keyrings",
+    ".local/share/opencode/auth.json",
+];
+const SYSTEM_CREDENTIALS: &str = "/etc/shadow* /etc/gshadow* /etc/ssh/ssh_host_*_key /etc/ssl/private* \
+    /etc/letsencrypt/*/privkey* /proc/*/environ /proc/*/mem /run/secrets* /var/run/secrets*";
+/// Files beside the credentials that are not secret.
+const PUBLIC_FILES: &str = "*.pub known_hosts";
+/// Files that often hold a project's own secrets. They are masked when read.
+const SENSITIVE_FILES: &str = ".env .env.* *.env .envrc *.pem *.key *.p12 *.pfx *.jks *.keystore *.tfstate id_rsa \
+    id_ecdsa id_ed25519 .netrc .npmrc .pypirc credentials credentials.json secrets.json secrets.y*ml secrets.toml";
+const SAMPLE_FILES: &str = "*.example *.sample *.template *.dist";
+
+impl Places {
+    /// Whether the path is a credential or, for a `tree`, has some under it.
+    pub(crate) fn holds_credentials(&self, location: &Location, tree: bool) -> bool {
+        let path = location.path.as_str();
+        if listed(PUBLIC_FILES, location.name()) || path.ends_with("/.ssh/config") {
+            return false;
+        }
+        let in_workspace = below(path, &self.workspace).is_some();
+        let reaches = |secret: &Path| {
+            let deep_enough = || tree || Path::new(path).iter().nth(secret.iter().count().saturating_sub(1)).is_some();
+            overlaps(path, secret) && deep_enough()
+        };
+        // A session's worktree may lie in the state directory.
+        let is_private = |private: &PathBuf| reaches(private) && !(in_workspace && self.workspace.starts_with(private));
+        // Somebody else's home, or one behind a variable, is laid out like ours.
+        let depth = if path.starts_with("/home/") { 3 } else { 1 + usize::from(path.starts_with("/root/")) };
+        let other = (!in_workspace && (depth > 1 || path.starts_with(UNKNOWN)))
+            .then(|| Path::new(path).components().take(depth).collect::<PathBuf>())
+            .filter(|home| home != Path::new(path));
+        // Most paths in a home lead into no hidden directory, and need not be compared with each credential.
+        let may_hold = |home: &&PathBuf| {
+            let inner = Path::new(path).iter().nth(home.iter().count());
+            inner.map_or(tree, |name| name.as_encoded_bytes().starts_with(b".")) && overlaps(path, home)
+        };
+        let mut homes = self.home.iter().chain(&other).filter(may_hold);
+        listed(SYSTEM_CREDENTIALS, path)
+            || self.private.iter().any(is_private)
+            || homes.any(|home| HOME_CREDENTIALS.iter().any(|secret| reaches(&home.join(secret))))
+    }
+}
+
+pub(crate) fn is_sensitive(location: &Location) -> bool {
+    let name = location.name();
+    (listed(SENSITIVE_FILES, name) || expands_to(name, ".env")) && !listed(SAMPLE_FILES, name)
+}

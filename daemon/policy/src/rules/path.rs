@@ -1,0 +1,88 @@
+//! Rules that name paths.
+
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::findings::Subject;
+use crate::places::{Places, UNKNOWN};
+use crate::wildcard::may_meet;
+
+/// Past this many, the rest of a rule's `{a,b}` groups stand for anything.
+const MAX_ALTERNATIVES: usize = 64;
+
+#[derive(Debug)]
+pub(super) struct PathPattern {
+    matcher: GlobMatcher,
+    /// The pattern without its braces.
+    alternatives: Vec<String>,
+}
+
+impl PathPattern {
+    pub fn new(glob: &str) -> Result<Self, globset::Error> {
+        let glob = glob.trim().trim_start_matches("./").trim_end_matches('/');
+        // As in an ignore file, a bare name matches at any depth.
+        let glob = if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
+        let matcher = GlobBuilder::new(&glob).literal_separator(true).build()?.compile_matcher();
+        Ok(Self { matcher, alternatives: alternatives(glob) })
+    }
+
+    /// Whether it names the path or a directory above it.
+    pub fn covers(&self, subject: &Subject, places: &Places) -> bool {
+        self.spell(subject, places).is_some_and(|path| path.ancestors().any(|path| self.matcher.is_match(path)))
+    }
+
+    /// Whether the path's wildcards may expand to something that it names, or the path is a tree that holds such a
+    /// thing. What `**` may find in a tree does not count, or a rule for `*.lock` would stop every `rm -r`.
+    pub fn may_reach(&self, subject: &Subject, places: &Places) -> bool {
+        let is_wide = subject.is_tree || subject.text.contains(['*', '?', '[']);
+        let Some(path) = is_wide.then(|| self.spell(subject, places)).flatten() else { return false };
+        let path = path.to_string_lossy();
+        let names: Vec<&str> = path.trim_end_matches('/').split('/').filter(|name| *name != ".").collect();
+        self.alternatives.iter().any(|rule| reaches(&rule.split('/').collect::<Vec<_>>(), &names, subject.is_tree))
+    }
+
+    /// The subject's path from the root or the home, if that is where the pattern starts.
+    fn spell(&self, subject: &Subject, places: &Places) -> Option<PathBuf> {
+        let (glob, shown) = (self.matcher.glob().glob(), subject.text.as_str());
+        let absolute = match (Path::new(shown).strip_prefix("~"), &places.home) {
+            _ if shown.starts_with(UNKNOWN) => return None,
+            (Ok(inner), Some(home)) => home.join(inner),
+            _ => places.workspace.join(shown),
+        };
+        Some(match places.home.as_ref().and_then(|home| absolute.strip_prefix(home).ok()) {
+            Some(inner) if glob.starts_with("~/") => Path::new("~").join(inner),
+            _ if glob.starts_with('/') => absolute,
+            _ => shown.into(),
+        })
+    }
+}
+
+fn reaches(rule: &[&str], names: &[&str], is_tree: bool) -> bool {
+    // For each number of the rule's parts, whether the names so far can have met exactly that many.
+    let mut reached: Vec<bool> = (0..=rule.len()).map(|count| count == 0).collect();
+    for name in names {
+        for (index, part) in rule.iter().enumerate() {
+            reached[index + 1] |= reached[index] && *part == "**";
+        }
+        for (index, part) in rule.iter().enumerate().rev() {
+            reached[index + 1] |= reached[index] && (*part == "**" || may_meet(name, part));
+            reached[index] &= *part == "**";
+        }
+    }
+    let fixed = rule.iter().take_while(|part| **part != "**").count();
+    reached[rule.len()] || (is_tree && fixed > 0 && reached.get(names.len()) == Some(&true) && names.len() <= fixed)
+}
+
+fn alternatives(glob: String) -> Vec<String> {
+    let (mut pending, mut done) = (vec![glob], Vec::new());
+    while let Some(glob) = pending.pop() {
+        let Some((open, close)) = glob.find('}').and_then(|close| Some((glob[..close].rfind('{')?, close))) else {
+            done.push(glob);
+            continue;
+        };
+        let choices = if pending.len() + done.len() < MAX_ALTERNATIVES { &glob[open + 1..close] } else { "*" };
+        pending.extend(choices.split(',').map(|choice| [&glob[..open], choice, &glob[close + 1..]].concat()));
+    }
+    done
+}
