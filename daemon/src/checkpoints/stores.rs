@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use grinta_workspace::{Store, StoreError};
 
@@ -29,7 +29,7 @@ impl Stores {
     }
 
     pub fn of(&self, workspace: &Path) -> SharedStore {
-        let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slots = crate::lock(&self.slots);
         let slot = slots.get(workspace).and_then(Weak::upgrade).unwrap_or_else(|| {
             let slot = Arc::default();
             slots.retain(|_, slot| slot.strong_count() > 0);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
@@ -52,7 +52,7 @@ impl Credentials {
             let message = format!("a key is 1 to {MAX_KEY_BYTES} ASCII characters, with no space or line break inside");
             return Err(Error::invalid(message, "copy it again, by itself"));
         }
-        let _writing = WRITER.lock().unwrap_or_else(PoisonError::into_inner);
+        let _writing = crate::lock(&WRITER);
         let mut stored = Self::load(environment)?;
         match key {
             Some(key) => stored.keys.insert(provider.to_owned(), key.to_owned()),

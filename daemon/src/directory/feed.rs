@@ -69,7 +69,7 @@ struct Inner {
 
 impl Feed {
     fn inner(&self) -> MutexGuard<'_, Inner> {
-        self.0.lock().expect("no code panics under this lock")
+        crate::lock(&self.0)
     }
 
     /// Gives what is not in the journal yet, and a receiver for all that comes after it.

@@ -75,7 +75,7 @@ impl Index {
     }
 
     fn change(&self, id: &str, row: String) {
-        self.unwritten.lock().expect("no code panics under this lock").insert(id.to_owned(), row);
+        crate::lock(&self.unwritten).insert(id.to_owned(), row);
         self.changed.notify_one();
     }
 
@@ -90,7 +90,7 @@ impl Index {
 
     pub async fn write(&self) {
         let _turn = self.turn.lock().await;
-        let unwritten = std::mem::take(&mut *self.unwritten.lock().expect("no code panics under this lock"));
+        let unwritten = std::mem::take(&mut *crate::lock(&self.unwritten));
         if !unwritten.is_empty() {
             let lines: String = unwritten.into_iter().map(|(id, row)| format!("{id} {row}\n")).collect();
             self.run_indexer("write", &lines).await;

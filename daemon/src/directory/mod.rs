@@ -35,7 +35,7 @@ impl Directory {
     }
 
     fn entries(&self) -> MutexGuard<'_, BTreeMap<String, Arc<Entry>>> {
-        self.entries.lock().expect("no code panics under this lock")
+        crate::lock(&self.entries)
     }
 
     /// Adds a session that has a journal.

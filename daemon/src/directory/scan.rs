@@ -4,29 +4,33 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufReader};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::index::Row;
 use super::{Status, View};
 use crate::daemon::Daemon;
+use crate::descriptors::when_free;
 use crate::error::{Error, Kind};
 use crate::journal::{Health, ReplayError, Tail, replay};
 use crate::{blocking, session};
 
 pub async fn scan(daemon: Arc<Daemon>) {
     daemon.directory.wanted.notified().await;
-    let is_needed = stored_ids(&daemon).any(|id| daemon.directory.get(&id).is_none());
-    let rows = if is_needed { daemon.index.read().await } else { HashMap::new() };
-    blocking::run(move || enter_all(&daemon, rows)).await;
+    let sessions = daemon.layout.sessions();
+    let mut ids = blocking::run(move || folder_names(&sessions)).await;
+    ids.retain(|id| daemon.directory.get(id).is_none());
+    let rows = if ids.is_empty() { HashMap::new() } else { daemon.index.read().await };
+    blocking::run(move || enter_all(&daemon, ids, rows)).await;
 }
 
-fn stored_ids(daemon: &Daemon) -> impl Iterator<Item = String> {
-    let folders = fs::read_dir(daemon.layout.sessions()).into_iter().flatten().flatten();
-    folders.filter_map(|folder| folder.file_name().into_string().ok())
+fn folder_names(directory: &Path) -> Vec<String> {
+    let folders = when_free(|| fs::read_dir(directory)).into_iter().flatten().flatten();
+    folders.filter_map(|folder| folder.file_name().into_string().ok()).collect()
 }
 
-fn enter_all(daemon: &Arc<Daemon>, mut rows: HashMap<String, Row>) {
-    for id in stored_ids(daemon) {
+fn enter_all(daemon: &Arc<Daemon>, ids: Vec<String>, mut rows: HashMap<String, Row>) {
+    for id in ids {
         let row = rows.remove(&id);
         if daemon.directory.get(&id).is_some() {
             continue;
@@ -46,7 +50,7 @@ fn enter_all(daemon: &Arc<Daemon>, mut rows: HashMap<String, Row>) {
         }
     }
     daemon.directory.scanned.send_replace(true);
-    rows.keys().for_each(|id| daemon.index.remove(id));
+    rows.keys().filter(|id| daemon.directory.get(id).is_none()).for_each(|id| daemon.index.remove(id));
 }
 
 /// Gives `None` for a session that needs an actor: it has work left, or its journal needs repair.
@@ -56,7 +60,7 @@ fn read(daemon: &Daemon, id: &str, row: Option<Row>) -> Result<Option<View>, Rep
     let (summary, len) = match row.filter(|row| row.describes(&metadata)) {
         Some(row) => (row.summary, row.len),
         None => {
-            let replayed = replay(BufReader::new(File::open(&path)?), u64::MAX)?;
+            let replayed = replay(BufReader::new(when_free(|| File::open(&path))?), u64::MAX)?;
             if replayed.tail != Tail::None || !replayed.session.is_at_rest() {
                 return Ok(None);
             }

@@ -20,7 +20,7 @@ pub enum Request {
 }
 
 pub(super) fn slot(entry: &Entry) -> MutexGuard<'_, Option<Mailbox>> {
-    entry.mailbox.lock().expect("no code panics under this lock")
+    crate::lock(&entry.mailbox)
 }
 
 pub fn is_awake(entry: &Entry) -> bool {

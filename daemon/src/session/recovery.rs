@@ -44,7 +44,7 @@ pub(super) async fn open(
 ) -> Result<Box<Actor>> {
     let (id, layout) = (entry.id(), &daemon.layout);
     let opened = tokio::task::block_in_place(|| {
-        let file = JournalFile::open(layout, id)?;
+        let file = crate::descriptors::when_free(|| JournalFile::open(layout, id))?;
         Ok((replay(BufReader::new(file.file()), u64::MAX)?, file))
     });
     let (replayed, file) = opened.map_err(|error: ReplayError| {

@@ -158,14 +158,10 @@ async fn carry_out(context: &Arc<Context>, target: Listed, parts: Parts) -> Resu
         return Ok(Rewound { preview, undo, restored: Restored::default() });
     }
 
-    // The marker needs no sync to outlive a crash, but it does to outlive a power cut.
-    let (markers, quarantine) =
-        (daemon.layout.active(), daemon.layout.quarantine().join(format!("rewind-{id}-{undo}")));
+    let quarantine = daemon.layout.quarantine().join(format!("rewind-{id}-{undo}"));
     let note = serde_json::to_string(&Note { session: id.to_owned(), checkpoint: target.event.number, parts });
     let preview = store
         .with(move |store| {
-            let synced = File::open(&markers).and_then(|directory| directory.sync_all());
-            synced.map_err(|source| StoreError::Io { path: markers, source })?;
             store.begin_restore(&preview.plan, &quarantine, &note.expect("a note is plain data")).map(|()| preview)
         })
         .await?;

@@ -1,7 +1,5 @@
 //! `debugger`: running a program under a debug adapter.
 
-use std::time::Duration;
-
 use grinta_engine::{Assessment, CallResult};
 use grinta_instruments::Surroundings;
 use grinta_instruments::debugger::{Action as Verb, Request, adapters};
@@ -9,12 +7,9 @@ use grinta_policy::{Action, Level};
 use serde_json::{Value, json};
 
 use super::instruments::{SessionHost, check_path, perform, strictest};
-use super::{Call, Complaint, Judging, Tool, parse};
+use super::{Call, Complaint, Judging, MARGIN, Tool, parse};
 use crate::config::Config;
 use crate::logging::name_of;
-
-/// The debugger's own time-out says more than the engine's, so it must come first.
-const MARGIN: Duration = Duration::from_secs(30);
 
 pub struct Debugger;
 

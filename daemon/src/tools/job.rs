@@ -8,11 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::shell::timeout;
-use super::{Call, Complaint, Judging, Tool, jobs, parse};
+use super::{Call, Complaint, Judging, MARGIN, Tool, jobs, parse};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(600);
-/// A wait that runs out is an answer, so it must come before the call's own time-out.
-const MARGIN: Duration = Duration::from_secs(30);
 
 pub struct Job;
 

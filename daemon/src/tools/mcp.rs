@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use grinta_engine::conversation::ToolSpec;
 use grinta_engine::{Assessment, CallResult, Input};
@@ -13,15 +12,13 @@ use grinta_policy::Action;
 use serde_json::{Map, Value};
 
 use super::instruments::{SessionHost, perform};
-use super::{Call, Complaint, Judging, parse};
+use super::{Call, Complaint, Judging, MARGIN, parse};
 use crate::config::Config;
 use crate::session::Context;
 
 /// What `tools.enabled` calls them all.
 pub(super) const GROUP: &str = "mcp";
 pub(super) const PREFIX: &str = "mcp__";
-/// The client's own time-outs say more than the engine's, so they must come first.
-const MARGIN: Duration = Duration::from_secs(30);
 
 pub(super) fn enabled_servers(config: &Config) -> BTreeMap<String, ServerConfig> {
     let is_enabled = config.tools.enabled.as_ref().is_none_or(|names| names.iter().any(|name| name == GROUP));

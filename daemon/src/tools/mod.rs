@@ -50,6 +50,9 @@ const TOOLS: &[&dyn Tool] = &[
     &dialogue::Talk::AskUser,
 ];
 
+/// Added to a tool's own time-out, which says more than the engine's and so must come first.
+const MARGIN: std::time::Duration = std::time::Duration::from_secs(30);
+
 /// What to tell the model about a call that cannot work.
 type Complaint = String;
 

@@ -8,10 +8,7 @@ use grinta_policy::{Action, Level};
 use serde_json::{Value, json};
 
 use super::instruments::{SessionHost, check_path, perform};
-use super::{Call, Complaint, Judging, Tool, parse};
-
-/// A wait that runs out is an answer, so it must come before the call's own time-out.
-const MARGIN: Duration = Duration::from_secs(30);
+use super::{Call, Complaint, Judging, MARGIN, Tool, parse};
 
 pub struct Terminal;
 

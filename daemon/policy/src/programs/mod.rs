@@ -22,8 +22,8 @@ use crate::findings::SubjectKind;
 use crate::places::UNKNOWN;
 use crate::shell::{Flow, Reader};
 use crate::wildcard::listed;
-pub(crate) use arguments::spells;
 use arguments::Arguments;
+pub(crate) use arguments::spells;
 
 /// A program anywhere else may be anything, whatever it is called.
 const SYSTEM_DIRECTORIES: &str = "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /opt/homebrew/bin";

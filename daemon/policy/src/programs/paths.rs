@@ -53,7 +53,8 @@ fn formatted(call: Call<'_>) -> Vec<&str> {
     let Some((_, triggers)) = FORMATTERS.iter().find(|(names, _)| listed(names, call.name)) else { return Vec::new() };
     let mut options = Arguments::parse(call.arguments, FORMATTER_SETTINGS);
     let subcommand = options.operands.first().filter(|first| listed("check format fmt lint", first)).copied();
-    let rewrites = triggers.is_empty() || options.has(triggers) || subcommand.is_some_and(|name| listed(triggers, name));
+    let rewrites =
+        triggers.is_empty() || options.has(triggers) || subcommand.is_some_and(|name| listed(triggers, name));
     if !rewrites || options.has("--check --check-only --diff --dry-run") {
         return Vec::new();
     }

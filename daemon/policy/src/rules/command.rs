@@ -25,10 +25,12 @@ pub(super) fn touches(pattern: &str, command: &str) -> bool {
         synonyms.unwrap_or(option).split(' ').any(|option| arguments.clone().any(|word| gives(word, option)))
     };
     (matches(program, path) || matches(program, name))
-        && wanted.all(|part| match letters(part).filter(|letters| letters.len() <= CLUSTER_LETTERS && letters.len() + 1 == part.len()) {
-            Some(letters) => letters.chars().all(|letter| is_given(&format!("-{letter}"))),
-            None if part.starts_with('-') => is_given(part),
-            None => part == "*" || words.any(|word| matches(part, word)),
+        && wanted.all(|part| {
+            match letters(part).filter(|letters| letters.len() <= CLUSTER_LETTERS && letters.len() + 1 == part.len()) {
+                Some(letters) => letters.chars().all(|letter| is_given(&format!("-{letter}"))),
+                None if part.starts_with('-') => is_given(part),
+                None => part == "*" || words.any(|word| matches(part, word)),
+            }
         })
 }
 

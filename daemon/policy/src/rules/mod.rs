@@ -103,7 +103,9 @@ impl Rule {
     /// Whether the rule names all of `subject`, as it must to allow it.
     pub(crate) fn covers(&self, subject: &Subject, places: &Places) -> bool {
         match &self.pattern {
-            Pattern::Command(pattern) => subject.kind == SubjectKind::Command && command::covers(pattern, &subject.text),
+            Pattern::Command(pattern) => {
+                subject.kind == SubjectKind::Command && command::covers(pattern, &subject.text)
+            }
             Pattern::Tool(pattern) => subject.kind == SubjectKind::Tool && wildcard::matches(pattern, &subject.text),
             Pattern::Path(kind, pattern) => subject.kind == *kind && pattern.covers(subject, places),
         }
@@ -113,7 +115,9 @@ impl Rule {
     pub(crate) fn touches(&self, subject: &Subject, places: &Places) -> bool {
         self.covers(subject, places)
             || match &self.pattern {
-                Pattern::Command(pattern) => subject.kind == SubjectKind::Command && command::touches(pattern, &subject.text),
+                Pattern::Command(pattern) => {
+                    subject.kind == SubjectKind::Command && command::touches(pattern, &subject.text)
+                }
                 Pattern::Tool(_) => false,
                 Pattern::Path(kind, pattern) => subject.kind == *kind && pattern.may_reach(subject, places),
             }

@@ -24,8 +24,18 @@ impl Syntax<'_> {
     pub(super) fn is_word(self) -> bool {
         matches!(
             self.kind(),
-            "word" | "string" | "raw_string" | "ansi_c_string" | "translated_string" | "concatenation" | "expansion"
-                | "simple_expansion" | "command_substitution" | "process_substitution" | "regex" | "extglob_pattern"
+            "word"
+                | "string"
+                | "raw_string"
+                | "ansi_c_string"
+                | "translated_string"
+                | "concatenation"
+                | "expansion"
+                | "simple_expansion"
+                | "command_substitution"
+                | "process_substitution"
+                | "regex"
+                | "extglob_pattern"
         )
     }
 }

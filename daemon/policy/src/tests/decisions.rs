@@ -66,7 +66,9 @@ fn deny_and_ask_rules_see_through_wrappers_and_options() {
 #[test]
 fn a_deny_rule_holds_however_its_options_are_spelled() {
     let policy = with_rules(&[], &[], &["rm -rf", "git push --force", "find -name", "kubectl get --force", "sed -i"]);
-    for command in ["rm -fr a", "rm -f a -r", "rm -vRf a", "rm --recursive --force a", "git push -uf", "sed -ni.bak p a"] {
+    for command in
+        ["rm -fr a", "rm -f a -r", "rm -vRf a", "rm --recursive --force a", "git push -uf", "sed -ni.bak p a"]
+    {
         check(&policy, command, Refuse);
     }
     for command in ["rm -r a", "rm -f rf", "git push", "find . -newer a -mmin 1", "kubectl get -f a", "sed -n p a"] {
@@ -76,11 +78,26 @@ fn a_deny_rule_holds_however_its_options_are_spelled() {
 
 #[test]
 fn a_deny_rule_holds_against_wildcards_and_trees_that_may_reach_its_paths() {
-    let policy = with_rules(&[], &[], &["read:*.{db,sqlite}", "read:config/keys/", "read:.env", "write:data/old/**", "write:*.lock"]);
-    for command in ["cat *", "cat a/users.*", "cat *.[d]b", "cat conf*/k?ys/a", "cat .e*", "rm -r data", "rm d*/old/a.rs", "rm -r ."] {
+    let policy = with_rules(
+        &[],
+        &[],
+        &["read:*.{db,sqlite}", "read:config/keys/", "read:.env", "write:data/old/**", "write:*.lock"],
+    );
+    for command in [
+        "cat *",
+        "cat a/users.*",
+        "cat *.[d]b",
+        "cat conf*/k?ys/a",
+        "cat .e*",
+        "rm -r data",
+        "rm d*/old/a.rs",
+        "rm -r .",
+    ] {
         check(&policy, command, Refuse);
     }
-    for command in ["cat *.rs", "cat src/*/*.md", "cat config/*.toml", "rm -r build", "rm -r data/new", "ls *", "grep -r a ."] {
+    for command in
+        ["cat *.rs", "cat src/*/*.md", "cat config/*.toml", "rm -r build", "rm -r data/new", "ls *", "grep -r a ."]
+    {
         check(&policy, command, Run);
     }
     check(&with_rules(&[], &[], &["read:.env"]), "cat *", Run);

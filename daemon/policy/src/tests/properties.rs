@@ -71,7 +71,8 @@ proptest! {
 #[test]
 fn a_long_command_takes_memory_by_its_length() {
     for unit in ["a & ", "rm x y z; ", "f() { :; }; ", "a/b ", "x=$x$y; "] {
-        let [short, long] = [200, 800].map(|count| grinta_fuzz::peak_bytes(|| drop(judge(&policy(), &unit.repeat(count)))));
+        let [short, long] =
+            [200, 800].map(|count| grinta_fuzz::peak_bytes(|| drop(judge(&policy(), &unit.repeat(count)))));
         assert!(long < 6 * short, "{unit:?}: {short} bytes, and then {long}");
     }
 }
@@ -97,16 +98,74 @@ fn past_a_limit_a_command_is_high() {
 
 #[test]
 fn zz_timing() {
-    let cpu = || std::fs::read_to_string("/proc/thread-self/schedstat").unwrap().split(' ').next().unwrap().parse::<u64>().unwrap() / 1000;
-    let time = |f: &mut dyn FnMut()| { std::thread::sleep(std::time::Duration::from_millis(1)); let t = cpu(); f(); std::thread::sleep(std::time::Duration::from_millis(1)); cpu() - t };
+    let cpu = || {
+        std::fs::read_to_string("/proc/thread-self/schedstat")
+            .unwrap()
+            .split(' ')
+            .next()
+            .unwrap()
+            .parse::<u64>()
+            .unwrap()
+            / 1000
+    };
+    let time = |f: &mut dyn FnMut()| {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+        let t = cpu();
+        f();
+        std::thread::sleep(std::time::Duration::from_millis(1));
+        cpu() - t
+    };
     let p = policy();
     for c in ["echo hi", "cargo test", "cat src/a.rs | head", "git status"] {
-        println!("{c}: first {} us, then {} us", time(&mut || drop(judge(&p, c))), time(&mut || (0..50).for_each(|_| drop(judge(&p, c)))) / 50);
+        println!(
+            "{c}: first {} us, then {} us",
+            time(&mut || drop(judge(&p, c))),
+            time(&mut || (0..50).for_each(|_| drop(judge(&p, c)))) / 50
+        );
     }
     let m = crate::Masker::new([crate::Secret::new("K", "c0rrect-horse-battery")]);
-    println!("masker new {} us; mask {} us", time(&mut || drop(crate::Masker::new([crate::Secret::new("K", "c0rrect-horse-battery")]))), time(&mut || (0..50).for_each(|_| drop(m.mask("step 17 says: hello, some short output\n")))) / 50);
-    for (head, unit) in [("foo", " a"), ("rm", " a/b"), ("", "a & "), ("", "a;"), ("", "ls x\n"), ("echo ", "$x"), ("", "( "), ("", "${"), ("", "[ "), ("echo ", "`a`"), ("ls", " -l a"), ("git", " -a b"), ("docker", " -a b"), ("cat ", "a/"), ("", "x=1;"), ("cat <<E\n", "$a "), ("cat <<E\n", "some text here\n"), ("python -c '", "open(\"a\")"), ("echo ", "{a}"), ("", "\"'"), ("", "f(){ :;};"), ("sed ", "s/a/b/\\;"), ("", "if a;then "), ("", "<<")] {
-        let c = format!("{head}{}{}", unit.repeat(120_000 / unit.len()), if head.ends_with('\'') { "'" } else if head.contains("<<") { "\nE" } else { "" });
+    println!(
+        "masker new {} us; mask {} us",
+        time(&mut || drop(crate::Masker::new([crate::Secret::new("K", "c0rrect-horse-battery")]))),
+        time(&mut || (0..50).for_each(|_| drop(m.mask("step 17 says: hello, some short output\n")))) / 50
+    );
+    for (head, unit) in [
+        ("foo", " a"),
+        ("rm", " a/b"),
+        ("", "a & "),
+        ("", "a;"),
+        ("", "ls x\n"),
+        ("echo ", "$x"),
+        ("", "( "),
+        ("", "${"),
+        ("", "[ "),
+        ("echo ", "`a`"),
+        ("ls", " -l a"),
+        ("git", " -a b"),
+        ("docker", " -a b"),
+        ("cat ", "a/"),
+        ("", "x=1;"),
+        ("cat <<E\n", "$a "),
+        ("cat <<E\n", "some text here\n"),
+        ("python -c '", "open(\"a\")"),
+        ("echo ", "{a}"),
+        ("", "\"'"),
+        ("", "f(){ :;};"),
+        ("sed ", "s/a/b/\\;"),
+        ("", "if a;then "),
+        ("", "<<"),
+    ] {
+        let c = format!(
+            "{head}{}{}",
+            unit.repeat(120_000 / unit.len()),
+            if head.ends_with('\'') {
+                "'"
+            } else if head.contains("<<") {
+                "\nE"
+            } else {
+                ""
+            }
+        );
         let mut v = None;
         let t = time(&mut || v = Some(judge(&p, &c)));
         println!("{head:?} {unit:?}: {} ms {:.60}", t / 1000, v.unwrap().reasons[0]);

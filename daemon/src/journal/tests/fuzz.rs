@@ -105,7 +105,9 @@ fn edited(old: &str, new: &str) -> Replayed {
 
 #[test]
 fn a_count_at_the_end_of_its_range_is_damage() {
-    for (old, new, kept) in [(r#""turn":1"#, r#""turn":4294967295"#, 2), (r#""action":1"#, r#""action":18446744073709551615"#, 6)] {
+    for (old, new, kept) in
+        [(r#""turn":1"#, r#""turn":4294967295"#, 2), (r#""action":1"#, r#""action":18446744073709551615"#, 6)]
+    {
         let replayed = edited(old, new);
         assert_eq!((replayed.session.seq(), replayed.tail), (kept, Tail::Damaged));
     }

@@ -60,7 +60,7 @@ impl Call {
 
     /// A call keeps the room for its largest message, as its buffer does.
     pub fn make_room(&self, bytes: u32) -> Result<()> {
-        let mut held = self.request_bytes.lock().expect("no code panics under this lock");
+        let mut held = crate::lock(&self.request_bytes);
         if held.as_ref().is_none_or(|held| held.num_permits() < bytes as usize) {
             *held = Some(self.admission.request_bytes.clone().try_acquire_many_owned(bytes).map_err(|_| {
                 let message = format!("the daemon is busy with {} MiB of large requests", REQUESTS_BYTES >> 20);

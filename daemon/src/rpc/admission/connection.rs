@@ -43,7 +43,7 @@ impl Client {
     }
 
     fn activity(&self) -> MutexGuard<'_, (usize, Instant)> {
-        self.activity.lock().expect("no code panics under this lock")
+        crate::lock(&self.activity)
     }
 
     pub(super) fn calls(&self) -> usize {

@@ -62,7 +62,7 @@ impl Admission {
     }
 
     fn clients(&self) -> MutexGuard<'_, Vec<Arc<Client>>> {
-        self.clients.lock().expect("no code panics under this lock")
+        crate::lock(&self.clients)
     }
 
     pub async fn connect(self: Arc<Self>, stream: UnixStream) -> Connection {

@@ -1,17 +1,20 @@
 //! `shell`: one command under a keeper. It returns when the command exits, and whatever the command
 //! leaves running becomes a job.
 
+mod inherited;
+
 use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
 use grinta_engine::event::Runner;
-use grinta_engine::{ActionId, Assessment, CallResult, CallStatus, Held, Input};
+use grinta_engine::{Assessment, CallResult, CallStatus, Input};
 use grinta_policy::Action;
-use runner_core::{Event, Exit, Fate, Io, Lineage, SpawnError};
+use runner_core::{Event, Exit, Io, Lineage, SpawnError};
 use serde::Deserialize;
 use serde_json::json;
 
+pub use self::inherited::{call_of, collected, resume_call, resume_job};
 use super::capture::Capture;
 use super::spill::Spill;
 use super::{Call, Complaint, Judging, Tool, parse};
@@ -125,22 +128,6 @@ async fn attend(call: &Call, command: &str, background: bool, mut tree: Lineage)
     result
 }
 
-/// Takes up a call that an earlier daemon started. Its keeper gives the output again from the start.
-pub async fn resume_call(call: Call, tree: Lineage) -> CallResult {
-    let background = parse::<Arguments>(&call.arguments).is_ok_and(|arguments| arguments.background == Some(true));
-    attend(&call, &call.title, background, tree).await
-}
-
-pub fn resume_job(context: &std::sync::Arc<Context>, job: ActionId, command: String, tree: Lineage) {
-    tree.acknowledge();
-    context.jobs.follow(context, job, command, tree, Capture::new(&context.masker()));
-}
-
-/// The action that a lineage with this label was started for, if this tool started it.
-pub fn call_of(label: &str) -> Option<ActionId> {
-    label.strip_prefix(LABEL_PREFIX)?.parse().ok()
-}
-
 pub(super) fn timeout(seconds: Option<f64>, default: Duration) -> Result<Duration, Complaint> {
     let Some(seconds) = seconds else { return Ok(default) };
     let timeout = Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero() && *time <= LONGEST_TIMEOUT);
@@ -203,31 +190,4 @@ fn finished(exit: Exit, mut output: String) -> CallResult {
     }
     let status = if exit == Exit::Code(0) { CallStatus::Ok } else { CallStatus::Failed };
     CallResult { exit_code: Some(exit.shell_code()), ..CallResult::new(status, format!("{output}[{exit}]")) }
-}
-
-/// What a keeper held for a call when the daemon died.
-pub fn collected(context: &Context, held: runner_core::Held) -> Option<(ActionId, Held)> {
-    let action = call_of(&held.label)?;
-    let output = held.output.map(|output| {
-        let mut capture = Capture::new(&context.masker());
-        capture.push(&output.head);
-        if output.dropped > 0 {
-            capture.skip(output.dropped);
-        }
-        capture.push(&output.tail);
-        capture.finish();
-        capture.take()
-    });
-    let held = match held.fate {
-        Fate::Exited(exit) => {
-            let lost = || "[it ended while the supervisor was down, and its output was not kept]".to_owned();
-            Held::Finished(finished(exit, output.unwrap_or_else(lost)))
-        }
-        Fate::NeverStarted => {
-            let text = "This call never started: the step was interrupted because the supervisor died.";
-            Held::Finished(CallResult::new(CallStatus::NotStarted, text))
-        }
-        Fate::Running | Fate::Unknown => Held::Partial(output.unwrap_or_default()),
-    };
-    Some((action, held))
 }
