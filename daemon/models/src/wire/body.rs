@@ -68,14 +68,16 @@ impl Body {
     }
 }
 
-/// Never reads a text: the session's window shares each one between its requests.
+/// Never reads a text: the session's window shares each one between its requests. Since `old` is held
+/// here, its address cannot be reused, and whoever changes it gets a copy.
 fn is_same(old: &Message, new: &Message) -> bool {
     match (old, new) {
         (Message::User(old), Message::User(new)) => Arc::ptr_eq(old, new),
         (Message::Assistant(old), Message::Assistant(new)) => Arc::ptr_eq(old, new),
-        (Message::ToolResult { text: one, .. }, Message::ToolResult { text: other, .. }) => {
-            Arc::ptr_eq(one, other) && old == new
-        }
+        (
+            Message::ToolResult { call_id, text, is_error },
+            Message::ToolResult { call_id: new_id, text: new_text, is_error: new_error },
+        ) => Arc::ptr_eq(text, new_text) && call_id == new_id && is_error == new_error,
         _ => false,
     }
 }
