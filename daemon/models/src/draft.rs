@@ -25,7 +25,7 @@ pub(crate) enum Block {
     Call(ToolCall, Extra),
 }
 
-/// How [`RawBlocks::json`] describes a block.
+/// How [`RawBlocks::json`] describes a block. It is journalled, so every later version must read it.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Slot {

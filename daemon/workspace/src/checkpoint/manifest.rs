@@ -52,7 +52,7 @@ pub(super) struct Content {
     pub size: u64,
 }
 
-/// Ordered from the most surprising to the least.
+/// Ordered from the most surprising to the least. A pack stores a reason by its position here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum SkipReason {
     TooManyFiles,
