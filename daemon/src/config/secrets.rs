@@ -25,7 +25,7 @@ impl Config {
         let (mut value, mut pointers) = (self.to_value(), Vec::new());
         visit(&mut value, "", &mut |pointer, text| {
             let masked = masker.mask(text).into_owned();
-            if masked != *text {
+            if masked != *text && !is_choice(pointer) {
                 *text = masked;
                 pointers.push(pointer.to_owned());
             }
@@ -51,6 +51,13 @@ impl Config {
     }
 }
 
+/// Whether the value is one of a few fixed words, and long enough to be taken for a secret, as `standard` is where
+/// `PROXY_AUTH=standard` is set. No placeholder would parse there.
+fn is_choice(pointer: &str) -> bool {
+    let keys: Vec<&str> = pointer.split('/').skip(1).collect();
+    matches!(keys.as_slice(), ["policy", "autonomy" | "profile"] | ["mcp", _, "level" | "levels", ..])
+}
+
 /// Calls `each` with every string and its JSON pointer.
 pub fn visit(value: &mut Value, pointer: &str, each: &mut impl FnMut(&str, &mut String)) {
     match value {
@@ -64,5 +71,17 @@ pub fn visit(value: &mut Value, pointer: &str, each: &mut impl FnMut(&str, &mut 
             }
         }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_that_spells_a_setting_leaves_it_alone() {
+        let config: Config = toml::from_str("[mcp.a]\ncommand = ['a', 'standard']\nlevel = 'critical'").unwrap();
+        let masker = Masker::new(["standard", "balanced", "critical"].map(|word| Secret::new("PROXY_AUTH", word)));
+        assert_eq!(config.concealed(&masker).1, ["/mcp/a/command/1"]);
     }
 }
