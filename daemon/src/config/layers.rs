@@ -65,12 +65,18 @@ fn typed(table: Table) -> Result<Config> {
 }
 
 fn overlay(base: &mut Table, layer: Table) {
-    let provider = |table: &Table| Some(table.get("model")?.get("name")?.as_str()?.split('/').next()?.to_owned());
-    // The user's URL is for the user's provider, and another's key must not go there.
-    if provider(&layer).zip(provider(base)).is_some_and(|(new, old)| new != old)
+    let name = |table: &Table| Some(table.get("model")?.get("name")?.as_str()?.to_owned());
+    if let Some((new, old)) = name(&layer).zip(name(base))
+        && new != old
         && let Some(Value::Table(model)) = base.get_mut("model")
     {
-        model.remove("base_url");
+        // These are facts about the user's model.
+        model.remove("context_tokens");
+        model.remove("price");
+        // The user's URL is for the user's provider, and another's key must not go there.
+        if new.split('/').next() != old.split('/').next() {
+            model.remove("base_url");
+        }
     }
     for (section, value) in layer {
         match (base.get_mut(&section), value) {
@@ -141,5 +147,18 @@ fn expand_tilde(text: &str, environment: &Environment) -> String {
     match (text.strip_prefix('~'), environment.get("HOME")) {
         (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => format!("{home}{rest}"),
         _ => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_model_inherits_neither_price_nor_window() {
+        let table = |text: &str| toml::from_str::<Table>(text).unwrap();
+        let mut user = table("[model]\nname = 'a/b'\nbase_url = 'u'\ncontext_tokens = 4096\nprice.input = 0");
+        overlay(&mut user, table("model.name = 'a/c'"));
+        assert_eq!(user, table("[model]\nname = 'a/c'\nbase_url = 'u'"));
     }
 }
