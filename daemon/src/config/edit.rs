@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use toml::de::DeTable;
+use toml::{Table, Value};
 
 use super::file::File;
 use crate::error::{Error, Result};
@@ -17,7 +18,7 @@ pub enum Preference {
 pub fn set_default(environment: &Environment, preference: &Preference) -> Result<PathBuf> {
     let path = super::user_path(environment)?;
     let mut file = File::read(&path)?.unwrap_or(File { path, text: String::new() });
-    file.table()?;
+    let before = other_keys(file.table()?);
     match preference {
         Preference::Model { name, base_url } => {
             set(&mut file.text, None, "agent", None);
@@ -26,16 +27,30 @@ pub fn set_default(environment: &Environment, preference: &Preference) -> Result
         }
         Preference::Agent(name) => set(&mut file.text, None, "agent", Some(name)),
     }
-    file.table().map_err(|_| {
-        Error::invalid(format!("{} has no plain [model] table to change", file.path.display()), "edit it yourself")
-    })?;
+    // A key is removed with its line, which in an inline table holds other keys too.
+    if file.table().ok().map(other_keys) != Some(before) {
+        let message = format!("{} has no plain [model] table to change", file.path.display());
+        return Err(Error::invalid(message, "edit it yourself"));
+    }
     file.write()?;
     Ok(file.path)
 }
 
+/// All that a [`Preference`] must leave as it was.
+fn other_keys(mut config: Table) -> (Table, Table) {
+    let mut model = match config.remove("model") {
+        Some(Value::Table(model)) => model,
+        _ => Table::new(),
+    };
+    config.remove("agent");
+    model.remove("name");
+    model.remove("base_url");
+    (config, model)
+}
+
 /// Sets or removes one key of `text`, which parses.
 fn set(text: &mut String, table: Option<&str>, key: &str, value: Option<&str>) {
-    let value = value.map(|value| toml::Value::from(value).to_string());
+    let value = value.map(|value| Value::from(value).to_string());
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let line_end = |offset: usize| text[offset..].find('\n').map_or(text.len(), |end| offset + end + 1);
     let start = text.len() - text.trim_start_matches('\u{feff}').len();
