@@ -115,6 +115,16 @@ fn a_mention_completes_to_a_file() {
 }
 
 #[test]
+fn a_refused_message_closes_the_menu() {
+    let mut rig = Rig::idle();
+    rig.type_in("éé\rab @");
+    rig.send(Message::Files(vec!["README.md".into()]));
+    rig.send(Message::Sent(Err(Error::new("refused"))));
+    rig.press(Key::Tab);
+    assert_eq!(rig.open().composer.text(), "éé\nab @");
+}
+
+#[test]
 fn the_cursor_follows_a_wide_grapheme_onto_the_next_row() {
     let mut rig = Rig::idle();
     rig.send(Message::Input(Input::Paste(format!("{}👩‍👩‍👧e\u{301}", "x".repeat(74)))));

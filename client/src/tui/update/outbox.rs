@@ -59,6 +59,7 @@ pub fn sent(app: &mut App, result: Result<()>) {
 fn refused(app: &mut App, error: Error) {
     let Some(open) = &mut app.conversation else { return };
     open.composer.set(&open.draft());
+    open.menu = None;
     open.outbox.clear();
     app.exit = None;
     app.fail(error);
@@ -67,7 +68,7 @@ fn refused(app: &mut App, error: Error) {
 pub fn restore_draft(app: &mut App, text: String) {
     let Some(open) = &mut app.conversation else { return };
     open.composer = Editor::with(&format!("{text}{}", open.composer.text()));
-    open.saved_draft = text;
+    (open.saved_draft, open.menu) = (text, None);
 }
 
 pub fn draft_changed(app: &mut App) {
