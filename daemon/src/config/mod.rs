@@ -21,7 +21,6 @@ pub use self::edit::{Preference, set_default};
 pub use self::layers::{directory, user_path};
 pub use self::policy::places;
 pub use self::project::{PROJECT_FILE, Project};
-pub use self::secrets::visit;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

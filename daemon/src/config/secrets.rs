@@ -59,7 +59,7 @@ fn is_choice(pointer: &str) -> bool {
 }
 
 /// Calls `each` with every string and its JSON pointer.
-pub fn visit(value: &mut Value, pointer: &str, each: &mut impl FnMut(&str, &mut String)) {
+fn visit(value: &mut Value, pointer: &str, each: &mut impl FnMut(&str, &mut String)) {
     match value {
         Value::String(text) => each(pointer, text),
         Value::Array(items) => {

@@ -6,7 +6,6 @@ use grinta_engine::conversation::ToolCall;
 use serde_json::Value;
 
 use super::Context;
-use crate::config::visit;
 use crate::setup::Shelf;
 
 /// They put the real values back themselves.
@@ -47,19 +46,15 @@ impl Context {
             .to_owned())
     }
 
-    /// String by string, since masking the JSON itself could cut an escape. `None` if they hold no secret.
+    /// `None` if they hold no secret.
     fn masked_arguments(&self, arguments: &str) -> Option<String> {
         let masker = self.masker();
         let Ok(mut value) = serde_json::from_str::<Value>(arguments) else {
             return Some(masker.mask(arguments).into_owned()).filter(|masked| masked != arguments);
         };
-        let mut changed = false;
-        visit(&mut value, "", &mut |_, text| {
-            if let std::borrow::Cow::Owned(masked) = masker.mask(text) {
-                (*text, changed) = (masked, true);
-            }
-        });
-        changed.then(|| value.to_string())
+        let exact = value.clone();
+        masker.mask_json(&mut value);
+        (value != exact).then(|| value.to_string())
     }
 }
 

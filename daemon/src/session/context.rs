@@ -13,7 +13,7 @@ use runner_core::{Control, Io, Lineage, Spawn, SpawnError};
 
 use super::mailbox::{Mailbox, Request};
 use crate::checkpoints::Recorder;
-use crate::config::{self, Config};
+use crate::config;
 use crate::daemon::Daemon;
 use crate::directory::{Entry, Live};
 use crate::error::Result;
@@ -57,11 +57,7 @@ impl Context {
         mut setup: Setup,
         environment: Environment,
     ) -> Self {
-        if !setup.concealed.is_empty()
-            && let Ok(now) = Config::load(&environment, spec.workspace.as_ref(), &mut Vec::new())
-        {
-            setup.config.reveal(&setup.concealed, &now);
-        }
+        setup.reveal(&environment, spec.workspace.as_ref());
         let masker = setup::masker(&setup.config, spec.workspace.as_ref(), &environment);
         let inner = Inner { environment: environment.into(), masker, model: None, unacknowledged: HashMap::new() };
         Self {

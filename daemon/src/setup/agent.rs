@@ -8,10 +8,15 @@ use super::Options;
 use crate::config::Config;
 use crate::error::{Error, Result};
 
+/// The agent that a flag names, or else the config's if no flag names a model.
+pub fn wanted<'a>(config: &'a Config, options: &'a Options) -> Option<&'a String> {
+    let default = config.agent.as_ref().filter(|_| options.model.is_none() && options.base_url.is_none());
+    options.agent.as_ref().or(default)
+}
+
 /// Gives how to start the agent, if one is wanted, and puts its name in place of the model's.
 pub(super) fn choose(config: &Config, options: &Options, settings: &mut Settings) -> Result<Option<Launch>> {
-    let default = config.agent.as_ref().filter(|_| options.model.is_none() && options.base_url.is_none());
-    let Some(name) = options.agent.as_ref().or(default) else { return Ok(None) };
+    let Some(name) = wanted(config, options) else { return Ok(None) };
     let launch = Launch::resolve(name, &config.agents).map_err(|error| Error::invalid(&error, error.hint()))?;
     settings.model.clone_from(name);
     check(settings, options.model.is_some() || options.base_url.is_some())?;

@@ -45,6 +45,8 @@ pub struct Setup {
     /// With its secrets masked, at the JSON pointers in `concealed`.
     pub config: Config,
     pub concealed: Vec<String>,
+    /// Where its `.grinta.toml` is, if not in the workspace.
+    pub origin: Option<PathBuf>,
     /// Without its secrets.
     pub environment: Environment,
     pub system_prompt: String,
@@ -62,6 +64,25 @@ impl Setup {
             )
             .hint("upgrade Grinta; nothing has been touched")
         })
+    }
+
+    /// Takes back the config's secrets, from the files as they are now.
+    pub fn reveal(&mut self, environment: &Environment, workspace: &Path) {
+        if !self.concealed.is_empty()
+            && let Ok(now) = Config::load(environment, self.origin.as_deref().unwrap_or(workspace), &mut Vec::new())
+        {
+            self.config.reveal(&self.concealed, &now);
+            self.copy_agent_command();
+        }
+    }
+
+    /// So that it is masked whenever the config's is.
+    fn copy_agent_command(&mut self) {
+        if let Some(launch) = &mut self.agent
+            && let Some(command) = self.config.agents.get(&launch.name).and_then(|agent| agent.command.as_ref())
+        {
+            launch.command.clone_from(command);
+        }
     }
 }
 
@@ -136,14 +157,16 @@ pub fn prepare(workspace: &str, mut environment: Environment, options: &Options,
     };
     let masker = masker(&config, &workspace, &environment);
     let (stored, concealed) = config.concealed(&masker);
-    let setup = Setup {
+    let mut setup = Setup {
         agent,
         system_prompt: masker.mask(&system_prompt).into_owned(),
         tools: tools::offered(&config, &workspace, &environment)?,
         environment: environment.without_secrets(&masker),
         config: stored,
         concealed,
+        origin: options.origin.clone(),
     };
+    setup.copy_agent_command();
     let spec = Spec {
         workspace: workspace.to_string_lossy().into_owned(),
         driver,

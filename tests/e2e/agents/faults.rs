@@ -29,6 +29,9 @@ fn doctor_finds_a_missing_program_and_starts_none() {
     world.grinta(["doctor", "--agent", "gone"]).run().exits(1).stdout_has("`./gone` was not found");
     world.grinta(["doctor"]).run().stdout_has("--agent can run fake");
     assert!(!world.home.join("starts").exists());
+
+    world.config("agent = 'mine'\nagents.mine.command = ['sh']\n");
+    world.grinta(["doctor"]).ok().stdout_has("mine is /");
 }
 
 #[test]

@@ -169,3 +169,26 @@ fn no_secret_is_on_any_command_line_and_rm_forgets_them() {
     session.grinta("rm").args(["--force"]).ok();
     assert_eq!(assert_nowhere_under(world.runtime_dir(), &SECRETS), 0);
 }
+
+#[test]
+fn a_key_in_an_agents_command_reaches_the_agent_and_not_the_journal() {
+    let world = secretive_world();
+    let script = "echo $0 >~/given";
+    world.config(&format!("agents.x.command = ['sh', '-c', '{script}', '{IN_ENVIRONMENT}']\n"));
+    let model = world.script([]);
+    world.grinta(["run", "--agent", "x", "task"]).run().exits(1);
+    assert_eq!(world.read(world.home.join("given")).trim(), IN_ENVIRONMENT);
+    assert_kept(&world, &model, &[IN_ENVIRONMENT]);
+}
+
+#[test]
+fn a_token_in_a_trusted_project_file_reaches_its_server_in_a_worktree() {
+    let world = world!();
+    let server = "command = ['sh', '-c', 'echo $API_TOKEN >~/given']";
+    world.write(".grinta.toml", format!("[mcp.x]\n{server}\nenv = {{ API_TOKEN = '{IN_DOTENV}' }}\n"));
+    world.sh("git init -q && git -c user.name=a -c user.email=a@localhost commit -q --allow-empty -m first").ok();
+    world.grinta(["trust", "--yes"]).ok();
+    let _model = world.script([Reply::text("done")]);
+    world.grinta(["run", "--worktree", "task"]).ok();
+    assert_eq!(world.read(world.home.join("given")).trim(), IN_DOTENV);
+}

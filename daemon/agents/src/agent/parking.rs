@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use grinta_engine::agent::Report;
 use grinta_engine::event::Runner;
-use grinta_policy::Masker;
 use runner_core::Lineage;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -42,7 +41,7 @@ impl Agent {
             "dialect": self.dialect,
             "transcript": self.transcript,
         });
-        mask(&mut state, &self.host.masker);
+        self.host.masker.mask_json(&mut state);
         // Masking would change what is to be written or run, and a terminal's output is only here.
         let serving = self.transcript.awaits_service() || !self.terminals.is_empty();
         self.ended = !serving
@@ -63,14 +62,5 @@ impl Agent {
         transcript.masker = host.masker.clone();
         transcript.repeat_requests();
         Ok(Self::attach(host, launch, lineage, dialect, transcript))
-    }
-}
-
-fn mask(value: &mut Value, masker: &Masker) {
-    match value {
-        Value::String(text) => *text = masker.mask(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, masker)),
-        Value::Object(members) => members.values_mut().for_each(|member| mask(member, masker)),
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
 }

@@ -29,7 +29,7 @@ impl Tool {
     pub(super) fn new(server: &str, tool: &rmcp::model::Tool, masker: &Masker) -> Self {
         let description = masker.mask(tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name));
         let mut schema = portable_schema((*tool.input_schema).clone());
-        mask_strings(&mut schema, masker);
+        masker.mask_json(&mut schema);
         Self {
             name: portable_name(server, &tool.name),
             server: server.to_owned(),
@@ -74,13 +74,4 @@ fn portable_schema(mut schema: Map<String, Value>) -> Value {
     schema.shift_remove("$schema");
     schema.extend([("type".to_owned(), json!("object")), ("properties".to_owned(), properties.into())]);
     schema.into()
-}
-
-fn mask_strings(value: &mut Value, masker: &Masker) {
-    match value {
-        Value::String(text) => *text = masker.mask(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_strings(item, masker)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| mask_strings(field, masker)),
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
-    }
 }

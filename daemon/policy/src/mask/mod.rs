@@ -18,6 +18,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 pub use environment::{is_secret_variable, secrets_in_dotenv, secrets_in_environment};
 pub use restore::RestoreError;
 pub use stream::MaskStream;
@@ -135,6 +137,16 @@ impl Masker {
         match self.mask_bytes(text.as_bytes()) {
             Cow::Borrowed(_) => Cow::Borrowed(text),
             Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
+        }
+    }
+
+    /// String by string, since masking the JSON text could cut an escape.
+    pub fn mask_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.mask(text).into_owned(),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            Value::Object(members) => members.values_mut().for_each(|member| self.mask_json(member)),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
 

@@ -67,8 +67,11 @@ impl<'a> Draft<'a> {
 
         let mut after = content.to_owned();
         let mostly_crlf = before.find_iter("\r\n").count() * 2 > before.find_iter("\n").count();
-        let kept =
-            if mostly_crlf { Some(("\r\n", "CRLF")) } else { text::ends_lines_in_cr(before).then_some(("\r", "CR")) };
+        let kept = if mostly_crlf {
+            Some(("\r\n", "CRLF"))
+        } else {
+            (text::ends_lines_in_cr(before) && before.ends_with(b"\r")).then_some(("\r", "CR"))
+        };
         if let Some((ending, name)) = kept.filter(|_| content.contains('\n') && !content.contains('\r')) {
             after = content.replace('\n', ending);
             summary += &format!(" Its {name} line endings were kept.");

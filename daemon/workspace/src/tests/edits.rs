@@ -63,6 +63,10 @@ fn lines_that_end_in_cr_alone_are_lines_and_keep_their_endings() {
     assert_eq!(scratch.workspace.grep("^b$", &path, None, &mask).unwrap(), "f:2:b\n");
     assert_says(scratch.write("f", "c\nd\n").unwrap(), "CR line endings were kept");
     assert_eq!(scratch.get("f"), "c\rd\r");
+
+    let progress = Scratch::with(&[("f", "50%\r100%")]);
+    progress.write("f", "c\nd\n").unwrap();
+    assert_eq!(progress.get("f"), "c\nd\n");
 }
 
 #[test]

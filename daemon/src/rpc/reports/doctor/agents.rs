@@ -8,7 +8,7 @@ use super::{Check, machine};
 use crate::config::Config;
 use crate::setup::{self, Environment, Options};
 
-/// With `--agent`, this takes the place of the model's checks.
+/// Where an agent is chosen, this takes the place of the model's checks.
 pub(super) fn chosen(workspace: &Path, environment: &Environment, options: &Options) -> Check {
     let prepared = setup::prepare(&workspace.to_string_lossy(), environment.clone(), options, false);
     let launch = match prepared.and_then(|prepared| setup::Setup::of(&prepared.spec)) {

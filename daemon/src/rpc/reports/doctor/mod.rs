@@ -57,7 +57,7 @@ pub async fn examine(
     let mut checks = Vec::new();
     let mut notices = Vec::new();
     match Config::load(&environment, &workspace, &mut notices) {
-        Ok(_) if options.agent.is_some() => {
+        Ok(config) if setup::agent::wanted(&config, options).is_some() => {
             checks.extend([Check::ok("config", "is valid"), agents::chosen(&workspace, &environment, options)]);
         }
         Ok(config) => {
