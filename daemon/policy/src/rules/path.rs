@@ -61,12 +61,14 @@ impl PathPattern {
 fn reaches(rule: &[&str], names: &[&str], is_tree: bool) -> bool {
     // For each number of the rule's parts, whether the names so far can have met exactly that many.
     let mut reached: Vec<bool> = (0..=rule.len()).map(|count| count == 0).collect();
-    for name in names {
+    for (depth, name) in names.iter().enumerate() {
+        // Or `src/*/a.md` would reach `*.db`, by way of a directory called `b.db`.
+        let is_far_fetched = |part: &str| depth + 1 < names.len() && name.contains('*') && part.starts_with("*.");
         for (index, part) in rule.iter().enumerate() {
             reached[index + 1] |= reached[index] && *part == "**";
         }
         for (index, part) in rule.iter().enumerate().rev() {
-            reached[index + 1] |= reached[index] && (*part == "**" || may_meet(name, part));
+            reached[index + 1] |= reached[index] && (*part == "**" || may_meet(name, part) && !is_far_fetched(part));
             reached[index] &= *part == "**";
         }
     }
