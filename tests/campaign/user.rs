@@ -140,7 +140,10 @@ impl<'a> Visit<'a> {
         let events = answer.events();
         let exists =
             answer.is_ok() || !events.is_empty() || answer.stderr.contains(NAME_TAKEN) && self.ask(&["show"]).is_ok();
-        if events.last().is_some_and(|event| event["type"] == "turn_ended") {
+        // A turn can end in quarantine, where Grinta claims nothing. The audit judges that.
+        let state = events.iter().rfind(|event| event["type"] == "state_changed").map(|event| &event["state"]);
+        let is_proved = state.is_none_or(|state| state != "quarantined");
+        if is_proved && events.last().is_some_and(|event| event["type"] == "turn_ended") {
             self.check_gone();
         }
         self.receipts.events.extend(events);
