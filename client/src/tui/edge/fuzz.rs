@@ -23,7 +23,8 @@ fn decode(reads: &[&[u8]]) -> Vec<Input> {
 
 #[test]
 fn input_is_the_same_however_it_arrives_and_the_keyboard_never_stays_dead() {
-    Target::new("terminal input", SAMPLES).words(WORDS).inputs(1500).run(|input, random| {
+    // Each byte may become an `Input`, and the checks hold two lists of them.
+    Target::new("terminal input", SAMPLES).words(WORDS).inputs(1500).may_allocate(8 << 20).run(|input, random| {
         let (whole, dot) = (decode(&[input]), Input::Key(Key::Char('.')));
         assert_eq!(decode(&chunks(input, random)), whole);
         assert!(!whole.iter().any(|input| matches!(input, Input::Paste(text) if text.contains('\r'))));
