@@ -148,7 +148,7 @@ impl Session {
     }
 
     /// What to send the model.
-    pub fn prompt(&self) -> &[Message] {
+    pub fn prompt(&self) -> &Arc<Vec<Message>> {
         self.window.messages()
     }
 

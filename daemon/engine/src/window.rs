@@ -5,12 +5,15 @@
 
 use std::sync::Arc;
 
+use crate::compaction::bytes;
 use crate::conversation::{Message, Reply};
 use crate::{ActionId, CallResult, CallStatus};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Window {
-    messages: Vec<Message>,
+    /// Shared with the request in flight, which has let go by the time there is more to add.
+    messages: Arc<Vec<Message>>,
+    bytes: usize,
     batch: Option<Batch>,
 }
 
@@ -23,18 +26,29 @@ struct Batch {
 }
 
 impl Window {
-    pub fn messages(&self) -> &[Message] {
+    pub fn messages(&self) -> &Arc<Vec<Message>> {
         &self.messages
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn replace(&mut self, messages: Vec<Message>) {
-        *self = Self { messages, batch: None };
+        *self = Self { bytes: bytes(&messages), messages: messages.into(), batch: None };
+    }
+
+    fn push(&mut self, message: Message) {
+        self.bytes += bytes(std::slice::from_ref(&message));
+        Arc::make_mut(&mut self.messages).push(message);
     }
 
     /// What stays loses its raw blocks, whose signatures are bound to what goes.
     pub fn compact(&mut self, dropped: usize, preface: &[Arc<str>]) {
-        self.messages.splice(..dropped.min(self.messages.len()), preface.iter().cloned().map(Message::User));
-        for message in &mut self.messages {
+        let messages = Arc::make_mut(&mut self.messages);
+        messages.splice(..dropped.min(messages.len()), preface.iter().cloned().map(Message::User));
+        self.bytes = bytes(messages);
+        for message in messages {
             if let Message::Assistant(reply) = message
                 && reply.raw.is_some()
             {
@@ -44,7 +58,7 @@ impl Window {
     }
 
     pub fn push_user(&mut self, text: Arc<str>) {
-        self.messages.push(Message::User(text));
+        self.push(Message::User(text));
     }
 
     /// Its calls are the actions from `first` on.
@@ -67,13 +81,13 @@ impl Window {
 
     /// For a third-party agent's call, which belongs to no reply. No model is sent such a window.
     pub fn push_outcome(&mut self, action: ActionId, text: Arc<str>, is_error: bool) {
-        self.messages.push(Message::ToolResult { call_id: action.to_string(), text, is_error });
+        self.push(Message::ToolResult { call_id: action.to_string(), text, is_error });
     }
 
     fn close_batch(&mut self) {
         if let Some(batch) = self.batch.take_if(|batch| batch.results.iter().all(Option::is_some)) {
-            self.messages.push(Message::Assistant(batch.reply));
-            self.messages.extend(batch.results.into_iter().flatten());
+            self.push(Message::Assistant(batch.reply));
+            batch.results.into_iter().flatten().for_each(|result| self.push(result));
         }
     }
 

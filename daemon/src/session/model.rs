@@ -13,7 +13,7 @@ pub(super) fn request(
     context: Arc<Context>,
     session: &Session,
 ) -> impl Future<Output = Result<Reply, ModelFailure>> + use<> {
-    let (settings, messages) = (session.settings().clone(), session.prompt().to_vec());
+    let (settings, messages) = (session.settings().clone(), session.prompt().clone());
     async move {
         let model = model(&context, &settings)?;
         let tools = crate::tools::all_tools(&context).await;

@@ -54,7 +54,7 @@ pub(crate) struct Cut {
     room: usize,
 }
 
-fn bytes(messages: &[Message]) -> usize {
+pub(crate) fn bytes(messages: &[Message]) -> usize {
     let size = |message: &Message| match message {
         Message::User(text) | Message::ToolResult { text, .. } => text.len(),
         Message::Assistant(reply) => {
@@ -120,7 +120,7 @@ impl Session {
     }
 
     pub(crate) fn estimated_tokens(&self) -> u64 {
-        (bytes(self.prompt()) / (BYTES_PER_TOKEN + 1)) as u64
+        (self.window.bytes() / (BYTES_PER_TOKEN + 1)) as u64
     }
 
     /// The compaction that is due before the next request, if any.

@@ -184,7 +184,7 @@ proptest! {
             play(&mut rig, step);
             let window = rig.session.prompt();
             let mut open = VecDeque::new();
-            for message in window {
+            for message in window.iter() {
                 match message {
                     Message::ToolResult { call_id, .. } => prop_assert_eq!(open.pop_front(), Some(call_id)),
                     _ if !open.is_empty() => prop_assert!(false, "{:?} have no result", open),
