@@ -19,14 +19,14 @@ pub struct Killer<'a> {
     site: &'a Site,
     dice: fastrand::Rng,
     free_disk_at: Instant,
-    /// Whether the present daemon has lived through a full disk, and whether any has.
+    /// Whether the present daemon has lived through a full disk, and whether any has since the reaper's last proof.
     starved: bool,
-    ever_starved: bool,
+    starved_since_proof: bool,
 }
 
 impl<'a> Killer<'a> {
     pub fn new(site: &'a Site, dice: fastrand::Rng) -> Self {
-        Self { site, dice, free_disk_at: Instant::now(), starved: false, ever_starved: false }
+        Self { site, dice, free_disk_at: Instant::now(), starved: false, starved_since_proof: false }
     }
 
     /// Waits a while, and does one random harm.
@@ -127,13 +127,16 @@ impl<'a> Killer<'a> {
         match answer.json().unwrap_or_default()["reason"].as_str() {
             None if answer.is_ok() => {
                 site.tally.count("proofs by reap-lineage");
+                self.starved_since_proof = site.disk.is_filled();
                 for place in site.ledger.alive().into_iter().filter(|place| alive.contains(place)) {
                     site.tally.fault(Fault::Survivor, format!("{place:?} lived on after reap-lineage gave a proof"));
                 }
             }
             // A client that was already on its way has started a daemon.
             Some("runner_alive") => {}
-            Some("journal_unavailable") if self.ever_starved => site.tally.count("reaps refused after a full disk"),
+            Some("journal_unavailable") if self.starved_since_proof => {
+                site.tally.count("reaps refused after a full disk")
+            }
             _ => site.tally.fault(Fault::NeedlessQuarantine, format!("reap-lineage gave no proof: {answer:?}")),
         }
     }
@@ -142,6 +145,6 @@ impl<'a> Killer<'a> {
         self.site.disk.fill();
         self.site.tally.count("disks filled");
         self.free_disk_at = Instant::now() + Duration::from_millis(self.dice.u64(..LONGEST_FULL_DISK_MS));
-        (self.starved, self.ever_starved) = (true, true);
+        (self.starved, self.starved_since_proof) = (true, true);
     }
 }

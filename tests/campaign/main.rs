@@ -31,6 +31,8 @@ use self::tally::{Fault, Tally};
 
 /// After this many kills a site is left in peace, audited and replaced.
 const ROUND_KILLS: u64 = 100;
+/// A short campaign may by chance spare one kind of victim, and then goes on for up to this many.
+const EXTRA_ROUNDS: usize = 10;
 
 #[derive(Parser)]
 struct Options {
@@ -86,21 +88,20 @@ fn conduct(options: &Options) -> bool {
 fn campaign(&Options { seed, kills, sites, .. }: &Options) -> bool {
     let (began, total, next) = (Instant::now(), Tally::default(), AtomicU64::new(0));
     let rounds = kills.div_ceil(ROUND_KILLS).next_multiple_of(sites);
-    let work = || {
-        while let number = next.fetch_add(1, Ordering::Relaxed)
-            && number < rounds
-        {
-            total.absorb(Round { seed, number, kills: kills.div_ceil(rounds), sabotage: None }.play());
-            eprintln!("round {number}: {} kills and {} faults so far", total.kills(), total.faults());
-        }
+    let play = |number| {
+        total.absorb(Round { seed, number, kills: kills.div_ceil(rounds), sabotage: None }.play());
+        eprintln!("round {number}: {} kills and {} faults so far", total.kills(), total.faults());
     };
+    let numbers = || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+    let work = || numbers().take_while(|number| *number < rounds).for_each(play);
     std::thread::scope(|scope| (0..sites).for_each(|_| drop(scope.spawn(work))));
+    numbers().take(EXTRA_ROUNDS).take_while(|_| !total.spared().is_empty()).for_each(play);
 
     // Whatever a round's own checks could not see is still in this namespace.
     within(round::PATIENCE, || table::others().is_empty());
     table::others().iter().for_each(|process| total.fault(Fault::Survivor, format!("{process} outlived the campaign")));
 
-    println!("seed {seed}, {rounds} rounds, {:.0} s\n\n{total}", began.elapsed().as_secs_f64());
+    println!("seed {seed}, {:.0} s\n\n{total}", began.elapsed().as_secs_f64());
     let spared = total.spared();
     if !spared.is_empty() {
         println!("no kill hit any of {spared:?}, so this run proves too little");

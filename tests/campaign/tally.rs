@@ -76,7 +76,7 @@ impl Tally {
 
     /// The kinds of victim that no kill has hit.
     pub fn spared(&self) -> Vec<Role> {
-        Role::VICTIMS.into_iter().filter(|victim| *victim != Role::Nursery && self.kills_of(*victim) == 0).collect()
+        Role::VICTIMS.into_iter().filter(|victim| self.kills_of(*victim) == 0).collect()
     }
 
     pub fn faults(&self) -> usize {

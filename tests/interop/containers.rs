@@ -48,7 +48,8 @@ fn a_sibling_container_proves_nothing_until_the_first_has_ended() {
     world.grintad(["serve"]).under(CONTAINER).serving();
     let (session, job) = sleeping(&world);
     let init = world.wait_for_process("sleep 600");
-    parent(&parent(&job)).kill();
+    let nursery = parent(&parent(&job));
+    parent(&nursery).kill();
 
     let sibling = world.grintad(["reap-lineage"]).under(CONTAINER.into_iter().take(5));
     assert_eq!(reason(sibling.spawn()), "process_table_unreadable");

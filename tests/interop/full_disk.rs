@@ -95,7 +95,7 @@ fn on_a_full_disk_a_daemon_starts_lists_reaps_and_stops_a_session() {
     let session = world.start(["a task"]);
     let (job, _) = (world.wait_for_pid("pid"), world.wait_for_process("sleep 301"));
     daemon.kill();
-    fs::remove_dir_all(world.state_dir.join("index")).unwrap();
+    assert!(!world.state_dir.join("index").exists());
     disk.fill();
 
     let _daemon = world.serve();

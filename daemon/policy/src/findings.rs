@@ -28,6 +28,8 @@ pub(crate) enum SubjectKind {
 pub(crate) struct Subject {
     pub kind: SubjectKind,
     pub text: String,
+    /// Of a command. An argument may hold spaces.
+    pub words: Vec<String>,
     /// A path that is changed with everything under it.
     pub is_tree: bool,
     /// The command that this one is run or touched by.
@@ -53,8 +55,14 @@ pub(crate) struct Findings {
 impl Findings {
     /// Makes a new subject the current one, and returns the one to go back to.
     pub fn enter(&mut self, kind: SubjectKind, text: String) -> Option<usize> {
-        self.subjects.push(Subject { kind, text, is_tree: false, parent: self.current });
+        self.subjects.push(Subject { kind, text, words: Vec::new(), is_tree: false, parent: self.current });
         self.current.replace(self.subjects.len() - 1)
+    }
+
+    pub fn enter_command(&mut self, words: &[String]) -> Option<usize> {
+        let (index, outer) = (self.subjects.len(), self.enter(SubjectKind::Command, words.join(" ")));
+        self.subjects[index].words = words.to_vec();
+        outer
     }
 
     pub fn enter_path(&mut self, kind: SubjectKind, text: String, is_tree: bool) -> Option<usize> {

@@ -71,6 +71,8 @@ impl Actor {
 
     fn health_changed(&mut self, before: Health) {
         let health = self.journal.health();
+        // First, so that a follower that joins in between is told.
+        self.publish();
         self.entry.feed.health(health);
         let error = self.disk_error.as_ref().map(|error| error.message.as_str());
         match health {

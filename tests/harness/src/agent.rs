@@ -82,8 +82,11 @@ impl Agent {
     pub fn shell(self, command: &str) -> Reply {
         match self {
             Self::OpenCode => Reply::call("bash", json!({"command": command, "description": "A command"})),
-            // Codex goes on without a command after this long, and 30 s is the most that it accepts.
-            Self::Codex => Reply::call("exec_command", json!({"cmd": command, "yield_time_ms": 30_000})),
+            // Codex goes on without a command after this long, and 30 s is the most that it accepts. Its default is a
+            // login shell, which would cost it time that Grinta does not spend.
+            Self::Codex => {
+                Reply::call("exec_command", json!({"cmd": command, "yield_time_ms": 30_000, "login": false}))
+            }
         }
     }
 

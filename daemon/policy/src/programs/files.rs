@@ -195,7 +195,10 @@ impl Reader<'_> {
         let zones: Vec<Zone> = self.locate(target).iter().map(|to| self.places.zone(to)).collect();
         if role == Role::Moves {
             let stays = zones.iter().all(|zone| matches!(zone, Zone::Workspace | Zone::WholeWorkspace));
+            let first = self.findings.subjects.len();
             self.touch_all(if stays { Access::Write } else { Access::Delete }, sources);
+            // Moving a directory is no riskier than moving a file, but a rule may name something in it.
+            self.findings.subjects[first..].iter_mut().for_each(|source| source.is_tree = true);
         }
         let replaces_device = role != Role::Copies && zones.contains(&Zone::Sink);
         self.touch(if replaces_device { Access::Delete } else { Access::Write }, target);

@@ -18,7 +18,6 @@ mod variables;
 mod wrappers;
 
 use crate::Level;
-use crate::findings::SubjectKind;
 use crate::places::UNKNOWN;
 use crate::shell::{Flow, Reader};
 use crate::wildcard::listed;
@@ -53,7 +52,7 @@ impl Reader<'_> {
         if !self.spend_on_text(words.iter().map(|word| word.len() + 1).sum()) {
             return Flow::Unknown;
         }
-        let outer = self.findings.enter(SubjectKind::Command, words.join(" "));
+        let outer = self.findings.enter_command(words);
         let output = self.deeper(Flow::Unknown, |reader| {
             reader.call_function(program, arguments, input).unwrap_or_else(|| reader.program(program, arguments, input))
         });

@@ -15,9 +15,9 @@ pub(super) fn covers(pattern: &str, command: &str) -> bool {
 
 /// The program may be in any directory, its options in any order or cluster, and more arguments may stand between
 /// and after the rule's.
-pub(super) fn touches(pattern: &str, command: &str) -> bool {
-    let (mut wanted, mut words) = (pattern.split(' '), command.split(' '));
-    let (program, path) = (wanted.next().unwrap_or_default(), words.next().unwrap_or_default());
+pub(super) fn touches(pattern: &str, command: &[String]) -> bool {
+    let (mut wanted, mut words) = (pattern.split(' '), command.iter().map(String::as_str));
+    let Some((program, path)) = wanted.next().zip(words.next()) else { return false };
     let name = path.rsplit('/').next().unwrap_or(path);
     let arguments = words.clone();
     let is_given = |option: &str| {

@@ -115,9 +115,7 @@ impl Rule {
     pub(crate) fn touches(&self, subject: &Subject, places: &Places) -> bool {
         self.covers(subject, places)
             || match &self.pattern {
-                Pattern::Command(pattern) => {
-                    subject.kind == SubjectKind::Command && command::touches(pattern, &subject.text)
-                }
+                Pattern::Command(pattern) => command::touches(pattern, &subject.words),
                 Pattern::Tool(_) => false,
                 Pattern::Path(kind, pattern) => subject.kind == *kind && pattern.may_reach(subject, places),
             }

@@ -6,6 +6,7 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use crate::findings::Subject;
 use crate::places::{Places, UNKNOWN};
+use crate::shell::ANY_DEPTH;
 use crate::wildcard::may_meet;
 
 /// Past this many, the rest of a rule's `{a,b}` groups stand for anything.
@@ -22,7 +23,11 @@ impl PathPattern {
     pub fn new(glob: &str) -> Result<Self, globset::Error> {
         let glob = glob.trim().trim_start_matches("./").trim_end_matches('/');
         // As in an ignore file, a bare name matches at any depth.
-        let glob = if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
+        let glob = if glob.contains('/') {
+            glob.strip_suffix("/**").filter(|directory| !directory.is_empty()).unwrap_or(glob).to_owned()
+        } else {
+            format!("**/{glob}")
+        };
         let matcher = GlobBuilder::new(&glob).literal_separator(true).build()?.compile_matcher();
         Ok(Self { matcher, alternatives: alternatives(glob) })
     }
@@ -38,6 +43,8 @@ impl PathPattern {
         let is_wide = subject.is_tree || subject.text.contains(['*', '?', '[']);
         let Some(path) = is_wide.then(|| self.spell(subject, places)).flatten() else { return false };
         let path = path.to_string_lossy();
+        // What a search finds to remove may be anywhere under its start.
+        let path = path.split_once(ANY_DEPTH).filter(|_| subject.is_tree).map_or(&*path, |(start, _)| start);
         let names: Vec<&str> = path.trim_end_matches('/').split('/').filter(|name| *name != ".").collect();
         self.alternatives.iter().any(|rule| reaches(&rule.split('/').collect::<Vec<_>>(), &names, subject.is_tree))
     }

@@ -59,7 +59,7 @@ fn deny_and_ask_rules_see_through_wrappers_and_options() {
         check(&policy, command, Refuse);
     }
     check(&policy, "cargo test --lib", Ask);
-    check(&policy, "git pull; echo git push", Run);
+    check(&policy, "git pull; echo git push; git commit -m 'fix push handling'", Run);
     assert_eq!(policy.judge(Action::Write { path: Path::new("web/yarn.lock") }).decision, Refuse);
 }
 
@@ -100,6 +100,11 @@ fn a_deny_rule_holds_against_wildcards_and_trees_that_may_reach_its_paths() {
     {
         check(&policy, command, Run);
     }
+    let trees = with_rules(&[], &[], &["write:data/old", "read:secrets/**"]);
+    for command in ["find data -delete", "mv data other", "mv secrets other", "cp -r secrets other"] {
+        check(&trees, command, Refuse);
+    }
+    check(&trees, "find build -delete; find data -name a; mv data/new other; cat a/secrets/b", Run);
     check(&with_rules(&[], &[], &["read:.env"]), "cat *", Run);
     check(&with_rules(&["write:~/out/a"], &[], &[]), "rm ~/out/*", Ask);
 }

@@ -24,6 +24,7 @@ pub async fn watch(daemon: &Arc<Daemon>, request: v1::WatchRequest) -> Result<Re
         daemon: daemon.clone(),
         next: request.from_seq.max(1),
         shown: 0,
+        health: Health::Ok,
         live: request.live,
         history: None,
         items: VecDeque::new(),
@@ -45,6 +46,8 @@ struct Follower {
     next: u64,
     /// The last event that was sent as provisional.
     shown: u64,
+    /// As it was last told.
+    health: Health,
     live: bool,
     /// Sent in this order: `ready`, `history`, `items`, `feed`.
     ready: VecDeque<v1::Event>,
@@ -62,7 +65,7 @@ impl Follower {
             self.items = recent.into_iter().filter(|item| !(lagged && matches!(item, Item::Live(..)))).collect();
         }
         let view = self.entry.view().await?;
-        if follow && view.health != Health::Ok {
+        if follow {
             self.items.push_front(Item::Health(view.health));
         }
         let path = self.daemon.layout.journal(self.entry.id());
@@ -106,8 +109,11 @@ impl Follower {
                 self.ready.push_back(v1::Event { provisional: true, ..wire::event_of(&record) });
             }
             Item::Live(live, text) if self.live => self.ready.push_back(wire::live_event(live, &text)),
-            Item::Health(health) => self.ready.push_back(wire::persistence_event(health)),
-            Item::Provisional(_) | Item::Live(..) => {}
+            Item::Health(health) if health != self.health => {
+                self.health = health;
+                self.ready.push_back(wire::persistence_event(health));
+            }
+            Item::Provisional(_) | Item::Live(..) | Item::Health(_) => {}
         }
         Ok(())
     }
