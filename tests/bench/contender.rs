@@ -93,7 +93,12 @@ impl Contender {
             reply
         });
         let (turn, began) = (self.turn(), Instant::now());
-        turn.ok().stdout_has("Done.");
+        let mut turn = turn.spawn();
+        // With no deadline: a rival's turn in a large workspace can take minutes.
+        while turn.is_alive() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        turn.wait().exits(0).stdout_has("Done.");
         assert_eq!(server.rejections(), [""; 0]);
 
         let mut arrivals: Vec<Arrival> = arrivals.try_iter().collect();

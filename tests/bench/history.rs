@@ -33,6 +33,7 @@ pub fn run() {
     with_many.report(&format!("the same with {SESSIONS} stored"));
     println!("  ratio {:.2}", with_many.median().div_duration_f64(with_none.median()));
     listings.report("`ls` from cold, which reads them all");
+    full.world.grinta(["ls"]).ok();
     Samples::take(ROUNDS, || assert!(full.world.grinta(["ls"]).command().output().unwrap().status.success()))
         .report("`ls` with the daemon up");
     println!("  the daemon then holds {megabytes:.1} MB");
