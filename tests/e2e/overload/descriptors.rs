@@ -6,14 +6,19 @@ use std::fs;
 use futures::future::join_all;
 use grinta_harness::model::Reply;
 use grinta_harness::rustix::process::{Pid, Resource, Rlimit, prlimit};
-use grinta_harness::{wait_until, world};
+use grinta_harness::{Running, wait_until, world};
 use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::sessions_client::SessionsClient;
-use grinta_proto::v1::{CreateRequest, Environment};
+use grinta_proto::v1::{CreateRequest, Environment, ListRequest};
 
 use super::{Scene, runtime, serve_under, watch};
 
 const SESSIONS: usize = 200;
+
+fn limit_to(daemon: &Running, descriptors: u64) {
+    let limit = Rlimit { current: Some(descriptors), maximum: Some(256) };
+    prlimit(Pid::from_raw(daemon.pid as i32), Resource::Nofile, limit).unwrap();
+}
 
 #[test]
 fn two_hundred_sessions_with_a_client_each_work_under_the_usual_limit_and_commands_keep_it() {
@@ -66,10 +71,7 @@ fn two_hundred_sessions_with_a_client_each_work_under_the_usual_limit_and_comman
 fn with_no_descriptor_left_a_client_still_gets_in_and_is_told_why_more_cannot_be_done() {
     let world = world!();
     let scene = Scene::new(&world, 256);
-    let limit = |current| {
-        let limit = Rlimit { current: Some(current), maximum: Some(256) };
-        prlimit(Pid::from_raw(scene.daemon.pid as i32), Resource::Nofile, limit).unwrap();
-    };
+    let limit = |current| limit_to(&scene.daemon, current);
     let open = || -> HashSet<u64> {
         let entries = fs::read_dir(format!("/proc/{}/fd", scene.daemon.pid)).unwrap().flatten();
         entries.map(|entry| entry.file_name().to_str().unwrap().parse().unwrap()).collect()
@@ -86,4 +88,24 @@ fn with_no_descriptor_left_a_client_still_gets_in_and_is_told_why_more_cannot_be
     limit(256);
     scene.finish();
     scene.session.events();
+}
+
+#[test]
+fn stored_sessions_that_are_first_read_in_a_shortage_are_not_taken_for_lost() {
+    let world = world!();
+    world.grinta(["exec", "--", "true"]).ok();
+    world.grinta(["daemon", "stop"]).ok();
+    let (daemon, runtime) = (serve_under(&world, "ulimit -n 256"), runtime());
+    let listed = runtime.block_on(async {
+        let mut sessions = SessionsClient::new(world.endpoint().connect().await.unwrap());
+        // This one reads no stored session, and shows that the connection has been accepted.
+        sessions.list(ListRequest { holding: Some("/".into()), ..Default::default() }).await.unwrap();
+        limit_to(&daemon, 3);
+        let mut listing = std::pin::pin!(sessions.list(ListRequest::default()));
+        let early = tokio::time::timeout(std::time::Duration::from_millis(300), &mut listing).await;
+        assert!(early.is_err(), "it answered without reading them: {early:?}");
+        limit_to(&daemon, 256);
+        listing.await.unwrap().into_inner().sessions
+    });
+    assert!(listed.len() == 1 && listed[0].last_error.is_none(), "{listed:?}");
 }
