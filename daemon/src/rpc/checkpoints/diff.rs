@@ -17,7 +17,7 @@ const PATCH_BYTES: usize = (4 << 20) - (64 << 10);
 pub async fn diff(context: Arc<Context>, request: v1::DiffRequest) -> Result<Replies<v1::FileDiff>> {
     let catalogue = Catalogue::read(&context).await?;
     let from = catalogue.find(&request.checkpoint)?;
-    let changes = context.preview(catalogue, from).await?.plan.changes;
+    let changes = context.changes_to(catalogue, from).await?;
     let files = changes.into_iter().filter(|change| !change.is_directory()).map(Change::reversed);
     let describe = move |change| describe(context.clone(), change, request.stat, request.raw);
     Ok(stream::iter(files).then(describe).err_into().boxed())
