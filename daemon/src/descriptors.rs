@@ -23,11 +23,15 @@ pub fn limit() -> usize {
     getrlimit(RLIMIT_NOFILE).map_or(WANTED, |(soft, _)| soft) as usize
 }
 
+pub fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(EMFILE | ENFILE))
+}
+
 /// Blocks until a descriptor is free, where a failure would make a sound session look lost.
 pub fn when_free<T>(open: impl Fn() -> io::Result<T>) -> io::Result<T> {
     loop {
         match open() {
-            Err(error) if matches!(error.raw_os_error(), Some(EMFILE | ENFILE)) => std::thread::sleep(SHORTAGE_RETRY),
+            Err(error) if is_shortage(&error) => std::thread::sleep(SHORTAGE_RETRY),
             opened => return opened,
         }
     }

@@ -40,10 +40,11 @@ impl History {
         });
         let mut records = read.await.map_err(|error| {
             let failure = Error::new(Kind::Unreadable, format!("cannot read {}: {error}", self.path.display()));
-            match error.raw_os_error() {
-                Some(nix::libc::EMFILE | nix::libc::ENFILE) => Error { kind: Kind::Exhausted, ..failure }
-                    .hint("stop some sessions, or start the daemon under a higher `ulimit -Hn`"),
-                _ => failure.hint("`grinta daemon restart` opens what is whole, and moves the rest to lost_events"),
+            if crate::descriptors::is_shortage(&error) {
+                Error { kind: Kind::Exhausted, ..failure }
+                    .hint("stop some sessions, or start the daemon under a higher `ulimit -Hn`")
+            } else {
+                failure.hint("`grinta daemon restart` opens what is whole, and moves the rest to lost_events")
             }
         })?;
         records.retain(|record| self.unread.contains(&record.seq));
