@@ -9,8 +9,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use grinta_proto::Endpoint;
 use runner_core::ReapOptions;
 
-use crate::directory::indexer;
 use crate::layout::Layout;
+use crate::registry::indexer;
 use crate::{restart, serve};
 
 /// The daemon that owns Grinta's sessions. `grinta` starts it when it is needed.

@@ -8,10 +8,10 @@ use tokio_util::task::TaskTracker;
 
 use crate::checkpoints::Stores;
 use crate::clock;
-use crate::directory::{Directory, Index};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::lease::Leases;
+use crate::registry::{Index, Registry};
 use crate::tools::ServerTroubles;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub struct Daemon {
     pub layout: Layout,
     pub started: Timestamp,
     pub supervisor: Supervisor,
-    pub directory: Directory,
+    pub registry: Registry,
     pub index: Index,
     pub leases: Leases,
     pub stores: Stores,
@@ -47,7 +47,7 @@ impl Daemon {
             endpoint: endpoint.clone(),
             started: clock::wall(),
             supervisor,
-            directory: Directory::new(),
+            registry: Registry::new(),
             index: Index::new(layout.clone()),
             leases: Leases::open(layout.active()),
             server_troubles: ServerTroubles::default(),

@@ -1,7 +1,7 @@
 //! `grintad`: owns the sessions of one state directory, and serves them over gRPC.
 //!
 //! The engine decides; this crate acts. [`session`] holds the actor that joins the two, [`journal`]
-//! what it writes, [`directory`] how the others see it, and [`rpc`] the way in.
+//! what it writes, [`registry`] how the others see it, and [`rpc`] the way in.
 
 mod blocking;
 mod checkpoints;
@@ -11,7 +11,6 @@ mod command;
 mod config;
 mod daemon;
 mod descriptors;
-mod directory;
 mod errand;
 mod error;
 mod journal;
@@ -19,6 +18,7 @@ mod layout;
 mod lease;
 mod logging;
 mod readiness;
+mod registry;
 mod restart;
 mod rpc;
 mod serve;

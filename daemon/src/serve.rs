@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::daemon::{Closing, Daemon};
 use crate::layout::Layout;
 use crate::socket::Socket;
-use crate::{directory, logging, restart, rpc, session};
+use crate::{logging, registry, restart, rpc, session};
 
 /// How long sessions get to stop their calls and write their journals. What is left is then reaped.
 const SESSIONS_PATIENCE: Duration = Duration::from_secs(8);
@@ -85,7 +85,7 @@ fn run(endpoint: &Endpoint, lock: &RunnerLock, echo: bool, ready: impl FnOnce())
         ready();
         crate::readiness::announce();
         tracing::info!(pid = std::process::id(), version = grinta_proto::VERSION, "DAEMON_STARTED");
-        tokio::spawn(directory::scan(daemon.clone()));
+        tokio::spawn(registry::scan(daemon.clone()));
         let indexed = daemon.clone();
         tokio::spawn(async move { indexed.index.keep_written().await });
 

@@ -9,13 +9,13 @@ use crate::conversation::ToolCall;
 use crate::{Settings, Timestamp};
 
 /// Counts a session's calls from 1. Providers' own ids repeat, so they identify nothing.
-pub type ActionId = u64;
+pub type CallId = u64;
 
 /// Knows the tools and the policy, which the engine does not.
 pub trait Judge {
     /// # Errors
     /// What to tell the model about a call that is malformed.
-    fn assess(&self, action: ActionId, call: &ToolCall, settings: &Settings) -> Result<Assessment, String>;
+    fn assess(&self, action: CallId, call: &ToolCall, settings: &Settings) -> Result<Assessment, String>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

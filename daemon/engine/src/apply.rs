@@ -9,7 +9,7 @@ use crate::conversation::{OWN_WORDS, Reply, ToolCall, Usage};
 use crate::event::{Ending, Occasion};
 use crate::session::Queued;
 use crate::turn::{Pause, Turn};
-use crate::{ActionId, Answer, Driver, Event, Session, State, Timestamp};
+use crate::{Answer, CallId, Driver, Event, Session, State, Timestamp};
 
 /// A longer first message is cut to make the session's title.
 const TITLE_CHARS: usize = 120;
@@ -139,7 +139,7 @@ impl Session {
         self.turn.as_mut().map(change);
     }
 
-    fn in_open_action(&mut self, action: ActionId, change: impl FnOnce(&mut Action)) {
+    fn in_open_action(&mut self, action: CallId, change: impl FnOnce(&mut Action)) {
         self.actions.get_mut(&action).map(change);
     }
 
@@ -194,7 +194,7 @@ impl Session {
         }
     }
 
-    fn take_answer(&mut self, action: ActionId, answer: Answer, message: &str) {
+    fn take_answer(&mut self, action: CallId, answer: Answer, message: &str) {
         let Some(open) = self.actions.get_mut(&action) else { return };
         // The person may have edited files while they thought about it.
         open.cover = Cover::Untried;

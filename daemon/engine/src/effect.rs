@@ -3,7 +3,7 @@
 use crate::agent::AgentEffect;
 use crate::conversation::ToolCall;
 use crate::event::Occasion;
-use crate::{ActionId, ClearReason, Event, State};
+use crate::{CallId, ClearReason, Event, State};
 
 /// The events are applied already. No effect may start before they are on disk, except as
 /// [`Effect::writes`] allows.
@@ -32,13 +32,13 @@ pub enum Effect {
     },
     /// Answer with [`crate::Input::CallReturned`].
     RunCall {
-        action: ActionId,
+        action: CallId,
         call: ToolCall,
         read_only: bool,
     },
     /// The call should stop its processes and return what it has.
     CancelCall {
-        action: ActionId,
+        action: CallId,
     },
     Agent(AgentEffect),
     /// Answer with [`crate::Input::Checkpointed`].
@@ -85,6 +85,6 @@ impl Effect {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Remark {
     InvalidTransition { from: State, to: State },
-    ActionCleared { action: ActionId, reason: ClearReason, outstanding: usize },
+    ActionCleared { action: CallId, reason: ClearReason, outstanding: usize },
     DrainTimedOut { outstanding: usize },
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::conversation::{Message, ModelFailure, Reply, Usage};
-use crate::{ActionId, Answer, Assessment, CallResult, Reason, Settings, Spec, State, Timestamp};
+use crate::{Answer, Assessment, CallId, CallResult, Reason, Settings, Spec, State, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -31,14 +31,14 @@ pub enum Event {
     CompactionRequested,
     Compacted(Compaction),
 
-    CallRequested { action: ActionId, tool: String, assessment: Assessment },
+    CallRequested { action: CallId, tool: String, assessment: Assessment },
     ApprovalRequested(Approval),
-    ApprovalAnswered { action: ActionId, answer: Answer, message: String },
-    CallStarted { action: ActionId },
-    CallFinished { action: ActionId, result: CallResult, duration_ms: u64 },
-    LateResult { action: ActionId, result: CallResult },
-    JobStarted { job: ActionId, command: String },
-    JobEnded { job: ActionId, exit_code: Option<i32> },
+    ApprovalAnswered { action: CallId, answer: Answer, message: String },
+    CallStarted { action: CallId },
+    CallFinished { action: CallId, result: CallResult, duration_ms: u64 },
+    LateResult { action: CallId, result: CallResult },
+    JobStarted { job: CallId, command: String },
+    JobEnded { job: CallId, exit_code: Option<i32> },
 
     CheckpointTaken(Checkpoint),
     CheckpointFailed { occasion: Occasion, message: String },
@@ -129,7 +129,7 @@ pub enum StepStatus {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
-    pub action: ActionId,
+    pub action: CallId,
     pub tool: String,
     pub assessment: Assessment,
 }
@@ -139,7 +139,7 @@ pub struct Approval {
 #[serde(rename_all = "snake_case")]
 pub enum Occasion {
     TurnStart,
-    Before(ActionId),
+    Before(CallId),
     TurnEnd,
     BeforeRewind,
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::agent::Report;
 use crate::conversation::{ModelFailure, Reply};
 use crate::event::{Problem, ProcessName, Refusal, Rewind, Runner, Snapshot};
-use crate::{ActionId, Answer, CallResult, Settings};
+use crate::{Answer, CallId, CallResult, Settings};
 
 #[derive(Clone, Debug)]
 pub enum Input {
@@ -20,13 +20,13 @@ pub enum Input {
     },
     Answer {
         /// `None` means whichever request is open.
-        action: Option<ActionId>,
+        action: Option<CallId>,
         answer: Answer,
         message: String,
     },
     Interrupt,
     /// Cancels one running call: this one, or else the one that started last.
-    Cancel(Option<ActionId>),
+    Cancel(Option<CallId>),
     Stop,
     Retry {
         force: bool,
@@ -56,15 +56,15 @@ pub enum Input {
     },
     Command(crate::CommandNews),
     CallReturned {
-        action: ActionId,
+        action: CallId,
         result: CallResult,
     },
     JobStarted {
-        job: ActionId,
+        job: CallId,
         command: String,
     },
     JobEnded {
-        job: ActionId,
+        job: CallId,
         exit_code: Option<i32>,
     },
     Checkpointed(Result<Snapshot, String>),
@@ -76,7 +76,7 @@ pub enum Input {
     /// The first input after replay.
     Restarted {
         /// What keepers held for the calls that were running.
-        held: Vec<(ActionId, Held)>,
+        held: Vec<(CallId, Held)>,
         /// An earlier daemon left lineage records of this session.
         has_processes: bool,
     },
@@ -95,10 +95,10 @@ pub enum Input {
     /// Like `Suspend`, for a daemon that is being replaced. See [`crate::Session::is_handing_over`].
     HandOver,
     /// The call has let go of its keeper.
-    CallDetached(ActionId),
+    CallDetached(CallId),
     /// In place of `Restarted`: every started call, and these jobs, now run under this daemon.
     Adopted {
-        jobs: Vec<ActionId>,
+        jobs: Vec<CallId>,
     },
 }
 
@@ -118,7 +118,7 @@ pub enum Rejection {
     #[error("no approval is open: it was answered already, or an interrupt made it void")]
     NoApproval,
     #[error("request {asked} is not open, but request {open} is\nhint: look at it with `grinta show`")]
-    OtherApproval { asked: ActionId, open: ActionId },
+    OtherApproval { asked: CallId, open: CallId },
     #[error("this action cannot be allowed for the whole session\nhint: approve it once")]
     NotGrantable,
     #[error("there is nothing to retry\nhint: give it more work with `grinta send`")]

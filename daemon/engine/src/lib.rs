@@ -28,7 +28,7 @@ mod time;
 mod turn;
 mod window;
 
-pub use action::{ActionId, Answer, Assessment, CallResult, CallStatus, ClearReason, Judge};
+pub use action::{Answer, Assessment, CallId, CallResult, CallStatus, ClearReason, Judge};
 pub use command::{Command, CommandNews};
 pub use compaction::SUMMARY_PROMPT;
 pub use dialogue::Dialogue;
@@ -42,3 +42,7 @@ pub use spec::{Driver, Limits, Settings, Spec, Worktree};
 pub use state::{Reason, State};
 pub use summary::Summary;
 pub use time::{Now, Timestamp};
+
+/// The former name of [`CallId`].
+#[deprecated(since = "0.2.0", note = "renamed to `CallId`")]
+pub type ActionId = CallId;

@@ -15,7 +15,7 @@ use crate::event::{Approval, PlanStep, Problem, Refusal, TurnEnd, TurnOutcome};
 use crate::guards::Guards;
 use crate::turn::Turn;
 use crate::window::Window;
-use crate::{ActionId, Driver, Reason, Settings, Spec, State, Timestamp};
+use crate::{CallId, Driver, Reason, Settings, Spec, State, Timestamp};
 
 /// Everything but `in_flight` is a function of the journal.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,10 +50,10 @@ pub struct Session {
     pub(crate) context_tokens: u64,
 
     pub(crate) agent: Memory,
-    pub(crate) actions: BTreeMap<ActionId, Action>,
-    pub(crate) next_action: ActionId,
+    pub(crate) actions: BTreeMap<CallId, Action>,
+    pub(crate) next_action: CallId,
     pub(crate) grants: HashSet<String>,
-    pub(crate) jobs: BTreeMap<ActionId, String>,
+    pub(crate) jobs: BTreeMap<CallId, String>,
     pub(crate) checkpoints: crate::Marks,
 
     /// Nothing may start until every process of the session is proved gone.
@@ -157,7 +157,7 @@ impl Session {
         self.keys.get(key).copied()
     }
 
-    pub fn actions(&self) -> &BTreeMap<ActionId, Action> {
+    pub fn actions(&self) -> &BTreeMap<CallId, Action> {
         &self.actions
     }
 

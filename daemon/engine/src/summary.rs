@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::conversation::Usage;
 use crate::event::{Approval, PlanStep, Problem, Refusal, TurnEnd};
-use crate::{ActionId, Driver, Outcome, Reason, Session, Settings, State, Timestamp};
+use crate::{CallId, Driver, Outcome, Reason, Session, Settings, State, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
@@ -45,7 +45,7 @@ pub struct Summary {
     #[serde(default)]
     pub blocked_calls: usize,
     pub plan: Vec<PlanStep>,
-    pub jobs: Vec<(ActionId, String)>,
+    pub jobs: Vec<(CallId, String)>,
 }
 
 impl Session {

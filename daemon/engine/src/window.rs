@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::compaction::bytes;
 use crate::conversation::{Message, Reply};
-use crate::{ActionId, CallResult, CallStatus};
+use crate::{CallId, CallResult, CallStatus};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Window {
@@ -21,7 +21,7 @@ pub(crate) struct Window {
 #[derive(Clone, Debug, PartialEq)]
 struct Batch {
     reply: Arc<Reply>,
-    first: ActionId,
+    first: CallId,
     results: Vec<Option<Message>>,
 }
 
@@ -62,12 +62,12 @@ impl Window {
     }
 
     /// Its calls are the actions from `first` on.
-    pub fn push_reply(&mut self, reply: Arc<Reply>, first: ActionId) {
+    pub fn push_reply(&mut self, reply: Arc<Reply>, first: CallId) {
         self.batch = Some(Batch { results: vec![None; reply.calls.len()], reply, first });
         self.close_batch();
     }
 
-    pub fn push_result(&mut self, action: ActionId, result: &CallResult) {
+    pub fn push_result(&mut self, action: CallId, result: &CallResult) {
         let Some(batch) = &mut self.batch else { return };
         let Some(index) = action.checked_sub(batch.first).map(|index| index as usize) else { return };
         let Some(call) = batch.reply.calls.get(index) else { return };
@@ -80,7 +80,7 @@ impl Window {
     }
 
     /// For a third-party agent's call, which belongs to no reply. No model is sent such a window.
-    pub fn push_outcome(&mut self, action: ActionId, text: Arc<str>, is_error: bool) {
+    pub fn push_outcome(&mut self, action: CallId, text: Arc<str>, is_error: bool) {
         self.push(Message::ToolResult { call_id: action.to_string(), text, is_error });
     }
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use crate::directory::Live;
+use crate::registry::Live;
 use crate::session::Context;
 
 /// Quicker work says nothing, and slower work says no more than one line in this time.

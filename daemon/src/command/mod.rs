@@ -8,19 +8,19 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use grinta_engine::event::Problem;
-use grinta_engine::{ActionId, CommandNews, Input};
+use grinta_engine::{CallId, CommandNews, Input};
 use runner_core::{Event, Exit, Fate, Io, Lineage, Spawn, SpawnError};
 use tracing::Instrument;
 
 pub use self::request::Launch;
 pub use self::terminal::{Size, Terminal, Viewer};
 use crate::daemon::Daemon;
-use crate::directory::Entry;
+use crate::registry::Entry;
 use crate::session::Context;
 
 const LABEL: &str = "command";
 /// The job that stands for whatever the command leaves running in a session that is kept alive.
-const LEFTOVERS: ActionId = 0;
+const LEFTOVERS: CallId = 0;
 /// Output that might begin a secret is shown once nothing has followed it for this long.
 const ECHO_DELAY: Duration = Duration::from_millis(15);
 /// As a shell has them.

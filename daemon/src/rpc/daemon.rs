@@ -7,8 +7,8 @@ use tonic::{Request, Response};
 use super::wire::{self, Wire};
 use super::{Api, Reply, parts};
 use crate::daemon::{Closing, Daemon};
-use crate::directory::{Status, View};
 use crate::journal::Health;
+use crate::registry::{Status, View};
 
 #[tonic::async_trait]
 impl daemon_server::Daemon for Api {
@@ -27,7 +27,7 @@ impl daemon_server::Daemon for Api {
 
     async fn health(&self, _: Request<v1::HealthRequest>) -> Reply<v1::HealthReport> {
         let (mut warnings, mut sessions, mut worst) = (Vec::new(), Vec::new(), Health::Ok);
-        for entry in self.0.directory.all().await {
+        for entry in self.0.registry.all().await {
             let warning = |code: &str, message, hint| v1::Warning {
                 code: code.to_owned(),
                 session: Some(entry.id().to_owned()),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use grinta_proto::v1;
 
 use crate::daemon::Daemon;
-use crate::directory::Entry;
+use crate::registry::Entry;
 use crate::session;
 
 /// A session that is busy for longer is reported without its parts.

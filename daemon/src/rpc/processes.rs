@@ -15,8 +15,8 @@ use tonic::{Request, Response, Status, Streaming};
 use super::{Api, Replies, Reply};
 use crate::command::{self, Size, Terminal, Viewer};
 use crate::daemon::Daemon;
-use crate::directory::Entry;
 use crate::error::{Error, Kind, Result};
+use crate::registry::Entry;
 use crate::session;
 
 /// A longer command line is cut, after it has been masked.
@@ -34,7 +34,7 @@ impl Processes for Api {
 
     async fn list(&self, request: Request<v1::ListProcessesRequest>) -> Reply<v1::ListProcessesResponse> {
         let only = match request.into_inner().session {
-            Some(session) => Some(self.0.directory.resolve(&session).await?),
+            Some(session) => Some(self.0.registry.resolve(&session).await?),
             None => None,
         };
         let mut members = self.0.supervisor.members(only.as_deref().map(Entry::id)).await;
@@ -52,7 +52,7 @@ impl Processes for Api {
         let Some(terminal_input::Kind::Open(open)) = inputs.message().await?.and_then(|input| input.kind) else {
             return Err(Error::invalid("the first message is not `open`", "begin with a TerminalOpen").into());
         };
-        let entry = daemon.directory.resolve(&open.session).await?;
+        let entry = daemon.registry.resolve(&open.session).await?;
         let terminal = find_terminal(&daemon, &entry).await?;
         let size = open.size.map(|size| Size::new(size.rows, size.columns)).transpose()?;
         let viewer = Viewer { offset: open.from_offset, plain: open.plain };
@@ -73,7 +73,7 @@ impl Processes for Api {
 }
 
 async fn masker(daemon: &Arc<Daemon>, owner: &str) -> Option<Masker> {
-    let entry = daemon.directory.get(owner)?;
+    let entry = daemon.registry.get(owner)?;
     session::ask(daemon, &entry, |actor| Ok(actor.context.masker())).await.ok()
 }
 

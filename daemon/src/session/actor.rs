@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use grinta_engine::{ActionId, Effect, Input, Session};
+use grinta_engine::{CallId, Effect, Input, Session};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
@@ -12,9 +12,9 @@ use super::Context;
 use super::mailbox::{Inbox, Request, slot};
 use crate::clock;
 use crate::daemon::Daemon;
-use crate::directory::Entry;
 use crate::error::{Error, Result};
 use crate::journal::Journal;
+use crate::registry::Entry;
 use crate::setup::Environment;
 
 /// Requests that are taken under one sync. More wait for the next.
@@ -40,7 +40,7 @@ pub struct Actor {
     pub(super) after_commit: Vec<AfterCommit>,
     pub(super) tasks: JoinSet<()>,
     pub(super) model_request: Option<AbortHandle>,
-    pub(super) calls: HashMap<ActionId, CancellationToken>,
+    pub(super) calls: HashMap<CallId, CancellationToken>,
     pub(super) agent: super::agent::Attachment,
     /// It has a marker in `active/`, and perhaps the lease.
     pub(super) marked: bool,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::future::join_all;
-use grinta_engine::{ActionId, Input};
+use grinta_engine::{CallId, Input};
 use runner_core::Lineage;
 
 use super::{Actor, STOP_GRACE};
@@ -47,7 +47,7 @@ impl Actor {
 }
 
 /// The trees of shell calls, by action. The rest are helpers, which are stopped and start again on use.
-async fn attach_all(context: &super::Context) -> Option<BTreeMap<ActionId, Lineage>> {
+async fn attach_all(context: &super::Context) -> Option<BTreeMap<CallId, Lineage>> {
     let supervisor = &context.daemon.supervisor;
     let (mut calls, mut helpers) = (BTreeMap::new(), Vec::new());
     for inherited in supervisor.inherited().remove(context.id()).unwrap_or_default() {

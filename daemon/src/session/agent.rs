@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use tracing::Instrument;
 
 use super::{Actor, Context};
-use crate::directory::Live;
+use crate::registry::Live;
 
 #[derive(Default)]
 pub(super) struct Attachment {

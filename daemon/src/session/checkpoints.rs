@@ -1,7 +1,7 @@
 //! Where the actor meets its workspace's checkpoints.
 
 use grinta_engine::event::Occasion;
-use grinta_engine::{ActionId, Event, Input};
+use grinta_engine::{CallId, Event, Input};
 use grinta_policy::Level;
 
 use super::Actor;
@@ -34,7 +34,7 @@ impl Actor {
     }
 
     /// What to measure a call's effect against, if it may have one.
-    pub(super) fn marks_before(&self, action: ActionId) -> Option<Marks> {
+    pub(super) fn marks_before(&self, action: CallId) -> Option<Marks> {
         let assessment = self.session.actions().get(&action)?.assessment.as_ref()?;
         (!assessment.is_read_only()).then(|| Marks::of(&self.session))
     }

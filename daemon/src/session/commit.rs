@@ -3,9 +3,9 @@
 use grinta_engine::{Effect, Event, Input};
 
 use super::Actor;
-use crate::directory::{Status, View};
 use crate::error::{Error, Result};
 use crate::journal::{Health, Record};
+use crate::registry::{Status, View};
 
 impl Actor {
     pub(super) fn commit(&mut self) {

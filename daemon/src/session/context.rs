@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use grinta_engine::{ActionId, Input, Settings, Spec};
+use grinta_engine::{CallId, Input, Settings, Spec};
 use grinta_models::Model;
 use grinta_policy::{Masker, Policy, Profile};
 use runner_core::{Control, Io, Lineage, Spawn, SpawnError};
@@ -15,8 +15,8 @@ use super::mailbox::{Mailbox, Request};
 use crate::checkpoints::Recorder;
 use crate::config;
 use crate::daemon::Daemon;
-use crate::directory::{Entry, Live};
 use crate::error::Result;
+use crate::registry::{Entry, Live};
 use crate::setup::{self, Environment, Setup, Vault};
 use crate::tools::{Instruments, Jobs};
 
@@ -45,7 +45,7 @@ struct Inner {
     /// By the name and base URL that it was made for.
     model: Option<((String, Option<String>), Model)>,
     /// Keepers that hold a call's result until it is journalled.
-    unacknowledged: HashMap<ActionId, Control>,
+    unacknowledged: HashMap<CallId, Control>,
 }
 
 impl Context {
@@ -193,11 +193,11 @@ impl Context {
     }
 
     /// Has the keeper hold what it has until the action's result is in the journal.
-    pub fn acknowledge_when_journalled(&self, action: ActionId, tree: Control) {
+    pub fn acknowledge_when_journalled(&self, action: CallId, tree: Control) {
         self.inner().unacknowledged.insert(action, tree);
     }
 
-    pub(super) fn acknowledge(&self, action: ActionId) {
+    pub(super) fn acknowledge(&self, action: CallId) {
         let tree = self.inner().unacknowledged.remove(&action);
         tree.inspect(|tree| tree.acknowledge());
     }

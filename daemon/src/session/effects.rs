@@ -1,12 +1,12 @@
 //! Starting effects. Each runs as a task and answers with an input.
 
 use grinta_engine::conversation::ToolCall;
-use grinta_engine::{ActionId, CallResult, CallStatus, Effect, Input};
+use grinta_engine::{CallId, CallResult, CallStatus, Effect, Input};
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::residence::panic_if_provoked;
+use super::task::panic_if_provoked;
 use super::{Actor, model, recovery};
 use crate::tools::{self, Call};
 
@@ -76,7 +76,7 @@ impl Actor {
         more
     }
 
-    pub(super) fn open_call(&mut self, action: ActionId, arguments: String) -> Call {
+    pub(super) fn open_call(&mut self, action: CallId, arguments: String) -> Call {
         let cancel = CancellationToken::new();
         self.calls.insert(action, cancel.clone());
         let judged = self.session.actions().get(&action).and_then(|open| open.assessment.as_ref());
@@ -84,7 +84,7 @@ impl Actor {
         Call { action, arguments, title, context: self.context.clone(), cancel }
     }
 
-    fn run_call(&mut self, action: ActionId, ToolCall { name, arguments, .. }: ToolCall) {
+    fn run_call(&mut self, action: CallId, ToolCall { name, arguments, .. }: ToolCall) {
         panic_if_provoked("actor", &arguments);
         let call = self.open_call(action, arguments);
         let (context, cancel, marks) = (call.context.clone(), call.cancel.clone(), self.marks_before(action));

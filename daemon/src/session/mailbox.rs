@@ -5,10 +5,10 @@ use std::sync::{Arc, MutexGuard};
 use grinta_engine::Input;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Actor, residence};
+use super::{Actor, task};
 use crate::daemon::Daemon;
-use crate::directory::Entry;
 use crate::error::{Error, Result};
+use crate::registry::Entry;
 
 /// Unbounded, because each sender is a request or an effect that posts once and then waits or ends.
 pub type Mailbox = mpsc::UnboundedSender<Request>;
@@ -37,7 +37,7 @@ fn post(daemon: &Arc<Daemon>, entry: &Arc<Entry>, request: Request) {
     }
     // Under the lock, so that an actor that leaves either sees the request or is replaced.
     let mut slot = slot(entry);
-    let _ = slot.get_or_insert_with(|| residence::start(daemon, entry)).send(request);
+    let _ = slot.get_or_insert_with(|| task::start(daemon, entry)).send(request);
 }
 
 /// Runs `work` in the actor, and answers once its events are published.

@@ -7,7 +7,7 @@ use grinta_engine::{SUMMARY_PROMPT, Session, Settings};
 use grinta_models::{Delta, Model};
 
 use super::Context;
-use crate::directory::Live;
+use crate::registry::Live;
 
 pub(super) fn request(
     context: Arc<Context>,

@@ -14,9 +14,9 @@ use runner_core::Named;
 use super::mailbox::Mailbox;
 use super::{Actor, Context, STOP_GRACE, wake};
 use crate::daemon::Daemon;
-use crate::directory::{self, Entry, Status};
 use crate::error::{Error, Kind, Result};
 use crate::journal::{Journal, JournalFile, ReplayError, Tail, replay};
+use crate::registry::{self, Entry, Status};
 use crate::setup::Setup;
 use crate::tools;
 
@@ -29,7 +29,7 @@ const REAP_RETRY: Duration = Duration::from_secs(5);
 pub fn recover_all(daemon: &Arc<Daemon>) {
     let owners = daemon.supervisor.inherited().into_keys();
     for id in daemon.leases.holders().into_iter().chain(owners).collect::<BTreeSet<_>>() {
-        if let Ok(entry) = daemon.directory.enter(&id, Status::Loading) {
+        if let Ok(entry) = daemon.registry.enter(&id, Status::Loading) {
             wake(daemon, &entry);
         }
     }
@@ -50,9 +50,9 @@ pub(super) async fn open(
     let (replayed, file) = opened.map_err(|error: ReplayError| {
         let missing = matches!(&error, ReplayError::Io(error) if error.kind() == io::ErrorKind::NotFound);
         if missing || matches!(error, ReplayError::Unborn) {
-            daemon.directory.remove(entry);
+            daemon.registry.remove(entry);
         }
-        directory::unreadable(daemon, id, &error)
+        registry::unreadable(daemon, id, &error)
     })?;
     let (journal, spec) = (Journal::resume(file, &replayed), replayed.session.spec().clone());
     let setup = Setup::of(&spec)?;

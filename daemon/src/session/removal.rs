@@ -9,8 +9,8 @@ use grinta_workspace::Retention;
 use super::{Actor, ask};
 use crate::checkpoints;
 use crate::daemon::Daemon;
-use crate::directory::{Entry, Status};
 use crate::error::{Error, Kind, Result};
+use crate::registry::{Entry, Status};
 
 /// Gives where its `lost_events` went, if it had any.
 pub async fn remove(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> Result<Option<PathBuf>> {
@@ -57,7 +57,7 @@ fn delete(daemon: &Daemon, entry: &Entry) -> Result<Option<PathBuf>> {
     let _ = fs::remove_file(layout.draft(id));
     daemon.index.remove(id);
     daemon.leases.clear(id);
-    daemon.directory.remove(entry);
+    daemon.registry.remove(entry);
     Ok(kept)
 }
 

@@ -21,9 +21,9 @@ use super::{Actor, Context, ask, ask_durably, ask_with_lease};
 use crate::blocking;
 use crate::checkpoints::{Catalogue, Listed, Marks, Meter, Preview};
 use crate::daemon::Daemon;
-use crate::directory::{Entry, Live};
 use crate::error::{Error, Kind, Result};
 use crate::journal::replay;
+use crate::registry::{Entry, Live};
 
 /// How often a restore that the disk refuses is tried again.
 const RESTORE_RETRY: Duration = Duration::from_secs(5);

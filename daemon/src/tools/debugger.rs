@@ -7,7 +7,7 @@ use grinta_policy::{Action, Level};
 use serde_json::{Value, json};
 
 use super::instruments::{SessionHost, check_path, perform, strictest};
-use super::{Call, Complaint, Judging, MARGIN, Tool, parse};
+use super::{Call, Judging, MARGIN, Tool, ToolError, parse};
 use crate::config::Config;
 use crate::logging::name_of;
 
@@ -47,7 +47,7 @@ impl Tool for Debugger {
         (description, parameters)
     }
 
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, Complaint> {
+    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
         let request: Request = parse(arguments)?;
         request.validate().map_err(|error| error.to_string())?;
         let paths = request.breakpoints().iter().map(|breakpoint| &breakpoint.path);
@@ -66,7 +66,7 @@ impl Tool for Debugger {
         Ok(strictest(judging.assess(title.trim_end(), Action::Tool { name: self.name(), level }, timeout), parts))
     }
 
-    async fn run(&self, call: &Call) -> Result<CallResult, Complaint> {
+    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
         let (request, host) = (parse(&call.arguments)?, SessionHost::of(call));
         let work = call.context.instruments.debugger.run(&host, &request);
         perform(call, "The program may still be running; `pause` or `stop` it.", work).await
@@ -74,7 +74,7 @@ impl Tool for Debugger {
 }
 
 /// The shell command that does what `start` does, less the debugger.
-fn command_line(request: &Request) -> Result<String, Complaint> {
+fn command_line(request: &Request) -> Result<String, ToolError> {
     let program = request.program.as_ref().map(|path| std::path::Path::new(".").join(path).display().to_string());
     let words = match (&program, &request.module) {
         (Some(script), _) if script.ends_with(".py") => vec!["python", script.trim_start_matches("./")],

@@ -6,7 +6,7 @@ use grinta_engine::{Assessment, CallResult, Dialogue};
 use grinta_policy::{Action, Level};
 use serde_json::{Value, json};
 
-use super::{Call, Complaint, Judging, Tool};
+use super::{Call, Judging, Tool, ToolError};
 
 pub enum Talk {
     Plan,
@@ -42,13 +42,13 @@ impl Tool for Talk {
         }
     }
 
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, Complaint> {
+    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
         let dialogue = Dialogue::parse(self.name(), arguments).expect("the engine knows both tools")?;
         let action = Action::Tool { name: self.name(), level: Level::ReadOnly };
         Ok(judging.assess(&dialogue.title(), action, Duration::ZERO))
     }
 
-    async fn run(&self, _: &Call) -> Result<CallResult, Complaint> {
+    async fn run(&self, _: &Call) -> Result<CallResult, ToolError> {
         Err(format!("The arguments of {} could not be read. Call it again.", self.name()))
     }
 }

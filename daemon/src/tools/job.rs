@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use grinta_engine::{ActionId, Assessment, CallResult, CallStatus};
+use grinta_engine::{Assessment, CallId, CallResult, CallStatus};
 use grinta_policy::{Action, Level};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::shell::timeout;
-use super::{Call, Complaint, Judging, MARGIN, Tool, jobs, parse};
+use super::{Call, Judging, MARGIN, Tool, ToolError, jobs, parse};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(600);
 
@@ -32,7 +32,7 @@ enum Verb {
 }
 
 impl Arguments {
-    fn id(&self) -> Result<ActionId, Complaint> {
+    fn id(&self) -> Result<CallId, ToolError> {
         let id = self.id.as_ref().and_then(|id| id.as_u64().or_else(|| id.as_str()?.parse().ok()));
         id.ok_or_else(|| "`id` must be a job's number. List the jobs to find it.".to_owned())
     }
@@ -55,7 +55,7 @@ impl Tool for Job {
         (description, parameters)
     }
 
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, Complaint> {
+    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
         let arguments: Arguments = parse(arguments)?;
         let title = match arguments.action {
             Verb::List => "list".to_owned(),
@@ -66,7 +66,7 @@ impl Tool for Job {
         Ok(judging.assess(&title, Action::Tool { name: self.name(), level }, timeout))
     }
 
-    async fn run(&self, call: &Call) -> Result<CallResult, Complaint> {
+    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
         let (arguments, jobs) = (parse::<Arguments>(&call.arguments)?, call.context.jobs.all());
         if arguments.action == Verb::List {
             let lines: Vec<_> = jobs.iter().map(|(&id, job)| format!("{}: {}", status(id, job), job.command)).collect();
@@ -94,7 +94,7 @@ impl Tool for Job {
     }
 }
 
-fn status(id: ActionId, job: &jobs::Job) -> String {
+fn status(id: CallId, job: &jobs::Job) -> String {
     match (job.ended.is_cancelled(), job.tree.exit()) {
         (false, _) => format!("Job {id} is running"),
         (true, Some(exit)) => format!("Job {id} has ended ({exit})"),

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use grinta_engine::{ActionId, Input};
+use grinta_engine::{CallId, Input};
 use runner_core::{Control, Event, Lineage};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::Complaint;
+use super::ToolError;
 use super::capture::Capture;
 use crate::lock;
 use crate::session::Context;
@@ -19,7 +19,7 @@ const RUNNING_JOBS: usize = 64;
 const ENDED_JOBS: usize = 32;
 
 #[derive(Default)]
-pub struct Jobs(Mutex<BTreeMap<ActionId, Arc<Job>>>);
+pub struct Jobs(Mutex<BTreeMap<CallId, Arc<Job>>>);
 
 pub(super) struct Job {
     pub command: String,
@@ -30,11 +30,11 @@ pub(super) struct Job {
 }
 
 impl Jobs {
-    pub(super) fn all(&self) -> BTreeMap<ActionId, Arc<Job>> {
+    pub(super) fn all(&self) -> BTreeMap<CallId, Arc<Job>> {
         lock(&self.0).clone()
     }
 
-    pub(super) fn check_room(&self) -> Result<(), Complaint> {
+    pub(super) fn check_room(&self) -> Result<(), ToolError> {
         if lock(&self.0).values().filter(|job| !job.ended.is_cancelled()).count() >= RUNNING_JOBS {
             return Err(format!("{RUNNING_JOBS} jobs are running already. Kill one with the job tool first."));
         }
@@ -42,14 +42,7 @@ impl Jobs {
     }
 
     /// Reads on from where the call stopped, so that the job never blocks on its output.
-    pub(super) fn follow(
-        &self,
-        context: &Arc<Context>,
-        id: ActionId,
-        command: String,
-        tree: Lineage,
-        capture: Capture,
-    ) {
+    pub(super) fn follow(&self, context: &Arc<Context>, id: CallId, command: String, tree: Lineage, capture: Capture) {
         let (ended, unread) = (CancellationToken::new(), Mutex::new(capture));
         let job = Arc::new(Job { command, tree: tree.control(), ended, unread });
         let mut jobs = lock(&self.0);
@@ -66,7 +59,7 @@ impl Job {
     }
 }
 
-async fn follow(context: Arc<Context>, id: ActionId, job: Arc<Job>, mut tree: Lineage) {
+async fn follow(context: Arc<Context>, id: CallId, job: Arc<Job>, mut tree: Lineage) {
     let mut gone = true;
     while let Some(event) = tree.next().await {
         match event {

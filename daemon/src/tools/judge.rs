@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use grinta_engine::conversation::ToolCall;
-use grinta_engine::{ActionId, Assessment, Judge, Settings};
+use grinta_engine::{Assessment, CallId, Judge, Settings};
 use grinta_policy::{Action, Level, Policy};
 
 use crate::session::Context;
@@ -37,7 +37,7 @@ impl Judging<'_> {
 }
 
 impl Judge for Context {
-    fn assess(&self, _: ActionId, call: &ToolCall, settings: &Settings) -> Result<Assessment, String> {
+    fn assess(&self, _: CallId, call: &ToolCall, settings: &Settings) -> Result<Assessment, String> {
         let offered = self.setup.tools.iter().map(|tool| tool.name.as_str());
         let (arguments, judging) =
             (self.exact_arguments(call), Judging { context: self, policy: self.policy(settings) });

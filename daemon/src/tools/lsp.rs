@@ -10,7 +10,7 @@ use grinta_policy::{Action, Level};
 use serde_json::{Value, json};
 
 use super::instruments::{SessionHost, check_path, perform, strictest};
-use super::{Call, Complaint, Judging, Tool, parse};
+use super::{Call, Judging, Tool, ToolError, parse};
 use crate::config::Config;
 use crate::logging::name_of;
 
@@ -42,7 +42,7 @@ impl Tool for Lsp {
         (description, parameters)
     }
 
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, Complaint> {
+    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
         let request: Request = parse(arguments)?;
         check_path(judging.context, &request.path)?;
         let title = format!("{} {}", name_of(&request.action), request.path.display());
@@ -51,7 +51,7 @@ impl Tool for Lsp {
         Ok(strictest(tool, [judging.assess("", Action::Read { path: &request.path }, TIMEOUT)]))
     }
 
-    async fn run(&self, call: &Call) -> Result<CallResult, Complaint> {
+    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
         let (request, host) = (parse(&call.arguments)?, SessionHost::of(call));
         perform(call, "", call.context.instruments.language_servers.run(&host, &request)).await
     }
@@ -62,8 +62,8 @@ impl Tool for Lsp {
 pub(super) async fn diagnosed(
     call: &Call,
     path: &Path,
-    edit: impl Future<Output = Result<CallResult, Complaint>>,
-) -> Result<CallResult, Complaint> {
+    edit: impl Future<Output = Result<CallResult, ToolError>>,
+) -> Result<CallResult, ToolError> {
     let path = call.context.workspace.join(path);
     let baseline = call.cancel.run_until_cancelled(call.context.instruments.language_servers.baseline(&path)).await;
     let mut result = edit.await?;

@@ -12,7 +12,7 @@ use grinta_policy::Action;
 use serde_json::{Map, Value};
 
 use super::instruments::{SessionHost, perform};
-use super::{Call, Complaint, Judging, MARGIN, parse};
+use super::{Call, Judging, MARGIN, ToolError, parse};
 use crate::config::Config;
 use crate::session::Context;
 
@@ -42,13 +42,13 @@ pub async fn all_tools(context: &Arc<Context>) -> Cow<'_, [ToolSpec]> {
 }
 
 /// `None` if no server has a tool of that name.
-pub(super) fn assess(name: &str, arguments: &str, judging: &Judging) -> Option<Result<Assessment, Complaint>> {
+pub(super) fn assess(name: &str, arguments: &str, judging: &Judging) -> Option<Result<Assessment, ToolError>> {
     let (level, timeout) = judging.context.instruments.mcp.terms(name)?;
     let title = parse::<Map<String, Value>>(arguments).map(|arguments| Value::from(arguments).to_string());
     Some(title.map(|title| judging.assess(&title, Action::Tool { name, level }, timeout + MARGIN)))
 }
 
-pub(super) async fn run(name: &str, call: &Call) -> Result<CallResult, Complaint> {
+pub(super) async fn run(name: &str, call: &Call) -> Result<CallResult, ToolError> {
     let (arguments, host) = (parse(&call.arguments)?, SessionHost::of(call));
     perform(call, "The server was asked to cancel it.", call.context.instruments.mcp.call(&host, name, arguments)).await
 }

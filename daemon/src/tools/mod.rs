@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use files::changed_file;
 use grinta_engine::conversation::ToolSpec;
-use grinta_engine::{ActionId, Assessment, CallResult, CallStatus};
+use grinta_engine::{Assessment, CallId, CallResult, CallStatus};
 use grinta_instruments::Surroundings;
 pub use instruments::{Instruments, ServerTroubles, survey};
 pub use jobs::Jobs;
@@ -54,7 +54,7 @@ const TOOLS: &[&dyn Tool] = &[
 const MARGIN: std::time::Duration = std::time::Duration::from_secs(30);
 
 /// What to tell the model about a call that cannot work.
-type Complaint = String;
+type ToolError = String;
 
 #[async_trait::async_trait]
 trait Tool: Sync {
@@ -69,15 +69,15 @@ trait Tool: Sync {
     fn describe(&self) -> (&'static str, serde_json::Value);
 
     /// Runs in the actor, so it must not wait for anything.
-    fn assess(&self, arguments: &str, judging: &Judging) -> std::result::Result<Assessment, Complaint>;
+    fn assess(&self, arguments: &str, judging: &Judging) -> std::result::Result<Assessment, ToolError>;
 
     /// Once `call.cancel` fires, it stops its processes and returns `Interrupted` with its output so
     /// far. The output must be masked and bounded.
-    async fn run(&self, call: &Call) -> std::result::Result<CallResult, Complaint>;
+    async fn run(&self, call: &Call) -> std::result::Result<CallResult, ToolError>;
 }
 
 pub struct Call {
-    pub action: ActionId,
+    pub action: CallId,
     pub arguments: String,
     /// The title that it was judged, and perhaps approved, under.
     pub title: String,
@@ -114,7 +114,7 @@ pub async fn run(name: &str, call: Call) -> CallResult {
     result.unwrap_or_else(|complaint| CallResult::new(CallStatus::Failed, call.context.mask(&complaint)))
 }
 
-fn parse<T: DeserializeOwned>(arguments: &str) -> std::result::Result<T, Complaint> {
+fn parse<T: DeserializeOwned>(arguments: &str) -> std::result::Result<T, ToolError> {
     let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
     serde_json::from_str(arguments).map_err(|error| {
         format!("The arguments are not valid: {error}. Nothing was done. Call again with one JSON object that fits the tool's schema.")

@@ -5,9 +5,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use grinta_engine::ActionId;
+use grinta_engine::CallId;
 
-use super::Complaint;
+use super::ToolError;
 use crate::session::Context;
 
 const HANDLE_PREFIX: &str = "output:";
@@ -18,7 +18,7 @@ const FILES: usize = 32;
 
 pub struct Spill {
     directory: PathBuf,
-    action: ActionId,
+    action: CallId,
     state: State,
 }
 
@@ -37,7 +37,7 @@ fn directory(context: &Context) -> PathBuf {
     context.daemon.layout.session(context.id()).join("outputs")
 }
 
-fn action_of(handle: &str) -> Option<ActionId> {
+fn action_of(handle: &str) -> Option<CallId> {
     handle.strip_prefix(HANDLE_PREFIX)?.parse().ok()
 }
 
@@ -46,14 +46,14 @@ pub(super) fn is_handle(path: &str) -> bool {
 }
 
 /// The directory in which a handle names a file.
-pub(super) fn directory_of(context: &Context, handle: &str) -> Result<PathBuf, Complaint> {
+pub(super) fn directory_of(context: &Context, handle: &str) -> Result<PathBuf, ToolError> {
     Some(directory(context)).filter(|directory| directory.join(handle).exists()).ok_or_else(|| {
         format!("Error: {handle} was never or is no longer stored. Only the last {FILES} long outputs are kept.")
     })
 }
 
 impl Spill {
-    pub fn new(context: &Context, action: ActionId) -> Self {
+    pub fn new(context: &Context, action: CallId) -> Self {
         Self { directory: directory(context), action, state: State::Unneeded }
     }
 
@@ -85,7 +85,7 @@ impl Spill {
     }
 }
 
-fn create(directory: &Path, action: ActionId) -> io::Result<File> {
+fn create(directory: &Path, action: CallId) -> io::Result<File> {
     fs::create_dir_all(directory)?;
     let names = fs::read_dir(directory)?.flatten().map(|entry| entry.file_name());
     let mut stored: Vec<_> = names.filter_map(|name| action_of(name.to_str()?)).collect();

@@ -8,7 +8,7 @@ use grinta_policy::{Action, Level};
 use serde_json::{Value, json};
 
 use super::instruments::{SessionHost, check_path, perform};
-use super::{Call, Complaint, Judging, MARGIN, Tool, parse};
+use super::{Call, Judging, MARGIN, Tool, ToolError, parse};
 
 pub struct Terminal;
 
@@ -41,7 +41,7 @@ impl Tool for Terminal {
         (description, parameters)
     }
 
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, Complaint> {
+    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
         let request: Request = parse(arguments)?;
         let timeout = request.wait_limit() + MARGIN;
         let as_tool = |verb: &str, level| {
@@ -62,14 +62,14 @@ impl Tool for Terminal {
         })
     }
 
-    async fn run(&self, call: &Call) -> Result<CallResult, Complaint> {
+    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
         let (request, host, id) = (parse(&call.arguments)?, SessionHost::of(call), format!("t{}", call.action));
         let work = call.context.instruments.terminals.run(&host, &request, &id);
         perform(call, "Only the wait was cut short. Read the terminal to see what happened.", work).await
     }
 }
 
-fn assess_input(request: &Request, judging: &Judging, timeout: Duration) -> Result<Assessment, Complaint> {
+fn assess_input(request: &Request, judging: &Judging, timeout: Duration) -> Result<Assessment, ToolError> {
     let typing = judging.context.instruments.terminals.preview(request).map_err(|error| error.to_string())?;
     let keys = request.keys.iter().flatten().map(|key| format!(" <{key}>"));
     let title: String = [format!("send {}", typing.text).trim_end().to_owned()].into_iter().chain(keys).collect();

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use grinta_engine::agent::{Order, Report, Resume};
 use grinta_engine::event::Runner;
-use grinta_engine::{ActionId, CallStatus};
+use grinta_engine::{CallId, CallStatus};
 use grinta_policy::Masker;
 use runner_core::{Event, Exit, Io, Lineage, Spawn, SpawnError, Supervisor};
 use serde_json::Value;
@@ -66,7 +66,7 @@ pub enum Heard {
     Report(Report),
     /// Assess the intent, and make a [`Report::Called`] of it.
     Called {
-        action: ActionId,
+        action: CallId,
         intent: Intent,
         asks: bool,
     },
@@ -74,7 +74,7 @@ pub enum Heard {
     Text(String),
     Reasoning(String),
     Output {
-        action: ActionId,
+        action: CallId,
         text: String,
     },
     Progress(String),

@@ -4,7 +4,7 @@
 //! when the agent first mentions it, but when it asks, writes output, ends or goes on for a moment.
 
 use grinta_engine::agent::Report;
-use grinta_engine::{ActionId, CallResult, CallStatus};
+use grinta_engine::{CallId, CallResult, CallStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -26,7 +26,7 @@ const OPEN_CALLS: usize = 1_024;
 pub(super) struct Call {
     intent: Intent,
     /// Set once the engine knows of it.
-    action: Option<ActionId>,
+    action: Option<CallId>,
     stage: Stage,
     pub output: Flow,
     /// How much of the output has been dropped from its start.
@@ -132,7 +132,7 @@ impl Transcript {
         self.ask(key.as_deref(), intent, Ticket { id, yes: Grant::Serve(service), no });
     }
 
-    pub fn permit(&mut self, action: ActionId, allow: bool) {
+    pub fn permit(&mut self, action: CallId, allow: bool) {
         let asking = |call: &Call| call.action == Some(action) && matches!(call.stage, Stage::Asking(_));
         let Some((key, call)) = self.calls.iter_mut().find(|(_, call)| asking(call)) else { return };
         let verdict = if allow { Stage::Granted } else { Stage::Refused };
@@ -176,13 +176,13 @@ impl Transcript {
         }
     }
 
-    fn new_action(&mut self) -> ActionId {
+    fn new_action(&mut self) -> CallId {
         self.next_action += 1;
         self.next_action - 1
     }
 
     /// Makes sure that the engine knows of a call, unless it has closed it.
-    fn announce(&mut self, key: &str) -> Option<ActionId> {
+    fn announce(&mut self, key: &str) -> Option<CallId> {
         let call = self.calls.get(key).filter(|call| !matches!(call.stage, Stage::Refused))?;
         if call.action.is_some() {
             return call.action;
@@ -272,7 +272,7 @@ impl Transcript {
     }
 
     /// Passes on all that is left, for an agent that is gone. Returns the output of its open calls.
-    pub fn cut(&mut self) -> Vec<(ActionId, String)> {
+    pub fn cut(&mut self) -> Vec<(CallId, String)> {
         self.announce_running();
         self.flush();
         let calls = std::mem::take(&mut self.calls).into_values();

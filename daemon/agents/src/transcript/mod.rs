@@ -7,7 +7,7 @@ mod calls;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use grinta_engine::ActionId;
+use grinta_engine::CallId;
 use grinta_engine::agent::Report;
 use grinta_engine::conversation::{Reply, Usage};
 use grinta_engine::event::{PlanStep, Problem};
@@ -49,7 +49,7 @@ pub(crate) struct Transcript {
     awaited: BTreeMap<u64, String>,
     text: Flow,
     reasoning: Flow,
-    next_action: ActionId,
+    next_action: CallId,
     calls: BTreeMap<String, calls::Call>,
 }
 
@@ -91,7 +91,7 @@ impl Flow {
 }
 
 impl Transcript {
-    pub fn new(masker: Masker, first_action: ActionId) -> Self {
+    pub fn new(masker: Masker, first_action: CallId) -> Self {
         Self { masker, next_action: first_action, ..Self::default() }
     }
 

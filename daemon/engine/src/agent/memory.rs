@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Parked;
 use crate::conversation::{Message, OWN_WORDS};
-use crate::{ActionId, CallStatus, Event, Session};
+use crate::{CallId, CallStatus, Event, Session};
 
 /// A longer command is cut where the agent is reminded of it.
 const TITLE_CHARS: usize = 300;
@@ -33,7 +33,7 @@ pub(crate) struct Memory {
     pub cut: Vec<String>,
     pub cut_sent: usize,
     /// Open calls that have started, even if they now wait for a further permission.
-    pub started: BTreeSet<ActionId>,
+    pub started: BTreeSet<CallId>,
     pub parked: Option<Parked>,
 }
 
@@ -75,7 +75,7 @@ impl Session {
         }
     }
 
-    fn remember_call(&mut self, action: ActionId, status: CallStatus) {
+    fn remember_call(&mut self, action: CallId, status: CallStatus) {
         let outcome = match status {
             CallStatus::Ok => "succeeded",
             CallStatus::Failed => "failed",
@@ -94,7 +94,7 @@ impl Session {
         self.window.push_outcome(action, line.into(), status != CallStatus::Ok);
     }
 
-    pub(crate) fn name_call(&self, action: ActionId) -> String {
+    pub(crate) fn name_call(&self, action: CallId) -> String {
         let open = self.actions.get(&action);
         let title = open.and_then(|open| open.assessment.as_ref()).map_or("", |assessment| &assessment.title);
         format!("The {} call `{}`", open.map_or("tool", |open| &open.call.name), clip(title, TITLE_CHARS))

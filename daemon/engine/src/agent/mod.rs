@@ -8,7 +8,7 @@ use serde_json::Value;
 pub(crate) use self::memory::Memory;
 use crate::conversation::Reply;
 use crate::event::{PlanStep, Problem, Runner};
-use crate::{ActionId, Assessment, CallResult};
+use crate::{Assessment, CallId, CallResult};
 
 /// What an agent's driver says. Its text is masked already.
 #[derive(Clone, Debug)]
@@ -24,13 +24,13 @@ pub enum Report {
     /// If it `asks`, the agent waits for [`Order::Permit`]; it may ask about one call more than once.
     /// Otherwise the call is running already.
     Called {
-        action: ActionId,
+        action: CallId,
         tool: String,
         assessment: Assessment,
         asks: bool,
     },
     Finished {
-        action: ActionId,
+        action: CallId,
         result: CallResult,
     },
     /// The prompt is over, and each of its calls has finished.
@@ -45,7 +45,7 @@ pub enum Report {
     Gone {
         runner: Runner,
         detail: String,
-        output: Vec<(ActionId, String)>,
+        output: Vec<(CallId, String)>,
     },
 }
 
@@ -69,7 +69,7 @@ pub enum AgentEffect {
 pub enum Order {
     Prompt(String),
     Permit {
-        action: ActionId,
+        action: CallId,
         allow: bool,
     },
     /// Cancel the open prompt, if any, and end the run.
@@ -101,6 +101,6 @@ pub struct Resume {
     pub conversation: Option<String>,
     pub mode: Option<String>,
     /// The driver numbers the calls, from here on.
-    pub first_action: ActionId,
+    pub first_action: CallId,
     pub spent_micros: u64,
 }

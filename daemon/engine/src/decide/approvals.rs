@@ -5,7 +5,7 @@ use grinta_policy::Decision;
 use super::Decider;
 use crate::action::Cover;
 use crate::event::Approval;
-use crate::{ActionId, Answer, Assessment, Event, Rejection};
+use crate::{Answer, Assessment, CallId, Event, Rejection};
 
 impl Decider<'_> {
     pub(super) fn needs_approval(&self, assessment: &Assessment, cover: Cover) -> bool {
@@ -13,7 +13,7 @@ impl Decider<'_> {
         assessment.decision == Decision::Ask && !granted || assessment.destructive && cover == Cover::Failed
     }
 
-    pub(super) fn ask(&mut self, action: ActionId, mut assessment: Assessment, cover: Cover) {
+    pub(super) fn ask(&mut self, action: CallId, mut assessment: Assessment, cover: Cover) {
         if cover == Cover::Failed {
             assessment.reasons.push("the checkpoint before it failed, so it cannot be undone".to_owned());
             assessment.grant = None;
@@ -22,7 +22,7 @@ impl Decider<'_> {
         self.emit(Event::ApprovalRequested(Approval { action, tool, assessment }));
     }
 
-    pub(super) fn answer(&mut self, asked: Option<ActionId>, answer: Answer, message: String) -> Result<(), Rejection> {
+    pub(super) fn answer(&mut self, asked: Option<CallId>, answer: Answer, message: String) -> Result<(), Rejection> {
         let open = self.session.approval().ok_or(Rejection::NoApproval)?;
         if let Some(asked) = asked.filter(|asked| *asked != open.action) {
             return Err(Rejection::OtherApproval { asked, open: open.action });

@@ -7,7 +7,7 @@ use grinta_policy::Decision;
 use super::{Decider, RunningCall};
 use crate::action::{Cover, Stage};
 use crate::event::Occasion;
-use crate::{ActionId, Assessment, CallResult, CallStatus, Dialogue, Effect, Event};
+use crate::{Assessment, CallId, CallResult, CallStatus, Dialogue, Effect, Event};
 
 /// Further read-only calls wait for one of these to end.
 const PARALLEL_CALLS: usize = 16;
@@ -24,7 +24,7 @@ impl Decider<'_> {
     }
 
     /// Takes one call as far as it can go, and says whether the next may follow.
-    fn run_call(&mut self, action: ActionId) -> bool {
+    fn run_call(&mut self, action: CallId) -> bool {
         if let Some(may_follow) = self.guard_call(action) {
             return may_follow;
         }
@@ -69,7 +69,7 @@ impl Decider<'_> {
 
     /// Judges a call only when its turn has come, since the calls before it can change the verdict.
     /// A malformed one is closed.
-    pub(super) fn assess(&mut self, action: ActionId) -> Option<Assessment> {
+    pub(super) fn assess(&mut self, action: CallId) -> Option<Assessment> {
         let open = &self.session.actions[&action];
         if let Some(assessment) = &open.assessment {
             return Some(assessment.clone());
@@ -91,7 +91,7 @@ impl Decider<'_> {
         }
     }
 
-    fn start(&mut self, action: ActionId, assessment: &Assessment) {
+    fn start(&mut self, action: CallId, assessment: &Assessment) {
         self.emit(Event::CallStarted { action });
         self.session.in_flight.drain.after_batch |= !self.session.in_flight.calls.is_empty();
         let deadline = self.now.steady.saturating_add(assessment.timeout_ms);
@@ -100,7 +100,7 @@ impl Decider<'_> {
         self.effect(Effect::RunCall { action, call, read_only: assessment.is_read_only() });
     }
 
-    pub(super) fn call_returned(&mut self, action: ActionId, result: CallResult) {
+    pub(super) fn call_returned(&mut self, action: CallId, result: CallResult) {
         let Some(running) = self.session.in_flight.calls.remove(&action) else {
             self.session.in_flight.drain.abandoned.remove(&action);
             return self.emit(Event::LateResult { action, result });
@@ -113,7 +113,7 @@ impl Decider<'_> {
     }
 
     /// Gives a call its one result.
-    pub(super) fn close(&mut self, action: ActionId, result: CallResult) {
+    pub(super) fn close(&mut self, action: CallId, result: CallResult) {
         let open = &self.session.actions[&action];
         let duration_ms = match open.stage {
             Stage::Started { at } => self.now.wall.abs_diff(at),
@@ -129,7 +129,7 @@ impl Decider<'_> {
         self.emit(Event::CallFinished { action, result, duration_ms });
     }
 
-    pub(super) fn job_ended(&mut self, job: ActionId, exit_code: Option<i32>) {
+    pub(super) fn job_ended(&mut self, job: CallId, exit_code: Option<i32>) {
         // While the session is reaped, the proof ends its jobs, and the model is told of them together.
         if self.session.jobs.contains_key(&job) && !self.session.in_flight.proof.is_running() {
             self.emit(Event::JobEnded { job, exit_code });

@@ -1,7 +1,7 @@
 //! Closing actions before their own end, with a result that tells the model the truth.
 
 use super::Decider;
-use crate::{ActionId, CallResult, CallStatus, ClearReason, Driver, Effect, Rejection, Remark};
+use crate::{CallId, CallResult, CallStatus, ClearReason, Driver, Effect, Rejection, Remark};
 
 /// A cancelled call has this long to return its output. After that it is closed without, and what it
 /// returns is a late result.
@@ -29,7 +29,7 @@ impl Decider<'_> {
     }
 
     /// Cancels one running call, by default the latest, and leaves the others and the turn to go on.
-    pub(super) fn clear_one(&mut self, action: Option<ActionId>) -> Result<(), Rejection> {
+    pub(super) fn clear_one(&mut self, action: Option<CallId>) -> Result<(), Rejection> {
         let mut running = self.session.in_flight.calls.iter().rev().filter(|(_, call)| call.cancelled.is_none());
         let (&found, _) =
             running.find(|(id, _)| action.is_none_or(|action| action == **id)).ok_or(Rejection::NotRunning)?;
@@ -55,7 +55,7 @@ impl Decider<'_> {
         }
     }
 
-    fn cancel(&mut self, action: ActionId, reason: ClearReason) {
+    fn cancel(&mut self, action: CallId, reason: ClearReason) {
         let running = self.session.in_flight.calls.get_mut(&action).filter(|running| running.cancelled.is_none());
         if let Some(running) = running {
             (running.cancelled, running.deadline) = (Some(reason), self.now.steady + CANCEL_GRACE_MS);
@@ -82,7 +82,7 @@ impl Decider<'_> {
     }
 
     /// Closes a call that started and did not end by itself.
-    pub(super) fn close_cut(&mut self, action: ActionId, reason: ClearReason, output: &str) {
+    pub(super) fn close_cut(&mut self, action: CallId, reason: ClearReason, output: &str) {
         let timeout_ms =
             self.session.actions[&action].assessment.as_ref().map_or(0, |assessment| assessment.timeout_ms);
         let (status, mut text) = if reason == ClearReason::Timeout {
@@ -103,7 +103,7 @@ impl Decider<'_> {
         self.remark_cleared(action, reason);
     }
 
-    fn remark_cleared(&mut self, action: ActionId, reason: ClearReason) {
+    fn remark_cleared(&mut self, action: CallId, reason: ClearReason) {
         self.decision.remarks.push(Remark::ActionCleared { action, reason, outstanding: self.session.actions.len() });
     }
 }

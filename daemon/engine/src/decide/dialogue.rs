@@ -2,10 +2,10 @@
 
 use super::Decider;
 use crate::dialogue::Dialogue;
-use crate::{ActionId, CallResult, CallStatus, Event};
+use crate::{CallId, CallResult, CallStatus, Event};
 
 impl Decider<'_> {
-    pub(super) fn converse(&mut self, action: ActionId, dialogue: Dialogue) {
+    pub(super) fn converse(&mut self, action: CallId, dialogue: Dialogue) {
         let text = match dialogue {
             Dialogue::Plan(steps) => {
                 self.emit(Event::PlanUpdated { steps });

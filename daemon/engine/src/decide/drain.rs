@@ -4,18 +4,18 @@
 use std::collections::BTreeSet;
 
 use super::Decider;
-use crate::{ActionId, Remark};
+use crate::{CallId, Remark};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Drain {
     /// Calls of the last reply ran side by side.
     pub after_batch: bool,
     /// Calls that were closed without their result, and may still be running.
-    pub abandoned: BTreeSet<ActionId>,
+    pub abandoned: BTreeSet<CallId>,
     /// On the steady clock.
     pub deadline: Option<u64>,
     /// Work of earlier actions has outlived a barrier. A server would otherwise cost every later one its full time.
-    given_up_before: ActionId,
+    given_up_before: CallId,
 }
 
 impl Decider<'_> {

@@ -5,11 +5,11 @@ use crate::action::{Cover, Stage};
 use crate::conversation::StopReason;
 use crate::event::{Occasion, Problem};
 use crate::guards::{self, BREAKER, Call, GATE, NULL_ACTION};
-use crate::{ActionId, CallResult, CallStatus, Event, Reason};
+use crate::{CallId, CallResult, CallStatus, Event, Reason};
 
 impl Decider<'_> {
     /// `None` where no guard objects to a call. Otherwise, whether the next call may follow.
-    pub(super) fn guard_call(&mut self, action: ActionId) -> Option<bool> {
+    pub(super) fn guard_call(&mut self, action: CallId) -> Option<bool> {
         let session = &*self.session;
         let open = Some(&session.actions[&action]).filter(|open| open.stage == Stage::Proposed)?;
         let (call, config) = (Call::new(&open.call), &session.spec.guards);

@@ -5,7 +5,7 @@
 
 use super::{Decider, RunningCall};
 
-use crate::{ActionId, Driver, Event, Now, Session};
+use crate::{CallId, Driver, Event, Now, Session};
 
 /// A call with no keeper, such as an edit, gets this long to end before it is cancelled.
 const FINISH_WITHIN_MS: u64 = 2_000;
@@ -56,12 +56,12 @@ impl Decider<'_> {
     }
 
     /// The call stays open, for the next daemon.
-    pub(super) fn call_detached(&mut self, action: ActionId) {
+    pub(super) fn call_detached(&mut self, action: CallId) {
         self.session.in_flight.calls.remove(&action);
     }
 
     /// Every started call is running again under this daemon, and so are these jobs.
-    pub(super) fn adopted(&mut self, jobs: &[ActionId]) {
+    pub(super) fn adopted(&mut self, jobs: &[CallId]) {
         self.settle();
         if self.session.spec.driver == Driver::Agent {
             return self.adopt_agent();

@@ -22,8 +22,7 @@ use crate::compaction::Cut;
 use crate::event::Occasion;
 use crate::turn::Pause;
 use crate::{
-    ActionId, ClearReason, Decision, Driver, Effect, Event, Input, Judge, Now, Reason, Rejection, Remark, Session,
-    State,
+    CallId, ClearReason, Decision, Driver, Effect, Event, Input, Judge, Now, Reason, Rejection, Remark, Session, State,
 };
 
 /// Work that this daemon has started. A crash loses it, and replay starts with none.
@@ -35,7 +34,7 @@ pub(crate) struct InFlight {
     /// Set where that request is for a summary.
     cut: Option<Cut>,
     drain: drain::Drain,
-    calls: BTreeMap<ActionId, RunningCall>,
+    calls: BTreeMap<CallId, RunningCall>,
     agent: agent::Run,
     command: command::Stage,
     checkpoint: Option<Occasion>,

@@ -5,7 +5,7 @@ use super::Decider;
 use crate::action::Action;
 use crate::event::{Problem, Runner, TurnOutcome};
 use crate::turn::Pause;
-use crate::{ActionId, CallStatus, ClearReason, Driver, Event, Held, Now, Reason, Rejection, Session, Timestamp};
+use crate::{CallId, CallStatus, ClearReason, Driver, Event, Held, Now, Reason, Rejection, Session, Timestamp};
 
 /// The first retry is immediate. Each later one waits this much longer than the one before.
 const ATTEMPT_DELAY_MS: i64 = 1_000;
@@ -45,7 +45,7 @@ impl Session {
 }
 
 impl Decider<'_> {
-    pub(super) fn restarted(&mut self, held: Vec<(ActionId, Held)>, has_processes: bool) {
+    pub(super) fn restarted(&mut self, held: Vec<(CallId, Held)>, has_processes: bool) {
         let session = &*self.session;
         let expired = session.is_stale(self.now) && session.turn_goes_on() && !session.waits_for_person();
         let working = session.is_working();
@@ -65,7 +65,7 @@ impl Decider<'_> {
         if self.session.spec.driver == Driver::Agent {
             return self.stop_agent(ClearReason::RunnerLost);
         }
-        let finished = |(action, _): &(ActionId, String)| {
+        let finished = |(action, _): &(CallId, String)| {
             let ran = |held: &Held| matches!(held, Held::Finished(result) if result.status != CallStatus::NotStarted);
             held.iter().any(|(of, held)| of == action && ran(held))
         };

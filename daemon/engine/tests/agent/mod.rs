@@ -7,7 +7,7 @@ use grinta_engine::agent::{AgentEffect, Order, Report};
 use grinta_engine::conversation::{Reply, ToolCall};
 use grinta_engine::event::{Occasion, Problem, Runner, Snapshot};
 use grinta_engine::{
-    ActionId, Answer, Assessment, CallResult, CallStatus, Driver, Effect, Event, Input, Judge, Now, Remark, Session,
+    Answer, Assessment, CallId, CallResult, CallStatus, Driver, Effect, Event, Input, Judge, Now, Remark, Session,
     Settings, Spec, State,
 };
 use grinta_policy::{Decision, Level};
@@ -15,7 +15,7 @@ use grinta_policy::{Decision, Level};
 struct Unused;
 
 impl Judge for Unused {
-    fn assess(&self, _: ActionId, _: &ToolCall, _: &Settings) -> Result<Assessment, String> {
+    fn assess(&self, _: CallId, _: &ToolCall, _: &Settings) -> Result<Assessment, String> {
         unreachable!("an agent's calls come with their assessment")
     }
 }
@@ -23,10 +23,10 @@ impl Judge for Unused {
 #[derive(Clone)]
 struct Process {
     run: u64,
-    next_action: ActionId,
+    next_action: CallId,
     prompted: bool,
-    asking: BTreeSet<ActionId>,
-    running: BTreeSet<ActionId>,
+    asking: BTreeSet<CallId>,
+    running: BTreeSet<CallId>,
 }
 
 struct Simulation {
@@ -148,7 +148,7 @@ impl Simulation {
     }
 
     /// Whether the journal has its verdict, its checkpoint and its start.
-    fn may_run(&self, action: ActionId) -> bool {
+    fn may_run(&self, action: CallId) -> bool {
         let has = |wanted: &dyn Fn(&Event) -> bool| self.journal.iter().any(wanted);
         let approved = Event::ApprovalAnswered { action, answer: Answer::Once, message: String::new() };
         (decision(action) == Decision::Run || decision(action) == Decision::Ask && self.journal.contains(&approved))
@@ -211,7 +211,7 @@ impl Simulation {
     }
 }
 
-fn called(action: ActionId, asks: bool) -> Report {
+fn called(action: CallId, asks: bool) -> Report {
     let assessment = Assessment {
         title: String::new(),
         level: Level::Ordinary,
@@ -225,7 +225,7 @@ fn called(action: ActionId, asks: bool) -> Report {
     Report::Called { action, tool: "shell".into(), assessment, asks }
 }
 
-fn decision(action: ActionId) -> Decision {
+fn decision(action: CallId) -> Decision {
     [Decision::Run, Decision::Ask, Decision::Refuse][action as usize % 3]
 }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use grinta_engine::conversation::{Message, ModelFailure, Reply, ToolCall};
 use grinta_engine::event::Snapshot;
 use grinta_engine::{
-    ActionId, Assessment, CallResult, CallStatus, Effect, Event, Input, Judge, Now, Remark, Session, Settings, Spec,
+    Assessment, CallId, CallResult, CallStatus, Effect, Event, Input, Judge, Now, Remark, Session, Settings, Spec,
     State,
 };
 use grinta_policy::{Decision, Level};
@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 struct Lenient;
 
 impl Judge for Lenient {
-    fn assess(&self, _: ActionId, call: &ToolCall, _: &Settings) -> Result<Assessment, String> {
+    fn assess(&self, _: CallId, call: &ToolCall, _: &Settings) -> Result<Assessment, String> {
         let arguments: Value = serde_json::from_str(&call.arguments).map_err(|error| error.to_string())?;
         let command = arguments["command"].as_str().unwrap_or_default();
         let reads = !["shell", "edit_file"].contains(&call.name.as_str())
@@ -49,7 +49,7 @@ struct Rig {
     remarks: Vec<Remark>,
     /// The request that waits for an answer, and its transcript if it is for a summary.
     request: Option<(u64, Option<String>)>,
-    running: VecDeque<ActionId>,
+    running: VecDeque<CallId>,
     /// What the next checkpoint finds.
     changed: bool,
 }

@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, HashSet};
 use fastrand::Rng;
 use grinta_engine::conversation::{FailureClass, Message, ModelFailure, Reply, ToolCall};
 use grinta_engine::event::{Refusal, Snapshot};
-use grinta_engine::{ActionId, Assessment, CallResult, CallStatus, Effect, Held, Input, Judge, Session, Settings};
+use grinta_engine::{Assessment, CallId, CallResult, CallStatus, Effect, Held, Input, Judge, Session, Settings};
 use grinta_policy::{Decision, Level};
 
 /// A call's tool name is its verdict, and its arguments are a number that no other call has.
 pub struct ByName;
 
 impl Judge for ByName {
-    fn assess(&self, _: ActionId, call: &ToolCall, _: &Settings) -> Result<Assessment, String> {
+    fn assess(&self, _: CallId, call: &ToolCall, _: &Settings) -> Result<Assessment, String> {
         let (level, decision) = match call.name.as_str() {
             "read" => (Level::ReadOnly, Decision::Run),
             "write" | "job" => (Level::Ordinary, Decision::Run),
@@ -39,7 +39,7 @@ pub struct World {
     /// Answers that are on their way to the present daemon.
     pub pending: Vec<Input>,
     /// By action, whether it is left from a dead daemon.
-    pub processes: BTreeMap<ActionId, bool>,
+    pub processes: BTreeMap<CallId, bool>,
     pub approved: HashSet<String>,
     pub writes: usize,
     written: HashSet<String>,
@@ -110,7 +110,7 @@ impl World {
         self.pending.clear();
         self.processes.retain(|_, _| !power_cut);
         self.processes.values_mut().for_each(|orphaned| *orphaned = true);
-        let mut held = |action: &ActionId| match random.u8(..3) {
+        let mut held = |action: &CallId| match random.u8(..3) {
             0 => (*action, Held::Finished(CallResult::new(CallStatus::Ok, action.to_string()))),
             1 => (*action, Held::Finished(CallResult::new(CallStatus::NotStarted, action.to_string()))),
             _ => (*action, Held::Partial("so far".to_owned())),

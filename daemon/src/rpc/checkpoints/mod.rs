@@ -37,7 +37,7 @@ impl Checkpoints for Api {
 
 impl Api {
     async fn context_of(&self, session: &str) -> Result<Arc<Context>> {
-        let entry = self.0.directory.resolve(session).await?;
+        let entry = self.0.registry.resolve(session).await?;
         session::ask(&self.0, &entry, |actor| Ok(actor.context.clone())).await
     }
 }

@@ -6,8 +6,8 @@ use grinta_engine::conversation::Usage;
 use grinta_proto::v1;
 
 use crate::daemon::Daemon;
-use crate::directory::Status;
 use crate::error::Result;
+use crate::registry::Status;
 use crate::rpc::wire;
 
 /// Older sessions are left out of the list, and still count in the totals.
@@ -16,9 +16,9 @@ const LISTED_SESSIONS: usize = 5_000;
 pub async fn cost(daemon: &Daemon, request: v1::CostRequest) -> Result<v1::CostResponse> {
     let (mut views, mut unknown_sessions) = (Vec::new(), 0);
     match &request.session {
-        Some(session) => views.push(daemon.directory.resolve(session).await?.view().await?),
+        Some(session) => views.push(daemon.registry.resolve(session).await?.view().await?),
         None => {
-            for entry in daemon.directory.all().await {
+            for entry in daemon.registry.all().await {
                 match entry.status() {
                     Status::Open(view) if view.summary.usage.total() > 0 || view.summary.cost_micros.is_none() => {
                         views.push(view);

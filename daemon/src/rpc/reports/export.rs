@@ -28,7 +28,7 @@ pub async fn export(daemon: &Daemon, request: v1::ExportRequest) -> Result<Repli
         ExportFormat::Jsonl => Box::new(json_line),
         ExportFormat::Replay => Box::new(replay_line),
     };
-    let entry = daemon.directory.resolve(&request.session).await?;
+    let entry = daemon.registry.resolve(&request.session).await?;
     let view = entry.view().await?;
     let history = History::new(daemon.layout.journal(entry.id()), 1..view.seq + 1, view.len);
     let batches = stream::try_unfold(history, |mut history| async move {

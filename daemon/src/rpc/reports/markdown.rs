@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use grinta_engine::event::{StepStatus, TurnOutcome};
-use grinta_engine::{ActionId, CallStatus, Event};
+use grinta_engine::{CallId, CallStatus, Event};
 
 use crate::journal::Record;
 use crate::logging::name_of;
@@ -11,7 +11,7 @@ use crate::logging::name_of;
 #[derive(Default)]
 pub struct Markdown {
     /// The tool and title of each open call, which are written together with its result.
-    calls: HashMap<ActionId, (String, String)>,
+    calls: HashMap<CallId, (String, String)>,
 }
 
 impl Markdown {

@@ -7,8 +7,8 @@ use grinta_policy::{Autonomy, Mode};
 use grinta_proto::{MESSAGE_BYTES, v1};
 
 use crate::daemon::Daemon;
-use crate::directory::Entry;
 use crate::error::{Error, Result};
+use crate::registry::Entry;
 use crate::rpc::wire::Wire;
 use crate::session::{self, Actor};
 use crate::setup::Environment;
@@ -51,7 +51,7 @@ pub async fn send(daemon: &Arc<Daemon>, request: v1::SendRequest) -> Result<v1::
         return Err(Error::invalid("the message is empty", "say what the agent should do"));
     }
     let (key, preempt) = (check_key(request.idempotency_key)?, request.interrupt);
-    let entry = daemon.directory.resolve(&request.session).await?;
+    let entry = daemon.registry.resolve(&request.session).await?;
     refresh_from(daemon, &entry, request.environment).await?;
     let text: Arc<str> = request.text.into();
     let queue = move |actor: &mut Actor| {
@@ -70,7 +70,7 @@ pub async fn answer(daemon: &Arc<Daemon>, request: v1::AnswerRequest) -> Result<
     check_text(&request.message)?;
     let answer = Answer::from_wire(request.answer)?;
     let answer = answer.ok_or_else(|| Error::invalid("the answer is not set", "give ONCE, SESSION or DENY"))?;
-    let entry = daemon.directory.resolve(&request.session).await?;
+    let entry = daemon.registry.resolve(&request.session).await?;
     let action = Some(request.action).filter(|action| *action != 0);
     let answer = move |actor: &mut Actor| {
         actor.require_disk()?;
@@ -100,7 +100,7 @@ async fn end(daemon: &Arc<Daemon>, entry: &Arc<Entry>, input: Input) -> Result<u
 }
 
 pub async fn cancel(daemon: &Arc<Daemon>, request: v1::CancelRequest) -> Result<Arc<Entry>> {
-    let entry = daemon.directory.resolve(&request.session).await?;
+    let entry = daemon.registry.resolve(&request.session).await?;
     let action = Some(request.action).filter(|action| *action != 0);
     session::ask(daemon, &entry, move |actor| actor.decide(Input::Cancel(action))).await?;
     Ok(entry)
@@ -119,7 +119,7 @@ pub async fn compact(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> Result<()> {
 }
 
 pub async fn retry(daemon: &Arc<Daemon>, request: v1::RetryRequest) -> Result<Arc<Entry>> {
-    let entry = daemon.directory.resolve(&request.session).await?;
+    let entry = daemon.registry.resolve(&request.session).await?;
     refresh_from(daemon, &entry, request.environment).await?;
     let retry = move |actor: &mut Actor| {
         actor.prepare_to_work(None)?;
@@ -131,7 +131,7 @@ pub async fn retry(daemon: &Arc<Daemon>, request: v1::RetryRequest) -> Result<Ar
 
 pub async fn configure(daemon: &Arc<Daemon>, request: v1::ConfigureRequest) -> Result<Arc<Entry>> {
     let (mode, autonomy) = (Mode::from_wire(request.mode)?, Autonomy::from_wire(request.autonomy)?);
-    let entry = daemon.directory.resolve(&request.session).await?;
+    let entry = daemon.registry.resolve(&request.session).await?;
     let configure = move |actor: &mut Actor| {
         actor.require_disk()?;
         let old = actor.session.settings().clone();
@@ -154,7 +154,7 @@ pub async fn configure(daemon: &Arc<Daemon>, request: v1::ConfigureRequest) -> R
 }
 
 pub async fn refresh(daemon: &Arc<Daemon>, request: v1::RefreshRequest) -> Result<Arc<Entry>> {
-    let entry = daemon.directory.resolve(&request.session).await?;
+    let entry = daemon.registry.resolve(&request.session).await?;
     let summary = entry.view().await?.summary.clone();
     if summary.reason == Some(grinta_engine::Reason::ModelError) && request.environment.is_some() {
         let caller = environment(request.environment)?;

@@ -9,9 +9,9 @@ use grinta_proto::v1;
 use super::control::{check_key, check_text, environment};
 use crate::command::Launch;
 use crate::daemon::Daemon;
-use crate::directory::View;
 use crate::error::{Error, Kind, Result};
 use crate::journal::Health;
+use crate::registry::View;
 use crate::rpc::wire::{self, Wire};
 use crate::setup::{self, Options};
 use crate::worktree::Git;
@@ -28,9 +28,9 @@ pub async fn create(daemon: Arc<Daemon>, request: v1::CreateRequest) -> Result<v
     let launch = request.command.map(Launch::new).transpose()?;
     let id = new_id(key.as_deref());
     if name.is_some() || daemon.layout.session(&id).exists() {
-        daemon.directory.all().await;
+        daemon.registry.all().await;
     }
-    if let Some(first) = daemon.directory.get(&id) {
+    if let Some(first) = daemon.registry.get(&id) {
         return repeated(&*first.view().await?, key);
     }
 
@@ -47,7 +47,7 @@ pub async fn create(daemon: Arc<Daemon>, request: v1::CreateRequest) -> Result<v
         return Ok(v1::CreateResponse { session: Some(wire::session(&view)), notices: prepared.notices });
     }
 
-    let entry = match daemon.directory.reserve(&id, name.as_deref()) {
+    let entry = match daemon.registry.reserve(&id, name.as_deref()) {
         Ok(entry) => entry,
         Err(first) if first.id() == id => return repeated(&*first.view().await?, key),
         Err(namesake) => {
@@ -70,7 +70,7 @@ pub async fn create(daemon: Arc<Daemon>, request: v1::CreateRequest) -> Result<v
             Ok(prepared) => prepared,
             Err(error) => {
                 git.abandon(worktree.as_ref(), &id).await;
-                daemon.directory.remove(&entry);
+                daemon.registry.remove(&entry);
                 return Err(error);
             }
         };

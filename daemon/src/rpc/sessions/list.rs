@@ -8,7 +8,7 @@ use futures::StreamExt;
 use grinta_proto::v1;
 
 use crate::daemon::Daemon;
-use crate::directory::Status;
+use crate::registry::Status;
 use crate::rpc::{Replies, wire};
 
 const DEFAULT_SESSIONS: usize = 1_000;
@@ -18,10 +18,10 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 pub async fn list(daemon: &Daemon, request: &v1::ListRequest) -> v1::ListResponse {
     let entries = match &request.holding {
-        None => daemon.directory.all().await,
+        None => daemon.registry.all().await,
         Some(workspace) => {
             let holder = std::fs::canonicalize(workspace).ok().and_then(|path| daemon.leases.holder_of(&path));
-            let holder = holder.and_then(|id| daemon.directory.get(&id));
+            let holder = holder.and_then(|id| daemon.registry.get(&id));
             if let Some(holder) = &holder {
                 holder.loaded().await;
             }
@@ -51,7 +51,7 @@ fn brief(mut session: v1::Session) -> v1::Session {
 }
 
 pub fn watch(daemon: Arc<Daemon>, request: v1::ListRequest) -> Replies<v1::ListResponse> {
-    let mut changes = daemon.directory.changes();
+    let mut changes = daemon.registry.changes();
     changes.mark_changed();
     let lists = futures::stream::try_unfold((changes, true), move |(mut changes, first)| {
         let (daemon, request) = (daemon.clone(), request.clone());

@@ -14,8 +14,8 @@ use grinta_proto::v1::{self, sessions_server::Sessions};
 use tonic::{Request, Response};
 
 use super::{Api, Replies, Reply, wire};
-use crate::directory::{Entry, View};
 use crate::error::{Error, Result};
+use crate::registry::{Entry, View};
 
 #[tonic::async_trait]
 impl Sessions for Api {
@@ -106,7 +106,7 @@ impl Sessions for Api {
 
 impl Api {
     async fn entry(&self, request: Request<v1::SessionRequest>) -> Result<std::sync::Arc<Entry>> {
-        self.0.directory.resolve(&request.get_ref().session).await
+        self.0.registry.resolve(&request.get_ref().session).await
     }
 
     async fn describe_when(&self, entry: &Entry, condition: impl Fn(&View) -> bool) -> Reply<v1::Session> {

@@ -20,7 +20,7 @@ const PAGE_BYTES: usize = 3 << 20;
 static PAGES: Semaphore = Semaphore::const_new(4);
 
 pub async fn page(daemon: &Daemon, request: v1::ListEventsRequest) -> Result<v1::ListEventsResponse> {
-    let entry = daemon.directory.resolve(&request.session).await?;
+    let entry = daemon.registry.resolve(&request.session).await?;
     let view = entry.view().await?;
     let limit = if request.limit == 0 { DEFAULT_PAGE_EVENTS } else { MOST_PAGE_EVENTS.min(request.limit.into()) };
     let before = Some(request.before_seq).filter(|seq| (1..=view.seq).contains(seq)).unwrap_or(view.seq + 1);

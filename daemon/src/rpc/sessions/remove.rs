@@ -8,14 +8,14 @@ use grinta_proto::v1;
 
 use super::control::stop;
 use crate::daemon::Daemon;
-use crate::directory::{Entry, Status};
 use crate::error::{Error, Kind, Result};
+use crate::registry::{Entry, Status};
 use crate::setup::Environment;
 use crate::worktree::Git;
 use crate::{clock, session};
 
 pub async fn remove(daemon: &Arc<Daemon>, request: v1::RemoveRequest) -> Result<v1::RemoveResponse> {
-    let entry = daemon.directory.resolve(&request.session).await?;
+    let entry = daemon.registry.resolve(&request.session).await?;
     if request.force && entry.view().await.is_ok() {
         stop(daemon, &entry).await?;
         let stopped = entry.wait_until(|view| view.summary.outcome != Outcome::Working && !view.summary.proving);
@@ -28,7 +28,7 @@ pub async fn remove(daemon: &Arc<Daemon>, request: v1::RemoveRequest) -> Result<
 pub async fn prune(daemon: &Arc<Daemon>, request: v1::PruneRequest) -> Result<v1::PruneResponse> {
     let before = clock::wall().saturating_sub_unsigned(request.older_than_seconds.saturating_mul(1000));
     let mut sessions = Vec::new();
-    for entry in daemon.directory.all().await {
+    for entry in daemon.registry.all().await {
         let Status::Open(view) = entry.status() else { continue };
         if !view.summary.at_rest || view.summary.updated > before {
             continue;

@@ -11,14 +11,14 @@ use grinta_proto::v1;
 use tokio::sync::broadcast::{self, error::RecvError};
 
 use crate::daemon::Daemon;
-use crate::directory::{Entry, Item};
 use crate::error::{Error, Result};
 use crate::journal::{Health, Record};
+use crate::registry::{Entry, Item};
 use crate::rpc::history::History;
 use crate::rpc::{Replies, wire};
 
 pub async fn watch(daemon: &Arc<Daemon>, request: v1::WatchRequest) -> Result<Replies<v1::Event>> {
-    let entry = daemon.directory.resolve(&request.session).await?;
+    let entry = daemon.registry.resolve(&request.session).await?;
     entry.view().await?;
     let mut follower = Follower {
         daemon: daemon.clone(),

@@ -2,15 +2,15 @@
 
 use grinta_engine::conversation::Usage;
 use grinta_engine::event::{Approval, PlanStep, Problem, ProcessName, Refusal, TurnEnd};
-use grinta_engine::{ActionId, CallResult, Event};
+use grinta_engine::{CallId, CallResult, Event};
 use grinta_proto::v1::{self, event::Kind};
 
 use super::session::driver;
 use super::{Wire, dollars};
 use crate::clock;
-use crate::directory::Live;
 use crate::journal::{Health, Record};
 use crate::logging::name_of;
+use crate::registry::Live;
 
 pub fn durable_event(record: &Record) -> v1::Event {
     v1::Event { seq: Some(record.seq), ..event_of(record) }
@@ -150,7 +150,7 @@ fn kind(record: &Record) -> Kind {
     }
 }
 
-fn call_result(action: ActionId, result: CallResult) -> v1::CallFinished {
+fn call_result(action: CallId, result: CallResult) -> v1::CallFinished {
     let CallResult { status, output, exit_code, diff, .. } = result;
     v1::CallFinished { action, status: status.wire(), output: output.to_string(), exit_code, diff, duration_ms: 0 }
 }

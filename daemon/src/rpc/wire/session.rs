@@ -5,10 +5,10 @@ use grinta_proto::v1;
 
 use super::event::{approval, plan, problem, refusal, turn_end, usage};
 use super::{Wire, dollars};
-use crate::directory::View;
 use crate::error::Error;
 use crate::journal::Health;
 use crate::logging::name_of;
+use crate::registry::View;
 
 pub fn session(view: &View) -> v1::Session {
     let summary = view.summary.clone();

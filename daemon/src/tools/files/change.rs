@@ -4,7 +4,7 @@ use grinta_engine::{Assessment, CallResult, CallStatus};
 use grinta_policy::{Action, Decision, Masker};
 use grinta_workspace::{Draft, Proposal};
 
-use super::{Call, Complaint, Place, TIMEOUT, complain, resolve};
+use super::{Call, Place, TIMEOUT, ToolError, complain, resolve};
 use crate::blocking;
 use crate::tools::{Judging, lsp};
 
@@ -12,10 +12,10 @@ pub(super) trait Change: Send + 'static {
     fn path(&self) -> &str;
 
     /// The model has seen placeholders where the file has secrets, so this puts the real values back.
-    fn propose<'a>(&self, draft: Draft<'a>, masker: &Masker) -> Result<Proposal<'a>, Complaint>;
+    fn propose<'a>(&self, draft: Draft<'a>, masker: &Masker) -> Result<Proposal<'a>, ToolError>;
 }
 
-pub(super) fn assess(change: &impl Change, judging: &Judging) -> Result<Assessment, Complaint> {
+pub(super) fn assess(change: &impl Change, judging: &Judging) -> Result<Assessment, ToolError> {
     let context = judging.context;
     if super::spill::is_handle(change.path()) {
         return Err(format!("Error: {} is a command's stored output, which can only be read.", change.path()));
@@ -26,13 +26,13 @@ pub(super) fn assess(change: &impl Change, judging: &Judging) -> Result<Assessme
     if assessment.decision == Decision::Ask {
         assessment.preview = Some(tokio::task::block_in_place(|| {
             let proposal = change.propose(workspace.draft(&path).map_err(complain)?, &context.masker())?;
-            Ok::<_, Complaint>(proposal.patch(&|text| context.mask(text)))
+            Ok::<_, ToolError>(proposal.patch(&|text| context.mask(text)))
         })?);
     }
     Ok(assessment)
 }
 
-pub(super) async fn run(change: impl Change, call: &Call) -> Result<CallResult, Complaint> {
+pub(super) async fn run(change: impl Change, call: &Call) -> Result<CallResult, ToolError> {
     let place = Place::of(call, change.path(), ToString::to_string)?;
     let path = place.path.as_path().to_owned();
     let write = blocking::run(move || {

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::change::{self, Change};
 use super::complain;
-use crate::tools::{Call, Complaint, Judging, Tool, parse};
+use crate::tools::{Call, Judging, Tool, ToolError, parse};
 
 pub struct EditFile;
 
@@ -25,7 +25,7 @@ impl Change for Arguments {
         &self.path
     }
 
-    fn propose<'a>(&self, draft: Draft<'a>, masker: &Masker) -> Result<Proposal<'a>, Complaint> {
+    fn propose<'a>(&self, draft: Draft<'a>, masker: &Masker) -> Result<Proposal<'a>, ToolError> {
         let restored = masker.restore_edit(draft.present().as_bytes(), &self.old_text, &self.new_text);
         let (old_text, new_text) = &restored.map_err(|error| format!("Error: {error}"))?;
         let edit = Edit { old_text, new_text, replace_all: self.replace_all.unwrap_or(false) };
@@ -50,11 +50,11 @@ impl Tool for EditFile {
         (description, parameters)
     }
 
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, Complaint> {
+    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
         change::assess(&parse::<Arguments>(arguments)?, judging)
     }
 
-    async fn run(&self, call: &Call) -> Result<CallResult, Complaint> {
+    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
         change::run(parse::<Arguments>(&call.arguments)?, call).await
     }
 }

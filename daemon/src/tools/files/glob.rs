@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Place, TIMEOUT};
-use crate::tools::{Call, Complaint, Judging, Tool, parse};
+use crate::tools::{Call, Judging, Tool, ToolError, parse};
 
 pub struct Glob;
 
@@ -30,12 +30,12 @@ impl Tool for Glob {
         (description, parameters)
     }
 
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, Complaint> {
+    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
         let Arguments { pattern } = parse(arguments)?;
         Ok(judging.assess(&pattern, Action::Read { path: &judging.context.workspace }, TIMEOUT))
     }
 
-    async fn run(&self, call: &Call) -> Result<CallResult, Complaint> {
+    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
         let Arguments { pattern } = parse(&call.arguments)?;
         let place = Place::of(call, ".", |_| pattern.clone())?;
         place.look(call, move |place| place.workspace.glob(&pattern).map(|paths| place.mask(&paths))).await

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Place, TIMEOUT, resolve};
-use crate::tools::{Call, Complaint, Judging, Tool, parse};
+use crate::tools::{Call, Judging, Tool, ToolError, parse};
 
 pub struct Grep;
 
@@ -34,13 +34,13 @@ impl Tool for Grep {
         (description, parameters)
     }
 
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, Complaint> {
+    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
         let Arguments { pattern, path, .. } = parse(arguments)?;
         let (_, path) = resolve(judging.context, &path.unwrap_or_default())?;
         Ok(judging.assess(&title(&pattern, &path), Action::Read { path: path.as_path() }, TIMEOUT))
     }
 
-    async fn run(&self, call: &Call) -> Result<CallResult, Complaint> {
+    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
         let Arguments { pattern, path, glob } = parse(&call.arguments)?;
         let place = Place::of(call, &path.unwrap_or_default(), |path| title(&pattern, path))?;
         let grep =

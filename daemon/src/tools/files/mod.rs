@@ -21,7 +21,7 @@ pub use read_file::ReadFile;
 use serde::Deserialize;
 pub use write_file::WriteFile;
 
-use super::{Call, Complaint, Tool, parse, spill};
+use super::{Call, Tool, ToolError, parse, spill};
 use crate::blocking;
 use crate::session::Context;
 
@@ -35,12 +35,12 @@ struct Place {
     path: WorkspacePath,
 }
 
-fn complain(error: FileError) -> Complaint {
+fn complain(error: FileError) -> ToolError {
     format!("Error: {error}")
 }
 
 /// The workspace is opened anew each time, since a command may have replaced its directory.
-fn resolve(context: &Context, path: &str) -> Result<(Workspace, WorkspacePath), Complaint> {
+fn resolve(context: &Context, path: &str) -> Result<(Workspace, WorkspacePath), ToolError> {
     let root = if spill::is_handle(path) { &spill::directory_of(context, path)? } else { &context.workspace };
     let workspace = Workspace::open(root, context.environment().umask()).map_err(complain)?;
     let path = workspace.resolve(path).map_err(complain)?;
@@ -49,7 +49,7 @@ fn resolve(context: &Context, path: &str) -> Result<(Workspace, WorkspacePath), 
 
 impl Place {
     /// `title` gives the title that the call was judged under, from its path.
-    fn of(call: &Call, path: &str, title: impl FnOnce(&WorkspacePath) -> String) -> Result<Self, Complaint> {
+    fn of(call: &Call, path: &str, title: impl FnOnce(&WorkspacePath) -> String) -> Result<Self, ToolError> {
         let (workspace, resolved) = resolve(&call.context, path)?;
         let title = call.context.mask(&title(&resolved));
         if title != call.title && !call.title.strip_suffix('…').is_some_and(|start| title.starts_with(start)) {
@@ -67,7 +67,7 @@ impl Place {
         self,
         call: &Call,
         work: impl FnOnce(&Self) -> Result<String, FileError> + Send + 'static,
-    ) -> Result<CallResult, Complaint> {
+    ) -> Result<CallResult, ToolError> {
         let work = blocking::run(move || work(&self));
         match call.cancel.run_until_cancelled(work).await {
             Some(text) => Ok(CallResult::new(CallStatus::Ok, text.map_err(complain)?)),

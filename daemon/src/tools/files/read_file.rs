@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Place, TIMEOUT, resolve};
-use crate::tools::{Call, Complaint, Judging, Tool, parse};
+use crate::tools::{Call, Judging, Tool, ToolError, parse};
 
 pub struct ReadFile;
 
@@ -34,12 +34,12 @@ impl Tool for ReadFile {
         (description, parameters)
     }
 
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, Complaint> {
+    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
         let (_, path) = resolve(judging.context, &parse::<Arguments>(arguments)?.path)?;
         Ok(judging.assess(&path.to_string(), Action::Read { path: path.as_path() }, TIMEOUT))
     }
 
-    async fn run(&self, call: &Call) -> Result<CallResult, Complaint> {
+    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
         let Arguments { path, offset, limit } = parse(&call.arguments)?;
         let range = LineRange { offset, limit };
         let read = move |place: &Place| place.workspace.read(&place.path, range, &|text| place.mask(text));

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::change::{self, Change};
 use super::complain;
-use crate::tools::{Call, Complaint, Judging, Tool, parse};
+use crate::tools::{Call, Judging, Tool, ToolError, parse};
 
 pub struct WriteFile;
 
@@ -23,7 +23,7 @@ impl Change for Arguments {
         &self.path
     }
 
-    fn propose<'a>(&self, draft: Draft<'a>, masker: &Masker) -> Result<Proposal<'a>, Complaint> {
+    fn propose<'a>(&self, draft: Draft<'a>, masker: &Masker) -> Result<Proposal<'a>, ToolError> {
         let content = masker.restore(draft.present().as_bytes(), &self.content);
         draft.write(&content.map_err(|error| format!("Error: {error}"))?).map_err(complain)
     }
@@ -44,14 +44,14 @@ impl Tool for WriteFile {
         (description, parameters)
     }
 
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, Complaint> {
+    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
         let arguments: Arguments = parse(arguments)?;
         let assessment = change::assess(&arguments, judging)?;
         let overwrites = judging.context.workspace.join(&arguments.path).exists();
         Ok(Assessment { destructive: overwrites || assessment.level >= Level::High, ..assessment })
     }
 
-    async fn run(&self, call: &Call) -> Result<CallResult, Complaint> {
+    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
         change::run(parse::<Arguments>(&call.arguments)?, call).await
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use grinta_engine::{ActionId, Input};
+use grinta_engine::{CallId, Input};
 use grinta_instruments::terminal::Gaps;
 use grinta_instruments::{Error, Foreground, Launched, Process, Size};
 use grinta_policy::Masker;
@@ -27,7 +27,7 @@ struct Helper {
 }
 
 /// As a `job`, it keeps the workspace's lease, and the model is told if it is lost.
-pub(super) fn adopt(context: &Arc<Context>, mut tree: Lineage, job: Option<ActionId>) -> Launched {
+pub(super) fn adopt(context: &Arc<Context>, mut tree: Lineage, job: Option<CallId>) -> Launched {
     // No later daemon can take up the conversation, so the keeper need hold nothing for one.
     tree.acknowledge();
     if let Some(job) = job {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use grinta_engine::ActionId;
+use grinta_engine::CallId;
 use grinta_instruments::{Error, Host, Kind, Launch, Launched, Surroundings};
 use grinta_policy::Masker;
 use runner_core::{Io, Spawn};
 use tracing::Instrument;
 
 use super::helper;
-use crate::directory::Live;
+use crate::registry::Live;
 use crate::session::Context;
 use crate::tools::Call;
 
@@ -20,7 +20,7 @@ const LABEL_BYTES: usize = 120;
 pub struct SessionHost {
     pub context: Arc<Context>,
     /// The call on whose behalf it acts. A terminal or debug session becomes the job of that number.
-    pub action: Option<ActionId>,
+    pub action: Option<CallId>,
 }
 
 impl SessionHost {

@@ -21,7 +21,7 @@ use tokio::sync::RwLock;
 
 use super::capture::Capture;
 use super::spill::Spill;
-use super::{Call, Complaint};
+use super::{Call, ToolError};
 use crate::config::Config;
 use crate::layout::Layout;
 use crate::session::Context;
@@ -70,7 +70,7 @@ pub(super) async fn perform(
     call: &Call,
     interrupted: &str,
     work: impl Future<Output = Result<String, Error>>,
-) -> Result<CallResult, Complaint> {
+) -> Result<CallResult, ToolError> {
     let (status, text) = match call.cancel.run_until_cancelled(work).await {
         Some(Ok(text)) => (CallStatus::Ok, text),
         Some(Err(Error::Failed(text))) => (CallStatus::Failed, text),
@@ -84,7 +84,7 @@ pub(super) async fn perform(
 }
 
 /// Refuses a path that is missing, or that leads out of the workspace.
-pub(super) fn check_path(context: &Context, path: &Path) -> Result<(), Complaint> {
+pub(super) fn check_path(context: &Context, path: &Path) -> Result<(), ToolError> {
     match context.workspace.join(path).canonicalize() {
         Ok(real) if real.starts_with(&context.workspace) => Ok(()),
         Ok(_) => Err(format!("{} is outside the workspace.", path.display())),

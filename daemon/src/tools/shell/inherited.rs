@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use grinta_engine::{ActionId, CallResult, CallStatus, Held};
+use grinta_engine::{CallId, CallResult, CallStatus, Held};
 use runner_core::{Fate, Lineage};
 
 use super::{Arguments, LABEL_PREFIX, attend, finished};
@@ -16,18 +16,18 @@ pub async fn resume_call(call: Call, tree: Lineage) -> CallResult {
     attend(&call, &call.title, background, tree).await
 }
 
-pub fn resume_job(context: &Arc<Context>, job: ActionId, command: String, tree: Lineage) {
+pub fn resume_job(context: &Arc<Context>, job: CallId, command: String, tree: Lineage) {
     tree.acknowledge();
     context.jobs.follow(context, job, command, tree, Capture::new(&context.masker()));
 }
 
 /// The action that a lineage with this label was started for, if this tool started it.
-pub fn call_of(label: &str) -> Option<ActionId> {
+pub fn call_of(label: &str) -> Option<CallId> {
     label.strip_prefix(LABEL_PREFIX)?.parse().ok()
 }
 
 /// What a keeper held for a call when the daemon died.
-pub fn collected(context: &Context, held: runner_core::Held) -> Option<(ActionId, Held)> {
+pub fn collected(context: &Context, held: runner_core::Held) -> Option<(CallId, Held)> {
     let action = call_of(&held.label)?;
     let output = held.output.map(|output| {
         let mut capture = Capture::new(&context.masker());

@@ -17,8 +17,8 @@ use serde_json::json;
 pub use self::inherited::{call_of, collected, resume_call, resume_job};
 use super::capture::Capture;
 use super::spill::Spill;
-use super::{Call, Complaint, Judging, Tool, parse};
-use crate::directory::Live;
+use super::{Call, Judging, Tool, ToolError, parse};
+use crate::registry::Live;
 use crate::session::Context;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -68,7 +68,7 @@ impl Tool for Shell {
         (description, parameters)
     }
 
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, Complaint> {
+    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
         let Arguments { command, timeout_seconds, background } = parse(arguments)?;
         if command.trim().is_empty() || command.len() > COMMAND_BYTES || command.contains('\0') {
             return Err(format!(
@@ -79,7 +79,7 @@ impl Tool for Shell {
         Ok(judging.assess(&command, action, timeout(timeout_seconds, DEFAULT_TIMEOUT)?))
     }
 
-    async fn run(&self, call: &Call) -> Result<CallResult, Complaint> {
+    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
         let Arguments { command, background, .. } = parse(&call.arguments)?;
         let (context, background) = (&call.context, background.unwrap_or(false));
         if background {
@@ -128,7 +128,7 @@ async fn attend(call: &Call, command: &str, background: bool, mut tree: Lineage)
     result
 }
 
-pub(super) fn timeout(seconds: Option<f64>, default: Duration) -> Result<Duration, Complaint> {
+pub(super) fn timeout(seconds: Option<f64>, default: Duration) -> Result<Duration, ToolError> {
     let Some(seconds) = seconds else { return Ok(default) };
     let timeout = Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero() && *time <= LONGEST_TIMEOUT);
     timeout.ok_or_else(|| format!("`timeout_seconds` must be above 0 and at most {}.", LONGEST_TIMEOUT.as_secs()))

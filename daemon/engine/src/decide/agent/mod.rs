@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use super::Decider;
 use crate::agent::{AgentEffect, Order, Report, Resume};
-use crate::{ActionId, Assessment, ClearReason, Effect, Event, Reason};
+use crate::{Assessment, CallId, ClearReason, Effect, Event, Reason};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Run {
@@ -24,7 +24,7 @@ pub(crate) struct Run {
     /// The driver has been asked to let go of it.
     parking: bool,
     /// The calls that wait for a verdict.
-    asking: BTreeMap<ActionId, Assessment>,
+    asking: BTreeMap<CallId, Assessment>,
     refusals: prompts::Refusals,
 }
 

@@ -6,10 +6,10 @@ use super::{Decider, Link};
 use crate::action::{Cover, Stage};
 use crate::agent::Order;
 use crate::event::Occasion;
-use crate::{ActionId, Assessment, CallResult, CallStatus, ClearReason, Event};
+use crate::{Assessment, CallId, CallResult, CallStatus, ClearReason, Event};
 
 impl Decider<'_> {
-    pub(super) fn agent_called(&mut self, action: ActionId, tool: String, assessment: Assessment, asks: bool) {
+    pub(super) fn agent_called(&mut self, action: CallId, tool: String, assessment: Assessment, asks: bool) {
         if action >= self.session.next_action {
             self.run().refusals.went_on();
             let assessment = Assessment { preview: None, ..assessment.clone() };
@@ -55,13 +55,13 @@ impl Decider<'_> {
         }
     }
 
-    fn permit(&mut self, action: ActionId, allow: bool) {
+    fn permit(&mut self, action: CallId, allow: bool) {
         self.run().asking.remove(&action);
         self.order(Order::Permit { action, allow });
     }
 
     /// Neither protocol can carry a reason with a no.
-    fn refuse(&mut self, action: ActionId, why: &str, has_users_words: bool) {
+    fn refuse(&mut self, action: CallId, why: &str, has_users_words: bool) {
         let explanation = format!("{} did not run: {why}", self.session.name_call(action));
         self.close(action, CallResult::new(CallStatus::Refused, format!("This call did not run: {why}")));
         self.permit(action, false);
@@ -79,7 +79,7 @@ impl Decider<'_> {
         self.close_unstarted(reason);
     }
 
-    pub(super) fn close_agent_calls(&mut self, reason: ClearReason, output: &[(ActionId, String)]) {
+    pub(super) fn close_agent_calls(&mut self, reason: ClearReason, output: &[(CallId, String)]) {
         self.void_requests(reason);
         for action in self.session.actions.keys().copied().collect::<Vec<_>>() {
             let output = output.iter().find(|(known, _)| *known == action);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use grinta_engine::{ActionId, Event};
+use grinta_engine::{CallId, Event};
 use tokio::sync::broadcast;
 
 use crate::journal::{Health, Record};
@@ -49,8 +49,8 @@ impl Item {
 pub enum Live {
     Text,
     Reasoning,
-    Output(ActionId),
-    Progress(Option<ActionId>),
+    Output(CallId),
+    Progress(Option<CallId>),
 }
 
 #[derive(Default)]

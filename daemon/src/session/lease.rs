@@ -8,8 +8,8 @@ use grinta_engine::{Input, Outcome, Settings, Summary};
 use super::rewind::rewind_ended;
 use super::{Actor, ask, ask_durably};
 use crate::daemon::Daemon;
-use crate::directory::Entry;
 use crate::error::{Error, Kind, Result};
+use crate::registry::Entry;
 
 impl Actor {
     /// Comes before any input that may start work. `settings` are those that it will run under, if
@@ -86,7 +86,7 @@ pub(super) async fn take_lease(daemon: &Arc<Daemon>, id: &str, workspace: &Path)
 
 async fn ask_to_yield(daemon: &Arc<Daemon>, holder: &str) -> Result<()> {
     let mut summary = None;
-    if let Some(entry) = daemon.directory.get(holder)
+    if let Some(entry) = daemon.registry.get(holder)
         && rewind_ended(daemon, &entry).await
         && ask(daemon, &entry, Actor::yield_workspace).await.is_ok()
     {

@@ -16,10 +16,10 @@ use crate::journal::{Health, ReplayError, Tail, replay};
 use crate::{blocking, session};
 
 pub async fn scan(daemon: Arc<Daemon>) {
-    daemon.directory.wanted.notified().await;
+    daemon.registry.wanted.notified().await;
     let sessions = daemon.layout.sessions();
     let mut ids = blocking::run(move || folder_names(&sessions)).await;
-    ids.retain(|id| daemon.directory.get(id).is_none());
+    ids.retain(|id| daemon.registry.get(id).is_none());
     let rows = if ids.is_empty() { HashMap::new() } else { daemon.index.read().await };
     blocking::run(move || enter_all(&daemon, ids, rows)).await;
 }
@@ -32,7 +32,7 @@ fn folder_names(directory: &Path) -> Vec<String> {
 fn enter_all(daemon: &Arc<Daemon>, ids: Vec<String>, mut rows: HashMap<String, Row>) {
     for id in ids {
         let row = rows.remove(&id);
-        if daemon.directory.get(&id).is_some() {
+        if daemon.registry.get(&id).is_some() {
             continue;
         }
         let status = match read(daemon, &id, row) {
@@ -43,14 +43,14 @@ fn enter_all(daemon: &Arc<Daemon>, ids: Vec<String>, mut rows: HashMap<String, R
             Err(error) => Status::Unreadable(unreadable(daemon, &id, &error)),
         };
         let needs_actor = matches!(status, Status::Loading);
-        if let Ok(entry) = daemon.directory.enter(&id, status)
+        if let Ok(entry) = daemon.registry.enter(&id, status)
             && needs_actor
         {
             session::wake(daemon, &entry);
         }
     }
-    daemon.directory.scanned.send_replace(true);
-    rows.keys().filter(|id| daemon.directory.get(id).is_none()).for_each(|id| daemon.index.remove(id));
+    daemon.registry.scanned.send_replace(true);
+    rows.keys().filter(|id| daemon.registry.get(id).is_none()).for_each(|id| daemon.index.remove(id));
 }
 
 /// Gives `None` for a session that needs an actor: it has work left, or its journal needs repair.

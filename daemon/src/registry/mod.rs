@@ -19,7 +19,7 @@ use tokio::sync::{Notify, watch};
 
 use crate::error::{Error, Kind, Result};
 
-pub struct Directory {
+pub struct Registry {
     entries: Mutex<BTreeMap<String, Arc<Entry>>>,
     /// Whether the sessions at rest have been entered. Those that are not at rest are there from the start.
     scanned: watch::Sender<bool>,
@@ -28,7 +28,7 @@ pub struct Directory {
     changed: watch::Sender<()>,
 }
 
-impl Directory {
+impl Registry {
     pub fn new() -> Self {
         let (scanned, changed) = (watch::Sender::new(false), watch::Sender::new(()));
         Self { entries: Mutex::default(), scanned, wanted: Notify::new(), changed }

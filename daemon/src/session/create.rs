@@ -8,12 +8,12 @@ use grinta_engine::{Event, Input, Session, Spec};
 use tokio::sync::mpsc;
 
 use super::mailbox::{Mailbox, slot};
-use super::{Actor, Context, residence, tenancy};
+use super::{Actor, Context, lease, task};
 use crate::clock;
 use crate::daemon::Daemon;
-use crate::directory::Entry;
 use crate::error::{Error, Result};
 use crate::journal::{Journal, JournalFile};
+use crate::registry::Entry;
 use crate::setup::{Environment, Setup};
 
 /// `entry` is in the directory as `Loading`.
@@ -28,14 +28,14 @@ pub async fn create(
     *slot(entry) = Some(mailbox.clone());
     match bear(daemon, entry, &mailbox, spec.into(), &environment, prompt).await {
         Ok(actor) => {
-            daemon.actors.spawn(residence::reside(daemon.clone(), entry.clone(), mailbox, inbox, Some(actor)));
+            daemon.actors.spawn(task::reside(daemon.clone(), entry.clone(), mailbox, inbox, Some(actor)));
             Ok(())
         }
         Err(error) => {
             let _ = fs::remove_dir_all(daemon.layout.session(entry.id()));
             environment.forget(&daemon.layout, entry.id());
             daemon.leases.clear(entry.id());
-            daemon.directory.remove(entry);
+            daemon.registry.remove(entry);
             Err(error)
         }
     }
@@ -56,7 +56,7 @@ async fn bear(
     let born = clock::wall();
     let session = Session::new(spec.clone(), born);
     if prompt.is_some() && session.may_write(&spec.settings) {
-        tenancy::take_lease(daemon, id, workspace).await?;
+        lease::take_lease(daemon, id, workspace).await?;
     }
     daemon.leases.mark(id, workspace)?;
     environment.remember(layout, id);

@@ -10,8 +10,8 @@ use tracing::Instrument;
 use super::mailbox::{Inbox, Mailbox, slot};
 use super::{Actor, recovery};
 use crate::daemon::Daemon;
-use crate::directory::{Entry, Status};
 use crate::error::Error;
+use crate::registry::{Entry, Status};
 
 /// Starts an actor from the session's journal.
 pub(super) fn start(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> Mailbox {

@@ -17,7 +17,7 @@ pub struct Entry {
     /// This daemon creates it, so while it is `Loading` it does not exist yet.
     pub(super) is_new: bool,
     status: watch::Sender<Status>,
-    directory_changed: watch::Sender<()>,
+    registry_changed: watch::Sender<()>,
     pub feed: Feed,
     pub terminal: crate::command::Slot,
     /// `None` while the session has no actor. One is started when it is needed.
@@ -43,22 +43,22 @@ pub struct View {
 }
 
 impl Entry {
-    pub(super) fn new(id: &str, status: Status, directory_changed: watch::Sender<()>) -> Self {
+    pub(super) fn new(id: &str, status: Status, registry_changed: watch::Sender<()>) -> Self {
         Self {
             id: id.to_owned(),
             reserved_name: None,
             is_new: false,
             status: watch::Sender::new(status),
-            directory_changed,
+            registry_changed,
             feed: Feed::default(),
             terminal: Default::default(),
             mailbox: Mutex::default(),
         }
     }
 
-    pub(super) fn reserved(id: &str, name: Option<&str>, directory_changed: watch::Sender<()>) -> Self {
+    pub(super) fn reserved(id: &str, name: Option<&str>, registry_changed: watch::Sender<()>) -> Self {
         let reserved_name = name.map(str::to_owned);
-        Self { reserved_name, is_new: true, ..Self::new(id, Status::Loading, directory_changed) }
+        Self { reserved_name, is_new: true, ..Self::new(id, Status::Loading, registry_changed) }
     }
 
     pub fn id(&self) -> &str {
@@ -78,7 +78,7 @@ impl Entry {
 
     pub fn set_status(&self, status: Status) {
         self.status.send_replace(status);
-        self.directory_changed.send_replace(());
+        self.registry_changed.send_replace(());
     }
 
     pub async fn loaded(&self) {
