@@ -11,6 +11,7 @@ mod command;
 mod config;
 mod daemon;
 mod descriptors;
+mod environment;
 mod errand;
 mod error;
 mod journal;
@@ -26,6 +27,7 @@ mod session;
 mod setup;
 mod socket;
 mod tools;
+mod user_file;
 mod worktree;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

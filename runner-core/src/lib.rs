@@ -48,6 +48,7 @@
 
 mod backlog;
 pub mod crash;
+pub mod durable;
 mod foreground;
 #[cfg(test)]
 mod fuzz;

@@ -33,6 +33,7 @@ mod settings;
 mod shell;
 #[cfg(test)]
 mod tests;
+pub mod text;
 mod wildcard;
 
 pub use credentials::HOME_CREDENTIALS;

@@ -5,7 +5,6 @@
 
 mod blast;
 mod catalogue;
-mod config;
 mod marks;
 mod preview;
 mod progress;
@@ -14,7 +13,6 @@ mod take;
 mod upkeep;
 
 pub use catalogue::{Catalogue, Listed};
-pub use config::Settings;
 pub use marks::Marks;
 pub use preview::Preview;
 pub use progress::Meter;
@@ -22,6 +20,7 @@ pub use stores::{SharedStore, Stores};
 pub use take::{Recorder, Wanted};
 pub use upkeep::{tidy, verify_all};
 
+use crate::config::CheckpointConfig as Settings;
 use crate::error::{Error, Kind};
 
 impl From<grinta_workspace::StoreError> for Error {

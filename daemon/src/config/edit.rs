@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use toml::de::DeTable;
 use toml::{Table, Value};
 
-use super::file::File;
+use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::setup::Environment;
+use crate::user_file::UserFile;
 
 /// What sessions use when no flag says otherwise.
 pub enum Preference {
@@ -17,7 +17,7 @@ pub enum Preference {
 
 pub fn set_default(environment: &Environment, preference: &Preference) -> Result<PathBuf> {
     let path = super::user_path(environment)?;
-    let mut file = File::read(&path)?.unwrap_or(File { path, text: String::new() });
+    let mut file = UserFile::read(&path)?.unwrap_or(UserFile { path, text: String::new() });
     let before = other_keys(file.table()?);
     match preference {
         Preference::Model { name, base_url } => {

@@ -1,6 +1,22 @@
 //! The names of the config's keys. They are asked of its types, so there is no second list to keep.
 
+use grinta_policy::Masker;
+use toml::Table;
+
 use super::Config;
+use crate::error::{Error, Result};
+use crate::user_file::UserFile;
+
+impl UserFile {
+    pub fn table(&self) -> Result<Table> {
+        let parsed = toml::from_str::<Config>(&self.text).and_then(|_| toml::from_str(&self.text));
+        parsed.map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let (cause, hint) = explain(error.message(), &self.text, offset);
+            Error::invalid(format!("{}: {}", self.location(offset), Masker::default().mask(&cause)), hint)
+        })
+    }
+}
 
 /// Stands for a name of the user's choosing, as in `mcp.NAME.command`.
 const ANY_NAME: &str = "NAME";

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use super::file::File;
 use super::{Config, Project};
+use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::setup::Environment;
+use crate::user_file::UserFile;
 
 /// A workspace's rules add to the user's, so that trusting a repository never drops a deny rule.
 const RULE_LISTS: [&str; 3] = ["allow", "ask", "deny"];
@@ -16,9 +16,7 @@ const PROSE_KEYS: [&str; 2] = ["policy", "system_prompt"];
 
 /// Holds the config, the stored keys and the trusted workspaces.
 pub fn directory(environment: &Environment) -> Result<PathBuf> {
-    let base = environment.get("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = base.or_else(|| Some(environment.home()?.join(".config")));
-    Ok(base.ok_or_else(|| Error::invalid("there is no home directory", "set HOME"))?.join("grinta"))
+    environment.config_directory()
 }
 
 pub fn user_path(environment: &Environment) -> Result<PathBuf> {
@@ -32,7 +30,7 @@ impl Config {
     /// What the user should know of, such as keys that were ignored, is added to `notices`.
     pub fn load(environment: &Environment, workspace: &Path, notices: &mut Vec<String>) -> Result<Self> {
         let path = user_path(environment)?;
-        let mut table = match File::read(&path)? {
+        let mut table = match UserFile::read(&path)? {
             Some(file) => file.table()?,
             None if environment.get("GRINTA_CONFIG").is_some() => {
                 let message = format!("GRINTA_CONFIG names {}, which does not exist", path.display());

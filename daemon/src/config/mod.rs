@@ -1,27 +1,32 @@
 //! The config, which is read when a session is created. A new key needs a row in docs/configuration.md.
 
-mod credentials;
+mod checkpoints;
 mod edit;
-mod file;
 mod keys;
 mod layers;
 mod policy;
 mod project;
 mod secrets;
+mod tables;
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 
+use grinta_agents::AgentConfig;
+use grinta_engine::GuardConfig;
 use grinta_instruments::{debugger, lsp, mcp};
 use grinta_models::ModelConfig;
+use grinta_policy::Allowances;
 use serde::{Deserialize, Serialize};
 
-pub use self::credentials::Credentials;
+pub use self::checkpoints::CheckpointConfig;
 pub use self::edit::{Preference, set_default};
 pub use self::layers::{directory, user_path};
 pub use self::policy::places;
 pub use self::project::{PROJECT_FILE, Project};
+pub use self::tables::{NotifyConfig, Running};
+pub use crate::environment::Credentials;
 
+/// Grinta's config: the user's `config.toml`, or a workspace's `.grinta.toml`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -29,57 +34,19 @@ pub struct Config {
     pub agent: Option<String>,
     pub model: ModelConfig,
     pub policy: policy::PolicyConfig,
-    pub hardened: grinta_policy::Allowances,
+    pub hardened: Allowances,
     pub sandbox: policy::SandboxConfig,
-    pub tools: Tools,
-    pub agents: std::collections::BTreeMap<String, grinta_agents::AgentConfig>,
-    pub recovery: Recovery,
-    pub notify: crate::session::NotifyConfig,
-    pub checkpoints: crate::checkpoints::Settings,
+    pub tools: tables::ToolsConfig,
+    /// Third-party agents by name, which add to the presets or change them.
+    pub agents: BTreeMap<String, AgentConfig>,
+    pub recovery: tables::RecoveryConfig,
+    pub notify: NotifyConfig,
+    pub checkpoints: CheckpointConfig,
+    /// MCP servers by name.
     pub mcp: BTreeMap<String, mcp::ServerConfig>,
+    /// Language servers by name.
     pub lsp: BTreeMap<String, lsp::ServerConfig>,
+    /// Debug adapters by name.
     pub debugger: BTreeMap<String, debugger::AdapterConfig>,
-    pub guards: grinta_engine::GuardConfig,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Tools {
-    /// `None` means all.
-    pub enabled: Option<Vec<String>>,
-    /// For a project that itself calls the provider of the session's model.
-    pub pass_model_key: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Recovery {
-    pub max_attempts: NonZeroU32,
-    /// A turn that was cut short longer ago waits for `grinta retry`.
-    pub resume_within_seconds: u64,
-    /// Failed model requests in a row that are sent again, and the wait after the first.
-    pub model_retries: u32,
-    pub model_retry_ms: u64,
-    pub running: Running,
-}
-
-/// What becomes of the commands that were running when the daemon crashed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Running {
-    Reap,
-    Adopt,
-}
-
-impl Default for Recovery {
-    fn default() -> Self {
-        let limits = grinta_engine::Limits::default();
-        Self {
-            max_attempts: NonZeroU32::new(limits.max_attempts).expect("the default is not zero"),
-            resume_within_seconds: limits.resume_within_ms / 1000,
-            model_retries: limits.model_retries,
-            model_retry_ms: limits.model_retry_ms,
-            running: Running::Reap,
-        }
-    }
+    pub guards: GuardConfig,
 }

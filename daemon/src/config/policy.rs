@@ -6,9 +6,9 @@ use grinta_engine::Settings;
 use grinta_policy::{Autonomy, Mode, Places, Policy, Profile, Rule, Rules};
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Credentials};
+use super::Config;
+use crate::environment::{Credentials, Environment};
 use crate::layout::Layout;
-use crate::setup::Environment;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,13 +30,25 @@ pub struct SandboxConfig {
 }
 
 impl Config {
-    pub fn policy(&self, settings: &Settings, places: Places) -> Policy {
+    /// Returns the user's allow, ask and deny rules.
+    pub fn rules(&self) -> Rules {
         let PolicyConfig { allow, ask, deny, .. } = self.policy.clone();
+        Rules { allow, ask, deny }
+    }
+
+    /// Returns the policy of a session that has these `settings`, under this config's own rules.
+    pub fn policy(&self, settings: &Settings, places: Places) -> Policy {
+        self.policy_with(self.rules(), settings, places)
+    }
+
+    /// Like [`Self::policy`], under `rules` that were read later than the rest of the config.
+    pub fn policy_with(&self, rules: Rules, settings: &Settings, places: Places) -> Policy {
         let Settings { mode, autonomy, profile, .. } = *settings;
-        Policy { mode, autonomy, profile, rules: Rules { allow, ask, deny }, allowances: self.hardened, places }
+        Policy { mode, autonomy, profile, rules, allowances: self.hardened, places }
     }
 }
 
+/// Returns the directories that the policy tells apart: the workspace, the home, scratch space and Grinta's own.
 pub fn places(workspace: &Path, environment: &Environment, layout: &Layout) -> Places {
     let mut places = Places::new(workspace, environment.home());
     let own_temp = environment.get("TMPDIR").map(PathBuf::from).filter(|path| path.is_absolute());

@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::file::File;
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::layout::workspace_folder;
-use crate::setup::Environment;
+use crate::user_file::UserFile;
 
 pub const PROJECT_FILE: &str = ".grinta.toml";
 const VERSION: u32 = 1;
 
 pub struct Project {
-    pub file: File,
+    pub file: UserFile,
     record: PathBuf,
 }
 
@@ -29,9 +29,9 @@ struct Acceptance {
 impl Project {
     /// The file is read once, so what is checked is what is used.
     pub fn find(environment: &Environment, workspace: &Path) -> Result<Option<Self>> {
-        let Some(file) = File::read(&workspace.join(PROJECT_FILE))? else { return Ok(None) };
+        let Some(file) = UserFile::read(&workspace.join(PROJECT_FILE))? else { return Ok(None) };
         let name = format!("trusted/{}.toml", workspace_folder(&workspace.to_string_lossy()));
-        Ok(Some(Self { file, record: super::directory(environment)?.join(name) }))
+        Ok(Some(Self { file, record: environment.config_directory()?.join(name) }))
     }
 
     pub fn digest(&self) -> String {
@@ -40,7 +40,8 @@ impl Project {
 
     /// A record that this version cannot read accepts nothing.
     pub fn is_trusted(&self) -> Result<bool> {
-        Ok(File::read(&self.record)?.and_then(|record| toml::from_str(&record.text).ok()) == Some(self.acceptance()))
+        Ok(UserFile::read(&self.record)?.and_then(|record| toml::from_str(&record.text).ok())
+            == Some(self.acceptance()))
     }
 
     /// `digest` is that of the content that the user saw.
@@ -50,7 +51,7 @@ impl Project {
             return Err(Error::invalid(message, "run `grinta trust` again"));
         }
         let text = toml::to_string(&self.acceptance()).expect("a workspace's path is UTF-8");
-        File { path: self.record.clone(), text }.write()
+        UserFile { path: self.record.clone(), text }.write()
     }
 
     pub fn revoke(&self) -> Result<()> {

@@ -29,7 +29,6 @@ pub use context::{Context, STOP_GRACE};
 pub use create::create;
 pub use lease::ask_with_lease;
 pub use mailbox::{Mailbox, ask, ask_durably, is_awake, wake};
-pub use notify::NotifyConfig;
 pub use recovery::{recover_all, refusal};
 pub use removal::remove;
 pub use rewind::{Parts, Rewound, rewind};

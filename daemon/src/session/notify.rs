@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use grinta_engine::Event;
-use serde::{Deserialize, Serialize};
 use tracing::Instrument;
 
 use super::Actor;
@@ -13,13 +12,6 @@ use crate::rpc;
 
 /// After this it is stopped.
 const TIMEOUT: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct NotifyConfig {
-    /// A program and its arguments. Empty means none.
-    pub command: Vec<String>,
-}
 
 impl Actor {
     /// The record is durable. Nothing waits for the command, and its failure changes nothing.

@@ -1,23 +1,21 @@
 //! What a session is given when it is created: its workspace, config, environment, model and tools.
 
 pub mod agent;
-mod environment;
 mod prompt;
 mod secrets;
-mod vault;
 
 use std::path::{Path, PathBuf};
 
-pub use environment::Environment;
 use grinta_engine::conversation::ToolSpec;
 use grinta_engine::{Driver, Limits, Settings, Spec};
 use grinta_models::Model;
-use grinta_policy::{Autonomy, Mode, Profile};
+use grinta_policy::{Autonomy, Mode, Profile, Rules};
 pub use secrets::masker;
 use serde::{Deserialize, Serialize};
-pub use vault::{Shelf, Vault};
 
-use crate::config::{Config, Credentials};
+use crate::config::Config;
+use crate::environment::Credentials;
+pub use crate::environment::{Environment, Shelf, Vault};
 use crate::error::{Error, Kind, Result};
 use crate::tools;
 
@@ -74,6 +72,16 @@ impl Setup {
             self.config.reveal(&self.concealed, &now);
             self.copy_agent_command();
         }
+    }
+
+    /// Reads the config's files again, and returns the rules for the next turn. This blocks on the disk.
+    ///
+    /// A change can only tighten them: the session gains new ask and deny rules, and loses allow rules that are gone.
+    /// Otherwise an agent could free itself by editing the workspace's config.
+    #[allow(dead_code)]
+    pub fn present_rules(&self, environment: &Environment, workspace: &Path) -> Result<Rules> {
+        let now = Config::load(environment, self.origin.as_deref().unwrap_or(workspace), &mut Vec::new())?;
+        Ok(self.config.rules().tightened_by(now.rules()))
     }
 
     /// So that it is masked whenever the config's is.

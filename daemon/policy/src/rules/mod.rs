@@ -24,6 +24,19 @@ pub struct Rules {
     pub deny: Vec<Rule>,
 }
 
+impl Rules {
+    /// Returns the stricter of both: every ask and deny rule of either, and only the allow rules that they share.
+    #[must_use]
+    pub fn tightened_by(mut self, other: Self) -> Self {
+        self.allow.retain(|rule| other.allow.contains(rule));
+        for (rules, mut added) in [(&mut self.ask, other.ask), (&mut self.deny, other.deny)] {
+            added.retain(|rule| !rules.contains(rule));
+            rules.append(&mut added);
+        }
+        self
+    }
+}
+
 /// One command (`git push *`), or `read:GLOB`, `write:GLOB` or `tool:NAME`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]

@@ -6,34 +6,37 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use super::file::File;
+use super::Environment;
 use crate::error::{Error, Result};
-use crate::setup::Environment;
+use crate::user_file::UserFile;
 
 const VERSION: u32 = 1;
 /// A longer key is refused.
 const MAX_KEY_BYTES: usize = 8 << 10;
 
+/// The content of `credentials.toml`.
 #[derive(Serialize, Deserialize)]
 pub struct Credentials {
     version: u32,
-    /// By provider.
+    /// Each stored key, by the name of its provider.
     #[serde(default)]
     pub keys: BTreeMap<String, String>,
 }
 
 impl Credentials {
+    /// Returns where the keys are stored for the user of `environment`.
     pub fn path(environment: &Environment) -> Result<PathBuf> {
-        Ok(super::directory(environment)?.join("credentials.toml"))
+        Ok(environment.config_directory()?.join("credentials.toml"))
     }
 
+    /// Reads the stored keys. With no file there are none.
     pub fn load(environment: &Environment) -> Result<Self> {
-        let Some(file) = File::read(&Self::path(environment)?)? else {
+        let Some(file) = UserFile::read(&Self::path(environment)?)? else {
             return Ok(Self { version: VERSION, keys: BTreeMap::new() });
         };
         // The parser's own message could quote a key.
         let stored: Self = toml::from_str(&file.text).map_err(|error| {
-            let message = format!("{}: the stored keys are damaged", file.place(error.span().unwrap_or(0..0).start));
+            let message = format!("{}: the stored keys are damaged", file.location(error.span().unwrap_or(0..0).start));
             Error::invalid(message, "correct the line, or delete the file and run `grinta auth PROVIDER` again")
         })?;
         if stored.version > VERSION {
@@ -58,6 +61,7 @@ impl Credentials {
             Some(key) => stored.keys.insert(provider.to_owned(), key.to_owned()),
             None => stored.keys.remove(provider),
         };
-        File { path: Self::path(environment)?, text: toml::to_string(&stored).expect("keys are plain text") }.write()
+        UserFile { path: Self::path(environment)?, text: toml::to_string(&stored).expect("keys are plain text") }
+            .write()
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! Secret values never reach the state directory. They live in memory and in the session's vault.
 
+mod credentials;
+mod vault;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -10,8 +13,8 @@ use grinta_policy::{Masker, Secret, is_secret_variable, secrets_in_environment};
 use nix::unistd::{User, geteuid};
 use serde::{Deserialize, Serialize};
 
-use super::Shelf;
-use crate::config::Credentials;
+pub use self::credentials::Credentials;
+pub use self::vault::{Shelf, Vault};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 
@@ -32,11 +35,12 @@ const CONNECTION_VARIABLES: [&str; 8] = [
     "KRB5CCNAME",
 ];
 
+/// The variables and umask that a session's processes get, and the keys that its model needs.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Environment {
     variables: BTreeMap<String, String>,
-    /// The secrets that it should have and does not.
+    /// The names of the secret variables whose values are missing, as after a reboot.
     lacking: Vec<String>,
     /// The variables that hold the model's key, which tools do not get.
     withheld: BTreeSet<String>,
@@ -49,6 +53,7 @@ pub struct Environment {
 }
 
 impl Environment {
+    /// Checks a client's variables, and adds `PATH`, `HOME` and the stored keys. This blocks on the disk.
     pub fn new(mut variables: BTreeMap<String, String>, umask: Option<u32>) -> Result<Self> {
         let bytes: usize = variables.iter().map(|(name, value)| name.len() + value.len()).sum();
         if bytes > ENVIRONMENT_BYTES {
@@ -69,12 +74,13 @@ impl Environment {
         Ok(Self { variables, umask: umask.unwrap_or(DEFAULT_UMASK) & 0o777, ..Self::default() }.with_stored_keys())
     }
 
-    /// A damaged file is reported when a session is created, and must not keep an old one from running.
+    /// Reads the stored keys again. A damaged file gives none here: it is reported when a session is created, and
+    /// must not keep an old session from running.
     fn with_stored_keys(self) -> Self {
         Self { stored: Credentials::load(&self).map(|stored| stored.keys).unwrap_or_default(), ..self }
     }
 
-    /// What the model's client sees: a variable, or else the stored key that stands in for it.
+    /// Returns what the model's client sees under `name`: a variable, or else the stored key that stands in for it.
     pub fn for_model(&self, name: &str) -> Option<String> {
         let stands_in =
             |provider: &str| grinta_models::key_variable(provider) == Some(name) && !self.has_key_variable(provider);
@@ -82,6 +88,7 @@ impl Environment {
         self.get(name).or_else(stored).map(str::to_owned)
     }
 
+    /// Whether a variable holds a key for `provider`, which may also be given as `PROVIDER/MODEL`.
     pub fn has_key_variable(&self, provider: &str) -> bool {
         grinta_models::key_variables(provider).iter().any(|name| self.get(name).is_some())
     }
@@ -91,7 +98,7 @@ impl Environment {
         self.withheld.extend(grinta_models::key_variables(model).iter().map(|&name| name.to_owned()));
     }
 
-    /// Gives `url` as it may be stored, and keeps what that hides.
+    /// Returns `url` with its password masked, fit for the journal, and remembers the real one.
     pub fn conceal_url(&mut self, url: &str) -> String {
         let masked = Masker::default().mask(url).into_owned();
         if masked != url {
@@ -112,12 +119,12 @@ impl Environment {
         })
     }
 
-    /// The secrets that a reboot took, which tools will miss.
+    /// Returns the names of the secret variables that a reboot took, and that tools will miss.
     pub fn lacking(&self) -> Vec<&str> {
         self.lacking.iter().filter(|name| !self.withheld.contains(*name)).map(String::as_str).collect()
     }
 
-    /// An empty variable counts as unset.
+    /// Returns a variable's value. An empty variable counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
@@ -126,16 +133,25 @@ impl Environment {
         self.get("HOME").map(PathBuf::from)
     }
 
+    /// Returns the directory that holds the user's config, stored keys and trusted workspaces.
+    pub fn config_directory(&self) -> Result<PathBuf> {
+        let base = self.get("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let base = base.or_else(|| Some(self.home()?.join(".config")));
+        let base = base.ok_or_else(|| Error::invalid("there is no home directory", "set HOME"))?;
+        Ok(base.join("grinta"))
+    }
+
     pub fn umask(&self) -> u32 {
         self.umask
     }
 
+    /// Returns the values to mask: those of secret-looking variables, and the stored keys.
     pub fn secrets(&self) -> Vec<Secret> {
         let stored = self.stored.iter().map(|(provider, key)| Secret::new(format!("{provider}-key"), key));
         secrets_in_environment(&self.variables).into_iter().chain(stored).collect()
     }
 
-    /// What a tool's process gets. `extra` wins.
+    /// Returns the variables for a tool's process. Those in `extra` replace any of the same name.
     pub fn for_tools(&self, extra: &[(&str, &str)]) -> Vec<(OsString, OsString)> {
         let own = self.variables.iter().filter(|(name, _)| !self.withheld.contains(*name));
         let own = own.map(|(name, value)| (name.as_str(), value.as_str()));
@@ -143,7 +159,8 @@ impl Environment {
         merged.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
     }
 
-    /// Also without any variable in which `masker` finds a secret under a harmless name.
+    /// Returns a copy that is fit for the journal. It lacks every variable that has a secret-looking name, or in
+    /// which `masker` finds a secret.
     pub fn without_secrets(&self, masker: &Masker) -> Self {
         let is_secret = |(name, value): &(String, String)| {
             !CONNECTION_VARIABLES.contains(&name.as_str())
@@ -159,8 +176,8 @@ impl Environment {
         }
     }
 
-    /// With the caller's connection variables and keys, and any secret that is lacking. `None` if
-    /// that changes nothing.
+    /// Returns a copy that has taken the `caller`'s connection variables and keys, and any secret that was
+    /// lacking, or `None` if that changes nothing. This blocks on the disk.
     pub fn refreshed(&self, caller: &Self) -> Option<Self> {
         let keys = grinta_models::providers().flat_map(grinta_models::key_variables).copied();
         let mut new = self.clone().with_stored_keys();
@@ -172,23 +189,25 @@ impl Environment {
         (new != *self).then_some(new)
     }
 
-    /// Keeps it for the next daemon.
+    /// Stores the whole environment in the vault of session `id`, for the next daemon.
     pub fn remember(&self, layout: &Layout, id: &str) {
         self.vault(layout, id).put(Shelf::Environment, self);
     }
 
-    /// The whole environment, given the part that is in the journal.
+    /// Returns the whole environment from the vault. `self` is the part that the journal has, and is all that
+    /// is left after a reboot.
     pub fn recall(&self, layout: &Layout, id: &str) -> Self {
         self.vault(layout, id).get(Shelf::Environment).unwrap_or_else(|| self.clone()).with_stored_keys()
     }
 
+    /// Deletes all that the vault holds for session `id`.
     pub fn forget(&self, layout: &Layout, id: &str) {
         self.vault(layout, id).clear();
     }
 }
 
 impl std::fmt::Debug for Environment {
-    /// Leaves the values out.
+    /// Shows the variables' names, and leaves their values out.
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_list().entries(self.variables.keys()).finish()
     }

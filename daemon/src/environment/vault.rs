@@ -8,6 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use nix::unistd::geteuid;
+use runner_core::durable;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -16,11 +17,23 @@ use crate::layout::{Layout, workspace_folder};
 
 const VERSION: u32 = 1;
 
+/// One of the things that a vault holds, each in a file of its own.
 #[derive(Clone, Copy, Debug)]
 pub enum Shelf {
+    /// The session's environment, with its secrets.
     Environment,
     /// The exact arguments of the calls that the journal holds masked.
     Arguments,
+}
+
+impl Shelf {
+    /// Returns the end of the shelf's file name. Another daemon looks for it, so it never changes.
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Environment => "environment",
+            Self::Arguments => "arguments",
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,20 +42,22 @@ struct Stored<T> {
     content: T,
 }
 
+/// The place for one session's secrets. Every method blocks on the disk.
 pub struct Vault {
     directory: PathBuf,
     temp: PathBuf,
-    /// Tells the session from those of other state directories too.
+    /// Begins each file's name, and tells the session from those of other state directories too.
     name: String,
 }
 
 impl Environment {
-    /// Shared by all of the user's sessions.
+    /// Returns the directory that holds the vaults of all the user's sessions.
     pub fn vault_directory(&self) -> PathBuf {
         let runtime = self.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|path| path.is_absolute() && path.is_dir());
         runtime.unwrap_or_else(|| "/dev/shm".into()).join(format!("grinta-{}", geteuid()))
     }
 
+    /// Returns the vault of session `id`.
     pub fn vault(&self, layout: &Layout, id: &str) -> Vault {
         let name = format!("{}-{id}", workspace_folder(&layout.root().to_string_lossy()));
         let temp = self.get("TMPDIR").map(PathBuf::from).filter(|path| path.is_absolute());
@@ -51,29 +66,29 @@ impl Environment {
 }
 
 impl Vault {
-    /// A failure is no error: a crash of the daemon then costs what a reboot does.
+    /// Stores `content`. A failure is only logged: a crash of the daemon then costs what a reboot does.
     pub fn put(&self, shelf: Shelf, content: &impl Serialize) {
         let written = self.path(shelf).and_then(|path| {
-            let draft = path.with_extension("new");
-            fs::write(&draft, serde_json::to_vec(&Stored { version: VERSION, content })?)?;
-            fs::rename(draft, path)
+            durable::replace_unsynced(&path, &serde_json::to_vec(&Stored { version: VERSION, content })?)
         });
         if let Err(error) = written {
             tracing::warn!(vault = self.name, %error, "the session's secrets will not outlive this daemon");
         }
     }
 
+    /// Returns what is stored, unless it is missing, unreadable or of another version.
     pub fn get<T: DeserializeOwned>(&self, shelf: Shelf) -> Option<T> {
         let stored: Stored<T> = serde_json::from_slice(&self.path(shelf).and_then(fs::read).ok()?).ok()?;
         (stored.version == VERSION).then_some(stored.content)
     }
 
-    /// What a sandbox shows as `/tmp`. It is on disk, since builds fill it.
+    /// Makes and returns the directory that a sandbox shows as `/tmp`. It is on disk, since builds fill it.
     pub fn scratch(&self) -> io::Result<PathBuf> {
         let path = self.temp.join(format!("grinta-{}-{}", geteuid(), self.name));
         make_private(&path).map(|()| path)
     }
 
+    /// Deletes every shelf, and the scratch directory.
     pub fn clear(&self) {
         for shelf in [Shelf::Environment, Shelf::Arguments] {
             let _ = self.path(shelf).and_then(fs::remove_file);
@@ -83,11 +98,12 @@ impl Vault {
 
     fn path(&self, shelf: Shelf) -> io::Result<PathBuf> {
         make_private(&self.directory)?;
-        Ok(self.directory.join(format!("{}.{shelf:?}", self.name).to_lowercase()))
+        Ok(self.directory.join(format!("{}.{}", self.name, shelf.extension()).to_lowercase()))
     }
 }
 
-/// Anyone can make a name in `/dev/shm` or `/tmp`, so one that is there already is checked.
+/// Makes a directory that only this user can enter. Anyone can make a name in `/dev/shm` or `/tmp`, so one
+/// that is there already is checked.
 fn make_private(directory: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
     let found = fs::symlink_metadata(directory)?;

@@ -4,29 +4,37 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::time::{Duration, SystemTime};
 
 use grinta_workspace::{Claim, Limits, Retention};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const MIB: u64 = 1 << 20;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What checkpoints hold, how long they are kept, and when a turn's changes draw a warning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct CheckpointConfig {
+    /// Whether checkpoints are taken.
     pub enabled: bool,
     /// A turn that changes more files than this is warned.
     pub warn_changed_files: u64,
-    /// So is one that deletes more than this.
+    /// A turn that deletes more files than this is warned.
     pub warn_deleted_files: u64,
+    /// A file that is larger than this many MiB is left out, and named.
     pub max_file_mib: NonZeroU64,
+    /// The most files that one checkpoint holds.
     pub max_files: NonZeroU64,
+    /// The most content that one checkpoint holds, in MiB before compression.
     pub max_total_mib: NonZeroU64,
     /// How many different checkpoints a session keeps, beside its first.
     pub keep: NonZeroU32,
+    /// For how many days a checkpoint is kept.
     pub keep_days: NonZeroU32,
+    /// The size in MiB that a workspace's store is trimmed to.
     pub max_store_mib: NonZeroU64,
 }
 
-impl Default for Settings {
+impl Default for CheckpointConfig {
     fn default() -> Self {
         let limits = Limits::default();
         let positive = |number| NonZeroU64::new(number).expect("no default is zero");
@@ -44,7 +52,8 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
+impl CheckpointConfig {
+    /// Returns the limits on what one checkpoint holds.
     pub fn limits(&self) -> Limits {
         Limits {
             file_bytes: self.max_file_mib.get().saturating_mul(MIB),
@@ -54,10 +63,12 @@ impl Settings {
         }
     }
 
+    /// Returns how much a store keeps when it is pruned.
     pub fn retention(&self) -> Retention {
         Retention { count: self.keep.get() as usize, store_bytes: self.max_store_mib.get().saturating_mul(MIB) }
     }
 
+    /// Returns `session`'s claim on a checkpoint that is taken now. The claim on its first never expires.
     pub fn claim<'a>(&self, session: &'a str, is_start: bool) -> Claim<'a> {
         Claim { owner: session, time: SystemTime::now(), lifetime: (!is_start).then(|| DAY * self.keep_days.get()) }
     }

@@ -1,0 +1,63 @@
+//! The small tables of the config that belong to the daemon itself: `[tools]`, `[recovery]` and `[notify]`.
+
+use std::num::NonZeroU32;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Which tools the model is offered, and what their processes may see.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ToolsConfig {
+    /// The tools that the model is offered. With no list, it is offered all.
+    pub enabled: Option<Vec<String>>,
+    /// Whether tools get the model's key, as a project needs that itself calls the same provider.
+    pub pass_model_key: bool,
+}
+
+/// How a turn goes on after a crash or a failed model request.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RecoveryConfig {
+    /// How many times a turn may lose its agent, keeper or daemon. The last loss fails the turn.
+    pub max_attempts: NonZeroU32,
+    /// A turn that was cut short longer ago than this waits for `grinta retry`.
+    pub resume_within_seconds: u64,
+    /// How many failed model requests in a row are sent again.
+    pub model_retries: u32,
+    /// The wait after the first failed model request. It doubles with each further one.
+    pub model_retry_ms: u64,
+    /// What becomes of the commands that were running when the daemon crashed.
+    pub running: Running,
+}
+
+/// What becomes of the commands that were running when the daemon crashed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Running {
+    /// They are stopped and proved gone.
+    Reap,
+    /// They go on under the next daemon, if their keepers are alive.
+    Adopt,
+}
+
+/// The command that tells the user when a session needs a person or its turn ends.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NotifyConfig {
+    /// A program and its arguments. With an empty list, nothing is run.
+    pub command: Vec<String>,
+}
+
+impl Default for RecoveryConfig {
+    fn default() -> Self {
+        let limits = grinta_engine::Limits::default();
+        Self {
+            max_attempts: NonZeroU32::new(limits.max_attempts).expect("the default is not zero"),
+            resume_within_seconds: limits.resume_within_ms / 1000,
+            model_retries: limits.model_retries,
+            model_retry_ms: limits.model_retry_ms,
+            running: Running::Reap,
+        }
+    }
+}
