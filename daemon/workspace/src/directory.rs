@@ -18,19 +18,22 @@ const OPEN_FILE: OFlags = OFlags::NOFOLLOW
     .union(OFlags::NONBLOCK)
     .union(OFlags::NOCTTY)
     .union(OFlags::CLOEXEC);
-const NANOS_PER_SECOND: i64 = 1_000_000_000;
+pub(crate) const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
+/// An open directory. Its methods take single names or relative paths, and never follow a symlink.
 #[derive(Debug)]
 pub(crate) struct Directory(OwnedFd);
 
-/// What `stat` says of a file. A write, a `chmod` or a replacement changes it.
+/// The part of a file's `stat` that a write, a `chmod` or a replacement changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     pub size: u64,
     pub modified_ns: i64,
+    /// The ctime, which no program can set, in nanoseconds since the epoch.
     pub changed_ns: i64,
     pub inode: u64,
     pub mode: u32,
+    /// How many names (hard links) the file has.
     pub links: u32,
 }
 
@@ -39,7 +42,8 @@ impl Stamp {
         Ok(fs::fstat(file)?.into())
     }
 
-    /// `None` if there is nothing to be seen at `path`.
+    /// Stamps the entry at `path` without following a final symlink. Returns `None` if it is missing or cannot be
+    /// reached.
     pub fn at(path: &Path) -> Option<Self> {
         fs::lstat(path).ok().map(Self::from)
     }
@@ -73,19 +77,20 @@ impl Directory {
         Ok(Self(fs::open(path, OPEN_DIRECTORY, Mode::empty())?))
     }
 
+    /// Opens the subdirectory `name`. A symlink is an error.
     pub fn child(&self, name: &OsStr) -> io::Result<Self> {
         Ok(Self(fs::openat(self, name, OPEN_DIRECTORY | OFlags::NOFOLLOW, Mode::empty())?))
     }
 
-    /// Opens a relative path that has no `..` in it.
+    /// Opens the directory at a relative path that has no `..` in it, one name at a time.
     pub fn descend(&self, path: &Path) -> io::Result<Self> {
         let mut names = path.iter();
         let first = self.child(names.next().unwrap_or(OsStr::new(".")))?;
         names.try_fold(first, |directory, name| directory.child(name))
     }
 
-    /// Opens a directory that was seen at `path` with this inode, in one step however deep it is.
-    /// If a link has been swapped in since, the inode differs and the careful way is taken.
+    /// Opens a directory that was seen at `path` with this inode, in one call however deep it is. If a link has been
+    /// swapped in since, the inode differs, and [`Self::descend`] is used instead.
     pub fn revisit(&self, path: &Path, inode: u64) -> io::Result<Self> {
         let directory = self.child(Path::new(".").join(path).as_os_str())?;
         if Stamp::of(&directory)?.inode == inode { Ok(directory) } else { self.descend(path) }
@@ -104,12 +109,12 @@ impl Directory {
         Ok(child)
     }
 
-    /// Like [`Self::ensure_child`], for each name of a relative path.
+    /// Opens the directory at a relative path, creating each missing one with `permissions`.
     pub fn ensure_path(&self, path: &Path, permissions: u32) -> io::Result<Self> {
         path.iter().try_fold(self.child(".".as_ref())?, |parent, name| parent.ensure_child(name, permissions))
     }
 
-    /// The names and kinds of the entries, sorted by name.
+    /// Lists the names and kinds of the entries, sorted by name.
     pub fn list(&self) -> io::Result<Vec<(OsString, FileType)>> {
         let mut entries = Vec::new();
         for entry in fs::Dir::read_from(self)? {
@@ -128,7 +133,7 @@ impl Directory {
         Ok(entries)
     }
 
-    /// `None` if there is no such entry.
+    /// Stamps the entry `name`. Returns `None` if there is no such entry.
     pub fn stamp(&self, name: &OsStr) -> io::Result<Option<Stamp>> {
         match fs::statat(self, name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(stat) => Ok(Some(stat.into())),
@@ -165,6 +170,7 @@ impl Directory {
         Ok(fs::unlinkat(self, name, AtFlags::empty())?)
     }
 
+    /// Makes the directory's entries durable.
     pub fn sync(&self) -> io::Result<()> {
         match fs::fsync(self) {
             // Some network and FUSE file systems cannot sync a directory.
@@ -180,6 +186,7 @@ impl AsFd for Directory {
     }
 }
 
+/// Sets the permission bits of an open file or directory, where its file system has any.
 pub(crate) fn set_permissions(file: impl AsFd, permissions: u32) -> io::Result<()> {
     match fs::fchmod(file, Mode::from_raw_mode(permissions)) {
         // FAT and some mounts of other systems' disks have no modes to set.

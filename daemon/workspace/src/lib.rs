@@ -8,18 +8,18 @@
 //! at a time without following links. So a link that is swapped in after the check is an error,
 //! even one that stays inside the workspace.
 //!
-//! ```ignore
-//! let workspace = Workspace::open(root, umask)?;
-//! let path = workspace.resolve("src/main.rs")?;
-//! let text = workspace.read(&path, LineRange { offset, limit }, &mask)?;
-//! let text = workspace.grep("fn \\w+", &workspace.resolve(".")?, Some("*.rs"), &mask)?;
-//! let text = workspace.glob("src/**/*.rs")?;
+//! ```
+//! use grinta_workspace::{LineRange, Workspace};
 //!
-//! let draft = workspace.draft(&path)?;
-//! let content = unmask(content, &draft.present());
-//! let proposal = draft.write(&content)?; // Or `draft.edit(Edit { .. }, &mask)`.
-//! show(proposal.patch(&mask));
-//! let summary = proposal.commit()?;
+//! let root = tempfile::tempdir()?;
+//! let workspace = Workspace::open(root.path(), 0o022)?;
+//! let mask = |text: &str| text.replace("hunter2", "[masked]");
+//!
+//! let path = workspace.resolve("config/app.toml")?;
+//! workspace.draft(&path)?.write("password = hunter2\n")?.commit()?;
+//! assert_eq!(workspace.read(&path, LineRange::default(), &mask)?, "     1\tpassword = [masked]\n");
+//! assert!(workspace.resolve("../elsewhere").is_err());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
 //! Results and [`FileError`]s are bounded text for a model. File content reaches them only through
@@ -32,29 +32,21 @@
 //! The store knows which session claims which, for [`Store::prune`]; numbers and labels are the
 //! caller's.
 //!
-//! ```ignore
-//! let mut store = Store::open(state_directory, root)?;
-//! let start = store.take(Claim { owner, time, lifetime: None }, Scan::default())?.id;
-//! let later = store.take_watched(claim, scan)?.id; // From its second call on, it costs what changed.
-//! let tally = Tally::of(&store.changes(start, later)?);
-//!
-//! let plan = store.plan(owner, start, &[later], Scan::default())?; // A preview.
-//! store.claim(Claim { owner, time, lifetime }, plan.present.id)?; // The way to undo it.
-//! store.begin_restore(&plan, quarantine, note)?;
-//! let restored = store.apply_restore(progress)?;
-//! store.end_restore()?;
-//! ```
-//!
-//! Between the first and the last of those three steps, [`Store::pending_restore`] gives the note,
-//! after a crash too, and the caller goes on from the second.
+//! A restore has four steps: [`Store::plan`], [`Store::begin_restore`], [`Store::apply_restore`] and
+//! [`Store::end_restore`]. Between the second and the last, [`Store::pending_restore`] reports it,
+//! after a crash too, and the caller goes on by applying it again.
+
+#![warn(missing_docs)]
 
 mod checkpoint;
 mod directory;
 mod files;
+mod linux;
 mod patch;
 mod rules;
 mod scope;
 mod search;
+mod staged;
 #[cfg(test)]
 mod tests;
 

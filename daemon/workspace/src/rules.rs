@@ -18,13 +18,14 @@ pub(crate) const GIT: &str = ".git";
 pub(crate) const GITIGNORE: &str = ".gitignore";
 pub(crate) const EXCLUDES: &str = ".git/info/exclude";
 
-/// Gives the rules in a file of a directory, if it can be read.
+/// Reads and compiles the file of rules with this name in a directory. It returns `None` if there is none to read.
 pub(crate) type Loader<'a> = &'a (dyn Fn(&Directory, &OsStr) -> Option<Arc<Gitignore>> + Sync);
 
 /// The rules in force in one directory, innermost file first.
 #[derive(Clone, Default)]
 pub(crate) struct Rules(Option<Arc<Layer>>);
 
+/// The patterns of one file of rules, and the rules that they override.
 struct Layer {
     /// The absolute path of the directory that the patterns are relative to.
     base: PathBuf,
@@ -33,9 +34,9 @@ struct Layer {
 }
 
 impl Rules {
-    /// The rules that reach `start`, an absolute path, from the directories above it: those of its
-    /// repository, or else of the workspace. None do if they ignore `start` itself, since it was
-    /// asked for by name.
+    /// Collects the rules that reach `start`, an absolute path, from the directories above it, up to the top of its
+    /// repository or else of the workspace. Rules that ignore `start` itself are dropped, since it was asked for by
+    /// name.
     pub fn above(workspace: &Path, start: &Path, load: Loader) -> Self {
         let top = repository_of(start).unwrap_or(workspace);
         let mut path = top.to_owned();
@@ -52,7 +53,7 @@ impl Rules {
         rules
     }
 
-    /// The rules inside `directory`, whose absolute path is `path` and which holds `entries`.
+    /// Adds the rules that `directory` itself holds. `path` is its absolute path, and `entries` its sorted listing.
     pub fn within(&self, directory: &Directory, path: &Path, entries: &[(OsString, FileType)], load: Loader) -> Self {
         let holds = |name| entries.binary_search_by(|e| (*e.0).cmp(OsStr::new(name))).is_ok();
         self.with_files(directory, path, holds(GIT), holds(GITIGNORE), load)
@@ -66,19 +67,25 @@ impl Rules {
         has_gitignore: bool,
         load: Loader,
     ) -> Self {
-        let (info, exclude) = split(EXCLUDES.as_ref());
-        let excludes = || load(&directory.descend(info).ok()?, exclude);
-        let files = [
-            is_repository.then(excludes).flatten(),
-            has_gitignore.then(|| load(directory, GITIGNORE.as_ref())).flatten(),
-        ];
         // A nested repository answers only to its own rules.
-        let outer = if is_repository { Self::default() } else { self.clone() };
-        files
-            .into_iter()
-            .flatten()
-            .filter(|patterns| !patterns.is_empty())
-            .fold(outer, |outer, patterns| Self(Some(Arc::new(Layer { base: path.to_owned(), patterns, outer }))))
+        let mut rules = if is_repository { Self::default() } else { self.clone() };
+        if is_repository {
+            let (info, exclude) = split(EXCLUDES.as_ref());
+            let patterns = directory.descend(info).ok().and_then(|info| load(&info, exclude));
+            rules = rules.overridden_by(patterns, path);
+        }
+        if has_gitignore {
+            rules = rules.overridden_by(load(directory, GITIGNORE.as_ref()), path);
+        }
+        rules
+    }
+
+    /// Puts `patterns`, which are relative to the directory `base`, in front of these rules.
+    fn overridden_by(self, patterns: Option<Arc<Gitignore>>, base: &Path) -> Self {
+        match patterns.filter(|patterns| !patterns.is_empty()) {
+            Some(patterns) => Self(Some(Arc::new(Layer { base: base.to_owned(), patterns, outer: self }))),
+            None => self,
+        }
     }
 
     /// Whether the entry at the absolute `path` is ignored. Its parents are not considered.
@@ -95,14 +102,14 @@ pub(crate) fn repository_of(path: &Path) -> Option<&Path> {
     path.ancestors().find(|path| path.join(GIT).exists())
 }
 
-/// The files that [`Rules::above`] reads for a workspace's root, whether they exist or not.
+/// Names the files that [`Rules::above`] reads for a workspace's root, whether they exist or not.
 pub(crate) fn files_above(root: &Path) -> Vec<PathBuf> {
     let Some(top) = repository_of(root) else { return Vec::new() };
     let above = root.ancestors().skip(1).take_while(|path| path.starts_with(top));
     above.map(|path| path.join(GITIGNORE)).chain([top.join(EXCLUDES)]).collect()
 }
 
-/// The [`Loader`] that reads the file each time.
+/// Reads and compiles a file of rules. This is the [`Loader`] that caches nothing.
 pub(crate) fn read(directory: &Directory, name: &OsStr) -> Option<Arc<Gitignore>> {
     let (file, _) = directory.open_file(name, OFlags::RDONLY).ok()?;
     let mut bytes = Vec::new();

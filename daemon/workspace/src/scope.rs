@@ -29,7 +29,7 @@ pub struct Workspace {
 pub struct WorkspacePath(PathBuf);
 
 impl WorkspacePath {
-    /// Empty for the workspace itself.
+    /// The path relative to the workspace. It is empty for the workspace itself.
     pub fn as_path(&self) -> &Path {
         &self.0
     }
@@ -45,13 +45,13 @@ impl fmt::Display for WorkspacePath {
     }
 }
 
-/// The parent and the name of a relative path. The empty path is `.` in itself.
+/// Splits a relative path into its parent and its name. The empty path gives itself and `.`.
 pub(crate) fn split(path: &Path) -> (&Path, &OsStr) {
     (path.parent().unwrap_or(path), path.file_name().unwrap_or(OsStr::new(".")))
 }
 
 impl Workspace {
-    /// `umask` applies to the files and directories that are created through this handle.
+    /// Opens the directory `root`. `umask` applies to the files and directories that are created through this handle.
     pub fn open(root: &Path, umask: u32) -> Result<Self, FileError> {
         let unavailable = |source| FileError::NoWorkspace { root: root.to_owned(), source };
         let root = root.canonicalize().map_err(unavailable)?;
@@ -64,7 +64,8 @@ impl Workspace {
         &self.root
     }
 
-    /// Where `path`, which is relative or absolute, leads after every symlink, the last included.
+    /// Finds where a relative or absolute `path` leads after every symlink, the last included, and refuses it if that
+    /// is outside the workspace.
     pub fn resolve(&self, path: &str) -> Result<WorkspacePath, FileError> {
         if path.len() > MAX_PATH_BYTES {
             return Err(FileError::BadPath(format!("it is longer than {MAX_PATH_BYTES} bytes")));
@@ -81,7 +82,7 @@ impl Workspace {
         }
     }
 
-    /// `None` if the path leaves the workspace at any step.
+    /// Follows `path` one name at a time. Returns `None` if it leaves the workspace at any step.
     fn follow(&self, path: &Path) -> io::Result<Option<PathBuf>> {
         let stacked = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();
         let Some(relative) = self.relative(path) else { return Ok(None) };
@@ -128,7 +129,8 @@ impl Workspace {
         Ok(Some(passed.into_iter().map(|(name, _)| name).collect()))
     }
 
-    /// Strips the workspace from an absolute path, which may name it through a symlink.
+    /// Strips the workspace from an absolute path, which may name it through a symlink. Returns `None` for a path that
+    /// does not start with the workspace.
     fn relative<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         if path.is_relative() {
             return Some(path);

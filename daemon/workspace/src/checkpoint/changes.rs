@@ -12,15 +12,20 @@ use super::{CheckpointId, Store};
 /// A path that both checkpoints know, and that differs.
 #[derive(Clone, Debug)]
 pub struct Change {
+    /// The path, relative to the workspace.
     pub path: PathBuf,
     pub(super) before: Option<Node>,
     pub(super) after: Option<Node>,
 }
 
+/// What happened to a path between two checkpoints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChangeKind {
+    /// Only the second checkpoint has the path.
     Added,
+    /// Both have the path, with different content, mode or kind.
     Modified,
+    /// Only the first checkpoint has the path.
     Deleted,
 }
 
@@ -29,17 +34,19 @@ pub(super) fn is_directory(node: &Option<Node>) -> bool {
 }
 
 impl Change {
+    /// Returns the change that undoes this one.
     #[must_use]
     pub fn reversed(self) -> Self {
         Self { path: self.path, before: self.after, after: self.before }
     }
 
-    /// Whether it concerns no file or symlink, only a directory's presence or mode.
+    /// Whether the change concerns no file or symlink, only a directory's presence or mode.
     pub fn is_directory(&self) -> bool {
         [&self.before, &self.after].into_iter().all(|node| node.is_none() || is_directory(node))
     }
 
-    /// A file that gives way to a directory is deleted, and the reverse is added.
+    /// Says what happened to the path. A file that gives way to a directory counts as deleted, and the reverse as
+    /// added.
     pub fn kind(&self) -> ChangeKind {
         let counts = |node: &Option<Node>| node.is_some() && is_directory(node) == self.is_directory();
         match (counts(&self.before), counts(&self.after)) {
@@ -50,15 +57,17 @@ impl Change {
     }
 }
 
-/// Counts of files and symlinks.
+/// How many files and symlinks a list of changes concerns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
-    /// Added, modified or deleted.
+    /// How many were added, modified or deleted.
     pub changed: u64,
+    /// How many were deleted.
     pub deleted: u64,
 }
 
 impl Tally {
+    /// Counts `changes`, leaving out directories.
     pub fn of(changes: &[Change]) -> Self {
         let files = changes.iter().filter(|change| !change.is_directory());
         Self {
@@ -77,7 +86,7 @@ pub(super) struct Comparison {
 }
 
 impl Store {
-    /// Sorted by path. A path that either checkpoint skipped is left out.
+    /// Lists what differs between two checkpoints, sorted by path. A path that either of them skipped is left out.
     pub fn changes(&self, from: CheckpointId, to: CheckpointId) -> Result<Vec<Change>> {
         Ok(self.compare(from, to)?.changes)
     }
@@ -88,14 +97,13 @@ impl Store {
             return Ok(comparison);
         }
         let pack = &self.pack;
-        let (from, to) = (Manifest::load(pack, from.0)?, Manifest::load(pack, to.0)?);
+        let from = Manifest::load(pack, from.0)?;
+        let to = Manifest::load(pack, to.0)?;
         comparison.trees(pack, Path::new(""), Some(from.tree), Some(to.tree))?;
 
         for path in from.extras.keys().chain(to.extras.keys()).collect::<BTreeSet<_>>() {
-            let [before, after] = [&from, &to].map(|side| {
-                side.extras.get(path).map_or_else(|| side.in_tree(pack, path.as_ref()), |node| Ok(node.clone()))
-            });
-            let (before, after) = (before?, after?);
+            let before = from.node(pack, path.as_ref())?;
+            let after = to.node(pack, path.as_ref())?;
             if before != after && [&before, &after].into_iter().all(|node| !is_skipped(node) && !is_directory(node)) {
                 comparison.changes.push(Change { path: path.into(), before, after });
             }

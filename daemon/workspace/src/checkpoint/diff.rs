@@ -17,22 +17,28 @@ const MAX_DIFFED_BYTES: u64 = 8 << 20;
 const REGULAR_MODE: u32 = 0o100_000;
 const SYMLINK_MODE: u32 = 0o120_000;
 
+/// One file's change as a patch, with its counts of lines.
 #[derive(Clone, Debug, Default)]
 pub struct FileDiff {
+    /// The patch, in git's format.
     pub patch: Vec<u8>,
+    /// How many lines were added.
     pub added: u64,
+    /// How many lines were removed.
     pub removed: u64,
+    /// Whether the file is binary or too large, so that the patch only names it.
     pub binary: bool,
 }
 
+/// A file or symlink as one of the two checkpoints has it.
 struct Side {
     mode: u32,
-    /// `None` if it is binary or too large.
+    /// The content, or `None` if it is binary or too large.
     text: Option<Vec<u8>>,
 }
 
 impl Store {
-    /// With no filter the patch has the exact bytes, and applies.
+    /// Renders one change as a patch. With no filter, the patch has the exact bytes and can be applied.
     pub fn diff(&self, change: &Change, filter: Option<Filter>) -> Result<FileDiff> {
         let same_content = matches!(
             (&change.before, &change.after),
@@ -52,6 +58,7 @@ impl Store {
         Ok(diff)
     }
 
+    /// Loads one side of a change, or `None` if it has no file or symlink. With `mode_only`, no content is read.
     fn side(&self, node: &Option<Node>, path: &Path, mode_only: bool) -> Result<Option<Side>> {
         let (content, mode) = match node {
             Some(Node::File { content, permissions }) => (content, REGULAR_MODE | permissions),
@@ -73,6 +80,7 @@ impl Store {
 }
 
 impl FileDiff {
+    /// Adds the patch that turns `old` into `new`.
     fn append(&mut self, path: &Path, old: Option<Side>, new: Option<Side>, filter: Option<Filter>) {
         let [a, b] =
             ["a/", "b/"].map(|side| quoted(side, path)).map(|name| filter.map_or(name.clone(), |filter| filter(&name)));
@@ -91,7 +99,8 @@ impl FileDiff {
         let b = if new.is_some() { b } else { "/dev/null".into() };
         let [Some(old), Some(new)] = [old, new].map(|side| side.map_or(Some(Vec::new()), |side| side.text)) else {
             self.binary = true;
-            return self.patch.extend(format!("Binary files {a} and {b} differ\n").bytes());
+            self.patch.extend(format!("Binary files {a} and {b} differ\n").bytes());
+            return;
         };
         // The tab tells `patch` where a name with a space in it ends.
         let [a, b] = [a, b].map(|label| if label.contains(' ') { label + "\t" } else { label });
@@ -114,15 +123,14 @@ impl FileDiff {
     }
 }
 
-/// The path as git writes it: in C's quotes if it has an unusual byte.
+/// Writes a path as git does: in C's quotes if it has an unusual byte.
 fn quoted(prefix: &str, path: &Path) -> String {
     let is_plain = |c: char| !c.is_control() && c != '"' && c != '\\';
     if let Some(path) = path.to_str().filter(|path| path.chars().all(is_plain)) {
         return format!("{prefix}{path}");
     }
-    let escape = |&byte: &u8| match byte.is_ascii() && is_plain(byte.into()) {
-        true => char::from(byte).to_string(),
-        false => format!("\\{byte:03o}"),
+    let escape = |&byte: &u8| {
+        if byte.is_ascii() && is_plain(byte.into()) { char::from(byte).to_string() } else { format!("\\{byte:03o}") }
     };
     format!("\"{prefix}{}\"", path.as_os_str().as_bytes().iter().map(escape).collect::<String>())
 }

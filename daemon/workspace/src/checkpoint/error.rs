@@ -3,7 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// Why a checkpoint or a restore failed.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each variant's message says what it means")]
 pub enum StoreError {
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
@@ -23,12 +25,14 @@ pub enum StoreError {
     RestorePending,
 }
 
+/// Names the holder of a corrupt object. The empty path stands for a checkpoint's own record.
 fn name(path: &Path) -> String {
     if path.as_os_str().is_empty() { "the checkpoint's file list".into() } else { path.display().to_string() }
 }
 
 pub(super) type Result<T> = std::result::Result<T, StoreError>;
 
+/// Adds the path that an I/O error concerns.
 pub(super) trait At<T> {
     fn at(self, path: &Path) -> Result<T>;
 }

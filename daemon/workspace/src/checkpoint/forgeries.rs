@@ -25,7 +25,8 @@ proptest! {
                 batch.put(Kind::LedgerEntry, bytes)?;
                 ids.push(batch.put(Kind::Manifest, bytes)?);
                 for kind in [Kind::Tree, Kind::Buckets] {
-                    let (tree, extras) = (batch.put(kind, bytes)?, BTreeMap::new());
+                    let tree = batch.put(kind, bytes)?;
+                    let extras = BTreeMap::new();
                     let manifest = Manifest { tree, extras, skipped: Vec::new(), skipped_count: 0, git_head: None };
                     ids.push(batch.encode(Kind::Manifest, &manifest)?);
                 }

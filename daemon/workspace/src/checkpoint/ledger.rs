@@ -10,12 +10,14 @@ use super::CheckpointId;
 /// Claiming the same checkpoint again within this time records nothing.
 const RENEWAL: Duration = Duration::from_secs(60 * 60);
 
+/// A session's wish to keep a checkpoint.
 #[derive(Clone, Copy, Debug)]
 pub struct Claim<'a> {
-    /// A session's id.
+    /// The id of the session.
     pub owner: &'a str,
+    /// When the checkpoint was claimed.
     pub time: SystemTime,
-    /// With none it is pinned: only [`Store::release`](super::Store::release) drops it.
+    /// How long to keep it. With `None` it is pinned: only [`Store::release`](super::Store::release) drops it.
     pub lifetime: Option<Duration>,
 }
 

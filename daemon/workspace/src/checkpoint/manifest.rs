@@ -16,8 +16,10 @@ use crate::directory::Stamp;
 /// Files are stored in pieces of this size, so memory does not grow with them.
 const CHUNK_BYTES: u64 = 1 << 20;
 
+/// The record of one checkpoint. Its key is the checkpoint's id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Manifest {
+    /// The tree of the workspace's top directory.
     pub tree: Key,
     /// Files that the tree skips but that a file tool was about to change. `None` is a file that
     /// did not exist.
@@ -28,6 +30,7 @@ pub(super) struct Manifest {
     pub git_head: Option<String>,
 }
 
+/// What a checkpoint has at one path. A pack stores a variant by its position here.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Node {
     File {
@@ -45,24 +48,34 @@ pub(super) enum Node {
     Skipped(SkipReason),
 }
 
-/// A chunk, or for a file larger than one, a list of chunks.
+/// A file's content. Its key names one chunk or, for a larger file, a list of chunks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Content {
     pub key: Key,
     pub size: u64,
 }
 
-/// Ordered from the most surprising to the least. A pack stores a reason by its position here.
+/// Why a checkpoint does not hold a path, ordered from the most surprising reason to the least. A pack stores a reason
+/// by its position here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum SkipReason {
+    /// It lies past the limit on a checkpoint's entries.
     TooManyFiles,
+    /// It lies past the limit on a checkpoint's size.
     TooManyBytes,
+    /// The file is larger than the limit on one file.
     TooLarge,
+    /// The directory is nested too deeply.
     TooDeep,
+    /// It could not be read.
     Unreadable,
+    /// It is a FIFO, a socket or a device.
     Special,
+    /// It is an ignored directory or a large ignored file.
     Ignored,
+    /// It is a `.git`.
     GitState,
+    /// It belongs to Grinta, as the state directory does.
     OwnState,
 }
 
@@ -73,9 +86,12 @@ impl SkipReason {
     }
 }
 
+/// A path that a checkpoint does not hold.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Skipped {
+    /// Why the path is not held.
     pub reason: SkipReason,
+    /// The path, relative to the workspace.
     pub path: OsString,
 }
 
@@ -97,14 +113,16 @@ impl fmt::Display for Skipped {
 }
 
 impl Content {
-    /// Reads to the end, giving each object to `put`. The outer error is `put`'s.
+    /// Cuts what `reader` gives into chunks, and hands each object to `put`. The outer error is `put`'s, and the inner
+    /// one the reader's.
     pub fn split(
         mut reader: impl Read,
         expected_bytes: u64,
         put: impl Fn(Kind, &[u8]) -> Result<Key>,
     ) -> Result<io::Result<Self>> {
         let mut chunk = Vec::with_capacity(expected_bytes.min(CHUNK_BYTES) as usize + 1);
-        let (mut keys, mut size) = (Vec::new(), 0);
+        let mut keys = Vec::new();
+        let mut size = 0;
         loop {
             chunk.clear();
             if let Err(error) = reader.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk) {
@@ -122,6 +140,7 @@ impl Content {
         Ok(Ok(Self { key, size }))
     }
 
+    /// Lists the keys of the chunks in order. `path` is blamed if the list is corrupt.
     pub fn chunks(&self, pack: &Pack, path: &Path) -> Result<Vec<Key>> {
         if self.size <= CHUNK_BYTES {
             return Ok(vec![self.key]);
@@ -140,7 +159,15 @@ impl Manifest {
         pack.decode(key, Path::new(""))
     }
 
-    /// What the tree has at `path`. Beneath something skipped, that is `Skipped` too.
+    /// Looks `path` up among the extras, and then in the tree.
+    pub fn node(&self, pack: &Pack, path: &Path) -> Result<Option<Node>> {
+        match self.extras.get(path.as_os_str()) {
+            Some(node) => Ok(node.clone()),
+            None => self.in_tree(pack, path),
+        }
+    }
+
+    /// Looks `path` up in the tree. A path beneath something skipped is `Skipped` too.
     pub fn in_tree(&self, pack: &Pack, path: &Path) -> Result<Option<Node>> {
         let mut node = Node::Directory { tree: self.tree, permissions: 0 };
         let mut reached = PathBuf::new();
@@ -163,7 +190,7 @@ pub(super) fn is_skipped(node: &Option<Node>) -> bool {
 }
 
 impl Node {
-    /// Set-id bits are not kept, since ownership is not.
+    /// Makes the node of a regular file. Set-id bits are not kept, since ownership is not.
     pub fn file(content: Content, stamp: &Stamp) -> Self {
         Self::File { content, permissions: stamp.permissions() & 0o777 }
     }

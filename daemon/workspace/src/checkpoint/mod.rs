@@ -27,5 +27,5 @@ pub use retention::{Health, Pruned, Retention};
 pub use scan::{Limits, Scan};
 pub use store::{Checkpoint, CheckpointId, Store};
 
-/// Told how many files are done, and of how many. It is called often, from several threads.
+/// Receives how many files are done, and of how many. It is called often, from several threads.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);

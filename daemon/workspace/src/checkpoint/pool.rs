@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-/// More threads only wait for the same disk and the same pack.
+/// The most threads that are started. More would only wait for the same disk and the same pack.
 const MAX_THREADS: usize = 8;
 
 /// One job's hold on the threads. It starts none until it is used.
@@ -13,12 +13,13 @@ const MAX_THREADS: usize = 8;
 pub(super) struct Pool(OnceLock<Arc<ThreadPool>>);
 
 impl Pool {
-    /// Parallel iterators inside `work` run on these threads.
+    /// Runs `work`, whose parallel iterators then use these threads.
     pub fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         self.0.get_or_init(shared).install(work)
     }
 }
 
+/// Returns the threads that another job is using, or starts them.
 fn shared() -> Arc<ThreadPool> {
     static SHARED: Mutex<Weak<ThreadPool>> = Mutex::new(Weak::new());
     let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);

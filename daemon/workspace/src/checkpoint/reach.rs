@@ -9,11 +9,16 @@ use super::manifest::{Manifest, Node};
 use super::pack::{Key, Pack};
 use super::tree::Tree;
 
+/// A walk over the objects of some checkpoints, which meets each object once.
 pub(super) struct Reach<'a> {
     pack: &'a Pack,
+    /// Whether files' content is read and checked too, and not only the objects that name it.
     reads_chunks: bool,
+    /// Every object met so far.
     pub keys: HashSet<Key>,
+    /// How much of the pack those objects take.
     pub bytes: u64,
+    /// The paths whose objects were found corrupt.
     pub corrupt: BTreeSet<PathBuf>,
 }
 
@@ -22,10 +27,12 @@ impl<'a> Reach<'a> {
         Self { pack, reads_chunks, keys: HashSet::new(), bytes: 0, corrupt: BTreeSet::new() }
     }
 
-    /// Says whether the object is new to this walk.
-    fn mark(&mut self, key: Key) -> bool {
+    /// Counts an object, and says whether it is new to this walk.
+    fn meet(&mut self, key: Key) -> bool {
         let is_new = self.keys.insert(key);
-        self.bytes += if is_new { self.pack.stored_bytes(key) } else { 0 };
+        if is_new {
+            self.bytes += self.pack.stored_bytes(key);
+        }
         is_new
     }
 
@@ -41,20 +48,23 @@ impl<'a> Reach<'a> {
         }
     }
 
+    /// Visits every object of one checkpoint.
     pub fn checkpoint(&mut self, id: CheckpointId) -> Result<()> {
-        if self.mark(id.0)
+        if self.meet(id.0)
             && let Some(manifest) = self.sound(Manifest::load(self.pack, id.0))?
         {
             self.tree(manifest.tree, Path::new(""))?;
             for (path, node) in manifest.extras {
-                node.map_or(Ok(()), |node| self.node(node, path.as_ref()))?;
+                if let Some(node) = node {
+                    self.node(node, path.as_ref())?;
+                }
             }
         }
         Ok(())
     }
 
     fn tree(&mut self, key: Key, path: &Path) -> Result<()> {
-        if !self.mark(key) {
+        if !self.meet(key) {
             return Ok(());
         }
         match self.sound(Tree::load(self.pack, key, path))? {
@@ -71,11 +81,11 @@ impl<'a> Reach<'a> {
             Node::Directory { tree, .. } => self.tree(tree, path)?,
             Node::File { content, .. } if !self.keys.contains(&content.key) => {
                 for chunk in self.sound(content.chunks(self.pack, path))?.unwrap_or_default() {
-                    if self.mark(chunk) && self.reads_chunks {
+                    if self.meet(chunk) && self.reads_chunks {
                         self.sound(self.pack.read(chunk, path))?;
                     }
                 }
-                self.mark(content.key);
+                self.meet(content.key);
             }
             Node::File { .. } | Node::Symlink { .. } | Node::Skipped(_) => {}
         }

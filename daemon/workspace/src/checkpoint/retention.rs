@@ -21,9 +21,9 @@ const CLAIM_BYTES: u64 = 256;
 /// Pinned checkpoints are kept regardless, and each session's newest until its lifetime ends.
 #[derive(Clone, Copy, Debug)]
 pub struct Retention {
-    /// Different checkpoints of one session.
+    /// How many different checkpoints one session keeps.
     pub count: usize,
-    /// Of one workspace's store, compressed.
+    /// The size limit of one workspace's store, compressed.
     pub store_bytes: u64,
 }
 
@@ -32,21 +32,28 @@ impl Retention {
     pub const UNLIMITED: Self = Self { count: usize::MAX, store_bytes: u64::MAX };
 }
 
+/// What pruning removed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Pruned {
+    /// How many checkpoints were dropped.
     pub checkpoints: usize,
+    /// How many bytes were given back.
     pub bytes: u64,
 }
 
 #[derive(Clone, Debug)]
+/// What checking a store found.
 pub struct Health {
+    /// How many checkpoints the store holds.
     pub checkpoints: usize,
+    /// The size of the store.
     pub bytes: u64,
     /// Paths whose saved copy is corrupt in some checkpoint. The empty path is a checkpoint's own record.
     pub corrupt: BTreeSet<PathBuf>,
 }
 
 impl Store {
+    /// Drops the checkpoints that `retention` does not keep, and gives their space back.
     pub fn prune(&mut self, retention: Retention, now: SystemTime) -> Result<Pruned> {
         // Those that must stay, those that stay if there is room, and the rest.
         let (mut kept, mut optional, mut dropped) = (Vec::new(), Vec::new(), Vec::new());

@@ -38,12 +38,16 @@ impl FromStr for CheckpointId {
     }
 }
 
+/// A summary of one checkpoint.
 #[derive(Clone, Debug)]
 pub struct Checkpoint {
+    /// The checkpoint's id.
     pub id: CheckpointId,
     /// The first few paths that it does not hold, the most surprising first.
     pub skipped: Vec<Skipped>,
+    /// How many paths it does not hold, in all.
     pub skipped_count: u64,
+    /// Where git's HEAD pointed, such as `main at 0123456789ab`.
     pub git_head: Option<String>,
 }
 
@@ -53,6 +57,7 @@ impl Checkpoint {
     }
 }
 
+/// The checkpoints of one workspace, for all its sessions. It holds a lock on its directory.
 pub struct Store {
     pub(super) state: PathBuf,
     pub(super) root: PathBuf,
@@ -82,7 +87,9 @@ impl Store {
         let _ = fs::remove_file(directory.join(JOURNAL_DRAFT));
         let pack = Pack::open(&directory, root)?;
         let mut ledger = Ledger::default();
-        pack.ledger()?.into_iter().flatten().for_each(|entry| ledger.apply(entry));
+        for entry in pack.ledger()?.into_iter().flatten() {
+            ledger.apply(entry);
+        }
         Ok(Self {
             state,
             root: root.to_owned(),
@@ -134,6 +141,7 @@ impl Store {
         self.ledger.owners.keys().cloned().collect()
     }
 
+    /// Reads the summary of a checkpoint.
     pub fn describe(&self, id: CheckpointId) -> Result<Checkpoint> {
         Ok(Checkpoint::new(id, Manifest::load(&self.pack, id.0)?))
     }

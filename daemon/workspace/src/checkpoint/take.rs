@@ -162,16 +162,19 @@ impl Store {
             Ok((id, manifest, entry))
         })?;
 
-        entry.into_iter().for_each(|entry| self.ledger.apply(entry));
+        if let Some(entry) = entry {
+            self.ledger.apply(entry);
+        }
         if order.claim.is_none() {
             self.glimpse = Some(id);
             self.may_hold_garbage = true;
         }
         let learnt = mem::take(&mut survey.cache);
         self.walks += u64::from(survey.is_whole);
-        match survey.is_whole {
-            true => self.stamps.replace(learnt, files_read),
-            false => self.stamps.add(learnt, files_read),
+        if survey.is_whole {
+            self.stamps.replace(learnt, files_read);
+        } else {
+            self.stamps.add(learnt, files_read);
         }
         Ok(Checkpoint::new(id, manifest))
     }

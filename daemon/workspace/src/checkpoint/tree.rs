@@ -14,24 +14,28 @@ use super::error::{Result, StoreError};
 use super::manifest::Node;
 use super::pack::{Batch, Key, Kind, Pack};
 
-/// A directory with more entries is spread over buckets. Both numbers are part of the format.
+/// A directory with more entries is spread over buckets. The number is part of the format.
 const MAX_PLAIN_ENTRIES: usize = 512;
+/// How many buckets a large directory has. The number is part of the format.
 const BUCKETS: usize = 128;
 
-/// Sorted by name.
+/// The names and nodes of a directory, sorted by name.
 pub(super) type Entries = Vec<(OsString, Node)>;
-/// What a name now stands for. With `None` it is gone.
+/// A name and its new node, or `None` if the entry is gone.
 pub(super) type Edit = (OsString, Option<Node>);
 
+/// A stored directory.
 pub(super) enum Tree {
     Plain(Entries),
     Spread(Buckets),
 }
 
+/// The parts of a large directory.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Buckets {
+    /// How many entries the buckets hold together.
     entries: usize,
-    /// Each is a plain tree.
+    /// The key of each bucket, which is a plain tree.
     pub keys: Vec<Key>,
 }
 
@@ -40,26 +44,33 @@ fn bucket_of(name: &OsStr) -> usize {
 }
 
 impl Tree {
-    /// `path` is the directory's, to be blamed if it is corrupt.
+    /// Reads a tree. `path` is the directory's, to be blamed if it is corrupt.
     pub fn load(pack: &Pack, key: Key, path: &Path) -> Result<Self> {
         if pack.kind(key) != Some(Kind::Buckets) {
             return pack.decode(key, path).map(Self::Plain);
         }
         let buckets: Buckets = pack.decode(key, path)?;
-        (buckets.keys.len() == BUCKETS).then_some(Self::Spread(buckets)).ok_or_else(|| StoreError::Corrupt(path.into()))
+        if buckets.keys.len() != BUCKETS {
+            return Err(StoreError::Corrupt(path.into()));
+        }
+        Ok(Self::Spread(buckets))
     }
 
+    /// Stores a directory with these entries, and returns its key.
     pub fn write(batch: &Batch, entries: &Entries) -> Result<Key> {
         if entries.len() <= MAX_PLAIN_ENTRIES {
             return batch.encode(Kind::Tree, entries);
         }
         let mut buckets = vec![Vec::new(); BUCKETS];
-        entries.iter().for_each(|entry| buckets[bucket_of(&entry.0)].push(entry));
+        for entry in entries {
+            buckets[bucket_of(&entry.0)].push(entry);
+        }
         let keys = buckets.iter().map(|bucket| batch.encode(Kind::Tree, bucket)).collect::<Result<_>>()?;
         batch.encode(Kind::Buckets, &Buckets { entries: entries.len(), keys })
     }
 
-    /// Gives what [`Self::write`] would for the tree at `key` with `edits` made.
+    /// Stores the tree at `key` with `edits` made. The result is what [`Self::write`] would give, but only the buckets
+    /// that change are read.
     pub fn patch(batch: &Batch, key: Key, path: &Path, edits: Vec<Edit>) -> Result<Key> {
         if edits.is_empty() {
             return Ok(key);
@@ -69,7 +80,9 @@ impl Tree {
             tree => return Self::write(batch, &edited(tree.entries(batch.pack, path)?, edits)),
         };
         let mut by_bucket: BTreeMap<usize, Vec<Edit>> = BTreeMap::new();
-        edits.into_iter().for_each(|edit| by_bucket.entry(bucket_of(&edit.0)).or_default().push(edit));
+        for edit in edits {
+            by_bucket.entry(bucket_of(&edit.0)).or_default().push(edit);
+        }
         for (index, edits) in by_bucket {
             let before: Entries = batch.pack.decode(buckets.keys[index], path)?;
             let others = buckets.entries.saturating_sub(before.len());
@@ -88,7 +101,7 @@ impl Tree {
         Ok(entries.into_iter().find(|entry| entry.0 == name).map(|entry| entry.1))
     }
 
-    /// The entries of two trees, less those of the buckets that they share.
+    /// Reads the entries of two trees, leaving out the buckets that they share.
     pub fn unshared([a, b]: [Self; 2], pack: &Pack, path: &Path) -> Result<[Entries; 2]> {
         match (a, b) {
             (Self::Spread(a), Self::Spread(b)) => {
@@ -107,6 +120,7 @@ impl Tree {
     }
 }
 
+/// Reads the entries of some buckets, sorted by name.
 fn gather(pack: &Pack, path: &Path, buckets: &[Key]) -> Result<Entries> {
     let mut entries = Entries::new();
     for &bucket in buckets {

@@ -11,26 +11,30 @@ use super::{FileError, nearest};
 use crate::patch::Patch;
 use crate::{Workspace, WorkspacePath};
 
-/// The diff of a change ends with the last whole line before this.
+/// A longer diff of a change is cut after its last whole line within this size.
 const MAX_PATCH_BYTES: usize = 64 << 10;
-/// How many of an ambiguous text's places are named.
+/// How many line numbers are named for a text that occurs in several places.
 const MAX_NAMED_PLACES: usize = 10;
 
 /// A file that is about to change. Nothing is written if it changes meanwhile.
 pub struct Draft<'a> {
     pub(super) workspace: &'a Workspace,
     pub(super) path: &'a WorkspacePath,
+    /// The file as it was read, or `None` if it does not exist yet.
     pub(super) present: Option<Content>,
 }
 
 /// A change that has been worked out, and not yet made.
 pub struct Proposal<'a> {
     draft: Draft<'a>,
+    /// The file's whole new content.
     after: Vec<u8>,
+    /// What [`Proposal::commit`] tells the model once the change is made.
     summary: String,
 }
 
 impl Workspace {
+    /// Reads the file at `path`, which need not exist, as the first step of changing it.
     pub fn draft<'a>(&'a self, path: &'a WorkspacePath) -> Result<Draft<'a>, FileError> {
         let parent = self.directory.descend(path.split().0).map_err(|e| FileError::at(path, e));
         let present = match parent.and_then(|parent| text::load(&parent, path.as_path())) {
@@ -43,7 +47,7 @@ impl Workspace {
 }
 
 impl<'a> Draft<'a> {
-    /// The file's text, exactly as a [`Filter`] gets it. Empty if there is no file.
+    /// The file's text, exactly as a [`Filter`] gets it. It is empty if there is no file.
     pub fn present(&self) -> Cow<'_, str> {
         text::decode(self.bytes())
     }
@@ -52,8 +56,8 @@ impl<'a> Draft<'a> {
         self.present.as_ref().map_or(&[], |present| &present.bytes)
     }
 
-    /// Creates the file and its directories, or replaces its content. A model never sees a file's
-    /// BOM or its line endings, so they are carried over.
+    /// Proposes to create the file and its directories, or to replace its content. A model never sees a file's BOM or
+    /// its line endings, so they are carried over.
     pub fn write(self, content: &str) -> Result<Proposal<'a>, FileError> {
         let before = self.bytes();
         if content.contains('\u{fffd}') && !before.is_utf8() {
@@ -66,13 +70,8 @@ impl<'a> Draft<'a> {
         summary += &format!(" ({}).", count(content.lines().count(), "line"));
 
         let mut after = content.to_owned();
-        let mostly_crlf = before.find_iter("\r\n").count() * 2 > before.find_iter("\n").count();
-        let kept = if mostly_crlf {
-            Some(("\r\n", "CRLF"))
-        } else {
-            (text::ends_lines_in_cr(before) && before.ends_with(b"\r")).then_some(("\r", "CR"))
-        };
-        if let Some((ending, name)) = kept.filter(|_| content.contains('\n') && !content.contains('\r')) {
+        let has_only_line_feeds = content.contains('\n') && !content.contains('\r');
+        if has_only_line_feeds && let Some((ending, name)) = unusual_line_ending(before) {
             after = content.replace('\n', ending);
             summary += &format!(" Its {name} line endings were kept.");
         }
@@ -85,7 +84,7 @@ impl<'a> Draft<'a> {
         self.propose(after.into_bytes(), summary)
     }
 
-    /// Replaces text in the file, and leaves every other byte as it is.
+    /// Proposes to replace text in the file, and to leave every other byte as it is.
     pub fn edit(self, edit: Edit, filter: Filter) -> Result<Proposal<'a>, FileError> {
         let path = self.path.to_string();
         let Some(present) = &self.present else { return Err(FileError::NotFound { path }) };
@@ -104,8 +103,7 @@ impl<'a> Draft<'a> {
         let summary = match edited.lines.as_slice() {
             [line] => format!("Edited {} at line {line}.", self.path),
             lines => {
-                let (places, lines) = (lines.len(), name_places(lines));
-                format!("Edited {} in {places} places, at lines {lines}.", self.path)
+                format!("Edited {} in {} places, at lines {}.", self.path, lines.len(), name_places(lines))
             }
         };
         self.propose(edited.bytes, summary)
@@ -128,14 +126,11 @@ impl Proposal<'_> {
         })
     }
 
-    /// A unified diff for display, cut short if it is long.
+    /// Renders the change as a unified diff for display, cut short if it is long.
     pub fn patch(&self, filter: Filter) -> String {
         let Self { draft, after, .. } = self;
         let old_label = if draft.present.is_some() { format!("a/{}", draft.path) } else { "/dev/null".to_owned() };
-        let shown = |bytes| match text::is_binary(bytes) {
-            true => "[binary]\n".to_owned(),
-            false => filter(&text::decode(bytes)),
-        };
+        let shown = |bytes| if text::is_binary(bytes) { "[binary]\n".to_owned() } else { filter(&text::decode(bytes)) };
         let labels = [old_label.as_str(), &format!("b/{}", draft.path)];
         let mut patch = Patch::between(labels, &shown(draft.bytes()), &shown(after)).text;
         if patch.len() > MAX_PATCH_BYTES {
@@ -147,10 +142,23 @@ impl Proposal<'_> {
     }
 }
 
+/// The line ending that a file mostly uses and its name, unless that is LF.
+fn unusual_line_ending(file: &[u8]) -> Option<(&'static str, &'static str)> {
+    if file.find_iter("\r\n").count() * 2 > file.find_iter("\n").count() {
+        Some(("\r\n", "CRLF"))
+    } else if text::ends_lines_in_cr(file) && file.ends_with(b"\r") {
+        Some(("\r", "CR"))
+    } else {
+        None
+    }
+}
+
+/// Writes a number with its noun, such as `1 line` or `2 lines`.
 fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Lists the first few line numbers, separated by commas.
 fn name_places(lines: &[usize]) -> String {
     let named: Vec<_> = lines.iter().take(MAX_NAMED_PLACES).map(usize::to_string).collect();
     named.join(", ") + if lines.len() > named.len() { " and more" } else { "" }

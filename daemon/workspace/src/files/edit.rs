@@ -7,35 +7,45 @@ use bstr::ByteSlice;
 
 use super::text::{BOM, MAX_TEXT_BYTES, ends_lines_in_cr};
 
+/// A request to replace text in a file.
 #[derive(Clone, Copy, Debug)]
 pub struct Edit<'a> {
+    /// The text to find. Its line endings match those of any kind.
     pub old_text: &'a str,
+    /// The text to put in its place.
     pub new_text: &'a str,
-    /// Without this, `old_text` must occur exactly once.
+    /// Whether to replace every occurrence. Otherwise `old_text` must occur exactly once.
     pub replace_all: bool,
 }
 
+/// A file's content after an edit.
 pub(super) struct Edited {
     pub bytes: Vec<u8>,
     /// The line on which each replaced text began.
     pub lines: Vec<usize>,
 }
 
+/// Why an edit cannot be made.
 pub(super) enum Miss {
     EmptyOldText,
     SameText,
+    /// The file is not UTF-8, and the edit is not plain ASCII.
     Encoding,
     NotFound,
-    Ambiguous { lines: Vec<usize> },
-    TooLarge { bytes: u64 },
+    Ambiguous {
+        lines: Vec<usize>,
+    },
+    TooLarge {
+        bytes: u64,
+    },
 }
 
-/// A file as it is matched, with the way back to its real offsets.
+/// A file with each CRLF turned into LF for matching, and what is needed to map offsets back.
 struct Flattened {
     text: Vec<u8>,
     /// The offset in `text` of each line feed.
     breaks: Vec<usize>,
-    /// Those of `breaks` that had a CR before them.
+    /// The offset in `text` of each line feed that had a CR before it.
     crlf_breaks: Vec<usize>,
 }
 
@@ -47,16 +57,17 @@ impl Flattened {
         Self { text, breaks, crlf_breaks }
     }
 
+    /// Maps an offset in `text` to the same place in the file.
     fn real_offset(&self, offset: usize) -> usize {
         offset + self.crlf_breaks.partition_point(|&at| at < offset)
     }
 
-    /// Counting from 0.
+    /// The number of the line that `offset` lies on, counting from 0.
     fn line_of(&self, offset: usize) -> usize {
         self.breaks.partition_point(|&at| at < offset)
     }
 
-    /// The ending of a line, or of the last line that has one.
+    /// The bytes that end `line`. A last line with no ending takes that of the line before.
     fn ending(&self, line: usize) -> &'static [u8] {
         let at = self.breaks.get(line).or(self.breaks.last());
         if at.is_some_and(|at| self.crlf_breaks.binary_search(at).is_ok()) { b"\r\n" } else { b"\n" }
@@ -76,6 +87,7 @@ impl Flattened {
     }
 }
 
+/// Makes `edit` in the bytes of a file.
 pub(super) fn apply(file: &[u8], edit: Edit) -> Result<Edited, Miss> {
     if ends_lines_in_cr(file) {
         let [old_text, new_text] =
@@ -100,7 +112,8 @@ pub(super) fn apply(file: &[u8], edit: Edit) -> Result<Edited, Miss> {
     }
 
     let flat = Flattened::new(body);
-    let (mut old, mut new) = (old.as_bytes(), new.as_bytes());
+    let mut old = old.as_bytes();
+    let mut new = new.as_bytes();
     let mut starts: Vec<usize> = flat.text.find_iter(old).collect();
     // A model cannot see that the last line has no line feed.
     if let Some(bare) = old.strip_suffix(b"\n")
@@ -108,7 +121,8 @@ pub(super) fn apply(file: &[u8], edit: Edit) -> Result<Edited, Miss> {
         && !bare.is_empty()
         && flat.text.ends_with(bare)
     {
-        (old, new) = (bare, new.strip_suffix(b"\n").unwrap_or(new));
+        old = bare;
+        new = new.strip_suffix(b"\n").unwrap_or(new);
         starts.push(flat.text.len() - old.len());
     }
     if let [only] = starts[..]

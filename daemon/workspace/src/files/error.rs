@@ -8,7 +8,9 @@ use rustix::io::Errno;
 
 use super::MAX_TEXT_BYTES;
 
+/// Why a file tool did nothing. The message is written for a model.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each variant's message says what it means")]
 pub enum FileError {
     #[error("the workspace {} cannot be opened: {source}", root.display())]
     NoWorkspace { root: PathBuf, source: io::Error },
@@ -64,7 +66,7 @@ pub enum FileError {
 }
 
 impl FileError {
-    /// For an error on a resolved path.
+    /// Classifies an I/O error on a path that had already been resolved.
     pub(crate) fn at(path: impl Display, source: io::Error) -> Self {
         let path = path.to_string();
         match Errno::from_io_error(&source) {

@@ -1,4 +1,5 @@
-//! Reading, writing and editing single files.
+//! Reading, writing and editing single files. An edit leaves every byte that it does not name as it was, and a
+//! failed one leaves the whole file.
 
 mod draft;
 mod edit;

@@ -14,6 +14,7 @@ const MAX_SIMILARITY_LINES: usize = 20_000;
 /// The share of letter pairs that two lines must have in common to be called similar.
 const MIN_SIMILARITY: f64 = 0.5;
 
+/// Tells a model which lines of `file` come closest to `old_text`, and how the first of them differs.
 pub(super) fn advice(file: &str, old_text: &str) -> String {
     let file: Vec<&str> = file.lines().collect();
     let wanted: Vec<&str> = old_text.lines().take(MAX_LINES).collect();
@@ -32,7 +33,8 @@ pub(super) fn advice(file: &str, old_text: &str) -> String {
         (false, false) => found[index] == wanted[index],
     };
     if let Some(index) = (0..found.len()).find(|&index| !agrees(index)) {
-        let (has, asked) = (found[index], wanted[index]);
+        let has = found[index];
+        let asked = wanted[index];
         let how = if squash(has) == squash(asked) { " only in whitespace" } else { "" };
         advice += &format!(
             "Line {} differs{how}:\n  file:     {:?}\n  old_text: {:?}\n",
@@ -44,11 +46,12 @@ pub(super) fn advice(file: &str, old_text: &str) -> String {
     advice + "Copy the text exactly, without the line numbers."
 }
 
+/// Removes all whitespace from a line.
 fn squash(line: &str) -> String {
     line.split_whitespace().collect()
 }
 
-/// Where `wanted` would start so that the most text agrees, line by line and whitespace aside.
+/// Finds the line of `file` at which `wanted` would start for the most text to agree, whitespace aside.
 fn most_lines_in_common(file: &[&str], wanted: &[&str]) -> Option<usize> {
     let mut places: HashMap<String, Vec<usize>> = HashMap::new();
     for (index, line) in wanted.iter().enumerate() {
@@ -67,7 +70,7 @@ fn most_lines_in_common(file: &[&str], wanted: &[&str]) -> Option<usize> {
     (score * 4 > total).then_some(start)
 }
 
-/// Where `wanted` would start so that its longest line meets the line most like it.
+/// Finds the line of `file` at which `wanted` would start for its longest line to meet the line most like it.
 fn most_similar(file: &[&str], wanted: &[&str]) -> Option<usize> {
     let (index, longest) = wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len())?;
     let longest = cut(longest, MAX_QUOTED_BYTES);

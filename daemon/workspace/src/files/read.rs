@@ -7,13 +7,15 @@ use crate::{FileError, Workspace, WorkspacePath};
 
 /// How many lines are shown when the call gives no limit.
 const DEFAULT_LINES: usize = 2000;
-/// The text ends at the line that passes this, and says where to go on.
+/// An excerpt ends with the line that passes this size, and says where to go on.
 const MAX_EXCERPT_BYTES: usize = 48 << 10;
 
+/// Which lines of a file to show.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LineRange {
-    /// The first line, counting from 1.
+    /// The number of the first line, counting from 1. The default is 1.
     pub offset: Option<usize>,
+    /// The most lines to show. `None` and 0 mean the default, 2,000.
     pub limit: Option<usize>,
 }
 
@@ -25,12 +27,12 @@ impl Workspace {
         Ok(content)
     }
 
-    /// The whole file, for a reader that chooses and numbers lines by itself.
+    /// Reads the whole file, for a caller that chooses and numbers lines by itself.
     pub fn text(&self, path: &WorkspacePath, filter: Filter) -> Result<String, FileError> {
         Ok(filter(&text::decode(&self.load_text(path)?.bytes)))
     }
 
-    /// The lines in `range`, each after its number and a tab.
+    /// Reads the lines in `range`, and puts its number and a tab before each.
     pub fn read(&self, path: &WorkspacePath, range: LineRange, filter: Filter) -> Result<String, FileError> {
         let content = self.load_text(path)?;
         let text = filter(&text::decode(&content.bytes));

@@ -9,16 +9,17 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rustix::fs::{self, OFlags, XattrFlags};
+use rustix::fs::OFlags;
 
 use super::{Draft, FileError};
 use crate::directory::{Directory, set_permissions};
+use crate::linux::copy_attributes;
+use crate::staged::Staged;
 
-/// The kernel's limit on one extended attribute, and on the list of their names.
-const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
-
+/// What replacing a file did to its other names.
 #[derive(PartialEq, Eq)]
 pub(super) enum Replaced {
+    /// The file had no other name.
     Only,
     /// The file had other names. They may lie outside the workspace, in a package store say, so
     /// they are never written through.
@@ -26,6 +27,7 @@ pub(super) enum Replaced {
 }
 
 impl Draft<'_> {
+    /// Gives the file this content, unless it has changed since the draft read it.
     pub(super) fn replace(&self, content: &[u8]) -> Result<Replaced, FileError> {
         let failed = |source| FileError::at(self.path, source);
         let path = self.path.to_string();
@@ -73,6 +75,7 @@ impl Draft<'_> {
     }
 }
 
+/// Writes `content` to a temporary file, lets `prepare` set its metadata, and durably renames it to `name`.
 fn swap_in(
     parent: &Directory,
     name: &OsStr,
@@ -80,43 +83,35 @@ fn swap_in(
     prepare: impl FnOnce(&File) -> io::Result<()>,
 ) -> io::Result<()> {
     static NEXT: AtomicU64 = AtomicU64::new(0);
-    let (temporary, mut file) = loop {
+    let (staged, mut file) = loop {
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
         let temporary = OsString::from(format!(".grinta-{}-{number}.tmp", std::process::id()));
-        match parent.create_file(&temporary) {
+        match Staged::file(parent, &temporary) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            created => break (temporary, created?),
+            created => break created?,
         }
     };
-    let swapped = file
-        .write_all(content)
-        .and_then(|()| prepare(&file))
-        // Unless the content is synced first, a power cut can leave the name on an empty file.
-        .and_then(|()| file.sync_all())
-        .and_then(|()| parent.rename(&temporary, name));
-    if swapped.is_err() {
-        let _ = parent.remove_file(&temporary);
-    }
-    swapped.and_then(|()| parent.sync())
+    file.write_all(content)?;
+    prepare(&file)?;
+
+    // Unless the content is synced first, a power cut can leave the name on an empty file.
+    file.sync_all()?;
+    staged.install(name)?;
+    parent.sync()
 }
 
+/// Gives `new` the owner, extended attributes and mode of `old`.
 fn copy_metadata(old: &File, new: &File) -> io::Result<()> {
-    let (wanted, created) = (old.metadata()?, new.metadata()?);
+    let wanted = old.metadata()?;
+    let created = new.metadata()?;
     if (wanted.uid(), wanted.gid()) != (created.uid(), created.gid()) {
         fchown(new, Some(wanted.uid()), Some(wanted.gid()))?;
     }
-    // ACLs and labels are attributes. Some cannot be set without privilege, and are let go.
-    let mut names = vec![0; MAX_ATTRIBUTE_BYTES];
-    let length = fs::flistxattr(old, &mut names[..]).unwrap_or(0);
-    for name in names[..length].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
-        let mut value = vec![0; MAX_ATTRIBUTE_BYTES];
-        if let Ok(length) = fs::fgetxattr(old, name, &mut value[..]) {
-            let _ = fs::fsetxattr(new, name, &value[..length], XattrFlags::empty());
-        }
-    }
+    copy_attributes(old, new);
     set_permissions(new, wanted.mode() & 0o7777)
 }
 
+/// Whether `error` means that the file can only be overwritten in place.
 fn cannot_swap(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ResourceBusy)
 }

@@ -16,17 +16,19 @@ pub const MAX_TEXT_BYTES: u64 = 32 << 20;
 /// As in git, a file is binary if it has a NUL this near its start.
 pub(crate) const SNIFF_BYTES: usize = 8000;
 
+/// The byte order mark that some editors put at the start of a UTF-8 file.
 pub(crate) const BOM: &str = "\u{feff}";
 
 /// Rewrites the whole text of a file before any of it is shown, to mask secrets.
 pub type Filter<'a> = &'a (dyn Fn(&str) -> String + Sync);
 
+/// A file's bytes, and its stamp from before they were read.
 pub(crate) struct Content {
     pub bytes: Vec<u8>,
     pub stamp: Stamp,
 }
 
-/// Loads `path` from `parent`, the directory that holds it. Of a binary file, only the start is read.
+/// Loads `path` from `parent`, the directory that holds it. Only the start of a binary file is read.
 pub(crate) fn load(parent: &Directory, path: &Path) -> Result<Content, FileError> {
     let (_, name) = split(path);
     let shown = || if name == "." { ".".to_owned() } else { path.display().to_string() };
@@ -60,6 +62,7 @@ pub(crate) fn is_binary(bytes: &[u8]) -> bool {
 }
 
 impl Content {
+    /// Refuses a binary or UTF-16 file. `path` is its name in the error.
     pub fn require_text(&self, path: impl ToString) -> Result<(), FileError> {
         if self.bytes.starts_with(b"\xff\xfe") || self.bytes.starts_with(b"\xfe\xff") {
             Err(FileError::Utf16 { path: path.to_string() })
@@ -71,24 +74,24 @@ impl Content {
     }
 }
 
-/// Whether its lines end in CR alone, as on classic Mac OS. Tools show and match those as LF.
+/// Whether a file's lines end in CR alone, as on classic Mac OS. Tools show and match those endings as LF.
 pub(crate) fn ends_lines_in_cr(bytes: &[u8]) -> bool {
     !bytes.contains(&b'\n') && bytes.contains(&b'\r') && !is_binary(bytes)
 }
 
-/// The text without its BOM.
+/// Turns a file's bytes into the text that a model sees: no BOM, and LF for a lone CR ending.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let text = bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes).to_str_lossy();
     if ends_lines_in_cr(bytes) { text.replace('\r', "\n").into() } else { text }
 }
 
-/// The line, or its first `max_bytes` and the length of the rest.
+/// Shortens a line to `max_bytes`, and says how many bytes were left out.
 pub(crate) fn cut(line: &str, max_bytes: usize) -> Cow<'_, str> {
     let (kept, rest) = line.split_at(line.floor_char_boundary(max_bytes));
     if rest.is_empty() { line.into() } else { format!("{kept}[{} more bytes]", rest.len()).into() }
 }
 
-/// A line as `read_file` shows it.
+/// Formats a line as `read_file` shows it, after its number and a tab.
 pub(crate) fn numbered(number: usize, line: &str) -> String {
     /// The rest of a longer line is left out.
     const MAX_LINE_BYTES: usize = 4000;

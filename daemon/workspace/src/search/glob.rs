@@ -11,8 +11,8 @@ use crate::{FileError, Workspace};
 const MAX_LISTED: usize = 500;
 
 impl Workspace {
-    /// The paths that match, one a line and the shallowest first; a directory ends in `/`. A
-    /// pattern with no `/` in it matches names at any depth.
+    /// Lists the paths that match, one to a line and the shallowest first; a directory ends in `/`. A pattern with no
+    /// `/` in it matches names at any depth.
     pub fn glob(&self, pattern: &str) -> Result<String, FileError> {
         let only_directories = pattern.ends_with('/');
         let (start, rest) = split_pattern(pattern.trim_end_matches('/'));
@@ -46,7 +46,7 @@ impl Workspace {
     }
 }
 
-/// The directory that a pattern names outright, and the pattern below it.
+/// Splits a pattern into the directory that it names outright and the pattern below that directory.
 fn split_pattern(pattern: &str) -> (&str, String) {
     let literal = pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len());
     match pattern[..literal].rfind('/') {

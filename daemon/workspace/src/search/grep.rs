@@ -16,17 +16,20 @@ use crate::directory::Directory;
 use crate::files::text::{self, Filter, cut};
 use crate::{FileError, Workspace, WorkspacePath};
 
-/// The search stops at the first match past either of these, and says so.
+/// The search stops at the first match past this count, and says so.
 const MAX_MATCHES: usize = 200;
+/// The search stops at the first match after its results pass this size, and says so.
 const MAX_RESULT_BYTES: usize = 32 << 10;
-/// Of a longer line, only this much around the match is shown.
+/// A longer line is shown only for this many bytes around the match.
 const MAX_LINE_BYTES: usize = 400;
 
+/// A search in progress, with its results so far.
 struct Search<'a> {
     regex: RegexMatcher,
     filter: Filter<'a>,
     results: String,
     matches: usize,
+    /// The files that were too large or could not be read.
     unsearched: Vec<PathBuf>,
 }
 
@@ -70,11 +73,13 @@ impl Workspace {
     }
 }
 
+/// Builds the test for whether a file's path is one that `glob` asks for. `start` is where the search starts.
 fn picker(glob: &str, start: &Path) -> Result<impl Fn(&Path) -> bool, FileError> {
     let (wanted, glob) = glob.strip_prefix('!').map_or((true, glob), |rest| (false, rest));
-    let matcher = match glob.contains('/') {
-        true => compile_glob(glob.trim_start_matches("./"))?,
-        false => compile_glob(&format!("**/{glob}"))?,
+    let matcher = if glob.contains('/') {
+        compile_glob(glob.trim_start_matches("./"))?
+    } else {
+        compile_glob(&format!("**/{glob}"))?
     };
     // Models write such a glob from the workspace or from where the search starts.
     Ok(move |path: &Path| {
@@ -84,6 +89,7 @@ fn picker(glob: &str, start: &Path) -> Result<impl Fn(&Path) -> bool, FileError>
 }
 
 impl Search<'_> {
+    /// Searches one file of `directory`, unless it is binary. Breaks once the results are full.
     fn file(&mut self, directory: &Directory, path: &Path) -> ControlFlow<()> {
         match text::load(directory, path) {
             Ok(content) if text::is_binary(&content.bytes) => {}
@@ -93,6 +99,7 @@ impl Search<'_> {
         ControlFlow::Continue(())
     }
 
+    /// Searches the bytes of the file at `path`. Breaks once the results are full.
     fn text(&mut self, path: &Path, bytes: &[u8]) -> ControlFlow<()> {
         // Most files have no match, and are spared the filter.
         let text = text::decode(bytes);
@@ -106,9 +113,10 @@ impl Search<'_> {
                 return ControlFlow::Break(());
             }
             self.matches += 1;
-            let skipped = match found.end() > MAX_LINE_BYTES {
-                true => line.floor_char_boundary(found.start().saturating_sub(MAX_LINE_BYTES / 4)),
-                false => 0,
+            let skipped = if found.end() > MAX_LINE_BYTES {
+                line.floor_char_boundary(found.start().saturating_sub(MAX_LINE_BYTES / 4))
+            } else {
+                0
             };
             let lead = if skipped > 0 { format!("[{skipped} bytes]") } else { String::new() };
             let shown = cut(&line[skipped..], MAX_LINE_BYTES);

@@ -20,7 +20,7 @@ fn check_length(pattern: &str) -> Result<(), FileError> {
     }
 }
 
-/// A glob whose `*` stays within one name.
+/// Compiles a glob in which `*` does not match `/`.
 fn compile_glob(pattern: &str) -> Result<GlobMatcher, FileError> {
     check_length(pattern)?;
     let glob = GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build();

@@ -13,8 +13,9 @@ use crate::{FileError, Workspace, WorkspacePath};
 /// A search stops after this many entries, and says so.
 const MAX_ENTRIES: usize = 1_000_000;
 
+/// One entry of a visited directory.
 pub(super) struct Found {
-    /// Relative to the workspace.
+    /// The entry's path, relative to the workspace.
     pub path: PathBuf,
     pub kind: FileType,
     pub ignored: bool,
@@ -59,6 +60,7 @@ impl Workspace {
         Ok(left_out(&unreadable, "could not be read"))
     }
 
+    /// Opens and lists the directory at `path`. `outer` are the ignore rules that reach it from above.
     fn enter(&self, path: &Path, outer: &Rules) -> std::io::Result<(Directory, Rules, Vec<Found>)> {
         let directory = self.directory.descend(path)?;
         let entries = directory.list()?;
@@ -74,7 +76,7 @@ impl Workspace {
     }
 }
 
-/// A note on `paths`, or nothing if there are none.
+/// Writes a note that `paths` were left out and `why`. It is empty if there are none.
 pub(super) fn left_out(paths: &[PathBuf], why: &str) -> String {
     match paths {
         [] => String::new(),

@@ -1,3 +1,5 @@
+//! What a checkpoint holds and skips, and what differs between two.
+
 use std::fs::{self, File};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -23,9 +25,12 @@ fn files_read(stored: &mut Stored) -> u64 {
 #[test]
 fn an_unchanged_tree_reads_no_content_and_adds_no_data() {
     let mut stored = Stored::with(&[]);
-    (0..600).for_each(|n| stored.put(format!("{}/{n}", n % 30), n.to_string()));
+    for n in 0..600 {
+        stored.put(format!("{}/{n}", n % 30), n.to_string());
+    }
     assert_eq!(files_read(&mut stored), 600);
-    let (first, pack) = (stored.take(), picture(&stored.store_directory()));
+    let first = stored.take();
+    let pack = picture(&stored.store_directory());
     // Files of the present clock tick are read again until it ends.
     let deadline = Instant::now() + Duration::from_secs(60);
     while files_read(&mut stored) > 0 {

@@ -1,3 +1,5 @@
+//! A damaged store gives an exact restore or an error, never a wrong file.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -28,7 +30,8 @@ pub fn corrupt(directory: &Path, content: &[u8]) {
 fn a_corrupt_object_is_reported_before_any_file_changes_and_is_saved_again_when_it_can_be() {
     let mut stored = Stored::with(&[("a", "1")]);
     stored.put("z", noise(1, 500));
-    let (start, before) = (stored.take(), stored.picture());
+    let start = stored.take();
+    let before = stored.picture();
     stored.put("a", "2");
     stored.remove("z");
     let mut stored = stored.reopen(|directory| corrupt(directory, &noise(1, 500)));
@@ -88,8 +91,9 @@ fn a_damaged_index_or_cache_loses_nothing_and_temporary_files_are_swept() {
 #[test]
 fn a_pack_of_another_version_is_refused_and_kept() {
     let stored = Stored::with(&[]);
-    let (state, root, pack) =
-        (stored.state.clone(), stored.root.clone(), stored.store_directory().join("objects.pack"));
+    let state = stored.state.clone();
+    let root = stored.root.clone();
+    let pack = stored.store_directory().join("objects.pack");
     stored.reopen(|_| {
         let original = fs::read(&pack).unwrap();
         fs::write(&pack, "grinta pack 2\n").unwrap();
@@ -121,7 +125,8 @@ proptest! {
         splices in vec((select(&["objects.pack", "objects.index", "stamps"][..]), any::<Index>(), 0..40usize, vec(any::<u8>(), 0..40), any::<bool>()), 1..4),
     ) {
         let mut stored = Stored::with(&[("a", "1"), ("dir/b", "2")]);
-        let (start, before) = (stored.take(), stored.picture());
+        let start = stored.take();
+        let before = stored.picture();
         stored.put("a", "3");
         stored.remove("dir");
         stored.take();

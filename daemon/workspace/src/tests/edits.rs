@@ -1,3 +1,5 @@
+//! Edits change only the bytes that they name.
+
 use std::fs;
 
 use crate::{Edit, FileError};

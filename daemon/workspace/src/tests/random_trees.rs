@@ -14,14 +14,14 @@ use super::stored::{Stored, noise, picture};
 use crate::Retention;
 
 const SEEDS: u64 = 24;
-/// Few, so that files, directories and links keep taking each other's places.
+/// The names of all entries. They are few, so that files, directories and links keep taking each other's places.
 pub const NAMES: [&[u8]; 4] = [b"a", b"a.b", b"with space\n", b"\xff\xfe"];
 
 fn name(rng: &mut Rng) -> &'static OsStr {
     OsStr::from_bytes(NAMES[rng.usize(..NAMES.len())])
 }
 
-/// A path whose parents are made real directories.
+/// Picks a random path, and makes its parents real directories.
 pub fn place(scratch: &Scratch, rng: &mut Rng) -> PathBuf {
     let mut path = scratch.root.clone();
     for _ in 0..rng.usize(..3) {
@@ -34,6 +34,7 @@ pub fn place(scratch: &Scratch, rng: &mut Rng) -> PathBuf {
     path.join(name(rng))
 }
 
+/// Makes one random change: it rewrites, chmods, removes or creates an entry.
 pub fn change(scratch: &Scratch, rng: &mut Rng) {
     let path = place(scratch, rng);
     let found = path.symlink_metadata().ok();
@@ -64,11 +65,15 @@ fn every_state_comes_back_exactly() {
         let untouched = picture(&outside);
         let mut states = Vec::new();
         for _ in 0..4 {
-            (0..rng.usize(1..16)).for_each(|_| change(&stored, &mut rng));
+            for _ in 0..rng.usize(1..16) {
+                change(&stored, &mut rng);
+            }
             states.push((stored.take(), stored.picture()));
         }
         for _ in 0..4 {
-            (0..rng.usize(..4)).for_each(|_| change(&stored, &mut rng));
+            for _ in 0..rng.usize(..4) {
+                change(&stored, &mut rng);
+            }
             if rng.bool() {
                 stored = stored.reopen(|_| {});
                 stored.store.prune(Retention::UNLIMITED, SystemTime::now()).unwrap();

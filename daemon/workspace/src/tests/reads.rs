@@ -1,3 +1,5 @@
+//! Reading files: ranges, bounds, and what is refused.
+
 use crate::{LineRange, MAX_TEXT_BYTES};
 
 use super::scratch::{SECRET, Scratch, assert_says, mask};

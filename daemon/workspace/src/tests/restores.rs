@@ -1,3 +1,5 @@
+//! A restore rewrites only what differs, and loses nothing.
+
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -11,11 +13,14 @@ fn only_what_differs_is_rewritten_and_extra_files_go_to_the_quarantine() {
     stored.put("large", noise(1, (2 << 20) + 1));
     stored.put("one chunk", noise(2, 1 << 20));
     stored.chmod(".env", 0o600);
-    let (start, before) = (stored.take(), stored.picture());
+    let start = stored.take();
+    let before = stored.picture();
     let inode = stored.root.join("same").metadata().unwrap().ino();
     stored.put("edited", "2");
     stored.put("new/file", "mine");
-    [".env", "large", "one chunk"].into_iter().for_each(|path| stored.remove(path));
+    for path in [".env", "large", "one chunk"] {
+        stored.remove(path);
+    }
     let after = stored.picture();
 
     let (restored, undo) = stored.restore(start);
@@ -87,8 +92,11 @@ fn an_ignored_file_that_a_tool_changed_goes_back_even_to_an_earlier_checkpoint()
 #[test]
 fn a_restore_never_writes_through_a_link() {
     let mut stored = Stored::with(&[("dir/f", "1"), ("file", "1"), ("hard", "1"), ("../outside/f", "theirs")]);
-    let (start, before) = (stored.take(), stored.picture());
-    ["dir", "file", "hard"].into_iter().for_each(|path| stored.remove(path));
+    let start = stored.take();
+    let before = stored.picture();
+    for path in ["dir", "file", "hard"] {
+        stored.remove(path);
+    }
     stored.link("dir", "../outside");
     stored.link("file", "../outside/f");
     fs::hard_link(stored.root.join("../outside/f"), stored.root.join("hard")).unwrap();
@@ -115,8 +123,11 @@ fn what_was_skipped_is_left_alone_and_reported() {
 #[test]
 fn a_cut_restore_is_found_and_completed_without_losing_what_changed_meanwhile() {
     let mut stored = Stored::with(&[("a", "1"), ("b", "1")]);
-    let (start, before) = (stored.take(), stored.picture());
-    ["a", "b", "extra"].into_iter().for_each(|path| stored.put(path, "2"));
+    let start = stored.take();
+    let before = stored.picture();
+    for path in ["a", "b", "extra"] {
+        stored.put(path, "2");
+    }
     let plan = stored.plan(start);
     stored.begin(&plan);
     stored.store.apply_restore(&|_, _| {}).unwrap();
@@ -126,7 +137,9 @@ fn a_cut_restore_is_found_and_completed_without_losing_what_changed_meanwhile() 
     assert!(Store::has_pending_restore(&stored.state, &stored.root));
     assert_eq!(stored.store.pending_restore().unwrap().unwrap(), "note");
     assert!(matches!(stored.store.begin_restore(&plan, &stored.state, ""), Err(StoreError::RestorePending)));
-    ["a", "extra"].into_iter().for_each(|path| stored.put(path, "3"));
+    for path in ["a", "extra"] {
+        stored.put(path, "3");
+    }
     let quarantine = picture(&stored.finish().quarantine.unwrap());
     let moved = ["a", "extra", "again-2/extra"].map(|path| quarantine[&PathBuf::from(path)].1.to_string());
     assert_eq!(moved, ["3", "2", "3"]);

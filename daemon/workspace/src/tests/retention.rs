@@ -1,3 +1,5 @@
+//! Which checkpoints retention keeps, and the space that it gives back.
+
 use std::time::{Duration, SystemTime};
 
 use super::stored::{OWNER, Stored, noise};
@@ -53,7 +55,8 @@ fn sessions_share_a_store_which_goes_with_the_last_of_them() {
     assert!(stored.store.bytes() < 2 * FILE_BYTES && stored.store.verify().unwrap().corrupt.is_empty());
     assert!(stored.store.holds("other", ids[5]) && !stored.store.holds(OWNER, ids[5]));
 
-    let (state, root) = (stored.state.clone(), stored.root.clone());
+    let state = stored.state.clone();
+    let root = stored.root.clone();
     stored.reopen(|_| {
         Store::open(&state, &root).unwrap().remove_if_unused().unwrap();
         assert_eq!(Store::workspaces(&state).pop().unwrap().unwrap(), root);

@@ -1,3 +1,5 @@
+//! No path leads outside the workspace.
+
 use std::fs;
 
 use crate::{FileError, LineRange};

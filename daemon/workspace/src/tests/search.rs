@@ -1,3 +1,5 @@
+//! Finding files by name and by content.
+
 use crate::Workspace;
 
 use super::scratch::{SECRET, Scratch, assert_says, mask};

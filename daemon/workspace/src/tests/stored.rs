@@ -105,7 +105,7 @@ impl Stored {
         restored
     }
 
-    /// Also gives the checkpoint that undoes it.
+    /// Restores `target`, and also returns the checkpoint that undoes the restore.
     pub fn restore(&mut self, target: CheckpointId) -> (Restored, CheckpointId) {
         let plan = self.plan(target);
         self.begin(&plan);

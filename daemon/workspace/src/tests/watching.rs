@@ -26,7 +26,9 @@ struct Watched {
 impl Watched {
     fn with(files: &[(&str, &str)]) -> Self {
         let stored = Stored::with(files);
-        (0..120).for_each(|n| stored.put(format!("filler/{n}"), ""));
+        for n in 0..120 {
+            stored.put(format!("filler/{n}"), "");
+        }
         let state = stored.state.with_file_name("walker");
         fs::create_dir(&state).unwrap();
         let mut watched =
@@ -39,16 +41,18 @@ impl Watched {
         Scan { limits: self.limits, ..Scan::default() }
     }
 
-    /// Also says whether it walked.
+    /// Takes a watched checkpoint and asserts that a walk gives the same. Returns its id, and whether it walked.
     #[track_caller]
     fn take(&mut self, what: &str) -> (CheckpointId, bool) {
-        let (scan, walks) = (self.scan(), self.stored.store.walks());
+        let scan = self.scan();
+        let walks = self.stored.store.walks();
         let id = self.stored.store.take_watched(claim(), scan).unwrap().id;
         assert_eq!(id, self.walker.take(claim(), scan).unwrap().id, "{what}");
         (id, self.stored.store.walks() > walks)
     }
 
-    /// A stamp of the present clock tick is a reason to walk, and so is a mount anywhere on the machine.
+    /// Takes checkpoints until one does not walk. A stamp of the present clock tick causes a walk, and so does a mount
+    /// anywhere on the machine.
     fn settle(&mut self) {
         let deadline = Instant::now() + Duration::from_secs(60);
         while self.take("at rest").1 {
@@ -56,6 +60,7 @@ impl Watched {
         }
     }
 
+    /// Asserts that the checkpoint after `change` differs from the one before.
     #[track_caller]
     fn sees(&mut self, what: &str, change: impl FnOnce(&Stored)) {
         self.settle();
@@ -65,8 +70,10 @@ impl Watched {
     }
 }
 
+/// Makes one random change of a kind that is hard for a watch to follow.
 fn disturb(stored: &Scratch, rng: &mut Rng) {
-    let (here, there) = (place(stored, rng), place(stored, rng));
+    let here = place(stored, rng);
+    let there = place(stored, rng);
     let outside = stored.root.with_file_name(format!("outside-{}", rng.u8(..2)));
     // Many of these are impossible for the paths that were drawn.
     let _ = match rng.u8(..40) {
@@ -88,9 +95,12 @@ fn disturb(stored: &Scratch, rng: &mut Rng) {
 fn random_changes_give_the_checkpoint_of_a_walk() {
     let mut walks = 0;
     for seed in 0..SEEDS {
-        let (mut rng, mut watched) = (Rng::with_seed(seed), Watched::with(&[]));
+        let mut rng = Rng::with_seed(seed);
+        let mut watched = Watched::with(&[]);
         for round in 0..ROUNDS {
-            (0..rng.usize(..6)).for_each(|_| disturb(&watched.stored, &mut rng));
+            for _ in 0..rng.usize(..6) {
+                disturb(&watched.stored, &mut rng);
+            }
             // It comes last, since a link that is written and gone before a checkpoint leaves no trace.
             if rng.u8(..10) == 0 {
                 let _ = fs::hard_link(place(&watched.stored, &mut rng), place(&watched.stored, &mut rng));
@@ -106,7 +116,9 @@ fn random_changes_give_the_checkpoint_of_a_walk() {
 fn changes_during_checkpoints_are_in_the_next_one() {
     for seed in 0..SEEDS {
         let Watched { mut stored, mut walker, .. } = Watched::with(&[]);
-        let (racer, scratch, is_done) = (&mut stored.store, &stored.scratch, AtomicBool::new(false));
+        let racer = &mut stored.store;
+        let scratch = &stored.scratch;
+        let is_done = AtomicBool::new(false);
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 while !is_done.load(Ordering::Relaxed) {
@@ -129,17 +141,24 @@ fn changes_during_checkpoints_are_in_the_next_one() {
 fn a_large_directory_stores_little_for_one_change_and_may_shrink_and_grow() {
     let mut watched = Watched::with(&[]);
     let fill = |stored: &Stored, range: std::ops::Range<u32>| {
-        range.for_each(|n| stored.put(format!("flat/{n}"), n.to_string()))
+        for n in range {
+            stored.put(format!("flat/{n}"), n.to_string());
+        }
     };
     watched.sees("many files", |stored| fill(stored, 0..2000));
-    let ((many, _), picture, bytes) =
-        (watched.take("many files"), watched.stored.picture(), watched.stored.store.bytes());
+    let (many, _) = watched.take("many files");
+    let picture = watched.stored.picture();
+    let bytes = watched.stored.store.bytes();
     watched.sees("one change", |stored| stored.put("flat/7", "other"));
     assert!(watched.stored.store.bytes() - bytes < 8 << 10);
     let (one, _) = watched.take("one change");
     assert_eq!(watched.stored.store.changes(many, one).unwrap().len(), 1);
 
-    watched.sees("few above the line", |stored| (513..2000).for_each(|n| stored.remove(format!("flat/{n}"))));
+    watched.sees("few above the line", |stored| {
+        for n in 513..2000 {
+            stored.remove(format!("flat/{n}"));
+        }
+    });
     watched.sees("on the line", |stored| stored.remove("flat/512"));
     watched.sees("above the line", |stored| fill(stored, 512..513));
     watched.stored.store.prune(Retention::UNLIMITED, SystemTime::now()).unwrap();
@@ -153,7 +172,9 @@ fn lost_events_are_made_up_for() {
     Watched::with(&[("late", "1")]).sees("a change after the queue is full", |stored| {
         // Equal events in a row count as one.
         let mut files = ["a", "b"].map(|name| File::create(stored.root.join(name)).unwrap());
-        (0..=queue).for_each(|n| files[n % 2].write_all(b".").unwrap());
+        for n in 0..=queue {
+            files[n % 2].write_all(b".").unwrap();
+        }
         stored.put("late", "2");
     });
 }
@@ -206,7 +227,11 @@ fn a_write_with_no_event_is_seen_before_a_file_tool_changes_the_file() {
 #[test]
 fn a_root_that_is_replaced_is_followed() {
     let outer = Stored::with(&[]);
-    let fill = |content| (0..120).for_each(|n| outer.put(format!("above/root/{n}"), content));
+    let fill = |content| {
+        for n in 0..120 {
+            outer.put(format!("above/root/{n}"), content);
+        }
+    };
     fill("1");
     let mut store = Store::open(&outer.state, &outer.root.join("above/root")).unwrap();
     for (moved, content) in [("above/root", "2"), ("above", "3")] {
@@ -227,7 +252,11 @@ fn limits_fall_where_a_walk_puts_them() {
         watched.take(content);
     }
     watched.stored.store.unwatch();
-    watched.sees("too many files", |stored| (0..6).for_each(|n| stored.put(n.to_string(), "")));
+    watched.sees("too many files", |stored| {
+        for n in 0..6 {
+            stored.put(n.to_string(), "");
+        }
+    });
     watched.stored.remove("0");
     watched.take("few enough again");
 

@@ -16,17 +16,19 @@ const BUFFER_BYTES: usize = 1 << 20;
 /// A batch that outgrows its buffer fails rather than leave less than this free on the disk.
 const RESERVED_DISK_BYTES: u64 = 256 << 20;
 
+/// Objects that are being appended to a pack, and that become part of it together.
 pub(crate) struct Batch<'a> {
     pub pack: &'a Pack,
     pending: Mutex<Pending>,
 }
 
+/// The records of a batch so far.
 #[derive(Default)]
 struct Pending {
     keys: HashSet<Key>,
     slots: Vec<Slot>,
     buffer: Vec<u8>,
-    /// Where `buffer` will be written.
+    /// The offset in the pack at which `buffer` will be written.
     offset: u64,
 }
 
@@ -49,6 +51,7 @@ impl Pack {
 }
 
 impl Batch<'_> {
+    /// Adds an object, unless the pack or this batch has it already, and returns its key.
     pub fn put(&self, kind: Kind, content: &[u8]) -> Result<Key> {
         let key = Key::of(kind, content);
         // A ledger entry is an event, which can happen twice.
@@ -59,10 +62,12 @@ impl Batch<'_> {
         Ok(key)
     }
 
+    /// Adds the serialized form of `value` as an object.
     pub fn encode(&self, kind: Kind, value: &impl Serialize) -> Result<Key> {
         self.put(kind, &postcard::to_stdvec(value).expect("stored types are plain data"))
     }
 
+    /// Adds a record whose content is compressed already.
     pub(super) fn put_frame(&self, key: Key, kind: Kind, frame: &[u8]) -> Result<()> {
         let header = Header { key, kind, frame_bytes: frame.len() as u32 };
         let pending = &mut *self.pending();
@@ -91,6 +96,7 @@ impl Batch<'_> {
         Ok(())
     }
 
+    /// Writes and syncs what is left, and returns where each record went.
     fn finish(&self) -> Result<Vec<Slot>> {
         let pending = &mut *self.pending();
         if !pending.slots.is_empty() {

@@ -22,15 +22,17 @@ use self::record::Slot;
 pub(super) use self::record::{Key, Kind};
 use super::error::{At, Result, StoreError};
 
+/// An open pack, with the place of every object in memory.
 pub(super) struct Pack {
     path: PathBuf,
     workspace: PathBuf,
     file: File,
-    /// `None` after a failed write, since an index with a gap would hide records.
+    /// The index, open for appending. It is `None` after a failed write, since an index with a gap would hide records.
     index: Option<File>,
-    /// Everything before this is synced.
+    /// The offset at which the next record goes. Everything before it is synced.
     end: u64,
     objects: HashMap<Key, Slot>,
+    /// Where the ledger's entries are, in the order in which they were written.
     ledger: Vec<Slot>,
     /// Objects that did not match their keys when they were read.
     corrupt: Mutex<HashSet<Key>>,
@@ -53,11 +55,12 @@ impl Pack {
         self.objects.get(&key).map(|slot| slot.header.kind)
     }
 
+    /// How many bytes of the pack an object takes, or 0 if it is not there.
     pub fn stored_bytes(&self, key: Key) -> u64 {
         self.objects.get(&key).map_or(0, |slot| slot.end() - slot.offset)
     }
 
-    /// The object's content, checked against its key. `holder` is the path to blame if it is corrupt.
+    /// Reads an object's content, and checks it against its key. `holder` is the path to blame if it is corrupt.
     pub fn read(&self, key: Key, holder: &Path) -> Result<Vec<u8>> {
         let content = self.objects.get(&key).map(|slot| self.unpack(slot)).transpose().at(&self.path)?.flatten();
         content.ok_or_else(|| {
@@ -70,7 +73,7 @@ impl Pack {
         postcard::from_bytes(&self.read(key, holder)?).map_err(|_| StoreError::Corrupt(holder.to_owned()))
     }
 
-    /// The ledger's entries in the order in which they were written. A corrupt one is `None`.
+    /// Reads the ledger's entries in the order in which they were written. A corrupt one is `None`.
     pub fn ledger<T: DeserializeOwned>(&self) -> Result<Vec<Option<T>>> {
         let decode = |slot| Ok(self.unpack(slot)?.and_then(|content| postcard::from_bytes(&content).ok()));
         self.ledger.iter().map(decode).collect::<io::Result<_>>().at(&self.path)
@@ -79,9 +82,14 @@ impl Pack {
     /// Forgets the objects found corrupt, so that they are saved again. Says whether there were any.
     pub fn forget_corrupt(&mut self) -> bool {
         let corrupt = std::mem::take(self.corrupt.get_mut().expect("nothing panics under this lock"));
-        corrupt.iter().filter_map(|key| self.objects.remove(key)).count() > 0
+        let known = self.objects.len();
+        for key in &corrupt {
+            self.objects.remove(key);
+        }
+        self.objects.len() < known
     }
 
+    /// Reads a record's compressed bytes. Returns `None` if the file ends before they do.
     fn frame(&self, slot: &Slot) -> io::Result<Option<Vec<u8>>> {
         let mut frame = vec![0; slot.header.frame_bytes as usize];
         match self.file.read_exact_at(&mut frame, slot.frame_offset()) {
@@ -90,15 +98,19 @@ impl Pack {
         }
     }
 
+    /// Reads a record's content. Returns `None` if it does not match its key.
     fn unpack(&self, slot: &Slot) -> io::Result<Option<Vec<u8>>> {
         Ok(self.frame(slot)?.and_then(|frame| slot.header.unpack(&frame)))
     }
 
+    /// Adds a record to the tables in memory.
     fn admit(&mut self, slot: Slot) {
         self.end = slot.end();
         match slot.header.kind {
             Kind::LedgerEntry => self.ledger.push(slot),
-            _ => drop(self.objects.insert(slot.header.key, slot)),
+            _ => {
+                self.objects.insert(slot.header.key, slot);
+            }
         }
     }
 
@@ -109,6 +121,10 @@ impl Pack {
             slot.encode(&mut bytes);
             self.admit(slot);
         }
-        self.index.take_if(|index| index.write_all(&bytes).is_err());
+        if let Some(index) = &mut self.index
+            && index.write_all(&bytes).is_err()
+        {
+            self.index = None;
+        }
     }
 }

@@ -19,7 +19,7 @@ const PACK: &str = "objects.pack";
 const INDEX: &str = "objects.index";
 /// A pack that is still being written. It gets its real name once it is synced.
 const DRAFT: &str = "objects.tmp";
-/// The magic and the longest path fit in this.
+/// A pack's magic line and the longest path of a workspace fit in this many bytes.
 const MAX_PREAMBLE_BYTES: u64 = 8 << 10;
 
 fn open_private(path: &Path) -> io::Result<File> {
@@ -30,11 +30,12 @@ fn remove_if_present(path: &Path) -> io::Result<()> {
     fs::remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
+/// The bytes that a pack for `workspace` starts with.
 fn preamble(workspace: &Path) -> Vec<u8> {
     [PACK_MAGIC, workspace.as_os_str().as_bytes(), b"\0"].concat()
 }
 
-/// The workspace that the pack in `directory` belongs to.
+/// Reads which workspace the pack in `directory` belongs to.
 pub(crate) fn workspace_of(directory: &Path) -> Result<PathBuf> {
     let path = directory.join(PACK);
     let mut start = Vec::new();
@@ -44,8 +45,10 @@ pub(crate) fn workspace_of(directory: &Path) -> Result<PathBuf> {
 }
 
 impl Pack {
+    /// Opens the pack in `directory`, or creates it. A record that a crash cut short is dropped.
     pub fn open(directory: &Path, workspace: &Path) -> Result<Self> {
-        let (path, draft) = (directory.join(PACK), directory.join(DRAFT));
+        let path = directory.join(PACK);
+        let draft = directory.join(DRAFT);
         remove_if_present(&draft).at(&draft)?;
         if !path.try_exists().at(&path)? {
             let mut pack = Self::draft(directory, workspace)?;
@@ -61,6 +64,7 @@ impl Pack {
         Ok(pack)
     }
 
+    /// Opens the file at `path` as a pack in which no record is known yet.
     fn over(path: PathBuf, workspace: &Path) -> Result<Self> {
         Ok(Self {
             file: open_private(&path).at(&path)?,
@@ -74,6 +78,7 @@ impl Pack {
         })
     }
 
+    /// Creates an empty pack under a temporary name.
     fn draft(directory: &Path, workspace: &Path) -> Result<Self> {
         let pack = Self::over(directory.join(DRAFT), workspace)?;
         pack.file.set_len(0).and_then(|()| pack.file.write_all_at(&preamble(workspace), 0)).at(&pack.path)?;
@@ -84,6 +89,7 @@ impl Pack {
         self.path.parent().expect("a pack lies in its store's directory")
     }
 
+    /// Loads the index, checks and adds the records that it lacks, and cuts off what follows them.
     fn recover(&mut self) -> io::Result<()> {
         let length = self.file.metadata()?.len();
         let index_path = self.path.with_file_name(INDEX);
@@ -131,7 +137,9 @@ impl Pack {
     /// Writes the index afresh. A failure only makes the next open slower.
     fn reindex(&mut self) {
         let mut bytes = INDEX_MAGIC.to_vec();
-        self.slots_in_order(|_| true).iter().for_each(|slot| slot.encode(&mut bytes));
+        for slot in self.slots_in_order(|_| true) {
+            slot.encode(&mut bytes);
+        }
         let index = open_private(&self.path.with_file_name(INDEX));
         self.index = index.and_then(|mut index| index.set_len(0).and(index.write_all(&bytes)).map(|()| index)).ok();
     }
@@ -139,7 +147,8 @@ impl Pack {
     /// Gives a draft the pack's name.
     fn install(&mut self) -> Result<()> {
         let directory = Directory::open(self.directory()).at(self.directory())?;
-        let (path, index) = (self.path.with_file_name(PACK), self.path.with_file_name(INDEX));
+        let path = self.path.with_file_name(PACK);
+        let index = self.path.with_file_name(INDEX);
         self.file.sync_data().at(&self.path)?;
         // The old index must never be found beside the new pack.
         if index.exists() {

@@ -8,27 +8,34 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-/// The version covers the encoding of trees, manifests and ledger entries too.
+/// The first line of a pack. Its version covers the encoding of trees, manifests and ledger entries too.
 pub(super) const PACK_MAGIC: &[u8] = b"grinta pack 1\n";
 pub(super) const INDEX_MAGIC: &[u8] = b"grinta index 1\n";
+/// The size of an encoded [`Header`]: a key, a kind and a length.
 pub(super) const HEADER_BYTES: usize = 37;
+/// The size of an entry of the index: a header, an offset and a checksum.
 pub(super) const SLOT_BYTES: usize = HEADER_BYTES + 12;
 /// No object is larger, so a record that says otherwise is damaged.
 pub(super) const MAX_OBJECT_BYTES: usize = 512 << 20;
-/// The fastest ordinary level: a checkpoint delays the agent's next step.
+/// The fastest ordinary level of compression is used, since a checkpoint delays the agent's next step.
 const ZSTD_LEVEL: i32 = 1;
 
 /// Names an object by its kind and content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Key(pub [u8; 32]);
 
+/// What an object holds. The numbers are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
+    /// A piece of a file's content.
     Chunk = 1,
+    /// The keys of a large file's chunks, in order.
     ChunkList = 2,
+    /// The entries of a directory, or of one bucket of a large directory.
     Tree = 3,
     Manifest = 4,
     LedgerEntry = 5,
+    /// The keys of a large directory's buckets.
     Buckets = 6,
 }
 
@@ -38,6 +45,7 @@ impl Key {
     }
 }
 
+/// The start of a record, which names the zstd frame that follows.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Header {
     pub key: Key,
@@ -45,7 +53,7 @@ pub(super) struct Header {
     pub frame_bytes: u32,
 }
 
-/// Where a record starts.
+/// A record's header, and the offset in the pack at which the record starts.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Slot {
     pub header: Header,
@@ -68,7 +76,7 @@ impl Header {
         (frame_bytes as usize <= MAX_OBJECT_BYTES).then_some(Self { key: Key(*key), kind, frame_bytes })
     }
 
-    /// The content of `frame`, if it is what this header names.
+    /// Decompresses `frame`. Returns `None` unless the content is what this header names.
     pub fn unpack(&self, frame: &[u8]) -> Option<Vec<u8>> {
         let size = zstd::zstd_safe::get_frame_content_size(frame).ok()??;
         let content = zstd::bulk::decompress(frame, MAX_OBJECT_BYTES.min(size as usize)).ok()?;

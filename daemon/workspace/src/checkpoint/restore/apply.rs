@@ -20,6 +20,7 @@ use crate::checkpoint::pool::Pool;
 use crate::checkpoint::{Change, Progress, Store};
 use crate::directory::{Directory, Stamp, set_permissions};
 use crate::scope::split;
+use crate::staged::Staged;
 
 /// The same in every directory, so that repeating a step clears what a crash left.
 const STAGING: &str = ".grinta-restore.tmp";
@@ -122,28 +123,24 @@ impl Restorer<'_> {
         if found == *after {
             return Ok(());
         }
-        let placed = self.stage(&parent, wanted, path).and_then(|()| {
-            crash::point(Point::RestoreStaged);
-            // It changed after the present was saved, so this is its only copy.
-            if found.is_some() && found != *before {
-                quarantine::move_aside(&parent, path, self.quarantine).at(path)?;
-            }
-            parent.rename(staging, name).at(path)
-        });
-        if placed.is_err() {
-            let _ = parent.remove_file(staging);
+        let staged = self.stage(&parent, wanted, path)?;
+        crash::point(Point::RestoreStaged);
+        // It changed after the present was saved, so this is its only copy.
+        if found.is_some() && found != *before {
+            quarantine::move_aside(&parent, path, self.quarantine).at(path)?;
         }
-        placed
+        staged.install(name).at(path)
     }
 
-    fn stage(&self, parent: &Directory, node: &Node, path: &Path) -> Result<()> {
+    fn stage<'p>(&self, parent: &'p Directory, node: &Node, path: &Path) -> Result<Staged<'p>> {
         match node {
             Node::File { content, permissions } => {
-                let mut file = parent.create_file(STAGING.as_ref()).at(path)?;
+                let (staged, mut file) = Staged::file(parent, STAGING.as_ref()).at(path)?;
                 content.stream(self.pack, path, |chunk| file.write_all(chunk).at(path))?;
-                set_permissions(&file, *permissions).at(path)
+                set_permissions(&file, *permissions).at(path)?;
+                Ok(staged)
             }
-            Node::Symlink { target } => fs::symlinkat(target, parent, STAGING).map_err(io::Error::from).at(path),
+            Node::Symlink { target } => Staged::symlink(parent, STAGING.as_ref(), target).at(path),
             Node::Directory { .. } | Node::Skipped(_) => unreachable!("only files and symlinks are staged"),
         }
     }

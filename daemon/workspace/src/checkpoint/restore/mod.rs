@@ -26,6 +26,7 @@ pub(super) const JOURNAL: &str = "restore";
 pub(super) const JOURNAL_DRAFT: &str = "restore.tmp";
 const JOURNAL_MAGIC: &[u8] = b"grinta restore 1\n";
 
+/// What a completed restore has to report.
 #[derive(Debug, Default)]
 pub struct Restored {
     /// Where files were moved to, if any were.
@@ -87,6 +88,7 @@ impl Store {
         Ok(restored)
     }
 
+    /// Forgets the pending restore, durably.
     pub fn end_restore(&mut self) -> Result<()> {
         let path = self.directory.join(JOURNAL);
         fs::remove_file(&path).at(&path)?;

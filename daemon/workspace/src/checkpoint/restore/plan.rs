@@ -19,7 +19,9 @@ const CLOCK_TICK: Duration = Duration::from_millis(10);
 /// What a restore would do.
 #[derive(Debug)]
 pub struct Plan {
+    /// The workspace as it is now.
     pub present: Checkpoint,
+    /// The state that the restore leads to.
     pub target: Checkpoint,
     /// From the present to the target, sorted by path.
     pub changes: Vec<Change>,

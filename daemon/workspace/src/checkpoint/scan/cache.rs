@@ -9,14 +9,11 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use ignore::gitignore::Gitignore;
-use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::pack::Key;
-use crate::directory::{Directory, Stamp};
-use crate::rules;
-
-const NANOS_PER_SECOND: i64 = 1_000_000_000;
+use crate::directory::{Directory, NANOS_PER_SECOND, Stamp};
+use crate::{linux, rules};
 
 /// A reading of the clock that the kernel stamps files with. It lags the precise one by up to a tick.
 #[derive(Clone, Copy)]
@@ -26,8 +23,7 @@ pub(super) struct Moment {
 
 impl Moment {
     pub fn now() -> Self {
-        let now = clock_gettime(ClockId::RealtimeCoarse);
-        Self { ns: now.tv_sec * NANOS_PER_SECOND + now.tv_nsec }
+        Self { ns: linux::file_clock_ns() }
     }
 
     /// Whether any write after this moment is sure to give the file another stamp.
@@ -42,9 +38,10 @@ impl Moment {
     }
 }
 
-/// A directory's files, sorted by name.
+/// The name, stamp and content of each file in one directory, sorted by name.
 type Files = Vec<(OsString, Stamp, Key)>;
 
+/// What earlier scans have learnt, by stamp: the content of files, and compiled ignore rules.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Cache {
     pub(super) directories: HashMap<OsString, Files>,
@@ -53,12 +50,14 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
+    /// Looks up the content of a file, if it still has the stamp that it had when it was read.
     pub(super) fn find(&self, directory: &Path, name: &OsStr, stamp: &Stamp) -> Option<Key> {
         let files = self.directories.get(directory.as_os_str())?;
         let (_, known, key) = &files[files.binary_search_by(|file| (*file.0).cmp(name)).ok()?];
         (known == stamp).then_some(*key)
     }
 
+    /// Adds what `newer` knows, in place of what this cache knew of the same files.
     pub(super) fn absorb(&mut self, newer: Self) {
         for (directory, newer) in newer.directories {
             let files = self.directories.entry(directory).or_default();
@@ -75,7 +74,7 @@ impl Cache {
         }
     }
 
-    /// Loads a file of ignore rules, unless `previous` has it compiled.
+    /// Loads a file of ignore rules into this cache. It is not compiled again if `previous` has it.
     pub(super) fn rules(
         &self,
         previous: &Self,

@@ -12,7 +12,7 @@ use crate::rules::{GIT, repository_of};
 const MAX_REFS_BYTES: u64 = 16 << 20;
 const SHORT_COMMIT_CHARS: usize = 12;
 
-/// Such as `main at 0123456789ab`. `None` outside a repository.
+/// Describes HEAD, such as `main at 0123456789ab`. Returns `None` outside a repository.
 pub(super) fn read(workspace: &Path) -> Option<String> {
     let top = repository_of(workspace)?;
     // In a submodule or a linked worktree, `.git` is a file that names the real directory.

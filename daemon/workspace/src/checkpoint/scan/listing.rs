@@ -8,36 +8,43 @@ use rayon::prelude::*;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
-use super::watch::{Sentinel, WatchId};
+use super::watch::Sentinel;
 use super::{INLINE_ENTRIES, Surveyor};
 use crate::checkpoint::manifest::{Content, Node, SkipReason};
 use crate::checkpoint::pack::Key;
 use crate::checkpoint::pool::Pool;
 use crate::directory::{Directory, Stamp};
+use crate::linux::WatchId;
 use crate::rules::{EXCLUDES, GIT, Loader, Rules};
 
 /// A deeper directory is skipped, which bounds the recursion of everything that reads trees.
 const MAX_DEPTH: usize = 200;
 
+/// One directory as a survey found it.
 pub(super) struct Listing {
+    /// The directory's path, relative to the workspace.
     pub path: PathBuf,
     pub inode: u64,
-    /// Those in force inside it.
+    /// The ignore rules in force inside the directory.
     pub rules: Rules,
-    /// Sorted by name. If there is a `tree` already, these are only the entries that may differ from it.
+    /// The entries, sorted by name. If there is a `tree` already, these are only those that may differ from it.
     pub items: Vec<Item>,
+    /// The directory's stored tree: the last checkpoint's if it was watched, and the new one once it is saved.
     pub tree: Option<Key>,
     pub watch_id: Option<WatchId>,
     pub sentinels: Vec<Sentinel>,
 }
 
+/// One entry of a listed directory.
 pub(super) struct Item {
     pub name: OsString,
     pub stamp: Stamp,
     pub state: State,
 }
 
+/// How far a survey has got with an entry.
 pub(super) enum State {
+    /// An entry whose node is known without reading it.
     Known(Node),
     /// A file that the cache does not know.
     Unread,
@@ -45,6 +52,7 @@ pub(super) enum State {
     Unlisted,
     /// A directory, by its index among the survey's listings.
     Listed(usize),
+    /// An entry that vanished while the survey looked at it.
     Gone,
 }
 
@@ -63,8 +71,8 @@ impl State {
         Self::Known(Node::Skipped(reason))
     }
 
-    /// Only a fault of the path itself is passed over. Any other, such as a lack of file
-    /// descriptors, fails the checkpoint.
+    /// Gives the state of an entry that could not be read. A fault that is not the path's own, such as a lack of file
+    /// descriptors, is returned, and fails the checkpoint.
     pub fn after(error: io::Error) -> io::Result<Self> {
         match Errno::from_io_error(&error) {
             Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM) => Err(error),
@@ -78,14 +86,15 @@ impl State {
 pub(super) struct Waiting {
     pub path: PathBuf,
     pub inode: u64,
-    /// Those that reach it from above.
+    /// The ignore rules that reach the directory from above.
     pub rules: Rules,
 }
 
 impl Surveyor<'_> {
-    /// `None` if the directory has more than `room` entries to look at.
+    /// Lists one directory. Returns `None` if it has more than `room` entries to look at.
     pub(super) fn list(&self, waiting: &Waiting, room: u64, load: Loader, pool: &Pool) -> io::Result<Option<Listing>> {
-        let (path, inode) = (waiting.path.clone(), waiting.inode);
+        let path = waiting.path.clone();
+        let inode = waiting.inode;
         let directory = self.root.revisit(&path, inode)?;
         let absolute = self.path.join(&path);
         let mut sentinels = Vec::new();
@@ -108,9 +117,10 @@ impl Surveyor<'_> {
 
         let examiner = Examiner { surveyor: self, directory, path: &path, absolute: &absolute, rules: &rules };
         let examine = |name| examiner.examine(name);
-        let items: Vec<Item> = match names.len() > 4 * INLINE_ENTRIES {
-            true => pool.run(|| names.into_par_iter().map(examine).collect::<io::Result<_>>())?,
-            false => names.into_iter().map(examine).collect::<io::Result<_>>()?,
+        let items: Vec<Item> = if names.len() > 4 * INLINE_ENTRIES {
+            pool.run(|| names.into_par_iter().map(examine).collect::<io::Result<_>>())?
+        } else {
+            names.into_iter().map(examine).collect::<io::Result<_>>()?
         };
         let linked = items.iter().filter(|item| watch_id.is_some() && item.is_hard_link());
         sentinels.extend(linked.map(|item| Sentinel { path: absolute.join(&item.name), stamp: Some(item.stamp) }));
@@ -118,6 +128,7 @@ impl Surveyor<'_> {
     }
 }
 
+/// Decides the state of each entry of one directory.
 struct Examiner<'a> {
     surveyor: &'a Surveyor<'a>,
     directory: Directory,

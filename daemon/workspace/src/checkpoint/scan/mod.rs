@@ -24,17 +24,19 @@ use super::{Progress, SkipReason};
 /// and a small workspace never waits behind a large one.
 const INLINE_ENTRIES: usize = 256;
 
+/// Every path that a checkpoint skips, with the reason.
 pub(super) type Skips = BTreeMap<PathBuf, SkipReason>;
 
-/// What lies past a limit is skipped and named. The shallowest paths are the ones kept.
+/// How much one checkpoint may hold. What lies past a limit is skipped and named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
+    /// The size of the largest file that is saved.
     pub file_bytes: u64,
-    /// For an ignored file outside the ignored directories, such as `.env`.
+    /// The size of the largest ignored file that is saved outside the ignored directories, such as `.env`.
     pub ignored_file_bytes: u64,
-    /// Directories and symlinks count too.
+    /// The most entries that are saved. Directories and symlinks count too.
     pub files: u64,
-    /// Before compression.
+    /// The most bytes that are saved, before compression.
     pub total_bytes: u64,
 }
 
@@ -47,11 +49,13 @@ impl Default for Limits {
 /// How to look at the workspace.
 #[derive(Clone, Copy)]
 pub struct Scan<'a> {
+    /// How much the checkpoint may hold.
     pub limits: Limits,
-    /// Resolved paths of files to hold even if they are ignored, and to look at even with no event.
+    /// The resolved paths of files to save even if they are ignored, and to look at even with no event.
     pub also: &'a [PathBuf],
+    /// Receives the count of files read so far.
     pub progress: Progress<'a>,
-    /// Asked often. Once it says yes, the scan fails with [`StoreError::Abandoned`].
+    /// Is called often. Once it returns true, the scan fails with [`StoreError::Abandoned`].
     pub is_abandoned: &'a (dyn Fn() -> bool + Sync),
 }
 
@@ -62,6 +66,7 @@ impl Default for Scan<'_> {
 }
 
 impl Scan<'_> {
+    /// Fails if the caller has abandoned the scan.
     fn require_wanted(&self) -> Result<()> {
         if (self.is_abandoned)() { Err(StoreError::Abandoned) } else { Ok(()) }
     }

@@ -25,16 +25,18 @@ const INLINE_BYTES: u64 = 1 << 20;
 /// A checkpoint names this many of its skipped paths, and counts the rest.
 const MAX_NAMED_SKIPS: usize = 50;
 
+/// Writes the objects of one checkpoint into a batch.
 pub(crate) struct Saver<'a> {
     pub root: &'a Directory,
-    /// The root's.
+    /// The absolute path of the workspace.
     pub path: &'a Path,
     pub scan: Scan<'a>,
     pub batch: &'a Batch<'a>,
 }
 
 impl Saver<'_> {
-    /// Gives each listing its tree in place of its items, and adds what they skip to `skips`.
+    /// Saves all that the survey found, and returns the checkpoint's manifest. Each listing gets its tree in place of
+    /// its items, and what they skip is added to `skips`.
     pub fn run(&self, survey: &mut Survey, skips: &mut Skips) -> Result<Manifest> {
         self.read_files(survey)?;
         let tree = self.write_trees(survey, skips)?;
@@ -46,6 +48,7 @@ impl Saver<'_> {
         Ok(Manifest { tree, extras, skipped, skipped_count: skips.len() as u64, git_head: git_head::read(self.path) })
     }
 
+    /// Reads and stores every file that the cache did not know.
     fn read_files(&self, survey: &mut Survey) -> Result<()> {
         let total = survey.unread().count() as u64;
         let inline = total <= INLINE_ENTRIES as u64 && survey.unread().sum::<u64>() <= INLINE_BYTES;
@@ -65,18 +68,21 @@ impl Saver<'_> {
                 (self.scan.progress)(done.fetch_add(1, Ordering::Relaxed) + 1, total);
                 Ok(())
             };
-            match inline {
-                true => items.iter_mut().filter(|item| item.is_unread()).try_for_each(read_item),
-                false => items.par_iter_mut().filter(|item| item.is_unread()).try_for_each(read_item),
+            if inline {
+                items.iter_mut().filter(|item| item.is_unread()).try_for_each(read_item)
+            } else {
+                items.par_iter_mut().filter(|item| item.is_unread()).try_for_each(read_item)
             }
         };
-        match inline {
-            true => survey.listings.iter_mut().try_for_each(read_listing),
-            false => survey.pool.run(|| survey.listings.par_iter_mut().try_for_each(read_listing)),
+        if inline {
+            survey.listings.iter_mut().try_for_each(read_listing)
+        } else {
+            survey.pool.run(|| survey.listings.par_iter_mut().try_for_each(read_listing))
         }
     }
 
-    /// Sets `stamp` to the one that the file had before it was read. The outer error is the store's.
+    /// Stores one file, and sets `stamp` to the one that it had before it was read. The outer error is the store's, and
+    /// the inner one the file's.
     fn save_file(&self, directory: &Directory, name: &OsStr, stamp: &mut Stamp) -> Result<io::Result<Node>> {
         let file = match directory.open_file(name, OFlags::RDONLY) {
             Ok((file, opened)) => {
@@ -87,19 +93,18 @@ impl Saver<'_> {
         };
         let limit = self.scan.limits.file_bytes;
         let put = |kind, content: &[u8]| self.scan.require_wanted().and_then(|()| self.batch.put(kind, content));
-        Ok(Content::split(file.take(limit.saturating_add(1)), stamp.size, put)?.map(|content| {
-            match content.size > limit {
-                true => Node::Skipped(SkipReason::TooLarge),
-                false => Node::file(content, stamp),
-            }
+        let content = Content::split(file.take(limit.saturating_add(1)), stamp.size, put)?;
+        Ok(content.map(|content| {
+            if content.size > limit { Node::Skipped(SkipReason::TooLarge) } else { Node::file(content, stamp) }
         }))
     }
 
-    /// Returns the root's tree, and fills the survey's cache.
+    /// Stores a tree for each listing, the deepest first, and fills the survey's cache. Returns the root's tree.
     fn write_trees(&self, survey: &mut Survey, skips: &mut Skips) -> Result<Key> {
         let mut keys = vec![Key([0; 32]); survey.listings.len()];
         for (index, Listing { path, items, tree, .. }) in survey.listings.iter_mut().enumerate().rev() {
-            let (mut edits, mut files) = (Vec::with_capacity(items.len()), Vec::new());
+            let mut edits = Vec::with_capacity(items.len());
+            let mut files = Vec::new();
             for Item { name, stamp, state } in mem::take(items) {
                 let node = match state {
                     State::Known(node) => Some(node),
@@ -111,7 +116,9 @@ impl Saver<'_> {
                     State::Unread => unreachable!("files are read before trees are written"),
                 };
                 match node {
-                    Some(Node::Skipped(reason)) => drop(skips.insert(path.join(&name), reason)),
+                    Some(Node::Skipped(reason)) => {
+                        skips.insert(path.join(&name), reason);
+                    }
                     Some(Node::File { content, .. })
                         if content.size == stamp.size && survey.began.has_settled(&stamp) =>
                     {
@@ -147,13 +154,15 @@ impl Saver<'_> {
             match self.save_extra(path)? {
                 Ok(node) => extras.extend(node.map(|node| (path.into(), Some(node)))),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => extras.extend([(path.into(), None)]),
-                Err(error) => drop(State::after(error).at(self.path)?),
+                Err(error) => {
+                    State::after(error).at(self.path)?;
+                }
             }
         }
         Ok(extras)
     }
 
-    /// `None` for what cannot be held.
+    /// Stores one file that the tree skips. Returns `None` if it is too large, or neither a file nor a symlink.
     fn save_extra(&self, path: &Path) -> Result<io::Result<Option<Node>>> {
         let (parent, name) = split(path);
         let found = self.root.descend(parent).and_then(|parent| Ok((parent.stamp(name)?.ok_or(Errno::NOENT)?, parent)));

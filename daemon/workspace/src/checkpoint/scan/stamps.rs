@@ -12,9 +12,11 @@ const MAGIC: &[u8] = b"grinta stamps 2\n";
 /// A walk saves the stamps once this many files would have to be read again after a crash.
 const MAX_UNSAVED_FILES: u64 = 1000;
 
+/// A store's [`Cache`], loaded on first use and saved when it is unloaded or dropped.
 pub(crate) struct Stamps {
     path: PathBuf,
     cache: OnceCell<Cache>,
+    /// How many files have been read since the cache was last saved.
     unsaved_files: u64,
 }
 
@@ -23,11 +25,14 @@ impl Stamps {
         Self { path: directory.join(FILE), cache: OnceCell::new(), unsaved_files: 0 }
     }
 
-    /// A missing or damaged file gives an empty cache.
+    /// Loads the cache if need be. A missing or damaged file gives an empty one.
     pub fn cache(&self) -> &Cache {
         let decode = |bytes: Vec<u8>| {
             let (checksum, body) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
-            (crc32fast::hash(body).to_le_bytes() == *checksum).then(|| postcard::from_bytes(body).ok())?
+            if crc32fast::hash(body).to_le_bytes() != *checksum {
+                return None;
+            }
+            postcard::from_bytes(body).ok()
         };
         self.cache.get_or_init(|| fs::read(&self.path).ok().and_then(decode).unwrap_or_default())
     }
@@ -49,6 +54,7 @@ impl Stamps {
         }
     }
 
+    /// Saves the cache and frees its memory.
     pub fn unload(&mut self) {
         self.save();
         self.cache.take();

@@ -22,9 +22,10 @@ use crate::rules::Rules;
 /// How many directories are listed between two checks of the limits.
 const ROUND_DIRECTORIES: usize = 512;
 
+/// What a survey needs in order to run.
 pub(crate) struct Surveyor<'a> {
     pub root: &'a Directory,
-    /// The root's.
+    /// The absolute path of the workspace.
     pub path: &'a Path,
     pub state: &'a Path,
     pub scan: Scan<'a>,
@@ -36,8 +37,9 @@ pub(crate) struct Surveyor<'a> {
     pub watch: Option<&'a Watch>,
 }
 
+/// Every directory that was listed, and what is to be done with each entry.
 pub(crate) struct Survey {
-    /// The root comes first, and each directory before those inside it.
+    /// The listed directories. The root comes first, and each directory before those inside it.
     pub(super) listings: Vec<Listing>,
     pub(super) totals: Totals,
     pub(super) began: Moment,
@@ -46,7 +48,7 @@ pub(crate) struct Survey {
     pub is_cut: bool,
     /// Whether it looked at everything, and not only where a watch saw changes.
     pub is_whole: bool,
-    /// For the next scan.
+    /// What this survey has learnt, for the next one.
     pub cache: Cache,
 }
 
@@ -75,7 +77,10 @@ impl Survey {
 impl Surveyor<'_> {
     pub fn run(&self) -> Result<Survey> {
         let failed = |source| StoreError::NoWorkspace { root: self.path.to_owned(), source };
-        let (began, cache, pool, limits) = (Moment::now(), Cache::default(), Pool::default(), self.scan.limits);
+        let began = Moment::now();
+        let cache = Cache::default();
+        let pool = Pool::default();
+        let limits = self.scan.limits;
         let load = |directory: &Directory, name: &OsStr| cache.rules(self.cache, began, directory, name);
         let is_whole = self.watch.is_none_or(|watch| watch.known(Path::new("")).is_none());
         let rules = if is_whole { Rules::above(self.path, self.path, &load) } else { Rules::default() };
@@ -84,16 +89,19 @@ impl Surveyor<'_> {
         let mut queue = VecDeque::from([(root, (0, 0))]);
         let mut listings: Vec<Listing> = Vec::new();
         let mut totals = self.watch.map(Watch::totals).unwrap_or_default();
-        let (mut seen, mut is_full, mut is_cut) = (0, false, false);
+        let mut seen = 0;
+        let mut is_full = false;
+        let mut is_cut = false;
 
         while !queue.is_empty() && !is_full {
             self.scan.require_wanted()?;
             let inline = seen + queue.len() < INLINE_ENTRIES;
             let round: Vec<_> = queue.drain(..if inline { 1 } else { queue.len().min(ROUND_DIRECTORIES) }).collect();
             let list = |(waiting, _): &(Waiting, _)| self.list(waiting, limits.files - totals.files, &load, &pool);
-            let listed: Vec<_> = match inline {
-                true => round.iter().map(list).collect(),
-                false => pool.run(|| round.par_iter().map(list).collect()),
+            let listed: Vec<_> = if inline {
+                round.iter().map(list).collect()
+            } else {
+                pool.run(|| round.par_iter().map(list).collect())
             };
 
             for ((_, parent), listed) in round.into_iter().zip(listed) {
@@ -116,7 +124,8 @@ impl Surveyor<'_> {
                 for (position, Item { name, stamp, state }) in listing.items.iter_mut().enumerate() {
                     match state {
                         State::Unlisted => {
-                            let (path, rules) = (listing.path.join(name), listing.rules.clone());
+                            let path = listing.path.join(name);
+                            let rules = listing.rules.clone();
                             queue.push_back((Waiting { path, inode: stamp.inode, rules }, (index, position)));
                         }
                         State::Unread | State::Known(Node::File { .. })

@@ -15,16 +15,18 @@ use crate::directory::Directory;
 /// The `statfs` types whose files change only through this kernel's calls: ext4, XFS, Btrfs, F2FS,
 /// tmpfs and overlayfs. ZFS is not among them, since a rollback has no event.
 const LOCAL_TYPES: [u32; 6] = [0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010, 0x0102_1994, 0x794C_7630];
-/// How the table writes these bytes in a path. The backslash must be undone last.
+/// How the mount table escapes these bytes in a path. The backslash must be undone last.
 const ESCAPES: [(&str, &str); 4] = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
 
-pub(super) struct Mounts {
+/// The mount points inside a workspace, and a handle that tells when the mount table changes.
+pub(crate) struct Mounts {
     table: File,
     points: Vec<PathBuf>,
 }
 
 impl Mounts {
-    /// `None` unless `root`, which is at `path`, lies on a local file system.
+    /// Reads the mount points inside `root`, which is at `path`. Returns `None` unless `root` lies on a local file
+    /// system.
     pub fn beneath(path: &Path, root: &Directory) -> Option<Self> {
         if !LOCAL_TYPES.contains(&(rustix::fs::fstatfs(root).ok()?.f_type as u32)) {
             return None;

@@ -4,33 +4,33 @@
 //! is named by an event is forgotten with all that is beneath it, and listed afresh. That also mends
 //! whatever a rename did to a checkpoint that was being taken at the time.
 
-mod mounts;
-mod notifier;
-
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::mem;
 use std::path::{Path, PathBuf};
 
-use self::mounts::Mounts;
-use self::notifier::Notifier;
-pub(super) use self::notifier::WatchId;
 use super::survey::Totals;
 use super::{Limits, Scan, Skips, Survey};
 use crate::checkpoint::SkipReason;
 use crate::checkpoint::pack::Key;
 use crate::directory::{Directory, Stamp};
+use crate::linux::{Mounts, Notifier, WatchId};
 use crate::rules::{self, GIT, GITIGNORE, Rules};
 
+/// The workspace as the last checkpoint saw it, and the means to learn where it has changed since.
 pub(crate) struct Watch {
     notifier: Notifier,
     mounts: Mounts,
     surroundings: Surroundings,
+    /// Each watched directory, by its path relative to the workspace.
     directories: BTreeMap<PathBuf, Watched>,
+    /// The path of the directory that each inotify watch belongs to.
     paths: HashMap<WatchId, PathBuf>,
+    /// The last stamp of each [`Sentinel`], by its absolute path.
     sentinels: BTreeMap<PathBuf, Option<Stamp>>,
+    /// Every path that the last checkpoint skipped.
     skips: Skips,
-    /// At least the true ones: what is replaced is not taken off.
+    /// An upper bound on what counts against the limits: a file that is replaced is counted again.
     totals: Totals,
     /// For each directory, the names that the next survey must look at.
     touched: HashMap<PathBuf, BTreeSet<OsString>>,
@@ -56,7 +56,7 @@ impl Sentinel {
     }
 }
 
-/// What every entry's fate depends on.
+/// The facts that decide how every entry is treated. If one changes, the workspace is walked.
 #[derive(PartialEq)]
 struct Surroundings {
     root: PathBuf,
@@ -75,7 +75,7 @@ impl Surroundings {
 }
 
 impl Watch {
-    /// A watch of no directory yet, for a survey to fill. `None` if `root` cannot be watched.
+    /// Starts a watch with no directory in it, for a survey to fill. Returns `None` if `root` cannot be watched.
     pub fn start(path: &Path, root: &Directory, limits: Limits) -> Option<Self> {
         let mounts = Mounts::beneath(path, root)?;
         let surroundings = Surroundings::of(path, root, limits)?;
@@ -93,8 +93,8 @@ impl Watch {
         })
     }
 
-    /// Notes all that has happened, and gives the skipped paths that it leaves as they were. `None`
-    /// if anything may have changed.
+    /// Marks every path with an event as touched, and returns the skipped paths that are not touched. Returns `None` if
+    /// anything at all may have changed.
     pub fn catch_up(&mut self, root: &Directory, scan: &Scan) -> Option<Skips> {
         let events = self.notifier.drain()?;
         let is_familiar = Surroundings::of(&self.surroundings.root, root, scan.limits)? == self.surroundings
@@ -108,7 +108,9 @@ impl Watch {
         for (id, name) in events {
             match (self.paths.get(&id), name) {
                 (Some(_), Some(name)) if name == GITIGNORE || name == GIT => return None,
-                (Some(directory), Some(name)) => drop(paths.insert(directory.join(name))),
+                (Some(directory), Some(name)) => {
+                    paths.insert(directory.join(name));
+                }
                 (Some(directory), None) if directory.as_os_str().is_empty() => return None,
                 // The directory's parent has an event too, or it has been forgotten.
                 (Some(_), None) | (None, _) => {}
@@ -120,10 +122,13 @@ impl Watch {
         let unreadable = self.skips.iter().filter(|(_, reason)| **reason == SkipReason::Unreadable);
         paths.extend(unreadable.map(|(path, _)| path.clone()));
 
-        paths.iter().for_each(|path| self.touch(path));
+        for path in &paths {
+            self.touch(path);
+        }
         Some(mem::take(&mut self.skips))
     }
 
+    /// Forgets all that is known at and beneath `path`, and leads the next survey to it.
     fn touch(&mut self, path: &Path) {
         for watched in remove_beneath(&mut self.directories, path) {
             self.paths.remove(&watched.id);
@@ -135,11 +140,12 @@ impl Watch {
         }
     }
 
-    /// A directory that has been watched since it was listed, and its touched names.
+    /// Looks up a directory that has been watched since it was listed, with the names in it that were touched.
     pub(super) fn known(&self, path: &Path) -> Option<(&Watched, Vec<OsString>)> {
         Some((self.directories.get(path)?, self.touched.get(path).into_iter().flatten().cloned().collect()))
     }
 
+    /// Starts to watch a directory that is about to be listed.
     pub(super) fn enter(&self, directory: &Directory) -> Option<WatchId> {
         self.notifier.add(directory)
     }
@@ -148,7 +154,8 @@ impl Watch {
         self.totals
     }
 
-    /// Takes a saved survey as the state that later events change. `None` if they would not tell all.
+    /// Takes a saved survey as the state that later events change. Returns `None` if events would not tell of every
+    /// change.
     pub fn adopt(mut self: Box<Self>, survey: Survey, skips: Skips) -> Option<Box<Self>> {
         let is_left_out =
             |point: &Path| point.ancestors().any(|path| skips.get(path).is_some_and(|r| !r.is_surprising()));
@@ -166,14 +173,19 @@ impl Watch {
             self.sentinels.extend(listing.sentinels.into_iter().map(|sentinel| (sentinel.path, sentinel.stamp)));
         }
         // A second write in the same clock tick would leave the stamp as it is, so it gets one that no file has.
-        let unsettled = self.sentinels.values_mut().flatten().filter(|stamp| !survey.began.has_settled(stamp));
-        unsettled.for_each(|stamp| *stamp = Stamp::default());
-        (self.skips, self.totals, self.touched) = (skips, survey.totals, HashMap::new());
+        for stamp in self.sentinels.values_mut().flatten() {
+            if !survey.began.has_settled(stamp) {
+                *stamp = Stamp::default();
+            }
+        }
+        self.skips = skips;
+        self.totals = survey.totals;
+        self.touched = HashMap::new();
         Some(self)
     }
 }
 
-/// Takes out `path` and all that is beneath it. Paths sort by their components, so those are adjacent.
+/// Removes and returns the values at and beneath `path`. Paths sort by their components, so those are adjacent.
 fn remove_beneath<T>(map: &mut BTreeMap<PathBuf, T>, path: &Path) -> Vec<T> {
     let keys = map.range(path.to_owned()..).map(|(key, _)| key).take_while(|key| key.starts_with(path));
     let keys: Vec<_> = keys.cloned().collect();

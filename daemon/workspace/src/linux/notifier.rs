@@ -16,16 +16,18 @@ use rustix::io::Errno;
 
 use crate::directory::Directory;
 
-/// The process takes at most one in this many of the user's instances, and of their watches. The rest
-/// are for editors and build tools, and further workspaces are walked.
+/// The process takes at most one in this many of the user's inotify instances. The rest are for editors and build
+/// tools, and further workspaces are walked.
 const INSTANCE_SHARE: usize = 8;
+/// The process takes at most one in this many of the user's inotify watches.
 const WATCH_SHARE: usize = 4;
-/// A writer that keeps the queue from emptying for this long is answered with a walk.
+/// After this many events in one drain, a walk is cheaper than reading on.
 const MAX_EVENTS: usize = 100_000;
 const BUFFER_BYTES: usize = 8 << 10;
-/// `FS_CASEFOLD_FL`. In such a directory, an event may spell a name otherwise than the listing does.
+/// The flag `FS_CASEFOLD_FL`. In such a directory, an event may spell a name otherwise than the listing does.
 const IGNORES_CASE: u32 = 0x4000_0000;
 
+/// The events that can mean that an entry of a watched directory has changed.
 const CHANGES: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::DELETE)
     .union(WatchFlags::MOVE)
@@ -37,38 +39,48 @@ const CHANGES: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::MOVE_SELF)
     .union(WatchFlags::EXCL_UNLINK);
 
+/// How many inotify instances this process holds.
 static INSTANCES: AtomicUsize = AtomicUsize::new(0);
+/// How many inotify watches this process holds.
 static WATCHES: AtomicUsize = AtomicUsize::new(0);
 
+/// Names one watched directory within its [`Notifier`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct WatchId(i32);
 
-pub(super) struct Notifier {
-    /// `None` only while it is dropped.
+/// An inotify instance whose watches count against this process's share.
+pub(crate) struct Notifier {
+    /// The inotify descriptor. It is `None` only while the notifier is being dropped.
     instance: Option<OwnedFd>,
-    /// Its part of [`WATCHES`].
+    /// How many of [`WATCHES`] belong to this instance.
     watches: AtomicUsize,
     max_watches: usize,
 }
 
-/// The least of the machine's limit and this user namespace's.
+/// Reads the user's limit on inotify `instances` or `watches`: the lower of the machine's and this user namespace's.
 fn allowance(of: &str) -> Option<usize> {
     let files = [format!("/proc/sys/fs/inotify/max_user_{of}"), format!("/proc/sys/user/max_inotify_{of}")];
     files.iter().filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok()).min()
 }
 
+/// Adds one to `used`, unless it has reached `most`.
 fn reserve(used: &AtomicUsize, most: usize) -> Option<usize> {
     used.fetch_update(Relaxed, Relaxed, |used| (used < most).then_some(used + 1)).ok()
 }
 
 impl Notifier {
+    /// Opens an instance. Returns `None` if the process has used up its share, or the kernel refuses.
     pub fn open() -> Option<Self> {
         let max_watches = allowance("watches")? / WATCH_SHARE;
         reserve(&INSTANCES, allowance("instances")? / INSTANCE_SHARE)?;
-        let instance = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
-        Some(Self { instance, watches: AtomicUsize::new(0), max_watches }).filter(|new| new.instance.is_some())
+        let Ok(instance) = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK) else {
+            INSTANCES.fetch_sub(1, Relaxed);
+            return None;
+        };
+        Some(Self { instance: Some(instance), watches: AtomicUsize::new(0), max_watches })
     }
 
+    /// Starts to watch `directory`. Returns `None` if its events could not be relied on, or no watch is left.
     pub fn add(&self, directory: &Directory) -> Option<WatchId> {
         if rustix::fs::ioctl_getflags(directory).is_ok_and(|flags| flags.bits() & IGNORES_CASE != 0) {
             return None;
@@ -82,12 +94,15 @@ impl Notifier {
 
     pub fn remove(&self, id: WatchId) {
         // The kernel has already removed the watch of a deleted directory.
-        let _ = self.instance.as_ref().map(|instance| inotify::remove_watch(instance, id.0));
+        if let Some(instance) = &self.instance {
+            let _ = inotify::remove_watch(instance, id.0);
+        }
         self.watches.fetch_sub(1, Relaxed);
         WATCHES.fetch_sub(1, Relaxed);
     }
 
-    /// The names that have events, with `None` for a directory itself. `None` if events were lost.
+    /// Reads every queued event, as a watch and the name of an entry, or no name for the directory itself. Returns
+    /// `None` if events were lost.
     pub fn drain(&self) -> Option<HashSet<(WatchId, Option<OsString>)>> {
         let mut buffer = [MaybeUninit::uninit(); BUFFER_BYTES];
         let mut reader = inotify::Reader::new(self.instance.as_ref()?, &mut buffer);
