@@ -51,7 +51,7 @@ impl Daemon {
             index: Index::new(layout.clone()),
             leases: Leases::open(layout.active()),
             server_troubles: ServerTroubles::default(),
-            stores: Stores::new(layout.root()),
+            stores: Stores::new(&layout),
             actors: TaskTracker::new(),
             closing: CancellationToken::new(),
             how: std::sync::OnceLock::new(),

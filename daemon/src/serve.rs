@@ -117,7 +117,7 @@ async fn close(daemon: &Arc<Daemon>) -> Closed {
         daemon.supervisor.detach().await;
         tracing::info!("DAEMON_HANDED_OVER");
         Closed::HandedOver
-    } else if let Err(refusal) = daemon.supervisor.close(session::STOP_GRACE).await {
+    } else if let Err(refusal) = daemon.supervisor.close(crate::processes::STOP_GRACE).await {
         tracing::error!(%refusal, "DAEMON_STOPPED without proof that every process is gone");
         Closed::Unproved
     } else {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use grinta_engine::Worktree;
 
 use crate::daemon::Daemon;
-use crate::errand::Errand;
 use crate::error::{Error, Kind, Result};
 use crate::layout::workspace_folder;
+use crate::processes::Errand;
 use crate::setup::Environment;
 
 /// Enough to check out a very large repository.
@@ -35,7 +35,7 @@ impl Git<'_> {
         let argv = git.iter().chain(arguments).map(OsString::from).collect();
         let (directory, environment) = (directory.as_ref(), self.environment);
         let errand = Errand { label: "git", argv, directory, environment, input: &[], timeout: GIT_TIMEOUT };
-        Ok(errand.run(self.daemon).await?.trim_end_matches('\n').to_owned())
+        Ok(errand.run(&self.daemon.supervisor).await?.trim_end_matches('\n').to_owned())
     }
 
     /// Checks out HEAD of the repository around `origin`, on a new branch.

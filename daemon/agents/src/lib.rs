@@ -16,6 +16,7 @@ mod dialect;
 mod failure;
 #[cfg(test)]
 mod fuzz;
+mod host;
 mod intent;
 mod lines;
 mod opencode;
@@ -24,6 +25,7 @@ mod services;
 mod text;
 mod transcript;
 
-pub use agent::{Agent, Heard, Host, LABEL};
+pub use agent::{Agent, Heard, LABEL};
 pub use config::{AgentConfig, ConfigError, Launch, Protocol};
+pub use host::{Host, Program, Spawner};
 pub use intent::Intent;

@@ -10,9 +10,9 @@ use serde_json::{Map, Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
-use crate::agent::Host;
 use crate::config::Launch;
 use crate::failure::Failure;
+use crate::host::Host;
 
 pub(crate) const VARIABLE: &str = "OPENCODE_PERMISSION";
 /// A slower or a larger answer fails the turn.
@@ -25,13 +25,13 @@ const NOT_FOUND: i32 = 127;
 
 /// The value for [`VARIABLE`], unless this is another agent or the user has set one.
 pub(crate) async fn permissions(host: &Host, launch: &Launch) -> Result<Option<String>, Failure> {
-    if launch.name != "opencode" || host.env.iter().any(|(name, _)| name == VARIABLE) {
+    if launch.name != "opencode" || host.spawner.has_variable(VARIABLE) {
         return Ok(None);
     }
     let subcommand = launch.command.iter().rposition(|word| word == "acp").ok_or(Failure::Permissions)?;
     let argv = [&["/bin/sh", "-c", THROUGH_A_FILE, "sh"].map(String::from), &launch.command[..subcommand]].concat();
     let mut lineage =
-        host.supervisor.spawn(host.spawn("agent config", &argv, Io::Protocol)).await.map_err(Failure::Spawn)?;
+        host.spawner.spawn(host.program("agent config", &argv, Io::Protocol)).await.map_err(Failure::Spawn)?;
     // The config can hold keys, so the keeper is to hold none of it for a later daemon.
     lineage.acknowledge();
     let mut config = Vec::new();

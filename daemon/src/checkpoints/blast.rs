@@ -6,8 +6,7 @@ use grinta_engine::{CallResult, Input};
 use grinta_workspace::{CheckpointId, Store, Tally};
 
 use super::marks::tally;
-use super::{Marks, Settings};
-use crate::session::Context;
+use super::{Marks, Recorder, Settings};
 
 /// What the turn has been warned of. Each warning is given once, or twice across a restart.
 #[derive(Debug, Default)]
@@ -46,17 +45,17 @@ impl Radius {
     }
 }
 
-impl Context {
+impl Recorder {
     /// Adds a warning to the result of a call that took its turn past a limit. What this saves is
     /// what the next checkpoint would have, so that one needs no sync.
     pub async fn warn_of_blast(self: &Arc<Self>, marks: Marks, result: &mut CallResult) {
-        if marks.baseline.is_none() || self.checkpoints.told().radius.is_spent(marks.turn) {
+        if marks.baseline.is_none() || self.told().radius.is_spent(marks.turn) {
             return;
         }
-        let context = self.clone();
-        let measured = self.checkpoints.store.with(move |store| {
-            let now = context.save(marks, &[], |claim, scan| store.take_watched(claim, scan))?;
-            Ok(context.measure_turn(store, marks, now.id))
+        let recorder = self.clone();
+        let measured = self.store.with(move |store| {
+            let now = recorder.save(marks, &[], |claim, scan| store.take_watched(claim, scan))?;
+            Ok(recorder.measure_turn(store, marks, now.id))
         });
         if let Ok(Some(warning)) = measured.await {
             result.output = format!("{}\n[Warning: {warning} Check that the task needs that.]", result.output).into();
@@ -66,15 +65,16 @@ impl Context {
     /// Tells the user, and gives the warning for the model.
     pub(super) fn measure_turn(&self, store: &Store, marks: Marks, now: CheckpointId) -> Option<String> {
         // Counting from the turn's start costs all that the turn has changed, so the last step is counted first.
-        let last = self.checkpoints.told().radius.measured.replace(now);
+        let last = self.told().radius.measured.replace(now);
         let step = tally(store, last, now);
-        if last.is_some() && !self.checkpoints.told().radius.may_warn(marks.turn, step) {
+        if last.is_some() && !self.told().radius.may_warn(marks.turn, step) {
             return None;
         }
         let tally = tally(store, marks.baseline, now);
-        let warning = self.checkpoints.told().radius.warning(marks.turn, tally, &self.setup.config.checkpoints)?;
-        let text = format!("{warning} See the session's changes with `grinta diff {} --stat`.", self.id());
-        self.post(Input::Notice { topic: "blast_radius", text, to_model: false });
+        let warning = self.told().radius.warning(marks.turn, tally, &self.settings)?;
+        let text =
+            format!("{warning} See the session's changes with `grinta diff {} --stat`.", self.reporter.session());
+        self.reporter.post(Input::Notice { topic: "blast_radius", text, to_model: false });
         Some(warning)
     }
 }

@@ -8,10 +8,10 @@ use grinta_engine::event::{Checkpoint, Occasion};
 use grinta_engine::{Event, Timestamp};
 use grinta_workspace::{CheckpointId, Store};
 
+use super::Recorder;
 use crate::blocking;
 use crate::error::{Error, Kind, Result};
 use crate::journal::Reader;
-use crate::session::Context;
 
 /// The journal is read in pieces of about this size.
 const READ_BYTES: u64 = 1 << 20;
@@ -31,16 +31,20 @@ pub struct Listed {
     pub rewound_to: Option<CheckpointId>,
 }
 
-impl Catalogue {
-    pub async fn read(context: &Context) -> Result<Self> {
-        let session = context.id().to_owned();
-        let (journal, len) = (context.daemon.layout.journal(&session), context.entry.view().await?.len);
+impl Recorder {
+    /// Reads the list of the session's checkpoints from its journal.
+    pub async fn catalogue(&self) -> Result<Catalogue> {
+        let session = self.reporter.session().to_owned();
+        let journal = self.store.layout.journal(&session);
+        let len = self.reporter.entry().view().await?.len;
         let checkpoints = blocking::run(move || read(&journal, len)).await.map_err(|error| {
             Error::new(Kind::Unreadable, format!("cannot read the journal of session {session}: {error}"))
         })?;
-        Ok(Self { session, checkpoints })
+        Ok(Catalogue { session, checkpoints })
     }
+}
 
+impl Catalogue {
     /// `name` is a number or `start`.
     pub fn find(&self, name: &str) -> Result<Listed> {
         let number = if ["start", ""].contains(&name) { Some(1) } else { name.parse().ok() };

@@ -7,9 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use grinta_workspace::{Change, Plan, Scan, Skipped, Store};
 
-use super::{Catalogue, Listed, Meter};
+use super::{Catalogue, Listed, Meter, Recorder};
 use crate::error::Result;
-use crate::session::Context;
 
 pub struct Preview {
     pub plan: Plan,
@@ -19,7 +18,7 @@ pub struct Preview {
     pub beyond_undoing: Vec<Skipped>,
 }
 
-impl Context {
+impl Recorder {
     /// From the present to `target`.
     pub async fn changes_to(self: &Arc<Self>, catalogue: Catalogue, target: Listed) -> Result<Vec<Change>> {
         self.with_plan(catalogue, target, |_, _, _, plan| plan.changes).await
@@ -44,15 +43,15 @@ impl Context {
         target: Listed,
         then: fn(&mut Store, &Catalogue, &Listed, Plan) -> T,
     ) -> Result<T> {
-        let context = self.clone();
-        let planned = self.checkpoints.store.with(move |store| {
+        let recorder = self.clone();
+        let planned = self.store.with(move |store| {
             if let Err(dropped) = catalogue.require_held(store, &target) {
                 return Ok(Err(dropped));
             }
-            let meter = Meter::new(&context, "reading the workspace");
-            let limits = context.setup.config.checkpoints.limits();
+            let meter = Meter::new(&recorder.reporter, "reading the workspace");
+            let limits = recorder.settings.limits();
             let scan = Scan { limits, progress: &|done, total| meter.report(done, total), ..Scan::default() };
-            let plan = store.plan(context.id(), target.id, &catalogue.later(store, &target), scan)?;
+            let plan = store.plan(recorder.reporter.session(), target.id, &catalogue.later(store, &target), scan)?;
             Ok(Ok(then(store, &catalogue, &target, plan)))
         });
         planned.await?

@@ -7,25 +7,27 @@ use std::sync::{Arc, Mutex, Weak};
 use grinta_workspace::{Store, StoreError};
 
 use crate::blocking;
+use crate::layout::Layout;
 
 /// Empty until it is first needed, and after a failure to open it or a panic.
 type Slot = tokio::sync::Mutex<Option<Store>>;
 
+#[derive(Clone)]
 pub struct Stores {
-    state: PathBuf,
-    slots: Mutex<HashMap<PathBuf, Weak<Slot>>>,
+    pub(super) layout: Layout,
+    slots: Arc<Mutex<HashMap<PathBuf, Weak<Slot>>>>,
 }
 
 #[derive(Clone)]
 pub struct SharedStore {
-    state: PathBuf,
+    pub(super) layout: Layout,
     workspace: PathBuf,
     slot: Arc<Slot>,
 }
 
 impl Stores {
-    pub fn new(state: &Path) -> Self {
-        Self { state: state.to_owned(), slots: Mutex::default() }
+    pub fn new(layout: &Layout) -> Self {
+        Self { layout: layout.clone(), slots: Arc::default() }
     }
 
     pub fn of(&self, workspace: &Path) -> SharedStore {
@@ -36,13 +38,13 @@ impl Stores {
             slots.insert(workspace.to_owned(), Arc::downgrade(&slot));
             slot
         });
-        SharedStore { state: self.state.clone(), workspace: workspace.to_owned(), slot }
+        SharedStore { layout: self.layout.clone(), workspace: workspace.to_owned(), slot }
     }
 }
 
 impl SharedStore {
     pub fn has_pending_restore(&self) -> bool {
-        Store::has_pending_restore(&self.state, &self.workspace)
+        Store::has_pending_restore(self.layout.root(), &self.workspace)
     }
 
     /// Runs `work` alone on the store, off the runtime. Callers take turns in the order of their calls.
@@ -51,10 +53,10 @@ impl SharedStore {
         work: impl FnOnce(&mut Store) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let mut slot = self.slot.clone().lock_owned().await;
-        let Self { state, workspace, .. } = self.clone();
+        let Self { layout, workspace, .. } = self.clone();
         blocking::run(move || {
             let open = slot.take().filter(|store| !store.is_removed());
-            let mut store = open.map_or_else(|| Store::open(&state, &workspace), Ok)?;
+            let mut store = open.map_or_else(|| Store::open(layout.root(), &workspace), Ok)?;
             let result = work(&mut store);
             *slot = Some(store);
             result

@@ -1,6 +1,6 @@
 //! Takes the checkpoints that a session's engine asks for.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -10,8 +10,9 @@ use grinta_engine::event::Occasion;
 use grinta_workspace::{Checkpoint, Claim, Scan, Store};
 
 use super::blast::Radius;
-use super::{Marks, Meter, SharedStore, upkeep};
-use crate::session::Context;
+use super::{Marks, Meter, Settings, SharedStore, Stores, upkeep};
+use crate::reporter::Reporter;
+use crate::secrets::Secrets;
 
 /// A notice of skipped paths names this many.
 const NAMED_SKIPS: usize = 3;
@@ -21,6 +22,10 @@ const PATIENCE: Duration = Duration::from_secs(3);
 /// A session's way to its workspace's store, and what it has been told.
 pub struct Recorder {
     pub store: SharedStore,
+    stores: Stores,
+    pub(super) settings: Settings,
+    secrets: Arc<Secrets>,
+    pub(super) reporter: Reporter,
     told: Mutex<Told>,
     /// Whether the present turn has used the store.
     is_used: AtomicBool,
@@ -44,8 +49,23 @@ pub struct Wanted {
 }
 
 impl Recorder {
-    pub fn new(store: SharedStore) -> Self {
-        Self { store, told: Mutex::default(), is_used: false.into(), is_hurried: false.into() }
+    pub fn new(
+        stores: &Stores,
+        workspace: &Path,
+        settings: Settings,
+        secrets: Arc<Secrets>,
+        reporter: Reporter,
+    ) -> Self {
+        Self {
+            store: stores.of(workspace),
+            stores: stores.clone(),
+            settings,
+            secrets,
+            reporter,
+            told: Mutex::default(),
+            is_used: false.into(),
+            is_hurried: false.into(),
+        }
     }
 
     /// Keeps a long checkpoint from holding up the end of the present turn.
@@ -56,12 +76,11 @@ impl Recorder {
     pub(super) fn told(&self) -> MutexGuard<'_, Told> {
         crate::lock(&self.told)
     }
-}
 
-impl Context {
-    pub async fn checkpoint(self: Arc<Self>, Wanted { occasion, marks, also, is_thorough }: Wanted) -> Input {
-        let context = self.clone();
-        let taken = self.checkpoints.store.with(move |store| {
+    /// Takes a checkpoint, and returns the input that tells the engine of it.
+    pub async fn take(self: Arc<Self>, Wanted { occasion, marks, also, is_thorough }: Wanted) -> Input {
+        let recorder = self.clone();
+        let taken = self.store.with(move |store| {
             // Its own session completes a restore, unless that session can no longer be opened.
             if occasion == Occasion::TurnStart && store.pending_restore()?.is_some() {
                 store.apply_restore(&|_, _| {})?;
@@ -69,45 +88,41 @@ impl Context {
             }
             if is_thorough {
                 store.unwatch();
-                context.checkpoints.told().radius.measured = None;
+                recorder.told().radius.measured = None;
             }
             let take = if occasion == Occasion::TurnEnd { Store::take } else { Store::take_watched };
-            let checkpoint = context.save(marks, also.as_slice(), |claim, scan| take(store, claim, scan))?;
-            context.tell_of_skips(&checkpoint);
-            if let Some(warning) = context.measure_turn(store, marks, checkpoint.id)
+            let checkpoint = recorder.save(marks, also.as_slice(), |claim, scan| take(store, claim, scan))?;
+            recorder.tell_of_skips(&checkpoint);
+            if let Some(warning) = recorder.measure_turn(store, marks, checkpoint.id)
                 && occasion != Occasion::TurnEnd
             {
-                context.post(Input::Notice { topic: "blast_radius", text: warning, to_model: true });
+                recorder.reporter.post(Input::Notice { topic: "blast_radius", text: warning, to_model: true });
             }
             Ok(marks.snapshot(store, checkpoint.id))
         });
-        Input::Checkpointed(taken.await.map_err(|error| self.mask(&error.to_string())))
+        Input::Checkpointed(taken.await.map_err(|error| self.secrets.mask(&error.to_string())))
     }
 
     /// However the turn ended, and even if it took no last checkpoint.
-    pub fn rest_checkpoints(&self) {
-        let Recorder { store, is_used, is_hurried, .. } = &self.checkpoints;
+    pub fn rest(&self) {
+        let Recorder { store, is_used, is_hurried, .. } = self;
         is_hurried.store(false, Ordering::Relaxed);
         if is_used.swap(false, Ordering::Relaxed) {
-            tokio::spawn(upkeep::after_turn(
-                self.daemon.clone(),
-                store.clone(),
-                self.setup.config.checkpoints.retention(),
-            ));
+            tokio::spawn(upkeep::after_turn(self.stores.clone(), store.clone(), self.settings.retention()));
         }
     }
 
     pub(super) fn save<T>(&self, marks: Marks, also: &[PathBuf], take: impl FnOnce(Claim, Scan) -> T) -> T {
-        self.checkpoints.is_used.store(true, Ordering::Relaxed);
-        let settings = &self.setup.config.checkpoints;
-        let (meter, began) = (Meter::new(self, "taking a checkpoint"), Instant::now());
+        self.is_used.store(true, Ordering::Relaxed);
+        let settings = &self.settings;
+        let (meter, began) = (Meter::new(&self.reporter, "taking a checkpoint"), Instant::now());
         let scan = Scan {
             limits: settings.limits(),
             also,
             progress: &|done, total| meter.report(done, total),
-            is_abandoned: &|| self.checkpoints.is_hurried.load(Ordering::Relaxed) && began.elapsed() > PATIENCE,
+            is_abandoned: &|| self.is_hurried.load(Ordering::Relaxed) && began.elapsed() > PATIENCE,
         };
-        take(settings.claim(self.id(), marks.latest.is_none()), scan)
+        take(settings.claim(self.reporter.session(), marks.latest.is_none()), scan)
     }
 
     fn tell_of_skips(&self, checkpoint: &Checkpoint) {
@@ -115,8 +130,8 @@ impl Context {
         let named: Vec<_> = skips.by_ref().take(NAMED_SKIPS).map(ToString::to_string).collect();
         let more = if skips.next().is_some() { " and more" } else { "" };
         let text = format!("Checkpoints do not hold {}{more}, so a rewind cannot bring that back.", named.join(", "));
-        if !named.is_empty() && self.checkpoints.told().skips.replace(text.clone()).as_ref() != Some(&text) {
-            self.post(Input::Notice { topic: "checkpoints", text: self.mask(&text), to_model: false });
+        if !named.is_empty() && self.told().skips.replace(text.clone()).as_ref() != Some(&text) {
+            self.reporter.post(Input::Notice { topic: "checkpoints", text: self.secrets.mask(&text), to_model: false });
         }
     }
 }

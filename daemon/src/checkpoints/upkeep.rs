@@ -3,14 +3,13 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use grinta_workspace::{Health, Retention, Store, StoreError};
 
-use super::SharedStore;
+use super::{SharedStore, Stores};
 use crate::blocking;
-use crate::daemon::Daemon;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
 /// Its modification time is that of the last sweep.
@@ -18,10 +17,11 @@ const SWEPT: &str = "checkpoints.swept";
 
 /// Applies retention, drops the checkpoints of sessions that are gone, and deletes a store that is
 /// then empty.
-pub async fn tidy(daemon: Arc<Daemon>, store: SharedStore, retention: Retention) {
+pub async fn tidy(store: SharedStore, retention: Retention) {
+    let layout = store.layout.clone();
     let tidied = store.with(move |store| {
         for owner in store.owners() {
-            if daemon.layout.journal(&owner).try_exists().is_ok_and(|exists| !exists) {
+            if layout.journal(&owner).try_exists().is_ok_and(|exists| !exists) {
                 store.release(&owner)?;
             }
         }
@@ -37,17 +37,17 @@ pub async fn tidy(daemon: Arc<Daemon>, store: SharedStore, retention: Retention)
 
 /// Frees what the turn needed, and applies retention. Once a day it also lets checkpoints expire in
 /// the workspaces where no turn ends any more.
-pub(super) async fn after_turn(daemon: Arc<Daemon>, store: SharedStore, retention: Retention) {
+pub(super) async fn after_turn(stores: Stores, store: SharedStore, retention: Retention) {
     let rest = store.with(|store| {
         store.rest();
         Ok(())
     });
     // Both join the store's queue now, so a request that follows the turn finds them done.
-    let (_, ()) = tokio::join!(rest, tidy(daemon.clone(), store.clone(), retention));
-    let marker = daemon.layout.root().join(SWEPT);
+    let (_, ()) = tokio::join!(rest, tidy(store.clone(), retention));
+    let marker = stores.layout.root().join(SWEPT);
     if blocking::run(move || begin_sweep(&marker)).await {
-        for workspace in workspaces(&daemon).await.into_iter().flatten() {
-            tidy(daemon.clone(), daemon.stores.of(&workspace), Retention::UNLIMITED).await;
+        for workspace in workspaces(&stores).await.into_iter().flatten() {
+            tidy(stores.of(&workspace), Retention::UNLIMITED).await;
         }
     }
 }
@@ -64,18 +64,18 @@ fn begin_sweep(marker: &Path) -> bool {
 }
 
 /// Reads every object of every store.
-pub async fn verify_all(daemon: &Daemon) -> Vec<Result<(PathBuf, Health), StoreError>> {
+pub async fn verify_all(stores: &Stores) -> Vec<Result<(PathBuf, Health), StoreError>> {
     let mut reports = Vec::new();
-    for workspace in workspaces(daemon).await {
+    for workspace in workspaces(stores).await {
         reports.push(match workspace {
-            Ok(path) => daemon.stores.of(&path).with(|store| store.verify()).await.map(|health| (path, health)),
+            Ok(path) => stores.of(&path).with(|store| store.verify()).await.map(|health| (path, health)),
             Err(error) => Err(error),
         });
     }
     reports
 }
 
-async fn workspaces(daemon: &Daemon) -> Vec<Result<PathBuf, StoreError>> {
-    let state = daemon.layout.root().to_owned();
+async fn workspaces(stores: &Stores) -> Vec<Result<PathBuf, StoreError>> {
+    let state = stores.layout.root().to_owned();
     blocking::run(move || Store::workspaces(&state)).await
 }

@@ -4,18 +4,20 @@ use grinta_engine::{Command, Driver, Spec};
 use grinta_policy::Masker;
 use grinta_proto::v1;
 
-use super::Size;
 use crate::config::Config;
+use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::setup::{self, Environment, Prepared, Setup};
+use crate::setup::{self, Prepared, Setup};
+use crate::terminal::{Size, Terminal};
 
-/// Linux starts no program with more, under the usual stack limit.
+/// A longer command is refused: under the usual stack limit, Linux would not start it.
 const ARGUMENT_BYTES: usize = 2 << 20;
 
-/// What to run. It lives in memory only.
+/// The plain command that a new session is to run. It lives in memory only.
 pub struct Launch {
-    pub argv: Vec<String>,
-    pub size: Size,
+    argv: Vec<String>,
+    size: Size,
+    /// Whether the command takes the workspace's lease.
     writes: bool,
 }
 
@@ -40,8 +42,15 @@ impl Launch {
         shlex::try_join(words.iter().map(AsRef::as_ref)).expect("a NUL was refused")
     }
 
+    /// Returns the terminal that will start the command. It goes in the session's entry before the session is created.
+    pub fn into_terminal(self) -> Terminal {
+        Terminal::new(Some(self.argv), self.size)
+    }
+
+    /// Checks the workspace and the config, and describes the session. This reads files, so it may block.
     pub fn prepare(&self, workspace: &str, environment: Environment, keep_alive: bool) -> Result<Prepared> {
-        let (workspace, mut notices) = (setup::canonical_workspace(workspace)?, Vec::new());
+        let workspace = setup::canonical_workspace(workspace)?;
+        let mut notices = Vec::new();
         let config = Config::load(&environment, &workspace, &mut notices)?;
         let masker = setup::masker(&config, &workspace, &environment);
         // The rest of the config is for models and tools.

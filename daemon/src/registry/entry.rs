@@ -19,7 +19,7 @@ pub struct Entry {
     status: watch::Sender<Status>,
     registry_changed: watch::Sender<()>,
     pub feed: Feed,
-    pub terminal: crate::command::Slot,
+    pub terminal: crate::terminal::TerminalSlot,
     /// `None` while the session has no actor. One is started when it is needed.
     pub mailbox: Mutex<Option<Mailbox>>,
 }

@@ -17,7 +17,7 @@ pub(super) async fn of_session(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> Vec<
     if !session::is_awake(entry) {
         return Vec::new();
     }
-    let asked = session::ask(daemon, entry, |actor| Ok(actor.context.clone()));
+    let asked = session::ask(daemon, entry, |actor| Ok(actor.context.tools.clone()));
     let Ok(Ok(context)) = tokio::time::timeout(ANSWER_WAIT, asked).await else { return Vec::new() };
     let findings = context.instrument_findings().into_iter();
     findings.map(|finding| v1::Part { name: finding.name, ok: finding.fix.is_none(), detail: finding.detail }).collect()

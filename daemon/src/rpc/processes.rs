@@ -13,11 +13,12 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Api, Replies, Reply};
-use crate::command::{self, Size, Terminal, Viewer};
+use crate::command;
 use crate::daemon::Daemon;
 use crate::error::{Error, Kind, Result};
 use crate::registry::Entry;
 use crate::session;
+use crate::terminal::{Size, Terminal, Viewer};
 
 /// A longer command line is cut, after it has been masked.
 const COMMAND_CHARS: usize = 1000;
@@ -74,7 +75,7 @@ impl Processes for Api {
 
 async fn masker(daemon: &Arc<Daemon>, owner: &str) -> Option<Masker> {
     let entry = daemon.registry.get(owner)?;
-    session::ask(daemon, &entry, |actor| Ok(actor.context.masker())).await.ok()
+    session::ask(daemon, &entry, |actor| Ok(actor.context.secrets.masker())).await.ok()
 }
 
 /// With no session to say what its secrets are, only the program's name is shown.
@@ -104,7 +105,7 @@ async fn find_terminal(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> Result<Arc<T
         // Once a recovering actor answers, it has begun any adoption.
         session::ask(daemon, entry, |_| Ok(())).await?;
     }
-    Ok(command::terminal(daemon, entry))
+    Ok(command::terminal(&daemon.layout, entry).await)
 }
 
 async fn type_into(terminal: &Terminal, size: Option<Size>, mut inputs: Streaming<v1::TerminalInput>) -> Result<()> {

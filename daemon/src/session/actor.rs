@@ -76,7 +76,7 @@ impl Actor {
     pub fn decide(&mut self, input: Input) -> Result<()> {
         let now = clock::now();
         self.hurry_checkpoints(&input);
-        let decision = self.session.decide(input, now, &*self.context)?;
+        let decision = self.session.decide(input, now, &*self.context.tools)?;
         self.rest_checkpoints(&decision.events);
         self.span.in_scope(|| super::log::log(&decision));
         decision.events.into_iter().for_each(|event| self.journal.append(event, now.wall));
@@ -92,17 +92,19 @@ impl Actor {
     }
 
     pub fn refresh(&mut self, caller: &Environment) -> Result<()> {
-        self.context.refresh(caller);
+        tokio::task::block_in_place(|| self.context.secrets.refresh(caller));
         Ok(())
     }
 
     /// Like [`Self::refresh`], and a turn that failed for want of a key goes on if the caller has it.
     pub fn supply(&mut self, caller: &Environment) -> Result<()> {
         let settings = self.session.settings().clone();
-        if self.context.model(&settings).is_err() && !self.session.in_turn() && caller.has_key_variable(&settings.model)
+        if self.context.model.get(&settings).is_err()
+            && !self.session.in_turn()
+            && caller.has_key_variable(&settings.model)
         {
             self.prepare_to_work(None)?;
-            self.context.refresh(caller);
+            tokio::task::block_in_place(|| self.context.secrets.refresh(caller));
             return self.decide(Input::Retry { force: false });
         }
         self.refresh(caller)
@@ -156,11 +158,11 @@ impl Actor {
     }
 
     fn suspend(&mut self) {
-        if !self.session.is_at_rest() || self.context.has_processes() {
+        if !self.session.is_at_rest() || self.context.launcher.has_processes() {
             self.tell(if self.daemon.is_handing_over() { Input::HandOver } else { Input::Suspend });
         }
         if self.session.is_handing_over() {
-            self.context.handover.cancel();
+            self.context.tools.handover.cancel();
         }
     }
 

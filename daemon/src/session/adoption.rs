@@ -6,8 +6,9 @@ use futures::future::join_all;
 use grinta_engine::{CallId, Input};
 use runner_core::Lineage;
 
-use super::{Actor, STOP_GRACE};
+use super::Actor;
 use crate::config::Running;
+use crate::processes::STOP_GRACE;
 use crate::{clock, tools};
 
 impl Actor {
@@ -15,7 +16,7 @@ impl Actor {
     /// they are all still there to be reaped.
     pub(super) async fn adopt(&mut self) -> bool {
         let context = self.context.clone();
-        let after_crash = context.setup.config.recovery.running == Running::Adopt && context.has_processes();
+        let after_crash = context.setup.config.recovery.running == Running::Adopt && context.launcher.has_processes();
         if !self.session.is_adoptable(clock::now(), after_crash) {
             return false;
         }
@@ -36,7 +37,7 @@ impl Actor {
             jobs: jobs.iter().map(|(job, _)| *job).chain(calls.iter().map(|call| call.0)).collect(),
         });
         for (job, tree) in jobs {
-            tools::resume_job(&context, job, commands[&job].clone(), tree);
+            tools::resume_job(&context.tools, job, commands[&job].clone(), tree);
         }
         for (action, call, tree) in calls {
             let call = self.open_call(action, call.arguments);

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use grinta_agents::{Agent, Heard, Host};
+use grinta_agents::{Agent, Heard, Host, Spawner};
 use grinta_engine::agent::{AgentEffect, Order, Report, Resume};
 use grinta_engine::event::Runner;
 use grinta_engine::{Effect, Input};
-use runner_core::Lineage;
+use runner_core::{Lineage, SpawnError};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tracing::Instrument;
 
 use super::{Actor, Context};
+use crate::processes::Program;
 use crate::registry::Live;
 
 #[derive(Default)]
@@ -86,15 +87,27 @@ fn unstarted_run(effect: &Effect) -> Option<u64> {
     }
 }
 
+/// Starts an agent, and the commands that it asks for, through the session's launcher.
+struct AgentSpawner(Arc<Context>);
+
+#[async_trait::async_trait]
+impl Spawner for AgentSpawner {
+    fn has_variable(&self, name: &str) -> bool {
+        self.0.secrets.environment().for_tools(&[]).iter().any(|(given, _)| given == name)
+    }
+
+    async fn spawn(&self, program: grinta_agents::Program) -> Result<Lineage, SpawnError> {
+        let grinta_agents::Program { label, argv, variables, directory, io } = program;
+        self.0.launcher.start(Program::new(label, argv, directory, io).with_variables(variables)).await
+    }
+}
+
 async fn supervise(context: Arc<Context>, run: u64, origin: Origin, mut orders: mpsc::UnboundedReceiver<Order>) {
-    let environment = context.environment();
     let host = Host {
-        supervisor: context.daemon.supervisor.clone(),
-        owner: context.id().to_owned(),
+        spawner: Box::new(AgentSpawner(context.clone())),
         workspace: context.workspace.clone(),
-        env: environment.for_tools(&[]),
-        umask: environment.umask(),
-        masker: context.masker(),
+        umask: context.secrets.environment().umask(),
+        masker: context.secrets.masker(),
     };
     let launch = context.setup.agent.clone().expect("only a session with an agent starts one");
     let agent = match origin {
@@ -103,20 +116,20 @@ async fn supervise(context: Arc<Context>, run: u64, origin: Origin, mut orders: 
     };
     let mut agent = match agent {
         Ok(agent) => agent,
-        Err(report) => return context.post(Input::Agent { run, report: *report }),
+        Err(report) => return context.reporter.post(Input::Agent { run, report: *report }),
     };
     while let Some(heard) = agent.next(&mut orders).await {
         match heard {
-            Heard::Text(text) => context.live(Live::Text, &text),
-            Heard::Reasoning(text) => context.live(Live::Reasoning, &text),
-            Heard::Output { action, text } => context.live(Live::Output(action), &text),
-            Heard::Progress(text) => context.live(Live::Progress(None), &text),
+            Heard::Text(text) => context.reporter.live(Live::Text, &text),
+            Heard::Reasoning(text) => context.reporter.live(Live::Reasoning, &text),
+            Heard::Output { action, text } => context.reporter.live(Live::Output(action), &text),
+            Heard::Progress(text) => context.reporter.live(Live::Progress(None), &text),
             Heard::Report(report) => deliver(&context, run, |_| report).await,
             Heard::Called { action, intent, asks } => {
                 let judge = move |actor: &Actor| {
-                    let (context, policy) = (&actor.context, actor.context.policy(actor.session.settings()));
-                    let assessment = intent.assess(&policy, &context.masker(), &context.workspace);
-                    Report::Called { action, tool: context.mask(&intent.tool), assessment, asks }
+                    let (context, policy) = (&actor.context, actor.context.tools.policy(actor.session.settings()));
+                    let assessment = intent.assess(&policy, &context.secrets.masker(), &context.workspace);
+                    Report::Called { action, tool: context.secrets.mask(&intent.tool), assessment, asks }
                 };
                 deliver(&context, run, judge).await;
             }

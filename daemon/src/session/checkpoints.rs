@@ -14,11 +14,11 @@ impl Actor {
             Occasion::Before(action) => self.session.actions().get(&action),
             Occasion::TurnStart | Occasion::TurnEnd | Occasion::BeforeRewind => None,
         };
-        let also = open.and_then(|open| tools::changed_file(&self.context, &open.call));
+        let also = open.and_then(|open| tools::changed_file(&self.context.tools, &open.call));
         let level = open.and_then(|open| open.assessment.as_ref()).map(|assessment| assessment.level);
         let is_thorough = level.is_none_or(|level| level >= Level::High);
         let wanted = Wanted { occasion, marks: Marks::of(&self.session), also, is_thorough };
-        self.spawn(self.context.clone().checkpoint(wanted));
+        self.spawn(self.context.checkpoints.clone().take(wanted));
     }
 
     pub(super) fn hurry_checkpoints(&self, input: &Input) {
@@ -29,7 +29,7 @@ impl Actor {
 
     pub(super) fn rest_checkpoints(&self, events: &[Event]) {
         if events.iter().any(|event| matches!(event, Event::TurnEnded(_))) {
-            self.context.rest_checkpoints();
+            self.context.checkpoints.rest();
         }
     }
 

@@ -65,7 +65,7 @@ impl Actor {
         let event = &record.event;
         if let Event::CallFinished { action, .. } | Event::LateResult { action, .. } = event {
             self.calls.remove(action);
-            self.context.acknowledge(*action);
+            self.context.launcher.acknowledge(*action);
         }
     }
 

@@ -68,9 +68,12 @@ async fn bear(
     let mut journal = Journal::empty(file.map_err(|error| Error::cannot_write(&layout.session(id), &error))?);
     journal.append(Event::SessionCreated(spec.clone()), born);
     let context = Context::new(daemon, entry, mailbox, &spec, Setup::of(&spec)?, environment.clone());
-    context.sandbox().await?;
-    let first =
-        prompt.map_or(Input::Tick, |text| Input::Send { text: context.mask(&text).into(), key: None, preempt: false });
+    context.launcher.check_sandbox().await?;
+    let first = prompt.map_or(Input::Tick, |text| Input::Send {
+        text: context.secrets.mask(&text).into(),
+        key: None,
+        preempt: false,
+    });
     let mut actor = Actor::new(context, session, journal);
     actor.decide(first)?;
     actor.flush();

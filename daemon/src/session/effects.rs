@@ -8,6 +8,7 @@ use tracing::Instrument;
 
 use super::task::panic_if_provoked;
 use super::{Actor, model, recovery};
+use crate::command::CommandDriver;
 use crate::tools::{self, Call};
 
 impl Actor {
@@ -55,15 +56,15 @@ impl Actor {
                 Effect::Agent(effect) => answers.extend(self.drive_agent(effect, &mut held)),
 
                 Effect::RunCall { action, mut call, read_only } => {
-                    call.arguments = self.context.exact_arguments(&call);
-                    match self.context.check_placeholders(&call.name, &call.arguments, read_only) {
+                    call.arguments = self.context.secrets.exact_arguments(&call);
+                    match self.context.tools.check_placeholders(&call.name, &call.arguments, read_only) {
                         Ok(()) => self.run_call(action, call),
                         Err(advice) => answers
                             .push(Input::CallReturned { action, result: CallResult::new(CallStatus::Failed, advice) }),
                     }
                 }
                 Effect::Checkpoint(occasion) => self.take_checkpoint(occasion),
-                Effect::DriveCommand { adopt } => crate::command::drive(&self.context, adopt),
+                Effect::DriveCommand { adopt } => self.command_driver().drive(adopt),
                 Effect::Reap { force } => {
                     let context = self.context.clone();
                     self.spawn(async move { Input::Reaped(recovery::reap(&context, force).await) });
@@ -76,23 +77,35 @@ impl Actor {
         more
     }
 
+    fn command_driver(&self) -> CommandDriver {
+        let context = &self.context;
+        CommandDriver {
+            workspace: context.workspace.clone(),
+            layout: context.daemon.layout.clone(),
+            secrets: context.secrets.clone(),
+            reporter: context.reporter.clone(),
+            launcher: context.launcher.clone(),
+        }
+    }
+
     pub(super) fn open_call(&mut self, action: CallId, arguments: String) -> Call {
         let cancel = CancellationToken::new();
         self.calls.insert(action, cancel.clone());
         let judged = self.session.actions().get(&action).and_then(|open| open.assessment.as_ref());
         let title = judged.map(|assessment| assessment.title.clone()).unwrap_or_default();
-        Call { action, arguments, title, context: self.context.clone(), cancel }
+        Call { action, arguments, title, context: self.context.tools.clone(), cancel }
     }
 
     fn run_call(&mut self, action: CallId, ToolCall { name, arguments, .. }: ToolCall) {
         panic_if_provoked("actor", &arguments);
         let call = self.open_call(action, arguments);
-        let (context, cancel, marks) = (call.context.clone(), call.cancel.clone(), self.marks_before(action));
+        let (checkpoints, cancel, marks) =
+            (self.context.checkpoints.clone(), call.cancel.clone(), self.marks_before(action));
         self.spawn(async move {
             panic_if_provoked("tool", &call.arguments);
             let mut result = tools::run(&name, call).await;
             if let Some(marks) = marks {
-                cancel.run_until_cancelled(context.warn_of_blast(marks, &mut result)).await;
+                cancel.run_until_cancelled(checkpoints.warn_of_blast(marks, &mut result)).await;
             }
             Input::CallReturned { action, result }
         });
@@ -101,6 +114,6 @@ impl Actor {
     /// The answer goes through the mailbox, behind whatever the task posted while it ran.
     pub(super) fn spawn(&mut self, task: impl Future<Output = Input> + Send + 'static) -> AbortHandle {
         let context = self.context.clone();
-        self.tasks.spawn(async move { context.post(task.await) }.in_current_span())
+        self.tasks.spawn(async move { context.reporter.post(task.await) }.in_current_span())
     }
 }

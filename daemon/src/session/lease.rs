@@ -40,7 +40,7 @@ impl Actor {
 
     pub(super) fn release_if_done(&mut self) {
         let is_done = self.session.is_at_rest() && self.rewinding.is_none();
-        if self.marked && is_done && self.journal.is_flushed() && !self.context.has_processes() {
+        if self.marked && is_done && self.journal.is_flushed() && !self.context.launcher.has_processes() {
             self.daemon.leases.clear(self.entry.id());
             self.marked = false;
         }
@@ -48,7 +48,11 @@ impl Actor {
 
     /// Between turns, with no job, all that is left of a session is helpers, which start again on use.
     fn yield_workspace(&mut self) -> Result<()> {
-        if self.session.is_at_rest() && self.context.has_processes() { self.decide(Input::Sweep) } else { Ok(()) }
+        if self.session.is_at_rest() && self.context.launcher.has_processes() {
+            self.decide(Input::Sweep)
+        } else {
+            Ok(())
+        }
     }
 }
 

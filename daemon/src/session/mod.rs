@@ -7,7 +7,6 @@
 mod actor;
 mod adoption;
 mod agent;
-mod arguments;
 mod checkpoints;
 mod commit;
 mod context;
@@ -21,14 +20,13 @@ mod notify;
 mod recovery;
 mod removal;
 mod rewind;
-mod sandbox;
 mod task;
 
 pub use actor::Actor;
-pub use context::{Context, STOP_GRACE};
+pub use context::Context;
 pub use create::create;
 pub use lease::ask_with_lease;
 pub use mailbox::{Mailbox, ask, ask_durably, is_awake, wake};
-pub use recovery::{recover_all, refusal};
+pub use recovery::recover_all;
 pub use removal::remove;
 pub use rewind::{Parts, Rewound, rewind};

@@ -1,50 +1,133 @@
-//! One request to the model, with its reply streamed to followers.
+//! The session's model: its client, and one request to it with the reply streamed to followers.
 
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use grinta_engine::conversation::{FailureClass, Message, ModelFailure, Reply};
 use grinta_engine::{SUMMARY_PROMPT, Session, Settings};
 use grinta_models::{Delta, Model};
 
 use super::Context;
+use crate::config::Config;
+use crate::environment::Environment;
+use crate::error::Result;
+use crate::lock;
 use crate::registry::Live;
+use crate::secrets::Secrets;
+use crate::setup;
 
-pub(super) fn request(
-    context: Arc<Context>,
-    session: &Session,
-) -> impl Future<Output = Result<Reply, ModelFailure>> + use<> {
-    let (settings, messages) = (session.settings().clone(), session.prompt().clone());
-    async move {
-        let model = model(&context, &settings)?;
-        let tools = crate::tools::all_tools(&context).await;
-        let masker = context.masker();
-        let (mut text, mut reasoning) = (masker.stream(), masker.stream());
-        let show = |delta: Delta<'_>| match delta {
-            Delta::Text(piece) => context.live(Live::Text, &text.push_str(piece)),
-            Delta::Reasoning(piece) => context.live(Live::Reasoning, &reasoning.push_str(piece)),
+/// Makes the client for a session's model, and keeps it until the model, its URL or the environment changes.
+pub struct ModelClient {
+    config: Arc<Config>,
+    workspace: PathBuf,
+    secrets: Arc<Secrets>,
+    made: Mutex<Option<Made>>,
+}
+
+/// A client, and what it was made from.
+struct Made {
+    model: Model,
+    name: String,
+    base_url: Option<String>,
+    environment: Arc<Environment>,
+}
+
+impl ModelClient {
+    pub(super) fn new(config: Arc<Config>, workspace: &Path, secrets: Arc<Secrets>) -> Self {
+        Self { config, workspace: workspace.to_owned(), secrets, made: Mutex::default() }
+    }
+
+    /// Returns the client for the model that `settings` name.
+    pub fn get(&self, settings: &Settings) -> Result<Model> {
+        if let Some(made) = &*lock(&self.made)
+            && made.name == settings.model
+            && made.base_url == settings.base_url
+            && Arc::ptr_eq(&made.environment, &self.secrets.environment())
+        {
+            return Ok(made.model.clone());
+        }
+        // Making one may read certificates or a recording, and write to the vault.
+        tokio::task::block_in_place(|| self.make(settings))
+    }
+
+    fn make(&self, settings: &Settings) -> Result<Model> {
+        let environment = self.secrets.environment();
+        let model = setup::model(&self.config, settings, &self.workspace, &environment)?;
+
+        let mut without_key = Environment::clone(&self.secrets.environment());
+        without_key.withhold_key(&settings.model);
+        if !self.config.tools.pass_model_key && without_key != *self.secrets.environment() {
+            self.secrets.replace_environment(without_key);
+        }
+
+        let name = settings.model.clone();
+        *lock(&self.made) = Some(Made { model: model.clone(), name, base_url: settings.base_url.clone(), environment });
+        Ok(model)
+    }
+
+    /// Checks that another model or URL can be used, and returns the settings for it.
+    pub fn switch(&self, old: Settings, name: Option<String>, base_url: Option<String>) -> Result<Settings> {
+        let model = name.unwrap_or_else(|| old.model.clone());
+        let is_same_provider = model.split('/').next() == old.model.split('/').next();
+        let base_url = match base_url {
+            Some(url) => Some(self.conceal_url(&url)),
+            None if is_same_provider => old.base_url.clone(),
+            // One provider's key must not go to the other's URL.
+            None => None,
         };
-        masked(&context, model.complete(&context.setup.system_prompt, &tools, &messages, show).await)
+        let new = Settings { model, base_url, ..old };
+        Ok(Settings { context_tokens: self.get(&new)?.context_tokens(), ..new })
+    }
+
+    /// Returns `url` as the journal may hold it, and keeps its password among the session's secrets.
+    fn conceal_url(&self, url: &str) -> String {
+        let mut environment = Environment::clone(&self.secrets.environment());
+        let masked = environment.conceal_url(url);
+        tokio::task::block_in_place(|| self.secrets.replace_environment(environment));
+        masked
     }
 }
 
-/// Followers are told that it is under way, and are not shown it as if it were a reply.
-pub(super) async fn summary(
-    context: Arc<Context>,
-    settings: Settings,
-    transcript: String,
-) -> Result<Reply, ModelFailure> {
+/// What a request to the model ends in.
+type Answer = std::result::Result<Reply, ModelFailure>;
+
+/// Sends the session's present prompt, and shows the reply to followers as it arrives.
+pub(super) fn request(context: Arc<Context>, session: &Session) -> impl Future<Output = Answer> + use<> {
+    let settings = session.settings().clone();
+    let messages = session.prompt().clone();
+    async move {
+        let model = model(&context, &settings)?;
+        let tools = crate::tools::all_tools(&context.tools, &context.setup.tools).await;
+        context.daemon.server_troubles.update(&context.tools);
+
+        let masker = context.secrets.masker();
+        let mut text = masker.stream();
+        let mut reasoning = masker.stream();
+        let show = |delta: Delta<'_>| match delta {
+            Delta::Text(piece) => context.reporter.live(Live::Text, &text.push_str(piece)),
+            Delta::Reasoning(piece) => context.reporter.live(Live::Reasoning, &reasoning.push_str(piece)),
+        };
+        let answer = model.complete(&context.setup.system_prompt, &tools, &messages, show).await;
+        masked(&context.secrets, answer).await
+    }
+}
+
+/// Asks for a summary of `transcript`. Followers are told that it is under way, and are not shown it as a reply.
+pub(super) async fn summary(context: Arc<Context>, settings: Settings, transcript: String) -> Answer {
     let model = model(&context, &settings)?;
     if model.is_recording() {
         // The engine then keeps an excerpt of the transcript instead.
         return Ok(Reply { cost_micros: Some(0), ..Reply::default() });
     }
-    context.live(Live::Progress(None), "compacting the conversation");
+
+    context.reporter.live(Live::Progress(None), "compacting the conversation");
     let request = format!("<transcript>\n{transcript}</transcript>\n\nSummarize this transcript.");
-    masked(&context, model.complete(SUMMARY_PROMPT, &[], &[Message::User(request.into())], |_| {}).await)
+    let answer = model.complete(SUMMARY_PROMPT, &[], &[Message::User(request.into())], |_| {}).await;
+    masked(&context.secrets, answer).await
 }
 
-fn model(context: &Context, settings: &Settings) -> Result<Model, ModelFailure> {
-    context.model(settings).map_err(|error| ModelFailure {
+fn model(context: &Context, settings: &Settings) -> std::result::Result<Model, ModelFailure> {
+    context.model.get(settings).map_err(|error| ModelFailure {
         class: FailureClass::Final,
         message: error.message,
         hint: error.hint,
@@ -52,12 +135,13 @@ fn model(context: &Context, settings: &Settings) -> Result<Model, ModelFailure> 
     })
 }
 
-fn masked(context: &Context, answer: Result<Reply, ModelFailure>) -> Result<Reply, ModelFailure> {
+/// Takes the secrets out of an answer, which is about to be journalled.
+async fn masked(secrets: &Arc<Secrets>, answer: Answer) -> Answer {
     match answer {
         Ok(mut reply) => {
-            context.conceal_arguments(&mut reply.calls);
-            Ok(Reply { text: context.mask(&reply.text), reasoning: context.mask(&reply.reasoning), ..reply })
+            secrets.conceal_arguments(&mut reply.calls).await;
+            Ok(Reply { text: secrets.mask(&reply.text), reasoning: secrets.mask(&reply.reasoning), ..reply })
         }
-        Err(failure) => Err(ModelFailure { message: context.mask(&failure.message), ..failure }),
+        Err(failure) => Err(ModelFailure { message: secrets.mask(&failure.message), ..failure }),
     }
 }

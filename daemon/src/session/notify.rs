@@ -6,8 +6,8 @@ use grinta_engine::Event;
 use tracing::Instrument;
 
 use super::Actor;
-use crate::errand::Errand;
 use crate::journal::Record;
+use crate::processes::Errand;
 use crate::rpc;
 
 /// After this it is stopped.
@@ -34,11 +34,11 @@ impl Actor {
         json["name"] = spec.name.as_deref().into();
         json["workspace"] = spec.workspace.as_str().into();
         let run = async move {
-            let (line, environment) = (format!("{json}\n"), context.environment());
+            let (line, environment) = (format!("{json}\n"), context.secrets.environment());
             let (directory, input) = (&context.workspace, line.as_bytes());
             let errand =
                 Errand { label: "notify", argv, directory, environment: &environment, input, timeout: TIMEOUT };
-            if let Err(error) = errand.run(&context.daemon).await {
+            if let Err(error) = errand.run(&context.daemon.supervisor).await {
                 tracing::warn!(error, "NOTIFY_FAILED");
             }
         };

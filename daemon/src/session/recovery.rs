@@ -9,19 +9,17 @@ use std::time::Duration;
 
 use grinta_engine::Input;
 use grinta_engine::event::{ProcessName, Refusal};
-use runner_core::Named;
 
 use super::mailbox::Mailbox;
-use super::{Actor, Context, STOP_GRACE, wake};
+use super::{Actor, Context, wake};
 use crate::daemon::Daemon;
 use crate::error::{Error, Kind, Result};
 use crate::journal::{Journal, JournalFile, ReplayError, Tail, replay};
+use crate::processes::{STOP_GRACE, process_names, refusal};
 use crate::registry::{self, Entry, Status};
 use crate::setup::Setup;
 use crate::tools;
 
-/// An event names no more processes than this.
-const NAMED_PROCESSES: usize = 100;
 /// How often the processes of a session that cannot be opened are reaped again.
 const REAP_RETRY: Duration = Duration::from_secs(5);
 
@@ -58,8 +56,9 @@ pub(super) async fn open(
     let setup = Setup::of(&spec)?;
     let environment = setup.environment.recall(layout, id);
     let context = Context::new(daemon, entry, mailbox, &spec, setup, environment);
-    let held = daemon.supervisor.collect(id).await.into_iter().filter_map(|held| tools::collected(&context, held));
-    let restarted = Input::Restarted { held: held.collect(), has_processes: context.has_processes() };
+    let held =
+        daemon.supervisor.collect(id).await.into_iter().filter_map(|held| tools::collected(&context.tools, held));
+    let restarted = Input::Restarted { held: held.collect(), has_processes: context.launcher.has_processes() };
 
     let mut actor = Actor::new(context, replayed.session, journal);
     let damage = (replayed.tail == Tail::Damaged).then(|| {
@@ -80,7 +79,7 @@ pub(super) async fn open(
         actor.tell(restarted);
     }
     actor.resume_rewind();
-    let lacking = actor.context.environment().lacking().join(", ");
+    let lacking = actor.context.secrets.environment().lacking().join(", ");
     if actor.session.in_turn() && !lacking.is_empty() {
         let text =
             format!("Secrets do not outlive a reboot. These are unset until the user attaches or sends: {lacking}.");
@@ -91,14 +90,14 @@ pub(super) async fn open(
 
 impl Actor {
     fn take_up_workspace(&mut self) -> Result<()> {
-        if self.session.is_at_rest() && !self.context.has_processes() {
+        if self.session.is_at_rest() && !self.context.launcher.has_processes() {
             return Ok(());
         }
         self.marked = false;
         if self.session.may_write(self.session.settings()) {
             return self.hold_workspace();
         }
-        if !(self.session.may_have_writers() && self.context.has_processes()) {
+        if !(self.session.may_have_writers() && self.context.launcher.has_processes()) {
             self.daemon.leases.release(self.entry.id());
         }
         self.prepare_to_work(None)
@@ -106,12 +105,12 @@ impl Actor {
 }
 
 pub(super) async fn reap(context: &Context, force: bool) -> std::result::Result<Vec<ProcessName>, Refusal> {
-    context.instruments.quiesce().await;
+    context.tools.instruments.quiesce().await;
     let supervisor = &context.daemon.supervisor;
     if force {
         return supervisor.force(context.id(), STOP_GRACE).await.map(refusal).map_or(Ok(Vec::new()), Err);
     }
-    supervisor.reap(context.id(), STOP_GRACE).await.map(|proof| names(proof.stopped())).map_err(refusal)
+    supervisor.reap(context.id(), STOP_GRACE).await.map(|proof| process_names(proof.stopped())).map_err(refusal)
 }
 
 /// A session whose journal is gone or unreadable still holds its workspace until its processes are.
@@ -123,13 +122,4 @@ pub(super) async fn reap_without_session(daemon: Arc<Daemon>, id: String) {
         }
     }
     daemon.leases.clear(&id);
-}
-
-pub fn refusal(refusal: runner_core::Refusal) -> Refusal {
-    Refusal { reason: refusal.reason.as_str().to_owned(), remaining: names(&refusal.remaining), detail: refusal.detail }
-}
-
-fn names(processes: &[Named]) -> Vec<ProcessName> {
-    let name = |process: &Named| ProcessName { pid: process.pid, command: process.name.clone() };
-    processes.iter().take(NAMED_PROCESSES).map(name).collect()
 }

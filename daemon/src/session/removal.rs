@@ -20,7 +20,7 @@ pub async fn remove(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> Result<Option<P
         Status::Loading | Status::Open(_) | Status::Removed => {
             let remove = |actor: &mut Actor| Ok((actor.remove()?, actor.context.checkpoints.store.clone()));
             let (kept, store) = ask(daemon, entry, remove).await?;
-            checkpoints::tidy(daemon.clone(), store, Retention::UNLIMITED).await;
+            checkpoints::tidy(store, Retention::UNLIMITED).await;
             Ok(kept)
         }
     }
@@ -30,12 +30,12 @@ impl Actor {
     fn remove(&mut self) -> Result<Option<PathBuf>> {
         self.require_no_rewind()?;
         let (id, layout) = (self.entry.id(), &self.daemon.layout);
-        if !self.session.is_at_rest() || self.context.has_processes() {
+        if !self.session.is_at_rest() || self.context.launcher.has_processes() {
             return Err(in_use(id));
         }
         let kept = tokio::task::block_in_place(|| delete(&self.daemon, &self.entry))?;
         let _ = fs::remove_dir_all(layout.session_logs(&self.session.spec().workspace, id));
-        self.context.environment().forget(layout, id);
+        self.context.secrets.environment().forget(layout, id);
         self.removed = true;
         Ok(kept)
     }

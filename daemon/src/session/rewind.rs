@@ -19,7 +19,7 @@ use tracing::Instrument;
 
 use super::{Actor, Context, ask, ask_durably, ask_with_lease};
 use crate::blocking;
-use crate::checkpoints::{Catalogue, Listed, Marks, Meter, Preview};
+use crate::checkpoints::{Listed, Marks, Meter, Preview};
 use crate::daemon::Daemon;
 use crate::error::{Error, Kind, Result};
 use crate::journal::replay;
@@ -73,7 +73,7 @@ impl Actor {
         self.require_disk()?;
         self.require_no_rewind()?;
         if parts.files { self.hold_workspace() } else { self.mark() }?;
-        if parts.files && self.context.has_processes() {
+        if parts.files && self.context.launcher.has_processes() {
             self.decide(Input::Sweep)?;
         }
         self.rewinding = Some(CancellationToken::new());
@@ -134,7 +134,7 @@ async fn end(context: &Context) {
 async fn carry_out(context: &Arc<Context>, target: Listed, parts: Parts) -> Result<Rewound> {
     let (daemon, entry, id, store) = (&context.daemon, &context.entry, context.id(), &context.checkpoints.store);
     let view = daemon.until_closed(entry.wait_until(|view| !view.summary.proving)).await??;
-    if parts.files && (view.summary.outcome == Outcome::Quarantined || context.has_processes()) {
+    if parts.files && (view.summary.outcome == Outcome::Quarantined || context.launcher.has_processes()) {
         return Err(Error::new(
             Kind::WrongState,
             format!("session {id} may still have processes, so nothing was changed"),
@@ -143,7 +143,7 @@ async fn carry_out(context: &Arc<Context>, target: Listed, parts: Parts) -> Resu
     }
 
     let marks = ask(daemon, entry, |actor| Ok(Marks::of(&actor.session))).await?;
-    let preview = context.preview(Catalogue::read(context).await?, target.clone()).await?;
+    let preview = context.checkpoints.preview(context.checkpoints.catalogue().await?, target.clone()).await?;
     let (saver, present) = (context.clone(), preview.plan.present.id);
     let snapshot = store
         .with(move |store| {
@@ -173,7 +173,7 @@ async fn resume(context: &Arc<Context>) -> Result<()> {
     let note = context.checkpoints.store.with(|store| store.pending_restore()).await?;
     let note = note.and_then(|note| serde_json::from_str::<Note>(&note).ok());
     let Some(Note { checkpoint, parts, .. }) = note.filter(|note| note.session == context.id()) else { return Ok(()) };
-    let catalogue = Catalogue::read(context).await?;
+    let catalogue = context.checkpoints.catalogue().await?;
     let is_recorded = catalogue.checkpoints.last().is_some_and(|undo| undo.rewound_to.is_some());
     let restored = finish(context, &catalogue.find(&checkpoint.to_string())?, parts, is_recorded).await?;
 
@@ -193,7 +193,7 @@ async fn finish(context: &Arc<Context>, target: &Listed, parts: Parts, is_record
     let applied = loop {
         let watcher = context.clone();
         let applied = store.with(move |store| {
-            let meter = Meter::new(&watcher, "restoring");
+            let meter = Meter::new(&watcher.reporter, "restoring");
             store.apply_restore(&|done, total| meter.report(done, total))
         });
         let error = match applied.await {
@@ -203,7 +203,7 @@ async fn finish(context: &Arc<Context>, target: &Listed, parts: Parts, is_record
             Err(error) => break Err(Error::from(error).hint("the workspace may be partly restored; rewind again")),
         };
         let text = format!("The rewind is held up, and holds the workspace until it can go on: {error}");
-        context.live(Live::Progress(None), &context.mask(&text));
+        context.reporter.live(Live::Progress(None), &context.secrets.mask(&text));
         if !std::mem::replace(&mut has_warned, true) {
             notify(context, text);
         }
@@ -230,5 +230,5 @@ async fn record(context: &Context, target: &Listed, parts: Parts) -> Result<()> 
 }
 
 fn notify(context: &Context, text: String) {
-    context.post(Input::Notice { topic: "rewind", text: context.mask(&text), to_model: false });
+    context.reporter.post(Input::Notice { topic: "rewind", text: context.secrets.mask(&text), to_model: false });
 }

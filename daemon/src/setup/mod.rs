@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
 use crate::environment::Credentials;
-pub use crate::environment::{Environment, Shelf, Vault};
+pub use crate::environment::Environment;
 use crate::error::{Error, Kind, Result};
 use crate::tools;
 

@@ -76,7 +76,7 @@ impl Tool for Job {
         let id = arguments.id()?;
         let job = jobs.get(&id).ok_or_else(|| format!("There is no job {id}. List the jobs to see what runs."))?;
         let waits = match arguments.action {
-            Verb::Kill => call.context.stop(&job.tree).await,
+            Verb::Kill => call.context.launcher.stop(&job.tree).await,
             Verb::Wait => true,
             Verb::List | Verb::Read => false,
         };

@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::ToolError;
 use super::capture::Capture;
 use crate::lock;
-use crate::session::Context;
+use crate::tools::ToolContext;
 
 /// With this many running, `background` is refused, and what another command leaves running is stopped.
 const RUNNING_JOBS: usize = 64;
@@ -42,7 +42,14 @@ impl Jobs {
     }
 
     /// Reads on from where the call stopped, so that the job never blocks on its output.
-    pub(super) fn follow(&self, context: &Arc<Context>, id: CallId, command: String, tree: Lineage, capture: Capture) {
+    pub(super) fn follow(
+        &self,
+        context: &Arc<ToolContext>,
+        id: CallId,
+        command: String,
+        tree: Lineage,
+        capture: Capture,
+    ) {
         let (ended, unread) = (CancellationToken::new(), Mutex::new(capture));
         let job = Arc::new(Job { command, tree: tree.control(), ended, unread });
         let mut jobs = lock(&self.0);
@@ -59,19 +66,19 @@ impl Job {
     }
 }
 
-async fn follow(context: Arc<Context>, id: CallId, job: Arc<Job>, mut tree: Lineage) {
+async fn follow(context: Arc<ToolContext>, id: CallId, job: Arc<Job>, mut tree: Lineage) {
     let mut gone = true;
     while let Some(event) = tree.next().await {
         match event {
             Event::Output(bytes) => drop(lock(&job.unread).push(&bytes)),
             Event::Dropped(bytes) => lock(&job.unread).skip(bytes),
-            Event::KeeperLost => gone = context.stop(&tree).await,
+            Event::KeeperLost => gone = context.launcher.stop(&tree).await,
             Event::Exited(_) | Event::Empty(_) => {}
         }
     }
     lock(&job.unread).finish();
     if gone {
-        context.post(Input::JobEnded { job: id, exit_code: tree.exit().map(|exit| exit.shell_code()) });
+        context.reporter.post(Input::JobEnded { job: id, exit_code: tree.exit().map(|exit| exit.shell_code()) });
     }
     job.ended.cancel();
 }

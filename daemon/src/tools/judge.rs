@@ -6,20 +6,20 @@ use grinta_engine::conversation::ToolCall;
 use grinta_engine::{Assessment, CallId, Judge, Settings};
 use grinta_policy::{Action, Level, Policy};
 
-use crate::session::Context;
+use crate::tools::ToolContext;
 
 /// A longer title is cut. The model's own reply has the whole of it.
 const TITLE_BYTES: usize = 4 << 10;
 
 pub(super) struct Judging<'a> {
-    pub context: &'a Context,
+    pub context: &'a ToolContext,
     policy: Policy,
 }
 
 impl Judging<'_> {
     pub fn assess(&self, title: &str, action: Action<'_>, timeout: Duration) -> Assessment {
         let verdict = self.policy.judge(action);
-        let mut title = self.context.mask(title);
+        let mut title = self.context.secrets.mask(title);
         if title.len() > TITLE_BYTES {
             title = format!("{}…", &title[..title.floor_char_boundary(TITLE_BYTES)]);
         }
@@ -27,7 +27,7 @@ impl Judging<'_> {
             title,
             level: verdict.level,
             decision: verdict.decision,
-            reasons: verdict.reasons.iter().map(|reason| self.context.mask(reason)).collect(),
+            reasons: verdict.reasons.iter().map(|reason| self.context.secrets.mask(reason)).collect(),
             grant: verdict.session_key.map(|key| blake3::hash(key.as_bytes()).to_hex()[..32].to_owned()),
             preview: None,
             destructive: verdict.level >= Level::High || verdict.writes && verdict.level > Level::ReadOnly,
@@ -36,11 +36,11 @@ impl Judging<'_> {
     }
 }
 
-impl Judge for Context {
+impl Judge for ToolContext {
     fn assess(&self, _: CallId, call: &ToolCall, settings: &Settings) -> Result<Assessment, String> {
-        let offered = self.setup.tools.iter().map(|tool| tool.name.as_str());
+        let offered = self.offered.iter().map(String::as_str);
         let (arguments, judging) =
-            (self.exact_arguments(call), Judging { context: self, policy: self.policy(settings) });
+            (self.secrets.exact_arguments(call), Judging { context: self, policy: self.policy(settings) });
         let assessment = match super::find(&call.name).filter(|_| offered.clone().any(|name| name == call.name)) {
             Some(tool) => tool.assess(&arguments, &judging),
             None => super::mcp::assess(&call.name, &arguments, &judging).unwrap_or_else(|| {
@@ -48,7 +48,7 @@ impl Judge for Context {
                 Err(format!("There is no tool called {:?}. The tools are: {}.", call.name, offered.join(", ")))
             }),
         };
-        let assessment = assessment.map_err(|complaint| self.mask(&complaint))?;
+        let assessment = assessment.map_err(|complaint| self.secrets.mask(&complaint))?;
         self.check_placeholders(&call.name, &arguments, assessment.is_read_only())?;
         Ok(assessment)
     }

@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 use super::instruments::{SessionHost, perform};
 use super::{Call, Judging, MARGIN, ToolError, parse};
 use crate::config::Config;
-use crate::session::Context;
+use crate::tools::ToolContext;
 
 /// What `tools.enabled` calls them all.
 pub(super) const GROUP: &str = "mcp";
@@ -26,18 +26,17 @@ pub(super) fn enabled_servers(config: &Config) -> BTreeMap<String, ServerConfig>
 }
 
 /// Everything that the model is offered: the tools fixed at the session's birth, then those of its servers.
-pub async fn all_tools(context: &Arc<Context>) -> Cow<'_, [ToolSpec]> {
+pub async fn all_tools<'a>(context: &Arc<ToolContext>, built_in: &'a [ToolSpec]) -> Cow<'a, [ToolSpec]> {
     let host: Arc<dyn Host> = Arc::new(SessionHost { context: context.clone(), action: None });
     let servers = &context.instruments.mcp;
-    let mut tools = Cow::from(&context.setup.tools);
+    let mut tools = Cow::from(built_in);
     for tool in servers.tools(&host).await {
         let (name, description, parameters) = (tool.name.clone(), tool.description.clone(), tool.schema.clone());
         tools.to_mut().push(ToolSpec { name, description, parameters });
     }
     for text in servers.take_warnings() {
-        context.post(Input::Notice { topic: "mcp", text, to_model: false });
+        context.reporter.post(Input::Notice { topic: "mcp", text, to_model: false });
     }
-    context.daemon.server_troubles.update(context);
     tools
 }
 

@@ -1,6 +1,8 @@
 //! The model's tools, one file each.
 
+mod arguments;
 mod capture;
+mod context;
 mod debugger;
 mod dialogue;
 mod files;
@@ -17,6 +19,7 @@ mod terminal;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use context::ToolContext;
 pub use files::changed_file;
 use grinta_engine::conversation::ToolSpec;
 use grinta_engine::{Assessment, CallId, CallResult, CallStatus};
@@ -30,9 +33,8 @@ pub use shell::{call_of, collected, resume_call, resume_job};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
+use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::session::Context;
-use crate::setup::Environment;
 
 /// In the order in which the model is offered them.
 const TOOLS: &[&dyn Tool] = &[
@@ -81,7 +83,7 @@ pub struct Call {
     pub arguments: String,
     /// The title that it was judged, and perhaps approved, under.
     pub title: String,
-    pub context: Arc<Context>,
+    pub context: Arc<ToolContext>,
     pub cancel: CancellationToken,
 }
 
@@ -111,7 +113,7 @@ pub async fn run(name: &str, call: Call) -> CallResult {
         None if name.starts_with(mcp::PREFIX) => mcp::run(name, &call).await,
         None => Err(format!("The tool {name} is no longer available.")),
     };
-    result.unwrap_or_else(|complaint| CallResult::new(CallStatus::Failed, call.context.mask(&complaint)))
+    result.unwrap_or_else(|complaint| CallResult::new(CallStatus::Failed, call.context.secrets.mask(&complaint)))
 }
 
 fn parse<T: DeserializeOwned>(arguments: &str) -> std::result::Result<T, ToolError> {

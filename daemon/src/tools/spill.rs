@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use grinta_engine::CallId;
 
 use super::ToolError;
-use crate::session::Context;
+use crate::tools::ToolContext;
 
 const HANDLE_PREFIX: &str = "output:";
 /// The rest of a longer output is not stored.
@@ -33,8 +33,8 @@ enum State {
     Failed,
 }
 
-fn directory(context: &Context) -> PathBuf {
-    context.daemon.layout.session(context.id()).join("outputs")
+fn directory(context: &ToolContext) -> PathBuf {
+    context.layout.session(context.reporter.session()).join("outputs")
 }
 
 fn action_of(handle: &str) -> Option<CallId> {
@@ -46,14 +46,14 @@ pub(super) fn is_handle(path: &str) -> bool {
 }
 
 /// The directory in which a handle names a file.
-pub(super) fn directory_of(context: &Context, handle: &str) -> Result<PathBuf, ToolError> {
+pub(super) fn directory_of(context: &ToolContext, handle: &str) -> Result<PathBuf, ToolError> {
     Some(directory(context)).filter(|directory| directory.join(handle).exists()).ok_or_else(|| {
         format!("Error: {handle} was never or is no longer stored. Only the last {FILES} long outputs are kept.")
     })
 }
 
 impl Spill {
-    pub fn new(context: &Context, action: CallId) -> Self {
+    pub fn new(context: &ToolContext, action: CallId) -> Self {
         Self { directory: directory(context), action, state: State::Unneeded }
     }
 

@@ -5,16 +5,13 @@
 
 mod parking;
 
-use std::ffi::OsString;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use grinta_engine::agent::{Order, Report, Resume};
 use grinta_engine::event::Runner;
 use grinta_engine::{CallId, CallStatus};
-use grinta_policy::Masker;
-use runner_core::{Event, Exit, Io, Lineage, Spawn, SpawnError, Supervisor};
+use runner_core::{Event, Exit, Io, Lineage, SpawnError};
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -22,6 +19,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use crate::config::Launch;
 use crate::dialect::AnyDialect;
 use crate::failure::{Failure, last_words};
+use crate::host::Host;
 use crate::intent::Intent;
 use crate::lines::{Lines, Writer};
 use crate::opencode;
@@ -36,30 +34,6 @@ const LULL: Duration = Duration::from_millis(200);
 const CANCEL_GRACE: Duration = Duration::from_secs(2);
 /// How long an agent that has closed its stdout has to exit.
 const EXIT_WAIT: Duration = Duration::from_secs(2);
-
-/// The session that an agent runs in.
-pub struct Host {
-    pub supervisor: Supervisor,
-    pub owner: String,
-    pub workspace: PathBuf,
-    pub env: Vec<(OsString, OsString)>,
-    pub umask: u32,
-    pub masker: Masker,
-}
-
-impl Host {
-    pub(crate) fn spawn(&self, label: &str, argv: &[String], io: Io) -> Spawn {
-        Spawn {
-            owner: self.owner.clone(),
-            label: label.to_owned(),
-            argv: argv.iter().map(OsString::from).collect(),
-            env: self.env.clone(),
-            cwd: self.workspace.clone(),
-            umask: self.umask,
-            io,
-        }
-    }
-}
 
 #[derive(Debug)]
 pub enum Heard {
@@ -122,10 +96,10 @@ impl Agent {
     /// The report that ends the run.
     pub async fn start(host: Host, launch: Launch, resume: &Resume) -> Result<Self, Box<Report>> {
         let spawned = async {
-            let mut spawn = host.spawn(LABEL, &launch.command, Io::Protocol);
+            let mut program = host.program(LABEL, &launch.command, Io::Protocol);
             let permissions = opencode::permissions(&host, &launch).await?;
-            spawn.env.extend(permissions.map(|rules| (opencode::VARIABLE.into(), rules.into())));
-            host.supervisor.spawn(spawn).await.map_err(Failure::Spawn)
+            program.variables.extend(permissions.map(|rules| (opencode::VARIABLE.to_owned(), rules)));
+            host.spawner.spawn(program).await.map_err(Failure::Spawn)
         };
         let lineage = spawned.await.map_err(|failure| match failure {
             Failure::Spawn(error @ (SpawnError::KeeperLost | SpawnError::Closed)) => {

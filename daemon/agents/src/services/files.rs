@@ -6,7 +6,7 @@ use agent_client_protocol::v1::schema::{
 use grinta_workspace::{FileError, Workspace};
 use serde_json::{Value, json};
 
-use crate::agent::Host;
+use crate::host::Host;
 use crate::rpc::{Fault, INTERNAL_ERROR};
 
 /// Agents take this to mean that they may create the file.

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::agent::Host;
+use crate::host::Host;
 use crate::rpc::{Fault, INTERNAL_ERROR, INVALID_PARAMS, Outcome};
 use crate::text;
 use crate::transcript::Transcript;
@@ -72,13 +72,10 @@ impl Terminals {
         if self.open.len() >= TERMINALS {
             return Err(Fault::new(INTERNAL_ERROR, format!("{TERMINALS} terminals are open; release one first")));
         }
-        let mut spawn = host.spawn("agent command", argv, Io::Output);
-        spawn.cwd.extend(&request.cwd);
-        for variable in request.env {
-            spawn.env.retain(|(name, _)| *name != *variable.name);
-            spawn.env.push((variable.name.into(), variable.value.into()));
-        }
-        let mut lineage = host.supervisor.spawn(spawn).await.map_err(|error| Fault::new(INTERNAL_ERROR, error))?;
+        let mut program = host.program("agent command", argv, Io::Output);
+        program.directory.extend(&request.cwd);
+        program.variables.extend(request.env.into_iter().map(|variable| (variable.name, variable.value)));
+        let mut lineage = host.spawner.spawn(program).await.map_err(|error| Fault::new(INTERNAL_ERROR, error))?;
         // Its result is the agent's, and means nothing to a later daemon.
         lineage.acknowledge();
         let id = lineage.id().to_string();

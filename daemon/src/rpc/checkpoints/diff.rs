@@ -6,7 +6,6 @@ use futures::{StreamExt, TryStreamExt, stream};
 use grinta_proto::v1;
 use grinta_workspace::{Change, Filter};
 
-use crate::checkpoints::Catalogue;
 use crate::error::{Error, Result};
 use crate::rpc::Replies;
 use crate::session::Context;
@@ -15,9 +14,9 @@ use crate::session::Context;
 const PATCH_BYTES: usize = (4 << 20) - (64 << 10);
 
 pub async fn diff(context: Arc<Context>, request: v1::DiffRequest) -> Result<Replies<v1::FileDiff>> {
-    let catalogue = Catalogue::read(&context).await?;
+    let catalogue = context.checkpoints.catalogue().await?;
     let from = catalogue.find(&request.checkpoint)?;
-    let changes = context.changes_to(catalogue, from).await?;
+    let changes = context.checkpoints.changes_to(catalogue, from).await?;
     let files = changes.into_iter().filter(|change| !change.is_directory()).map(Change::reversed);
     let describe = move |change| describe(context.clone(), change, request.stat, request.raw);
     Ok(stream::iter(files).then(describe).err_into().boxed())
@@ -26,9 +25,9 @@ pub async fn diff(context: Arc<Context>, request: v1::DiffRequest) -> Result<Rep
 async fn describe(context: Arc<Context>, change: Change, stat: bool, raw: bool) -> Result<v1::FileDiff> {
     let store = context.checkpoints.store.clone();
     let described = store.with(move |store| {
-        let mask: Filter = &|text| context.mask(text);
+        let mask: Filter = &|text| context.secrets.mask(text);
         let diff = store.diff(&change, (!raw && !stat).then_some(mask))?;
-        let path = context.mask(&change.path.to_string_lossy());
+        let path = context.secrets.mask(&change.path.to_string_lossy());
         let is_too_long = diff.patch.len() > PATCH_BYTES && !stat;
         let patch = match (stat, is_too_long) {
             (true, _) => Vec::new(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use grinta_proto::v1;
 use grinta_workspace::{CheckpointId, Store};
 
-use crate::checkpoints::{Catalogue, Listed};
+use crate::checkpoints::Listed;
 use crate::error::Result;
 use crate::session::Context;
 
@@ -13,7 +13,7 @@ use crate::session::Context;
 const LISTED: usize = 5000;
 
 pub async fn list(context: Arc<Context>) -> Result<v1::ListCheckpointsResponse> {
-    let mut listed = Catalogue::read(&context).await?.checkpoints;
+    let mut listed = context.checkpoints.catalogue().await?.checkpoints;
     if listed.is_empty() {
         return Ok(v1::ListCheckpointsResponse::default());
     }
@@ -43,6 +43,6 @@ fn skipped(context: &Context, store: &Store, id: CheckpointId) -> Vec<String> {
         Err(error) => return vec![format!("anything ({error})")],
     };
     let unnamed = checkpoint.skipped_count - checkpoint.skipped.len() as u64;
-    let named = checkpoint.skipped.iter().map(|skipped| context.mask(&skipped.to_string()));
+    let named = checkpoint.skipped.iter().map(|skipped| context.secrets.mask(&skipped.to_string()));
     named.chain((unnamed > 0).then(|| format!("and {unnamed} more"))).collect()
 }

@@ -6,7 +6,7 @@ use grinta_engine::Driver;
 use grinta_proto::v1;
 use grinta_workspace::{Change, ChangeKind};
 
-use crate::checkpoints::{Catalogue, Preview};
+use crate::checkpoints::Preview;
 use crate::error::{Error, Result};
 use crate::session::{self, Context, Parts, Rewound};
 
@@ -29,18 +29,20 @@ pub async fn rewind(context: Arc<Context>, request: v1::RewindRequest) -> Result
     let both = !request.files && !request.conversation;
     let parts @ Parts { files, conversation } =
         Parts { files: request.files || both, conversation: request.conversation || both && converses };
-    let catalogue = Catalogue::read(&context).await?;
+    let catalogue = context.checkpoints.catalogue().await?;
     let target = catalogue.find(&request.checkpoint)?;
     let mut response =
         v1::RewindResponse { checkpoint: target.event.number, files, conversation, ..Default::default() };
 
     if request.preview {
         session::ask(&context.daemon, &context.entry, |actor| actor.require_rest()).await?;
-        let preview = context.preview(catalogue, target).await?;
+        let preview = context.checkpoints.preview(catalogue, target).await?;
         if files {
             describe(&context, &preview, &mut response);
-            let stops =
-                context.has_processes().then(|| "the session's jobs and other processes will be stopped".into());
+            let stops = context
+                .launcher
+                .has_processes()
+                .then(|| "the session's jobs and other processes will be stopped".into());
             response.warnings.extend(blocked(&context, &preview).map(|path| format!("will not be restored: {path}")));
             response.warnings.extend(stops);
         }
@@ -50,7 +52,8 @@ pub async fn rewind(context: Arc<Context>, request: v1::RewindRequest) -> Result
     let Rewound { preview, undo, restored } = session::rewind(context.clone(), target, parts).await?;
     if files {
         describe(&context, &preview, &mut response);
-        let failed = restored.failed.iter().map(|(path, error)| context.mask(&format!("{} ({error})", path.display())));
+        let failed =
+            restored.failed.iter().map(|(path, error)| context.secrets.mask(&format!("{} ({error})", path.display())));
         response.failed = blocked(&context, &preview).chain(failed).take(LISTED_FAILURES).collect();
     }
     let quarantine = restored.quarantine.map(|path| path.display().to_string());
@@ -59,7 +62,7 @@ pub async fn rewind(context: Arc<Context>, request: v1::RewindRequest) -> Result
 
 fn blocked<'a>(context: &'a Context, preview: &'a Preview) -> impl Iterator<Item = String> + 'a {
     let blocked = preview.plan.blocked.iter().take(LISTED_FAILURES);
-    blocked.map(|path| context.mask(&format!("{path}; move it away, then rewind again")))
+    blocked.map(|path| context.secrets.mask(&format!("{path}; move it away, then rewind again")))
 }
 
 fn describe(context: &Context, preview: &Preview, response: &mut v1::RewindResponse) {
@@ -76,7 +79,7 @@ fn describe(context: &Context, preview: &Preview, response: &mut v1::RewindRespo
         shown.sort_by_key(|(is_edited, _)| !is_edited);
     }
     let restoration = |(edited_between_turns, change): (bool, &Change)| v1::Restoration {
-        path: context.mask(&change.path.to_string_lossy()) + if change.is_directory() { "/" } else { "" },
+        path: context.secrets.mask(&change.path.to_string_lossy()) + if change.is_directory() { "/" } else { "" },
         change: super::change(change.kind()),
         edited_between_turns,
     };
@@ -87,12 +90,12 @@ fn describe(context: &Context, preview: &Preview, response: &mut v1::RewindRespo
         let unnamed = beyond_undoing.len() - named.len();
         named.extend((unnamed > 0).then(|| format!("and {unnamed} more")));
         let lost = format!("changed or gone, and not in the checkpoint, so left as it is: {}", named.join(", "));
-        response.warnings.push(context.mask(&lost));
+        response.warnings.push(context.secrets.mask(&lost));
     }
     if let (Some(then), Some(now)) = (&plan.target.git_head, &plan.present.git_head)
         && then != now
     {
         let moved = format!("git's HEAD has moved from {then} to {now}, and a rewind does not move it back");
-        response.warnings.push(context.mask(&moved));
+        response.warnings.push(context.secrets.mask(&moved));
     }
 }

@@ -60,7 +60,7 @@ pub async fn send(daemon: &Arc<Daemon>, request: v1::SendRequest) -> Result<v1::
         }
         actor.prepare_to_work(None)?;
         let seq = actor.session.seq() + 1;
-        actor.decide(Input::Send { text: actor.context.mask(&text).into(), key: key.clone(), preempt })?;
+        actor.decide(Input::Send { text: actor.context.secrets.mask(&text).into(), key: key.clone(), preempt })?;
         Ok(v1::SendResponse { seq, duplicate: false })
     };
     session::ask_with_lease(daemon, &entry, queue).await
@@ -74,7 +74,7 @@ pub async fn answer(daemon: &Arc<Daemon>, request: v1::AnswerRequest) -> Result<
     let action = Some(request.action).filter(|action| *action != 0);
     let answer = move |actor: &mut Actor| {
         actor.require_disk()?;
-        actor.decide(Input::Answer { action, answer, message: actor.context.mask(&request.message) })
+        actor.decide(Input::Answer { action, answer, message: actor.context.secrets.mask(&request.message) })
     };
     session::ask_durably(daemon, &entry, answer).await?;
     Ok(entry)
@@ -140,8 +140,8 @@ pub async fn configure(daemon: &Arc<Daemon>, request: v1::ConfigureRequest) -> R
         if actor.context.setup.agent.is_some() {
             crate::setup::agent::check(&new, names_model)?;
         } else if names_model {
-            new = actor.context.switch_model(new, request.model.clone(), request.base_url.clone())?;
-            actor.context.model(&new)?.check_cost_limit(actor.session.spec().limits.max_cost_micros)?;
+            new = actor.context.model.switch(new, request.model.clone(), request.base_url.clone())?;
+            actor.context.model.get(&new)?.check_cost_limit(actor.session.spec().limits.max_cost_micros)?;
         }
         // Not only in a turn: a message may be waiting for a proof, and starts its turn without asking again.
         if !actor.session.is_at_rest() {

@@ -80,7 +80,7 @@ pub async fn create(daemon: Arc<Daemon>, request: v1::CreateRequest) -> Result<v
     let line = launch.as_ref().map(|launch| launch.line(&prepared.environment));
     let prompt = line.or(Some(request.prompt).filter(|prompt| !prompt.trim().is_empty()));
     if let Some(launch) = launch {
-        entry.terminal.prepare(launch);
+        entry.terminal.set(launch.into_terminal());
     }
     if let Err(error) = session::create(&daemon, &entry, spec, prepared.environment, prompt).await {
         git.abandon(worktree.as_ref(), entry.id()).await;

@@ -56,7 +56,7 @@ async fn check(daemon: &Arc<Daemon>, entry: &Arc<Entry>, force: bool) -> Result<
         let message = format!("session {holder} is at work in {}", worktree.path);
         return Err(Error::new(Kind::WrongState, message).hint(format!("end it first with `grinta stop {holder}`")));
     }
-    let environment = session::ask(daemon, entry, |actor| Ok(actor.context.environment())).await?;
+    let environment = session::ask(daemon, entry, |actor| Ok(actor.context.secrets.environment())).await?;
     if !force {
         Git { daemon, environment: &environment }.check_disposable(&worktree, entry.id()).await?;
     }

@@ -25,8 +25,8 @@ pub(super) fn assess(change: &impl Change, judging: &Judging) -> Result<Assessme
     // Nobody is asked to approve a change that cannot be made.
     if assessment.decision == Decision::Ask {
         assessment.preview = Some(tokio::task::block_in_place(|| {
-            let proposal = change.propose(workspace.draft(&path).map_err(complain)?, &context.masker())?;
-            Ok::<_, ToolError>(proposal.patch(&|text| context.mask(text)))
+            let proposal = change.propose(workspace.draft(&path).map_err(complain)?, &context.secrets.masker())?;
+            Ok::<_, ToolError>(proposal.patch(&|text| context.secrets.mask(text)))
         })?);
     }
     Ok(assessment)
@@ -37,7 +37,7 @@ pub(super) async fn run(change: impl Change, call: &Call) -> Result<CallResult, 
     let path = place.path.as_path().to_owned();
     let write = blocking::run(move || {
         let draft = place.workspace.draft(&place.path).map_err(complain)?;
-        let proposal = change.propose(draft, &place.context.masker())?;
+        let proposal = change.propose(draft, &place.context.secrets.masker())?;
         let diff = Some(proposal.patch(&|text| place.mask(text)));
         let summary = proposal.commit().map_err(complain)?;
         Ok(CallResult { diff, ..CallResult::new(CallStatus::Ok, place.mask(&summary)) })

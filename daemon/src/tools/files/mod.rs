@@ -23,14 +23,14 @@ pub use write_file::WriteFile;
 
 use super::{Call, Tool, ToolError, parse, spill};
 use crate::blocking;
-use crate::session::Context;
+use crate::tools::ToolContext;
 
 /// A search that takes longer is given up. A write is always waited for.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A path of a call, and the workspace that it was resolved in.
 struct Place {
-    context: Arc<Context>,
+    context: Arc<ToolContext>,
     workspace: Workspace,
     path: WorkspacePath,
 }
@@ -40,9 +40,9 @@ fn complain(error: FileError) -> ToolError {
 }
 
 /// The workspace is opened anew each time, since a command may have replaced its directory.
-fn resolve(context: &Context, path: &str) -> Result<(Workspace, WorkspacePath), ToolError> {
+fn resolve(context: &ToolContext, path: &str) -> Result<(Workspace, WorkspacePath), ToolError> {
     let root = if spill::is_handle(path) { &spill::directory_of(context, path)? } else { &context.workspace };
-    let workspace = Workspace::open(root, context.environment().umask()).map_err(complain)?;
+    let workspace = Workspace::open(root, context.secrets.environment().umask()).map_err(complain)?;
     let path = workspace.resolve(path).map_err(complain)?;
     Ok((workspace, path))
 }
@@ -51,7 +51,7 @@ impl Place {
     /// `title` gives the title that the call was judged under, from its path.
     fn of(call: &Call, path: &str, title: impl FnOnce(&WorkspacePath) -> String) -> Result<Self, ToolError> {
         let (workspace, resolved) = resolve(&call.context, path)?;
-        let title = call.context.mask(&title(&resolved));
+        let title = call.context.secrets.mask(&title(&resolved));
         if title != call.title && !call.title.strip_suffix('…').is_some_and(|start| title.starts_with(start)) {
             return Err(format!("Error: {path} has come to lead to {resolved}, so nothing was done. Call again."));
         }
@@ -59,7 +59,7 @@ impl Place {
     }
 
     fn mask(&self, text: &str) -> String {
-        self.context.mask(text)
+        self.context.secrets.mask(text)
     }
 
     /// Runs work that changes nothing, and so can be left behind when the call is cancelled.
@@ -77,7 +77,7 @@ impl Place {
 }
 
 /// The file that a call is about to change, if it is a file tool's.
-pub fn changed_file(context: &Context, call: &ToolCall) -> Option<PathBuf> {
+pub fn changed_file(context: &ToolContext, call: &ToolCall) -> Option<PathBuf> {
     #[derive(Deserialize)]
     struct Arguments {
         path: String,

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
-use crate::session::Context;
+use crate::tools::ToolContext;
 
 /// Output on its way to a terminal's emulator. More waits in the keeper.
 const SCREEN_PIPE_BYTES: usize = 16 << 10;
@@ -27,11 +27,11 @@ struct Helper {
 }
 
 /// As a `job`, it keeps the workspace's lease, and the model is told if it is lost.
-pub(super) fn adopt(context: &Arc<Context>, mut tree: Lineage, job: Option<CallId>) -> Launched {
+pub(super) fn adopt(context: &Arc<ToolContext>, mut tree: Lineage, job: Option<CallId>) -> Launched {
     // No later daemon can take up the conversation, so the keeper need hold nothing for one.
     tree.acknowledge();
     if let Some(job) = job {
-        context.post(Input::JobStarted { job, command: tree.label().to_owned() });
+        context.reporter.post(Input::JobStarted { job, command: tree.label().to_owned() });
     }
     let (screen, shown) = tokio::io::duplex(SCREEN_PIPE_BYTES);
     let output: Box<dyn AsyncRead + Send + Unpin> = match tree.io() {
@@ -41,17 +41,17 @@ pub(super) fn adopt(context: &Arc<Context>, mut tree: Lineage, job: Option<CallI
     let (input, unwanted, (verdict, proved)) = (Box::new(tree.stdin()), CancellationToken::new(), watch::channel(None));
     let process = Arc::new(Helper {
         tree: tree.control(),
-        masker: context.masker(),
+        masker: context.secrets.masker(),
         unwanted: unwanted.clone(),
         _stop_on_drop: unwanted.clone().drop_guard(),
         proved,
     });
     let context = context.clone();
     let follow = async move {
-        unwanted.run_until_cancelled(until_exit(&mut tree, screen, context.masker())).await;
-        let gone = context.stop(&tree).await;
+        unwanted.run_until_cancelled(until_exit(&mut tree, screen, context.secrets.masker())).await;
+        let gone = context.launcher.stop(&tree).await;
         if let Some(job) = job.filter(|_| gone) {
-            context.post(Input::JobEnded { job, exit_code: tree.exit().map(Exit::shell_code) });
+            context.reporter.post(Input::JobEnded { job, exit_code: tree.exit().map(Exit::shell_code) });
         }
         verdict.send_replace(Some(gone));
     };

@@ -23,9 +23,9 @@ use super::capture::Capture;
 use super::spill::Spill;
 use super::{Call, ToolError};
 use crate::config::Config;
+use crate::environment::Environment;
 use crate::layout::Layout;
-use crate::session::Context;
-use crate::setup::Environment;
+use crate::tools::ToolContext;
 
 pub struct Instruments {
     pub(super) terminals: Terminals,
@@ -77,14 +77,14 @@ pub(super) async fn perform(
         Some(Err(Error::TimedOut(text))) => (CallStatus::TimedOut, text),
         None => (CallStatus::Interrupted, interrupted.to_owned()),
     };
-    let mut capture = Capture::new(&call.context.masker()).spilling(Spill::new(&call.context, call.action));
+    let mut capture = Capture::new(&call.context.secrets.masker()).spilling(Spill::new(&call.context, call.action));
     capture.push(text.as_bytes());
     capture.finish();
     Ok(CallResult::new(status, capture.take()))
 }
 
 /// Refuses a path that is missing, or that leads out of the workspace.
-pub(super) fn check_path(context: &Context, path: &Path) -> Result<(), ToolError> {
+pub(super) fn check_path(context: &ToolContext, path: &Path) -> Result<(), ToolError> {
     match context.workspace.join(path).canonicalize() {
         Ok(real) if real.starts_with(&context.workspace) => Ok(()),
         Ok(_) => Err(format!("{} is outside the workspace.", path.display())),

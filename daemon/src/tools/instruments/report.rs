@@ -9,8 +9,8 @@ use grinta_instruments::{Surroundings, debugger, lsp};
 
 use super::surroundings;
 use crate::config::Config;
-use crate::session::Context;
-use crate::setup::Environment;
+use crate::environment::Environment;
+use crate::tools::ToolContext;
 
 #[derive(Clone)]
 pub struct Finding {
@@ -62,16 +62,16 @@ fn programs(config: &Config, surroundings: &Surroundings) -> Vec<Finding> {
     adapters.chain(servers).map(finding).collect()
 }
 
-impl Context {
+impl ToolContext {
     /// The session's adapters and language servers, and the state of its MCP servers.
     pub fn instrument_findings(&self) -> Vec<Finding> {
-        let mut findings = programs(&self.setup.config, &surroundings(&self.workspace, &self.environment()));
+        let mut findings = programs(&self.config, &surroundings(&self.workspace, &self.secrets.environment()));
         findings.extend(servers(self));
         findings
     }
 }
 
-fn servers(context: &Context) -> impl Iterator<Item = Finding> {
+fn servers(context: &ToolContext) -> impl Iterator<Item = Finding> {
     context.instruments.mcp.statuses().map(|(name, status)| {
         let detail = match status {
             Status::Idle => Ok("starts at its next use".to_owned()),
@@ -89,9 +89,9 @@ fn servers(context: &Context) -> impl Iterator<Item = Finding> {
 pub struct ServerTroubles(Mutex<BTreeMap<PathBuf, Vec<(String, Finding)>>>);
 
 impl ServerTroubles {
-    pub fn update(&self, context: &Context) {
+    pub fn update(&self, context: &ToolContext) {
         let troubles = servers(context).filter(|finding| finding.fix.is_some());
-        let troubles: Vec<_> = troubles.map(|finding| (context.id().to_owned(), finding)).collect();
+        let troubles: Vec<_> = troubles.map(|finding| (context.reporter.session().to_owned(), finding)).collect();
         let mut workspaces = crate::lock(&self.0);
         match troubles.is_empty() {
             true => workspaces.remove(&context.workspace),

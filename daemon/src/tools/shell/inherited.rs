@@ -6,7 +6,7 @@ use grinta_engine::{CallId, CallResult, CallStatus, Held};
 use runner_core::{Fate, Lineage};
 
 use super::{Arguments, LABEL_PREFIX, attend, finished};
-use crate::session::Context;
+use crate::tools::ToolContext;
 use crate::tools::capture::Capture;
 use crate::tools::{Call, parse};
 
@@ -16,9 +16,9 @@ pub async fn resume_call(call: Call, tree: Lineage) -> CallResult {
     attend(&call, &call.title, background, tree).await
 }
 
-pub fn resume_job(context: &Arc<Context>, job: CallId, command: String, tree: Lineage) {
+pub fn resume_job(context: &Arc<ToolContext>, job: CallId, command: String, tree: Lineage) {
     tree.acknowledge();
-    context.jobs.follow(context, job, command, tree, Capture::new(&context.masker()));
+    context.jobs.follow(context, job, command, tree, Capture::new(&context.secrets.masker()));
 }
 
 /// The action that a lineage with this label was started for, if this tool started it.
@@ -27,10 +27,10 @@ pub fn call_of(label: &str) -> Option<CallId> {
 }
 
 /// What a keeper held for a call when the daemon died.
-pub fn collected(context: &Context, held: runner_core::Held) -> Option<(CallId, Held)> {
+pub fn collected(context: &ToolContext, held: runner_core::Held) -> Option<(CallId, Held)> {
     let action = call_of(&held.label)?;
     let output = held.output.map(|output| {
-        let mut capture = Capture::new(&context.masker());
+        let mut capture = Capture::new(&context.secrets.masker());
         capture.push(&output.head);
         if output.dropped > 0 {
             capture.skip(output.dropped);

@@ -18,8 +18,9 @@ pub use self::inherited::{call_of, collected, resume_call, resume_job};
 use super::capture::Capture;
 use super::spill::Spill;
 use super::{Call, Judging, Tool, ToolError, parse};
+use crate::processes::Program;
 use crate::registry::Live;
-use crate::session::Context;
+use crate::tools::ToolContext;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
@@ -86,7 +87,8 @@ impl Tool for Shell {
             context.jobs.check_room()?;
         }
         let argv = vec![interpreter(context), "-c".into(), command.clone().into()];
-        let tree = match context.spawn(format!("{LABEL_PREFIX}{}", call.action), argv, UNATTENDED, Io::Output).await {
+        let program = Program::new(format!("{LABEL_PREFIX}{}", call.action), argv, &context.workspace, Io::Output);
+        let tree = match context.launcher.start(program.with_variables(UNATTENDED.iter().copied())).await {
             Ok(tree) => tree,
             Err(SpawnError::KeeperLost) => return Ok(keeper_lost(call, String::new())),
             Err(error) => return Err(format!("The command did not run: {error}.")),
@@ -98,8 +100,8 @@ impl Tool for Shell {
 /// Sees a started command to its result.
 async fn attend(call: &Call, command: &str, background: bool, mut tree: Lineage) -> CallResult {
     let context = &call.context;
-    context.acknowledge_when_journalled(call.action, tree.control());
-    let mut capture = Capture::new(&context.masker()).spilling(Spill::new(context, call.action));
+    context.launcher.acknowledge_when_journalled(call.action, tree.control());
+    let mut capture = Capture::new(&context.secrets.masker()).spilling(Spill::new(context, call.action));
     let mut result = if background {
         CallResult::new(CallStatus::Ok, "")
     } else {
@@ -109,9 +111,9 @@ async fn attend(call: &Call, command: &str, background: bool, mut tree: Lineage)
         }
     };
     if !background {
-        context.let_sandbox_close(&tree).await;
+        context.launcher.let_sandbox_close(&tree).await;
         if let (false, Err(full)) = (tree.is_empty(), context.jobs.check_room())
-            && context.stop(&tree).await
+            && context.launcher.stop(&tree).await
         {
             result.output = format!("{}\nWhat it left running was stopped: {full}", result.output).into();
             return result;
@@ -121,8 +123,8 @@ async fn attend(call: &Call, command: &str, background: bool, mut tree: Lineage)
         let what = if background { "It is" } else { "\nIt left processes" };
         let job = call.action;
         result.output = format!("{}{what} running in the background as job {job}.", result.output).into();
-        let command = context.mask(command);
-        context.post(Input::JobStarted { job, command: command.clone() });
+        let command = context.secrets.mask(command);
+        context.reporter.post(Input::JobStarted { job, command: command.clone() });
         context.jobs.follow(context, job, command, tree, capture);
     }
     result
@@ -134,8 +136,8 @@ pub(super) fn timeout(seconds: Option<f64>, default: Duration) -> Result<Duratio
     timeout.ok_or_else(|| format!("`timeout_seconds` must be above 0 and at most {}.", LONGEST_TIMEOUT.as_secs()))
 }
 
-fn interpreter(context: &Context) -> OsString {
-    let environment = context.environment();
+fn interpreter(context: &ToolContext) -> OsString {
+    let environment = context.secrets.environment();
     let path = std::env::split_paths(environment.get("PATH").unwrap_or_default()).filter(|path| path.is_absolute());
     let mut candidates = path.chain([Path::new("/bin").to_owned()]).map(|directory| directory.join("bash"));
     candidates.find(|bash| bash.is_file()).map_or_else(|| "/bin/sh".into(), Into::into)
@@ -150,10 +152,10 @@ async fn follow(call: &Call, tree: &mut Lineage, capture: &mut Capture) -> Resul
             () = call.cancel.cancelled(), if !stopped && tree.exit().is_none() => {
                 stopped = true;
                 // With a proof, what it wrote as it died can still be read.
-                if call.context.stop(tree).await { continue } else { None }
+                if call.context.launcher.stop(tree).await { continue } else { None }
             }
             () = call.context.handover.cancelled(), if !stopped && tree.exit().is_none() => {
-                call.context.post(Input::CallDetached(call.action));
+                call.context.reporter.post(Input::CallDetached(call.action));
                 // The next daemon gives the result.
                 std::future::pending().await
             }
@@ -163,7 +165,7 @@ async fn follow(call: &Call, tree: &mut Lineage, capture: &mut Capture) -> Resul
             Some(Event::Output(bytes)) => {
                 let text = capture.push(&bytes);
                 let shown = text.ceil_char_boundary(text.len().saturating_sub(LIVE_BYTES));
-                call.context.live(Live::Output(call.action), &text[shown..]);
+                call.context.reporter.live(Live::Output(call.action), &text[shown..]);
             }
             Some(Event::Dropped(bytes)) => capture.skip(bytes),
             end => {
@@ -180,6 +182,7 @@ async fn follow(call: &Call, tree: &mut Lineage, capture: &mut Capture) -> Resul
 
 fn keeper_lost(call: &Call, output: String) -> CallResult {
     call.context
+        .reporter
         .post(Input::Lost { runner: Runner::Keeper, detail: format!("the keeper of call {} died", call.action) });
     CallResult::new(CallStatus::Interrupted, output)
 }

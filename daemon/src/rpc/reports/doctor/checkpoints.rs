@@ -6,7 +6,7 @@ use crate::daemon::Daemon;
 
 pub async fn check(daemon: &Daemon) -> Check {
     let (mut checkpoints, mut bytes, mut faults) = (0, 0, Vec::new());
-    for report in checkpoints::verify_all(daemon).await {
+    for report in checkpoints::verify_all(&daemon.stores).await {
         match report {
             Ok((workspace, health)) => {
                 (checkpoints, bytes) = (checkpoints + health.checkpoints, bytes + health.bytes);

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::num::NonZeroU16;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fs, io};
 
 use runner_core::Control;
@@ -44,6 +44,30 @@ impl Size {
     }
 }
 
+/// Holds a session's terminal in memory until its output has been saved.
+#[derive(Default)]
+pub struct TerminalSlot(Mutex<Option<Arc<Terminal>>>);
+
+impl TerminalSlot {
+    pub fn get(&self) -> Option<Arc<Terminal>> {
+        crate::lock(&self.0).clone()
+    }
+
+    /// Returns the terminal in the slot, after putting a blank one there if it was empty.
+    pub fn get_or_blank(&self) -> Arc<Terminal> {
+        crate::lock(&self.0).get_or_insert_with(|| Terminal::new(None, Size::DEFAULT).into()).clone()
+    }
+
+    pub fn set(&self, terminal: Terminal) {
+        *crate::lock(&self.0) = Some(terminal.into());
+    }
+
+    pub fn clear(&self) {
+        *crate::lock(&self.0) = None;
+    }
+}
+
+/// A plain command's screen and latest output, and the way to its keeper.
 pub struct Terminal {
     inner: Mutex<Inner>,
     changed: watch::Sender<()>,
@@ -89,7 +113,7 @@ impl Terminal {
         terminal
     }
 
-    pub(super) fn save(&self, path: &Path) -> io::Result<()> {
+    pub fn save(&self, path: &Path) -> io::Result<()> {
         let inner = self.inner();
         let (front, back) = inner.recent.as_slices();
         let saved = [format!("{SAVED_HEADER}{}\n", inner.start).as_bytes(), front, back].concat();
@@ -110,23 +134,23 @@ impl Terminal {
         self.changed.subscribe()
     }
 
-    pub(super) fn take_argv(&self) -> Option<Vec<String>> {
+    pub fn take_argv(&self) -> Option<Vec<String>> {
         self.inner().argv.take()
     }
 
-    pub(super) fn size(&self) -> Size {
+    pub fn size(&self) -> Size {
         let size = self.inner().screen.as_ref().map(|parser| parser.screen().size());
         size.map_or(Size::DEFAULT, |(rows, columns)| Size { rows, columns })
     }
 
-    pub(super) fn connect(&self, control: Control, size: Size) {
+    pub fn connect(&self, control: Control, size: Size) {
         self.change(|inner| {
             inner.screen = Some(vt100::Parser::new(size.rows, size.columns, 0));
             inner.control = Some(control);
         });
     }
 
-    pub(super) fn show(&self, bytes: &[u8]) {
+    pub fn show(&self, bytes: &[u8]) {
         self.change(|inner| {
             inner.screen.iter_mut().for_each(|parser| parser.process(bytes));
             inner.recent.extend(bytes);
@@ -137,11 +161,11 @@ impl Terminal {
     }
 
     /// Output was lost on its way here.
-    pub(super) fn skip(&self, bytes: u64) {
+    pub fn skip(&self, bytes: u64) {
         self.change(|inner| inner.start += std::mem::take(&mut inner.recent).len() as u64 + bytes);
     }
 
-    pub(super) fn close(&self, exit_code: Option<i32>) {
+    pub fn close(&self, exit_code: Option<i32>) {
         self.change(|inner| (inner.screen, inner.control, inner.exit_code) = (None, None, exit_code));
     }
 

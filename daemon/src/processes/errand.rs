@@ -1,0 +1,86 @@
+//! A short program that the daemon runs for its own purposes, such as git or the notify command.
+//!
+//! It runs under a keeper like everything else, but with an owner of its own, so that it neither holds
+//! a session's lease nor dies with its turn.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use grinta_policy::Masker;
+use runner_core::{Event, Exit, Io, Lineage, Supervisor};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::{Program, STOP_GRACE};
+use crate::environment::Environment;
+
+/// What an errand prints after this much is read and dropped.
+const OUTPUT_BYTES: u64 = 64 << 10;
+
+/// A program to run to its end, for its output.
+pub struct Errand<'a> {
+    /// One word that names the errand in its owner, its lineage and the log.
+    pub label: &'a str,
+    pub argv: Vec<OsString>,
+    pub directory: &'a Path,
+    pub environment: &'a Environment,
+    /// These bytes are written to its standard input, which is then closed.
+    pub input: &'a [u8],
+    pub timeout: Duration,
+}
+
+impl Errand<'_> {
+    /// Returns its stdout if it succeeds, and otherwise one line on why not. Whatever it leaves running is stopped.
+    pub async fn run(self, supervisor: &Supervisor) -> Result<String, String> {
+        let owner = format!("{}-{:016x}", self.label, fastrand::u64(..));
+        let program = Program::new(self.label, self.argv, self.directory, Io::Protocol);
+        let mut tree = program.start(supervisor, owner, self.environment).await.map_err(|error| error.to_string())?;
+
+        let ended = tokio::time::timeout(self.timeout, converse(&mut tree, self.input)).await;
+        if let Err(refusal) = tree.stop(STOP_GRACE).await {
+            tracing::warn!(errand = self.label, %refusal, "PROOF_REFUSED");
+        }
+
+        match ended {
+            Ok((Some(Exit::Code(0)), output)) => Ok(String::from_utf8_lossy(&output).into_owned()),
+            Ok((Some(exit), _)) => {
+                let stderr = masked_line(&tree.stderr_tail(), self.environment);
+                Err(format!("{stderr} ({exit})").trim_start().to_owned())
+            }
+            Ok((None, _)) => Err("its keeper died".to_owned()),
+            Err(_) => Err(format!("it took more than {} s", self.timeout.as_secs())),
+        }
+    }
+}
+
+/// Writes `input` to the program, and returns how it exited, if its keeper lived to tell, and its stdout.
+async fn converse(tree: &mut Lineage, input: &[u8]) -> (Option<Exit>, Vec<u8>) {
+    let mut stdin = tree.stdin();
+    let write = async {
+        let written = stdin.write_all(input).await;
+        written.and(stdin.shutdown().await)
+    };
+
+    let mut stdout = tree.stdout();
+    let mut output = Vec::new();
+    let read = async {
+        (&mut stdout).take(OUTPUT_BYTES).read_to_end(&mut output).await?;
+        tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await
+    };
+
+    // It need not read its input, and how it exits says more than an error on a pipe would.
+    let _ = tokio::join!(write, read);
+    while let Some(event) = tree.next().await {
+        if let Event::Exited(exit) = event {
+            return (Some(exit), output);
+        }
+    }
+    (None, output)
+}
+
+/// Turns what a program wrote into one line that holds no secret.
+fn masked_line(bytes: &[u8], environment: &Environment) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    let masked = Masker::new(environment.secrets()).mask(&text);
+    masked.split_whitespace().collect::<Vec<_>>().join(" ")
+}

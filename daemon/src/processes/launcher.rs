@@ -1,0 +1,109 @@
+//! A session's way to start and stop processes. All that it starts belongs to the session, and is reaped with it.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use grinta_engine::{CallId, Input};
+use runner_core::{Control, Held, Lineage, LineageId, SpawnError, Supervisor};
+
+use super::{Program, STOP_GRACE, SessionSandbox, refusal};
+use crate::error::Result;
+use crate::lock;
+use crate::reporter::Reporter;
+use crate::secrets::Secrets;
+
+/// What still runs this long after a sandboxed command has exited is a job.
+const SANDBOX_CLOSING_TIME: Duration = Duration::from_secs(1);
+
+/// Starts one session's processes with its environment, and stops them with a proof.
+pub struct Launcher {
+    supervisor: Supervisor,
+    secrets: Arc<Secrets>,
+    reporter: Reporter,
+    /// This is `None` under a profile that has no sandbox.
+    sandbox: Option<Arc<SessionSandbox>>,
+    /// These keepers hold a call's result until it is journalled.
+    unacknowledged: Mutex<HashMap<CallId, Control>>,
+}
+
+impl Launcher {
+    pub fn new(
+        supervisor: Supervisor,
+        secrets: Arc<Secrets>,
+        reporter: Reporter,
+        sandbox: Option<SessionSandbox>,
+    ) -> Self {
+        Self { supervisor, secrets, reporter, sandbox: sandbox.map(Arc::new), unacknowledged: Mutex::default() }
+    }
+
+    /// Starts a program in the session's sandbox, if it has one.
+    pub async fn start(&self, mut program: Program) -> std::result::Result<Lineage, SpawnError> {
+        if let Some(sandbox) = &self.sandbox {
+            let wrapped = sandbox.wrap(program.argv, &program.directory).await;
+            program.argv = wrapped
+                .map_err(|error| SpawnError::Exec { program: "bwrap".to_owned(), source: io::Error::other(error) })?;
+        }
+        self.start_unconfined(program).await
+    }
+
+    /// Starts a program outside any sandbox. This is for one that the user chose, configured or was asked about.
+    pub async fn start_unconfined(&self, program: Program) -> std::result::Result<Lineage, SpawnError> {
+        let owner = self.reporter.session().to_owned();
+        program.start(&self.supervisor, owner, &self.secrets.environment()).await
+    }
+
+    /// Fails if the session's profile has a sandbox that this machine cannot enforce.
+    pub async fn check_sandbox(&self) -> Result<()> {
+        if let Some(sandbox) = &self.sandbox {
+            sandbox.probed().await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for bubblewrap's own first process, which exits a moment after the command and is no background job.
+    pub async fn let_sandbox_close(&self, tree: &Control) {
+        if self.sandbox.is_some() {
+            let _ = tokio::time::timeout(SANDBOX_CLOSING_TIME, tree.emptied()).await;
+        }
+    }
+
+    /// Stops one tree, and says whether it is proved gone. If it is not, the session is quarantined.
+    pub async fn stop(&self, tree: &Control) -> bool {
+        match tree.stop(STOP_GRACE).await {
+            Ok(_) => true,
+            Err(refused) => {
+                self.reporter.post(Input::Unproved(refusal(refused)));
+                false
+            }
+        }
+    }
+
+    pub fn has_processes(&self) -> bool {
+        self.supervisor.has_lineages(self.reporter.session())
+    }
+
+    /// Returns what the keepers of an earlier daemon hold for the session.
+    pub async fn collect(&self) -> Vec<Held> {
+        self.supervisor.collect(self.reporter.session()).await
+    }
+
+    /// Takes over a lineage that an earlier daemon started, unless its keeper is gone.
+    pub async fn adopt(&self, lineage: LineageId) -> Option<Lineage> {
+        self.supervisor.adopt(lineage).await.ok()
+    }
+
+    /// Has a keeper hold its output and exit status until [`Self::acknowledge`] is called for `call`.
+    pub fn acknowledge_when_journalled(&self, call: CallId, tree: Control) {
+        lock(&self.unacknowledged).insert(call, tree);
+    }
+
+    /// Tells the keeper of `call`, if it has one, that the call's result is in the journal.
+    pub fn acknowledge(&self, call: CallId) {
+        let tree = lock(&self.unacknowledged).remove(&call);
+        if let Some(tree) = tree {
+            tree.acknowledge();
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Starting and stopping processes.
+//!
+//! Every program that the daemon runs under a keeper is described by a [`Program`], and [`Program::start`] is the one
+//! place that turns it into a `Spawn`. So whatever must hold for all processes is added there.
+
+mod errand;
+mod launcher;
+mod program;
+mod proof;
+mod sandbox;
+
+pub use errand::Errand;
+pub use launcher::Launcher;
+pub use program::Program;
+pub use proof::{STOP_GRACE, process_names, refusal};
+pub use sandbox::SessionSandbox;

@@ -1,0 +1,40 @@
+//! What a tool may use of its session.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use grinta_engine::Settings;
+use grinta_policy::Policy;
+use tokio_util::sync::CancellationToken;
+
+use super::{Instruments, Jobs};
+use crate::config::{self, Config};
+use crate::layout::Layout;
+use crate::processes::Launcher;
+use crate::reporter::Reporter;
+use crate::secrets::Secrets;
+
+/// All that the tools of one session can reach. It leads neither to the actor nor to any other session.
+pub struct ToolContext {
+    /// The real path of the workspace.
+    pub workspace: PathBuf,
+    pub layout: Layout,
+    pub config: Arc<Config>,
+    /// The names of the built-in tools that the model was offered when the session was created.
+    pub offered: Vec<String>,
+    pub secrets: Arc<Secrets>,
+    pub reporter: Reporter,
+    pub launcher: Arc<Launcher>,
+    /// This fires when the session passes to the next daemon. A call that has a keeper then lets go of it.
+    pub handover: CancellationToken,
+    pub jobs: Jobs,
+    pub instruments: Instruments,
+}
+
+impl ToolContext {
+    /// Returns the policy that judges the session's calls under `settings`. This may block on the file system.
+    pub fn policy(&self, settings: &Settings) -> Policy {
+        let places = config::places(&self.workspace, &self.secrets.environment(), &self.layout);
+        self.config.policy(settings, places)
+    }
+}
