@@ -7,16 +7,20 @@ use tonic::{Code, Status};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// An exit code. Scripts rely on the named ones.
+/// The exit code of `grinta`. Scripts rely on the named ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exit(pub u8);
 
 impl Exit {
     pub const OK: Self = Self(0);
     pub const FAILED: Self = Self(1);
+    /// The command line or the configuration is wrong.
     pub const USAGE: Self = Self(2);
+    /// The session waits for an approval, an answer or a retry.
     pub const NEEDS_PERSON: Self = Self(3);
+    /// The session's processes cannot be proved gone.
     pub const QUARANTINED: Self = Self(4);
+    /// Another session holds the workspace.
     pub const BUSY: Self = Self(5);
     pub const TIMED_OUT: Self = Self(124);
     pub const INTERRUPTED: Self = Self(130);
@@ -44,17 +48,19 @@ impl From<Outcome> for Exit {
     }
 }
 
-/// Its text may come from anywhere, so it is escaped where it is shown.
+/// Why a command failed, and what to do next. Its text may come from anywhere, so it is escaped when it is shown.
 #[derive(Clone, Debug)]
 pub struct Error {
-    /// Empty where there is nobody left to tell.
+    /// The cause. It is empty for a failure that prints nothing, such as a closed pipe.
     pub message: String,
+    /// The next step for the user.
     pub hint: Option<String>,
     pub exit: Exit,
 }
 
 impl Error {
-    /// Also takes a message that ends in a line of the form `hint: ...`, as the daemon's do.
+    /// Makes an error that exits with 1. A last line of the form `hint: ...` becomes the hint, since that is how the
+    /// API's status messages carry one.
     pub fn new(message: impl fmt::Display) -> Self {
         let text = message.to_string();
         let (message, hint) = match text.rsplit_once("\nhint: ") {
@@ -64,11 +70,12 @@ impl Error {
         Self { message, hint, exit: Exit::FAILED }
     }
 
+    /// Makes an error for a wrong command line or configuration, which exits with 2.
     pub fn usage(message: impl fmt::Display) -> Self {
         Self::new(message).exit(Exit::USAGE)
     }
 
-    /// Ends the command without a word.
+    /// Makes an error that ends the command with `exit` and prints nothing.
     pub fn silent(exit: Exit) -> Self {
         Self::new("").exit(exit)
     }
@@ -85,7 +92,10 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.message)?;
-        self.hint.iter().try_for_each(|hint| write!(formatter, "\nhint: {hint}"))
+        if let Some(hint) = &self.hint {
+            write!(formatter, "\nhint: {hint}")?;
+        }
+        Ok(())
     }
 }
 
@@ -114,7 +124,7 @@ impl From<Status> for Error {
     }
 }
 
-/// Whether a call failed because the daemon is gone or going, so that it may be repeated on the next one.
+/// Returns whether a request failed because the daemon is gone or going, so that the next daemon may be asked.
 pub fn daemon_is_gone(status: &Status) -> bool {
     // Only a status made on this side of the socket has a source.
     status.code() == Code::Unavailable || std::error::Error::source(status).is_some()

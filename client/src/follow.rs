@@ -15,6 +15,7 @@ use tonic::Streaming;
 use crate::connection::{Connection, Outage};
 use crate::error::{Result, daemon_is_gone};
 
+/// One item of a followed session: an event, or a change in the connection to the daemon.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(clippy::large_enum_variant, reason = "nearly every update is an event")]
 pub enum Update {
@@ -28,31 +29,31 @@ pub enum Update {
 }
 
 impl Update {
-    /// What a headless command says about anything but an event.
-    pub fn remark(&self, patience: Duration) -> String {
+    /// Returns the line that a headless command prints for a change in the connection. It is empty for an event.
+    pub fn notice(&self, max_outage: Duration) -> String {
         match self {
             Self::Event(_) => String::new(),
-            Self::Lost => format!("! the daemon is gone; waiting up to {} s for it to come back", patience.as_secs()),
+            Self::Lost => format!("! the daemon is gone; waiting up to {} s for it to come back", max_outage.as_secs()),
             Self::Back => "the daemon is back".to_owned(),
             Self::Retracted => "! the events above that were not yet on disk died with the daemon".to_owned(),
         }
     }
 }
 
-/// What to follow, and how.
+/// Which session to follow, from which event, and how.
 #[derive(Clone, Debug)]
 pub struct Follow {
-    /// The whole id, since a prefix or a name can come to mean another session.
+    /// The session's whole id, since a prefix or a name can come to mean another session.
     pub id: String,
     pub from_seq: u64,
-    /// Also deliver streamed text and output.
+    /// Whether streamed text and output are delivered too.
     pub live: bool,
-    /// How long to wait for a lost daemon. `None` waits for ever.
-    pub patience: Option<Duration>,
+    /// How long to wait for a lost daemon before failing. `None` waits for ever.
+    pub max_outage: Option<Duration>,
 }
 
 impl Follow {
-    /// The stream ends only after an error. Its `next` is safe to cancel.
+    /// Returns the stream of updates. It ends only after an error, and its `next` is safe to cancel.
     pub fn start(self, connection: &Connection) -> BoxStream<'static, Result<Update>> {
         let follower = Follower {
             connection: connection.clone(),
@@ -66,10 +67,12 @@ impl Follow {
     }
 }
 
+/// The state behind the stream that [`Follow::start`] returns.
 struct Follower {
     connection: Connection,
     follow: Follow,
     cursor: Cursor,
+    /// The open `Watch` stream, or `None` while there is no daemon.
     events: Option<Streaming<Event>>,
     outage: Option<Outage>,
 }
@@ -96,7 +99,9 @@ impl Follower {
                     match self.connection.sessions().watch(self.request()).await {
                         Ok(response) => {
                             self.events = Some(response.into_inner());
-                            self.cursor.ready.extend(self.outage.take().map(|_| Update::Back));
+                            if self.outage.take().is_some() {
+                                self.cursor.ready.push_back(Update::Back);
+                            }
                             continue;
                         }
                         Err(status) => Some(status),
@@ -106,10 +111,11 @@ impl Follower {
             if let Some(status) = failure.filter(|status| !daemon_is_gone(status)) {
                 return Err(status.into());
             }
+
             self.events = None;
-            self.cursor.carried = 0;
+            self.cursor.resent = 0;
             if self.outage.is_none() {
-                self.outage = Some(Outage::begin(self.follow.patience));
+                self.outage = Some(Outage::begin(self.follow.max_outage));
                 return Ok(Update::Lost);
             }
         }
@@ -121,14 +127,16 @@ impl Follower {
     }
 }
 
-/// What has been delivered, across streams.
+/// Remembers what has been delivered, so that a new `Watch` stream neither skips nor repeats an event.
 #[derive(Default)]
 struct Cursor {
     next_seq: u64,
-    /// Delivered as provisional, and not yet seen on disk. The daemon's backlog bounds it.
+    /// The events that were delivered as provisional and have not yet been seen on disk. The daemon's backlog bounds
+    /// their number.
     unconfirmed: VecDeque<Option<Kind>>,
-    /// How many of those the present stream has carried.
-    carried: usize,
+    /// How many of the unconfirmed events the present stream has sent.
+    resent: usize,
+    /// The updates that wait to be delivered.
     ready: VecDeque<Update>,
 }
 
@@ -139,26 +147,30 @@ impl Cursor {
             // A new daemon does not know what the old one showed, so its flag is not enough.
             event.repeat = self.unconfirmed.pop_front_if(|shown| *shown == event.kind).is_some();
             if event.repeat {
-                self.carried = self.carried.saturating_sub(1);
+                self.resent = self.resent.saturating_sub(1);
             } else {
                 self.retract();
             }
         } else if event.provisional {
-            match self.unconfirmed.get(self.carried) {
-                Some(shown) if *shown == event.kind => return self.carried += 1,
+            match self.unconfirmed.get(self.resent) {
+                Some(shown) if *shown == event.kind => {
+                    self.resent += 1;
+                    return;
+                }
                 Some(_) => self.retract(),
                 None => {}
             }
             self.unconfirmed.push_back(event.kind.clone());
-            self.carried += 1;
+            self.resent += 1;
         }
         self.ready.push_back(Update::Event(event));
     }
 
+    /// Forgets the unconfirmed events, and tells the reader to do the same.
     fn retract(&mut self) {
         if !self.unconfirmed.is_empty() {
             self.unconfirmed.clear();
-            self.carried = 0;
+            self.resent = 0;
             self.ready.push_back(Update::Retracted);
         }
     }
@@ -171,15 +183,16 @@ mod tests {
     use super::*;
 
     /// `1a` is event `a` with seq 1, `?a` is provisional, and `|` breaks the stream. In what is
-    /// delivered, `=` marks a repeat and `!` a retraction.
+    /// delivered, `=` stands for a repeat and `!` for a retraction.
     fn check(received: &str, delivered: &str) {
         let mut cursor = Cursor::default();
         for word in received.split(' ') {
             if word == "|" {
-                cursor.carried = 0;
+                cursor.resent = 0;
                 continue;
             }
-            let (seq, summary) = (word[..1].parse().ok(), word[1..].to_owned());
+            let seq = word[..1].parse().ok();
+            let summary = word[1..].to_owned();
             let kind = Some(Kind::Compacted(Compacted { summary }));
             cursor.accept(Event { seq, provisional: seq.is_none(), kind, ..Event::default() });
         }

@@ -11,10 +11,10 @@ use tokio::net::unix::pipe::Receiver;
 use crate::error::{Error, Exit, Result};
 use crate::output;
 
-/// A terminal holds no longer line.
+/// The longest line that a terminal can deliver.
 const LINE_BYTES: usize = 4096;
 
-/// The argument itself, or all of stdin if it is `-`. `what` names it in errors.
+/// Returns `argument`, or all of stdin if it is `-`. Errors call the text `what`, such as "prompt".
 pub fn text(argument: &str, what: &str) -> Result<String> {
     let mut bytes = Vec::new();
     if argument == "-" {
@@ -26,6 +26,7 @@ pub fn text(argument: &str, what: &str) -> Result<String> {
     } else {
         bytes.extend(argument.as_bytes());
     }
+
     if bytes.len() > MESSAGE_BYTES {
         return Err(Error::usage(format!("the {what} is longer than {} MiB", MESSAGE_BYTES >> 20))
             .hint("put the text in a file in the workspace, and name that file instead"));
@@ -41,23 +42,26 @@ pub fn text(argument: &str, what: &str) -> Result<String> {
     Ok(text.to_owned())
 }
 
-/// The keyboard of someone who can see stderr.
+/// The terminal of a person who can see stderr, and so can be asked a question.
 pub struct Keyboard(File);
 
 impl Keyboard {
-    /// `None` where nobody is there to ask.
+    /// Returns the terminal on stdin, or `None` if nobody is there to ask.
     pub fn find() -> Option<Self> {
         Self::on(io::stdin().as_fd())
     }
 
-    /// For a command whose stdin was its message: the terminal is then reached through stderr.
+    /// Like [`Self::find`], but also tries stderr, for a command that has read its message from stdin.
     pub fn find_past_stdin() -> Option<Self> {
         Self::find().or_else(|| Self::on(io::stderr().as_fd()))
     }
 
     fn on(stream: BorrowedFd) -> Option<Self> {
         let attended = stream.is_terminal() && io::stderr().is_terminal();
-        attended.then(|| stream.try_clone_to_owned().ok())?.map(|terminal| Self(terminal.into()))
+        if !attended {
+            return None;
+        }
+        Some(Self(stream.try_clone_to_owned().ok()?.into()))
     }
 
     /// Shows a prompt, and drops what was typed before it, which cannot have been meant for it.
@@ -66,15 +70,18 @@ impl Keyboard {
         output::raw_stderr(&output::paint(&io::stderr(), output::BOLD, prompt));
     }
 
-    /// The next line, trimmed, or `None` at the end of input. It is safe to cancel.
+    /// Returns the next line, trimmed, or `None` at the end of input. It is safe to cancel.
     pub async fn line(&self) -> Option<String> {
         // The terminal is shared with the shell, so it stays in blocking mode: read only once a line is there.
-        Receiver::from_file_unchecked(self.0.try_clone().ok()?).ok()?.readable().await.ok()?;
+        let watcher = Receiver::from_file_unchecked(self.0.try_clone().ok()?).ok()?;
+        watcher.readable().await.ok()?;
+
         let mut line = [0; LINE_BYTES];
         let length = (&self.0).read(&mut line).ok().filter(|length| *length > 0)?;
         Some(String::from_utf8_lossy(&line[..length]).trim().to_owned())
     }
 
+    /// Asks a yes-or-no question. Anything but "y" or "yes" means no.
     pub async fn confirm(&self, question: &str) -> bool {
         self.prompt(&format!("{question} [y/N] "));
         self.line().await.is_some_and(|line| ["y", "yes"].contains(&line.to_lowercase().as_str()))
@@ -86,15 +93,18 @@ impl Keyboard {
         // Caught before the echo goes off, or Ctrl-C would leave it off.
         let mut interrupt =
             tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt()).map_err(failed)?;
+
         let usual = tcgetattr(&self.0).map_err(|errno| failed(errno.into()))?;
         let mut quiet = usual.clone();
         quiet.local_flags.remove(LocalFlags::ECHO);
         tcsetattr(&self.0, SetArg::TCSANOW, &quiet).map_err(|errno| failed(errno.into()))?;
+
         self.prompt(prompt);
         let line = tokio::select! {
             line = self.line() => line,
             _ = interrupt.recv() => None,
         };
+
         let _ = tcsetattr(&self.0, SetArg::TCSANOW, &usual);
         output::raw_stderr("\n");
         line.ok_or(Error::silent(Exit::INTERRUPTED))

@@ -1,21 +1,31 @@
-//! The grinta command: headless commands and the terminal UI.
+//! The `grinta` command: headless commands, the terminal UI and an Agent Client Protocol server.
 //!
-//! It holds no state of its own, and does everything through the daemon's API.
+//! It keeps no session state of its own, and does everything through the daemon's API in `grinta-proto`.
+//! The `grinta` binary is no more than this:
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     grinta_client::main()
+//! }
+//! ```
+
+#![warn(missing_docs)]
 
 mod acp;
 mod commands;
 mod connection;
+mod describe;
 mod environment;
 mod error;
 mod follow;
 mod input;
 mod options;
+mod outcome;
 mod output;
-mod process;
-mod story;
+mod platform;
+mod terminal;
 mod text;
 mod tui;
-mod verdict;
 
 use std::process::ExitCode;
 
@@ -24,13 +34,15 @@ use clap::Parser;
 use crate::commands::Cli;
 use crate::error::{Error, Exit, Result};
 
-/// Runs the command line of this process.
+/// Runs the command that this process's arguments name, and returns its exit code.
 pub fn main() -> ExitCode {
-    let exit = run(Cli::parse()).unwrap_or_else(|error| {
-        output::report(&error);
-        error.exit
-    });
-    ExitCode::from(exit.0)
+    match run(Cli::parse()) {
+        Ok(exit) => exit.0.into(),
+        Err(error) => {
+            output::report(&error);
+            error.exit.0.into()
+        }
+    }
 }
 
 fn run(cli: Cli) -> Result<Exit> {

@@ -41,7 +41,7 @@ pub struct SessionArgs {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_steps: Option<u32>,
     /// Stop a turn once it has spent this much
-    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    #[arg(long, value_name = "DOLLARS", value_parser = parse_dollars)]
     pub max_cost: Option<f64>,
     /// Work in a new git worktree and branch, beside whatever holds this directory
     #[arg(long)]
@@ -52,6 +52,7 @@ pub struct SessionArgs {
 }
 
 impl SessionArgs {
+    /// Returns the canonical path of the directory to work in.
     pub fn workspace(&self) -> Result<String> {
         environment::workspace(self.directory.as_deref())
     }
@@ -71,7 +72,7 @@ impl SessionArgs {
         }
     }
 
-    /// A request with no prompt. It has a fresh idempotency key, so it is safe to repeat.
+    /// Returns a request for a session with no prompt. It has a fresh idempotency key, so it is safe to repeat.
     pub fn create_request(&self) -> Result<CreateRequest> {
         Ok(CreateRequest {
             workspace: self.workspace()?,
@@ -84,11 +85,14 @@ impl SessionArgs {
     }
 }
 
+/// The name of each mode on the command line and in the terminal UI.
 pub const MODES: &[(&str, Mode)] = &[("agent", Mode::Agent), ("plan", Mode::Plan), ("chat", Mode::Chat)];
 
+/// The name of each autonomy on the command line and in the terminal UI.
 pub const AUTONOMIES: &[(&str, Autonomy)] =
     &[("conservative", Autonomy::Conservative), ("balanced", Autonomy::Balanced), ("full", Autonomy::Full)];
 
+/// The name of each profile on the command line.
 pub const PROFILES: &[(&str, Profile)] = &[
     ("standard", Profile::Standard),
     ("hardened_local", Profile::HardenedLocal),
@@ -109,11 +113,14 @@ pub fn profile() -> impl TypedValueParser<Value = Profile> {
 
 /// Parses an option into one of the API's enums, which clap cannot derive for.
 pub fn one_of<T: Copy + Send + Sync>(choices: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(choices.iter().map(|(name, _)| name))
-        .map(|given| choices.iter().find(|(name, _)| *name == given).expect("clap checked the name").1)
+    let names = PossibleValuesParser::new(choices.iter().map(|(name, _)| name));
+    names.map(|given| {
+        let (_, value) = choices.iter().find(|(name, _)| *name == given).expect("clap checked the name");
+        *value
+    })
 }
 
-fn dollars(text: &str) -> Result<f64, &'static str> {
+fn parse_dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text.strip_prefix('$').unwrap_or(text).parse::<f64>().ok();
     amount.filter(|amount| amount.is_finite() && *amount > 0.0).ok_or("expected an amount above 0, such as 2.50")
 }

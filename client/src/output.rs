@@ -25,16 +25,17 @@ pub fn paint(stream: &impl IsTerminal, style: Style, words: &str) -> String {
     if style != PLAIN && has_colour(stream) { format!("{style}{words}{style:#}") } else { words.into_owned() }
 }
 
+/// Returns whether `stream` is a terminal whose user wants colour.
 pub fn has_colour(stream: &impl IsTerminal) -> bool {
     is_capable(stream) && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
-/// Whether `stream` is a terminal that understands escape sequences.
+/// Returns whether `stream` is a terminal that understands escape sequences.
 pub fn is_capable(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
-/// Writes to stdout as it is. A reader that has left ends the command quietly, as `| head` expects.
+/// Writes to stdout without escaping. If the reader has left, the command ends quietly, as `| head` expects.
 pub fn raw(bytes: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = io::stdout().lock();
     stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()).map_err(|error| match error.kind() {
@@ -43,7 +44,7 @@ pub fn raw(bytes: impl AsRef<[u8]>) -> Result<()> {
     })
 }
 
-/// Writes to stderr as it is. Progress that nobody reads is no reason to fail.
+/// Writes to stderr without escaping. Errors are ignored, since progress that nobody reads is no reason to fail.
 pub fn raw_stderr(words: &str) {
     let _ = io::stderr().write_all(words.as_bytes());
 }
@@ -58,6 +59,14 @@ pub fn note(words: impl Display) {
     raw_stderr(&format!("{}\n", text::safe(&words.to_string())));
 }
 
+/// Prints each of the daemon's notices on stderr.
+pub fn notes(notices: &[String]) {
+    for notice in notices {
+        note(notice);
+    }
+}
+
+/// Prints a remark on stderr, in a style.
 pub fn styled_note(style: Style, words: &str) {
     raw_stderr(&format!("{}\n", paint(&io::stderr(), style, words)));
 }
@@ -68,50 +77,59 @@ pub fn json(value: &impl Serialize) -> Result<()> {
     raw(format!("{}\n", text::safe_json(&json)))
 }
 
+/// Prints an error and its hint on stderr.
 pub fn report(error: &Error) {
-    complain("error:", BAD, error);
+    print_labelled("error:", BAD, error);
 }
 
+/// Prints a warning and its hint on stderr.
 pub fn warn(warning: &Error) {
-    complain("warning:", NOTABLE, warning);
+    print_labelled("warning:", NOTABLE, warning);
 }
 
-/// Tells of an end that is no error, such as a need for approval, and of the next step.
+/// Prints why a command ends without having failed, such as a need for approval, and the next step.
 pub fn explain(end: &Error) {
     styled_note(NOTABLE, &end.message);
-    end.hint.iter().for_each(hint);
+    hint_of(end);
 }
 
-fn complain(label: &str, style: Style, error: &Error) {
+fn print_labelled(label: &str, style: Style, error: &Error) {
     if !error.message.is_empty() {
         raw_stderr(&format!("{} {}\n", paint(&io::stderr(), style.bold(), label), text::safe(&error.message)));
-        error.hint.iter().for_each(hint);
+        hint_of(error);
     }
 }
 
-/// How a hint must begin a command for it to reach the same daemon as this one.
+/// What replaces "`grinta " in a hint, so that the command that it names reaches the same daemon as this one.
 static PROGRAM_IN_HINTS: OnceLock<String> = OnceLock::new();
 
+/// Makes every later hint pass `--state-dir` to the commands that it names.
 pub fn name_state_dir_in_hints(directory: &Path) {
     if let Ok(directory) = shlex::try_quote(&directory.to_string_lossy()) {
         PROGRAM_IN_HINTS.get_or_init(|| format!("`grinta --state-dir {directory} "));
     }
 }
 
-pub fn hint(words: impl Display) {
-    let words = words.to_string().replace("`grinta ", PROGRAM_IN_HINTS.get().map_or("`grinta ", String::as_str));
+/// Prints the hint of `error` on stderr, if it has one.
+pub fn hint_of(error: &Error) {
+    let Some(hint) = &error.hint else { return };
+    let words = hint.replace("`grinta ", PROGRAM_IN_HINTS.get().map_or("`grinta ", String::as_str));
     raw_stderr(&format!("{} {}\n", paint(&io::stderr(), BOLD, "hint:"), text::safe(&words)));
 }
 
-/// The columns of the terminal, if `stream` is one that knows its size.
+/// Returns the width in columns, if `stream` is a terminal that knows its size.
 pub fn width(stream: &impl IsTerminal) -> Option<usize> {
-    let size = stream.is_terminal().then(crossterm::terminal::window_size)?.ok()?;
+    if !stream.is_terminal() {
+        return None;
+    }
+    let size = crossterm::terminal::window_size().ok()?;
     (size.columns > 0).then_some(size.columns.into())
 }
 
-/// Aligned columns. On a terminal the last one is cut to fit, if it has headings.
+/// Rows that are printed in aligned columns. On a terminal, a table with headings has its last column cut to fit.
 pub struct Table<const COLUMNS: usize> {
     rows: Vec<(Style, [String; COLUMNS])>,
+    /// Whether the last column is cut to fit a terminal.
     clip: bool,
 }
 
@@ -140,6 +158,7 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
         let room = width(&stdout).filter(|_| self.clip);
         let widths: [usize; COLUMNS] =
             std::array::from_fn(|column| self.rows.iter().map(|(_, cells)| cells[column].width()).max().unwrap_or(0));
+
         let mut page = String::new();
         for (style, cells) in &self.rows {
             let (last, cells) = cells.split_last().expect("a table has columns");
@@ -148,6 +167,7 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
                 line.push_str(cell);
                 line.extend(std::iter::repeat_n(' ', width - cell.width() + 2));
             }
+
             let room = room.map_or(usize::MAX, |room| room.saturating_sub(line.width()).max(Self::LAST_COLUMN_CELLS));
             line.push_str(&text::clip(last, room));
             page.push_str(&paint(&stdout, *style, line.trim_end()));

@@ -7,7 +7,7 @@ use serde::Serialize;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-/// Whether a terminal would act on this character, or reorder the text around it.
+/// Returns whether a terminal would act on this character, or reorder the text around it.
 fn is_active(character: char) -> bool {
     character.is_control() && !matches!(character, '\n' | '\t')
         || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -33,7 +33,8 @@ pub fn safe(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
-/// Like [`safe`] for compact JSON, whose value it keeps. JSON's own rules leave C1 controls bare.
+/// Escapes the characters that [`safe`] would, in compact JSON, without changing its value. JSON's own rules leave C1
+/// controls bare.
 pub fn safe_json(json: &str) -> Cow<'_, str> {
     if !json.contains(is_active) {
         return Cow::Borrowed(json);
@@ -49,27 +50,28 @@ pub fn safe_json(json: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
-/// Like [`safe`], on a single line.
+/// Escapes like [`safe`], and joins the lines with `↵`.
 pub fn one_line(text: &str) -> String {
     safe(text.trim_end()).replace('\n', " ↵ ").replace('\t', " ")
 }
 
 /// Cuts one line to at most `cells` terminal cells, with an ellipsis if anything is lost.
 pub fn clip(line: &str, cells: usize) -> Cow<'_, str> {
-    let (mut used, mut kept) = (0, 0);
+    let mut used_cells = 0;
+    let mut kept_bytes = 0;
     for (offset, grapheme) in line.grapheme_indices(true) {
-        used += grapheme.width();
-        if used > cells {
-            return if cells == 0 { "".into() } else { format!("{}…", &line[..kept]).into() };
+        used_cells += grapheme.width();
+        if used_cells > cells {
+            return if cells == 0 { "".into() } else { format!("{}…", &line[..kept_bytes]).into() };
         }
-        if used < cells {
-            kept = offset + grapheme.len();
+        if used_cells < cells {
+            kept_bytes = offset + grapheme.len();
         }
     }
     line.into()
 }
 
-/// The word that JSON has for one of the API's enums, such as `awaiting_input`.
+/// Returns the word that JSON has for a value of one of the API's enums, such as `awaiting_input`.
 pub fn word(value: impl Serialize) -> String {
     match serde_json::to_value(value) {
         Ok(serde_json::Value::String(word)) => word,
@@ -77,7 +79,7 @@ pub fn word(value: impl Serialize) -> String {
     }
 }
 
-/// `1 file`, `2 files`, `2 processes`.
+/// Formats a number with its noun: `1 file`, `2 files`, `2 processes`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or_default() {
         1 => format!("1 {noun}"),
@@ -85,7 +87,7 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
-/// `40ms`, `1.2s`, `42s`, `3m05s`, `2h10m`.
+/// Formats a duration: `40ms`, `1.2s`, `42s`, `3m05s`, `2h10m`.
 pub fn duration(ms: u64) -> String {
     let seconds = ms / 1000;
     match seconds {
@@ -97,11 +99,12 @@ pub fn duration(ms: u64) -> String {
     }
 }
 
+/// Returns the time in milliseconds since the Unix epoch, as the API counts it.
 pub fn now_ms() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }
 
-/// `just now`, `42s ago`, `5m ago`, `3h ago`, `12d ago`.
+/// Formats how long ago something was: `just now`, `42s ago`, `5m ago`, `3h ago`, `12d ago`.
 pub fn age(then_ms: i64, now_ms: i64) -> String {
     match now_ms.saturating_sub(then_ms) / 1000 {
         ..5 => "just now".to_owned(),
@@ -112,13 +115,13 @@ pub fn age(then_ms: i64, now_ms: i64) -> String {
     }
 }
 
-/// The local time in a `strftime` format.
+/// Formats a time in the local zone, with a `strftime` format.
 pub fn local_time(ms: i64, format: &str) -> String {
     let time = jiff::Timestamp::from_millisecond(ms).unwrap_or_default();
     time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
 }
 
-/// `$1.20`, `$0.0042`, or `unknown` where there is no price.
+/// Formats dollars: `$1.20`, `$0.0042`, or `unknown` where there is no price.
 pub fn money(dollars: Option<f64>) -> String {
     match dollars {
         None => "unknown".to_owned(),
@@ -127,7 +130,7 @@ pub fn money(dollars: Option<f64>) -> String {
     }
 }
 
-/// `950`, `12.3k`, `1.2M`.
+/// Formats a number of tokens: `950`, `12.3k`, `1.2M`.
 pub fn tokens(count: u64) -> String {
     match count {
         0..1000 => count.to_string(),
@@ -136,7 +139,7 @@ pub fn tokens(count: u64) -> String {
     }
 }
 
-/// `512 B`, `12.0 kB`, `3.4 MB`, `1.2 GB`.
+/// Formats a size: `512 B`, `12.0 kB`, `3.4 MB`, `1.2 GB`.
 pub fn bytes(count: u64) -> String {
     match count {
         0..1000 => format!("{count} B"),
@@ -146,7 +149,7 @@ pub fn bytes(count: u64) -> String {
     }
 }
 
-/// A path with `~` for the home directory.
+/// Formats a path, with `~` for the home directory.
 pub fn path(path: impl AsRef<Path>) -> String {
     let path = path.as_ref();
     let home = std::env::home_dir().filter(|home| home.parent().is_some());

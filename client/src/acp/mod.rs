@@ -16,54 +16,37 @@ use grinta_proto::Endpoint;
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 
 use self::requests::Server;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, Result};
 use crate::options::SessionArgs;
 
 /// A longer line from the editor ends the connection.
 const LINE_BYTES: usize = 32 << 20;
 
-/// Serve the Agent Client Protocol on stdio, for an editor such as Zed
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  grinta acp
-  grinta acp --agent codex --autonomy conservative")]
-pub struct Acp {
-    #[command(flatten)]
-    session: SessionArgs,
-}
-
-impl Acp {
-    pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
-        if self.session.directory.is_some() || self.session.name.is_some() {
-            return Err(
-                Error::usage("the editor opens the sessions, so `-C` and `--name` cannot apply").hint("leave them out")
-            );
-        }
-        let server = Server::new(endpoint.clone(), self.session);
-        let input = FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(LINE_BYTES));
-        let output = FramedWrite::new(tokio::io::stdout(), LinesCodec::new());
-        let transport =
-            Lines::new(SinkExt::<String>::sink_map_err(output, io::Error::other), input.map_err(io::Error::other));
-        let for_requests = server.clone();
-        let served = Agent
-            .v1()
-            .on_receive_request(
-                async move |request: ClientRequest, responder, editor| for_requests.take(request, responder, &editor),
-                on_receive_request!(),
-            )
-            .on_receive_notification(
-                async move |notification: ClientNotification, _| {
-                    if let ClientNotification::CancelNotification(cancel) = notification {
-                        server.cancel(&cancel.session_id);
-                    }
-                    Ok(())
-                },
-                on_receive_notification!(),
-            )
-            .connect_to(transport);
-        served.await.map(Exit::from).map_err(|error| {
-            Error::new(format!("the connection to the editor broke: {error}"))
-                .hint("its sessions go on; see `grinta ls`")
-        })
-    }
+/// Serves the editor until it closes stdin. The sessions that it opens are set up with `options`.
+pub async fn serve(endpoint: &Endpoint, options: SessionArgs) -> Result<()> {
+    let server = Server::new(endpoint.clone(), options);
+    let input = FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(LINE_BYTES));
+    let output = FramedWrite::new(tokio::io::stdout(), LinesCodec::new());
+    let transport =
+        Lines::new(SinkExt::<String>::sink_map_err(output, io::Error::other), input.map_err(io::Error::other));
+    let for_requests = server.clone();
+    let served = Agent
+        .v1()
+        .on_receive_request(
+            async move |request: ClientRequest, responder, editor| for_requests.take(request, responder, &editor),
+            on_receive_request!(),
+        )
+        .on_receive_notification(
+            async move |notification: ClientNotification, _| {
+                if let ClientNotification::CancelNotification(cancel) = notification {
+                    server.cancel(&cancel.session_id);
+                }
+                Ok(())
+            },
+            on_receive_notification!(),
+        )
+        .connect_to(transport);
+    served.await.map_err(|error| {
+        Error::new(format!("the connection to the editor broke: {error}")).hint("its sessions go on; see `grinta ls`")
+    })
 }

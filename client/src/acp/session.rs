@@ -46,7 +46,7 @@ pub(super) struct Relay {
 
 impl Relay {
     pub fn new(connection: Connection, session: &Session, alias: SessionId, editor: Editor) -> Self {
-        let follow = Follow { id: session.id.clone(), from_seq: 1, live: true, patience: Some(RETURN_WAIT) };
+        let follow = Follow { id: session.id.clone(), from_seq: 1, live: true, max_outage: Some(RETURN_WAIT) };
         Self {
             events: follow.start(&connection),
             connection,

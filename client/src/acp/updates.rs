@@ -13,7 +13,7 @@ use grinta_proto::v1::{Answer, ApprovalRequested, CallRequested, CallStatus, Pla
 use serde_json::json;
 
 use super::content::code;
-use crate::{text, verdict};
+use crate::{describe, text};
 
 /// An update replaces a call's content, so only this much of the end of its live output is sent each time.
 const LIVE_OUTPUT_BYTES: usize = 8 << 10;
@@ -51,7 +51,7 @@ impl Translator {
                 self.aside(&format!("The model request failed, and will be sent again: {}", failure.message))
             }
             Kind::RunnerLost(loss) if loss.attempt.is_some() => self.aside(&format!("Recovering: {}", loss.detail)),
-            Kind::ProofRefused(refused) => self.aside(&format!("Quarantined: {}", verdict::refusal(refused))),
+            Kind::ProofRefused(refused) => self.aside(&format!("Quarantined: {}", describe::refusal(refused))),
             Kind::Notice(notice) if !notice.to_model => self.aside(&notice.text),
             Kind::QuestionAsked(asked) => SessionUpdate::AgentMessageChunk(chunk(&asked.question)),
             Kind::TurnEnded(_) => {

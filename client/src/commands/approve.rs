@@ -1,3 +1,5 @@
+//! `grinta approve` answers an approval request. `grinta deny` shares its arguments.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{Answer, AnswerRequest};
 
@@ -10,7 +12,7 @@ use crate::{output, text};
 #[command(after_help = "Examples:\n  grinta approve 7k2f\n  grinta approve 7k2f 12 --for-session")]
 pub struct Approve {
     #[command(flatten)]
-    asked: Asked,
+    approval: ApprovalTarget,
     /// Also allow the same action for the rest of the session; never for a critical one
     #[arg(long)]
     for_session: bool,
@@ -18,12 +20,14 @@ pub struct Approve {
 
 impl Approve {
     pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
-        self.asked.answer(endpoint, if self.for_session { Answer::Session } else { Answer::Once }, String::new()).await
+        let answer = if self.for_session { Answer::Session } else { Answer::Once };
+        self.approval.answer(endpoint, answer, String::new()).await
     }
 }
 
+// The arguments that name an approval request. As a doc comment, this would be help text.
 #[derive(clap::Args)]
-pub struct Asked {
+pub struct ApprovalTarget {
     #[command(flatten)]
     target: Target,
     /// The number of the request, so that no other is answered by mistake [default: the open one]
@@ -31,22 +35,25 @@ pub struct Asked {
     request: Option<u64>,
 }
 
-impl Asked {
+impl ApprovalTarget {
+    /// Answers the request, and prints the whole of what was approved or denied.
     pub async fn answer(self, endpoint: &Endpoint, answer: Answer, message: String) -> Result<Exit> {
         let (connection, request) = self.target.connect(endpoint).await?;
         let before = connection.get(&request.session).await?;
-        // By number, so that the line below names what was really answered.
-        let action = self.request.or(before.approval.as_ref().map(|asked| asked.action)).unwrap_or_default();
-        let request = AnswerRequest { session: before.id, action, answer: answer.into(), message };
+
+        // The request is answered by number, so that the line below names what was really answered.
+        let call = self.request.or(before.approval.as_ref().map(|asked| asked.action)).unwrap_or_default();
+        let request = AnswerRequest { session: before.id, action: call, answer: answer.into(), message };
         let session = connection.sessions().answer(request).await?.into_inner();
         if self.target.json {
             return output::json(&session).map(Exit::from);
         }
+
         let verb = if answer == Answer::Deny { "denied" } else { "approved" };
-        match before.approval.filter(|asked| asked.action == action) {
-            Some(asked) => output::line(format!("{verb}: {} {}", asked.tool, text::one_line(&asked.title))),
-            None => output::line(verb),
+        match before.approval.filter(|asked| asked.action == call) {
+            Some(asked) => output::line(format!("{verb}: {} {}", asked.tool, text::one_line(&asked.title)))?,
+            None => output::line(verb)?,
         }
-        .map(Exit::from)
+        Ok(Exit::OK)
     }
 }

@@ -1,3 +1,5 @@
+//! `grinta attach` opens the terminal UI on what already exists.
+
 use grinta_proto::Endpoint;
 
 use crate::error::{Exit, Result};

@@ -1,3 +1,5 @@
+//! `grinta auth` stores, forgets and lists providers' keys.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{ListKeysRequest, ListKeysResponse, SetKeyRequest};
 
@@ -32,14 +34,21 @@ impl Auth {
         let environment = Some(environment::current());
         let keys = trust.list_keys(ListKeysRequest { environment: environment.clone() }).await?.into_inner();
         let Some(provider) = self.provider else {
-            return if self.json { output::json(&keys) } else { list(&keys) }.map(Exit::from);
+            if self.json {
+                output::json(&keys)?;
+            } else {
+                print_keys(&keys)?;
+            }
+            return Ok(Exit::OK);
         };
-        // Checked before a key is typed in vain. The argument is not repeated, in case it is the key.
+
+        // The provider is checked before the key is typed. The error does not repeat the argument, which may be a key.
         let Some(known) = keys.providers.iter().find(|known| known.provider == provider) else {
             let names: Vec<&str> = keys.providers.iter().map(|known| known.provider.as_str()).collect();
             let hint = format!("choose from {}", names.join(", "));
             return Err(Error::usage("no provider of that name takes a key").hint(hint));
         };
+
         let key = match Keyboard::find() {
             _ if self.forget => None,
             Some(keyboard) => Some(keyboard.secret(&format!("Key for {provider}: ")).await?),
@@ -47,19 +56,23 @@ impl Auth {
         };
         let request = SetKeyRequest { environment, provider: provider.clone(), key: key.map(|key| key.trim().into()) };
         let keys = trust.set_key(request).await?.into_inner();
+
         if known.in_environment {
             output::warn(&Error::new(format!("{} is set, and is used before any stored key", known.variable)));
         }
-        match (self.json, self.forget) {
-            (true, _) => output::json(&keys),
-            (false, true) => output::line(format!("no key for {provider} is stored now")),
-            (false, false) => output::line(format!("stored the key for {provider} in {}", text::path(&keys.path))),
+        if self.json {
+            output::json(&keys)?;
+        } else if self.forget {
+            output::line(format!("no key for {provider} is stored now"))?;
+        } else {
+            output::line(format!("stored the key for {provider} in {}", text::path(&keys.path)))?;
         }
-        .map(Exit::from)
+        Ok(Exit::OK)
     }
 }
 
-fn list(keys: &ListKeysResponse) -> Result<()> {
+/// Prints where each provider's key comes from, and never the key.
+fn print_keys(keys: &ListKeysResponse) -> Result<()> {
     let mut table = Table::new(["PROVIDER", "VARIABLE", "KEY"]);
     for known in &keys.providers {
         let source = match (known.in_environment, known.stored) {

@@ -1,3 +1,5 @@
+//! `grinta checkpoints` lists a session's checkpoints.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::ListCheckpointsRequest;
 
@@ -26,21 +28,28 @@ impl Checkpoints {
             output::note("No checkpoints. They are taken during the turns of a session that may write.");
             return Ok(Exit::OK);
         };
+
         let mut table = Table::new(["NUMBER", "TURN", "TAKEN", "CHANGED", "WHEN"]);
         let now = text::now_ms();
         for checkpoint in &list.checkpoints {
-            let (number, changed) = match (checkpoint.number, checkpoint.changed) {
-                (1, _) => ("1 (start)".to_owned(), "-".to_owned()),
-                (number, 0) => (number.to_string(), "-".to_owned()),
-                (number, files) => (number.to_string(), text::count(files, "file")),
+            let is_first = checkpoint.number == 1;
+            let number = if is_first { "1 (start)".to_owned() } else { checkpoint.number.to_string() };
+            let changed = if is_first || checkpoint.changed == 0 {
+                "-".to_owned()
+            } else {
+                text::count(checkpoint.changed, "file")
             };
-            let (turn, taken) = (checkpoint.turn.to_string(), text::age(checkpoint.time_ms, now));
+            let turn = checkpoint.turn.to_string();
+            let taken = text::age(checkpoint.time_ms, now);
             table.row([&number, &turn, &taken, &changed, &checkpoint.label]);
         }
         table.print()?;
+
         if !newest.skipped.is_empty() {
             output::line(format!("\nCheckpoint {} does not hold:", newest.number))?;
-            newest.skipped.iter().try_for_each(|path| output::line(format!("  {}", text::one_line(path))))?;
+            for path in &newest.skipped {
+                output::line(format!("  {}", text::one_line(path)))?;
+            }
         }
         Ok(Exit::OK)
     }

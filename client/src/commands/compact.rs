@@ -1,3 +1,5 @@
+//! `grinta compact` asks for a summary of a session's older steps.
+
 use grinta_proto::Endpoint;
 
 use super::Target;

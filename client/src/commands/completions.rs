@@ -1,5 +1,8 @@
+//! `grinta completions` prints a shell's completion script, and needs no daemon.
+
 use clap::CommandFactory;
 use clap_complete::Shell;
+use grinta_proto::Endpoint;
 
 use super::Cli;
 use crate::error::{Exit, Result};
@@ -16,7 +19,7 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<Exit> {
+    pub async fn run(self, _: &Endpoint) -> Result<Exit> {
         // The generator panics where a write fails, as one to a closed pipe would.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "grinta", &mut script);

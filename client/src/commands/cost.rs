@@ -1,3 +1,5 @@
+//! `grinta cost` prints the tokens and money that sessions have spent.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{CostRequest, Usage};
 
@@ -24,6 +26,7 @@ impl Cost {
         if self.json {
             return output::json(&report).map(Exit::from);
         }
+
         let mut table = Table::new(["SESSION", "MODEL", "IN", "CACHE READ", "CACHE WRITE", "OUT", "COST", "TASK"]);
         let mut row = |style, [name, model, title]: [&str; 3], usage: Option<Usage>, cost| {
             let Usage { input, cache_read, cache_write, output } = usage.unwrap_or_default();
@@ -33,13 +36,15 @@ impl Cost {
         for session in &report.sessions {
             row(output::PLAIN, [&session.session, &session.model, &session.title], session.usage, session.cost);
         }
+
         let unknown = report.unknown_sessions;
         if report.sessions.len() != 1 {
-            let known = unknown == 0 || report.sessions.len() > unknown as usize;
+            let any_known = unknown == 0 || report.sessions.len() > unknown as usize;
             let caveat = format!("without {} of unknown price", text::count(unknown, "session"));
-            let caveat = if known && unknown > 0 { caveat.as_str() } else { "" };
-            row(output::BOLD, ["total", "", caveat], report.usage, known.then_some(report.known_cost));
+            let caveat = if any_known && unknown > 0 { caveat.as_str() } else { "" };
+            row(output::BOLD, ["total", "", caveat], report.usage, any_known.then_some(report.known_cost));
         }
+
         table.print()?;
         output::styled_note(output::DIM, &format!("prices: {}", report.prices));
         Ok(Exit::OK)

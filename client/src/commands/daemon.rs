@@ -1,3 +1,5 @@
+//! `grinta daemon` starts, describes, stops and restarts the daemon.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::ShutdownRequest;
 
@@ -40,7 +42,7 @@ impl Daemon {
             Action::Status => {
                 let none = || Error::new("no daemon is running").hint("`grinta daemon start` starts one");
                 let connection = Connection::find(endpoint).await?.ok_or_else(none)?;
-                connection.mismatch().inspect(output::warn);
+                connection.warn_of_mismatch();
                 connection
             }
             Action::Restart => {
@@ -48,14 +50,15 @@ impl Daemon {
                 Connection::open(endpoint).await?
             }
             Action::Stop => {
-                return match shut_down(endpoint, false).await? {
-                    pid if self.json => output::json(&serde_json::json!({ "stopped": pid })),
-                    Some(pid) => output::line(format!("stopped the daemon (pid {pid})")),
-                    None => output::line("no daemon is running"),
+                match shut_down(endpoint, false).await? {
+                    pid if self.json => output::json(&serde_json::json!({ "stopped": pid }))?,
+                    Some(pid) => output::line(format!("stopped the daemon (pid {pid})"))?,
+                    None => output::line("no daemon is running")?,
                 }
-                .map(Exit::from);
+                return Ok(Exit::OK);
             }
         };
+
         let status = connection.status();
         if self.json {
             return output::json(status).map(Exit::from);
@@ -70,7 +73,8 @@ impl Daemon {
     }
 }
 
-/// Returns the daemon's pid once it has exited, or `None` if none was running.
+/// Shuts the daemon down and returns its pid once it has exited, or `None` if none was running. With `handover` its
+/// commands keep running for the next daemon.
 async fn shut_down(endpoint: &Endpoint, handover: bool) -> Result<Option<i32>> {
     let listener = Listener::find(endpoint).await;
     if let Some(connection) = Connection::find(endpoint).await?

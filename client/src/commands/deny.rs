@@ -1,7 +1,9 @@
+//! `grinta deny` refuses an approval request.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::Answer;
 
-use super::approve::Asked;
+use super::approve::ApprovalTarget;
 use crate::error::{Exit, Result};
 
 /// Refuse the action that a session asks about
@@ -9,7 +11,7 @@ use crate::error::{Exit, Result};
 #[command(after_help = "Example:\n  grinta deny 7k2f --message \"open a pull request instead\"")]
 pub struct Deny {
     #[command(flatten)]
-    asked: Asked,
+    approval: ApprovalTarget,
     /// What the model should know
     #[arg(long, short, value_name = "TEXT")]
     message: Option<String>,
@@ -17,6 +19,6 @@ pub struct Deny {
 
 impl Deny {
     pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
-        self.asked.answer(endpoint, Answer::Deny, self.message.unwrap_or_default()).await
+        self.approval.answer(endpoint, Answer::Deny, self.message.unwrap_or_default()).await
     }
 }

@@ -1,3 +1,5 @@
+//! `grinta diff` prints the changes since a checkpoint, one file at a time.
+
 use std::io::{self, IsTerminal};
 
 use clap::builder::styling::AnsiColor;
@@ -37,6 +39,7 @@ impl Diff {
         let Self { session, checkpoint, stat, raw, json } = self;
         let request = DiffRequest { session, checkpoint, stat, raw };
         let mut files = Connection::open(endpoint).await?.checkpoints().diff(request).await?.into_inner();
+
         let mut counted = Vec::new();
         while let Some(mut file) = files.message().await? {
             if json {
@@ -49,6 +52,7 @@ impl Diff {
             file.patch = Default::default();
             counted.push(file);
         }
+
         let unpatched = counted.iter().filter(|file| raw && file.binary).count();
         if counted.is_empty() {
             output::note("Nothing has changed.");
@@ -61,11 +65,13 @@ impl Diff {
     }
 }
 
+/// Escapes a patch, and colours it if stdout is a terminal.
 fn paint(patch: &str) -> String {
     let stdout = io::stdout();
     // A removed line can look like a `---` header, so the two are told apart by position.
     let mut in_hunks = false;
-    let paint_line = |line: &str| {
+    let mut painted = String::new();
+    for line in patch.lines() {
         in_hunks = line.starts_with("@@") || in_hunks && !line.starts_with("diff ");
         let style = match line.chars().next() {
             _ if !in_hunks => output::BOLD,
@@ -74,9 +80,10 @@ fn paint(patch: &str) -> String {
             Some('-') => output::BAD,
             _ => output::PLAIN,
         };
-        output::paint(&stdout, style, line) + "\n"
-    };
-    patch.lines().map(paint_line).collect()
+        painted += &output::paint(&stdout, style, line);
+        painted.push('\n');
+    }
+    painted
 }
 
 fn print_counts(files: &[FileDiff]) -> Result<()> {
@@ -91,6 +98,8 @@ fn print_counts(files: &[FileDiff]) -> Result<()> {
         table.styled_row(style, [&text::word(file.change()), &lines, &file.path]);
     }
     table.print()?;
-    let (added, removed) = files.iter().fold((0, 0), |sum, file| (sum.0 + file.added, sum.1 + file.removed));
+
+    let added: u64 = files.iter().map(|file| file.added).sum();
+    let removed: u64 = files.iter().map(|file| file.removed).sum();
     output::line(format!("{} changed, +{added} -{removed}", text::count(files.len(), "file")))
 }

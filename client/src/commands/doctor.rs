@@ -1,3 +1,5 @@
+//! `grinta doctor` prints the daemon's checks of a workspace and a model.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{CheckStatus, DoctorRequest};
 
@@ -31,13 +33,15 @@ impl Doctor {
         } else {
             let mut table = Table::without_headings();
             for check in &report.checks {
-                let (style, mark) = match check.status() {
+                let (style, symbol) = match check.status() {
                     CheckStatus::Ok => (output::PLAIN, "✓"),
                     CheckStatus::Warning | CheckStatus::Unspecified => (output::NOTABLE, "!"),
                     CheckStatus::Failed => (output::BAD, "✗"),
                 };
-                table.styled_row(style, [&format!("{mark} {}", check.name), &check.detail]);
-                check.fix.iter().for_each(|fix| table.row(["", &format!("fix: {fix}")]));
+                table.styled_row(style, [&format!("{symbol} {}", check.name), &check.detail]);
+                if let Some(fix) = &check.fix {
+                    table.row(["", &format!("fix: {fix}")]);
+                }
             }
             table.print()?;
         }

@@ -1,3 +1,5 @@
+//! `grinta export` prints a session's history in a format that the daemon writes.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{ExportFormat, ExportRequest};
 

@@ -1,10 +1,12 @@
+//! `grinta health` prints the daemon's report on itself.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{HealthReport, HealthRequest};
 
 use crate::connection::Connection;
 use crate::error::{Exit, Result};
 use crate::output::{self, Table};
-use crate::{text, verdict};
+use crate::{describe, text};
 
 /// Report on the daemon, its disk and its active sessions; exit 1 if there is a warning
 #[derive(clap::Args)]
@@ -18,7 +20,11 @@ pub struct Health {
 impl Health {
     pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
         let report = Connection::open(endpoint).await?.daemon().health(HealthRequest {}).await?.into_inner();
-        if self.json { output::json(&report) } else { print(&report) }?;
+        if self.json {
+            output::json(&report)?;
+        } else {
+            print(&report)?;
+        }
         Ok(Exit::success_if(report.ok))
     }
 }
@@ -26,23 +32,28 @@ impl Health {
 fn print(report: &HealthReport) -> Result<()> {
     let mut table = Table::without_headings();
     let daemon = report.daemon.clone().unwrap_or_default();
-    let (started, memory) = (text::age(daemon.started_ms, text::now_ms()), text::bytes(report.memory_bytes));
+    let started = text::age(daemon.started_ms, text::now_ms());
+    let memory = text::bytes(report.memory_bytes);
     table.row(["daemon", &format!("pid {}, version {}, started {started}, {memory}", daemon.pid, daemon.version)]);
     table.row(["persistence", &text::word(report.persistence_health())]);
     table.row(["sessions", &format!("{} active", report.sessions.len())]);
+
     for health in &report.sessions {
         let session = health.session.clone().unwrap_or_default();
         let calls = text::count(session.outstanding, "call");
-        table.row([&format!("  {}", session.id), &format!("{}, {calls} outstanding", verdict::state(&session))]);
+        table.row([&format!("  {}", session.id), &format!("{}, {calls} outstanding", describe::state(&session))]);
         for part in &health.parts {
-            let (style, mark) = if part.ok { (output::PLAIN, "✓") } else { (output::BAD, "✗") };
-            table.styled_row(style, ["", &format!("{mark} {}: {}", part.name, part.detail)]);
+            let (style, symbol) = if part.ok { (output::PLAIN, "✓") } else { (output::BAD, "✗") };
+            table.styled_row(style, ["", &format!("{symbol} {}: {}", part.name, part.detail)]);
         }
     }
+
     for warning in &report.warnings {
         let about = warning.session.as_ref().map(|id| format!(" in {id}")).unwrap_or_default();
         table.styled_row(output::NOTABLE, ["warning", &format!("{}{about}: {}", warning.code, warning.message)]);
-        warning.hint.iter().for_each(|hint| table.row(["", &format!("hint: {hint}")]));
+        if let Some(hint) = &warning.hint {
+            table.row(["", &format!("hint: {hint}")]);
+        }
     }
     table.print()
 }

@@ -1,3 +1,5 @@
+//! `grinta interrupt` ends a turn, or cancels one call.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::CancelRequest;
 
@@ -19,8 +21,8 @@ impl Interrupt {
     pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
         let (connection, request) = self.target.connect(endpoint).await?;
         let session = match self.call {
-            Some(action) => {
-                let request = CancelRequest { session: request.session, action: action.unwrap_or_default() };
+            Some(call) => {
+                let request = CancelRequest { session: request.session, action: call.unwrap_or_default() };
                 connection.sessions().cancel(request).await?.into_inner()
             }
             None => connection.repeat(|| async { connection.sessions().interrupt(request.clone()).await }).await?,

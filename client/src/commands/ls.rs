@@ -1,3 +1,5 @@
+//! `grinta ls` lists sessions.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{ListRequest, Outcome};
 
@@ -29,6 +31,7 @@ impl Ls {
             output::note("No sessions yet. Start one with `grinta` or `grinta run PROMPT`.");
             return Ok(Exit::OK);
         }
+
         let named = list.sessions.iter().any(|session| session.name.is_some());
         let mut table = Table::new(["ID", if named { "NAME" } else { "" }, "STATE", "ACTIVE", "WORKSPACE", "TASK"]);
         let now = text::now_ms();
@@ -46,6 +49,7 @@ impl Ls {
             table.styled_row(style, [&session.id, session.name(), &state, &active, &workspace, &session.title]);
         }
         table.print()?;
+
         let hidden = list.total.saturating_sub(list.sessions.len() as u64);
         if hidden > 0 {
             output::note(format!("and {}", text::count(hidden, "older session")));

@@ -1,6 +1,9 @@
+//! `grinta manual` writes the man pages, and needs no daemon.
+
 use std::path::PathBuf;
 
 use clap::CommandFactory;
+use grinta_proto::Endpoint;
 
 use super::Cli;
 use crate::error::{Error, Exit, Result};
@@ -13,7 +16,7 @@ pub struct Manual {
 }
 
 impl Manual {
-    pub fn run(self) -> Result<Exit> {
+    pub async fn run(self, _: &Endpoint) -> Result<Exit> {
         clap_mangen::generate_to(Cli::command(), &self.directory)
             .map(Exit::from)
             .map_err(|error| Error::new(format!("cannot write to {}: {error}", self.directory.display())))

@@ -1,5 +1,10 @@
-//! The command line: one module for each command.
+//! The command line, with one module for each command.
+//!
+//! A command is a `clap::Args` struct, whose doc comment is its help, with a method
+//! `async fn run(self, endpoint: &Endpoint) -> Result<Exit>`. One line in `commands!` below makes it a
+//! subcommand, and the compiler reports `run` as unused until that line is there.
 
+mod acp;
 mod approve;
 mod attach;
 mod auth;
@@ -13,7 +18,7 @@ mod diff;
 mod doctor;
 mod drill;
 mod events;
-pub mod exec;
+mod exec;
 mod export;
 mod health;
 mod interrupt;
@@ -42,6 +47,7 @@ use grinta_proto::Endpoint;
 use self::target::Target;
 use crate::error::{Error, Exit, Result};
 use crate::options::SessionArgs;
+use crate::{output, tui};
 
 /// Runs coding agents under a supervisor that survives crashes and leaves no process behind.
 ///
@@ -64,87 +70,75 @@ const EXAMPLES: &str = "Examples:
   grinta                              work with an agent in this directory
   grinta run \"make the tests pass\"    the same, for one turn and without the terminal UI";
 
-#[derive(Subcommand)]
-enum Command {
-    Run(run::Run),
-    Exec(exec::Exec),
-    Attach(attach::Attach),
-    Send(send::Send),
-    Wait(wait::Wait),
-    Ls(ls::Ls),
-    Show(show::Show),
-    Ps(ps::Ps),
-    Events(events::Events),
-    Approve(approve::Approve),
-    Deny(deny::Deny),
-    Interrupt(interrupt::Interrupt),
-    Stop(stop::Stop),
-    Retry(retry::Retry),
-    Set(set::Set),
-    Compact(compact::Compact),
-    Rm(rm::Rm),
-    Prune(prune::Prune),
-    Export(export::Export),
-    Checkpoints(checkpoints::Checkpoints),
-    Diff(diff::Diff),
-    Rewind(rewind::Rewind),
-    Risk(risk::Risk),
-    Cost(cost::Cost),
-    Health(health::Health),
-    Doctor(doctor::Doctor),
-    Drill(drill::Drill),
-    Auth(auth::Auth),
-    Trust(trust::Trust),
-    Acp(crate::acp::Acp),
-    Completions(completions::Completions),
-    Daemon(daemon::Daemon),
-    Manual(manual::Manual),
+/// Defines the `Command` enum and its `run`, so that each command is named only once.
+macro_rules! commands {
+    ($($module:ident::$name:ident,)*) => {
+        #[derive(Subcommand)]
+        enum Command {
+            $($name($module::$name),)*
+        }
+
+        impl Command {
+            async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
+                match self {
+                    $(Self::$name(command) => command.run(endpoint).await,)*
+                }
+            }
+        }
+    };
+}
+
+// `grinta --help` lists the commands in this order.
+commands! {
+    run::Run,
+    exec::Exec,
+    attach::Attach,
+    send::Send,
+    wait::Wait,
+    ls::Ls,
+    show::Show,
+    ps::Ps,
+    events::Events,
+    approve::Approve,
+    deny::Deny,
+    interrupt::Interrupt,
+    stop::Stop,
+    retry::Retry,
+    set::Set,
+    compact::Compact,
+    rm::Rm,
+    prune::Prune,
+    export::Export,
+    checkpoints::Checkpoints,
+    diff::Diff,
+    rewind::Rewind,
+    risk::Risk,
+    cost::Cost,
+    health::Health,
+    doctor::Doctor,
+    drill::Drill,
+    auth::Auth,
+    trust::Trust,
+    acp::Acp,
+    completions::Completions,
+    daemon::Daemon,
+    manual::Manual,
 }
 
 impl Cli {
+    /// Runs the command that was named, or the terminal UI if none was.
     pub async fn run(self) -> Result<Exit> {
-        self.state_dir.as_deref().inspect(|directory| crate::output::name_state_dir_in_hints(directory));
-        let endpoint = &Endpoint::locate(self.state_dir).map_err(Error::usage)?;
+        if let Some(directory) = &self.state_dir {
+            output::name_state_dir_in_hints(directory);
+        }
+        let endpoint = Endpoint::locate(self.state_dir).map_err(Error::usage)?;
+
         let Some(command) = self.command else {
-            return crate::tui::start(endpoint, &self.session).await;
+            return tui::start(&endpoint, &self.session).await;
         };
         if self.session != SessionArgs::default() {
             return Err(Error::usage("session options go after the command").hint("try `grinta run -C DIR PROMPT`"));
         }
-        match command {
-            Command::Run(command) => command.run(endpoint).await,
-            Command::Exec(command) => command.run(endpoint).await,
-            Command::Attach(command) => command.run(endpoint).await,
-            Command::Send(command) => command.run(endpoint).await,
-            Command::Wait(command) => command.run(endpoint).await,
-            Command::Ls(command) => command.run(endpoint).await,
-            Command::Show(command) => command.run(endpoint).await,
-            Command::Ps(command) => command.run(endpoint).await,
-            Command::Events(command) => command.run(endpoint).await,
-            Command::Approve(command) => command.run(endpoint).await,
-            Command::Deny(command) => command.run(endpoint).await,
-            Command::Interrupt(command) => command.run(endpoint).await,
-            Command::Stop(command) => command.run(endpoint).await,
-            Command::Retry(command) => command.run(endpoint).await,
-            Command::Set(command) => command.run(endpoint).await,
-            Command::Compact(command) => command.run(endpoint).await,
-            Command::Prune(command) => command.run(endpoint).await,
-            Command::Rm(command) => command.run(endpoint).await,
-            Command::Export(command) => command.run(endpoint).await,
-            Command::Checkpoints(command) => command.run(endpoint).await,
-            Command::Diff(command) => command.run(endpoint).await,
-            Command::Rewind(command) => command.run(endpoint).await,
-            Command::Risk(command) => command.run(endpoint).await,
-            Command::Cost(command) => command.run(endpoint).await,
-            Command::Health(command) => command.run(endpoint).await,
-            Command::Doctor(command) => command.run(endpoint).await,
-            Command::Drill(command) => command.run().await,
-            Command::Auth(command) => command.run(endpoint).await,
-            Command::Trust(command) => command.run(endpoint).await,
-            Command::Acp(command) => command.run(endpoint).await,
-            Command::Completions(command) => command.run(),
-            Command::Manual(command) => command.run(),
-            Command::Daemon(command) => command.run(endpoint).await,
-        }
+        command.run(&endpoint).await
     }
 }

@@ -1,3 +1,5 @@
+//! `grinta prune` deletes old sessions.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::PruneRequest;
 use jiff::{Span, SpanRelativeTo};
@@ -12,7 +14,7 @@ use crate::text;
 #[command(after_help = "Examples:\n  grinta prune --dry-run\n  grinta prune --older-than 7d")]
 pub struct Prune {
     /// How long a session must have been idle, such as 12h or 2w
-    #[arg(long, value_name = "AGE", default_value = "30d", value_parser = seconds)]
+    #[arg(long, value_name = "AGE", default_value = "30d", value_parser = parse_age)]
     older_than: u64,
     /// List what would be deleted, and delete nothing
     #[arg(long, short = 'n')]
@@ -29,20 +31,24 @@ impl Prune {
         if self.json {
             return output::json(&pruned).map(Exit::from);
         }
-        let (verb, now) = (if self.dry_run { "would remove" } else { "removed" }, text::now_ms());
+
+        let verb = if self.dry_run { "would remove" } else { "removed" };
+        let now = text::now_ms();
         let mut table = Table::without_headings();
         for session in &pruned.sessions {
             let (verb, detail) = session.kept_because.as_ref().map_or((verb, &session.title), |why| ("kept", why));
             table.row([verb, &session.id, &text::age(session.updated_ms, now), detail]);
         }
         table.print()?;
+
         let removed = pruned.sessions.iter().filter(|session| session.kept_because.is_none()).count();
         output::note(format!("{verb} {}", text::count(removed, "session")));
         Ok(Exit::OK)
     }
 }
 
-fn seconds(age: &str) -> Result<u64, &'static str> {
+/// Parses an age such as `12h` into seconds.
+fn parse_age(age: &str) -> Result<u64, &'static str> {
     let duration = age.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let seconds = duration.ok().and_then(|duration| duration.as_secs().try_into().ok());
     seconds.ok_or("expected a number with a unit from s to w, such as 12h or 30d")

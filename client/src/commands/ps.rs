@@ -1,3 +1,5 @@
+//! `grinta ps` prints sessions' process trees.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::ListProcessesRequest;
 
@@ -6,7 +8,7 @@ use crate::error::{Exit, Result};
 use crate::output::{self, Table};
 use crate::text;
 
-/// Deeper processes are drawn at this depth.
+/// The deepest indentation. Processes below it in their tree are drawn at this depth.
 const INDENT_LEVELS: u32 = 16;
 
 /// Show the process trees of one session, or of all
@@ -33,12 +35,15 @@ impl Ps {
             output::note("No processes.");
             return Ok(Exit::OK);
         }
+
         let mut table = Table::new(["SESSION", "FOR", "PID", "CPU", "MEMORY", "COMMAND"]);
         for process in &list.processes {
             let indent = "  ".repeat(process.depth.min(INDENT_LEVELS) as usize);
-            let (style, mark) = if process.escaped { (output::NOTABLE, "[escaped] ") } else { (output::PLAIN, "") };
-            let (pid, cpu) = (process.pid.to_string(), format!("{:.0}%", process.cpu_percent));
-            let (memory, command) = (text::bytes(process.memory_bytes), format!("{indent}{mark}{}", process.command));
+            let (style, label) = if process.escaped { (output::NOTABLE, "[escaped] ") } else { (output::PLAIN, "") };
+            let pid = process.pid.to_string();
+            let cpu = format!("{:.0}%", process.cpu_percent);
+            let memory = text::bytes(process.memory_bytes);
+            let command = format!("{indent}{label}{}", process.command);
             table.styled_row(
                 style,
                 [&process.session, &text::clip(&process.lineage, 24), &pid, &cpu, &memory, &command],

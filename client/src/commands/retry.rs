@@ -1,3 +1,5 @@
+//! `grinta retry` takes up a turn that failed or was cut short.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::RetryRequest;
 

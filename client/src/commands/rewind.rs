@@ -1,3 +1,5 @@
+//! `grinta rewind` goes back to a checkpoint. Without `--yes`, nothing changes until a person confirms.
+
 use std::io;
 
 use futures::StreamExt;
@@ -10,7 +12,7 @@ use crate::error::{Error, Exit, Result, daemon_is_gone};
 use crate::follow::{Follow, Update};
 use crate::input::Keyboard;
 use crate::output::{self, Table};
-use crate::{story, text};
+use crate::{describe, text};
 
 const CLEAR_LINE: &str = "\r\x1b[K";
 
@@ -49,27 +51,32 @@ impl Rewind {
         let connection = Connection::open(endpoint).await?;
         let session = connection.get(&self.session).await?;
         if !self.yes {
-            let preview = self.call(&connection, &session, true).await?;
-            if self.json { output::json(&preview) } else { describe(&preview) }?;
+            let preview = self.request(&connection, &session, true).await?;
+            if self.json {
+                output::json(&preview)?;
+            } else {
+                print_changes(&preview)?;
+            }
             if self.dry_run {
                 return Ok(Exit::OK);
             }
             confirm().await?;
         }
 
-        let done = self.call(&connection, &session, false).await?;
+        let done = self.request(&connection, &session, false).await?;
         if self.json {
             output::json(&done)?;
         } else {
             if self.yes {
-                describe(&done)?;
+                print_changes(&done)?;
             }
-            conclude(&session, &done)?;
+            print_summary(&session, &done)?;
         }
         Ok(Exit::success_if(done.failed.is_empty()))
     }
 
-    async fn call(&self, connection: &Connection, session: &Session, preview: bool) -> Result<RewindResponse> {
+    /// Asks the daemon for the rewind or its preview, and shows the progress meanwhile.
+    async fn request(&self, connection: &Connection, session: &Session, preview: bool) -> Result<RewindResponse> {
         let request = RewindRequest {
             session: session.id.clone(),
             checkpoint: self.checkpoint.clone(),
@@ -85,30 +92,36 @@ impl Rewind {
         if output::is_capable(&io::stderr()) {
             output::raw_stderr(CLEAR_LINE);
         }
-        answer.map(tonic::Response::into_inner).map_err(|status| match daemon_is_gone(&status) && !preview {
-            true => Error::new("the daemon went away during the rewind").hint(format!(
-                "a restore that had begun is completed when the daemon starts; check with `grinta diff {} {}`",
-                session.id, self.checkpoint
-            )),
-            false => status.into(),
-        })
+        match answer {
+            Ok(response) => Ok(response.into_inner()),
+            Err(status) if daemon_is_gone(&status) && !preview => {
+                Err(Error::new("the daemon went away during the rewind").hint(format!(
+                    "a restore that had begun is completed when the daemon starts; check with `grinta diff {} {}`",
+                    session.id, self.checkpoint
+                )))
+            }
+            Err(status) => Err(status.into()),
+        }
     }
 }
 
-fn describe(rewind: &RewindResponse) -> Result<()> {
+/// Prints what a rewind changed or, for a preview, what it would change.
+fn print_changes(rewind: &RewindResponse) -> Result<()> {
     let mut table = Table::without_headings();
     for path in &rewind.restorations {
-        let action = match path.change() {
+        let verb = match path.change() {
             Change::Added => "bring back",
             Change::Deleted => "move aside",
             Change::Modified | Change::Unspecified => "revert",
         };
-        match path.edited_between_turns {
-            true => table.styled_row(output::NOTABLE, [action, &path.path, "(edited between turns)"]),
-            false => table.row([action, &path.path, ""]),
+        if path.edited_between_turns {
+            table.styled_row(output::NOTABLE, [verb, &path.path, "(edited between turns)"]);
+        } else {
+            table.row([verb, &path.path, ""]);
         }
     }
     table.print()?;
+
     let unlisted = rewind.total.saturating_sub(rewind.restorations.len() as u64);
     if unlisted > 0 {
         output::line(format!("and {unlisted} more"))?;
@@ -118,12 +131,15 @@ fn describe(rewind: &RewindResponse) -> Result<()> {
     if rewind.undo.is_none() && rewind.conversation {
         output::line(format!("The conversation goes back to checkpoint {}.", rewind.checkpoint))?;
     }
-    rewind.warnings.iter().for_each(|warning| output::warn(&Error::new(warning)));
+    for warning in &rewind.warnings {
+        output::warn(&Error::new(warning));
+    }
     Ok(())
 }
 
-fn conclude(session: &Session, done: &RewindResponse) -> Result<()> {
-    let what = story::rewound(done.files, done.conversation);
+/// Prints what was rewound, how to undo it, and what could not be restored.
+fn print_summary(session: &Session, done: &RewindResponse) -> Result<()> {
+    let what = describe::rewound(done.files, done.conversation);
     output::line(format!("Rewound {what} to checkpoint {}.", done.checkpoint))?;
     if let Some(quarantine) = &done.quarantine {
         output::line(format!("Files that were moved aside are in {}", text::path(quarantine)))?;
@@ -136,10 +152,13 @@ fn conclude(session: &Session, done: &RewindResponse) -> Result<()> {
         };
         output::line(format!("To undo this: grinta rewind {} {undo}{flag}", session.id))?;
     }
-    done.failed.iter().for_each(|failure| output::report(&Error::new(format!("not restored: {failure}"))));
+    for failure in &done.failed {
+        output::report(&Error::new(format!("not restored: {failure}")));
+    }
     Ok(())
 }
 
+/// Asks the user whether to rewind, and fails unless the answer is yes.
 async fn confirm() -> Result<()> {
     let Some(keyboard) = Keyboard::find() else {
         let error = Error::new("nothing was changed, as there is no terminal to ask on");
@@ -148,10 +167,10 @@ async fn confirm() -> Result<()> {
     if keyboard.confirm("Rewind?").await { Ok(()) } else { Err(Error::new("nothing was changed")) }
 }
 
-/// Keeps one line of a terminal up to date, for as long as it is polled.
+/// Shows the session's progress on one line of the terminal, for as long as it is polled.
 async fn show_progress(connection: &Connection, session: &Session) -> std::convert::Infallible {
     if output::is_capable(&io::stderr()) {
-        let follow = Follow { id: session.id.clone(), from_seq: session.last_seq + 1, live: true, patience: None };
+        let follow = Follow { id: session.id.clone(), from_seq: session.last_seq + 1, live: true, max_outage: None };
         let mut updates = follow.start(connection);
         while let Some(Ok(Update::Event(event))) = updates.next().await {
             if let Some(Kind::Progress(progress)) = event.kind {

@@ -1,3 +1,5 @@
+//! `grinta risk` asks the daemon to judge a command, and runs nothing.
+
 use std::path::PathBuf;
 
 use grinta_proto::Endpoint;
@@ -43,12 +45,12 @@ impl Risk {
             autonomy: self.autonomy.unwrap_or_default().into(),
             mode: self.mode.unwrap_or_default().into(),
         };
-        let verdict = Connection::open(endpoint).await?.trust().risk(request).await?.into_inner();
+        let risk = Connection::open(endpoint).await?.trust().risk(request).await?.into_inner();
         if self.json {
-            return output::json(&verdict).map(Exit::from);
+            return output::json(&risk).map(Exit::from);
         }
-        let reasons: String = verdict.reasons.iter().map(|reason| format!("\n  {}", text::one_line(reason))).collect();
-        output::line(format!("{}: {}{reasons}", text::word(verdict.level()), text::word(verdict.decision())))?;
+        let reasons: String = risk.reasons.iter().map(|reason| format!("\n  {}", text::one_line(reason))).collect();
+        output::line(format!("{}: {}{reasons}", text::word(risk.level()), text::word(risk.decision())))?;
         Ok(Exit::OK)
     }
 }

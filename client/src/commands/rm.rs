@@ -1,3 +1,5 @@
+//! `grinta rm` deletes one session.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::RemoveRequest;
 

@@ -1,3 +1,5 @@
+//! `grinta send` queues a message for a session.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::SendRequest;
 

@@ -1,3 +1,5 @@
+//! `grinta set` changes a session's settings.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{Autonomy, ConfigureRequest, Mode};
 
@@ -42,7 +44,8 @@ impl Set {
         if self.target.json {
             return output::json(&session).map(Exit::from);
         }
-        let (mode, autonomy) = (text::word(session.mode()), text::word(session.autonomy()));
+        let mode = text::word(session.mode());
+        let autonomy = text::word(session.autonomy());
         output::line(format!("{}: {}, {mode} mode, {autonomy} autonomy", session.id, session.model)).map(Exit::from)
     }
 }

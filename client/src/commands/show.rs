@@ -1,10 +1,12 @@
+//! `grinta show` describes one session. An open approval request is shown whole.
+
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{Driver, PersistenceHealth, Session};
 
 use super::Target;
 use crate::error::{Error, Exit, Result};
 use crate::output::{self, Table};
-use crate::{story, text, verdict};
+use crate::{describe, outcome, text};
 
 /// Describe a session: its state, its settings and what it waits for
 #[derive(clap::Args)]
@@ -21,11 +23,12 @@ impl Show {
         if self.target.json {
             return output::json(&session).map(Exit::from);
         }
+
         facts(&session).print()?;
         let failure = || session.last_turn.as_ref()?.problem.clone().map(Error::from);
-        if let Some(trouble) = verdict::obstacle(&session).or_else(failure) {
-            output::line(format!("\n{}", trouble.message))?;
-            trouble.hint.iter().for_each(output::hint);
+        if let Some(problem) = outcome::blocker(&session).or_else(failure) {
+            output::line(format!("\n{}", problem.message))?;
+            output::hint_of(&problem);
         } else if let Some(end) = session.last_turn.as_ref().filter(|end| !end.answer.is_empty()) {
             output::line(format!("\n{}", end.answer.trim_end()))?;
         }
@@ -33,6 +36,7 @@ impl Show {
     }
 }
 
+/// Returns a row for each fact about the session that has a value.
 fn facts(session: &Session) -> Table<2> {
     let mut table = Table::without_headings();
     let mut fact = |name: &str, value: &str| {
@@ -44,9 +48,10 @@ fn facts(session: &Session) -> Table<2> {
     fact("id", &session.id);
     fact("name", session.name());
     fact("task", &session.title);
-    fact("state", &verdict::state(session));
+    fact("state", &describe::state(session));
     fact("workspace", &text::path(&session.workspace));
-    fact("to merge", &verdict::merge_advice(session).unwrap_or_default());
+    fact("to merge", &describe::merge_advice(session).unwrap_or_default());
+
     if session.driver() != Driver::Command {
         fact(if session.driver() == Driver::Agent { "agent" } else { "model" }, &session.model);
         let [mode, autonomy, profile] =
@@ -67,6 +72,7 @@ fn facts(session: &Session) -> Table<2> {
     if let Some(code) = session.last_turn.as_ref().and_then(|end| end.exit_code) {
         fact("exit code", &code.to_string());
     }
+
     fact("active", &format!("{}, created {}", text::age(session.updated_ms, now), text::age(session.created_ms, now)));
     if let Some(at) = session.retry_at_ms {
         fact("next try", &format!("in {}", text::duration(u64::try_from(at - now).unwrap_or_default())));
@@ -81,13 +87,14 @@ fn facts(session: &Session) -> Table<2> {
         fact(&format!("job {}", job.job), &job.command);
     }
     for (index, step) in session.plan.iter().enumerate() {
-        fact(if index == 0 { "plan" } else { "" }, &format!("{} {}", story::checkbox(step.status()), step.text));
+        fact(if index == 0 { "plan" } else { "" }, &format!("{} {}", describe::checkbox(step.status()), step.text));
     }
+
     if session.persistence_health() != PersistenceHealth::Ok {
         fact("warning", &format!("{}: the disk refuses writes to the journal", session.warnings.join(", ")));
     }
-    let told_below = session.last_turn.as_ref().and_then(|end| end.problem.as_ref());
-    if let Some(error) = session.last_error.as_ref().filter(|error| Some(*error) != told_below) {
+    let printed_below = session.last_turn.as_ref().and_then(|end| end.problem.as_ref());
+    if let Some(error) = session.last_error.as_ref().filter(|error| Some(*error) != printed_below) {
         fact("last error", &error.message);
     }
     table

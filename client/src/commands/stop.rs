@@ -1,3 +1,5 @@
+//! `grinta stop` ends a session's turn and its processes.
+
 use grinta_proto::Endpoint;
 
 use super::Target;

@@ -5,7 +5,7 @@ use grinta_proto::v1::{Outcome, Session, SessionRequest};
 
 use crate::connection::Connection;
 use crate::error::{Exit, Result};
-use crate::{output, verdict};
+use crate::{describe, outcome, output};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -17,20 +17,22 @@ pub struct Target {
 }
 
 impl Target {
+    /// Connects to the daemon, and returns the request that names the session.
     pub async fn connect(&self, endpoint: &Endpoint) -> Result<(Connection, SessionRequest)> {
         Ok((Connection::open(endpoint).await?, SessionRequest { session: self.session.clone() }))
     }
 
-    /// Says where the command has left the session. A quarantine means that it did not get its way.
+    /// Prints the state that the command has left the session in. A quarantine means that the command did not succeed,
+    /// and exits with 4.
     pub fn report(&self, session: &Session) -> Result<Exit> {
         if self.json {
             output::json(session)?;
         }
         if session.outcome() == Outcome::Quarantined {
-            return verdict::conclude(session, self.json);
+            return outcome::report(session, self.json);
         }
         if !self.json {
-            output::line(format!("{}: {}", session.id, verdict::state(session)))?;
+            output::line(format!("{}: {}", session.id, describe::state(session)))?;
         }
         Ok(Exit::OK)
     }

@@ -1,3 +1,5 @@
+//! `grinta trust` accepts a workspace's `.grinta.toml`. Only the content that was shown is ever accepted.
+
 use std::path::PathBuf;
 
 use grinta_proto::Endpoint;
@@ -42,6 +44,7 @@ impl Trust {
         };
         let mut trust = Connection::open(endpoint).await?.trust();
         let mut file = trust.trust_workspace(request.clone()).await?.into_inner();
+
         let accepting = !self.show && !self.revoke && !file.trusted;
         if accepting {
             output::note(file.content.trim_end());
@@ -53,6 +56,7 @@ impl Trust {
             request.accept = Some(file.digest);
             file = trust.trust_workspace(request).await?.into_inner();
         }
+
         if self.json {
             return output::json(&file).map(Exit::from);
         }

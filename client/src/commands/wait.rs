@@ -1,3 +1,5 @@
+//! `grinta wait` waits for a session, and exits as its turn ended.
+
 use std::time::Duration;
 
 use grinta_proto::Endpoint;
@@ -5,7 +7,7 @@ use grinta_proto::v1::{Outcome, SessionRequest};
 
 use super::Target;
 use crate::error::{Error, Exit, Result};
-use crate::{output, verdict};
+use crate::{outcome, output};
 
 /// Wait until a session stops working, and print its answer
 ///
@@ -17,14 +19,14 @@ pub struct Wait {
     #[command(flatten)]
     target: Target,
     /// Give up after this long; the session goes on
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     timeout: Option<Duration>,
 }
 
 impl Wait {
     pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
         let (connection, request) = self.target.connect(endpoint).await?;
-        // Asked apart, so that even a timeout of 0 sees a session that has ended.
+        // The session is read before the wait, so that even a timeout of 0 sees a session that has ended.
         let mut session = connection.get(&request.session).await?;
         if session.outcome() == Outcome::Working {
             let request = SessionRequest { session: session.id.clone() };
@@ -33,6 +35,7 @@ impl Wait {
                 session = settled?;
             }
         }
+
         if self.target.json {
             output::json(&session)?;
         }
@@ -41,11 +44,11 @@ impl Wait {
             output::explain(&Error::new(format!("timed out; session {} is still working", session.id)).hint(hint));
             return Ok(Exit::TIMED_OUT);
         }
-        verdict::conclude(&session, self.target.json)
+        outcome::report(&session, self.target.json)
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.ok_or("expected a number of seconds, such as 90 or 0.5")
 }

@@ -6,31 +6,32 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use grinta_proto::Endpoint;
-use tokio::time::timeout;
+use tokio::time::sleep;
 
 use super::{Connection, Outage};
 use crate::error::{Error, Result};
-use crate::process::Process;
+use crate::platform::Process;
 
-/// Well past the daemon's own bound on a shutdown. A daemon that is still there then is reported.
+/// How long to wait for a daemon to exit before reporting it. This is well past the daemon's own limit on a shutdown.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(60);
 
 pub fn log_path(endpoint: &Endpoint) -> PathBuf {
     endpoint.state_dir().join("logs/grintad.log")
 }
 
-/// The `grintad` that was installed with this program, else whichever is on the path.
+/// Returns the `grintad` that was installed with this program, or else the one on the path.
 pub fn daemon_program() -> PathBuf {
     let beside = std::env::current_exe().map(|program| program.with_file_name("grintad"));
     beside.ok().filter(|program| program.is_file()).unwrap_or_else(|| "grintad".into())
 }
 
+/// Makes the error for a `grintad` that could not be executed.
 pub fn cannot_run(program: &Path, error: &io::Error) -> Error {
     Error::new(format!("cannot run {}: {error}", program.display()))
         .hint("install grintad beside grinta, or on the PATH")
 }
 
-/// Returns once a daemon listens.
+/// Runs `grintad start`, which returns once a daemon listens.
 pub(super) fn start_daemon(endpoint: &Endpoint) -> Result<()> {
     let program = daemon_program();
     let mut command = Command::new(&program);
@@ -39,15 +40,16 @@ pub(super) fn start_daemon(endpoint: &Endpoint) -> Result<()> {
     if result.status.success() {
         return Ok(());
     }
-    let complaint = String::from_utf8_lossy(&result.stderr);
-    Err(match complaint.trim() {
+
+    let stderr = String::from_utf8_lossy(&result.stderr);
+    Err(match stderr.trim() {
         "" => Error::new(format!("the daemon did not start ({})", result.status))
             .hint(format!("see {}", log_path(endpoint).display())),
-        complaint => Error::new(complaint.strip_prefix("error: ").unwrap_or(complaint)),
+        stderr => Error::new(stderr.strip_prefix("error: ").unwrap_or(stderr)),
     })
 }
 
-/// The process behind the socket. The kernel knows it even if it never answers.
+/// The pid and process behind the socket, if anything listens. The kernel knows them even if it never answers.
 pub struct Listener(Option<(i32, Process)>);
 
 impl Listener {
@@ -67,20 +69,27 @@ impl Listener {
     /// Waits for a daemon that is shutting down, if there is one.
     pub async fn exited(&self, endpoint: &Endpoint) -> Result<()> {
         let Some((pid, process)) = &self.0 else { return Ok(()) };
+
         // A foreground daemon hands over to a successor under its own pid.
-        let succeeded = async {
+        let replaced = async {
             let outage = Outage::begin(None);
             while outage.pause().await.is_ok() && !matches!(Connection::find(endpoint).await, Ok(Some(_))) {}
         };
-        let gone = futures::future::select(Box::pin(process.exited()), Box::pin(succeeded));
-        timeout(SHUTDOWN_WAIT, gone).await.map(drop).map_err(|_| {
-            Error::new(format!("the daemon (pid {pid}) is still shutting down after {} s", SHUTDOWN_WAIT.as_secs()))
-                .hint(format!("see {}", log_path(endpoint).display()))
-        })
+        tokio::select! {
+            biased;
+            () = process.exited() => Ok(()),
+            () = replaced => Ok(()),
+            () = sleep(SHUTDOWN_WAIT) => {
+                let waited = SHUTDOWN_WAIT.as_secs();
+                Err(Error::new(format!("the daemon (pid {pid}) is still shutting down after {waited} s"))
+                    .hint(format!("see {}", log_path(endpoint).display())))
+            }
+        }
     }
 }
 
-pub(super) async fn stuck(endpoint: &Endpoint) -> Error {
+/// Makes the error for a daemon that holds the socket but does not answer.
+pub(super) async fn unresponsive(endpoint: &Endpoint) -> Error {
     let (name, pid) = match Listener::find(endpoint).await.pid() {
         Some(pid) => (format!("the daemon (pid {pid})"), pid.to_string()),
         None => ("the daemon".to_owned(), "PID".to_owned()),

@@ -1,4 +1,4 @@
-//! Reaching the daemon, and calls that outlast its crash.
+//! Reaching the daemon, and requests that outlast its crash.
 //!
 //! Only [`Connection::open`] ever starts a daemon. A client that loses one waits for the next: if it
 //! started its own, neither `daemon stop` nor `reap-lineage` could ever win against it.
@@ -24,7 +24,7 @@ use tonic::transport::Channel;
 use tonic::{Response, Status};
 
 pub use self::daemon::{Listener, cannot_run, daemon_program, log_path};
-use self::daemon::{start_daemon, stuck};
+use self::daemon::{start_daemon, unresponsive};
 pub use self::outage::Outage;
 use crate::error::{Error, Result, daemon_is_gone};
 use crate::output;
@@ -35,10 +35,11 @@ const ANSWER_WAIT: Duration = Duration::from_secs(10);
 /// How long a headless command waits for a lost daemon to come back before it fails.
 pub const RETURN_WAIT: Duration = Duration::from_secs(60);
 
-/// A daemon that was started may be one that is just leaving. Past this many, the command fails.
+/// How often a daemon is started before the command fails. A start can find a daemon that is just leaving.
 const START_ATTEMPTS: usize = 3;
 
-/// A cheap handle to clone. After a daemon has gone, its next call reaches the successor.
+/// A connection to the daemon, which is cheap to clone. After a daemon has gone, the next request reaches its
+/// successor.
 #[derive(Clone)]
 pub struct Connection {
     endpoint: Endpoint,
@@ -46,6 +47,7 @@ pub struct Connection {
     status: DaemonStatus,
 }
 
+/// Defines a method that returns a client for each of the API's services.
 macro_rules! services {
     ($($method:ident: $client:ident),*) => {$(
         pub fn $method(&self) -> $client<Channel> {
@@ -67,13 +69,14 @@ impl Connection {
             // Noted before it is asked, so that a successor is never mistaken for a daemon that is leaving.
             let listener = if starts > 0 { Some(Listener::find(endpoint).await) } else { None };
             if let Some(connection) = Self::find(endpoint).await? {
-                connection.mismatch().inspect(output::warn);
+                connection.warn_of_mismatch();
                 return Ok(connection);
             }
             if starts == START_ATTEMPTS {
                 return Err(Error::new("the daemon exits as soon as it has started")
                     .hint(format!("see {}", log_path(endpoint).display())));
             }
+
             starts += 1;
             if let Some(leaving) = listener {
                 leaving.exited(endpoint).await?;
@@ -90,7 +93,7 @@ impl Connection {
                 return match error.kind() {
                     ErrorKind::NotFound | ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset => Ok(None),
                     // Its queue of connections is full.
-                    ErrorKind::WouldBlock => Err(stuck(endpoint).await),
+                    ErrorKind::WouldBlock => Err(unresponsive(endpoint).await),
                     _ => {
                         let error = Error::new(format!("cannot connect to {}: {error}", endpoint.socket().display()));
                         Err(error.hint("set GRINTA_STATE_DIR or --state-dir to a directory of your own"))
@@ -98,12 +101,13 @@ impl Connection {
                 };
             }
         };
-        // Many calls may rightly take for ever, so only this one can tell a stuck daemon from a busy session.
+
+        // Many requests may rightly take for ever, so only this one can tell a stuck daemon from a busy session.
         match timeout(ANSWER_WAIT, DaemonClient::new(channel.clone()).status(StatusRequest {})).await {
             Ok(Ok(status)) => Ok(Some(Self { endpoint: endpoint.clone(), channel, status: status.into_inner() })),
             Ok(Err(status)) if daemon_is_gone(&status) => Ok(None),
             Ok(Err(status)) => Err(status.into()),
-            Err(_) => Err(stuck(endpoint).await),
+            Err(_) => Err(unresponsive(endpoint).await),
         }
     }
 
@@ -111,12 +115,19 @@ impl Connection {
         &self.endpoint
     }
 
-    /// The daemon as it described itself when this connection was made.
+    /// Returns the daemon as it described itself when this connection was made.
     pub fn status(&self) -> &DaemonStatus {
         &self.status
     }
 
-    /// Says so if the daemon is not the program that is installed now.
+    /// Prints the [`Self::mismatch`] on stderr, if there is one.
+    pub fn warn_of_mismatch(&self) {
+        if let Some(warning) = self.mismatch() {
+            output::warn(&warning);
+        }
+    }
+
+    /// Returns a warning if the running daemon is not the program that is installed now.
     pub fn mismatch(&self) -> Option<Error> {
         let DaemonStatus { version, binary_replaced, .. } = &self.status;
         let message = if version != VERSION {
@@ -129,18 +140,18 @@ impl Connection {
         Some(Error::new(message).hint("`grinta daemon restart` switches to the installed version and loses no work"))
     }
 
-    /// Makes a call that is safe to repeat, again and again while the daemon is away, for up to [`RETURN_WAIT`].
-    pub async fn repeat<T, F>(&self, mut call: impl FnMut() -> F) -> Result<T>
+    /// Makes a request that is safe to repeat, and repeats it while the daemon is away, for up to [`RETURN_WAIT`].
+    pub async fn repeat<T, F>(&self, mut request: impl FnMut() -> F) -> Result<T>
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
         let mut outage = None;
         loop {
             let began = Instant::now();
-            match call().await {
+            match request().await {
                 Ok(response) => return Ok(response.into_inner()),
                 Err(status) if daemon_is_gone(&status) => {
-                    // A call that lasted had a daemon, so this is a new loss.
+                    // A request that lasted had a daemon, so this is a new loss.
                     if began.elapsed() > ANSWER_WAIT {
                         outage = None;
                     }
@@ -173,6 +184,7 @@ impl Connection {
     }
 }
 
+/// Returns a key that no other request has, by which the daemon recognises a repeated one.
 pub fn idempotency_key() -> String {
     format!("{:016x}{:08x}{:08x}", fastrand::u64(..), std::process::id(), jiff::Timestamp::now().subsec_nanosecond())
 }

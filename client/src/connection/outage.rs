@@ -6,27 +6,33 @@ use tokio::time::{Instant, sleep};
 
 use crate::error::{Error, Result};
 
-/// The longest pause between two looks, at first and once the daemon seems to have been stopped for good.
+/// The longest pause between two attempts to connect, while the daemon may still come back by itself.
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
-const IDLE_PAUSE: Duration = Duration::from_secs(2);
+
+/// How long an outage lasts before the daemon is taken to have been stopped for good.
 const IDLE_AFTER: Duration = Duration::from_secs(60);
 
-/// A time without a daemon.
+/// The pause between two attempts to connect after [`IDLE_AFTER`].
+const IDLE_PAUSE: Duration = Duration::from_secs(2);
+
+/// A time without a daemon, during which the client keeps trying to connect.
 pub struct Outage {
     began: Instant,
-    patience: Option<Duration>,
+    /// How long the outage may last before it is an error. `None` waits for ever.
+    limit: Option<Duration>,
 }
 
 impl Outage {
-    pub fn begin(patience: Option<Duration>) -> Self {
-        Self { began: Instant::now(), patience }
+    pub fn begin(limit: Option<Duration>) -> Self {
+        Self { began: Instant::now(), limit }
     }
 
-    /// Waits until the next look is due: soon at first, since a crashed daemon is back in milliseconds.
+    /// Waits until the next attempt is due, or fails past the limit. The first pauses are short, since a crashed daemon
+    /// is back in milliseconds.
     pub async fn pause(&self) -> Result<()> {
         let waited = self.began.elapsed();
-        if let Some(patience) = self.patience.filter(|patience| waited >= *patience) {
-            return Err(Error::new(format!("the daemon went away and was not back within {} s", patience.as_secs()))
+        if let Some(limit) = self.limit.filter(|limit| waited >= *limit) {
+            return Err(Error::new(format!("the daemon went away and was not back within {} s", limit.as_secs()))
                 .hint("`grinta daemon start` takes up its sessions where they were"));
         }
         let longest = if waited < IDLE_AFTER { LONGEST_PAUSE } else { IDLE_PAUSE };

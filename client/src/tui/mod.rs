@@ -53,7 +53,7 @@ pub async fn attach(endpoint: &Endpoint, session: Option<&str>) -> Result<Exit> 
     };
     // A plain command can be watched with no terminal.
     if let Some(command) = session.as_ref().filter(|session| session.driver() == grinta_proto::v1::Driver::Command) {
-        return crate::commands::exec::attach(&connection, &command.id).await;
+        return crate::terminal::attach(&connection, &command.id).await;
     }
     let mut app = prepare(&SessionArgs::default())?;
     match session {
@@ -86,7 +86,7 @@ async fn run(mut app: App, connection: Connection) -> Result<Exit> {
         result.map_err(|error| Error::new(format!("cannot use the terminal: {error}")))?;
     }
     if let Some(Leave::ToTerminal(id)) = &app.exit {
-        return crate::commands::exec::attach(&connection, id).await;
+        return crate::terminal::attach(&connection, id).await;
     }
     if let Some(open) = app.conversation.filter(|open| open.exists()) {
         output::note(farewell(&open.session));

@@ -1,21 +1,24 @@
-mod stage;
+//! `grinta drill` kills a scratch daemon in the middle of a call, and checks the recovery.
+
+mod scratch;
 
 use std::time::Duration;
 
 use futures::StreamExt;
+use grinta_proto::Endpoint;
 use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{CallStatus, SessionRequest, TurnOutcome};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::stage::Stage;
+use self::scratch::Scratch;
+use crate::describe::EventDescriber;
 use crate::error::{Error, Exit, Result};
 use crate::follow::{Follow, Update};
-use crate::process::Process;
-use crate::story::Story;
+use crate::platform::Process;
 use crate::{output, text};
 
-/// The drill takes about a second. Past this it has failed.
+/// How long the drill may take before it has failed. It normally takes about a second.
 const DEADLINE: Duration = Duration::from_secs(80);
 
 /// Watch a session survive the death of its daemon, with no key and no network
@@ -32,38 +35,41 @@ pub struct Drill {
 }
 
 impl Drill {
-    pub async fn run(self) -> Result<Exit> {
-        let [mut interrupts, mut terminations] =
-            [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| signal(kind).expect("it can be caught"));
-        let mut stage = Stage::set().map_err(|error| {
+    pub async fn run(self, _: &Endpoint) -> Result<Exit> {
+        let mut interrupts = signal(SignalKind::interrupt()).expect("SIGINT can be caught");
+        let mut terminations = signal(SignalKind::terminate()).expect("SIGTERM can be caught");
+        let mut scratch = Scratch::create().map_err(|error| {
             Error::new(format!("cannot make a scratch directory: {error}")).hint("set TMPDIR to a writable directory")
         })?;
+
         let result = tokio::select! {
-            result = tokio::time::timeout(DEADLINE, self.perform(&mut stage)) => {
+            result = tokio::time::timeout(DEADLINE, self.perform(&mut scratch)) => {
                 result.unwrap_or_else(|_| Err(Error::new(format!("it was not over after {} s", DEADLINE.as_secs()))))
             }
             _ = interrupts.recv() => Err(Error::silent(Exit::INTERRUPTED)),
             _ = terminations.recv() => Err(Error::silent(Exit::FAILED)),
         };
-        stage.clear().await;
+        scratch.stop_everything().await;
+
         match result {
             Err(error) if !error.message.is_empty() => {
-                let kept = format!("its journal and logs are kept in {}", stage.root.keep().join("state").display());
+                let kept = format!("its journal and logs are kept in {}", scratch.root.keep().join("state").display());
                 Err(Error::new(format!("the drill failed: {}", error.message)).hint(error.hint.unwrap_or(kept)))
             }
             result => result.map(Exit::from),
         }
     }
 
-    async fn perform(&self, stage: &mut Stage) -> Result<()> {
+    /// Runs the four steps of the drill, and fails at the first check that does not hold.
+    async fn perform(&self, scratch: &mut Scratch) -> Result<()> {
         self.say(output::PLAIN, "The model's replies are recorded. The daemon, the tools and the crash are real.")?;
 
         self.say(output::BOLD, "\n1. An agent starts a build, and a server that detaches itself")?;
-        self.observe(!stage.test_passes().await, "the project's test fails")?;
-        let connection = stage.start_daemon().await?;
-        let id = connection.create(stage.task()).await?.session.unwrap_or_default().id;
+        self.check(!scratch.test_passes().await, "the project's test fails")?;
+        let connection = scratch.start_daemon().await?;
+        let id = connection.create(scratch.task()).await?.session.unwrap_or_default().id;
         let (build_pid, server_pid) = tokio::select! {
-            pids = async { (stage.pid_in("build.pid").await, stage.pid_in("server.pid").await) } => pids,
+            pids = async { (scratch.pid_in("build.pid").await, scratch.pid_in("server.pid").await) } => pids,
             ended = async { connection.sessions().wait(SessionRequest { session: id.clone() }).await } => {
                 let problem = ended?.into_inner().last_turn.and_then(|end| end.problem).unwrap_or_default();
                 return Err(Error::new(format!("the build and the server did not both start. {}", problem.message)));
@@ -71,70 +77,82 @@ impl Drill {
         };
         let orphans = [build_pid, server_pid].map(Process::open);
         let alive = || orphans.iter().flatten().filter(|process| process.is_alive()).count();
-        self.observe(alive() == 2, &format!("the build (pid {build_pid}) and the server (pid {server_pid}) run"))?;
-        let mut bystander = stage.start_bystander()?;
+        self.check(alive() == 2, &format!("the build (pid {build_pid}) and the server (pid {server_pid}) run"))?;
+        let mut bystander = scratch.start_bystander()?;
 
         self.say(output::BOLD, &format!("\n2. SIGKILL to the daemon (pid {}), mid-call", connection.status().pid))?;
-        stage.kill_daemon().await;
-        stage.wait_for_lines("server.log", stage.lines_in("server.log") + 1).await;
-        self.observe(alive() == 2, "both are orphans now, and the server still writes to the workspace")?;
+        scratch.kill_daemon().await;
+        scratch.wait_for_lines("server.log", scratch.lines_in("server.log") + 1).await;
+        self.check(alive() == 2, "both are orphans now, and the server still writes to the workspace")?;
 
         self.say(output::BOLD, "\n3. A new daemon recovers the session")?;
-        let connection = stage.start_daemon().await?;
-        let mut updates = Follow { id, from_seq: 1, live: false, patience: Some(DEADLINE) }.start(&connection);
-        let mut story = Story::default();
-        let (mut lost, mut told, mut proved, mut resumed, mut events, mut gapless) =
-            (false, false, false, false, 0, true);
+        let connection = scratch.start_daemon().await?;
+        let mut updates = Follow { id, from_seq: 1, live: false, max_outage: Some(DEADLINE) }.start(&connection);
+        let mut describer = EventDescriber::default();
+        let mut loss_recorded = false;
+        let mut model_told = false;
+        let mut proved = false;
+        let mut resumed = false;
+        let mut events = 0;
+        let mut gapless = true;
         let end = loop {
             let Some(Update::Event(event)) = updates.next().await.transpose()? else {
                 return Err(Error::new("the new daemon went away"));
             };
             events += u64::from(event.seq.is_some());
             gapless &= event.seq.is_none_or(|seq| seq == events);
-            let passage = story.tell(&event).map(|passage| passage.words).unwrap_or_default();
+            let description = describer.describe(&event).map(|description| description.text).unwrap_or_default();
             match event.kind {
-                Some(Kind::RunnerLost(_)) => lost = true,
+                Some(Kind::RunnerLost(_)) => loss_recorded = true,
                 Some(Kind::CallFinished(result)) if !resumed => {
-                    told = result.status() == CallStatus::Interrupted;
-                    self.observe(lost && told, "the model is told that its call was interrupted, outcome unknown")?;
+                    model_told = result.status() == CallStatus::Interrupted;
+                    self.check(
+                        loss_recorded && model_told,
+                        "the model is told that its call was interrupted, outcome unknown",
+                    )?;
                 }
-                Some(Kind::ProofObtained(proof)) if lost && !proved => {
+                Some(Kind::ProofObtained(proof)) if loss_recorded && !proved => {
                     proved = true;
                     let stopped = text::count(proof.stopped.len(), "process");
-                    self.observe(proof.stopped.len() >= 2, &format!("proof: it stopped {stopped}, and none is left"))?;
-                    self.observe(alive() == 0, "the kernel agrees: both orphans are gone")?;
+                    self.check(proof.stopped.len() >= 2, &format!("proof: it stopped {stopped}, and none is left"))?;
+                    self.check(alive() == 0, "the kernel agrees: both orphans are gone")?;
                 }
                 Some(Kind::Resumed(again)) => {
                     resumed = true;
                     let retry = format!("only then the retry: attempt {} of {}", again.attempt, again.max_attempts);
-                    self.observe(told && proved && again.attempt == 2, &retry)?;
+                    self.check(model_told && proved && again.attempt == 2, &retry)?;
                     self.say(output::BOLD, "\n4. The agent finishes its work")?;
                 }
                 Some(Kind::CallFinished(_)) => {
-                    self.say(output::DIM, &format!("    {}", passage.trim_start_matches("✓ ")))?
+                    self.say(output::DIM, &format!("    {}", description.trim_start_matches("✓ ")))?
                 }
-                Some(Kind::ProofRefused(_) | Kind::ApprovalRequested(_)) => return Err(Error::new(passage)),
+                Some(Kind::ProofRefused(_) | Kind::ApprovalRequested(_)) => return Err(Error::new(description)),
                 Some(Kind::TurnEnded(end)) => break end,
                 _ => {}
             }
         };
-        self.observe(resumed && end.outcome() == TurnOutcome::Finished, &format!("the turn finished: {}", end.answer))?;
-        self.observe(stage.test_passes().await, "the project's test passes")?;
-        self.observe(stage.lines_in("build.runs") == 1, "the interrupted command was not run again")?;
-        self.observe(matches!(bystander.try_wait(), Ok(None)), "a look-alike process outside the session still runs")?;
-        self.observe(gapless, &format!("the journal holds all {events} events, with no gap"))?;
+
+        self.check(resumed && end.outcome() == TurnOutcome::Finished, &format!("the turn finished: {}", end.answer))?;
+        self.check(scratch.test_passes().await, "the project's test passes")?;
+        self.check(scratch.lines_in("build.runs") == 1, "the interrupted command was not run again")?;
+        self.check(matches!(bystander.try_wait(), Ok(None)), "a look-alike process outside the session still runs")?;
+        self.check(gapless, &format!("the journal holds all {events} events, with no gap"))?;
         self.say(output::BOLD, "\nThe drill passed.")
     }
 
-    fn observe(&self, holds: bool, claim: &str) -> Result<()> {
-        match (self.json, holds) {
-            (true, _) => output::json(&json!({ "ok": holds, "observation": claim })),
-            (false, true) => self.say(output::GOOD, &format!("  ✓ {claim}")),
-            (false, false) => self.say(output::BAD, &format!("  ✗ {claim}")),
-        }?;
+    /// Prints a claim and whether it holds, and fails if it does not.
+    fn check(&self, holds: bool, claim: &str) -> Result<()> {
+        if self.json {
+            output::json(&json!({ "ok": holds, "observation": claim }))?;
+        } else if holds {
+            self.say(output::GOOD, &format!("  ✓ {claim}"))?;
+        } else {
+            self.say(output::BAD, &format!("  ✗ {claim}"))?;
+        }
         if holds { Ok(()) } else { Err(Error::new(format!("this does not hold: {claim}"))) }
     }
 
+    /// Prints commentary on stdout, or on stderr if stdout carries JSON.
     fn say(&self, style: clap::builder::styling::Style, words: &str) -> Result<()> {
         if self.json {
             output::note(words);

@@ -1,3 +1,5 @@
+//! `grinta run` creates a session and follows its first turn.
+
 mod progress;
 mod turn;
 
@@ -5,11 +7,12 @@ use grinta_proto::Endpoint;
 use grinta_proto::v1::CreateRequest;
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::turn::{OnApproval, Turn};
 use crate::connection::Connection;
 use crate::error::{Error, Exit, Result};
 use crate::input::{self, Keyboard};
 use crate::options::SessionArgs;
-use crate::{output, text};
+use crate::{describe, output, text};
 
 /// Start a session and follow one turn to its end
 ///
@@ -39,16 +42,6 @@ pub struct Run {
     session: SessionArgs,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum OnApproval {
-    /// Exit with code 3, and leave the session waiting
-    Exit,
-    /// Wait for another client to answer
-    Wait,
-    /// Deny each approval; a question still exits with code 3
-    Deny,
-}
-
 impl Run {
     pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
         if self.detach && self.on_approval == Some(OnApproval::Deny) {
@@ -65,15 +58,23 @@ impl Run {
         let created = loop {
             tokio::select! {
                 created = &mut creation => break created?,
-                _ = interrupts.recv() => if std::mem::replace(&mut interrupted, true) {
-                    return Ok(Exit::INTERRUPTED);
-                },
+                _ = interrupts.recv() => {
+                    if interrupted {
+                        return Ok(Exit::INTERRUPTED);
+                    }
+                    interrupted = true;
+                }
             }
         };
-        created.notices.iter().for_each(output::note);
+        output::notes(&created.notices);
         let session = created.session.unwrap_or_default();
         if self.detach && !interrupted {
-            return if self.json { output::json(&session) } else { output::line(&session.id) }.map(Exit::from);
+            if self.json {
+                output::json(&session)?;
+            } else {
+                output::line(&session.id)?;
+            }
+            return Ok(Exit::OK);
         }
 
         if !self.json {
@@ -86,13 +87,16 @@ impl Run {
             None => Keyboard::find(),
         };
         let policy = self.on_approval.unwrap_or(OnApproval::Exit);
-        let advice = crate::verdict::merge_advice(&session);
-        let mut turn = turn::Turn::new(connection.clone(), session.id, policy, keyboard, self.json);
+        let advice = describe::merge_advice(&session);
+
+        let mut turn = Turn::new(connection.clone(), session.id, policy, keyboard, self.json);
         if interrupted {
             turn.interrupt();
         }
         let exit = turn.follow(interrupts).await;
-        advice.inspect(|advice| output::note(format!("to merge: {advice}")));
+        if let Some(advice) = advice {
+            output::note(format!("to merge: {advice}"));
+        }
         exit
     }
 }

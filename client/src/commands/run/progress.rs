@@ -10,51 +10,59 @@ use grinta_proto::v1::{Event, TurnEnded, TurnOutcome};
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
 use crate::connection::RETURN_WAIT;
+use crate::describe::EventDescriber;
 use crate::follow::Update;
-use crate::story::Story;
 use crate::{output, text};
 
+/// How often the live line is redrawn.
 const FRAME: Duration = Duration::from_millis(125);
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 
-/// No terminal shows more of a streamed line than this.
+/// How much of a streamed line is kept. No terminal is wide enough to show more.
 const STREAMED_BYTES: usize = 2048;
 
+/// Prints the events of one turn as they come.
 pub struct Progress {
-    /// Unset where stdout carries the events as JSON.
-    narrating: bool,
+    /// Whether events are described at all. They are not where stdout carries them as JSON.
+    describing: bool,
+    /// Whether stderr is a terminal, and so gets the live line.
     live: bool,
+    /// Whether the live line is on the screen now.
     drawn: bool,
     frames: Interval,
     began: Instant,
-    story: Story,
+    describer: EventDescriber,
+    /// The numbers of the calls that have started and not finished.
     running: BTreeSet<u64>,
     /// The latest line that the model or a call has streamed.
     streamed: String,
+    /// When a failed model request will be sent again.
     retry_at_ms: Option<i64>,
-    lost: bool,
+    daemon_lost: bool,
+    /// Whether something that ran the session has died, and the turn has not yet resumed.
     recovering: bool,
-    /// The model's last words. They belong on stdout alone if they turn out to be the answer.
+    /// The model's latest text, not yet printed. If it turns out to be the answer, it goes to stdout alone.
     withheld: String,
     steps: u64,
+    /// The turn's cost in dollars, or `None` once any reply had no price.
     cost: Option<f64>,
 }
 
 impl Progress {
-    pub fn new(narrating: bool) -> Self {
+    pub fn new(describing: bool) -> Self {
         let mut frames = interval(FRAME);
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Self {
-            narrating,
-            live: narrating && output::is_capable(&io::stderr()),
+            describing,
+            live: describing && output::is_capable(&io::stderr()),
             drawn: false,
             frames,
             began: Instant::now(),
-            story: Story::default(),
+            describer: EventDescriber::default(),
             running: BTreeSet::new(),
             streamed: String::new(),
             retry_at_ms: None,
-            lost: false,
+            daemon_lost: false,
             recovering: false,
             withheld: String::new(),
             steps: 0,
@@ -66,15 +74,17 @@ impl Progress {
         self.live
     }
 
-    pub fn connection(&mut self, update: &Update) {
-        self.lost = *update == Update::Lost;
+    /// Reports that the daemon is gone or back, or that it lost events.
+    pub fn connection_changed(&mut self, update: &Update) {
+        self.daemon_lost = *update == Update::Lost;
         self.streamed.clear();
         self.flush();
-        self.say(output::NOTABLE, &update.remark(RETURN_WAIT));
+        self.say(output::NOTABLE, &update.notice(RETURN_WAIT));
     }
 
+    /// Prints an event, or puts it on the live line.
     pub fn event(&mut self, event: &Event) {
-        let Some(kind) = event.kind.as_ref().filter(|_| self.narrating) else { return };
+        let Some(kind) = event.kind.as_ref().filter(|_| self.describing) else { return };
         match kind {
             Kind::TextDelta(delta) | Kind::ReasoningDelta(delta) => return self.stream(&delta.text),
             Kind::OutputDelta(delta) => return self.stream(&delta.text),
@@ -91,22 +101,26 @@ impl Progress {
                 self.running.insert(call.action);
                 // With no live line, a slow call would otherwise look like silence.
                 if !self.live {
-                    self.say(output::DIM, &format!("→ {}", self.story.call(call.action)));
+                    self.say(output::DIM, &format!("→ {}", self.describer.call_name(call.action)));
                 }
             }
-            Kind::CallFinished(result) => _ = self.running.remove(&result.action),
+            Kind::CallFinished(result) => {
+                self.running.remove(&result.action);
+            }
             Kind::RunnerLost(_) => self.recovering = true,
             Kind::Resumed(_) => self.recovering = false,
             _ => {}
         }
         self.streamed.clear();
+
         // After a loss, the proof is news even if nothing had to be stopped.
         let news = self.recovering && matches!(kind, Kind::ProofObtained(_));
-        if let Some(passage) = self.story.tell(event).filter(|passage| news || !passage.aside) {
-            self.say(passage.style, &passage.words);
+        if let Some(description) = self.describer.describe(event).filter(|description| news || !description.minor) {
+            self.say(description.style, &description.text);
         }
     }
 
+    /// Prints the withheld text unless it is the answer, and the closing line of a turn that finished.
     pub fn finish(&mut self, end: &TurnEnded) {
         if end.outcome() != TurnOutcome::Finished {
             return self.flush();
@@ -115,26 +129,31 @@ impl Progress {
             self.withheld.clear();
         }
         self.flush();
-        if self.narrating {
-            let (took, steps) = (self.elapsed(), text::count(self.steps, "step"));
+        if self.describing {
+            let took = self.elapsed();
+            let steps = text::count(self.steps, "step");
             let cost = self.cost.filter(|cost| *cost > 0.0).map(|cost| format!(" · {}", text::money(Some(cost))));
             self.say(output::DIM, &format!("finished in {took} · {steps}{}", cost.unwrap_or_default()));
         }
     }
 
-    /// Shows the words that were withheld, and leaves the cursor on an empty line.
+    /// Prints the withheld text, and leaves the cursor on an empty line.
     pub fn flush(&mut self) {
-        match std::mem::take(&mut self.withheld) {
-            words if words.is_empty() => self.clear(),
-            words => self.say(output::PLAIN, &words),
+        let withheld = std::mem::take(&mut self.withheld);
+        if withheld.is_empty() {
+            self.clear();
+        } else {
+            self.say(output::PLAIN, &withheld);
         }
     }
 
+    /// Prints a lasting line in place of the live one.
     pub fn say(&mut self, style: Style, words: &str) {
         self.clear();
         output::styled_note(style, words);
     }
 
+    /// Erases the live line.
     pub fn clear(&mut self) {
         if std::mem::take(&mut self.drawn) {
             output::raw_stderr("\r\x1b[K");
@@ -146,8 +165,8 @@ impl Progress {
         self.frames.tick().await;
         let wait = self.retry_at_ms.and_then(|at| u64::try_from(at - text::now_ms()).ok());
         let activity = match (self.running.first(), wait) {
-            _ if self.lost => "waiting for the daemon".to_owned(),
-            (Some(action), _) => self.story.call(*action),
+            _ if self.daemon_lost => "waiting for the daemon".to_owned(),
+            (Some(call), _) => self.describer.call_name(*call),
             (None, Some(wait)) => format!("trying again in {}", text::duration(wait.next_multiple_of(1000))),
             (None, None) => "working".to_owned(),
         };
@@ -156,6 +175,7 @@ impl Progress {
         if !self.streamed.trim().is_empty() {
             line = format!("{line} · {}", text::one_line(self.streamed.trim()));
         }
+
         // A line that reached the last column could wrap, and would then never be erased.
         let stderr = io::stderr();
         let line = text::clip(&line, output::width(&stderr).unwrap_or(80) - 1);
@@ -163,6 +183,7 @@ impl Progress {
         self.drawn = true;
     }
 
+    /// Adds streamed text, and keeps only its last line that is not blank.
     fn stream(&mut self, delta: &str) {
         self.streamed.push_str(delta);
         let start = self.streamed.trim_end().rfind(['\n', '\r']).map_or(0, |end| end + 1);

@@ -8,41 +8,58 @@ use grinta_proto::v1::{Answer, AnswerRequest, Event, Outcome, SendRequest, Sessi
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tonic::Code;
 
-use super::OnApproval;
 use super::progress::Progress;
 use crate::connection::{Connection, RETURN_WAIT};
 use crate::error::{Error, Exit, Result};
 use crate::follow::{Follow, Update};
 use crate::input::Keyboard;
-use crate::{output, verdict};
+use crate::{describe, outcome, output};
 
-/// As a shell reports a death by SIGTERM.
+/// The exit code by which a shell reports a death by SIGTERM.
 const TERMINATED: Exit = Exit(143);
 
+/// Whether to go on following the turn, or to exit with a code.
 type Step = Result<ControlFlow<Exit>>;
 
+/// What `run` does when the session needs a person and there is no keyboard.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum OnApproval {
+    /// Exit with code 3, and leave the session waiting
+    Exit,
+    /// Wait for another client to answer
+    Wait,
+    /// Deny each approval; a question still exits with code 3
+    Deny,
+}
+
+/// Follows the first turn of a session, and puts its questions to the user.
 pub struct Turn {
     connection: Connection,
     id: String,
-    /// What to do about a need for a person when there is no keyboard.
     policy: OnApproval,
     keyboard: Option<Keyboard>,
     json: bool,
     progress: Progress,
+    /// The `seq` of the last event that was shown.
     seq: u64,
     started: bool,
     quarantined: bool,
+    /// Whether the user has pressed Ctrl-C.
     interrupted: bool,
-    /// A description that is ahead of the stream. It is acted on once the events before it are shown.
-    ahead: Option<Session>,
-    /// The need that has been put to a person, and is still open.
-    open: Option<Need>,
+    /// A description of the session that is newer than the events shown so far. It is acted on once they catch up.
+    snapshot: Option<Session>,
+    /// What the user has been asked for and has not yet given.
+    pending: Option<Need>,
 }
 
+/// What a waiting session needs from a person.
 #[derive(Clone, Copy, PartialEq)]
 enum Need {
-    Approval { action: u64, grantable: bool },
+    /// An answer to an approval request. If it is `grantable`, the answer may hold for the whole session.
+    Approval { call: u64, grantable: bool },
+    /// A message that answers the model's question.
     Question,
+    /// A `grinta retry`.
     Retry,
 }
 
@@ -59,22 +76,24 @@ impl Turn {
             started: false,
             quarantined: false,
             interrupted: false,
-            ahead: None,
-            open: None,
+            snapshot: None,
+            pending: None,
         }
     }
 
-    /// SIGHUP keeps its disposition: by default it ends this client alone, and under `nohup` nothing.
+    /// Follows the turn to its end, and returns the exit code.
+    ///
+    /// SIGHUP is not caught: by default it ends this client alone, and under `nohup` it ends nothing.
     pub async fn follow(mut self, mut interrupts: Signal) -> Result<Exit> {
         let mut terminations = signal(SignalKind::terminate()).expect("SIGTERM can be caught");
         let live = self.progress.is_live();
-        let follow = Follow { id: self.id.clone(), from_seq: 1, live, patience: Some(RETURN_WAIT) };
+        let follow = Follow { id: self.id.clone(), from_seq: 1, live, max_outage: Some(RETURN_WAIT) };
         let mut updates = follow.start(&self.connection);
         loop {
-            let keyboard = self.keyboard.as_ref().filter(|_| self.open.is_some());
+            let keyboard = self.keyboard.as_ref().filter(|_| self.pending.is_some());
             let step = tokio::select! {
                 Some(update) = updates.next() => self.update(update?).await?,
-                line = async { keyboard?.line().await }, if keyboard.is_some() => self.typed(line).await?,
+                line = async { keyboard?.line().await }, if keyboard.is_some() => self.on_line(line).await?,
                 () = self.progress.tick(), if live && keyboard.is_none() => Continue(()),
                 _ = terminations.recv() => self.detach(TERMINATED),
                 _ = interrupts.recv() => if self.interrupted {
@@ -90,20 +109,24 @@ impl Turn {
         }
     }
 
-    /// The turn's end then comes as an event, like any other.
+    /// Asks the daemon to interrupt the turn, without waiting. The turn's end then comes as an event, like any other.
     pub fn interrupt(&mut self) {
         self.interrupted = true;
-        self.withdraw();
+        self.cancel_prompt();
         self.progress.say(output::NOTABLE, "interrupting; Ctrl-C again leaves without waiting");
-        let (connection, request) = (self.connection.clone(), SessionRequest { session: self.id.clone() });
+        let connection = self.connection.clone();
+        let request = SessionRequest { session: self.id.clone() };
         tokio::spawn(async move {
             let interrupt = || async { connection.sessions().interrupt(request.clone()).await };
-            connection.repeat(interrupt).await.inspect_err(output::warn).ok();
+            if let Err(error) = connection.repeat(interrupt).await {
+                output::warn(&error);
+            }
         });
     }
 
+    /// Leaves the session running, and says how to come back to it.
     fn detach(&mut self, exit: Exit) -> ControlFlow<Exit> {
-        self.withdraw();
+        self.cancel_prompt();
         self.progress.clear();
         let hint = format!("come back with `grinta attach {0}` or `grinta wait {0}`", self.id);
         output::explain(&Error::new(format!("detached from session {}", self.id)).hint(hint));
@@ -112,17 +135,22 @@ impl Turn {
 
     async fn update(&mut self, update: Update) -> Step {
         let Update::Event(event) = update else {
-            self.progress.connection(&update);
+            self.progress.connection_changed(&update);
             return Ok(Continue(()));
         };
         self.seq = event.seq.unwrap_or(self.seq);
         if self.json {
             // Even once the reader has left, the exit code must be the turn's.
-            output::json(&event).or_else(|error| if error.exit == Exit::OK { Ok(()) } else { Err(error) })?;
+            if let Err(error) = output::json(&event)
+                && error.exit != Exit::OK
+            {
+                return Err(error);
+            }
         }
+
         if !event.repeat {
-            if self.open.is_some_and(|need| need.is_closed_by(&event)) {
-                self.withdraw();
+            if self.pending.is_some_and(|need| need.is_closed_by(&event)) {
+                self.cancel_prompt();
             }
             self.progress.event(&event);
             match &event.kind {
@@ -130,21 +158,22 @@ impl Turn {
                 Some(Kind::StateChanged(change)) => self.quarantined = change.state() == State::Quarantined,
                 Some(Kind::TurnEnded(end)) if !self.quarantined => {
                     self.progress.finish(end);
-                    return verdict::conclude_turn(end, self.json).map(Break);
+                    return outcome::report_turn(end, self.json).map(Break);
                 }
                 _ => {}
             }
             if self.may_halt_at(&event) {
-                self.ahead = Some(self.connection.get(&self.id).await?);
+                self.snapshot = Some(self.connection.get(&self.id).await?);
             }
         }
-        match self.ahead.take_if(|session| session.last_seq <= self.seq) {
-            Some(session) => self.consider(&session).await,
+
+        match self.snapshot.take_if(|session| session.last_seq <= self.seq) {
+            Some(session) => self.act_on(&session).await,
             None => Ok(Continue(())),
         }
     }
 
-    /// Whether the session may have stopped working. Only its present description can say.
+    /// Returns whether the session may have stopped working at this event. Only a fresh description of it can say.
     fn may_halt_at(&self, event: &Event) -> bool {
         match &event.kind {
             Some(Kind::ApprovalRequested(_) | Kind::QuestionAsked(_) | Kind::TurnEnded(_)) => true,
@@ -158,92 +187,101 @@ impl Turn {
         }
     }
 
-    async fn consider(&mut self, session: &Session) -> Step {
+    /// Goes on, asks the user, denies or exits, according to what the session is waiting for.
+    async fn act_on(&mut self, session: &Session) -> Step {
         let need = match (session.outcome(), &session.approval, &session.question) {
             (Outcome::Working, ..) => return Ok(Continue(())),
             (Outcome::NeedsPerson, ..) if self.interrupted => return Ok(Continue(())),
-            (Outcome::NeedsPerson, Some(asked), _) => {
-                Need::Approval { action: asked.action, grantable: asked.grantable }
-            }
+            (Outcome::NeedsPerson, Some(asked), _) => Need::Approval { call: asked.action, grantable: asked.grantable },
             (Outcome::NeedsPerson, None, Some(_)) => Need::Question,
             (Outcome::NeedsPerson, None, None) => Need::Retry,
-            _ => return self.conclude(session),
+            _ => return self.finish(session),
         };
-        if self.open == Some(need) {
+        if self.pending == Some(need) {
             return Ok(Continue(()));
         }
+
         self.progress.flush();
         match (need, &self.keyboard, self.policy) {
             (Need::Approval { .. } | Need::Question, Some(keyboard), _) => {
-                let asked = session.approval.as_ref().map(|asked| format!("approve {}", verdict::request(asked)));
+                let asked = session.approval.as_ref().map(|asked| format!("approve {}", describe::approval(asked)));
                 self.progress.say(output::NOTABLE, &format!("? {}", asked.as_deref().unwrap_or(session.question())));
                 keyboard.prompt(need.prompt());
-                self.open = Some(need);
+                self.pending = Some(need);
             }
-            (Need::Approval { action, .. }, None, OnApproval::Deny) => {
-                self.answer(action, Answer::Deny, "Nobody is here to approve this. Go on without it.").await?;
+            (Need::Approval { call, .. }, None, OnApproval::Deny) => {
+                self.answer(call, Answer::Deny, "Nobody is here to approve this. Go on without it.").await?;
             }
             (_, _, OnApproval::Wait) => {
-                verdict::obstacle(session).inspect(output::explain);
-                self.open = Some(need);
+                if let Some(blocker) = outcome::blocker(session) {
+                    output::explain(&blocker);
+                }
+                self.pending = Some(need);
             }
-            (_, _, OnApproval::Exit | OnApproval::Deny) => return self.conclude(session),
+            (_, _, OnApproval::Exit | OnApproval::Deny) => return self.finish(session),
         }
         Ok(Continue(()))
     }
 
-    fn conclude(&mut self, session: &Session) -> Step {
+    fn finish(&mut self, session: &Session) -> Step {
         match &session.last_turn {
             Some(end) => self.progress.finish(end),
             None => self.progress.flush(),
         }
-        verdict::conclude(session, self.json).map(Break)
+        outcome::report(session, self.json).map(Break)
     }
 
-    async fn typed(&mut self, line: Option<String>) -> Step {
+    /// Takes a line that the user typed at a prompt. `None` is the end of input, after which nobody is asked again.
+    async fn on_line(&mut self, line: Option<String>) -> Step {
         let Some(line) = line else {
-            self.withdraw();
+            self.cancel_prompt();
             let session = self.connection.get(&self.id).await?;
             self.keyboard = None;
-            return self.consider(&session).await;
+            return self.act_on(&session).await;
         };
+
         let (word, rest) = line.split_once(' ').unwrap_or((&line, ""));
-        match (self.open, word.to_lowercase().as_str(), rest) {
-            (Some(Need::Approval { action, .. }), "y" | "yes", "") => self.answer(action, Answer::Once, "").await?,
-            (Some(Need::Approval { action, grantable: true }), "s" | "session", "") => {
-                self.answer(action, Answer::Session, "").await?;
+        match (self.pending, word.to_lowercase().as_str(), rest) {
+            (Some(Need::Approval { call, .. }), "y" | "yes", "") => self.answer(call, Answer::Once, "").await?,
+            (Some(Need::Approval { call, grantable: true }), "s" | "session", "") => {
+                self.answer(call, Answer::Session, "").await?;
             }
-            (Some(Need::Approval { action, .. }), "n" | "no", _) => self.answer(action, Answer::Deny, rest).await?,
+            (Some(Need::Approval { call, .. }), "n" | "no", _) => self.answer(call, Answer::Deny, rest).await?,
             (Some(Need::Question), ..) if !line.is_empty() => {
                 self.connection
                     .send(SendRequest { session: self.id.clone(), text: line, ..Default::default() })
                     .await?;
             }
             (need, ..) => {
-                need.zip(self.keyboard.as_ref()).inspect(|(need, keyboard)| keyboard.prompt(need.prompt()));
+                if let Some(need) = need
+                    && let Some(keyboard) = &self.keyboard
+                {
+                    keyboard.prompt(need.prompt());
+                }
                 return Ok(Continue(()));
             }
         }
-        self.open = None;
+        self.pending = None;
         Ok(Continue(()))
     }
 
-    /// Another client may have answered first, which the stream then tells.
-    async fn answer(&self, action: u64, answer: Answer, message: &str) -> Result<()> {
+    /// Answers an approval request. It is no error if another client answered first, which the events then show.
+    async fn answer(&self, call: u64, answer: Answer, message: &str) -> Result<()> {
         let request =
-            AnswerRequest { session: self.id.clone(), action, answer: answer.into(), message: message.into() };
+            AnswerRequest { session: self.id.clone(), action: call, answer: answer.into(), message: message.into() };
         let answer = || async {
             match self.connection.sessions().answer(request.clone()).await {
                 Err(status) if status.code() == Code::FailedPrecondition => Ok(tonic::Response::new(())),
-                result => result.map(|response| response.map(drop)),
+                Err(status) => Err(status),
+                Ok(_) => Ok(tonic::Response::new(())),
             }
         };
         self.connection.repeat(answer).await
     }
 
     /// Ends the line of a prompt that will not be answered here.
-    fn withdraw(&mut self) {
-        if self.open.take().is_some() && self.keyboard.is_some() {
+    fn cancel_prompt(&mut self) {
+        if self.pending.take().is_some() && self.keyboard.is_some() {
             output::raw_stderr("\n");
         }
     }
@@ -258,11 +296,12 @@ impl Need {
         }
     }
 
+    /// Returns whether this event means that the need is gone, perhaps because another client met it.
     fn is_closed_by(self, event: &Event) -> bool {
         match (self, &event.kind) {
             (_, Some(Kind::Ending(_))) => true,
-            (Self::Approval { action, .. }, Some(Kind::ApprovalAnswered(answered))) => answered.action == action,
-            (Self::Approval { action, .. }, Some(Kind::CallFinished(result))) => result.action == action,
+            (Self::Approval { call, .. }, Some(Kind::ApprovalAnswered(answered))) => answered.action == call,
+            (Self::Approval { call, .. }, Some(Kind::CallFinished(result))) => result.action == call,
             (Self::Question, Some(Kind::MessageQueued(_))) | (Self::Retry, Some(Kind::Resumed(_))) => true,
             _ => false,
         }

@@ -34,7 +34,7 @@ pub async fn session(connection: &Connection, id: String, outlet: &Outlet) -> Re
 
     let stale = Notify::new();
     let follow = async {
-        let mut updates = Follow { id: id.clone(), from_seq, live: true, patience: None }.start(connection);
+        let mut updates = Follow { id: id.clone(), from_seq, live: true, max_outage: None }.start(connection);
         while let Some(update) = updates.next().await.transpose()? {
             if !matches!(update, Update::Event(Event { seq: None, provisional: false, .. })) {
                 stale.notify_one();

@@ -5,7 +5,7 @@ use grinta_proto::v1::{PlanStep, Rewound, StepStatus, TurnEnded, TurnOutcome};
 use ratatui::text::Span;
 
 use super::{call, fold, problem, recovery};
-use crate::story;
+use crate::describe;
 use crate::text::{count, word};
 use crate::tui::text::highlight::Highlights;
 use crate::tui::text::{Break, Row, clip, faint, hang, lines, markdown, marked, span, theme};
@@ -134,7 +134,7 @@ impl Block<'_> {
 }
 
 fn rewind(rewound: &Rewound) -> String {
-    format!("Rewound {} to checkpoint {}", story::rewound(rewound.files, rewound.conversation), rewound.checkpoint)
+    format!("Rewound {} to checkpoint {}", describe::rewound(rewound.files, rewound.conversation), rewound.checkpoint)
 }
 
 fn plan(steps: &[PlanStep], width: usize) -> Vec<Row> {

@@ -1,5 +1,8 @@
 //! Joins a plain command's terminal, and joins it again whenever the daemon has been replaced.
 
+mod display;
+mod keys;
+
 use std::io::{self, IsTerminal};
 
 use grinta_proto::v1::terminal_input::Kind;
@@ -9,12 +12,14 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use super::display::{self, Display};
-use super::keys::{self, Source};
+use self::display::Display;
+pub use self::display::size;
+use self::keys::Source;
 use crate::connection::{Connection, Outage, RETURN_WAIT};
 use crate::error::{Error, Exit, Result, daemon_is_gone};
-use crate::{output, text, verdict};
+use crate::{outcome, output, text};
 
+/// The byte for Ctrl-C, which is typed into the command when this client gets SIGINT.
 const INTERRUPT_KEY: u8 = 0x03;
 
 /// Shows a new command from its first byte.
@@ -27,18 +32,25 @@ pub async fn attach(connection: &Connection, id: &str) -> Result<Exit> {
     join(connection, id, None).await
 }
 
+/// Why the client left the command's terminal.
 enum End {
+    /// The command ended with this exit code.
     Exited(i32),
+    /// The command still runs, and the client exits with this code.
     Detached(Exit),
 }
 
+/// Shows the command's output from `offset`, or its screen for `None`, and types stdin into it until one of them ends.
 async fn join(connection: &Connection, id: &str, offset: Option<u64>) -> Result<Exit> {
     let listen = |kind| signal(kind).expect("this signal can be caught");
-    let (mut hangup, mut terminate) = (listen(SignalKind::hangup()), listen(SignalKind::terminate()));
-    let (resizes, interrupts) = (listen(SignalKind::window_change()), listen(SignalKind::interrupt()));
+    let mut hangup = listen(SignalKind::hangup());
+    let mut terminate = listen(SignalKind::terminate());
+    let resizes = listen(SignalKind::window_change());
+    let interrupts = listen(SignalKind::interrupt());
     if offset.is_some() && io::stdin().is_terminal() && io::stdout().is_terminal() {
         output::styled_note(output::DIM, &format!("session {id} · Ctrl-\\ detaches"));
     }
+
     let display = Display::open()?;
     let source = match offset {
         _ if display.is_raw() => Source::Keyboard,
@@ -48,6 +60,7 @@ async fn join(connection: &Connection, id: &str, offset: Option<u64>) -> Result<
     let detached = CancellationToken::new();
     let inputs = Inputs { keys: keys::read(source, detached.clone()), resizes, interrupts };
     let mut view = View { connection, id, display, offset };
+
     let killed_by = |kind: SignalKind| Ok(End::Detached(Exit(128 + kind.as_raw_value() as u8)));
     let end = tokio::select! {
         end = view.follow(inputs) => end,
@@ -55,32 +68,37 @@ async fn join(connection: &Connection, id: &str, offset: Option<u64>) -> Result<
         _ = hangup.recv() => killed_by(SignalKind::hangup()),
         _ = terminate.recv() => killed_by(SignalKind::terminate()),
     };
+
+    // This restores the terminal before anything more is printed.
     drop(view);
-    conclude(connection, id, end).await
+    report_end(connection, id, end).await
 }
 
-async fn conclude(connection: &Connection, id: &str, end: Result<End>) -> Result<Exit> {
+/// Says why the client left the terminal, if that is not plain, and returns the exit code.
+async fn report_end(connection: &Connection, id: &str, end: Result<End>) -> Result<Exit> {
     if let Ok(End::Detached(exit)) = end {
         output::note(format!(
             "\nDetached from session {id}, which is still running. Come back with `grinta attach {id}`."
         ));
         return Ok(exit);
     }
-    // Asked only once: the command may have ended because the daemon is going.
+
+    // This request is not repeated: the command may have ended because the daemon is going.
     let request = grinta_proto::v1::SessionRequest { session: id.to_owned() };
     let session = connection.sessions().get(request).await.map(tonic::Response::into_inner).unwrap_or_default();
-    if let Some(quarantine) = verdict::obstacle(&session) {
+    if let Some(quarantine) = outcome::blocker(&session) {
         return Err(quarantine);
     }
     let End::Exited(code) = end? else { unreachable!("a detach has returned") };
-    // Like a shell, it says nothing about a command that ran and failed.
-    let problem = session.last_turn.clone().and_then(|end| end.problem);
     let exit = Exit(code as u8);
-    problem
-        .filter(|_| session.reason() != "command_failed")
-        .map_or(Ok(exit), |problem| Err(Error::from(problem).exit(exit)))
+    match session.last_turn.clone().and_then(|end| end.problem) {
+        // Like a shell, the client says nothing about a command that ran and failed.
+        Some(problem) if session.reason() != "command_failed" => Err(Error::from(problem).exit(exit)),
+        _ => Ok(exit),
+    }
 }
 
+/// The keys and signals that are passed on to the command.
 struct Inputs {
     keys: mpsc::Receiver<Vec<u8>>,
     resizes: Signal,
@@ -93,7 +111,7 @@ impl Inputs {
         while let Ok(room) = stream.reserve().await {
             let kind = tokio::select! {
                 Some(keys) = self.keys.recv() => Some(Kind::Keys(keys)),
-                _ = self.resizes.recv() => display::size().map(Kind::Resize),
+                _ = self.resizes.recv() => size().map(Kind::Resize),
                 _ = self.interrupts.recv() => Some(Kind::Keys(vec![INTERRUPT_KEY])),
             };
             if kind.is_some() {
@@ -103,11 +121,12 @@ impl Inputs {
     }
 }
 
+/// This client's view of the command's output, which outlasts any one daemon.
 struct View<'a> {
     connection: &'a Connection,
     id: &'a str,
     display: Display,
-    /// How much of the output has been shown. `None` asks for the screen.
+    /// How many bytes of the output have been shown. `None` asks the daemon to draw the screen.
     offset: Option<u64>,
 }
 
@@ -125,12 +144,13 @@ impl View<'_> {
         }
     }
 
-    /// One call, to its end. The outer error is this side's own.
+    /// Runs one `Terminal` request until the command exits or the stream breaks. The outer error is a failure to write
+    /// the output.
     async fn stream(&mut self, inputs: &mut Inputs, outage: &mut Option<Outage>) -> Result<Result<i32, Status>> {
         let (sender, mut receiver) = mpsc::channel(1);
         let open = TerminalOpen {
             session: self.id.to_owned(),
-            size: display::size(),
+            size: size(),
             from_offset: self.offset,
             plain: self.display.is_plain(),
         };
@@ -141,6 +161,7 @@ impl View<'_> {
             Err(status) => return Ok(Err(status)),
         };
         *outage = None;
+
         let mut typing = std::pin::pin!(futures::FutureExt::fuse(inputs.send_to(sender)));
         loop {
             let output = tokio::select! {
@@ -156,6 +177,7 @@ impl View<'_> {
         }
     }
 
+    /// Shows output that ends at `offset`, and warns if some before it was missed.
     fn show(&mut self, data: &[u8], offset: u64) -> Result<()> {
         let missed = offset.saturating_sub(self.offset.unwrap_or(0) + data.len() as u64);
         if missed > 0 && self.display.is_plain() {

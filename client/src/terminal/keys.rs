@@ -5,28 +5,31 @@ use std::io::{self, Read};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-/// Ctrl-\, as a terminal sends it and as the kitty keyboard protocol does.
+/// The key that detaches is Ctrl-\, here as a terminal sends it and as the kitty keyboard protocol does.
 const DETACH_KEYS: [&[u8]; 2] = [b"\x1c", b"\x1b[92;5u"];
-/// Ctrl-D. The first ends an unfinished line, and one on an empty line ends the input.
+/// The byte for Ctrl-D. After an unfinished line it ends the line, and on an empty line it ends the input.
 const END_OF_FILE: u8 = 0x04;
-/// Reads that wait for the command. Past this, stdin is not read.
+/// How many reads may wait for the command. Past this, stdin is not read.
 const QUEUED_READS: usize = 16;
 
+/// What stdin is, which decides what its end means.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
-    /// A person, who can detach. If the keyboard goes, so has the person.
+    /// A person types, and can detach. The end of stdin detaches too.
     Keyboard,
-    /// All the input that the command will get.
+    /// Stdin is all the input that the command will get, so its end is passed on.
     Whole,
-    /// Some input, for a command that others may type into later.
+    /// Stdin is some input for a command that others may type into later, so its end is not passed on.
     Part,
 }
 
-/// Reads on a thread, because the only read that leaves stdin's flags alone is one that blocks.
+/// Returns the bytes of stdin as they come, and cancels `detached` when the person leaves. It reads on a thread,
+/// because only a blocking read leaves stdin's flags alone.
 pub fn read(source: Source, detached: CancellationToken) -> mpsc::Receiver<Vec<u8>> {
     let (sender, keys) = mpsc::channel(QUEUED_READS);
     std::thread::spawn(move || {
-        let (mut buffer, mut last) = ([0; 4096], b'\n');
+        let mut buffer = [0; 4096];
+        let mut last = b'\n';
         while let Ok(count @ 1..) = io::stdin().read(&mut buffer) {
             let typed = &buffer[..count];
             let detaches = |at: &usize| DETACH_KEYS.iter().any(|key| typed[*at..].starts_with(key));
@@ -38,7 +41,10 @@ pub fn read(source: Source, detached: CancellationToken) -> mpsc::Receiver<Vec<u
         }
         match source {
             Source::Keyboard => detached.cancel(),
-            Source::Whole => drop(sender.blocking_send(vec![END_OF_FILE; if last == b'\n' { 1 } else { 2 }])),
+            Source::Whole => {
+                let presses = if last == b'\n' { 1 } else { 2 };
+                let _ = sender.blocking_send(vec![END_OF_FILE; presses]);
+            }
             Source::Part => {}
         }
     });

@@ -1,17 +1,14 @@
-mod display;
-mod keys;
-mod terminal;
+//! `grinta exec` runs a plain command in a supervised terminal.
 
 use std::path::PathBuf;
 
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{Command, CreateRequest};
 
-pub use self::terminal::attach;
 use crate::connection::Connection;
 use crate::error::{Exit, Result};
 use crate::options::SessionArgs;
-use crate::output;
+use crate::{output, terminal};
 
 /// Run any command in a supervised terminal
 ///
@@ -51,17 +48,23 @@ pub struct Exec {
 impl Exec {
     pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
         let Self { argv, directory, name, no_lease, keep_alive, detach, json } = self;
-        let size = display::size().unwrap_or_default();
+        let size = terminal::size().unwrap_or_default();
         let request = CreateRequest {
             command: Some(Command { argv, rows: size.rows, columns: size.columns, no_lease }),
             ..SessionArgs { directory, name, keep_alive, ..SessionArgs::default() }.create_request()?
         };
+
         let connection = Connection::open(endpoint).await?;
         let created = connection.create(request).await?;
-        created.notices.iter().for_each(output::note);
+        output::notes(&created.notices);
         let session = created.session.unwrap_or_default();
         if detach {
-            return if json { output::json(&session) } else { output::line(&session.id) }.map(Exit::from);
+            if json {
+                output::json(&session)?;
+            } else {
+                output::line(&session.id)?;
+            }
+            return Ok(Exit::OK);
         }
         terminal::start(&connection, &session.id).await
     }

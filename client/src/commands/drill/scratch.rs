@@ -1,4 +1,4 @@
-//! Where the drill takes place: a scratch workspace, recorded replies, and a daemon of its own.
+//! The drill's scratch workspace, recorded replies and daemon. None of the user's own are touched.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -16,6 +16,7 @@ use tokio::process::{Child, Command};
 use crate::connection::{Connection, cannot_run, daemon_program};
 use crate::error::{Error, Result};
 
+/// The name and content of each file in the drill's project.
 const FILES: [(&str, &str); 4] = [
     ("add.sh", "echo $(($1 - $2))\n"),
     ("test.sh", "test \"$(sh add.sh 2 3)\" = 5 && echo 'test passed'\n"),
@@ -27,23 +28,29 @@ const FILES: [(&str, &str); 4] = [
 /// The call during which the daemon is killed. Its server leaves its parent and its terminal session.
 const LONG_CALL: &str = "(nohup setsid sh server.sh >/dev/null 2>&1 &); sh build.sh";
 
-const GLANCE: Duration = Duration::from_millis(5);
+/// How often the drill looks for a file or a daemon that it waits for.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-pub struct Stage {
+/// A temporary directory with a small project, a state directory and the daemon that serves it.
+pub struct Scratch {
     pub root: TempDir,
     pub workspace: PathBuf,
     endpoint: Endpoint,
+    /// The whole environment of the drill's daemon and session.
     variables: HashMap<String, String>,
     daemon: Option<Child>,
 }
 
-impl Stage {
-    pub fn set() -> io::Result<Self> {
+impl Scratch {
+    pub fn create() -> io::Result<Self> {
         let root = tempfile::Builder::new().prefix("grinta-drill-").tempdir()?;
         let home = root.path().canonicalize()?;
         let workspace = home.join("work");
         fs::create_dir(&workspace)?;
-        FILES.iter().try_for_each(|(name, content)| fs::write(workspace.join(name), content))?;
+        for (name, content) in FILES {
+            fs::write(workspace.join(name), content)?;
+        }
+
         let call = |text, name, arguments| json!({"text": text, "calls": [{"name": name, "arguments": arguments}]});
         let replies = [
             json!({"grinta_replay": 1}),
@@ -63,6 +70,7 @@ impl Stage {
         Ok(Self { endpoint: Endpoint::locate(Some(home.join("state")))?, root, workspace, variables, daemon: None })
     }
 
+    /// Returns the request that creates the drill's session.
     pub fn task(&self) -> CreateRequest {
         let options = SessionOptions {
             model: Some("replay/../replies.jsonl".to_owned()),
@@ -88,13 +96,13 @@ impl Stage {
             if let Some(connection) = Connection::find(&self.endpoint).await? {
                 return Ok(connection);
             }
-            if let Ok(status) = tokio::time::timeout(GLANCE, daemon.wait()).await {
+            if let Ok(status) = tokio::time::timeout(POLL_INTERVAL, daemon.wait()).await {
                 return Err(Error::new(format!("the daemon did not start ({})", status.map_err(Error::new)?)));
             }
         }
     }
 
-    /// SIGKILL.
+    /// Kills the daemon with SIGKILL, and waits for it.
     pub async fn kill_daemon(&mut self) {
         if let Some(mut daemon) = self.daemon.take() {
             let _ = daemon.kill().await;
@@ -102,7 +110,7 @@ impl Stage {
     }
 
     /// Stops whatever still runs, however far the drill got.
-    pub async fn clear(&mut self) {
+    pub async fn stop_everything(&mut self) {
         self.kill_daemon().await;
         let _ = self.grintad(&daemon_program(), "reap-lineage").status().await;
     }
@@ -111,7 +119,7 @@ impl Stage {
         self.command("sh").arg("test.sh").status().await.is_ok_and(|status| status.success())
     }
 
-    /// A process that looks just like the session's build, and is none of the session's.
+    /// Starts a process that looks just like the session's build, but does not belong to the session.
     pub fn start_bystander(&self) -> Result<Child> {
         self.command("sleep")
             .arg("300")
@@ -126,10 +134,11 @@ impl Stage {
 
     pub async fn wait_for_lines(&self, file: &str, lines: usize) {
         while self.lines_in(file) < lines {
-            tokio::time::sleep(GLANCE).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
+    /// Waits until a script has written its pid to `file`, and returns it.
     pub async fn pid_in(&self, file: &str) -> i32 {
         self.wait_for_lines(file, 1).await;
         fs::read_to_string(self.workspace.join(file)).unwrap_or_default().trim().parse().unwrap_or_default()

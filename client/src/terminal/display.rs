@@ -7,19 +7,23 @@ use grinta_proto::v1::TerminalSize;
 use crate::error::{Error, Result};
 use crate::output;
 
-/// The size of the terminal on stdout, if there is one and it has been given a size.
+/// Returns the size of the terminal on stdout, if there is one and it has been given a size.
 pub fn size() -> Option<TerminalSize> {
     let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_row > 0 && size.ws_col > 0)?;
     Some(TerminalSize { rows: size.ws_row.into(), columns: size.ws_col.into() })
 }
 
+/// Where a command's output is written. Dropping it puts a terminal back as it was.
 pub enum Display {
+    /// Stdout is a terminal, which gets the output as it is.
     Terminal {
-        /// Follows the output only to know which modes it has switched on.
+        /// An emulator that reads the output only to learn which modes it has switched on.
         modes: Box<vt100::Parser>,
+        /// Whether the terminal was put in raw mode.
         raw: bool,
     },
-    /// Gets the line endings that the command wrote, and not its terminal's.
+    /// Stdout is a pipe or a file, which gets the command's own line endings and not its terminal's. `held_return` is
+    /// set while a carriage return waits to see whether a line feed follows.
     Plain { held_return: bool },
 }
 
@@ -40,7 +44,7 @@ impl Display {
         matches!(self, Self::Plain { .. })
     }
 
-    /// Whether keys arrive as they are typed.
+    /// Returns whether keys arrive as they are typed.
     pub fn is_raw(&self) -> bool {
         matches!(self, Self::Terminal { raw: true, .. })
     }
@@ -54,10 +58,13 @@ impl Display {
             Self::Plain { held_return } => {
                 let mut plain = Vec::with_capacity(data.len() + 1);
                 for &byte in data {
-                    if std::mem::replace(held_return, byte == b'\r') && byte != b'\n' {
+                    if *held_return && byte != b'\n' {
                         plain.push(b'\r');
                     }
-                    plain.extend(Some(byte).filter(|byte| *byte != b'\r'));
+                    *held_return = byte == b'\r';
+                    if !*held_return {
+                        plain.push(byte);
+                    }
                 }
                 output::raw(plain)
             }
@@ -69,22 +76,27 @@ impl Drop for Display {
     fn drop(&mut self) {
         match self {
             Self::Terminal { modes, raw } => {
-                let _ = output::raw(undo(modes.screen()));
+                let _ = output::raw(reset_sequence(modes.screen()));
                 if *raw {
                     let _ = crossterm::terminal::disable_raw_mode();
                 }
             }
-            Self::Plain { held_return } => drop(output::raw(if *held_return { "\r" } else { "" })),
+            Self::Plain { held_return } => {
+                if *held_return {
+                    let _ = output::raw("\r");
+                }
+            }
         }
     }
 }
 
+/// Returns an emulator in the state of a fresh terminal.
 fn blank() -> vt100::Parser {
     vt100::Parser::new(vt100::Parser::DEFAULT_ROWS, vt100::Parser::DEFAULT_COLS, 0)
 }
 
-/// What takes a terminal from the modes of `screen` back to a shell's.
-fn undo(screen: &vt100::Screen) -> String {
+/// Returns the escape sequences that take a terminal from the modes of `screen` back to a shell's.
+fn reset_sequence(screen: &vt100::Screen) -> String {
     let blank = blank();
     let styled = screen.attributes_formatted() != blank.screen().attributes_formatted();
     let switches = [

@@ -1,0 +1,81 @@
+//! The API's messages as plain text, worded the same in every command.
+//!
+//! Nothing here prints, and the text is not yet escaped for a terminal.
+
+mod events;
+
+use grinta_proto::v1::{ApprovalRequested, ProcessName, ProofRefused, Session, StepStatus, Worktree};
+
+pub use self::events::EventDescriber;
+use crate::text;
+
+/// The most processes that a list names. The rest are only counted.
+const NAMED_PROCESSES: usize = 8;
+
+/// The width at which a process's command is cut.
+const PROCESS_COMMAND_CELLS: usize = 70;
+
+/// Describes what would run, and why it needs approval. Nothing is cut, since this is what a person approves.
+pub fn approval(request: &ApprovalRequested) -> String {
+    let level = text::word(request.level()).replace('_', "-");
+    let mut lines = vec![format!("{} ({level} risk):", request.tool)];
+    lines.extend(request.title.lines().chain(request.preview().lines()).map(|line| format!("    {line}")));
+    lines.extend(request.reasons.iter().map(|reason| format!("  because: {reason}")));
+    lines.join("\n")
+}
+
+/// Describes why there is no proof that a session's processes are gone, and names those that remain.
+pub fn refusal(refused: &ProofRefused) -> String {
+    let mut lines = vec![format!("{} ({})", refused.detail, refused.reason)];
+    lines.extend(processes(&refused.remaining));
+    lines.join("\n")
+}
+
+/// Returns an indented line for each of the first few processes, and one that counts the rest.
+fn processes(processes: &[ProcessName]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for process in processes.iter().take(NAMED_PROCESSES) {
+        let command = text::one_line(&process.command);
+        lines.push(format!("    {} {}", process.pid, text::clip(&command, PROCESS_COMMAND_CELLS)));
+    }
+    if processes.len() > NAMED_PROCESSES {
+        lines.push(format!("    and {} more", processes.len() - NAMED_PROCESSES));
+    }
+    lines
+}
+
+/// Says how to merge the work in a session's worktree, if it has one.
+pub fn merge_advice(session: &Session) -> Option<String> {
+    let Worktree { repository, path, branch } = session.worktree.as_ref()?;
+    let path = text::path(path);
+    let repository = text::path(repository);
+    let id = &session.id;
+    Some(format!("commit the work in {path}, run `git merge {branch}` in {repository}, then `grinta rm {id}`"))
+}
+
+/// Names a session's state, with its reason if it has one.
+pub fn state(session: &Session) -> String {
+    let state = text::word(session.state());
+    match &session.reason {
+        Some(reason) => format!("{state} ({reason})"),
+        None => state,
+    }
+}
+
+/// Names what a rewind put back.
+pub fn rewound(files: bool, conversation: bool) -> &'static str {
+    match (files, conversation) {
+        (true, false) => "the files",
+        (false, true) => "the conversation",
+        (true, true) | (false, false) => "the files and the conversation",
+    }
+}
+
+/// Returns the box that stands before a step of a plan.
+pub fn checkbox(status: StepStatus) -> &'static str {
+    match status {
+        StepStatus::Completed => "[x]",
+        StepStatus::InProgress => "[>]",
+        StepStatus::Pending | StepStatus::Unspecified => "[ ]",
+    }
+}

@@ -1,0 +1,64 @@
+//! What a command prints, and which code it exits with, once the session that it waited for has stopped working.
+
+use grinta_proto::v1::{Outcome, Session, TurnEnded, TurnOutcome};
+
+use crate::error::{Error, Exit, Result};
+use crate::{describe, output};
+
+/// Prints the session's answer on stdout, or on stderr why there is none, and returns the exit code.
+/// With `json` nothing is written to stdout.
+pub fn report(session: &Session, json: bool) -> Result<Exit> {
+    if let Some(blocker) = blocker(session) {
+        output::explain(&blocker);
+        return Ok(blocker.exit);
+    }
+    match &session.last_turn {
+        Some(end) => report_turn(end, json),
+        None => Ok(session.outcome().into()),
+    }
+}
+
+/// Does what [`report`] does, for a turn that has ended.
+pub fn report_turn(end: &TurnEnded, json: bool) -> Result<Exit> {
+    let problem = |otherwise: &str| end.problem.clone().map_or_else(|| Error::new(otherwise), Error::from);
+    let cut_short = match end.outcome() {
+        TurnOutcome::Finished if json || end.answer.is_empty() => return Ok(Exit::OK),
+        TurnOutcome::Finished => return output::line(end.answer.trim_end()).map(Exit::from),
+        TurnOutcome::Failed | TurnOutcome::Unspecified => return Err(problem("the turn failed")),
+        TurnOutcome::Limited => problem("the turn reached its limit"),
+        TurnOutcome::Stopped => problem("the session was stopped"),
+        TurnOutcome::Interrupted => problem("the turn was interrupted").exit(Exit::INTERRUPTED),
+    };
+    output::explain(&cut_short);
+    Ok(cut_short.exit)
+}
+
+/// Says what keeps the session from going on without a person, if anything. The hint is the command that frees it.
+pub fn blocker(session: &Session) -> Option<Error> {
+    let id = &session.id;
+    let blocker = match (session.outcome(), &session.approval, &session.question) {
+        (Outcome::Quarantined, ..) => {
+            let why = session.quarantine.as_ref().map(describe::refusal).unwrap_or_default();
+            Error::new(format!("session {id} is quarantined: {why}")).hint(format!(
+                "it goes on by itself once its processes are proved gone; `grinta retry --force {id}` skips the proof"
+            ))
+        }
+        (Outcome::NeedsPerson, Some(asked), _) => {
+            let call = asked.action;
+            Error::new(format!("session {id} needs approval for {}", describe::approval(asked)))
+                .hint(format!("answer with `grinta approve {id} {call}` or `grinta deny {id} {call}`"))
+        }
+        (Outcome::NeedsPerson, None, Some(question)) => {
+            Error::new(format!("session {id} asks: {question}")).hint(format!("answer with `grinta send {id} TEXT`"))
+        }
+        (Outcome::NeedsPerson, None, None) => {
+            let why = match session.reason() {
+                "session_resume_expired" => "its turn was cut short too long ago to go on unasked",
+                reason => session.last_error.as_ref().map_or(reason, |error| &error.message),
+            };
+            Error::new(format!("session {id} waits: {why}")).hint(format!("go on with `grinta retry {id}`"))
+        }
+        _ => return None,
+    };
+    Some(blocker.exit(session.outcome().into()))
+}

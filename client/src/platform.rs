@@ -1,0 +1,50 @@
+//! The calls that differ between operating systems. The rest of the client uses only what every Unix has.
+
+use std::os::fd::{AsFd, OwnedFd};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::stat::Mode;
+use tokio::net::unix::pipe::Receiver;
+
+/// A handle on a process that is not a child of this one. It still names that process after its pid is reused.
+pub struct Process(Receiver);
+
+impl Process {
+    /// Returns `None` if there is no such process, or if this system cannot watch one.
+    pub fn open(pid: i32) -> Option<Self> {
+        // It is never read: a pipe's end is just tokio's safe way to await a descriptor.
+        Receiver::from_owned_fd_unchecked(exit_descriptor(pid)?).ok().map(Self)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) != Ok(1)
+    }
+
+    /// Waits until the process has exited.
+    pub async fn exited(&self) {
+        let _ = self.0.readable().await;
+    }
+}
+
+/// Opens a descriptor that becomes readable when the process exits.
+#[cfg(target_os = "linux")]
+fn exit_descriptor(pid: i32) -> Option<OwnedFd> {
+    use rustix::process::{Pid, PidfdFlags, pidfd_open};
+
+    pidfd_open(Pid::from_raw(pid)?, PidfdFlags::empty()).ok()
+}
+
+/// Only a daemon and its commands are ever watched, and those run only on Linux.
+#[cfg(not(target_os = "linux"))]
+fn exit_descriptor(_pid: i32) -> Option<OwnedFd> {
+    None
+}
+
+/// Returns the umask of this process.
+#[allow(clippy::useless_conversion, reason = "a mode has 32 bits on Linux and 16 on macOS")]
+pub fn umask() -> u32 {
+    // Setting the umask is the only portable way to read it.
+    let mask = nix::sys::stat::umask(Mode::S_IRWXG | Mode::S_IRWXO);
+    nix::sys::stat::umask(mask);
+    mask.bits().into()
+}
