@@ -1,4 +1,5 @@
 //! HTTP clients, shared by the sessions that reach the network in the same way.
+//! Proxies and certificates come from the session's environment, never from the daemon's.
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -10,9 +11,9 @@ use url::{Host, Url};
 use crate::failure::root_cause;
 use crate::{Lookup, SetupError, variable};
 
-/// Past this the server counts as unreachable.
+/// A server that takes longer to accept a connection counts as unreachable.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Past this the cache is emptied. Sessions keep the clients that they hold.
+/// With more clients than this the cache is emptied. Sessions keep the clients that they hold.
 const CACHED_CLIENTS: usize = 32;
 
 static CLIENTS: LazyLock<Mutex<HashMap<Route, Client>>> = LazyLock::new(Mutex::default);
@@ -22,13 +23,16 @@ static CLIENTS: LazyLock<Mutex<HashMap<Route, Client>>> = LazyLock::new(Mutex::d
 pub(crate) struct Route {
     /// The variable that named the proxy, and its value.
     pub proxy: Option<(&'static str, String)>,
+    /// The hosts that are reached without the proxy, as `NO_PROXY` lists them.
     pub no_proxy: Option<String>,
-    /// Reading the system's certificates takes many milliseconds, which plain HTTP is spared.
+    /// Whether the system's certificates are needed. Reading them takes many milliseconds.
     pub tls: bool,
+    /// The file of further certificates that `SSL_CERT_FILE` names.
     pub certificate_file: Option<String>,
 }
 
 impl Route {
+    /// Reads from the session's environment how `url` is to be reached.
     pub fn to(url: &Url, lookup: Lookup) -> Self {
         let first = |names: &[&'static str]| names.iter().find_map(|&name| Some((name, variable(lookup, name)?)));
         let https = url.scheme() == "https";
@@ -48,11 +52,13 @@ impl Route {
         }
     }
 
+    /// Gives the client for this route, which is built on first use.
     pub fn client(&self) -> Result<Client, SetupError> {
         let clients = || CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(client) = clients().get(self) {
             return Ok(client.clone());
         }
+
         let client = self.build()?;
         let mut clients = clients();
         if clients.len() >= CACHED_CLIENTS {
@@ -73,6 +79,7 @@ impl Route {
             .redirect(redirect::Policy::none())
             // Otherwise the daemon's own variables would be read.
             .no_proxy();
+
         if let Some((name, url)) = &self.proxy {
             let proxy = Proxy::all(url).ok().filter(|_| !url.starts_with("socks"));
             let proxy = proxy.ok_or_else(|| {
@@ -84,11 +91,13 @@ impl Route {
             let exceptions = self.no_proxy.as_deref().and_then(NoProxy::from_string);
             builder = builder.proxy(proxy.no_proxy(exceptions));
         }
+
         if !self.tls {
             builder = builder.tls_certs_only([]);
         } else if let Some(path) = &self.certificate_file {
             builder = builder.tls_certs_merge(read_certificates(path)?);
         }
+
         builder.build().map_err(|error| {
             SetupError::new(
                 format!("cannot set up HTTPS: {}", root_cause(&error)),
@@ -109,7 +118,7 @@ fn read_certificates(path: &str) -> Result<Vec<Certificate>, SetupError> {
     Certificate::from_pem_bundle(&pem).map_err(|error| unusable(root_cause(&error)))
 }
 
-/// A proxy's loopback is not the user's, so a local server is always reached directly.
+/// Whether `url` is on this machine. A proxy's loopback is not the user's, so such a URL is reached directly.
 fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",

@@ -8,6 +8,20 @@
 //! reply, or a failure whose class says whether to try again: the engine schedules retries. The
 //! same conversation always gives the same request, and a longer one only adds to it, so that
 //! prompt caches hit and signatures hold.
+//!
+//! ```
+//! use grinta_models::{Model, ModelConfig};
+//!
+//! let config = ModelConfig { name: Some("ollama/qwen3".into()), context_tokens: Some(65_536), ..Default::default() };
+//! let model = Model::new(&config, ".".as_ref(), &|_variable| None)?;
+//! assert_eq!(model.context_tokens(), 65_536);
+//!
+//! // A cost limit needs a price, and a local model has none until the config gives one.
+//! assert!(model.check_cost_limit(Some(1_000_000)).is_err());
+//! # Ok::<(), grinta_models::SetupError>(())
+//! ```
+
+#![warn(missing_docs)]
 
 mod catalog;
 mod client;
@@ -35,7 +49,9 @@ pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 /// A piece of a reply, for display. The attempt may still fail after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delta<'a> {
+    /// More of what the model says.
     Text(&'a str),
+    /// More of what the model thinks before it speaks.
     Reasoning(&'a str),
 }
 
@@ -43,8 +59,9 @@ pub enum Delta<'a> {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct SetupError {
+    /// One line that names the cause.
     pub message: String,
-    /// The next step.
+    /// What the user can do about it.
     pub hint: String,
 }
 
@@ -54,13 +71,13 @@ impl SetupError {
     }
 }
 
-/// A client that reaches `url` as a model would be reached: by the session's proxy and certificates.
+/// Gives a client that reaches `url` as a model would be reached: by the session's proxy and certificates.
 pub fn http_client(url: &str, lookup: Lookup) -> Result<reqwest::Client, SetupError> {
     let url = url::Url::parse(url).map_err(|error| SetupError::new(format!("invalid URL: {error}"), "correct it"))?;
     client::Route::to(&url, lookup).client()
 }
 
-/// A variable without the spaces that pasting leaves around it. An empty one counts as unset.
+/// Gives a variable without the spaces that pasting leaves around it. An empty one counts as unset.
 fn variable(lookup: Lookup, name: &str) -> Option<String> {
     lookup(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }

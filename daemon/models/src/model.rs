@@ -10,13 +10,14 @@ use crate::remote::Remote;
 use crate::replay::Replay;
 use crate::{Delta, Lookup, ModelConfig, SetupError, choose};
 
-/// Cheap to clone.
+/// A model that is ready to be asked. Clones are cheap, and share their connections.
 #[derive(Clone)]
 pub struct Model {
     name: Arc<str>,
     source: Source,
 }
 
+/// Where a model's replies come from.
 #[derive(Clone)]
 enum Source {
     Remote(Arc<Remote>),
@@ -51,7 +52,7 @@ impl Model {
         Ok(Self { name: name.into(), source })
     }
 
-    /// `PROVIDER/NAME`.
+    /// The model's name, as `PROVIDER/NAME`.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -81,7 +82,17 @@ impl Model {
         }
     }
 
-    /// A limit that could never be reached is refused, since its user counts on it.
+    /// Whether the model was trained to edit files with an `apply_patch` tool, as OpenAI's are from GPT-5 on.
+    pub fn uses_apply_patch(&self) -> bool {
+        // Routers put the maker before the name, as in `openrouter/openai/gpt-5.6`.
+        let id = self.name.rsplit('/').next().unwrap_or_default();
+        let generation = id.strip_prefix("gpt-").and_then(|rest| rest.split(['.', '-']).next()?.parse::<u8>().ok());
+        // Azure spells GPT-3.5 as `gpt-35`.
+        let is_recent = generation.is_some_and(|generation| generation >= 5 && generation != 35);
+        !self.is_recording() && (is_recent || id.contains("codex"))
+    }
+
+    /// Refuses a cost limit for a model with no price, since its user would count on a limit that is never reached.
     pub fn check_cost_limit(&self, limit_micros: Option<u64>) -> Result<(), SetupError> {
         if limit_micros.is_none() || self.has_price() {
             return Ok(());

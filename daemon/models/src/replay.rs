@@ -23,11 +23,12 @@ use crate::failure::failure;
 use crate::stream::OnDelta;
 use crate::{Delta, SetupError};
 
-/// The first line of a file.
+/// The first line of a recording, which gives the format's version.
 pub const HEADER: &str = r#"{"grinta_replay":1}"#;
-/// A larger file is refused.
+/// A larger recording is refused.
 const FILE_BYTES: u64 = 64 << 20;
 
+/// One recorded reply.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Line {
@@ -39,6 +40,7 @@ struct Line {
     calls: Vec<Call>,
 }
 
+/// One call of a recorded reply.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Call {
@@ -47,7 +49,7 @@ struct Call {
     arguments: Value,
 }
 
-/// The line that plays `reply` again, without its newline.
+/// Gives the line that plays `reply` again, without its newline.
 pub fn line(reply: &Reply) -> String {
     let calls = reply.calls.iter().map(|call| {
         let object = serde_json::from_str(&call.arguments).map(Value::Object);
@@ -58,11 +60,13 @@ pub fn line(reply: &Reply) -> String {
     serde_json::to_string(&line).expect("JSON values serialize")
 }
 
+/// A recording that has been read and checked whole.
 pub(crate) struct Replay {
     replies: Vec<Line>,
 }
 
 impl Replay {
+    /// Reads a recording. An error names the line that is wrong.
     pub fn load(path: &Path) -> Result<Self, SetupError> {
         let unusable = |cause: String| {
             SetupError::new(
@@ -73,6 +77,7 @@ impl Replay {
         let text = read(path).map_err(|error| unusable(error.to_string()))?;
         let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
         let mut lines = lines.filter(|(line, _)| !line.trim().is_empty());
+
         let header = lines.next().and_then(|(line, _)| serde_json::from_str::<Value>(line).ok());
         match header.and_then(|header| header["grinta_replay"].as_u64()) {
             Some(1) => {}
@@ -81,12 +86,14 @@ impl Replay {
             }
             None => return Err(unusable(format!("its first line is not {HEADER}"))),
         }
+
         let replies = lines.map(|(line, number)| {
             serde_json::from_str(line).map_err(|error| unusable(format!("line {number}: {error}")))
         });
         Ok(Self { replies: replies.collect::<Result<_, _>>()? })
     }
 
+    /// Plays the reply that follows `messages`.
     pub fn next(&self, messages: &[Message], on_delta: OnDelta) -> Result<Reply, ModelFailure> {
         let position = position(messages);
         let line = self.replies.get(position).ok_or_else(|| {
@@ -94,12 +101,14 @@ impl Replay {
             let hint = "go on with another model, or add replies to the file";
             ModelFailure { hint: Some(hint.to_owned()), ..failure(FailureClass::Final, &message) }
         })?;
+
         if !line.reasoning.is_empty() {
             on_delta(Delta::Reasoning(&line.reasoning));
         }
         if !line.text.is_empty() {
             on_delta(Delta::Text(&line.text));
         }
+
         let calls = line.calls.iter().enumerate().map(|(number, call)| ToolCall {
             id: format!("replay_{position}_{number}"),
             name: call.name.clone(),
@@ -125,7 +134,8 @@ fn read(path: &Path) -> std::io::Result<String> {
         return Err(std::io::Error::other("it is not a regular file"));
     }
     let mut text = String::new();
-    if File::open(path)?.take(FILE_BYTES + 1).read_to_string(&mut text)? as u64 > FILE_BYTES {
+    File::open(path)?.take(FILE_BYTES + 1).read_to_string(&mut text)?;
+    if text.len() as u64 > FILE_BYTES {
         return Err(std::io::Error::other(format!("it is larger than {} MiB", FILE_BYTES >> 20)));
     }
     Ok(text)

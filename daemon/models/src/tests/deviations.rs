@@ -33,7 +33,9 @@ async fn check(fragments: &[Fragment], expected: &[&str]) {
 
 #[tokio::test]
 async fn calls_neither_merge_nor_lose_fragments() {
-    let (open, one, two) = (r#"{"n":"#, "1}", "2}");
+    let open = r#"{"n":"#;
+    let one = "1}";
+    let two = "2}";
     let both = [r#"f{"n":1}"#, r#"f{"n":2}"#];
     for index in [None, Some(0)] {
         for (a, b) in [("a", "b"), ("", ""), ("a", "a")] {
@@ -129,7 +131,8 @@ async fn responses_keeps_the_phase_and_leaves_out_reasoning_that_is_not_encrypte
         json!({"type": "response.completed", "response": {}}),
     ]);
     let server = ModelServer::start([first, Scripted::text("Done.")]);
-    let (model, mut messages) = (model(Protocol::Responses, &server), vec![user("Go.")]);
+    let model = model(Protocol::Responses, &server);
+    let mut messages = vec![user("Go.")];
     let reply = ask(&model, &messages).await.unwrap();
     record(&mut messages, &reply);
     ask(&model, &messages).await.unwrap();

@@ -58,7 +58,8 @@ async fn silence_and_pings_time_out() {
 async fn slow_but_steady_tokens_finish() {
     for protocol in Protocol::ALL {
         let server = ModelServer::start([Scripted::text("abcdefgh").split_every(1).paced(Duration::from_millis(5))]);
-        let (model, messages) = (model(protocol, &server), [user("Go.")]);
+        let model = model(protocol, &server);
+        let messages = [user("Go.")];
         let (sender, mut deltas) = tokio::sync::watch::channel(());
         let reply = model.complete("", &[], &messages, |_| sender.send_replace(()));
         let clock = async {

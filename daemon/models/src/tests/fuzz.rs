@@ -51,7 +51,8 @@ data: {"type":"response.incomplete","response":{"incomplete_details":{"reason":"
 fn read(protocol: Protocol, reads: &[&[u8]]) -> (String, Result<Reply, ModelFailure>) {
     // A call with no id is given a random one.
     fastrand::seed(1);
-    let (mut reader, mut shown) = (Reader::new(protocol), String::new());
+    let mut reader = Reader::new(protocol);
+    let mut shown = String::new();
     let mut show = |delta: Delta| {
         if let Delta::Text(text) = delta {
             shown += text;

@@ -45,7 +45,8 @@ fn every_recording_reads_the_same_however_it_is_split() {
     let names: Vec<_> = names.filter(|name| name.ends_with(".sse")).collect();
     assert_eq!(names.len(), 13);
     for name in names {
-        let ((protocol, bytes), expected) = (recording(&name), whole(&name));
+        let (protocol, bytes) = recording(&name);
+        let expected = whole(&name);
         assert!(expected.usage.output > 0, "{name}");
         // Size 1 splits at every byte; the others leave several events, and parts of them, in one read.
         for size in [1, 2, 7, 251, 1024] {

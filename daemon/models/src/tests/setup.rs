@@ -4,6 +4,7 @@ use grinta_harness::model::Reply as Scripted;
 use url::Url;
 
 use super::*;
+use crate::Price;
 use crate::client::Route;
 
 fn named(name: &str) -> ModelConfig {
@@ -34,6 +35,34 @@ fn a_model_that_cannot_work_is_refused_with_the_cause() {
     let keyed = |variable| [("OPENAI_API_KEY", KEY), variable];
     check(named("openai/x"), &keyed(("SSL_CERT_FILE", "/nonexistent")), "cannot read SSL_CERT_FILE");
     check(named("openai/x"), &keyed(("ALL_PROXY", "socks5://127.0.0.1")), "ALL_PROXY is not the URL of an HTTP proxy");
+}
+
+#[test]
+fn a_price_that_is_no_amount_is_refused_by_its_key_and_value() {
+    let fair = Price { input: 1.0, output: 2.0, cache_read: None, cache_write: None };
+    for (bad, shown) in [(f64::INFINITY, "inf"), (f64::NAN, "NaN"), (-1.0, "-1.0"), (1e300, "1e300")] {
+        for (key, price) in [
+            ("input", Price { input: bad, ..fair }),
+            ("output", Price { output: bad, ..fair }),
+            ("cache_read", Price { cache_read: Some(bad), ..fair }),
+            ("cache_write", Price { cache_write: Some(bad), ..fair }),
+        ] {
+            let config = ModelConfig { price: Some(price), ..named("vllm/x") };
+            check(config.clone(), &[], &format!("`model.price.{key}` must be between 0 and 1000000 US dollars"));
+            check(config, &[], &format!("and is {shown};"));
+        }
+    }
+}
+
+#[test]
+fn only_the_models_that_were_trained_on_patches_are_said_to_be() {
+    let uses_patches = |id: &str| set_up(&named(&format!("vllm/{id}")), &[]).unwrap().uses_apply_patch();
+    for id in ["gpt-5", "gpt-5.4-mini", "openai/gpt-6.2-sol", "codex-mini-latest"] {
+        assert!(uses_patches(id), "{id}");
+    }
+    for id in ["gpt-4.1", "gpt-4o", "gpt-35-turbo", "openai/gpt-oss-120b", "claude-opus-5-5", "mock"] {
+        assert!(!uses_patches(id), "{id}");
+    }
 }
 
 #[test]
@@ -80,7 +109,8 @@ fn the_proxy_is_the_sessions_and_is_not_used_for_loopback() {
 #[tokio::test]
 async fn a_request_goes_through_the_proxy_unless_its_host_is_excepted() {
     for (no_proxy, expected) in [(None, (1, 0)), (Some("127.0.0.1".to_owned()), (0, 1))] {
-        let (proxy, server) = (ModelServer::start([]), ModelServer::start([]));
+        let proxy = ModelServer::start([]);
+        let server = ModelServer::start([]);
         let route = Route { proxy: Some(("HTTP_PROXY", proxy.origin())), no_proxy, ..Route::default() };
         route.client().unwrap().post(format!("{}/responses", server.url())).send().await.unwrap();
         assert_eq!((proxy.request_count(), server.request_count()), expected);
