@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -13,16 +14,15 @@ use crate::{Error, Surroundings};
 /// Debian and Ubuntu put LLVM's version in the program's name.
 const LLDB_VERSIONS: std::ops::RangeInclusive<u8> = 18..=24;
 
-/// `[debugger.NAME]`. It replaces a detected adapter of the same name.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// A debug adapter under `[debugger.NAME]`. It replaces a detected adapter of the same name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AdapterConfig {
-    /// It must speak DAP on its standard input and output.
+    /// The adapter's program and arguments. It must speak DAP on its standard input and output.
     pub command: Vec<String>,
-    /// It is chosen for programs whose names end in one of these.
+    /// The adapter is chosen for programs whose names end in one of these extensions.
     #[serde(default)]
     pub extensions: Vec<String>,
-    /// Added to the arguments of the `launch` request.
+    /// Fields to add to the arguments of the `launch` request.
     #[serde(default)]
     pub launch: Map<String, Value>,
 }

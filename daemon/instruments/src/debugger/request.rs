@@ -1,8 +1,9 @@
-//! The arguments of the `debugger` tool.
+//! The arguments of the `debugger` tool. The model reads the fields' doc comments in the tool's schema.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -13,8 +14,10 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 /// More are refused.
 const MAX_BREAKPOINTS: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What a call does to the debug session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "documented variants would turn the schema from a plain list into a `oneOf`")]
 pub enum Action {
     Start,
     Breakpoints,
@@ -30,30 +33,45 @@ pub enum Action {
     Stop,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+/// One call of the `debugger` tool.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
+    /// What to do.
     pub action: Action,
+    /// The path of the program to start.
     pub program: Option<PathBuf>,
-    /// A Python module to run instead of `program`.
+    /// A Python module to start instead of program, such as pytest.
     pub module: Option<String>,
+    /// The program's arguments.
     pub args: Option<Vec<String>>,
+    /// The program's directory.
     pub cwd: Option<PathBuf>,
+    /// The debug adapter. Default: chosen by the program.
     pub adapter: Option<String>,
+    /// For start and breakpoints: the list that replaces all breakpoints.
     pub breakpoints: Option<Vec<Breakpoint>>,
+    /// Whether to stop at the first line.
     pub stop_on_entry: Option<bool>,
-    /// Counts from 0, the innermost.
+    /// A frame's number from stack. Default 0.
     pub frame: Option<usize>,
+    /// For variables: what to expand. Default: the locals.
     pub reference: Option<i64>,
+    /// The expression to evaluate.
     pub expression: Option<String>,
+    /// The longest wait. Default 120.
     pub timeout_seconds: Option<u64>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+/// A place to stop at.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Breakpoint {
+    /// The source file.
     pub path: PathBuf,
+    /// The line, counting from 1.
     pub line: u32,
+    /// Stop only if this is true.
     pub condition: Option<String>,
 }
 

@@ -1,14 +1,17 @@
-//! The arguments of the `lsp` tool.
+//! The arguments of the `lsp` tool. The model reads the fields' doc comments in the tool's schema.
 
 use std::path::PathBuf;
 
 use lsp_types::Position;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The kinds of question that a language server answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "documented variants would turn the schema from a plain list into a `oneOf`")]
 pub enum Action {
     Diagnostics,
     Definition,
@@ -17,17 +20,23 @@ pub enum Action {
     Symbols,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+/// One call of the `lsp` tool.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
+    /// What to ask.
     pub action: Action,
+    /// The file to ask about.
     pub path: PathBuf,
+    /// The line, counting from 1.
     pub line: Option<u32>,
-    /// A name on the line. Models find names far more reliably than they count columns.
+    /// A name on that line.
     pub symbol: Option<String>,
-    /// In characters, from 1.
+    /// The place on the line, in characters from 1.
+    // It is understood but not offered: models find names far more reliably than they count columns.
+    #[schemars(skip)]
     pub column: Option<usize>,
-    /// Makes `symbols` search the whole project.
+    /// For symbols: a name to search the project for, instead of listing the file.
     pub query: Option<String>,
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -22,16 +23,18 @@ const KNOWN: &[(&str, &[&str], &[&str])] = &[
     ("clangd", &[], &["c", "h", "cc", "cpp", "cxx", "hh", "hpp"]),
 ];
 
-/// `[lsp.NAME]`. It is tried before any detected server, and replaces one of the same name.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// A language server under `[lsp.NAME]`. It is tried before any detected server, and replaces one of the same name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "LspServerConfig")]
 pub struct ServerConfig {
-    /// It must speak LSP on its standard input and output.
+    /// The server's program and arguments. It must speak LSP on its standard input and output.
     pub command: Vec<String>,
+    /// The extensions of the files that the server handles.
     pub extensions: Vec<String>,
     /// The protocol's name for the language, where the extension does not tell it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub language: Option<String>,
+    /// What the server gets as `initializationOptions` when it starts.
     #[serde(default)]
     pub initialization_options: Map<String, Value>,
     /// What the server gets when it asks for its configuration.

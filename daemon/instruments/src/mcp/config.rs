@@ -1,9 +1,10 @@
-//! `[mcp.NAME]`.
+//! The settings of one MCP server, and the checks that need no running server.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use grinta_policy::Level;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -14,25 +15,32 @@ const DEFAULT_WAIT_SECONDS: u64 = 5;
 /// A longer time is cut to this.
 const MAX_SECONDS: u64 = 3600;
 
+/// An MCP server under `[mcp.NAME]`, given by either `command` or `url`.
+///
 /// The values of `env` and `headers`, and `url`, may name variables as `${NAME}`. `command` may not, since any
 /// process can read a command line.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(rename = "McpServerConfig")]
 pub struct ServerConfig {
+    /// The program and arguments of a server that speaks on its standard input and output.
     pub command: Vec<String>,
+    /// Variables to add to the environment of `command`.
     pub env: BTreeMap<String, String>,
+    /// The address of a server that speaks streamable HTTP.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    /// Headers to send with each request to `url`.
     pub headers: BTreeMap<String, String>,
-    /// Offer only these of its tools.
+    /// If this is given, only these of the server's tools are offered to the model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<String>>,
-    /// The risk level of its tools. What a server says of itself is not believed.
+    /// The risk level of the server's tools. What a server says of itself is not believed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub level: Option<Level>,
     /// Exceptions to `level`, by the server's name for the tool.
     pub levels: BTreeMap<String, Level>,
-    /// For one call.
+    /// How long one call may take.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u64>,
     /// How long a conversation waits for a tool list that it has never seen.

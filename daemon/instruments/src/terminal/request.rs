@@ -1,10 +1,11 @@
-//! The arguments of the `terminal` tool.
+//! The arguments of the `terminal` tool. The model reads the fields' doc comments in the tool's schema.
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Error, Size};
@@ -20,8 +21,10 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 /// A longer wait is cut to this.
 const MAX_WAIT: Duration = Duration::from_secs(600);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+/// What a call does to a terminal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "documented variants would turn the schema from a plain list into a `oneOf`")]
 pub enum Action {
     Open,
     Send,
@@ -31,34 +34,48 @@ pub enum Action {
     Close,
 }
 
-/// A hint about the program, for those that the default does not suit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+/// A hint about a program that the default does not suit.
+///
+/// `Auto` gives new lines, or the screen while a full-screen program has it. `Screen` always gives the screen, for a
+/// program that redraws in place. `Plain` sets `TERM=dumb`, for one that wants more than the emulator has.
+#[allow(missing_docs, reason = "documented variants would turn the schema from a plain list into a `oneOf`")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
-    /// New lines, or the screen while a full-screen program has it.
     #[default]
     Auto,
-    /// Always the screen, for a program that redraws in place.
     Screen,
-    /// `TERM=dumb`, for a program that wants more of a terminal than the emulator has.
     Plain,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+/// One call of the `terminal` tool.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
+    /// What to do.
     pub action: Action,
+    /// The id that open gave. Optional if one terminal is open.
     pub id: Option<String>,
+    /// The command to open. Default: a shell.
     pub command: Option<String>,
+    /// The directory to open it in.
     pub cwd: Option<PathBuf>,
+    /// screen always returns the screen. plain (for open) sets TERM=dumb, if output is garbled.
     pub mode: Option<Mode>,
+    /// The terminal's height.
     pub rows: Option<u16>,
+    /// The terminal's width.
     pub columns: Option<u16>,
+    /// The text to send. End it with \n to press Enter.
     #[serde(alias = "input")]
     pub text: Option<String>,
+    /// Keys to send after text: enter, tab, escape, up, page_down, f1, ctrl+c, alt+x, ...
     pub keys: Option<Vec<String>>,
+    /// A regex to wait for in the new output.
     pub wait_for: Option<String>,
+    /// The silence that ends the wait. Default 400.
     pub quiet_ms: Option<u64>,
+    /// The longest wait. Default 10.
     pub timeout_seconds: Option<u64>,
 }
 
