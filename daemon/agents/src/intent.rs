@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use grinta_engine::Assessment;
+use grinta_engine::{Assessment, CallKind};
 use grinta_policy::{Action, Level, Masker, Policy, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -74,22 +74,36 @@ impl Intent {
         }
     }
 
+    /// Returns what sort of work the call does.
+    fn kind(&self) -> CallKind {
+        // These names are given by this crate's drivers, and are stored with a parked agent.
+        match (&self.subject, self.tool.as_str()) {
+            (Subject::Shell { .. }, _) | (Subject::Opaque { .. }, "shell") => CallKind::Execute,
+            (Subject::Read(_) | Subject::Opaque { .. }, "search") => CallKind::Search,
+            (Subject::Read(_), _) => CallKind::Read,
+            (Subject::Write(_), _) => CallKind::Edit,
+            (Subject::Opaque { .. }, "fetch" | "network") => CallKind::Fetch,
+            (Subject::Opaque { .. }, _) => CallKind::Other,
+        }
+    }
+
+    /// Returns the files that the call names, relative to the workspace where they are inside it.
+    fn paths(&self, workspace: &Path) -> Vec<String> {
+        let (Subject::Read(paths) | Subject::Write(paths)) = &self.subject else { return Vec::new() };
+        let short = paths.iter().map(|path| path.strip_prefix(workspace).unwrap_or(path).to_string_lossy());
+        short.map(|path| if path.is_empty() { ".".to_owned() } else { path.into_owned() }).collect()
+    }
+
     pub fn assess(&self, policy: &Policy, masker: &Masker, workspace: &Path) -> Assessment {
-        let list = |paths: &[PathBuf]| {
-            let short = paths.iter().map(|path| path.strip_prefix(workspace).unwrap_or(path).to_string_lossy());
-            short.map(|path| if path.is_empty() { ".".into() } else { path }).collect::<Vec<_>>().join(", ")
-        };
+        let paths = self.paths(workspace);
+        let list = paths.join(", ");
         let (title, verdict) = match &self.subject {
             Subject::Shell { command, cwd } => {
                 let cwd = cwd.as_deref().filter(|cwd| *cwd != workspace);
                 (command.clone(), policy.judge(Action::Shell { command, cwd, background: false }))
             }
-            Subject::Read(paths) => {
-                (list(paths), strictest(paths.iter().map(|path| policy.judge(Action::Read { path }))))
-            }
-            Subject::Write(paths) => {
-                (list(paths), strictest(paths.iter().map(|path| policy.judge(Action::Write { path }))))
-            }
+            Subject::Read(paths) => (list, strictest(paths.iter().map(|path| policy.judge(Action::Read { path })))),
+            Subject::Write(paths) => (list, strictest(paths.iter().map(|path| policy.judge(Action::Write { path })))),
             Subject::Opaque { title, level } => {
                 let verdict = policy.judge(Action::Tool { name: &self.tool, level: *level });
                 // Many unlike calls share a kind, so a yes for the session covers only this title.
@@ -99,7 +113,10 @@ impl Intent {
         };
         let shown = |text: &str| text::head(&masker.mask(text), TITLE_BYTES);
         Assessment {
+            kind: self.kind(),
+            role: None,
             title: shown(&title),
+            paths: paths.iter().map(|path| shown(path)).collect(),
             level: verdict.level,
             decision: verdict.decision,
             reasons: verdict.reasons.iter().map(|reason| shown(reason)).collect(),

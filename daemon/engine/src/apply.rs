@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use crate::action::{Action, Cover, Stage};
+use crate::call::{Cover, OpenCall, Stage};
 use crate::conversation::{OWN_WORDS, Reply, ToolCall, Usage};
 use crate::event::{Ending, Occasion};
 use crate::session::Queued;
@@ -73,7 +73,7 @@ impl Session {
             Event::CallRequested { action, tool, assessment } => {
                 // A third-party agent's call comes with no reply before it.
                 let call = || ToolCall { id: action.to_string(), name: tool.clone(), arguments: String::new() };
-                let open = self.actions.entry(*action).or_insert_with(|| Action::new(call()));
+                let open = self.actions.entry(*action).or_insert_with(|| OpenCall::new(call()));
                 open.assessment = Some(assessment.clone());
                 self.next_action = self.next_action.max(action + 1);
             }
@@ -139,7 +139,7 @@ impl Session {
         self.turn.as_mut().map(change);
     }
 
-    fn in_open_action(&mut self, action: CallId, change: impl FnOnce(&mut Action)) {
+    fn in_open_action(&mut self, action: CallId, change: impl FnOnce(&mut OpenCall)) {
         self.actions.get_mut(&action).map(change);
     }
 
@@ -189,7 +189,7 @@ impl Session {
         });
         self.window.push_reply(reply.clone(), self.next_action);
         for call in &reply.calls {
-            self.actions.insert(self.next_action, Action::new(call.clone()));
+            self.actions.insert(self.next_action, OpenCall::new(call.clone()));
             self.next_action += 1;
         }
     }

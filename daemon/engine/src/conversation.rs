@@ -1,11 +1,13 @@
 //! What is said between a session and its model, in no provider's dialect.
+//!
+//! Invariant: these types are stored in journals, so a new field needs a default.
 
 use std::ops::AddAssign;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// Marks what Grinta says in the user's place.
+/// What Grinta says to the model in the user's place starts with this.
 pub(crate) const OWN_WORDS: &str = "[Grinta] ";
 
 /// One entry of a prompt window. Each call of an `Assistant` entry is followed by its `ToolResult`,
@@ -13,38 +15,62 @@ pub(crate) const OWN_WORDS: &str = "[Grinta] ";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
+    /// The user said this, or Grinta did in the user's place.
     User(Arc<str>),
+    /// The model said this.
     Assistant(Arc<Reply>),
-    ToolResult { call_id: String, text: Arc<str>, is_error: bool },
+    /// A call ended with this result.
+    ToolResult {
+        /// The [`ToolCall::id`] of the call.
+        call_id: String,
+        /// The call's output.
+        text: Arc<str>,
+        /// Whether the call did anything other than succeed.
+        is_error: bool,
+    },
 }
 
-/// One complete answer from a model.
+/// One answer from a model, read to its end.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reply {
+    /// What the model said to the user.
     pub text: String,
-    /// For display. What the provider needs back is in `raw`.
+    /// The model's reasoning, for display. What the provider needs back is in `raw`.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reasoning: String,
+    /// The calls that the model asked for, in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
+    /// How the reply ended.
     pub stop: StopReason,
+    /// The server's own words for an ending that is not a good one.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub stop_detail: String,
+    /// The parts that the provider wants back unchanged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub raw: Option<RawBlocks>,
+    /// The tokens of the request and of this reply.
     pub usage: Usage,
-    /// In millionths of a US dollar. `None` where the model's price is unknown.
+    /// What the request cost, in millionths of a US dollar. It is `None` where the model's price is unknown.
     pub cost_micros: Option<u64>,
+    /// The window that the session is to work in from now on, if the server has told its size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_limit: Option<u64>,
 }
 
+/// A call as the model wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolCall {
-    /// Never empty, and unique within its reply.
+    /// The provider's id for the call. It is never empty, and is unique within its reply.
     pub id: String,
+    /// The name of the tool.
     pub name: String,
-    /// As the model wrote them, so not always JSON.
+    /// The arguments as the model wrote them, which is not always JSON.
     pub arguments: String,
 }
 
+/// How a reply ended. Only [`StopReason::Complete`] can finish a turn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
@@ -55,30 +81,42 @@ pub enum StopReason {
     Truncated,
     /// The provider paused a long reply, and wants the conversation sent again as it is.
     Paused,
+    /// The model or the provider's filter refused to go on.
     Refused,
+    /// The model tried to make a call, but wrote it as text or in a form that could not be read.
+    Malformed,
+    /// The server gave a reason that is not known to be a good one.
+    Unknown,
 }
 
 /// The parts of a reply that its provider wants back byte for byte, such as signed reasoning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RawBlocks {
-    /// `PROVIDER/NAME` of the model that wrote them. Any other model is not sent them.
+    /// The `PROVIDER/NAME` of the model that wrote them. Any other model is not sent them.
     pub model: String,
-    /// JSON, held as text so that nothing reorders or reformats it.
+    /// The blocks as JSON, held as text so that nothing reorders or reformats it.
     pub json: String,
+    /// Whether they stay valid when earlier messages change, and so are kept through a compaction.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub portable: bool,
 }
 
-/// Tokens of one request, or a sum of them. The four counts do not overlap.
+/// The tokens of one request, or a sum of them. The four counts do not overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
+    /// The prompt's tokens that were neither read from the cache nor written to it.
     pub input: u64,
+    /// The prompt's tokens that were read from the cache.
     pub cache_read: u64,
+    /// The prompt's tokens that were written to the cache.
     pub cache_write: u64,
+    /// The reply's tokens, reasoning included.
     pub output: u64,
 }
 
 impl Usage {
-    /// How much of the context window the request and its reply fill.
+    /// Returns how much of the context window the request and its reply fill.
     pub fn total(&self) -> u64 {
         [self.cache_read, self.cache_write, self.output].into_iter().fold(self.input, u64::saturating_add)
     }
@@ -96,15 +134,18 @@ impl AddAssign for Usage {
 /// A tool as it is offered to a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
+    /// The name that the model calls it by.
     pub name: String,
+    /// What the model is told that it does.
     pub description: String,
-    /// A JSON Schema of type `object`.
+    /// The JSON Schema of its arguments, of type `object`.
     pub parameters: serde_json::Value,
 }
 
 /// Why a request gave no reply. Whatever it streamed first is discarded.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelFailure {
+    /// What can be done about it.
     pub class: FailureClass,
     /// One line that names the cause.
     pub message: String,
@@ -112,18 +153,57 @@ pub struct ModelFailure {
     pub hint: Option<String>,
     /// How long the server asked us to wait.
     pub retry_after_ms: Option<u64>,
+    /// The HTTP status that the server answered with, if it answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    /// The tokens that the attempt used before it failed.
+    #[serde(default)]
+    pub usage: Usage,
+    /// What those tokens cost, in millionths of a US dollar. It is `None` where the price is unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_micros: Option<u64>,
+    /// The size of the model's window, if the failure shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_limit: Option<u64>,
+    /// The repair that the server's words point to, which is then tried first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repair: Option<Repair>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+impl ModelFailure {
+    /// Makes a failure that cost nothing and has no hint.
+    pub fn new(class: FailureClass, message: impl Into<String>) -> Self {
+        Self { class, message: message.into(), cost_micros: Some(0), ..Self::default() }
+    }
+}
+
+/// What can be done about a failed request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureClass {
-    /// No connection could be made. Tried again, but only briefly if the model has never answered.
+    /// No connection could be made. It is tried again, but only briefly if the model has never answered.
     Unreachable,
-    /// A broken or stalled stream, or a server fault. Tried again.
+    /// The stream broke or stalled, or the server is overloaded or down. It is tried again.
     Transient,
+    /// The server asks for fewer requests. It is tried again after the wait that the server names.
     RateLimited,
-    /// The prompt does not fit. Tried again after compaction.
+    /// The prompt does not fit. It is tried again after a compaction.
     Overflow,
-    /// A wrong key, spent quota, a refused request: trying again cannot help.
+    /// The server objects to something in the request's body. It is tried again only with repairs.
+    Rejected,
+    /// Trying again cannot help, as with a wrong key, an unknown model or spent quota.
+    #[default]
     Final,
+}
+
+/// One way to write the same conversation more plainly, for a server that refuses it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Repair {
+    /// Replies are sent without their [`RawBlocks`].
+    WithoutReasoning,
+    /// Messages are joined or filled in, so that the user and the assistant strictly take turns.
+    AlternatingRoles,
+    /// The tools' schemas are cut down to the keywords that every server knows.
+    PlainSchemas,
 }

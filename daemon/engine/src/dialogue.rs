@@ -3,6 +3,7 @@
 
 use serde::Deserialize;
 
+use crate::CallRole;
 use crate::event::{PlanStep, StepStatus};
 
 /// A longer plan, step or question is refused.
@@ -17,12 +18,13 @@ pub enum Dialogue {
 }
 
 impl Dialogue {
-    /// `None` for a call of any other tool. An error is what to tell the model.
-    pub fn parse(tool: &str, arguments: &str) -> Option<Result<Self, String>> {
-        match tool {
-            "plan" => Some(plan(arguments).map(Self::Plan)),
-            "ask_user" => Some(question(arguments).map(Self::Question)),
-            _ => None,
+    /// Reads the arguments of a call with this role. It gives `None` for a role that is no dialogue.
+    /// An error is what to tell the model.
+    pub fn read(role: CallRole, arguments: &str) -> Option<Result<Self, String>> {
+        match role {
+            CallRole::Plan => Some(plan(arguments).map(Self::Plan)),
+            CallRole::Question => Some(question(arguments).map(Self::Question)),
+            CallRole::Job(_) | CallRole::Interactive | CallRole::Listing => None,
         }
     }
 

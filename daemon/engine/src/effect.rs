@@ -30,6 +30,12 @@ pub enum Effect {
     DriveCommand {
         adopt: bool,
     },
+    /// Find out what a call is and what policy says to it under the session's present settings, and
+    /// answer with [`crate::Input::Judged`]. This changes nothing, so it may start before the events are on disk.
+    Judge {
+        judgement: u64,
+        call: ToolCall,
+    },
     /// Answer with [`crate::Input::CallReturned`].
     RunCall {
         action: CallId,
@@ -59,7 +65,7 @@ impl Effect {
             Self::Agent(effect) => !effect.winds_down(),
             Self::Reap { force } => *force,
             // Its turn was on disk before the session was acknowledged.
-            Self::DriveCommand { .. } => false,
+            Self::DriveCommand { .. } | Self::Judge { .. } => false,
             Self::Checkpoint(_) => true,
             Self::RequestModel { .. } | Self::RequestSummary { .. } | Self::CancelModel | Self::CancelCall { .. } => {
                 false
@@ -72,7 +78,7 @@ impl Effect {
         match self {
             Self::Agent(effect) => effect.winds_down(),
             Self::Reap { force } => !force,
-            Self::DriveCommand { .. } => false,
+            Self::DriveCommand { .. } | Self::Judge { .. } => false,
             Self::CancelModel | Self::CancelCall { .. } => true,
             Self::RequestModel { .. } | Self::RequestSummary { .. } | Self::RunCall { .. } | Self::Checkpoint(_) => {
                 false

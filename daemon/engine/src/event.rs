@@ -11,45 +11,106 @@ use crate::{Answer, Assessment, CallId, CallResult, Reason, Settings, Spec, Stat
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     SessionCreated(Arc<Spec>),
-    StateChanged { state: State, reason: Option<Reason> },
+    StateChanged {
+        state: State,
+        reason: Option<Reason>,
+    },
     SettingsChanged(Settings),
     ErrorRecorded(Problem),
-    Notice { topic: String, text: String, to_model: bool },
+    Notice {
+        topic: String,
+        text: String,
+        to_model: bool,
+    },
 
-    MessageQueued { text: Arc<str>, key: Option<String> },
-    MessageDelivered { id: u64 },
-    TurnStarted { turn: u32 },
+    MessageQueued {
+        text: Arc<str>,
+        key: Option<String>,
+    },
+    MessageDelivered {
+        id: u64,
+    },
+    TurnStarted {
+        turn: u32,
+    },
     Ending(Ending),
     TurnEnded(TurnEnd),
 
     ModelReplied(Arc<Reply>),
-    ModelFailed { failure: ModelFailure, failures: u32, retry: Option<ModelRetry> },
-    PlanUpdated { steps: Vec<PlanStep> },
-    QuestionAsked { question: String },
+    ModelFailed {
+        failure: ModelFailure,
+        failures: u32,
+        retry: Option<ModelRetry>,
+    },
+    PlanUpdated {
+        steps: Vec<PlanStep>,
+    },
+    QuestionAsked {
+        question: String,
+    },
     AgentParked(crate::agent::Parked),
-    AgentStarted { conversation: String, mode: Option<String> },
+    AgentStarted {
+        conversation: String,
+        mode: Option<String>,
+    },
     CompactionRequested,
     Compacted(Compaction),
 
-    CallRequested { action: CallId, tool: String, assessment: Assessment },
+    #[serde(deserialize_with = "crate::legacy::call_requested")]
+    CallRequested {
+        action: CallId,
+        tool: String,
+        assessment: Assessment,
+    },
     ApprovalRequested(Approval),
-    ApprovalAnswered { action: CallId, answer: Answer, message: String },
-    CallStarted { action: CallId },
-    CallFinished { action: CallId, result: CallResult, duration_ms: u64 },
-    LateResult { action: CallId, result: CallResult },
-    JobStarted { job: CallId, command: String },
-    JobEnded { job: CallId, exit_code: Option<i32> },
+    ApprovalAnswered {
+        action: CallId,
+        answer: Answer,
+        message: String,
+    },
+    CallStarted {
+        action: CallId,
+    },
+    CallFinished {
+        action: CallId,
+        result: CallResult,
+        duration_ms: u64,
+    },
+    LateResult {
+        action: CallId,
+        result: CallResult,
+    },
+    JobStarted {
+        job: CallId,
+        command: String,
+    },
+    JobEnded {
+        job: CallId,
+        exit_code: Option<i32>,
+    },
 
     CheckpointTaken(Checkpoint),
-    CheckpointFailed { occasion: Occasion, message: String },
+    CheckpointFailed {
+        occasion: Occasion,
+        message: String,
+    },
     Rewound(Rewind),
 
-    RunnerLost { runner: Runner, detail: String, attempt: Option<u32> },
-    ProofObtained { stopped: Vec<ProcessName> },
+    RunnerLost {
+        runner: Runner,
+        detail: String,
+        attempt: Option<u32>,
+    },
+    ProofObtained {
+        stopped: Vec<ProcessName>,
+    },
     ProofRefused(Refusal),
     ProofOverridden,
     ResumeExpired,
-    Resumed { attempt: u32, max_attempts: u32 },
+    Resumed {
+        attempt: u32,
+        max_attempts: u32,
+    },
     Suspended,
     HandedOver,
     Adopted,
@@ -113,7 +174,7 @@ pub struct Compaction {
     pub cost_micros: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct PlanStep {
     pub text: String,
     pub status: StepStatus,
@@ -121,6 +182,7 @@ pub struct PlanStep {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[derive(schemars::JsonSchema)]
 pub enum StepStatus {
     Pending,
     InProgress,
@@ -128,6 +190,7 @@ pub enum StepStatus {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "crate::legacy::StoredRequest")]
 pub struct Approval {
     pub action: CallId,
     pub tool: String,

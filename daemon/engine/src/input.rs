@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::agent::Report;
 use crate::conversation::{ModelFailure, Reply};
 use crate::event::{Problem, ProcessName, Refusal, Rewind, Runner, Snapshot};
-use crate::{Answer, CallId, CallResult, Settings};
+use crate::{Answer, Assessment, CallId, CallResult, Settings};
 
 #[derive(Clone, Debug)]
 pub enum Input {
@@ -55,6 +55,11 @@ pub enum Input {
         report: Report,
     },
     Command(crate::CommandNews),
+    /// The answer to [`crate::Effect::Judge`]. An error is what to tell the model about a malformed call.
+    Judged {
+        judgement: u64,
+        verdict: Result<Assessment, String>,
+    },
     CallReturned {
         action: CallId,
         result: CallResult,

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use grinta_policy::Mode;
 use serde::{Deserialize, Serialize};
 
-use crate::action::{Action, Stage};
 use crate::agent::Memory;
+use crate::call::{OpenCall, Stage};
 use crate::compaction::Pressure;
 use crate::conversation::{Message, Usage};
 use crate::decide::InFlight;
@@ -50,11 +50,11 @@ pub struct Session {
     pub(crate) context_tokens: u64,
 
     pub(crate) agent: Memory,
-    pub(crate) actions: BTreeMap<CallId, Action>,
+    pub(crate) actions: BTreeMap<CallId, OpenCall>,
     pub(crate) next_action: CallId,
     pub(crate) grants: HashSet<String>,
     pub(crate) jobs: BTreeMap<CallId, String>,
-    pub(crate) checkpoints: crate::Marks,
+    pub(crate) checkpoints: crate::CheckpointTrail,
 
     /// Nothing may start until every process of the session is proved gone.
     pub(crate) owes_proof: bool,
@@ -121,7 +121,7 @@ impl Session {
             next_action: 1,
             grants: HashSet::new(),
             jobs: BTreeMap::new(),
-            checkpoints: crate::Marks::default(),
+            checkpoints: crate::CheckpointTrail::default(),
             owes_proof: false,
             started_as_writer: false,
             handed_over: false,
@@ -157,8 +157,20 @@ impl Session {
         self.keys.get(key).copied()
     }
 
-    pub fn actions(&self) -> &BTreeMap<CallId, Action> {
+    /// Returns the calls that have no result yet.
+    pub fn calls(&self) -> &BTreeMap<CallId, OpenCall> {
         &self.actions
+    }
+
+    /// The former name of [`Self::calls`].
+    #[deprecated(since = "0.2.0", note = "renamed to `calls`")]
+    pub fn actions(&self) -> &BTreeMap<CallId, OpenCall> {
+        self.calls()
+    }
+
+    /// Returns the repairs with which the next request is to be written.
+    pub fn repairs(&self) -> Vec<crate::conversation::Repair> {
+        Default::default()
     }
 
     pub fn in_turn(&self) -> bool {

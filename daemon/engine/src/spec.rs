@@ -3,7 +3,7 @@
 use grinta_policy::{Autonomy, Mode, Profile};
 use serde::{Deserialize, Serialize};
 
-use crate::GuardConfig;
+use crate::{GuardConfig, ModelName};
 
 /// Fixed for the life of a session.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ pub enum Driver {
 #[serde(default)]
 pub struct Settings {
     /// `PROVIDER/NAME`.
-    pub model: String,
+    pub model: ModelName,
     pub base_url: Option<String>,
     pub context_tokens: u64,
     pub mode: Mode,

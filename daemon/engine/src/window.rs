@@ -50,7 +50,7 @@ impl Window {
         self.bytes = bytes(messages);
         for message in messages {
             if let Message::Assistant(reply) = message
-                && reply.raw.is_some()
+                && reply.raw.as_ref().is_some_and(|raw| !raw.portable)
             {
                 Arc::make_mut(reply).raw = None;
             }

@@ -2,3 +2,4 @@
 
 mod agent;
 mod agent_loop;
+mod stored;

@@ -116,7 +116,7 @@ impl Draft {
         };
         if slots.iter().any(matters) {
             let json = serde_json::to_string(&slots).expect("JSON values serialize");
-            reply.raw = Some(RawBlocks { model: model.to_owned(), json });
+            reply.raw = Some(RawBlocks { model: model.to_owned(), json, portable: false });
         }
         reply
     }

@@ -52,7 +52,7 @@ pub(crate) fn failure(class: FailureClass, message: &str) -> ModelFailure {
     let words = message.split(|each: char| each.is_whitespace() || each.is_control());
     let line = words.filter(|word| !word.is_empty()).flat_map(|word| word.chars().chain([' ']));
     let message = line.take(MESSAGE_CHARS).collect::<String>().trim_end().to_owned();
-    ModelFailure { class, message, hint: None, retry_after_ms: None }
+    ModelFailure::new(class, message)
 }
 
 pub(crate) fn root_cause(mut error: &dyn Error) -> String {

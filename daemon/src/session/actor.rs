@@ -76,7 +76,7 @@ impl Actor {
     pub fn decide(&mut self, input: Input) -> Result<()> {
         let now = clock::now();
         self.hurry_checkpoints(&input);
-        let decision = self.session.decide(input, now, &*self.context.tools)?;
+        let decision = self.session.decide(input, now)?;
         self.rest_checkpoints(&decision.events);
         self.span.in_scope(|| super::log::log(&decision));
         decision.events.into_iter().for_each(|event| self.journal.append(event, now.wall));

@@ -14,6 +14,7 @@ impl Actor {
         }
         // Dropping an effect that never started gives the engine another input.
         loop {
+            self.judge_before_commit();
             self.flush();
             if !self.start_effects() {
                 break;

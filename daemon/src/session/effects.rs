@@ -63,6 +63,9 @@ impl Actor {
                             .push(Input::CallReturned { action, result: CallResult::new(CallStatus::Failed, advice) }),
                     }
                 }
+                Effect::Judge { judgement, call } => {
+                    self.spawn(self.judge(judgement, call));
+                }
                 Effect::Checkpoint(occasion) => self.take_checkpoint(occasion),
                 Effect::DriveCommand { adopt } => self.command_driver().drive(adopt),
                 Effect::Reap { force } => {

@@ -12,6 +12,7 @@ mod commit;
 mod context;
 mod create;
 mod effects;
+mod judging;
 mod lease;
 mod log;
 mod mailbox;

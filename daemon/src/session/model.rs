@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use grinta_engine::conversation::{FailureClass, Message, ModelFailure, Reply};
-use grinta_engine::{SUMMARY_PROMPT, Session, Settings};
+use grinta_engine::{ModelName, SUMMARY_PROMPT, Session, Settings};
 use grinta_models::{Delta, Model};
 
 use super::Context;
@@ -27,7 +27,7 @@ pub struct ModelClient {
 /// A client, and what it was made from.
 struct Made {
     model: Model,
-    name: String,
+    name: ModelName,
     base_url: Option<String>,
     environment: Arc<Environment>,
 }
@@ -67,8 +67,8 @@ impl ModelClient {
 
     /// Checks that another model or URL can be used, and returns the settings for it.
     pub fn switch(&self, old: Settings, name: Option<String>, base_url: Option<String>) -> Result<Settings> {
-        let model = name.unwrap_or_else(|| old.model.clone());
-        let is_same_provider = model.split('/').next() == old.model.split('/').next();
+        let model = name.map_or_else(|| old.model.clone(), ModelName::new);
+        let is_same_provider = model.provider() == old.model.provider();
         let base_url = match base_url {
             Some(url) => Some(self.conceal_url(&url)),
             None if is_same_provider => old.base_url.clone(),
@@ -127,12 +127,10 @@ pub(super) async fn summary(context: Arc<Context>, settings: Settings, transcrip
 }
 
 fn model(context: &Context, settings: &Settings) -> std::result::Result<Model, ModelFailure> {
-    context.model.get(settings).map_err(|error| ModelFailure {
-        class: FailureClass::Final,
-        message: error.message,
-        hint: error.hint,
-        retry_after_ms: None,
-    })
+    context
+        .model
+        .get(settings)
+        .map_err(|error| ModelFailure { hint: error.hint, ..ModelFailure::new(FailureClass::Final, error.message) })
 }
 
 /// Takes the secrets out of an answer, which is about to be journalled.
@@ -140,7 +138,10 @@ async fn masked(secrets: &Arc<Secrets>, answer: Answer) -> Answer {
     match answer {
         Ok(mut reply) => {
             secrets.conceal_arguments(&mut reply.calls).await;
-            Ok(Reply { text: secrets.mask(&reply.text), reasoning: secrets.mask(&reply.reasoning), ..reply })
+            for text in [&mut reply.text, &mut reply.reasoning, &mut reply.stop_detail] {
+                *text = secrets.mask(text);
+            }
+            Ok(reply)
         }
         Err(failure) => Err(ModelFailure { message: secrets.mask(&failure.message), ..failure }),
     }

@@ -18,7 +18,7 @@ pub fn wanted<'a>(config: &'a Config, options: &'a Options) -> Option<&'a String
 pub(super) fn choose(config: &Config, options: &Options, settings: &mut Settings) -> Result<Option<Launch>> {
     let Some(name) = wanted(config, options) else { return Ok(None) };
     let launch = Launch::resolve(name, &config.agents).map_err(|error| Error::invalid(&error, error.hint()))?;
-    settings.model.clone_from(name);
+    settings.model = name.as_str().into();
     check(settings, options.model.is_some() || options.base_url.is_some())?;
     if options.max_steps.is_some() || options.max_cost_micros.is_some() {
         let message = format!("agent `{name}` makes its own model requests, so Grinta cannot limit them");

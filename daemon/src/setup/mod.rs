@@ -141,7 +141,7 @@ pub fn prepare(workspace: &str, mut environment: Environment, options: &Options,
             if !config.tools.pass_model_key {
                 environment.withhold_key(&name);
             }
-            settings.model = name;
+            settings.model = name.into();
             let model = model(&config, &settings, &workspace, &environment)?;
             model.check_cost_limit(options.max_cost_micros)?;
             settings.context_tokens = model.context_tokens();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use grinta_engine::conversation::ToolCall;
-use grinta_engine::{Assessment, CallId, Judge, Settings};
+use grinta_engine::{Assessment, Settings};
 use grinta_policy::{Action, Level, Policy};
 
 use crate::tools::ToolContext;
@@ -24,6 +24,9 @@ impl Judging<'_> {
             title = format!("{}…", &title[..title.floor_char_boundary(TITLE_BYTES)]);
         }
         Assessment {
+            kind: Default::default(),
+            role: None,
+            paths: Vec::new(),
             title,
             level: verdict.level,
             decision: verdict.decision,
@@ -36,8 +39,9 @@ impl Judging<'_> {
     }
 }
 
-impl Judge for ToolContext {
-    fn assess(&self, _: CallId, call: &ToolCall, settings: &Settings) -> Result<Assessment, String> {
+impl ToolContext {
+    /// Finds out what a call is and what policy says to it. It reads files, so it may block.
+    pub fn assess(&self, call: &ToolCall, settings: &Settings) -> Result<Assessment, String> {
         let offered = self.offered.iter().map(String::as_str);
         let (arguments, judging) =
             (self.secrets.exact_arguments(call), Judging { context: self, policy: self.policy(settings) });
@@ -48,8 +52,9 @@ impl Judge for ToolContext {
                 Err(format!("There is no tool called {:?}. The tools are: {}.", call.name, offered.join(", ")))
             }),
         };
-        let assessment = assessment.map_err(|complaint| self.secrets.mask(&complaint))?;
+        let mut assessment = assessment.map_err(|complaint| self.secrets.mask(&complaint))?;
         self.check_placeholders(&call.name, &arguments, assessment.is_read_only())?;
+        assessment.infer_from_tool_name(&call.name);
         Ok(assessment)
     }
 }

@@ -54,7 +54,7 @@ pub fn delta(text: &str) -> Kind {
 }
 
 pub fn started(action: u64, tool: &str, title: &str) -> [Kind; 2] {
-    let request = CallRequested { action, tool: tool.into(), title: title.into(), level: 0 };
+    let request = CallRequested { action, tool: tool.into(), title: title.into(), ..Default::default() };
     [Kind::CallRequested(request), Kind::CallStarted(CallStarted { action })]
 }
 
@@ -79,6 +79,7 @@ pub fn request(action: u64, command: &str) -> ApprovalRequested {
         reasons,
         preview: None,
         grantable: true,
+        ..Default::default()
     }
 }
 
@@ -161,7 +162,7 @@ impl Rig {
 
     pub fn ask(&mut self, request: ApprovalRequested) {
         let ApprovalRequested { action, tool, title, level, .. } = request.clone();
-        self.record([Kind::CallRequested(CallRequested { action, tool, title, level })]);
+        self.record([Kind::CallRequested(CallRequested { action, tool, title, level, ..Default::default() })]);
         self.record([Kind::ApprovalRequested(request.clone())]);
         self.session.approval = Some(request);
         self.describe(State::AwaitingApproval, Outcome::NeedsPerson);

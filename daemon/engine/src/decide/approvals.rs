@@ -3,7 +3,7 @@
 use grinta_policy::Decision;
 
 use super::Decider;
-use crate::action::Cover;
+use crate::call::Cover;
 use crate::event::Approval;
 use crate::{Answer, Assessment, CallId, Event, Rejection};
 

@@ -5,7 +5,7 @@
 use grinta_policy::Decision;
 
 use super::{Decider, RunningCall};
-use crate::action::{Cover, Stage};
+use crate::call::{Cover, Stage};
 use crate::event::Occasion;
 use crate::{Assessment, CallId, CallResult, CallStatus, Dialogue, Effect, Event};
 
@@ -25,10 +25,13 @@ impl Decider<'_> {
 
     /// Takes one call as far as it can go, and says whether the next may follow.
     fn run_call(&mut self, action: CallId) -> bool {
+        let Some(assessment) = self.session.actions[&action].assessment.clone() else {
+            self.seek_judgement(action);
+            return false;
+        };
         if let Some(may_follow) = self.guard_call(action) {
             return may_follow;
         }
-        let Some(assessment) = self.assess(action) else { return true };
         let open = &self.session.actions[&action];
         let (stage, cover, running) = (open.stage.clone(), open.cover, self.session.in_flight.calls.len());
         match &stage {
@@ -46,7 +49,7 @@ impl Decider<'_> {
             }
             Stage::Proposed | Stage::Approved => {}
         }
-        if let Some(Ok(dialogue)) = Dialogue::parse(&open.call.name, &open.call.arguments) {
+        if let Some(Ok(dialogue)) = assessment.role.and_then(|role| Dialogue::read(role, &open.call.arguments)) {
             if running == 0 {
                 self.converse(action, dialogue);
             }
@@ -65,30 +68,6 @@ impl Decider<'_> {
         }
         self.start(action, &assessment);
         assessment.is_read_only()
-    }
-
-    /// Judges a call only when its turn has come, since the calls before it can change the verdict.
-    /// A malformed one is closed.
-    pub(super) fn assess(&mut self, action: CallId) -> Option<Assessment> {
-        let open = &self.session.actions[&action];
-        if let Some(assessment) = &open.assessment {
-            return Some(assessment.clone());
-        }
-        match self.judge.assess(action, &open.call, &self.session.settings) {
-            Ok(assessment) => {
-                // Only an approval request needs the preview.
-                let recorded = match assessment.decision {
-                    Decision::Ask => assessment.clone(),
-                    Decision::Run | Decision::Refuse => Assessment { preview: None, ..assessment.clone() },
-                };
-                self.emit(Event::CallRequested { action, tool: open.call.name.clone(), assessment: recorded });
-                Some(assessment)
-            }
-            Err(complaint) => {
-                self.close(action, CallResult::new(CallStatus::Failed, complaint));
-                None
-            }
-        }
     }
 
     fn start(&mut self, action: CallId, assessment: &Assessment) {
@@ -114,6 +93,7 @@ impl Decider<'_> {
 
     /// Gives a call its one result.
     pub(super) fn close(&mut self, action: CallId, result: CallResult) {
+        self.withdraw_judgement_of(action);
         let open = &self.session.actions[&action];
         let duration_ms = match open.stage {
             Stage::Started { at } => self.now.wall.abs_diff(at),

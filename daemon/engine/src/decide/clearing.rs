@@ -96,10 +96,13 @@ impl Decider<'_> {
             );
             (CallStatus::Interrupted, text)
         };
+        let mut partial_output_at = None;
         if !output.is_empty() {
-            text = format!("{text}\nOutput so far:\n{output}");
+            text.push_str("\nOutput so far:\n");
+            partial_output_at = Some(text.len());
+            text.push_str(output);
         }
-        self.close(action, CallResult::new(status, text));
+        self.close(action, CallResult { partial_output_at, ..CallResult::new(status, text) });
         self.remark_cleared(action, reason);
     }
 

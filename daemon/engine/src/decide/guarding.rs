@@ -1,7 +1,7 @@
 //! Acts on what the guards say: holds a call back, prompts the model, or turns to the user.
 
 use super::Decider;
-use crate::action::{Cover, Stage};
+use crate::call::{Cover, Stage};
 use crate::conversation::StopReason;
 use crate::event::{Occasion, Problem};
 use crate::guards::{self, BREAKER, Call, GATE, NULL_ACTION};
@@ -12,7 +12,7 @@ impl Decider<'_> {
     pub(super) fn guard_call(&mut self, action: CallId) -> Option<bool> {
         let session = &*self.session;
         let open = Some(&session.actions[&action]).filter(|open| open.stage == Stage::Proposed)?;
-        let (call, config) = (Call::new(&open.call), &session.spec.guards);
+        let (call, config) = (Call::new(open), &session.spec.guards);
         let (topic, prompt) = match session.guards.gate.objection(&call, config) {
             Some(prompt) => (GATE, prompt),
             None => (BREAKER, session.guards.breaker.objection(&call, config.breaker_threshold)?),
@@ -21,21 +21,32 @@ impl Decider<'_> {
         if !session.in_flight.calls.is_empty() {
             return Some(false);
         }
-        let (tool, untried) = (open.call.name.clone(), open.cover == Cover::Untried);
-        if open.assessment.is_some() || self.judge.assess(action, &open.call, &session.settings).is_ok() {
-            self.assess(action);
-            // Only a checkpoint can tell whether a command, or a person, has changed the workspace.
-            if topic == BREAKER && untried && self.checkpoint(Occasion::Before(action)) {
-                return Some(false);
-            }
+        // Only a checkpoint can tell whether a command, or a person, has changed the workspace.
+        if topic == BREAKER && open.cover == Cover::Untried && self.checkpoint(Occasion::Before(action)) {
+            return Some(false);
         }
+        self.hold_back(action, topic, prompt);
+        Some(true)
+    }
+
+    /// Closes a call that could not be judged. The breaker answers one that the model keeps sending.
+    pub(super) fn close_malformed(&mut self, action: CallId, complaint: String) {
+        let session = &*self.session;
+        let call = Call::new(&session.actions[&action]);
+        match session.guards.breaker.objection(&call, session.spec.guards.breaker_threshold) {
+            Some(prompt) => self.hold_back(action, BREAKER, prompt),
+            None => self.close(action, CallResult::new(CallStatus::Failed, complaint)),
+        }
+    }
+
+    fn hold_back(&mut self, action: CallId, topic: &str, prompt: String) {
+        let tool = &self.session.actions[&action].call.name;
         let text = match topic {
             GATE => "The grounding gate held back a write until the model has looked at what failed.".to_owned(),
             _ => format!("The circuit breaker stopped a repeated `{tool}` call."),
         };
         self.tell_user(topic, text);
         self.close(action, CallResult::new(CallStatus::Refused, prompt));
-        Some(true)
     }
 
     /// With no call open: asks the user, and says so, if recovery prompts have not helped.
@@ -75,7 +86,7 @@ impl Decider<'_> {
                 format!("the model's reply was cut off by the output limit {count} times in a row"),
                 "raise `model.max_output_tokens`, or lower `model.reasoning_effort`".to_owned(),
             ),
-            StopReason::Complete | StopReason::Paused => (
+            StopReason::Complete | StopReason::Paused | StopReason::Unknown | StopReason::Malformed => (
                 Some("Your reply was empty. Call a tool to go on with the task, or give your final answer as text."),
                 format!("the model gave an empty reply {count} times in a row"),
                 format!("try again with `grinta retry {id}`, or use another model"),

@@ -49,6 +49,7 @@ impl Decider<'_> {
         let (old, mode) = (self.session.settings.clone(), settings.mode);
         let new_model = (&old.model, &old.base_url) != (&settings.model, &settings.base_url);
         self.emit(Event::SettingsChanged(settings));
+        self.withdraw_judgement();
         if mode != old.mode {
             // The system prompt stays as it is, so that caches hit and signatures hold.
             let text = match mode {

@@ -11,6 +11,7 @@ mod drain;
 mod ending;
 mod guarding;
 mod handover;
+mod judging;
 mod messages;
 mod model;
 mod proof;
@@ -22,7 +23,7 @@ use crate::compaction::Cut;
 use crate::event::Occasion;
 use crate::turn::Pause;
 use crate::{
-    CallId, ClearReason, Decision, Driver, Effect, Event, Input, Judge, Now, Reason, Rejection, Remark, Session, State,
+    CallId, ClearReason, Decision, Driver, Effect, Event, Input, Now, Reason, Rejection, Remark, Session, State,
 };
 
 /// Work that this daemon has started. A crash loses it, and replay starts with none.
@@ -33,6 +34,8 @@ pub(crate) struct InFlight {
     requests: u64,
     /// Set where that request is for a summary.
     cut: Option<Cut>,
+    judgement: Option<judging::Judgement>,
+    judgements: u64,
     drain: drain::Drain,
     calls: BTreeMap<CallId, RunningCall>,
     agent: agent::Run,
@@ -56,13 +59,12 @@ struct RunningCall {
 struct Decider<'a> {
     session: &'a mut Session,
     now: Now,
-    judge: &'a dyn Judge,
     decision: Decision,
 }
 
 impl Session {
-    pub fn decide(&mut self, input: Input, now: Now, judge: &dyn Judge) -> Result<Decision, Rejection> {
-        let mut decider = Decider { session: self, now, judge, decision: Decision::default() };
+    pub fn decide(&mut self, input: Input, now: Now) -> Result<Decision, Rejection> {
+        let mut decider = Decider { session: self, now, decision: Decision::default() };
         decider.take(input)?;
         decider.advance();
         decider.settle();
@@ -73,6 +75,7 @@ impl Session {
     pub fn next_wake(&self, now: Now) -> Option<u64> {
         let in_flight = &self.in_flight;
         let steady = in_flight.calls.values().map(|call| call.deadline).chain(in_flight.proof.due());
+        let steady = steady.chain(in_flight.judgement.map(|judgement| judgement.deadline));
         let waiting = self.turn.as_ref().filter(|turn| turn.ending.is_none() && !turn.expired);
         let wall = waiting
             .filter(|_| !self.is_reaping() && !in_flight.suspending)
@@ -144,6 +147,7 @@ impl Decider<'_> {
             Input::ModelAnswered { request, answer } => self.model_answered(request, answer),
             Input::Agent { run, report } => self.agent_reported(run, report),
             Input::Command(news) => self.command_news(news),
+            Input::Judged { judgement, verdict } => self.judged(judgement, verdict),
             Input::CallReturned { action, result } => self.call_returned(action, result),
             Input::JobStarted { job, command } => self.emit(Event::JobStarted { job, command }),
             Input::JobEnded { job, exit_code } => self.job_ended(job, exit_code),
@@ -169,6 +173,7 @@ impl Decider<'_> {
         loop {
             let before = self.session.seq;
             self.expire_calls();
+            self.expire_judgement();
             self.seek_proof();
             match &self.session.turn {
                 Some(turn) if turn.ending.is_some() => self.wind_down(),

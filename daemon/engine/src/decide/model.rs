@@ -71,6 +71,7 @@ impl Decider<'_> {
 
     pub(super) fn cancel_model(&mut self) {
         self.session.in_flight.drain.lift();
+        self.withdraw_judgement();
         if self.session.in_flight.request.take().is_some() {
             self.effect(Effect::CancelModel);
         }
@@ -119,7 +120,7 @@ impl Decider<'_> {
         let retries = match failure.class {
             FailureClass::Unreachable if self.session.replies == 0 => FIRST_CONTACT_RETRIES.min(limits.model_retries),
             FailureClass::Unreachable | FailureClass::Transient | FailureClass::RateLimited => limits.model_retries,
-            FailureClass::Overflow | FailureClass::Final => 0,
+            FailureClass::Overflow | FailureClass::Rejected | FailureClass::Final => 0,
         };
         let retry = (failures <= retries).then(|| {
             let wait = failure.retry_after_ms.map_or_else(|| self.backoff(failures), |hint| hint.min(LONGEST_HINT_MS));

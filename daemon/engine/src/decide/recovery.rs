@@ -2,7 +2,7 @@
 //! within its budget.
 
 use super::Decider;
-use crate::action::Action;
+use crate::call::OpenCall;
 use crate::event::{Problem, Runner, TurnOutcome};
 use crate::turn::Pause;
 use crate::{CallId, CallStatus, ClearReason, Driver, Event, Held, Now, Reason, Rejection, Session, Timestamp};
@@ -40,7 +40,7 @@ impl Session {
     /// The latest that a daemon can have died without writing another event.
     fn alive_until(&self) -> Timestamp {
         let retry = self.turn.as_ref().and_then(|turn| Some(turn.retry?.at));
-        self.actions.values().filter_map(Action::deadline).chain(retry).fold(self.updated, Timestamp::max)
+        self.actions.values().filter_map(OpenCall::deadline).chain(retry).fold(self.updated, Timestamp::max)
     }
 }
 

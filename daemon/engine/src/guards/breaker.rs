@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::{Call, Ended, command};
-use crate::{CallResult, CallStatus};
+use crate::{CallResult, CallRole, CallStatus};
 
 /// Past this the failing call that was seen longest ago is forgotten.
 const FAILING_CALLS: usize = 256;
@@ -154,7 +154,12 @@ impl Call<'_> {
     /// The same however the arguments are spaced or ordered.
     pub(super) fn fingerprint(&self) -> Fingerprint {
         let mut hasher = DefaultHasher::new();
-        (self.tool, &self.arguments).hash(&mut hasher);
+        let call = &self.0.call;
+        call.name.hash(&mut hasher);
+        match serde_json::from_str::<serde_json::Value>(&call.arguments) {
+            Ok(arguments) => arguments.hash(&mut hasher),
+            Err(_) => call.arguments.hash(&mut hasher),
+        }
         hasher.finish()
     }
 }
@@ -168,10 +173,10 @@ impl Ended<'_> {
 
     /// Whether the same result again only means "not yet".
     fn is_wait(&self, has_jobs: bool) -> bool {
-        match self.call.tool {
+        match self.call.role() {
             _ if !self.ran => false,
-            "job" => has_jobs,
-            "terminal" | "debugger" => self.result.status != CallStatus::Failed,
+            Some(CallRole::Job(_)) => has_jobs,
+            Some(CallRole::Interactive) => self.result.status != CallStatus::Failed,
             _ => self.call.command().is_some_and(command::sleeps) && (has_jobs || self.succeeded()),
         }
     }

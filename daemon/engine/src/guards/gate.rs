@@ -73,7 +73,7 @@ impl Gate {
         let Some(command) = ended.call.command() else {
             if ended.succeeded() && ended.call.is_file_edit() {
                 (self.edited, self.diagnosed) = (true, ended.result.diagnosed);
-            } else if ended.succeeded() && matches!(ended.call.tool, "read_file" | "grep" | "lsp" | "debugger") {
+            } else if ended.succeeded() && ended.call.is_look() {
                 (self.closed, self.diagnosed) = (None, false);
             }
             return;

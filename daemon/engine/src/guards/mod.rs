@@ -9,14 +9,13 @@ mod command;
 mod gate;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 pub(crate) use breaker::Breaker;
 pub(crate) use gate::Gate;
 
-use crate::action::{Action, Cover};
-use crate::conversation::{Reply, StopReason, ToolCall};
-use crate::{CallResult, CallStatus, Event, Session};
+use crate::call::{Cover, OpenCall};
+use crate::conversation::{Reply, StopReason};
+use crate::{CallKind, CallResult, CallRole, CallStatus, Event, Session};
 
 /// The topics of the guards' notices. The notices that one reply draws count as one prompt,
 /// since the model reads them together.
@@ -70,24 +69,35 @@ pub(crate) fn is_null(reply: &Reply) -> bool {
     reply.calls.is_empty() && (reply.text.trim().is_empty() || reply.stop == StopReason::Truncated)
 }
 
-/// A call with its arguments parsed. Those that are not JSON stand as one string.
-pub(crate) struct Call<'a> {
-    tool: &'a str,
-    arguments: Value,
-}
+/// A call as the guards see it.
+pub(crate) struct Call<'a>(&'a OpenCall);
 
 impl<'a> Call<'a> {
-    pub fn new(call: &'a ToolCall) -> Self {
-        let arguments = serde_json::from_str(&call.arguments).unwrap_or_else(|_| call.arguments.as_str().into());
-        Self { tool: &call.name, arguments }
+    pub fn new(open: &'a OpenCall) -> Self {
+        Self(open)
+    }
+
+    fn kind(&self) -> CallKind {
+        self.0.assessment.as_ref().map_or(CallKind::Other, |assessment| assessment.kind)
+    }
+
+    fn role(&self) -> Option<CallRole> {
+        self.0.assessment.as_ref()?.role
     }
 
     fn command(&self) -> Option<&str> {
-        self.arguments["command"].as_str().filter(|_| self.tool == "shell")
+        self.0.assessment.as_ref()?.command()
     }
 
     fn is_file_edit(&self) -> bool {
-        matches!(self.tool, "write_file" | "edit_file")
+        self.kind() == CallKind::Edit
+    }
+
+    fn is_look(&self) -> bool {
+        matches!(
+            (self.kind(), self.role()),
+            (CallKind::Read | CallKind::Search, None) | (_, Some(CallRole::Interactive))
+        )
     }
 }
 
@@ -102,9 +112,9 @@ struct Ended<'a> {
 }
 
 impl<'a> Ended<'a> {
-    fn new(action: &'a Action, result: &'a CallResult) -> Self {
+    fn new(action: &'a OpenCall, result: &'a CallResult) -> Self {
         Self {
-            call: Call::new(&action.call),
+            call: Call::new(action),
             result,
             ran: action.is_started(),
             read_only: action.assessment.as_ref().is_none_or(|assessment| assessment.is_read_only()),
@@ -137,8 +147,8 @@ impl Session {
                 }
             }
             Event::JobStarted { job, .. } => {
-                if let Some(action) = self.actions.get(job).filter(|action| action.call.name == "shell") {
-                    guards.breaker.changed_unseen(&Call::new(&action.call));
+                if let Some(action) = self.actions.get(job).filter(|action| Call::new(action).command().is_some()) {
+                    guards.breaker.changed_unseen(&Call::new(action));
                 }
             }
             Event::CheckpointTaken(checkpoint) => {

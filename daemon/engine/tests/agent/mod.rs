@@ -4,21 +4,12 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use grinta_engine::agent::{AgentEffect, Order, Report};
-use grinta_engine::conversation::{Reply, ToolCall};
+use grinta_engine::conversation::Reply;
 use grinta_engine::event::{Occasion, Problem, Runner, Snapshot};
 use grinta_engine::{
-    Answer, Assessment, CallId, CallResult, CallStatus, Driver, Effect, Event, Input, Judge, Now, Remark, Session,
-    Settings, Spec, State,
+    Answer, Assessment, CallId, CallResult, CallStatus, Driver, Effect, Event, Input, Now, Remark, Session, Spec, State,
 };
 use grinta_policy::{Decision, Level};
-
-struct Unused;
-
-impl Judge for Unused {
-    fn assess(&self, _: CallId, _: &ToolCall, _: &Settings) -> Result<Assessment, String> {
-        unreachable!("an agent's calls come with their assessment")
-    }
-}
 
 #[derive(Clone)]
 struct Process {
@@ -62,7 +53,7 @@ impl Simulation {
 
     fn input(&mut self, input: Input) {
         self.now = Now { wall: self.now.after(300), steady: self.now.steady + 300 };
-        let Ok(mut decision) = self.session.decide(input, self.now, &Unused) else { return };
+        let Ok(mut decision) = self.session.decide(input, self.now) else { return };
         let invalid = decision.remarks.iter().find(|remark| matches!(remark, Remark::InvalidTransition { .. }));
         assert_eq!(invalid, None, "{:#?}", self.journal);
         if self.crashes && self.random.u8(..40) == 0 {
@@ -212,16 +203,7 @@ impl Simulation {
 }
 
 fn called(action: CallId, asks: bool) -> Report {
-    let assessment = Assessment {
-        title: String::new(),
-        level: Level::Ordinary,
-        decision: decision(action),
-        reasons: Vec::new(),
-        grant: None,
-        preview: None,
-        destructive: false,
-        timeout_ms: 0,
-    };
+    let assessment = Assessment::new("", Level::Ordinary, decision(action));
     Report::Called { action, tool: "shell".into(), assessment, asks }
 }
 

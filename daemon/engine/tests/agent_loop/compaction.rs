@@ -11,7 +11,7 @@ fn small() -> Rig {
 }
 
 fn failure(class: FailureClass) -> Result<Reply, ModelFailure> {
-    Err(ModelFailure { class, message: "too long".into(), hint: None, retry_after_ms: None })
+    Err(ModelFailure::new(class, "too long"))
 }
 
 fn work(rig: &mut Rig, step: usize, bytes: usize) {
@@ -54,7 +54,7 @@ fn the_servers_count_decides_and_kept_replies_lose_their_signatures() {
     work(&mut rig, 1, 4_000);
     rig.answer(Ok(Reply {
         calls: vec![ToolCall { id: "signed".into(), name: "read_file".into(), arguments: "{}".into() }],
-        raw: Some(RawBlocks { model: "m".into(), json: "signature".into() }),
+        raw: Some(RawBlocks { model: "m".into(), json: "signature".into(), portable: false }),
         usage: Usage { input: 3_300, ..Usage::default() },
         cost_micros: Some(1),
         ..Reply::default()
@@ -85,7 +85,7 @@ fn overflows_are_answered_with_less_and_less_and_then_given_up() {
 #[test]
 fn a_first_message_that_does_not_fit_fails_whole_and_does_not_block_the_next() {
     let mut rig = small();
-    assert_eq!(rig.session.decide(Input::Compact, rig.now, &Lenient).unwrap_err(), Rejection::NothingToCompact);
+    assert_eq!(rig.session.decide(Input::Compact, rig.now).unwrap_err(), Rejection::NothingToCompact);
     rig.answer(failure(FailureClass::Overflow));
     assert_eq!(rig.error(), "too long");
     rig.send(&"x".repeat(100_000));

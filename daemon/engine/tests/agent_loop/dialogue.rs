@@ -1,4 +1,4 @@
-use grinta_engine::Dialogue;
+use grinta_engine::{CallRole, Dialogue};
 
 use super::*;
 
@@ -24,12 +24,12 @@ fn a_message_that_was_sent_before_the_question_is_read_first() {
 #[test]
 fn bad_arguments_are_explained() {
     let step = json!({"text": "a", "status": "pending"});
-    for (name, arguments, expected) in [
-        ("plan", json!({"steps": [{"text": "a", "status": "done"}]}), "expected one of `pending`"),
-        ("plan", json!({"steps": vec![step; 101]}), "at most 100 steps"),
-        ("ask_user", json!({"question": " "}), "between 1 and"),
+    for (role, arguments, expected) in [
+        (CallRole::Plan, json!({"steps": [{"text": "a", "status": "done"}]}), "expected one of `pending`"),
+        (CallRole::Plan, json!({"steps": vec![step; 101]}), "at most 100 steps"),
+        (CallRole::Question, json!({"question": " "}), "between 1 and"),
     ] {
-        let complaint = Dialogue::parse(name, &arguments.to_string()).unwrap().unwrap_err();
+        let complaint = Dialogue::read(role, &arguments.to_string()).unwrap().unwrap_err();
         assert!(complaint.contains(expected), "{complaint}");
     }
 }

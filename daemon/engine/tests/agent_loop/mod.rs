@@ -13,32 +13,25 @@ use std::sync::Arc;
 use grinta_engine::conversation::{Message, ModelFailure, Reply, ToolCall};
 use grinta_engine::event::Snapshot;
 use grinta_engine::{
-    Assessment, CallId, CallResult, CallStatus, Effect, Event, Input, Judge, Now, Remark, Session, Settings, Spec,
-    State,
+    Assessment, CallId, CallResult, CallStatus, Effect, Event, Input, Now, Remark, Session, Spec, State,
 };
 use grinta_policy::{Decision, Level};
 use serde_json::{Value, json};
 
 /// Lets everything run, and knows a few calls to be read-only.
-struct Lenient;
-
-impl Judge for Lenient {
-    fn assess(&self, _: CallId, call: &ToolCall, _: &Settings) -> Result<Assessment, String> {
-        let arguments: Value = serde_json::from_str(&call.arguments).map_err(|error| error.to_string())?;
-        let command = arguments["command"].as_str().unwrap_or_default();
-        let reads = !["shell", "edit_file"].contains(&call.name.as_str())
-            || ["cat", "grep", "ls", "sleep"].iter().any(|program| command.starts_with(program));
-        Ok(Assessment {
-            title: command.to_owned(),
-            level: if reads { Level::ReadOnly } else { Level::Ordinary },
-            decision: Decision::Run,
-            reasons: Vec::new(),
-            grant: None,
-            preview: None,
-            destructive: false,
-            timeout_ms: 600_000,
-        })
-    }
+fn judge(call: &ToolCall) -> Result<Assessment, String> {
+    let arguments: Value = serde_json::from_str(&call.arguments).map_err(|error| error.to_string())?;
+    let command = arguments["command"].as_str().unwrap_or_default();
+    let reads = !["shell", "edit_file"].contains(&call.name.as_str())
+        || ["cat", "grep", "ls", "sleep"].iter().any(|program| command.starts_with(program));
+    let level = if reads { Level::ReadOnly } else { Level::Ordinary };
+    let title = match call.name.as_str() {
+        "job" => format!("read {}", arguments["id"]),
+        _ => arguments["path"].as_str().unwrap_or(command).to_owned(),
+    };
+    let mut assessment = Assessment { timeout_ms: 600_000, ..Assessment::new(title, level, Decision::Run) };
+    assessment.infer_from_tool_name(&call.name);
+    Ok(assessment)
 }
 
 /// A session whose checkpoints and proofs are answered at once, and whose model and tools are the test.
@@ -76,7 +69,7 @@ impl Rig {
     }
 
     fn input(&mut self, input: Input) {
-        let decision = self.session.decide(input, self.now, &Lenient).unwrap();
+        let decision = self.session.decide(input, self.now).unwrap();
         assert!(!decision.remarks.iter().any(|remark| matches!(remark, Remark::InvalidTransition { .. })));
         self.events.extend(decision.events);
         self.remarks.extend(decision.remarks);
@@ -84,6 +77,7 @@ impl Rig {
             match effect {
                 Effect::RequestModel { request } => self.request = Some((request, None)),
                 Effect::RequestSummary { request, transcript } => self.request = Some((request, Some(transcript))),
+                Effect::Judge { judgement, call } => self.input(Input::Judged { judgement, verdict: judge(&call) }),
                 Effect::CancelModel => self.request = None,
                 Effect::RunCall { action, .. } => self.running.push_back(action),
                 Effect::Checkpoint(_) => {

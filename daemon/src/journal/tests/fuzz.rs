@@ -4,7 +4,6 @@ use grinta_engine::{Input, Now};
 use grinta_fuzz::{Rng, Target};
 
 use super::simulation;
-use super::world::ByName;
 use crate::journal::{Record, ReplayError, Replayed, Tail, replay};
 
 const EDITED: &str = include_str!("../../../../tests/fixtures/journals/edited.jsonl");
@@ -90,7 +89,7 @@ fn recover(Replayed { mut session, .. }: Replayed, random: &mut Rng) {
         Input::Stop,
     ] {
         // It may refuse an input, as any session may.
-        let _ = session.decide(input, now, &ByName);
+        let _ = session.decide(input, now);
         session.next_wake(now);
         session.summary();
     }

@@ -9,7 +9,7 @@ use grinta_engine::event::Runner;
 use grinta_engine::{Answer, CallResult, CallStatus, Effect, Event, Input, Now, Outcome, Remark, Session, Spec};
 
 use super::disk::{Fault, FragileDisk};
-use super::world::{ByName, World};
+use super::world::World;
 use crate::journal::{Journal, Record, Tail, replay};
 
 const SEEDS: u64 = 500;
@@ -42,7 +42,7 @@ impl Simulation {
 
     fn decide(&mut self, input: Input) {
         let before = self.session.seq();
-        let Ok(decision) = self.session.decide(input, self.now, &ByName) else {
+        let Ok(decision) = self.session.decide(input, self.now) else {
             return assert_eq!(self.session.seq(), before, "a rejected input changed the session");
         };
         let invalid = decision.remarks.iter().find(|remark| matches!(remark, Remark::InvalidTransition { .. }));

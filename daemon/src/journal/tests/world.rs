@@ -6,30 +6,20 @@ use std::collections::{BTreeMap, HashSet};
 use fastrand::Rng;
 use grinta_engine::conversation::{FailureClass, Message, ModelFailure, Reply, ToolCall};
 use grinta_engine::event::{Refusal, Snapshot};
-use grinta_engine::{Assessment, CallId, CallResult, CallStatus, Effect, Held, Input, Judge, Session, Settings};
+use grinta_engine::{Assessment, CallId, CallResult, CallStatus, Effect, Held, Input, Session};
 use grinta_policy::{Decision, Level};
 
 /// A call's tool name is its verdict, and its arguments are a number that no other call has.
-pub struct ByName;
-
-impl Judge for ByName {
-    fn assess(&self, _: CallId, call: &ToolCall, _: &Settings) -> Result<Assessment, String> {
-        let (level, decision) = match call.name.as_str() {
-            "read" => (Level::ReadOnly, Decision::Run),
-            "write" | "job" => (Level::Ordinary, Decision::Run),
-            "risky" => (Level::High, Decision::Ask),
-            "banned" => (Level::High, Decision::Refuse),
-            _ => return Err("no such tool".to_owned()),
-        };
-        let assessment = serde_json::json!({
-            "title": call.arguments,
-            "level": level,
-            "decision": decision,
-            "destructive": level == Level::High,
-            "timeout_ms": 5_000,
-        });
-        Ok(serde_json::from_value(assessment).unwrap())
-    }
+fn judge(call: &ToolCall) -> Result<Assessment, String> {
+    let (level, decision) = match call.name.as_str() {
+        "read" => (Level::ReadOnly, Decision::Run),
+        "write" | "job" => (Level::Ordinary, Decision::Run),
+        "risky" => (Level::High, Decision::Ask),
+        "banned" => (Level::High, Decision::Refuse),
+        _ => return Err("no such tool".to_owned()),
+    };
+    let destructive = level == Level::High;
+    Ok(Assessment { destructive, timeout_ms: 5_000, ..Assessment::new(&call.arguments, level, decision) })
 }
 
 #[derive(Default)]
@@ -55,6 +45,7 @@ impl World {
                 let answer = self.answer(random);
                 self.pending.push(Input::ModelAnswered { request, answer });
             }
+            Effect::Judge { judgement, call } => self.pending.push(Input::Judged { judgement, verdict: judge(&call) }),
             Effect::RunCall { action, call, read_only } => {
                 self.check_no_orphans();
                 assert!(call.name != "banned" && (call.name != "risky" || self.approved.contains(&call.arguments)));
@@ -136,7 +127,7 @@ impl World {
                 1 | 2 => (FailureClass::RateLimited, Some(100_000)),
                 _ => (FailureClass::Transient, None),
             };
-            return Err(ModelFailure { class, message: "no".to_owned(), hint: None, retry_after_ms });
+            return Err(ModelFailure { retry_after_ms, ..ModelFailure::new(class, "no") });
         }
         let count = if self.calm || random.u8(..6) == 0 { 0 } else { random.usize(1..4) };
         let call = |index: usize| {

@@ -41,7 +41,7 @@ pub async fn cost(daemon: &Daemon, request: v1::CostRequest) -> Result<v1::CostR
     let sessions = views.iter().take(LISTED_SESSIONS).map(|view| v1::SessionCost {
         session: view.summary.id.clone(),
         title: view.summary.title.clone(),
-        model: view.summary.settings.model.clone(),
+        model: view.summary.settings.model.to_string(),
         usage: Some(wire::usage(view.summary.usage)),
         cost: view.summary.cost_micros.map(wire::dollars),
     });

@@ -33,7 +33,9 @@ impl Markdown {
                 let steps = steps.iter().map(|step| format!("- [{}] {}\n", mark(step.status), step.text));
                 format!("### Plan\n\n{}", quoted(&steps.collect::<String>()))
             }
-            Event::CallRequested { action, tool, assessment } if !matches!(tool.as_str(), "plan" | "ask_user") => {
+            Event::CallRequested { action, tool, assessment }
+                if assessment.kind != grinta_engine::CallKind::Dialogue =>
+            {
                 self.calls.insert(*action, (tool.clone(), assessment.title.clone()));
                 String::new()
             }

@@ -45,13 +45,13 @@ fn kind(record: &Record) -> Kind {
             id: spec.id.clone(),
             workspace: spec.workspace.clone(),
             driver: driver(&spec.driver),
-            model: spec.settings.model.clone(),
+            model: spec.settings.model.to_string(),
         }),
         Event::StateChanged { state, reason } => {
             Kind::StateChanged(v1::StateChanged { state: state.wire(), reason: reason.as_ref().map(name_of) })
         }
         Event::SettingsChanged(settings) => Kind::SettingsChanged(v1::SettingsChanged {
-            model: settings.model,
+            model: settings.model.into(),
             mode: settings.mode.wire(),
             autonomy: settings.autonomy.wire(),
         }),
@@ -102,6 +102,8 @@ fn kind(record: &Record) -> Kind {
             tool,
             title: assessment.title,
             level: assessment.level.wire(),
+            kind: assessment.kind.wire(),
+            paths: assessment.paths,
         }),
         Event::ApprovalRequested(request) => Kind::ApprovalRequested(approval(request)),
         Event::ApprovalAnswered { action, answer, message } => {
@@ -151,8 +153,17 @@ fn kind(record: &Record) -> Kind {
 }
 
 fn call_result(action: CallId, result: CallResult) -> v1::CallFinished {
+    let partial_output = result.partial_output().map(str::to_owned);
     let CallResult { status, output, exit_code, diff, .. } = result;
-    v1::CallFinished { action, status: status.wire(), output: output.to_string(), exit_code, diff, duration_ms: 0 }
+    v1::CallFinished {
+        action,
+        status: status.wire(),
+        output: output.to_string(),
+        exit_code,
+        diff,
+        duration_ms: 0,
+        partial_output,
+    }
 }
 
 fn processes(names: Vec<ProcessName>) -> Vec<v1::ProcessName> {
@@ -169,6 +180,8 @@ pub(super) fn approval(Approval { action, tool, assessment }: Approval) -> v1::A
         tool,
         title: assessment.title,
         level: assessment.level.wire(),
+        kind: assessment.kind.wire(),
+        paths: assessment.paths,
         reasons: assessment.reasons,
         preview: assessment.preview,
         grantable: assessment.grant.is_some(),

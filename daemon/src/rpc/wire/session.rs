@@ -30,7 +30,7 @@ pub fn session(view: &View) -> v1::Session {
         warnings: view.health.warning().into_iter().map(str::to_owned).collect(),
         driver: driver(&summary.driver),
         title: summary.title,
-        model: summary.settings.model,
+        model: summary.settings.model.into(),
         mode: summary.settings.mode.wire(),
         autonomy: summary.settings.autonomy.wire(),
         profile: summary.settings.profile.wire(),

@@ -3,8 +3,8 @@
 use grinta_policy::Decision;
 
 use super::{Decider, Link};
-use crate::action::{Cover, Stage};
 use crate::agent::Order;
+use crate::call::{Cover, Stage};
 use crate::event::Occasion;
 use crate::{Assessment, CallId, CallResult, CallStatus, ClearReason, Event};
 

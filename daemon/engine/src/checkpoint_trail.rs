@@ -4,7 +4,7 @@ use crate::Session;
 use crate::event::Checkpoint;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Marks {
+pub struct CheckpointTrail {
     /// How many the session has taken.
     pub count: u64,
     /// The store's name for the newest.
@@ -13,7 +13,7 @@ pub struct Marks {
     baseline: Option<(u32, String)>,
 }
 
-impl Marks {
+impl CheckpointTrail {
     pub(crate) fn note(&mut self, checkpoint: &Checkpoint) {
         (self.count, self.latest) = (checkpoint.number, Some(checkpoint.snapshot.id.clone()));
         if self.first_of(checkpoint.turn).is_none() {
@@ -27,7 +27,7 @@ impl Marks {
 }
 
 impl Session {
-    pub fn checkpoints(&self) -> &Marks {
+    pub fn checkpoints(&self) -> &CheckpointTrail {
         &self.checkpoints
     }
 
