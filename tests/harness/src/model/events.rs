@@ -2,18 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::reply::{Part, Reply};
+use super::reply::{Ending, Part, Reply, Tokens};
 use super::{Protocol, Request, rules};
 
+/// A reply's events, each framed and ready to send.
 pub(super) struct Events {
     pub all: Vec<String>,
-    /// How many come before the reply's middle.
+    /// How many events come before the reply's middle.
     pub middle: usize,
 }
 
-pub(super) fn of(reply: &Reply, request: &Request) -> Events {
+/// Renders `reply` in the protocol of `request`, of which the model saw `input` tokens.
+pub(super) fn of(reply: &Reply, request: &Request, input: usize) -> Events {
     let output = reply.parts.iter().map(|part| streamed(part).len() / 4 + 1).sum();
-    let usage = reply.usage.unwrap_or([request.tokens(), 0, output]);
+    let usage = reply.usage.unwrap_or(Tokens { input, cached: 0, output });
     let mut writer = Writer { reply, request, usage, events: Events { all: Vec::new(), middle: 1 } };
     match request.protocol {
         Protocol::Chat => writer.chat(),
@@ -23,6 +25,7 @@ pub(super) fn of(reply: &Reply, request: &Request) -> Events {
     writer.events
 }
 
+/// Gives what the protocol sends to keep a quiet connection open.
 pub(super) fn ping(protocol: Protocol) -> String {
     match protocol {
         Protocol::Chat => ": keep-alive\n\n".to_owned(),
@@ -31,6 +34,7 @@ pub(super) fn ping(protocol: Protocol) -> String {
     }
 }
 
+/// Gives the event with which the protocol fails a reply that has begun.
 pub(super) fn overloaded(protocol: Protocol) -> String {
     let error = json!({"code": "server_is_overloaded", "message": "Overloaded"});
     frame(&match protocol {
@@ -47,24 +51,35 @@ fn frame(event: &Value) -> String {
     }
 }
 
+/// Gives the text of a part that arrives in pieces.
 fn streamed(part: &Part) -> &str {
     match part {
         Part::Reasoning(text) | Part::Text(text) | Part::Call { arguments: text, .. } => text,
     }
 }
 
+/// A protocol's words for why a reply ended.
+struct EndingWords {
+    answered: &'static str,
+    called: &'static str,
+    truncated: &'static str,
+    refused: &'static str,
+}
+
+/// Collects the events of one reply.
 struct Writer<'a> {
     reply: &'a Reply,
     request: &'a Request,
-    usage: [usize; 3],
+    usage: Tokens,
     events: Events,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
     fn send(&mut self, event: Value) {
         self.events.all.push(frame(&event));
     }
 
+    /// Sends a part in pieces, each as the event that `event` makes of it.
     fn stream(&mut self, part: &Part, event: impl Fn(String) -> Value) {
         let chars: Vec<char> = streamed(part).chars().collect();
         self.events.middle = self.events.all.len() + chars.len().min(1);
@@ -73,21 +88,26 @@ impl Writer<'_> {
         }
     }
 
+    /// Makes an id that no other reply of this server has.
     fn id(&self, kind: &str, index: usize) -> String {
         format!("{kind}_{}_{index}", self.request.number)
     }
 
     /// Chooses among a protocol's words for why the reply ended.
-    fn stop<'a>(&self, answered: &'a str, called: &'a str, truncated: &'a str) -> &'a str {
-        match self.reply.parts.iter().any(|part| matches!(part, Part::Call { .. })) {
-            _ if self.reply.truncated => truncated,
-            true => called,
-            false => answered,
+    fn ending(&self, words: EndingWords) -> &'a str {
+        let has_call = self.reply.parts.iter().any(|part| matches!(part, Part::Call { .. }));
+        match &self.reply.ending {
+            Ending::Complete if has_call => words.called,
+            Ending::Complete => words.answered,
+            Ending::Truncated => words.truncated,
+            Ending::Refused => words.refused,
+            Ending::Other(word) => word,
         }
     }
 
     fn chat(&mut self) {
-        let (id, model) = (self.id("chatcmpl", 0), self.request.model());
+        let id = self.id("chatcmpl", 0);
+        let model = self.request.model();
         let chunk = |choices: Value| json!({"id": id, "object": "chat.completion.chunk", "created": 0, "model": model, "choices": choices});
         let delta = |delta: Value| chunk(json!([{"index": 0, "delta": delta, "finish_reason": null}]));
         self.send(delta(json!({"role": "assistant", "content": ""})));
@@ -108,10 +128,12 @@ impl Writer<'_> {
                 }
             }
         }
-        self.send(chunk(
-            json!([{"index": 0, "delta": {}, "finish_reason": self.stop("stop", "tool_calls", "length")}]),
-        ));
-        let [input, cached, output] = self.usage;
+
+        let words =
+            EndingWords { answered: "stop", called: "tool_calls", truncated: "length", refused: "content_filter" };
+        self.send(chunk(json!([{"index": 0, "delta": {}, "finish_reason": self.ending(words)}])));
+
+        let Tokens { input, cached, output } = self.usage;
         let mut last = chunk(json!([]));
         last["usage"] = json!({
             "prompt_tokens": input + cached, "completion_tokens": output, "total_tokens": input + cached + output,
@@ -122,7 +144,7 @@ impl Writer<'_> {
     }
 
     fn messages(&mut self) {
-        let [input, cached, output] = self.usage;
+        let Tokens { input, cached, output } = self.usage;
         let message = json!({
             "id": self.id("msg", 0), "type": "message", "role": "assistant", "model": self.request.model(),
             "content": [], "usage": {"input_tokens": input, "cache_read_input_tokens": cached, "output_tokens": 1},
@@ -147,7 +169,10 @@ impl Writer<'_> {
             }
             self.send(json!({"type": "content_block_stop", "index": index}));
         }
-        let delta = json!({"stop_reason": self.stop("end_turn", "tool_use", "max_tokens")});
+
+        let words =
+            EndingWords { answered: "end_turn", called: "tool_use", truncated: "max_tokens", refused: "refusal" };
+        let delta = json!({"stop_reason": self.ending(words)});
         self.send(json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": output}}));
         self.send(json!({"type": "message_stop"}));
     }
@@ -158,21 +183,30 @@ impl Writer<'_> {
             "status": "in_progress",
         });
         self.send(json!({"type": "response.created", "response": response}));
-        let items = self.reply.parts.iter().enumerate().map(|(index, part)| self.item(index, part));
-        response["output"] = items.collect();
-        let [input, cached, output] = self.usage;
+        let mut items = Vec::new();
+        for (index, part) in self.reply.parts.iter().enumerate() {
+            items.push(self.item(index, part));
+        }
+        response["output"] = items.into();
+
+        let Tokens { input, cached, output } = self.usage;
         response["usage"] = json!({
             "input_tokens": input + cached, "output_tokens": output, "total_tokens": input + cached + output,
             "input_tokens_details": {"cached_tokens": cached}, "output_tokens_details": {"reasoning_tokens": 0},
         });
-        let status = self.stop("completed", "completed", "incomplete");
-        response["status"] = status.into();
-        if self.reply.truncated {
-            response["incomplete_details"] = json!({"reason": "max_output_tokens"});
+
+        let mut status = "completed";
+        if self.reply.ending != Ending::Complete {
+            status = "incomplete";
+            let words =
+                EndingWords { answered: "", called: "", truncated: "max_output_tokens", refused: "content_filter" };
+            response["incomplete_details"] = json!({"reason": self.ending(words)});
         }
+        response["status"] = status.into();
         self.send(json!({"type": format!("response.{status}"), "response": response}));
     }
 
+    /// Sends a part as one item of Responses, and gives the finished item.
     fn item(&mut self, index: usize, part: &Part) -> Value {
         let id = self.id("item", index);
         // `field` is empty while the item streams, and whole when it is done.

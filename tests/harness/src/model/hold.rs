@@ -20,10 +20,12 @@ struct Gate {
 }
 
 impl Hold {
+    /// Makes a gate that is closed.
     pub fn new() -> Self {
         Self::default()
     }
 
+    /// Opens the gate, for the replies that wait at it and for later ones.
     pub fn release(&self) {
         let (gate, changed) = &*self.0;
         gate.lock().unwrap().released = true;
@@ -34,11 +36,12 @@ impl Hold {
     #[track_caller]
     pub fn wait_until_reached(&self) {
         let (gate, changed) = &*self.0;
-        let reached =
-            changed.wait_timeout_while(gate.lock().unwrap(), PATIENCE, |gate| !gate.reached).unwrap().0.reached;
+        let waited = changed.wait_timeout_while(gate.lock().unwrap(), PATIENCE, |gate| !gate.reached);
+        let reached = waited.unwrap().0.reached;
         assert!(reached, "no request reached the held reply");
     }
 
+    /// Blocks a reply until the gate is released, or until `abandoned` says that its server is gone.
     pub(super) fn pass(&self, abandoned: impl Fn() -> bool) {
         let (gate, changed) = &*self.0;
         let mut gate = gate.lock().unwrap();

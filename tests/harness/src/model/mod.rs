@@ -3,7 +3,9 @@
 //! It speaks Chat Completions, Messages and Responses from one script, and refuses what hosted
 //! APIs refuse. A refused request uses up no reply.
 //!
-//! ```ignore
+//! ```no_run
+//! use grinta_harness::model::{ModelServer, Reply};
+//!
 //! let model = ModelServer::start([Reply::shell("ls"), Reply::text("Done.")]);
 //! // grinta run --model compatible/mock --base-url {model.url()} PROMPT
 //! assert!(model.request(1).last_result().text.contains("README"));
@@ -12,6 +14,7 @@
 mod events;
 mod hold;
 mod http;
+mod quirks;
 mod reply;
 mod request;
 mod rules;
@@ -23,20 +26,27 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use hold::Hold;
+pub use quirks::Quirk;
 pub use reply::Reply;
 pub use request::{Entry, Request, ToolResult};
+use serde_json::Value;
 
 /// How long a test waits for the server to see something before it fails.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+/// A dialect in which models are asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
+    /// OpenAI's Chat Completions, which most other servers copy.
     Chat,
+    /// Anthropic's Messages.
     Messages,
+    /// OpenAI's Responses.
     Responses,
 }
 
 impl Protocol {
+    /// Every protocol, for a test to loop over.
     pub const ALL: [Self; 3] = [Self::Chat, Self::Messages, Self::Responses];
 
     /// A value for `--model` that speaks this protocol.
@@ -58,7 +68,7 @@ impl Protocol {
     }
 }
 
-/// Listens on loopback until it is dropped.
+/// A scripted model server, which listens on loopback until it is dropped.
 pub struct ModelServer {
     address: SocketAddr,
     shared: Arc<Shared>,
@@ -66,23 +76,37 @@ pub struct ModelServer {
 
 type Script = Box<dyn FnMut(&Request) -> Reply + Send>;
 
+/// What the test and the server's threads both hold.
 struct Shared {
     script: Mutex<Script>,
     state: Mutex<State>,
+    /// Is notified after each [`Shared::update`].
     changed: Condvar,
 }
 
 #[derive(Default)]
 struct State {
+    /// The only key that is accepted, if one is required.
     key: Option<String>,
+    /// A request of more tokens is refused as an overflow.
     context_tokens: Option<usize>,
+    quirks: quirks::Quirks,
+    /// The JSON that each published path answers with.
+    documents: HashMap<String, Value>,
+    /// Whether requests are only counted, and not kept.
     forgetful: bool,
     requests: Vec<Arc<Request>>,
+    /// How many requests have come.
     received: usize,
+    /// Why each malformed request was refused.
     rejections: Vec<String>,
+    /// How many stalled, silent or pinging replies their clients have closed.
     hangups: usize,
+    /// How many connections have been accepted.
     accepted: usize,
+    /// The open connections by number, so that dropping the server can close them.
     connections: HashMap<usize, TcpStream>,
+    /// Whether the server has been dropped.
     closed: bool,
 }
 
@@ -118,8 +142,23 @@ impl ModelServer {
 
     /// Answers 401 to any other key.
     pub fn require_key(self, key: &str) -> Self {
-        self.shared.state().key = Some(key.to_owned());
+        self.change_key(key);
         self
+    }
+
+    /// Answers 401 to any other key from now on, as when a token has expired.
+    pub fn change_key(&self, key: &str) {
+        self.shared.state().key = Some(key.to_owned());
+    }
+
+    /// Takes on a provider's quirk from the next request on. What it refuses is not among the [`Self::rejections`].
+    pub fn imitate(&self, quirk: Quirk) {
+        self.shared.update(|state| state.quirks.add(quirk, state.received));
+    }
+
+    /// Answers a `GET` of `path`, such as `/props`, with this JSON. Any other path gives 404.
+    pub fn publish(&self, path: &str, document: Value) {
+        self.shared.state().documents.insert(path.to_owned(), document);
     }
 
     /// Answers a request of more [`Request::tokens`] with its protocol's overflow error.
@@ -139,6 +178,7 @@ impl ModelServer {
         format!("{}/v1", self.origin())
     }
 
+    /// The scheme, host and port, with no path.
     pub fn origin(&self) -> String {
         format!("http://{}", self.address)
     }
@@ -148,6 +188,7 @@ impl ModelServer {
         self.shared.state().requests.clone()
     }
 
+    /// How many requests have come so far, refused ones included.
     pub fn request_count(&self) -> usize {
         self.shared.state().received
     }
@@ -176,10 +217,12 @@ impl ModelServer {
         self.shared.state().rejections.clone()
     }
 
+    /// How many connections have been accepted so far.
     pub fn connection_count(&self) -> usize {
         self.shared.state().accepted
     }
 
+    /// Waits until `count` reaches `wanted`. `what` names the things counted, should it never do so.
     #[track_caller]
     fn wait(&self, what: &str, wanted: usize, count: impl Fn(&State) -> usize) {
         let waited =

@@ -7,17 +7,20 @@ use serde_json::Value;
 use super::Protocol;
 use super::http::Incoming;
 
+/// A request for a reply, as the server received it.
 #[derive(Debug)]
 pub struct Request {
     /// Its place among the server's requests, from 0.
     pub number: usize,
+    /// The protocol that its path belongs to.
     pub protocol: Protocol,
+    /// When its first line arrived.
     pub received: Instant,
     /// The path, or the whole URL where the server was used as a proxy.
     pub target: String,
     /// The body as it came.
     pub text: String,
-    /// `Null` where the body is not JSON.
+    /// The parsed body, or `Null` where it is not JSON.
     pub body: Value,
     /// The conversation, without the system prompt.
     pub entries: Vec<Entry>,
@@ -25,28 +28,41 @@ pub struct Request {
     headers: Vec<(String, String)>,
 }
 
+/// One block of a request's conversation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Entry {
+    /// The user said this.
     User(String),
-    /// The signature is empty in Chat Completions.
+    /// The model's earlier reasoning was sent back.
     Reasoning {
+        /// The reasoning, or its summary.
         text: String,
+        /// The server's signature of it, which is empty in Chat Completions.
         signature: String,
     },
+    /// The model said this.
     Assistant(String),
+    /// The model called a tool.
     Call {
+        /// The id by which its result names it.
         id: String,
+        /// The name of the tool.
         name: String,
+        /// The arguments, as JSON.
         arguments: String,
     },
+    /// A call was answered.
     Result(ToolResult),
 }
 
+/// The answer to a call, as the model is shown it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ToolResult {
+    /// The id of the call that it answers.
     pub call_id: String,
+    /// The tool's output.
     pub text: String,
-    /// Only Messages carries this.
+    /// Whether it is flagged as a failure, which only Messages can do.
     pub is_error: bool,
 }
 
@@ -55,6 +71,7 @@ impl Request {
         let Incoming { target, headers, body, received, .. } = incoming;
         let text = String::from_utf8(body).unwrap_or_default();
         let body: Value = serde_json::from_str(&text).unwrap_or_default();
+
         let mut system = content(&body["system"]) + &content(&body["instructions"]);
         let mut entries = Vec::new();
         entries.extend(body["input"].as_str().map(|text| Entry::User(text.to_owned())));
@@ -69,18 +86,23 @@ impl Request {
         Self { number: 0, protocol, received, target, text, body, entries, system, headers }
     }
 
+    /// The value of the first header of this name, in any case.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(each, _)| each.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
+    /// The API key, from whichever of the usual headers carries it.
     pub fn key(&self) -> Option<&str> {
-        self.header("x-api-key").or_else(|| self.header("authorization")?.strip_prefix("Bearer "))
+        let bearer = || self.header("authorization")?.strip_prefix("Bearer ");
+        self.header("x-api-key").or_else(|| self.header("api-key")).or_else(bearer)
     }
 
+    /// The name of the model that is asked for.
     pub fn model(&self) -> &str {
         self.body["model"].as_str().unwrap_or_default()
     }
 
+    /// The system prompt.
     pub fn system(&self) -> &str {
         &self.system
     }
@@ -91,6 +113,7 @@ impl Request {
         tools.filter_map(|tool| tool["name"].as_str().or(tool["function"]["name"].as_str())).collect()
     }
 
+    /// All that was said in the user's role, oldest first.
     pub fn user_messages(&self) -> Vec<&str> {
         let texts = self.entries.iter().filter_map(|entry| match entry {
             Entry::User(text) => Some(text.as_str()),
@@ -99,11 +122,13 @@ impl Request {
         texts.collect()
     }
 
+    /// The latest of the [`Self::user_messages`]. It panics if there is none.
     #[track_caller]
     pub fn last_user_message(&self) -> &str {
         self.user_messages().pop().expect("the request holds a user message")
     }
 
+    /// The results of all calls, oldest first.
     pub fn results(&self) -> Vec<&ToolResult> {
         let results = self.entries.iter().filter_map(|entry| match entry {
             Entry::Result(result) => Some(result),
@@ -112,6 +137,7 @@ impl Request {
         results.collect()
     }
 
+    /// The latest of the [`Self::results`]. It panics if there is none.
     #[track_caller]
     pub fn last_result(&self) -> &ToolResult {
         self.results().pop().expect("the request holds a tool result")
@@ -123,7 +149,7 @@ impl Request {
         self.entries.chunk_by(|a, b| a.is_models() == b.is_models()).filter(|run| run[0].is_models()).count()
     }
 
-    /// One for every four bytes of the body.
+    /// The size of the request, at one token for every four bytes of its body.
     pub fn tokens(&self) -> usize {
         self.text.len() / 4
     }
@@ -137,6 +163,7 @@ impl Request {
 }
 
 impl Entry {
+    /// Whether the model wrote this entry.
     pub(super) fn is_models(&self) -> bool {
         matches!(self, Self::Reasoning { .. } | Self::Assistant(_) | Self::Call { .. })
     }
@@ -158,7 +185,7 @@ pub(super) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// A string, or the texts of a list of parts.
+/// Gives a string, or the joined texts of a list of parts.
 fn content(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
@@ -173,7 +200,8 @@ fn chat_entries(message: &Value, entries: &mut Vec<Entry>) {
     if let Some(text) = message["reasoning_content"].as_str() {
         entries.push(Entry::Reasoning { text: text.to_owned(), signature: String::new() });
     }
-    let (text, calls) = (content(&message["content"]), list(&message["tool_calls"]));
+    let text = content(&message["content"]);
+    let calls = list(&message["tool_calls"]);
     if calls.is_empty() || !text.is_empty() {
         entries.push(Entry::said(&message["role"], text));
     }

@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::http::{Connection, Incoming};
 use super::reply::Fault;
@@ -13,6 +13,7 @@ use super::{Protocol, Reply, Request, Shared, events, rules};
 
 const PING_INTERVAL: Duration = Duration::from_millis(25);
 
+/// Gives each connection a thread, until the server is dropped.
 pub(super) fn accept(listener: &TcpListener, shared: &Arc<Shared>) {
     for (number, stream) in listener.incoming().flatten().enumerate() {
         let mut state = shared.state();
@@ -30,14 +31,13 @@ pub(super) fn accept(listener: &TcpListener, shared: &Arc<Shared>) {
     }
 }
 
+/// Answers one connection's requests in turn.
 fn converse(stream: &TcpStream, shared: &Shared) -> io::Result<()> {
     let mut connection = Connection::new(stream)?;
     loop {
         let incoming = connection.read_request()?;
         let Some(protocol) = protocol(&incoming) else {
-            connection.begin(404, &[])?;
-            connection.chunk(br#"{"error":{"message":"no such route"}}"#)?;
-            connection.end()?;
+            send_document(&incoming, &mut connection, shared)?;
             continue;
         };
         let (request, reply) = decide(Request::new(protocol, incoming), shared);
@@ -45,9 +45,11 @@ fn converse(stream: &TcpStream, shared: &Shared) -> io::Result<()> {
     }
 }
 
+/// Gives the protocol whose route a request is posted to. Azure has its deployments where others have `/v1`.
 fn protocol(incoming: &Incoming) -> Option<Protocol> {
     let path = incoming.target.split('?').next().filter(|_| incoming.method == "POST")?;
-    match path.split_once("/v1/")?.1 {
+    let in_deployment = || Some(path.split_once("/deployments/")?.1.split_once('/')?.1);
+    match path.split_once("/v1/").map(|(_, route)| route).or_else(in_deployment)? {
         "chat/completions" => Some(Protocol::Chat),
         "messages" => Some(Protocol::Messages),
         "responses" => Some(Protocol::Responses),
@@ -55,6 +57,20 @@ fn protocol(incoming: &Incoming) -> Option<Protocol> {
     }
 }
 
+/// Answers a request that is for no reply with the document that is published at its path, or with 404.
+fn send_document(incoming: &Incoming, connection: &mut Connection, shared: &Shared) -> io::Result<()> {
+    let published = shared.state().documents.get(&incoming.target).cloned();
+    if let Some(document) = published.filter(|_| incoming.method == "GET") {
+        connection.begin(200, &[("content-type".to_owned(), "application/json".to_owned())])?;
+        connection.chunk(document.to_string().as_bytes())?;
+    } else {
+        connection.begin(404, &[])?;
+        connection.chunk(br#"{"error":{"message":"no such route"}}"#)?;
+    }
+    connection.end()
+}
+
+/// Records a request, and chooses its reply: a refusal, or else the script's next.
 fn decide(mut request: Request, shared: &Shared) -> (Arc<Request>, Reply) {
     let verdict = rules::check(&request);
     // Held from here, so that requests take replies in the order of their numbers.
@@ -73,7 +89,7 @@ fn decide(mut request: Request, shared: &Shared) -> (Arc<Request>, Reply) {
             Some(Reply::refusal(400, &reason))
         } else {
             let exceeded = state.context_tokens.filter(|&limit| request.tokens() > limit);
-            exceeded.map(|limit| rules::overflow(&request, limit))
+            exceeded.map(|limit| rules::overflow(&request, limit)).or_else(|| state.quirks.refusal(&request))
         };
         (request, refusal)
     });
@@ -84,6 +100,7 @@ fn decide(mut request: Request, shared: &Shared) -> (Arc<Request>, Reply) {
     (request, reply)
 }
 
+/// Sends a reply, with the pauses and the fault that it is scripted to have.
 fn play(reply: &Reply, request: &Request, connection: &mut Connection, shared: &Shared) -> io::Result<()> {
     let abandoned = || shared.state().closed;
     if let Some(hold) = &reply.held {
@@ -97,13 +114,21 @@ fn play(reply: &Reply, request: &Request, connection: &mut Connection, shared: &
         connection.chunk(body)?;
         return connection.end();
     }
+
     connection.begin(200, &reply.headers)?;
-    let events = events::of(reply, request);
+    let seen_tokens = shared.state().quirks.seen_tokens(request);
+    let events = events::of(reply, request, seen_tokens);
     for (position, event) in events.all.iter().enumerate() {
         if position == events.middle {
             if let Some(hold) = &reply.paused {
                 connection.flush()?;
                 hold.pass(abandoned);
+            }
+            if let Some(duration) = reply.buffered {
+                let began = Instant::now();
+                while began.elapsed() < duration {
+                    ping(request.protocol, connection)?;
+                }
             }
             if let Some(fault) = reply.fault {
                 return suffer(fault, request.protocol, connection, shared);
@@ -118,6 +143,15 @@ fn play(reply: &Reply, request: &Request, connection: &mut Connection, shared: &
     connection.end()
 }
 
+/// Sends one ping, and waits until the next is due.
+fn ping(protocol: Protocol, connection: &mut Connection) -> io::Result<()> {
+    connection.chunk(events::ping(protocol).as_bytes())?;
+    connection.flush()?;
+    thread::sleep(PING_INTERVAL);
+    Ok(())
+}
+
+/// Ends a reply with `fault`. An error means that the connection is to be closed.
 fn suffer(fault: Fault, protocol: Protocol, connection: &mut Connection, shared: &Shared) -> io::Result<()> {
     match fault {
         Fault::Cut => return connection.end(),
@@ -126,11 +160,7 @@ fn suffer(fault: Fault, protocol: Protocol, connection: &mut Connection, shared:
         }
         Fault::Dropped => return connection.flush().and(Err(io::ErrorKind::ConnectionAborted.into())),
         Fault::Silent | Fault::Stalled => connection.wait_for_hangup(),
-        Fault::Pinging => {
-            while connection.chunk(events::ping(protocol).as_bytes()).and_then(|()| connection.flush()).is_ok() {
-                thread::sleep(PING_INTERVAL);
-            }
-        }
+        Fault::Pinging => while ping(protocol, connection).is_ok() {},
     }
     shared.update(|state| state.hangups += 1);
     Err(io::ErrorKind::ConnectionAborted.into())
