@@ -41,6 +41,8 @@ pub struct ModelConfig {
     pub first_token_timeout_seconds: Option<f64>,
     /// How many seconds a reply that has begun may bring no content. The default is 300.
     pub stall_timeout_seconds: Option<f64>,
+    /// How long Anthropic's models keep a prompt cached: `1h`, the default, or `5m`.
+    pub cache_lifetime: Option<CacheLifetime>,
     /// What the model costs, in place of its listed price.
     pub price: Option<Price>,
 }
@@ -63,6 +65,18 @@ pub enum Effort {
     XHigh,
     /// The model reasons as much as it can.
     Max,
+}
+
+/// How long a provider keeps a prompt cached after its last use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum CacheLifetime {
+    /// Five minutes. Writing costs less, and a longer command or approval costs the whole prompt again.
+    #[serde(rename = "5m")]
+    FiveMinutes,
+    /// One hour, which outlasts most commands and approvals.
+    #[default]
+    #[serde(rename = "1h")]
+    Hour,
 }
 
 /// What a model costs, in US dollars for a million tokens.

@@ -15,11 +15,15 @@ use crate::stream::OnDelta;
 
 /// What a block counts as before it has content, so that their number is bounded too.
 const BLOCK_BYTES: usize = 256;
+/// How many bytes a token is taken to have, where a server has not counted.
+pub(crate) const BYTES_PER_TOKEN: usize = 4;
 
 /// A provider's own fields on a text or a call, such as an item id or a signature.
 pub(crate) type Extra = Map<String, Value>;
 
+/// One piece of a reply, in the order in which the model gave them.
 pub(crate) enum Block {
+    /// The provider wants this back unchanged, as it does signed reasoning.
     Exact(Value),
     Text(String, Extra),
     Call(ToolCall, Extra),
@@ -30,18 +34,30 @@ pub(crate) enum Block {
 #[serde(rename_all = "snake_case")]
 enum Slot {
     Exact(Value),
+    /// The next this many bytes of the reply's text stood here.
     Text(usize, Extra),
+    /// The reply's next call stood here.
     Call(Extra),
 }
 
+/// A reply that is still arriving.
 #[derive(Default)]
 pub(crate) struct Draft {
     pub blocks: Vec<Block>,
     pub reasoning: String,
     pub stop: StopReason,
+    /// The server's own word for an ending that is not a good one.
+    pub stop_detail: String,
+    /// Whether the server said that the reply ends in calls.
+    pub promised_calls: bool,
+    /// Whether its exact blocks stay valid when the messages before them change.
+    pub is_portable: bool,
     pub usage: Usage,
+    /// How many of the tokens that were written to the cache are kept there for an hour.
+    pub hour_cache_write: u64,
     /// What the server says that it charged.
     pub cost_micros: Option<u64>,
+    /// How much content has come, with [`BLOCK_BYTES`] for each block.
     bytes: usize,
 }
 
@@ -57,17 +73,40 @@ impl Draft {
         self.bytes
     }
 
+    /// Estimates the tokens that have come, for a reply whose server never counted them.
+    pub fn estimated_tokens(&self) -> u64 {
+        let size = |block: &Block| match block {
+            Block::Exact(_) => 0,
+            Block::Text(text, _) => text.len(),
+            Block::Call(call, _) => call.arguments.len(),
+        };
+        let kept = self.reasoning.len() + self.blocks.iter().map(size).sum::<usize>();
+        // Responses keeps an item only once it is finished.
+        let streamed = self.bytes.saturating_sub(self.blocks.len() * BLOCK_BYTES);
+        kept.max(streamed).div_ceil(BYTES_PER_TOKEN) as u64
+    }
+
+    /// Records why the reply ended. The first bad ending stands, whatever is said after it.
+    pub fn end(&mut self, stop: StopReason, word: &str) {
+        if self.stop == StopReason::Complete && stop != StopReason::Complete {
+            self.stop = stop;
+            self.stop_detail = word.to_owned();
+        }
+    }
+
+    /// Counts `content` as progress, and towards the limit on a reply's size.
     pub fn count(&mut self, content: &str) {
         self.bytes += content.len();
     }
 
-    /// Gives the block's position.
+    /// Adds a block, and gives its position.
     pub fn push(&mut self, block: Block) -> usize {
         self.bytes += BLOCK_BYTES;
         self.blocks.push(block);
         self.blocks.len() - 1
     }
 
+    /// Shows a piece of text. The caller keeps it, in the block that it belongs to.
     pub fn show_text(&mut self, text: &str, on_delta: OnDelta) {
         if !text.is_empty() {
             self.count(text);
@@ -75,6 +114,7 @@ impl Draft {
         }
     }
 
+    /// Shows a piece of reasoning, and keeps it.
     pub fn show_reasoning(&mut self, text: &str, on_delta: OnDelta) {
         if !text.is_empty() {
             self.count(text);
@@ -83,9 +123,19 @@ impl Draft {
         }
     }
 
-    pub fn into_reply(self, model: &str) -> Reply {
-        let Self { blocks, reasoning, stop, usage, cost_micros, .. } = self;
-        let mut reply = Reply { reasoning, stop, usage, cost_micros, ..Reply::default() };
+    /// Finishes the reply of the model named `model`. It keeps no call that was cut or that a bad ending followed.
+    pub fn into_reply(mut self, model: &str) -> Reply {
+        if self.promised_calls && !self.blocks.iter().any(|block| matches!(block, Block::Call(..))) {
+            self.end(StopReason::Malformed, "it was said to end in calls, and has none");
+        }
+        let Self { blocks, reasoning, stop, stop_detail, usage, cost_micros, is_portable, .. } = self;
+        let mut reply = Reply { reasoning, stop, stop_detail, usage, cost_micros, ..Reply::default() };
+        let may_run = |call: &ToolCall| match stop {
+            StopReason::Complete | StopReason::Paused => true,
+            StopReason::Truncated => is_whole(call),
+            StopReason::Refused | StopReason::Malformed | StopReason::Unknown => false,
+        };
+
         let mut slots = Vec::new();
         let mut ids = HashSet::new();
         for block in blocks {
@@ -96,11 +146,10 @@ impl Draft {
                     reply.text.push_str(&text);
                     slots.push(Slot::Text(text.len(), extra));
                 }
-                Block::Call(..) if stop == StopReason::Refused => {}
-                Block::Call(call, _) if stop == StopReason::Truncated && !is_whole(&call) => {}
+                Block::Call(call, _) if !may_run(&call) => {}
                 Block::Call(mut call, extra) => {
                     if call.id.is_empty() || !ids.insert(call.id.clone()) {
-                        call.id = format!("call_{:016x}", fastrand::u64(..));
+                        call.id = random_call_id();
                     }
                     if call.arguments.trim().is_empty() {
                         call.arguments = "{}".to_owned();
@@ -110,30 +159,40 @@ impl Draft {
                 }
             }
         }
+
         let matters = |slot: &Slot| match slot {
             Slot::Exact(_) => true,
             Slot::Text(_, extra) | Slot::Call(extra) => !extra.is_empty(),
         };
         if slots.iter().any(matters) {
             let json = serde_json::to_string(&slots).expect("JSON values serialize");
-            reply.raw = Some(RawBlocks { model: model.to_owned(), json, portable: false });
+            reply.raw = Some(RawBlocks { model: model.to_owned(), json, portable: is_portable });
         }
         reply
     }
 }
 
+/// Makes an id for a call that has none of its own.
+pub(crate) fn random_call_id() -> String {
+    format!("call_{:016x}", fastrand::u64(..))
+}
+
+/// Whether a call's arguments are complete JSON.
 pub(crate) fn is_whole(call: &ToolCall) -> bool {
     serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok()
 }
 
-/// The blocks of an earlier reply, as `model` is to see them. Another model's raw blocks are left
-/// out, as is blank text, which Anthropic refuses.
-pub(crate) fn blocks(reply: &Reply, model: &str) -> Vec<Block> {
-    let raw = reply.raw.as_ref().filter(|raw| raw.model == model);
+/// Takes an earlier reply apart again, with its `raw` blocks in their places if they are to be sent.
+/// Blank text is left out, since Anthropic refuses it, and so is all of a reply that was refused.
+pub(crate) fn blocks(reply: &Reply, raw: Option<&RawBlocks>) -> Vec<Block> {
+    if reply.stop == StopReason::Refused {
+        return Vec::new();
+    }
     let slots: Vec<Slot> = raw
         .and_then(|raw| serde_json::from_str(&raw.json).ok())
         .unwrap_or_else(|| vec![Slot::Text(reply.text.len(), Extra::new())]);
     let last_text = slots.iter().rposition(|slot| matches!(slot, Slot::Text(..)));
+
     let mut text = reply.text.as_str();
     let mut calls = reply.calls.iter().cloned();
     let mut blocks = Vec::new();
@@ -153,6 +212,7 @@ pub(crate) fn blocks(reply: &Reply, model: &str) -> Vec<Block> {
         }
     }
     blocks.extend(calls.map(|call| Block::Call(call, Extra::new())));
+
     // Servers refuse reasoning that leads to nothing, as when the token limit cut it.
     while matches!(blocks.last(), Some(Block::Exact(_))) {
         blocks.pop();

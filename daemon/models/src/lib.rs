@@ -28,6 +28,7 @@ mod client;
 mod config;
 mod draft;
 mod failure;
+mod key;
 mod model;
 mod provider;
 mod remote;
@@ -36,11 +37,15 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod wire;
+mod written;
 
 pub use catalog::PRICE_SOURCE;
-pub use config::{Effort, ModelConfig, Price};
+pub use config::{CacheLifetime, Effort, ModelConfig, Price};
+pub use key::{KeyRunner, KeySource};
 pub use model::Model;
-pub use provider::{Choice, choose, key_variable, key_variables, providers};
+pub use provider::{Choice, KeyCommand, ProviderConfig, Providers, choose, key_variable, key_variables, providers};
+pub use remote::Examination;
+pub use wire::Protocol;
 
 /// Gives the value of one of a session's environment variables. Stored credentials belong beneath
 /// the environment, under the name that [`key_variable`] gives.

@@ -3,18 +3,24 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use grinta_engine::conversation::{Message, ModelFailure, Reply, ToolSpec};
+use grinta_engine::ModelName;
+use grinta_engine::conversation::{Message, ModelFailure, Repair, Reply, ToolSpec};
 
 use crate::provider::{Provider, providers};
-use crate::remote::Remote;
+use crate::remote::{Question, Remote};
 use crate::replay::Replay;
-use crate::{Delta, Lookup, ModelConfig, SetupError, choose};
+use crate::{Delta, Examination, KeyRunner, KeySource, Lookup, ModelConfig, Providers, SetupError, choose};
 
-/// A model that is ready to be asked. Clones are cheap, and share their connections.
+/// The provider whose models are recordings.
+const REPLAY: &str = "replay";
+
+/// A model that is ready to be asked. Clones are cheap, and share their connections and their key.
 #[derive(Clone)]
 pub struct Model {
-    name: Arc<str>,
+    name: Arc<ModelName>,
     source: Source,
+    repairs: Vec<Repair>,
+    key_runner: Option<Arc<dyn KeyRunner>>,
 }
 
 /// Where a model's replies come from.
@@ -25,31 +31,52 @@ enum Source {
 }
 
 impl Model {
+    /// Sets up a model of a built-in provider, as [`Self::with_providers`] does.
+    pub fn new(config: &ModelConfig, directory: &Path, lookup: Lookup) -> Result<Self, SetupError> {
+        Self::with_providers(config, &Providers::new(), directory, lookup)
+    }
+
     /// Checks the config and finds the key, without touching the network. A config that names no
     /// model gets the one that [`choose`] picks. A relative `replay/` file is in `directory`.
-    pub fn new(config: &ModelConfig, directory: &Path, lookup: Lookup) -> Result<Self, SetupError> {
+    pub fn with_providers(
+        config: &ModelConfig,
+        configured: &Providers,
+        directory: &Path,
+        lookup: Lookup,
+    ) -> Result<Self, SetupError> {
         config.validate()?;
         let name = match &config.name {
-            Some(name) => name.trim().to_owned(),
-            None => choose(lookup)?.name,
+            Some(name) => ModelName::new(name.trim()),
+            None => ModelName::new(choose(lookup)?.name),
         };
-        let hint = || {
-            let known: Vec<_> = providers().collect();
-            format!("write PROVIDER/NAME, where PROVIDER is {} or replay", known.join(", "))
+        let refuse = |message: String| {
+            let own = configured.keys().map(String::as_str).filter(|own| !providers().any(|known| known == *own));
+            let known: Vec<&str> = own.chain(providers().map(|known| known as &str)).collect();
+            SetupError::new(message, format!("write PROVIDER/NAME, where PROVIDER is {} or {REPLAY}", known.join(", ")))
         };
-        let source = match name.split_once('/') {
-            None | Some((_, "")) => {
-                let message = format!("the model {name:?} lacks a provider or a name");
-                return Err(SetupError::new(message, hint()));
-            }
-            Some(("replay", file)) => Source::Replay(Replay::load(&directory.join(file))?.into()),
-            Some((provider, id)) => {
-                let provider = Provider::named(provider)
-                    .ok_or_else(|| SetupError::new(format!("there is no provider called {provider:?}"), hint()))?;
-                Source::Remote(Remote::new(provider, id, config, lookup)?.into())
-            }
+
+        let id =
+            name.name().ok_or_else(|| refuse(format!("the model {:?} lacks a provider or a name", name.as_str())))?;
+        let source = if name.provider() == REPLAY {
+            Source::Replay(Replay::load(&directory.join(id))?.into())
+        } else {
+            let provider = Provider::find(name.provider(), configured)
+                .ok_or_else(|| refuse(format!("there is no provider called {:?}", name.provider())))?;
+            Source::Remote(Remote::new(&provider, id, config, lookup)?.into())
         };
-        Ok(Self { name: name.into(), source })
+        Ok(Self { name: name.into(), source, repairs: Vec::new(), key_runner: None })
+    }
+
+    /// Gives the same model, with these repairs made to each of its requests.
+    #[must_use]
+    pub fn with_repairs(&self, repairs: &[Repair]) -> Self {
+        Self { repairs: repairs.to_vec(), ..self.clone() }
+    }
+
+    /// Gives the same model, with a way to run its provider's `key_command`.
+    #[must_use]
+    pub fn with_key_runner(&self, runner: Arc<dyn KeyRunner>) -> Self {
+        Self { key_runner: Some(runner), ..self.clone() }
     }
 
     /// The model's name, as `PROVIDER/NAME`.
@@ -66,18 +93,34 @@ impl Model {
         }
     }
 
-    /// The variable that its key came from, if it has a key.
-    pub fn key_variable(&self) -> Option<&'static str> {
+    /// The part of the window that a session is to work in. Unless a size is configured, it ends where
+    /// the price of every token rises.
+    pub fn working_tokens(&self) -> u64 {
         match &self.source {
-            Source::Remote(remote) => remote.key_variable(),
+            Source::Remote(remote) => remote.working_tokens(),
+            Source::Replay(_) => self.context_tokens(),
+        }
+    }
+
+    /// Where its key comes from, if it has one.
+    pub fn key_source(&self) -> Option<&KeySource> {
+        match &self.source {
+            Source::Remote(remote) => remote.key.as_ref().map(|key| &key.source),
             Source::Replay(_) => None,
         }
+    }
+
+    /// The variable that its key came from, if it is one of a built-in provider's.
+    #[deprecated(since = "0.2.0", note = "use `key_source`, which knows of configured providers too")]
+    pub fn key_variable(&self) -> Option<&'static str> {
+        let Some(KeySource::Variable(name)) = self.key_source() else { return None };
+        crate::key_variables(self.name()).iter().copied().find(|known| known == name)
     }
 
     /// Whether replies will say what they cost.
     pub fn has_price(&self) -> bool {
         match &self.source {
-            Source::Remote(remote) => remote.has_price(),
+            Source::Remote(remote) => remote.billing.has_price(),
             Source::Replay(_) => true,
         }
     }
@@ -117,8 +160,20 @@ impl Model {
         mut on_delta: impl FnMut(Delta<'_>) + Send,
     ) -> Result<Reply, ModelFailure> {
         match &self.source {
-            Source::Remote(remote) => remote.complete(system, tools, messages, &mut on_delta).await,
+            Source::Remote(remote) => {
+                let key_runner = self.key_runner.as_deref();
+                let question = Question { system, tools, messages, repairs: &self.repairs, key_runner };
+                remote.complete(question, &mut on_delta).await
+            }
             Source::Replay(replay) => replay.next(messages, &mut on_delta),
+        }
+    }
+
+    /// Tries the model with one small request, or two where the first suggests that tools are dropped.
+    pub async fn examine(&self) -> Result<Examination, ModelFailure> {
+        match &self.source {
+            Source::Remote(remote) => remote.examine(self.key_runner.as_deref()).await,
+            Source::Replay(replay) => replay.next(&[], &mut |_| {}).map(|_| Examination::default()),
         }
     }
 }
@@ -126,6 +181,6 @@ impl Model {
 impl std::fmt::Debug for Model {
     /// Leaves the key out.
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_tuple("Model").field(&self.name).finish()
+        formatter.debug_tuple("Model").field(&self.name()).finish()
     }
 }

@@ -18,21 +18,30 @@ pub(crate) const REPLY_BYTES: usize = 8 << 20;
 /// How much of an answer is kept to say what it was, should it turn out to hold no event.
 const SAMPLE_BYTES: usize = 2048;
 
+/// Is given each piece of a reply as it arrives.
 pub(crate) type OnDelta<'a> = &'a mut (dyn FnMut(Delta<'_>) + Send);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// What some bytes of a stream brought.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Progress {
-    /// Pings, comments and parts of events, which do not hold off the stall time-out.
+    /// They brought only pings, comments or parts of events.
     Idle,
+    /// They brought no content either, but the server may be holding a block back until it is whole.
+    Buffering,
+    /// They brought more of the reply.
     Content,
+    /// They ended the reply.
     Done,
 }
 
+/// Builds one reply from the bytes of its stream.
 pub(crate) struct Reader {
     decoder: Box<dyn Decoder + Send>,
     draft: Draft,
     lines: LinesCodec,
+    /// The bytes after the last whole line.
     buffer: BytesMut,
+    /// The `data` lines of the event that is being read.
     data: String,
     /// The start of the answer, until its first event.
     sample: Option<Vec<u8>>,
@@ -52,11 +61,18 @@ impl Reader {
         }
     }
 
+    /// The reply as far as it has come.
+    pub fn draft(&self) -> &Draft {
+        &self.draft
+    }
+
+    /// Reads the next bytes of the stream.
     pub fn feed(&mut self, bytes: &[u8], on_delta: OnDelta) -> Result<Progress, ModelFailure> {
         if let Some(sample) = &mut self.sample {
             sample.extend(bytes.iter().take(SAMPLE_BYTES - sample.len()));
         }
         self.buffer.extend_from_slice(bytes);
+
         let before = self.draft.bytes();
         while !self.done
             && let Some(line) = self.lines.decode(&mut self.buffer).map_err(unreadable)?
@@ -71,13 +87,19 @@ impl Reader {
                 return Err(too_large());
             }
         }
-        Ok(match self.draft.bytes() > before {
-            _ if self.done => Progress::Done,
-            true => Progress::Content,
-            false => Progress::Idle,
+
+        Ok(if self.done {
+            Progress::Done
+        } else if self.draft.bytes() > before {
+            Progress::Content
+        } else if self.decoder.may_buffer() {
+            Progress::Buffering
+        } else {
+            Progress::Idle
         })
     }
 
+    /// Hands the event that has just ended to the decoder.
     fn dispatch(&mut self, on_delta: OnDelta) -> Result<(), ModelFailure> {
         let data = std::mem::take(&mut self.data);
         let data = data.trim();
@@ -100,14 +122,15 @@ impl Reader {
         Ok(())
     }
 
-    /// Call at [`Progress::Done`], or when the body has ended.
-    pub fn finish(mut self, on_delta: OnDelta) -> Result<Draft, ModelFailure> {
+    /// Takes the draft if it is whole. Call this at [`Progress::Done`], or when the body has ended.
+    pub fn finish(&mut self, on_delta: OnDelta) -> Result<Draft, ModelFailure> {
         // Some servers leave out the blank line after the last event.
         self.feed(b"\n\n", on_delta)?;
         if self.done || self.decoder.may_end() {
-            return Ok(self.draft);
+            return Ok(std::mem::take(&mut self.draft));
         }
-        let sample = self.sample.unwrap_or_default();
+
+        let sample = self.sample.take().unwrap_or_default();
         let sample = sample.trim_ascii();
         if let Ok(body) = serde_json::from_slice::<Value>(sample)
             && !body["error"].is_null()

@@ -7,11 +7,11 @@ use serde_json::Value;
 use super::*;
 use crate::Effort;
 
-fn stream(events: impl IntoIterator<Item = Value>) -> Scripted {
+pub(super) fn stream(events: impl IntoIterator<Item = Value>) -> Scripted {
     Scripted::raw(events.into_iter().map(|event| format!("data: {event}\n\n")).collect::<String>())
 }
 
-fn chat(deltas: impl IntoIterator<Item = Value>) -> Scripted {
+pub(super) fn chat(deltas: impl IntoIterator<Item = Value>) -> Scripted {
     let chunks = deltas.into_iter().map(|delta| json!({"choices": [{"delta": delta}]}));
     stream(chunks.chain([json!({"choices": [{"delta": {}, "finish_reason": "stop"}], "usage": {"cost": 0.0125}})]))
 }
@@ -54,6 +54,59 @@ async fn calls_neither_merge_nor_lose_fragments() {
         .await;
 }
 
+#[tokio::test]
+async fn an_index_that_drifts_neither_splits_a_call_nor_joins_two() {
+    let open = r#"{"n":"#;
+    let both = [r#"f{"n":1}"#, r#"f{"n":2}"#];
+    // It counts up with every fragment, which may repeat the id, or the name too.
+    for (a, b, name) in [("", "", ""), ("a", "b", ""), ("a", "b", "f")] {
+        let first = [(Some(0), "a", "f", ""), (Some(1), a, name, open), (Some(2), a, name, "1}")];
+        let second = [(Some(3), "b", "f", open), (Some(4), b, name, "2}")];
+        check(&[&first[..], &second].concat(), &both).await;
+    }
+    // A second call opens under the first one's index, or goes on under it.
+    for (opening, rest) in [(0, 1), (1, 0)] {
+        let first = (Some(0), "a", "f", r#"{"n":1}"#);
+        check(&[first, (Some(opening), "b", "f", ""), (Some(rest), "", "", open), (Some(rest), "", "", "2}")], &both)
+            .await;
+    }
+    // Both calls have one id, under one index or two.
+    for index in [Some(0), Some(1)] {
+        let first = [(Some(0), "call_0", "f", ""), (Some(0), "", "", r#"{"n":1}"#)];
+        let second = [(index, "call_0", "f", ""), (index, "", "", r#"{"n":2}"#)];
+        check(&[first, second].concat(), &both).await;
+    }
+}
+
+#[tokio::test]
+async fn an_id_that_every_reply_has_goes_back_as_one_for_each_call() {
+    let call = json!({"tool_calls": [{"index": 0, "id": "call_0", "function": {"name": "shell", "arguments": "{}"}}]});
+    let server = ModelServer::respond(move |_| chat([call.clone()]));
+    let model = model(Protocol::Chat, &server);
+    let mut messages = vec![user("Go.")];
+    for _ in 0..4 {
+        let reply = ask(&model, &messages).await.unwrap();
+        record(&mut messages, &reply);
+    }
+    let last = server.request(3);
+    let ids: Vec<_> = last.results().iter().map(|result| result.call_id.as_str()).collect();
+    assert_eq!(ids, ["call_0", "call_1", "call_2"]);
+    assert!(last.extends(&server.request(2)));
+}
+
+#[tokio::test]
+async fn content_may_be_a_list_of_parts() {
+    let thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]});
+    let server = ModelServer::start([chat([
+        json!({"content": [thinking, {"type": "text", "text": "One"}]}),
+        json!({"content": [{"type": "text", "text": ", two"}]}),
+        json!({"content": "."}),
+    ])]);
+    let reply = ask(&model(Protocol::Chat, &server), &[user("Go.")]).await.unwrap();
+    assert_eq!(reply.text, "One, two.");
+    assert_eq!(reply.reasoning, "Hm.");
+}
+
 /// The assistant message that goes back after `first`, which `from` is asked for and `to` is shown.
 async fn echoed(from: &str, to: &str, first: Scripted) -> (Reply, Value) {
     let server = ModelServer::start([first, Scripted::text("Done.")]);
@@ -85,7 +138,7 @@ async fn deepseek_gets_reasoning_with_every_call_even_where_there_was_none() {
     let (_, message) = echoed("deepseek/a", "deepseek/a", Scripted::shell("ls").reasoning("Hm.")).await;
     assert_eq!(message["reasoning_content"], "Hm.");
     let (_, message) = echoed("deepseek/a", "deepseek/a", Scripted::shell("ls")).await;
-    assert_eq!(message["reasoning_content"], "");
+    assert_eq!(message["reasoning_content"], " ");
 }
 
 #[tokio::test]
@@ -109,7 +162,7 @@ async fn anthropics_rarer_endings_run_no_call() {
         ("refusal", Ok((StopReason::Refused, 0))),
         ("model_context_window_exceeded", Err(FailureClass::Overflow)),
         ("schema_enforcement_failed", Err(FailureClass::Transient)),
-        ("a_reason_yet_to_come", Ok((StopReason::Complete, 1))),
+        ("a_reason_yet_to_come", Ok((StopReason::Unknown, 0))),
     ] {
         let server = ModelServer::start([stream([
             json!({"type": "content_block_start", "index": 0, "content_block": {"type": "novelty"}}),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use grinta_engine::conversation::FailureClass::{self, Final, Overflow, RateLimited, Transient};
+use grinta_engine::conversation::FailureClass::{self, Final, Overflow, RateLimited, Rejected, Transient};
 use grinta_harness::model::{Hold, Reply as Scripted};
 
 use super::*;
@@ -100,6 +100,10 @@ async fn the_servers_hints_are_passed_on() {
     check(dated.clone().header("date", "Wed, 21 Oct 2015 07:28:00 GMT"), RateLimited, Some(30_000)).await;
     check(dated, RateLimited, Some(0)).await;
     check(Scripted::refusal(429, "Please try again in 1.5s."), RateLimited, Some(1500)).await;
+    check(Scripted::refusal(429, "Please try again in 1m30.5s. Need more?"), RateLimited, Some(90_500)).await;
+    let delayed =
+        json!([{"error": {"message": "You exceeded your current quota.", "details": [{"retryDelay": "7s"}]}}]);
+    check(Scripted::error(429, delayed), RateLimited, Some(7000)).await;
     check(Scripted::refusal(503, "Busy.").header("retry-after", 1), Transient, Some(1000)).await;
     check(Scripted::refusal(500, "No.").header("x-should-retry", false), Final, None).await;
     check(Scripted::refusal(400, "Oops.").header("x-should-retry", true), Transient, None).await;
@@ -132,6 +136,93 @@ async fn every_wording_of_an_overflow_is_one() {
         let server = ModelServer::start([]).limit_context(10);
         assert_eq!(ask(&model(protocol, &server), &[user("Go.")]).await.unwrap_err().class, Overflow);
     }
+}
+
+#[tokio::test]
+async fn an_overflow_is_one_under_any_status_and_gives_the_limit_that_it_states() {
+    for (status, words, limit) in [
+        (400, "Input is too long for requested model.", None),
+        (400, "This model's maximum prompt length is 131072 but the request contains 140000 tokens.", Some(131_072)),
+        (500, "Context size has been exceeded.", None),
+        (400, "prompt is too long: 214253 tokens > 200000 maximum", Some(200_000)),
+        (
+            400,
+            "The input token count (1100000) exceeds the maximum number of tokens allowed (1048576).",
+            Some(1_048_576),
+        ),
+        (400, "Prompt contains 40000 tokens, too large for model with 32768 maximum context length", Some(32_768)),
+        (400, "Please reduce the length of the messages. Current length is 9000 while limit is 8192", Some(8192)),
+        (400, "Your request exceeded model token limit: 262144 (requested: 270000)", Some(262_144)),
+        (422, "Input length of 140,000 exceeds the maximum context length of 131,072 tokens", Some(131_072)),
+        (400, "This model's maximum context length is 8192 tokens. However, you requested 9000.", Some(8192)),
+        (429, "Request too large for gpt on tokens per min (TPM): Limit 30000, Requested 45000.", Some(30_000)),
+        (413, "Request too large on tokens per minute (TPM): Limit 6000, Requested 7000, please reduce", Some(6000)),
+        (413, "Request exceeds the limit of 33554432 bytes", None),
+    ] {
+        let plain = json!({"error": {"message": words}});
+        let wrapped = json!({"error": {"message": "Provider returned error", "metadata": {"raw": plain.to_string()}}});
+        let in_stream = format!("data: {}\n\n", json!({"error": {"code": status, "message": words}}));
+        for protocol in Protocol::ALL {
+            for reply in
+                [Scripted::error(status, &plain), Scripted::error(status, &wrapped), Scripted::raw(&*in_stream)]
+            {
+                let failure = fail(protocol, reply).await;
+                assert_eq!((failure.class, failure.context_limit), (Overflow, limit), "{}", failure.message);
+                assert!(failure.message.contains(words));
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn what_only_sounds_like_an_overflow_is_none() {
+    let busy = "Rate limit reached on tokens per min (TPM): Limit 30000, Used 25000, Requested 8000.";
+    check(Scripted::refusal(429, busy), RateLimited, None).await;
+    check(Scripted::refusal(429, "Too many tokens, please wait before trying again."), RateLimited, None).await;
+    check(Scripted::refusal(500, "context deadline exceeded"), Transient, None).await;
+    check(Scripted::refusal(400, "max_tokens is too large: 99999"), Rejected, None).await;
+}
+
+#[tokio::test]
+async fn a_limit_a_minute_is_an_overflow_only_for_a_request_that_is_larger() {
+    let words = "This request would exceed your organization's rate limit of 2,000 input tokens per minute.";
+    let server = ModelServer::respond(|_| Scripted::refusal(429, words));
+    let model = model(Protocol::Messages, &server);
+    assert_eq!(ask(&model, &[user("Go.")]).await.unwrap_err().class, RateLimited);
+    let failure = ask(&model, &[user(&"word ".repeat(2000))]).await.unwrap_err();
+    assert_eq!((failure.class, failure.context_limit), (Overflow, Some(2000)));
+}
+
+#[tokio::test]
+async fn a_refused_request_is_told_from_a_wrong_key_model_or_balance() {
+    for (status, error, class) in [
+        (400, json!({"message": "Something new is wrong."}), Rejected),
+        (422, json!({"detail": [{"msg": "Extra inputs are not permitted"}]}), Rejected),
+        (400, json!({"message": "API key not valid. Please pass a valid API key."}), Final),
+        (400, json!({"message": "x/y is not a valid model ID"}), Final),
+        (400, json!({"message": "You have reached your specified API usage limits."}), Final),
+        (429, json!({"message": "Insufficient balance or no resource package."}), Final),
+        (400, json!({"code": "invalid_prompt", "message": "Flagged."}), Final),
+        (404, json!({"message": "No such model."}), Final),
+    ] {
+        for protocol in Protocol::ALL {
+            let failure = fail(protocol, Scripted::error(status, json!({"error": error}))).await;
+            assert_eq!((failure.class, failure.status), (class, Some(status)), "{}", failure.message);
+            assert!(failure.hint.is_some() && failure.cost_micros == Some(0));
+        }
+    }
+}
+
+#[tokio::test]
+async fn pings_keep_a_call_alive_while_it_is_buffered_but_not_for_ever() {
+    let buffered = Scripted::shell("ls").buffered(Duration::from_millis(2500));
+    let server = ModelServer::start([buffered, Scripted::shell("ls").pinging()]);
+    let stalling_after = |seconds| {
+        with_key(&ModelConfig { stall_timeout_seconds: Some(seconds), ..config(Protocol::Messages.model(), &server) })
+    };
+    assert_eq!(ask(&stalling_after(2.0), &[user("Go.")]).await.unwrap().calls.len(), 1);
+    assert_eq!(server.request(0).body["tools"][0]["eager_input_streaming"], true);
+    assert!(ask(&stalling_after(0.05), &[user("Go.")]).await.unwrap_err().message.starts_with("timed out"));
 }
 
 #[tokio::test]

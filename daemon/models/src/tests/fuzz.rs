@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use grinta_engine::conversation::{ModelFailure, Reply, StopReason};
+use grinta_engine::conversation::{ModelFailure, Reply, StopReason, ToolSpec};
 use grinta_fuzz::{Target, chunks};
 
 use crate::Delta;
@@ -10,7 +10,7 @@ use crate::draft::is_whole;
 use crate::stream::{Progress, Reader};
 use crate::wire::Protocol;
 
-const WORDS: &str = "data: data:[DONE]\n\n \n\n :\n event:";
+const WORDS: &str = "data: data:[DONE]\n\n \n\n :\n event: <think> </think> <tool_call> <function=shell> ```";
 
 /// What the recordings lack: reasoning, signatures and several calls.
 const CHAT: &str = r#"data: {"choices":[{"delta":{"reasoning_content":"a","reasoning_details":[{"type":"reasoning.text","text":"a","index":0}]}}]}
@@ -61,7 +61,7 @@ fn read(protocol: Protocol, reads: &[&[u8]]) -> (String, Result<Reply, ModelFail
     let ended = reads
         .iter()
         .map(|read| reader.feed(read, &mut show))
-        .find(|fed| !matches!(fed, Ok(Progress::Idle | Progress::Content)));
+        .find(|fed| !matches!(fed, Ok(Progress::Idle | Progress::Buffering | Progress::Content)));
     let draft = ended.transpose().and_then(|_| reader.finish(&mut show));
     (shown, draft.map(|draft| draft.into_reply("test/model")))
 }
@@ -83,6 +83,11 @@ fn fuzz(name: &str, protocol: Protocol, rarer: &str) {
         assert!(reply.stop != StopReason::Truncated || reply.calls.iter().all(is_whole), "half a call would run");
         assert!(protocol != Protocol::Chat || shown == reply.text);
         assert_eq!(serde_json::from_str::<Reply>(&serde_json::to_string(&reply).unwrap()).unwrap(), reply);
+
+        let mut extracted = reply;
+        let tools = [ToolSpec { name: "shell".into(), description: String::new(), parameters: serde_json::json!({}) }];
+        crate::written::extract(&mut extracted, &tools);
+        assert!(extracted.stop != StopReason::Malformed || extracted.calls.is_empty());
         true
     });
 }

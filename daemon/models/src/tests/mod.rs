@@ -1,12 +1,19 @@
 //! The crate through its public face, against recordings and the scripted server.
 
 mod conversations;
+mod costs;
 mod deviations;
+mod endings;
 mod faults;
 mod fuzz;
+mod gateways;
+mod limits;
 mod recordings;
+mod repairs;
 mod replay;
 mod setup;
+mod windows;
+mod written;
 
 use std::path::Path;
 use std::sync::Arc;

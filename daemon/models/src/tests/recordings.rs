@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use grinta_engine::conversation::{FailureClass, ModelFailure, Reply, StopReason, Usage};
-use reqwest::StatusCode;
 
-use crate::failure;
+use crate::failure::{self, ErrorResponse};
 use crate::stream::{REPLY_BYTES, Reader};
 use crate::wire::Protocol;
 
@@ -83,8 +82,11 @@ fn a_recording_that_ends_before_its_call_does_gives_no_reply() {
 fn recorded_overflows_are_recognised() {
     for protocol in ["chat", "messages", "responses"] {
         let (_, body) = recording(&format!("{protocol}-overflow.error.json"));
-        let failure = failure::from_response(StatusCode::BAD_REQUEST, &Default::default(), &body, SystemTime::now());
+        let body = String::from_utf8(body).unwrap();
+        let response = ErrorResponse { status: 400, headers: &Default::default(), body: &body, fresh_tokens: 0 };
+        let failure = failure::from_response(&response, SystemTime::now());
         assert_eq!(failure.class, FailureClass::Overflow);
+        assert!(body.contains(&format!(r#""n_ctx":{}"#, failure.context_limit.unwrap())));
     }
 }
 

@@ -67,7 +67,21 @@ fn only_the_models_that_were_trained_on_patches_are_said_to_be() {
 
 #[test]
 fn each_key_chooses_a_model_with_a_known_price() {
-    let hosted = ["anthropic", "openai", "gemini", "deepseek", "openrouter"];
+    let hosted = [
+        "anthropic",
+        "openai",
+        "gemini",
+        "deepseek",
+        "openrouter",
+        "groq",
+        "mistral",
+        "xai",
+        "moonshot",
+        "zai",
+        "together",
+        "fireworks",
+        "cerebras",
+    ];
     let keys = hosted.map(|provider| (crate::key_variable(provider).unwrap(), KEY));
     let config = ModelConfig { base_url: Some("http://127.0.0.1/v1".into()), ..ModelConfig::default() };
     for (first, provider) in hosted.iter().enumerate() {

@@ -7,16 +7,40 @@ use grinta_engine::conversation::{Message, ToolSpec};
 use serde_json::Value;
 
 use super::history::CallIds;
-use super::{Prompt, Protocol, Target, chat, messages, responses};
+use super::{CacheMark, Dialect, Prompt, Protocol, Target, chat, messages, responses};
+use crate::draft::{Block, Extra};
 
-/// The last request to one model.
+/// What is put in the model's mouth between two user messages, where roles must alternate.
+const FILLER_ANSWER: &str = "Noted.";
+/// What is put in the user's mouth before a reply that follows an answer, where roles must alternate.
+const FILLER_REQUEST: &str = "Go on.";
+
+/// The last request to one model, kept so that the next can be made by adding to it.
 #[derive(Default)]
 pub(crate) struct Body {
     system: String,
     tools: Vec<ToolSpec>,
-    unbound: bool,
+    output_limit: Option<u64>,
+    /// The dialect that it is written in. It is `None` before the first request.
+    dialect: Option<Dialect>,
     messages: Vec<Message>,
     items: Items,
+    /// Whether a user message is still without an answer. A reply with calls is none.
+    awaits_answer: bool,
+    /// The bytes of text that the model is shown, reasoning aside.
+    text_bytes: usize,
+    /// Whether any reply in it had reasoning.
+    has_reasoning: bool,
+}
+
+/// How large a request's prompt is, and how that compares with the request before.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PromptSize {
+    /// The bytes of text that the model is shown, reasoning aside.
+    pub text_bytes: usize,
+    /// Whether the model is shown all that it was shown last time. That fails after a compaction, and
+    /// where a chat template may leave out old reasoning because the user has spoken again.
+    pub has_only_grown: bool,
 }
 
 /// A request whose last member, the list of the conversation, is still open.
@@ -28,48 +52,135 @@ pub(super) struct Items {
     pub ids: CallIds,
 }
 
+/// One message as a protocol is given it to write.
+pub(super) enum Turn<'a> {
+    User(&'a str),
+    /// The blocks of a reply. There is at least one.
+    Assistant(Vec<Block>),
+    Result {
+        call_id: &'a str,
+        text: &'a str,
+        is_error: bool,
+    },
+}
+
 impl Body {
-    /// The result is the same whatever was asked before.
-    pub fn encode(&mut self, protocol: Protocol, target: &Target, prompt: Prompt) -> Vec<u8> {
-        if !self.leads_to(prompt) {
-            *self = Self::begin(protocol, target, prompt);
+    /// Gives the bytes of the request for `prompt`. They are the same whatever was asked before.
+    pub fn encode(&mut self, target: &Target, prompt: Prompt) -> (Vec<u8>, PromptSize) {
+        let mut has_only_grown = self.leads_to(prompt);
+        if !has_only_grown {
+            *self = Self::begin(target, prompt);
         }
-        let add = match protocol {
-            Protocol::Chat => chat::add,
-            Protocol::Messages => messages::add,
-            Protocol::Responses => responses::add,
-        };
         for message in &prompt.messages[self.messages.len()..] {
-            add(target, message, &mut self.items);
-            self.messages.push(message.clone());
+            has_only_grown &= !(self.has_reasoning && matches!(message, Message::User(_)));
+            self.add(target, prompt.dialect, message);
         }
-        let end: &[u8] = if self.items.open_role.is_some() { b"]}]}" } else { b"]}" };
-        [&self.items.json, end].concat()
+        (self.close(target, prompt), PromptSize { text_bytes: self.text_bytes, has_only_grown })
     }
 
+    /// Whether `prompt` is the last one with none or more messages added.
     fn leads_to(&self, prompt: Prompt) -> bool {
-        !self.items.json.is_empty()
-            && (self.system.as_str(), self.tools.as_slice(), self.unbound)
-                == (prompt.system, prompt.tools, prompt.unbound)
+        self.dialect == Some(prompt.dialect)
+            && self.output_limit == prompt.output_limit
+            && self.system == prompt.system
+            && self.tools == prompt.tools
             && self.messages.len() <= prompt.messages.len()
             && self.messages.iter().zip(prompt.messages).all(|(old, new)| is_same(old, new))
     }
 
-    fn begin(protocol: Protocol, target: &Target, prompt: Prompt) -> Self {
-        let mut items = Items::default();
-        items.write(&protocol.envelope(target, prompt));
+    /// Starts a request with no messages yet.
+    fn begin(target: &Target, prompt: Prompt) -> Self {
+        let envelope = target.envelope(prompt);
+        let mut items = Items { ids: CallIds::new(target.protocol, prompt.dialect), ..Items::default() };
+        items.write(&envelope);
+        // The envelope's closing brace gives way to one more member.
         items.json.pop();
-        items.json.extend(if protocol == Protocol::Responses { &br#","input":["#[..] } else { br#","messages":["# });
-        if protocol == Protocol::Chat {
+        let member = if target.protocol == Protocol::Responses { "input" } else { "messages" };
+        items.json.extend(format!(r#","{member}":["#).as_bytes());
+        if target.protocol == Protocol::Chat {
             chat::add_system(prompt.system, &mut items);
         }
-        let Prompt { system, tools, unbound, .. } = prompt;
-        Self { system: system.to_owned(), tools: tools.to_vec(), unbound, messages: Vec::new(), items }
+
+        Self {
+            system: prompt.system.to_owned(),
+            tools: prompt.tools.to_vec(),
+            output_limit: prompt.output_limit,
+            dialect: Some(prompt.dialect),
+            items,
+            text_bytes: prompt.system.len() + envelope["tools"].to_string().len(),
+            ..Self::default()
+        }
+    }
+
+    fn add(&mut self, target: &Target, dialect: Dialect, message: &Message) {
+        self.messages.push(message.clone());
+        let turn = match message {
+            Message::User(text) => {
+                self.text_bytes += text.len();
+                Turn::User(text)
+            }
+            Message::ToolResult { call_id, text, is_error } => {
+                self.text_bytes += text.len();
+                Turn::Result { call_id, text, is_error: *is_error }
+            }
+            Message::Assistant(reply) => {
+                let blocks = target.blocks(reply, dialect);
+                // Servers refuse an empty reply.
+                if blocks.is_empty() {
+                    return;
+                }
+                self.text_bytes +=
+                    reply.text.len() + reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
+                self.has_reasoning |= !reply.reasoning.is_empty();
+                Turn::Assistant(blocks)
+            }
+        };
+
+        let write = match target.protocol {
+            Protocol::Chat => chat::add,
+            Protocol::Messages => messages::add,
+            Protocol::Responses => responses::add,
+        };
+        if dialect.alternates_roles
+            && let Some(filler) = self.take_turn(&turn)
+        {
+            write(filler, dialect, &mut self.items);
+        }
+        write(turn, dialect, &mut self.items);
+    }
+
+    /// Notes who speaks next, and gives the message that must come first if it is not their turn.
+    fn take_turn(&mut self, turn: &Turn) -> Option<Turn<'static>> {
+        let awaited_answer = self.awaits_answer;
+        match turn {
+            Turn::User(_) => {
+                self.awaits_answer = true;
+                awaited_answer.then(|| Turn::Assistant(vec![Block::Text(FILLER_ANSWER.to_owned(), Extra::new())]))
+            }
+            Turn::Assistant(blocks) => {
+                self.awaits_answer = blocks.iter().any(|block| matches!(block, Block::Call(..)));
+                (!awaited_answer).then_some(Turn::User(FILLER_REQUEST))
+            }
+            Turn::Result { .. } => None,
+        }
+    }
+
+    /// Copies the request, and closes what is open in the copy.
+    fn close(&self, target: &Target, prompt: Prompt) -> Vec<u8> {
+        let json = self.items.json.as_slice();
+        if self.items.open_role.is_none() {
+            return [json, b"]}"].concat();
+        }
+        match target.cache_mark(prompt).filter(|_| prompt.dialect.cache_mark == CacheMark::LastBlock) {
+            // The mark goes before the last block's closing brace.
+            Some(mark) => [&json[..json.len() - 1], format!(r#","cache_control":{mark}}}]}}]}}"#).as_bytes()].concat(),
+            None => [json, b"]}]}"].concat(),
+        }
     }
 }
 
-/// Never reads a text: the session's window shares each one between its requests. Since `old` is held
-/// here, its address cannot be reused, and whoever changes it gets a copy.
+/// Compares two messages by address, since the session's window shares each text between its requests.
+/// `old` is held here, so its address cannot be reused, and whoever changes it gets a copy.
 fn is_same(old: &Message, new: &Message) -> bool {
     match (old, new) {
         (Message::User(old), Message::User(new)) => Arc::ptr_eq(old, new),
@@ -83,6 +194,7 @@ fn is_same(old: &Message, new: &Message) -> bool {
 }
 
 impl Items {
+    /// Adds an item to the list that is open.
     pub fn push(&mut self, item: &Value) {
         if self.json.last() != Some(&b'[') {
             self.json.push(b',');

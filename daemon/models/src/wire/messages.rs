@@ -2,102 +2,113 @@
 
 use std::collections::HashMap;
 
-use grinta_engine::conversation::{FailureClass, Message, ModelFailure, StopReason};
+use grinta_engine::conversation::{ModelFailure, StopReason};
 use serde_json::{Value, json};
 
-use super::body::Items;
+use super::body::{Items, Turn};
 use super::history::{self, CallIds};
-use super::{Decoder, Prompt, Target, append, text};
+use super::{CacheMark, Decoder, Dialect, Prompt, Target, append, ending, text};
 use crate::Effort;
-use crate::draft::{self, Block, Draft, Extra};
-use crate::failure::failure;
+use crate::draft::{Block, Draft, Extra};
 use crate::stream::OnDelta;
 
-/// The API requires a limit. Unless one is configured it is this, or a fifth of a small window.
+/// The API requires a limit on the reply. Unless one is configured it is this, a fifth of the window
+/// or the model's own limit, whichever is least.
 const MAX_OUTPUT_TOKENS: u64 = 64_000;
+/// The API refuses a smaller budget for thinking.
 const MIN_THINKING_TOKENS: u64 = 1024;
 
-pub(crate) fn headers(target: &Target, prompt: Prompt) -> Vec<(&'static str, &'static str)> {
+pub(super) fn headers(target: &Target, dialect: Dialect) -> Vec<(&'static str, &'static str)> {
     // The current version refuses any temperature.
-    let version = if target.temperature.is_some() { "2023-06-01" } else { "2026-10-21" };
-    let mut headers = vec![("anthropic-version", version)];
-    if prompt.unbound {
+    let versioned = if target.temperature.is_some() { Dialect::COMMON } else { dialect };
+    let mut headers = vec![("anthropic-version", versioned.anthropic_version)];
+    if dialect.drops_unbound_thinking {
         headers.push(("anthropic-beta", "thinking-binding-controls-2026-08-01"));
     }
     headers
 }
 
-pub(crate) fn is_binding_error(failure: &ModelFailure) -> bool {
-    failure.message.contains("bound to a different conversation")
-}
-
+/// Gives all of a request but its conversation.
 pub(super) fn envelope(target: &Target, prompt: Prompt) -> Value {
-    let max_tokens = target.max_output_tokens.unwrap_or(MAX_OUTPUT_TOKENS.min(target.context_tokens / 5));
-    // At the top level the cache mark follows the end of the conversation, and edits none of it.
-    let cache = json!({"type": "ephemeral"});
-    let mut request = json!({
-        "model": target.id, "max_tokens": max_tokens, "stream": true, "cache_control": cache,
-    });
-    if !prompt.tools.is_empty() {
-        let tools = prompt
-            .tools
-            .iter()
-            .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}));
-        request["tools"] = tools.collect();
+    let most = target.listed_output_tokens.unwrap_or(u64::MAX).min(MAX_OUTPUT_TOKENS).min(target.context_tokens / 5);
+    let max_tokens = prompt.output_limit.unwrap_or(most);
+    let mut request = json!({"model": target.id, "max_tokens": max_tokens, "stream": true});
+
+    for tool in prompt.tools {
+        let mut tool = json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
+        if prompt.dialect.streams_arguments {
+            tool["eager_input_streaming"] = true.into();
+        }
+        match &mut request["tools"] {
+            Value::Array(tools) => tools.push(tool),
+            absent => *absent = json!([tool]),
+        }
     }
     if !prompt.system.is_empty() {
-        // A mark of its own keeps the tools and the system prompt cached across a compaction.
-        request["system"] = json!([{"type": "text", "text": prompt.system, "cache_control": cache}]);
+        request["system"] = json!([{"type": "text", "text": prompt.system}]);
     }
-    thinking(target, prompt.unbound, max_tokens, &mut request);
+
+    if let Some(mark) = target.cache_mark(prompt) {
+        // A mark of its own keeps the tools and the system prompt cached across a compaction.
+        if !prompt.system.is_empty() {
+            request["system"][0]["cache_control"] = mark.clone();
+        }
+        if prompt.dialect.cache_mark == CacheMark::TopLevel {
+            request["cache_control"] = mark;
+        }
+    }
+
+    if let Some(thinking) = thinking(target, prompt.dialect, max_tokens) {
+        request["thinking"] = thinking;
+    }
+    if let Some(effort) = target.effort.filter(|&effort| effort != Effort::None && !target.takes_thinking_budget) {
+        request["output_config"] = json!({"effort": effort.max(Effort::Low)});
+    }
     request
 }
 
-fn thinking(target: &Target, unbound: bool, max_tokens: u64, request: &mut Value) {
-    let takes_budget = target.id.contains("-4-5");
-    // Thinking rules out a temperature, and other servers of this protocol may not know it.
-    let by_default = target.id.starts_with("claude-") && target.temperature.is_none();
+/// Gives the request's `thinking` field, if it is to have one.
+fn thinking(target: &Target, dialect: Dialect, max_tokens: u64) -> Option<Value> {
+    let mut adaptive = json!({"type": "adaptive", "display": "summarized"});
+    if dialect.drops_unbound_thinking {
+        adaptive["block_binding"] = json!({"prefix_mismatch_behavior": "drop_block"});
+        return Some(adaptive);
+    }
     match target.effort {
-        _ if unbound => {
-            let binding = json!({"prefix_mismatch_behavior": "drop_block"});
-            request["thinking"] = json!({"type": "adaptive", "display": "summarized", "block_binding": binding});
-        }
-        Some(Effort::None) => request["thinking"] = json!({"type": "disabled"}),
-        Some(effort) if takes_budget => {
+        Some(Effort::None) => Some(json!({"type": "disabled"})),
+        Some(effort) if target.takes_thinking_budget => {
             let share = match effort {
                 Effort::None | Effort::Minimal | Effort::Low => 16,
                 Effort::Medium => 4,
                 Effort::High | Effort::XHigh | Effort::Max => 2,
             };
             let budget = MIN_THINKING_TOKENS.max(max_tokens / share);
-            request["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+            (budget < max_tokens).then(|| json!({"type": "enabled", "budget_tokens": budget}))
         }
-        None if takes_budget || !by_default => {}
-        _ => request["thinking"] = json!({"type": "adaptive", "display": "summarized"}),
-    }
-    match target.effort {
-        _ if takes_budget => {}
-        None | Some(Effort::None) => {}
-        Some(Effort::Minimal) => request["output_config"] = json!({"effort": Effort::Low}),
-        Some(effort) => request["output_config"] = json!({"effort": effort}),
+        Some(_) => Some(adaptive),
+        None => {
+            // Other makers' models may not know the field, and thinking rules out a temperature.
+            let is_adaptive = target.id.contains("claude-") && !target.takes_thinking_budget;
+            (is_adaptive && target.temperature.is_none()).then_some(adaptive)
+        }
     }
 }
 
-/// Neighbours of one role are merged, since every result must be in the message after its call.
-pub(super) fn add(target: &Target, message: &Message, items: &mut Items) {
-    match message {
-        Message::User(text) => {
+/// Writes one message. Neighbours of one role are merged, since every result must be in the message after its call.
+pub(super) fn add(turn: Turn, _dialect: Dialect, items: &mut Items) {
+    match turn {
+        Turn::User(text) => {
             let text = if text.trim().is_empty() { "(empty)" } else { text };
             items.push_block("user", &json!({"type": "text", "text": text}));
         }
-        Message::ToolResult { call_id, text, is_error } => {
+        Turn::Result { call_id, text, is_error } => {
             let text = if text.trim().is_empty() { "(no output)" } else { text };
             let id = items.ids.for_result(call_id);
             let result = json!({"type": "tool_result", "tool_use_id": id, "content": text, "is_error": is_error});
             items.push_block("user", &result);
         }
-        Message::Assistant(reply) => {
-            for block in draft::blocks(reply, &target.name) {
+        Turn::Assistant(blocks) => {
+            for block in blocks {
                 let block = encode(block, &mut items.ids);
                 items.push_block("assistant", &block);
             }
@@ -118,10 +129,15 @@ fn encode(block: Block, ids: &mut CallIds) -> Value {
     }
 }
 
+/// Reads the events of one reply.
 #[derive(Default)]
 pub(super) struct Events {
-    /// The draft's block for each `index`.
+    /// The position in the draft of the block that has each `index`.
     positions: HashMap<u64, usize>,
+    /// Whether the block that is open is a call or thinking, either of which the server may hold back.
+    may_buffer: bool,
+    /// Whether the server has said why the reply ended.
+    has_reason: bool,
 }
 
 impl Decoder for Events {
@@ -130,36 +146,49 @@ impl Decoder for Events {
         match text(&event["type"]) {
             "message_start" => usage(&event["message"]["usage"], draft),
             "content_block_start" => {
-                match start(&event["content_block"], draft, on_delta) {
-                    Some(block) => self.positions.insert(index, draft.push(block)),
-                    None => self.positions.remove(&index),
-                };
+                let block = start(&event["content_block"], draft, on_delta);
+                self.may_buffer = matches!(block, Some(Block::Call(..) | Block::Exact(_)));
+                self.positions.remove(&index);
+                if let Some(block) = block {
+                    self.positions.insert(index, draft.push(block));
+                }
             }
             "content_block_delta" => {
                 if let Some(&position) = self.positions.get(&index) {
                     extend(position, &event["delta"], draft, on_delta);
                 }
             }
+            "content_block_stop" => self.may_buffer = false,
             "message_delta" => {
                 usage(&event["usage"], draft);
                 if let Some(reason) = event["delta"]["stop_reason"].as_str() {
-                    draft.stop = stop_reason(reason)?;
+                    self.has_reason = true;
+                    ending::record(reason, draft)?;
                 }
             }
             "message_stop" => {
+                if !self.has_reason {
+                    draft.end(StopReason::Unknown, "no stop_reason");
+                }
                 // Thinking that was cut before its signature cannot be sent back.
-                draft.blocks.retain(|block| {
-                    !matches!(block, Block::Exact(block)
-                        if block["type"] == "thinking" && text(&block["signature"]).is_empty())
-                });
+                draft.blocks.retain(|block| !is_unsigned_thinking(block));
                 return Ok(true);
             }
             _ => {}
         }
         Ok(false)
     }
+
+    fn may_buffer(&self) -> bool {
+        self.may_buffer
+    }
 }
 
+fn is_unsigned_thinking(block: &Block) -> bool {
+    matches!(block, Block::Exact(block) if block["type"] == "thinking" && text(&block["signature"]).is_empty())
+}
+
+/// Reads the opening of a block, and gives `None` for one of an unknown type.
 fn start(block: &Value, draft: &mut Draft, on_delta: OnDelta) -> Option<Block> {
     draft.count(&block.to_string());
     match text(&block["type"]) {
@@ -181,6 +210,7 @@ fn start(block: &Value, draft: &mut Draft, on_delta: OnDelta) -> Option<Block> {
     }
 }
 
+/// Adds a delta to the draft's block at `position`.
 fn extend(position: usize, delta: &Value, draft: &mut Draft, on_delta: OnDelta) {
     match (text(&delta["type"]), &mut draft.blocks[position]) {
         ("text_delta", Block::Text(kept, _)) => {
@@ -203,22 +233,7 @@ fn extend(position: usize, delta: &Value, draft: &mut Draft, on_delta: OnDelta) 
     }
 }
 
-fn stop_reason(reason: &str) -> Result<StopReason, ModelFailure> {
-    match reason {
-        "max_tokens" => Ok(StopReason::Truncated),
-        "pause_turn" => Ok(StopReason::Paused),
-        "refusal" => Ok(StopReason::Refused),
-        "model_context_window_exceeded" => {
-            Err(failure(FailureClass::Overflow, "the model's reply ran into the end of its context"))
-        }
-        "schema_enforcement_failed" => {
-            Err(failure(FailureClass::Transient, "the model's call did not fit the tool's schema"))
-        }
-        _ => Ok(StopReason::Complete),
-    }
-}
-
-/// Counts are cumulative, so each replaces the one before.
+/// Reads counts of tokens. They are cumulative, so each replaces the one before.
 fn usage(usage: &Value, draft: &mut Draft) {
     for (field, count) in [
         ("input_tokens", &mut draft.usage.input),
@@ -227,5 +242,8 @@ fn usage(usage: &Value, draft: &mut Draft) {
         ("output_tokens", &mut draft.usage.output),
     ] {
         *count = usage[field].as_u64().unwrap_or(*count);
+    }
+    if let Some(count) = usage["cache_creation"]["ephemeral_1h_input_tokens"].as_u64() {
+        draft.hour_cache_write = count;
     }
 }

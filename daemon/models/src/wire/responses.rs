@@ -1,15 +1,16 @@
 //! OpenAI Responses, with nothing stored at the provider: reasoning comes back encrypted.
 
-use grinta_engine::conversation::{Message, ModelFailure, StopReason};
+use grinta_engine::conversation::{ModelFailure, StopReason};
 use serde_json::{Value, json};
 
-use super::body::Items;
+use super::body::{Items, Turn};
 use super::history::{self, CallIds};
-use super::{Decoder, Prompt, Target, list, openai_usage, pick, text, with};
-use crate::draft::{self, Block, Draft};
+use super::{Decoder, Dialect, Prompt, Target, ending, list, openai_usage, pick, text, with};
+use crate::draft::{Block, Draft};
 use crate::failure;
 use crate::stream::OnDelta;
 
+/// Gives all of a request but its conversation.
 pub(super) fn envelope(target: &Target, prompt: Prompt) -> Value {
     // Requests with one key are routed to one cache.
     let cache_key = format!("grinta-{:08x}", crc32fast::hash(prompt.system.as_bytes()));
@@ -27,28 +28,31 @@ pub(super) fn envelope(target: &Target, prompt: Prompt) -> Value {
         });
         request["tools"] = tools.collect();
     }
-    if let Some(tokens) = target.max_output_tokens {
+    if let Some(tokens) = prompt.output_limit {
         request["max_output_tokens"] = tokens.into();
     }
-    // A model that does not reason refuses these, and one that does encrypts without being asked.
+    // A model that does not reason refuses these.
     if let Some(effort) = target.effort {
         request["reasoning"] = json!({"effort": effort, "summary": "auto"});
+    }
+    if target.effort.is_some() || target.reasons {
         request["include"] = json!(["reasoning.encrypted_content"]);
     }
     request
 }
 
-pub(super) fn add(target: &Target, message: &Message, items: &mut Items) {
-    match message {
-        Message::User(text) => {
+/// Writes one message as one or more items.
+pub(super) fn add(turn: Turn, _dialect: Dialect, items: &mut Items) {
+    match turn {
+        Turn::User(text) => {
             items.push(&json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}));
         }
-        Message::ToolResult { call_id, text, .. } => {
+        Turn::Result { call_id, text, .. } => {
             let id = items.ids.for_result(call_id);
             items.push(&json!({"type": "function_call_output", "call_id": id, "output": text}));
         }
-        Message::Assistant(reply) => {
-            for block in draft::blocks(reply, &target.name) {
+        Turn::Assistant(blocks) => {
+            for block in blocks {
                 let item = encode(block, &mut items.ids);
                 items.push(&item);
             }
@@ -59,9 +63,13 @@ pub(super) fn add(target: &Target, message: &Message, items: &mut Items) {
 fn encode(block: Block, ids: &mut CallIds) -> Value {
     match block {
         Block::Exact(item) => item,
+        // Only a message with an id may have the form in which the server gave it.
+        Block::Text(text, extra) if !extra.contains_key("id") => {
+            with(json!({"type": "message", "role": "assistant", "content": text}), extra)
+        }
         Block::Text(text, extra) => {
             let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
-            with(json!({"type": "message", "role": "assistant", "content": content}), extra)
+            with(json!({"type": "message", "role": "assistant", "status": "completed", "content": content}), extra)
         }
         Block::Call(call, extra) => {
             let item = json!({
@@ -75,7 +83,7 @@ fn encode(block: Block, ids: &mut CallIds) -> Value {
     }
 }
 
-/// Deltas are only shown. The reply is built from finished items, since the encrypted reasoning
+/// Reads the events of one reply. Deltas are only shown: the reply is built from finished items, since the encrypted reasoning
 /// of an item that was merely added may be incomplete.
 #[derive(Default)]
 pub(super) struct Events {
@@ -98,19 +106,8 @@ impl Decoder for Events {
             }
             "function_call_arguments.delta" => draft.count(delta),
             "output_item.done" => self.item(&event["item"], draft),
-            "failed" => return Err(failure::from_event(response)),
-            kind @ ("completed" | "incomplete") => {
-                if draft.blocks.is_empty() {
-                    list(&response["output"]).iter().for_each(|item| self.item(item, draft));
-                }
-                draft.stop = match (kind, text(&response["incomplete_details"]["reason"])) {
-                    ("completed", _) => StopReason::Complete,
-                    (_, "content_filter") => StopReason::Refused,
-                    _ => StopReason::Truncated,
-                };
-                let usage = &response["usage"];
-                let details = &usage["input_tokens_details"];
-                draft.usage = openai_usage(&usage["input_tokens"], details, &usage["output_tokens"]);
+            kind @ ("completed" | "incomplete" | "failed") => {
+                self.end(kind, response, draft)?;
                 return Ok(true);
             }
             _ => {}
@@ -120,11 +117,40 @@ impl Decoder for Events {
 }
 
 impl Events {
+    /// Reads the response that the last event carries. `kind` is that event's word for how it ended.
+    fn end(&mut self, kind: &str, response: &Value, draft: &mut Draft) -> Result<(), ModelFailure> {
+        let usage = &response["usage"];
+        draft.usage = openai_usage(&usage["input_tokens"], &usage["input_tokens_details"], &usage["output_tokens"]);
+        if draft.blocks.is_empty() {
+            for item in list(&response["output"]) {
+                self.item(item, draft);
+            }
+        }
+
+        // Some servers send `completed` as the event whatever the response's own status is.
+        let status = response["status"].as_str().filter(|_| kind == "completed").unwrap_or(kind);
+        match (status, response["incomplete_details"]["reason"].as_str()) {
+            ("failed", _) => return Err(failure::from_event(response)),
+            ("completed", None) => {}
+            (_, reason) => {
+                let word = reason.unwrap_or(status);
+                ending::record(word, draft)?;
+                // Whatever its reason, an incomplete response is not complete.
+                draft.end(StopReason::Unknown, word);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a finished item to the draft.
     fn item(&mut self, item: &Value, draft: &mut Draft) {
         let extra = pick(item, if self.lost_reasoning { &["phase"] } else { &["id", "phase"] });
         let block = match text(&item["type"]) {
             "message" => {
                 let parts = list(&item["content"]).iter();
+                if parts.clone().any(|part| part["type"] == "refusal") {
+                    draft.end(StopReason::Refused, "refusal");
+                }
                 let pieces = parts.flat_map(|part| [text(&part["text"]), text(&part["refusal"])]);
                 Block::Text(pieces.collect(), extra)
             }
