@@ -9,25 +9,31 @@ pub const TAIL_BYTES: usize = 1024 * 1024;
 /// How much of a protocol server's stderr is kept, from its end.
 pub const STDERR_BYTES: usize = 16 * 1024;
 
+/// The part of a stream that is still held: the pinned stretches, then the newest bytes.
 pub(crate) struct Backlog {
     /// Stretches that newer output cannot push out, by offset.
     pinned: VecDeque<(u64, VecDeque<u8>)>,
+    /// The newest bytes, which run up to `end`.
     tail: VecDeque<u8>,
     end: u64,
+    /// The stream's first bytes, up to this many, are pinned.
     head_limit: u64,
+    /// Past this many bytes, the tail loses its oldest.
     tail_limit: usize,
 }
 
 impl Backlog {
+    /// Makes a backlog for output that people read, which loses its middle when it overflows.
     pub fn display() -> Self {
         Self::new(HEAD_BYTES, TAIL_BYTES)
     }
 
+    /// Makes a backlog that keeps only the last [`STDERR_BYTES`].
     pub fn stderr() -> Self {
         Self::new(0, STDERR_BYTES)
     }
 
-    /// Drops nothing, so its writer must bound it.
+    /// Makes a backlog that drops nothing, so its writer must bound it.
     pub fn lossless() -> Self {
         Self::new(0, usize::MAX)
     }
@@ -79,7 +85,7 @@ impl Backlog {
         }
     }
 
-    /// Up to `limit` adjacent bytes at `from`, or at the first offset after it that is held.
+    /// Returns up to `limit` adjacent bytes and their offset, which is the first at or after `from` that is held.
     pub fn read(&self, from: u64, limit: usize) -> Option<(u64, &[u8])> {
         let pinned = self.pinned.iter().map(|(offset, bytes)| (*offset, bytes));
         pinned.chain([(self.tail_start(), &self.tail)]).find_map(|(offset, bytes)| {
@@ -97,6 +103,7 @@ impl Backlog {
         self.tail.drain(..count as usize);
     }
 
+    /// Copies the newest bytes, without the pinned ones.
     pub fn tail(&self) -> Vec<u8> {
         self.tail.iter().copied().collect()
     }
@@ -115,12 +122,15 @@ mod tests {
             limit in 1..9usize,
         ) {
             let mut backlog = Backlog::new(8, 16);
-            chunks.iter().for_each(|chunk| backlog.push(chunk));
+            for chunk in &chunks {
+                backlog.push(chunk);
+            }
             let stream = chunks.concat();
             let kept = |&(offset, _): &(usize, u8)| offset < 8 || offset + 16 >= stream.len();
             let expected: Vec<_> = stream.iter().copied().enumerate().filter(kept).collect();
 
-            let (mut read, mut cursor) = (Vec::new(), 0);
+            let mut read = Vec::new();
+            let mut cursor = 0;
             while let Some((offset, bytes)) = backlog.read(cursor, limit) {
                 read.extend((offset as usize..).zip(bytes.iter().copied()));
                 cursor = offset + bytes.len() as u64;

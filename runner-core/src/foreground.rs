@@ -8,15 +8,18 @@ use crate::process::Process;
 /// A longer chain of wrappers is followed no further.
 const MAX_DEPTH: usize = 16;
 
-/// It may have changed by the time it is read, so nothing is signalled by it.
+/// The program that reads a terminal's input. It may have changed since, so nothing is signalled by it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Foreground {
+    /// The program's name as the kernel has it, which is at most 15 bytes.
     pub name: String,
+    /// The program's working directory, if it can be read.
     pub directory: Option<PathBuf>,
 }
 
 impl Control {
-    /// The newest descendant of the foreground group's leader within that group: the program, not its wrapper.
+    /// Finds the program in the terminal's foreground. That is the newest descendant of the foreground group's
+    /// leader within that group, so that a wrapper script is seen through.
     pub fn foreground(&self) -> Option<Foreground> {
         let open = |pid| Process::open(pid).ok().flatten();
         let leader = open(open(self.root_pid())?.stat.foreground_group)?;

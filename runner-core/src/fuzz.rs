@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use crate::host::Host;
 use crate::journal::{Attestation, Journal, KeptExit, Record, RecordName, WriterId};
+use crate::limits::{Limits, ResourceLimit};
 use crate::mark::Reading;
 use crate::process::Process;
 use crate::spawn::{Exit, Io, Spawn};
@@ -43,11 +44,12 @@ fn a_file_of_the_lineage_journal_is_sound_or_is_reported() {
     Target::new("lineage records", samples).words("0 + - F .json").inputs(1500).run(|input, _| {
         let (name, content) = input.split_at(input.iter().position(|byte| *byte == b'\n').unwrap_or(0));
         let path = journal.directory().join(OsStr::from_bytes(name));
-        !name.contains(&b'/') && fs::write(&path, content).is_ok() && {
-            let accepted = check_journal(&journal, &host, &String::from_utf8_lossy(name));
-            fs::remove_file(path).unwrap();
-            accepted
+        if name.contains(&b'/') || fs::write(&path, content).is_err() {
+            return false;
         }
+        let accepted = check_journal(&journal, &host, &String::from_utf8_lossy(name));
+        fs::remove_file(path).unwrap();
+        accepted
     });
 }
 
@@ -74,7 +76,8 @@ fn check_journal(journal: &Journal, host: &Host, file: &str) -> bool {
 
 #[test]
 fn a_name_with_another_spelling_of_its_numbers_is_not_ours() {
-    let (name, marker) = (record().name().to_string(), record().writer.marker());
+    let name = record().name().to_string();
+    let marker = record().writer.marker();
     assert!(RecordName::parse(&name).is_some() && WriterId::parse(&marker, "writer").is_some());
     assert_eq!(RecordName::parse(&name.replace("-462d", "-0462d")), None);
     assert_eq!(WriterId::parse(&marker.replace("-4100-", "-+4100-"), "writer"), None);
@@ -83,10 +86,14 @@ fn a_name_with_another_spelling_of_its_numbers_is_not_ours() {
 #[test]
 fn a_keeper_reads_the_same_requests_however_they_arrive() {
     let Record { owner, label, mark, io, .. } = record();
-    let (argv, env) = (vec!["sh".into(), "-c".into(), "make".into()], vec![("PATH".into(), "/bin".into())]);
+    let argv = vec!["sh".into(), "-c".into(), "make".into()];
+    let env = vec![("PATH".into(), "/bin".into())];
     let spawn = Spawn { owner, label, argv, env, cwd: "/src/app".into(), umask: 0o22, io };
+    let resources = [("nofile".to_owned(), ResourceLimit { soft: Some(1024), hard: None })].into();
+    let limits = Limits { niceness: Some(5), cpus: vec![0, 3], resources };
     let frames = [
-        frame(&Request::Start(Start { spawn, mark, open_files: Some(1024) }.into()), &[]),
+        frame(&Request::Start(Start { spawn, mark, limits, paced: true }.into()), &[]),
+        frame(&Request::Pace { until: Some(70_000) }, &[]),
         frame(&Request::Hello { version: VERSION, output: true }, &[]),
         frame(&Request::Input, b"typed\n"),
         frame(&Request::Resize { rows: 50, cols: 200 }, &[]),
@@ -126,9 +133,10 @@ fn fuzz_frames<T: Serialize + DeserializeOwned>(name: &str, frames: &[Vec<u8>]) 
     });
 }
 
-/// Each message, framed again, and how many bytes wait for more. `None` where the connection would end.
+/// Returns each message, framed again, and how many bytes wait for more, or `None` where the connection would end.
 fn receive<T: Serialize + DeserializeOwned>(reads: &[&[u8]]) -> (Vec<Vec<u8>>, Option<usize>) {
-    let (mut inbox, mut frames) = (Inbox::default(), Vec::new());
+    let mut inbox = Inbox::default();
+    let mut frames = Vec::new();
     for read in reads {
         inbox.bytes.extend_from_slice(read);
         loop {

@@ -11,12 +11,16 @@ use crate::process::Process;
 use crate::spawn::Exit;
 use crate::wire::Root;
 
+/// The result of an inherited lineage, as its keeper or a receipt holds it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Held {
+    /// The lineage that this is the result of.
     pub id: LineageId,
+    /// The label that the lineage was started with.
     pub label: String,
+    /// What became of the lineage's root.
     pub fate: Fate,
-    /// Up to the root's exit, or up to now. `None` when the keeper is gone, and the output too.
+    /// The output up to the root's exit, or up to now. It is `None` when the keeper is gone, and the output with it.
     pub output: Option<Captured>,
 }
 
@@ -25,7 +29,9 @@ pub struct Held {
 pub enum Fate {
     /// The payload never ran.
     NeverStarted,
+    /// The root still runs.
     Running,
+    /// The root ended by itself, in this way.
     Exited(Exit),
     /// The keeper is gone and left no status, or a reaper ended the root.
     Unknown,
@@ -34,8 +40,11 @@ pub enum Fate {
 /// Output with its middle left out. When nothing was dropped, it is all in `head`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Captured {
+    /// The output before the gap.
     pub head: Vec<u8>,
+    /// How many bytes are missing between `head` and `tail`.
     pub dropped: u64,
+    /// The output after the gap.
     pub tail: Vec<u8>,
 }
 
@@ -46,7 +55,8 @@ impl Captured {
             self.dropped = offset - head_end;
             self.tail.clear();
         }
-        if self.dropped == 0 { &mut self.head } else { &mut self.tail }.extend_from_slice(bytes);
+        let part = if self.dropped == 0 { &mut self.head } else { &mut self.tail };
+        part.extend_from_slice(bytes);
     }
 }
 
@@ -73,12 +83,14 @@ pub(crate) fn note_interruption(journal: &Journal, record: &Record, fate: Fate) 
     }
 }
 
+/// Asks a lineage's keeper what it holds. A keeper that does not answer gives [`Fate::Unknown`].
 pub(crate) fn ask(journal: &Journal, record: &Record, with_output: bool) -> Held {
     let mut pieces = Vec::new();
     let deadline = Instant::now() + ANSWER_PATIENCE;
     let status = Link::open(journal, record.id, with_output)
         .and_then(|mut link| link.status(deadline, |offset, bytes| pieces.push((offset, bytes))));
-    let (id, label) = (record.id, record.label.clone());
+    let id = record.id;
+    let label = record.label.clone();
     let Ok(Some(status)) = status else {
         return Held { id, label, fate: Fate::Unknown, output: None };
     };
@@ -90,6 +102,8 @@ pub(crate) fn ask(journal: &Journal, record: &Record, with_output: bool) -> Held
     };
     // No piece straddles the exit, because the keeper pins its backlog there.
     let mut output = Captured::default();
-    pieces.iter().filter(|(offset, _)| *offset < end).for_each(|(offset, bytes)| output.push(*offset, bytes));
+    for (offset, bytes) in pieces.iter().filter(|(offset, _)| *offset < end) {
+        output.push(*offset, bytes);
+    }
     Held { id, label, fate, output: Some(output) }
 }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 /// One boot of one machine. It goes into file names, since a power cut may leave a file empty.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Boot {
+    /// A digest of the machine's id, or of its host name where it has none.
     pub machine: String,
+    /// The kernel's id of the boot.
     pub id: String,
 }
 
@@ -20,6 +22,7 @@ pub(crate) enum Origin {
     OtherMachine,
 }
 
+/// One PID namespace during one boot, within which an [`Identity`](crate::process::Identity) names one process.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Host {
     pub boot: Boot,

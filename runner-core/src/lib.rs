@@ -5,29 +5,41 @@
 //! descendant inherits, and a record in the lineage journal. Each lineage has an *owner*, a
 //! string that means nothing here.
 //!
-//! # Starting a daemon
-//!
-//! ```ignore
-//! runner_core::keeper::run_if_invoked();        // First in `main`: keepers are this binary.
-//! let lock = RunnerLock::acquire(state_dir)?;   // One daemon; waits for a reaper.
-//! let supervisor = Supervisor::open(&lock)?;    // Reads the journal; signals nothing.
-//! ```
-//!
 //! # Running a command
 //!
-//! ```ignore
-//! let mut lineage = supervisor.spawn(Spawn { owner, label, argv, env, cwd, umask, io }).await?;
-//! while let Some(event) = lineage.next().await {
-//!     match event {
-//!         Event::Output(bytes) => show(bytes),
-//!         Event::Dropped(count) => note_gap(count),
-//!         Event::Exited(exit) => {
-//!             journal(exit).await;
-//!             lineage.acknowledge();            // The keeper may now forget the result.
-//!         }
-//!         Event::Empty(_proof) => {}            // Not even a background job is left.
-//!         Event::KeeperLost => drop(lineage.stop(grace).await?),
-//!     }
+//! ```standalone_crate
+//! use std::time::Duration;
+//!
+//! use runner_core::{Event, Exit, Io, RunnerLock, Spawn, Supervisor};
+//!
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     // Keepers are this same program, so this comes before anything else.
+//!     runner_core::keeper::run_if_invoked();
+//!
+//!     let state_dir = tempfile::tempdir()?;
+//!     let lock = RunnerLock::acquire(state_dir.path())?;
+//!     let supervisor = Supervisor::open(&lock)?;
+//!     tokio::runtime::Runtime::new()?.block_on(run(&supervisor))
+//! }
+//!
+//! async fn run(supervisor: &Supervisor) -> Result<(), Box<dyn std::error::Error>> {
+//!     let spawn = Spawn {
+//!         owner: "example".to_owned(),
+//!         label: "a job that outlives its shell".to_owned(),
+//!         argv: vec!["sh".into(), "-c".into(), "sleep 60 & exit 3".into()],
+//!         env: std::env::vars_os().collect(),
+//!         cwd: "/".into(),
+//!         umask: 0o022,
+//!         io: Io::Output,
+//!     };
+//!     let mut lineage = supervisor.spawn(spawn).await?;
+//!     assert_eq!(lineage.next().await, Some(Event::Exited(Exit::Code(3))));
+//!     // The keeper holds the result for a later daemon until this says that it is safe.
+//!     lineage.acknowledge();
+//!
+//!     let proof = supervisor.close(Duration::from_secs(2)).await?;
+//!     assert_eq!(proof.stopped().len(), 1);
+//!     Ok(())
 //! }
 //! ```
 //!
@@ -46,6 +58,8 @@
 //!
 //! Every wait is measured by [`std::time::Instant`], which stands still while Linux is suspended.
 
+#![warn(missing_docs)]
+
 mod backlog;
 pub mod crash;
 pub mod durable;
@@ -56,6 +70,7 @@ mod held;
 mod host;
 mod journal;
 pub mod keeper;
+mod limits;
 mod lineage;
 mod link;
 mod lock;
@@ -76,28 +91,34 @@ pub use backlog::{HEAD_BYTES, STDERR_BYTES, TAIL_BYTES};
 pub use foreground::Foreground;
 pub use held::{Captured, Fate, Held};
 pub use journal::{KeptExit, LineageId};
+pub use limits::{Limits, ResourceLimit, Shortfall};
 pub use lineage::{Control, Event, Lineage, Stdin, Stdout};
 pub use lock::{LockError, RunnerLock};
-pub use own::{close_inherited_descriptors, own_memory_bytes, wait_for_inherited_children};
+pub use own::{
+    RaisedLimits, close_inherited_descriptors, own_memory_bytes, raise_own_limits, survive_file_size_limit,
+    wait_for_inherited_children,
+};
 pub use reaper::{Named, Proof, ReapOptions, Reason, Refusal, Report, Verdict, reap_lineage};
 pub use sandbox::{Confinement, Sandbox, SandboxError};
-pub use spawn::{Exit, Io, Spawn, SpawnError};
+pub use spawn::{Exit, Io, Spawn, SpawnError, SpawnOptions};
 pub use supervisor::{Inherited, Member, Supervisor, enclosing_owner};
 
-/// Seeded by the kernel, so that daemons started in the same instant draw different marks.
+/// Returns a number seeded by the kernel, so that daemons started in the same instant draw different marks.
 fn random() -> u64 {
     RandomState::new().hash_one(())
 }
 
-/// One owner's panic must not keep the others from being reaped.
+/// Locks `mutex` even if it is poisoned: one owner's panic must not keep the others from being reaped.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Runs `work` off the async workers. If the caller is dropped, `work` runs on to its end.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     joined(tokio::task::spawn_blocking(work)).await
 }
 
+/// Waits for `task`, and continues its panic if it had one.
 async fn joined<T>(task: tokio::task::JoinHandle<T>) -> T {
     match task.await.map_err(tokio::task::JoinError::try_into_panic) {
         Ok(value) => value,

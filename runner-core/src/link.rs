@@ -17,18 +17,19 @@ pub(crate) const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
 pub(crate) struct Link {
     stream: UnixStream,
     inbox: Inbox,
-    /// Who answered, once somebody has.
+    /// The keeper's identity, once it has greeted.
     pub keeper: Option<Identity>,
 }
 
 impl Link {
+    /// Connects and greets. With `output`, the keeper also sends all the output that it holds.
     pub fn open(journal: &Journal, id: LineageId, output: bool) -> io::Result<Self> {
         let mut stream = journal.connect(id)?;
         stream.write_all(&wire::frame(&Request::Hello { version: VERSION, output }, &[]))?;
         Ok(Self { stream, inbox: Inbox::default(), keeper: None })
     }
 
-    /// The next status, or `None` at the deadline. Output on the way to it goes to `output`.
+    /// Returns the next status, or `None` at the deadline. Output that comes before it goes to `output`.
     pub fn status(&mut self, deadline: Instant, mut output: impl FnMut(u64, Vec<u8>)) -> io::Result<Option<Status>> {
         loop {
             match self.inbox.take()? {

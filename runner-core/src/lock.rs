@@ -17,23 +17,33 @@ use crate::process::Process;
 const RELEASE_PATIENCE: Duration = Duration::from_secs(5);
 const RETRY_INTERVAL: Duration = Duration::from_millis(5);
 
+/// Why a state directory could not be locked.
 #[derive(Debug, thiserror::Error)]
 pub enum LockError {
-    /// `pid` is unknown when the daemon runs on another machine.
+    /// Another daemon holds the lock.
     #[error("another grintad{} is using this state directory", pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default())]
-    Held { pid: Option<u32> },
+    Held {
+        /// That daemon's pid, which is unknown when it runs on another machine.
+        pid: Option<u32>,
+    },
+    /// The directory cannot be made, opened or locked.
     #[error("cannot lock the state directory {}: {source}", path.display())]
-    Io { path: PathBuf, source: io::Error },
+    Io {
+        /// The state directory.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
 }
 
-/// The value is the length of the holder's shared lock.
+/// What the holder of the lock is. The number is the length of the holder's shared lock.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Daemon = 1,
     Reaper = 2,
 }
 
-/// Held until it is dropped or the process dies.
+/// The charge of a state directory, which lasts until this is dropped or the process dies.
 #[derive(Debug)]
 pub struct RunnerLock {
     state_dir: PathBuf,
@@ -56,6 +66,7 @@ impl RunnerLock {
         (role == Role::Daemon).then_some(pid)
     }
 
+    /// The absolute path of the locked directory.
     pub fn state_dir(&self) -> &Path {
         &self.state_dir
     }
@@ -81,9 +92,7 @@ impl RunnerLock {
         share(&directory, std::process::id().into(), role as i64).map_err(failed)?;
 
         // NFS tells other machines of locks on files, but not of locks on directories.
-        let mut options = File::options();
-        let file = options.append(true).create(role == Role::Daemon).open(state_dir.join("lock"));
-        let file = file.ok();
+        let file = File::options().append(true).create(role == Role::Daemon).open(state_dir.join("lock")).ok();
         while file.as_ref().is_some_and(|file| matches!(try_lock(file), Ok(false))) {
             if since.elapsed() > RELEASE_PATIENCE {
                 return Err(LockError::Held { pid: None });
@@ -106,6 +115,7 @@ fn is_healthy(pid: u32) -> bool {
     matches!(Process::open(pid), Ok(Some(process)) if !process.stat.is_dying())
 }
 
+/// Reads the holder's pid and role from the range of its shared lock.
 fn holder(directory: &File) -> io::Result<Option<(u32, Role)>> {
     let role = |length| if length == Role::Reaper as i64 { Role::Reaper } else { Role::Daemon };
     Ok(shared(directory, 0, 0)?.map(|(start, length)| (start as u32, role(length))))

@@ -9,22 +9,28 @@
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
+/// The top five bits of every mark, which no administrator's limit is likely to have.
 const TAG: u64 = 0b01011 << 59;
 const TAG_BITS: u64 = 0b11111 << 59;
+/// The low bits, which tell apart the lineages of a daemon that runs inside another lineage.
 const INNER_BITS: u64 = (1 << 26) - 1;
 
+/// The hard `RLIMIT_LOCKS` that one lineage's processes carry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Mark {
     limit: u64,
-    /// False where the inherited limit left no room. Such a mark clears, but never claims.
+    /// This is false where the inherited limit left no room. Such a mark clears bystanders, but claims nobody.
     unique: bool,
 }
 
 /// What a process's limit says about its place in one lineage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reading {
+    /// The process is a member.
     Claims,
+    /// The process cannot have inherited its limit from this lineage.
     Clears,
+    /// The limit says nothing either way.
     Silent,
 }
 
@@ -32,12 +38,13 @@ fn is_mark(limit: u64) -> bool {
     limit & TAG_BITS == TAG
 }
 
+/// Whether `limit` is the mark of a lineage that lies inside no other.
 fn is_outer(limit: u64) -> bool {
     is_mark(limit) && limit & INNER_BITS == INNER_BITS
 }
 
 impl Mark {
-    /// A new mark that this process's children are allowed to take.
+    /// Draws a new mark that this process's children are allowed to take.
     pub fn allocate() -> Self {
         Self::under(getrlimit(Resource::Locks).maximum.unwrap_or(u64::MAX), crate::random())
     }
@@ -61,11 +68,12 @@ impl Mark {
         Ok(setrlimit(Resource::Locks, Rlimit { current: limit, maximum: limit })?)
     }
 
-    /// A record with any other mark could claim strangers.
+    /// Whether this crate could have drawn the mark. A record with any other could claim strangers.
     pub fn is_well_formed(self) -> bool {
         !self.unique || is_mark(self.limit)
     }
 
+    /// Says what a process's hard `RLIMIT_LOCKS` tells of its place in this mark's lineage.
     pub fn read(self, limit: u64) -> Reading {
         let owned = limit == self.limit || (is_outer(self.limit) && limit | INNER_BITS == self.limit);
         match (owned, self.unique) {

@@ -24,6 +24,7 @@ const DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Identity {
     pub pid: u32,
+    /// When the process started, in hundredths of a second since the boot.
     pub start_ticks: u64,
 }
 
@@ -41,7 +42,7 @@ pub(crate) struct Stat {
     pub parent: u32,
     pub group: u32,
     pub session: u32,
-    /// Of its terminal, or 0 if it has none.
+    /// The process group in the foreground of its terminal, or 0 if it has no terminal.
     pub foreground_group: u32,
     state: char,
     flags: u64,
@@ -71,24 +72,31 @@ impl Stat {
         })
     }
 
-    /// A process whose first thread has exited shows as a zombie while its other threads run.
+    /// Whether it has ended. One whose first thread has exited shows as a zombie while its other threads run.
     pub fn is_dead(&self) -> bool {
         matches!(self.state, 'Z' | 'X') && self.threads <= 1
     }
 
+    /// Whether a signal such as SIGSTOP has stopped it. A debugger's stop does not count.
+    pub fn is_stopped(&self) -> bool {
+        self.state == 'T'
+    }
+
+    /// Whether it is exiting, or has a SIGKILL on its way.
     pub fn is_dying(&self) -> bool {
         const PF_EXITING: u64 = 0x4;
         self.flags & PF_EXITING != 0 || self.pending_signals & (1 << (libc::SIGKILL - 1)) != 0
     }
 }
 
+/// A handle that stays with one process, whatever becomes of its pid.
 pub(crate) struct Process {
     directory: OwnedFd,
     pub stat: Stat,
 }
 
 impl Process {
-    /// Whichever process has `pid` now, zombies included.
+    /// Opens whichever process has `pid` now, zombies included.
     pub fn open(pid: u32) -> io::Result<Option<Self>> {
         let opened = rustix::fs::open(format!("/proc/{pid}"), DIRECTORY, Mode::empty());
         let Some(directory) = unless_gone(opened.map_err(Into::into))? else { return Ok(None) };
@@ -112,11 +120,28 @@ impl Process {
         })
     }
 
-    /// Succeeds also when the process has gone in the meantime.
+    /// Sends `signal`, and succeeds also when the process has gone in the meantime.
     pub fn signal(&self, signal: Signal) -> io::Result<()> {
         match rustix::process::pidfd_send_signal(&self.directory, signal) {
             Ok(()) | Err(Errno::SRCH) => Ok(()),
             Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Continues the process if it was stopped when it was opened.
+    pub fn continue_if_stopped(&self) {
+        if self.stat.is_stopped() {
+            let _ = self.signal(Signal::CONT);
+        }
+    }
+
+    /// Continues those of its children that are stopped.
+    pub fn continue_children(&self) {
+        let pids = self.children().unwrap_or_default();
+        let children = pids.into_iter().filter_map(|pid| Self::open(pid).ok().flatten());
+        // A pid may have gone to a stranger since it was listed.
+        for child in children.filter(|child| child.stat.parent == self.stat.identity.pid) {
+            child.continue_if_stopped();
         }
     }
 
@@ -130,6 +155,7 @@ impl Process {
         self.column("status", "Uid:", 0)
     }
 
+    /// Reads the number at `index` among the words that follow `row` on a line of `file`.
     fn column(&self, file: &str, row: &str, index: usize) -> io::Result<Option<u64>> {
         let Some(text) = read(&self.directory, file)? else { return Ok(None) };
         let row = text.lines().find_map(|line| line.strip_prefix(row));
@@ -193,6 +219,7 @@ fn read(directory: &OwnedFd, name: &str) -> io::Result<Option<String>> {
     Ok(length.map(|_| String::from_utf8_lossy(&bytes).into_owned()))
 }
 
+/// Turns the errors that mean "the process has gone" into `None`.
 fn unless_gone<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
         Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESRCH)) => Ok(None),

@@ -6,21 +6,37 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::Limits;
+
 /// A program to start under a keeper. Only `owner` and `label` reach the disk.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Spawn {
     /// Whose lineage this is. Lineages are collected, reaped and listed by owner.
     pub owner: String,
-    /// How a later daemon will recognise it. Keep it short, and free of secrets.
+    /// The name by which a later daemon will recognise the lineage. Keep it short, and free of secrets.
     pub label: String,
-    /// The first element is looked up on the `PATH` in `env`.
+    /// The program and its arguments. The program is looked up on the `PATH` in `env`.
     pub argv: Vec<OsString>,
     /// The whole environment: nothing is inherited from the daemon.
     pub env: Vec<(OsString, OsString)>,
+    /// The directory to start in.
     #[serde(with = "any_path")]
     pub cwd: PathBuf,
+    /// The permission bits that the program's new files do not get.
     pub umask: u32,
+    /// What the program's standard streams are.
     pub io: Io,
+}
+
+/// What [`Supervisor::spawn_with`](crate::Supervisor::spawn_with) takes beside the [`Spawn`]. Begin with the default.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct SpawnOptions {
+    /// The limits that the program gets, as far as they can be granted.
+    pub limits: Limits,
+    /// The output is paced from its first byte, for a reader that is yet to come and call
+    /// [`Control::allow_output`](crate::Control::allow_output). If none does within ten seconds, it runs free.
+    pub paced: bool,
 }
 
 /// Serde's own form of a path refuses one that is not UTF-8.
@@ -47,35 +63,68 @@ pub enum Io {
     Output,
     /// Lossless stdin and stdout with back-pressure, and the tail of stderr.
     Protocol,
-    /// A controlling terminal. The payload never waits for its reader.
-    Pty { rows: u16, cols: u16 },
+    /// A controlling terminal. The payload waits for its reader only if that asks to pace it.
+    Pty {
+        /// The terminal's height.
+        rows: u16,
+        /// The terminal's width.
+        cols: u16,
+    },
 }
 
+/// Why a program was not started.
 #[derive(Debug, thiserror::Error)]
 pub enum SpawnError {
+    /// There is no such program.
     #[error("`{program}` was not found; install it, or put it on PATH")]
-    NotFound { program: String },
+    NotFound {
+        /// The name that was looked for.
+        program: String,
+    },
+    /// The working directory cannot be entered.
     #[error("cannot work in {}: {source}", path.display())]
-    Directory { path: PathBuf, source: io::Error },
+    Directory {
+        /// The directory that was asked for.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The program cannot be run, or no process could be forked for it.
     #[error("cannot run `{program}`: {source}")]
-    Exec { program: String, source: io::Error },
-    /// Most often a full disk. Nothing was started.
+    Exec {
+        /// The program that was asked for.
+        program: String,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The lineage record could not be written, most often on a full disk. Nothing was started.
     #[error("cannot record the command, so it was not started: {0}")]
     Unrecorded(io::Error),
-    /// The payload may have run. Reaping its owner proves it gone.
+    /// The keeper died before it answered. The payload may have run, and reaping its owner proves it gone.
     #[error("the command's keeper died as it started")]
     KeeperLost,
+    /// No keeper could be started or set up. Nothing was started.
     #[error("cannot start a keeper: {0}")]
     Keeper(io::Error),
+    /// The supervisor has been closed or detached.
     #[error("the daemon is shutting down")]
     Closed,
+}
+
+impl SpawnError {
+    /// Whether the user or the cgroup has run out of processes. Nothing was started, and a later try may work.
+    pub fn is_shortage(&self) -> bool {
+        matches!(self, Self::Keeper(source) | Self::Exec { source, .. } if source.raw_os_error() == Some(libc::EAGAIN))
+    }
 }
 
 /// How a lineage's root ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Exit {
+    /// It exited with this code.
     Code(i32),
+    /// The signal of this number killed it.
     Signal(i32),
 }
 

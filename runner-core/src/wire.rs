@@ -2,7 +2,11 @@
 //!
 //! A frame is a little-endian `u32` length, a postcard message, and then raw bytes for those
 //! messages that carry some. A new daemon meets old keepers, so each `Hello` stays the first
-//! variant with the version as its first field, and any other change takes a new [`VERSION`].
+//! variant with the version as its first field.
+//!
+//! Both sides demand equal versions, so a new [`VERSION`] would cut a daemon off from the keepers that
+//! it inherits. The protocol grows in two other ways. [`Start`] may change freely, since it only goes to
+//! a daemon's own keepers. A new request goes last, and only to a keeper whose `Hello` names the feature.
 
 use std::io::{self, Read};
 use std::os::fd::AsFd;
@@ -10,16 +14,20 @@ use std::os::fd::AsFd;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::limits::Limits;
 use crate::mark::Mark;
 use crate::process::Identity;
 use crate::spawn::{Exit, Io, Spawn};
 
 pub(crate) const VERSION: u32 = 1;
+/// A keeper that understands [`Request::Pace`] has this byte among those that its `Hello` carries.
+pub(crate) const PACE_FEATURE: u8 = b'p';
 /// The most input or output that one frame carries.
 pub(crate) const CHUNK_BYTES: usize = 64 * 1024;
 /// A longer frame ends the connection. Linux takes at most 6 MiB of arguments and environment.
 pub(crate) const FRAME_BYTES: usize = 8 * 1024 * 1024;
 
+/// What a daemon or a reaper says to a keeper.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     /// Asks for statuses and, with `output`, for everything held and all that follows.
@@ -27,11 +35,13 @@ pub(crate) enum Request {
         version: u32,
         output: bool,
     },
-    /// Only ever the first frame of the first connection.
+    /// Starts the payload. It is only ever the first frame of the first connection.
     Start(Box<Start>),
     /// Carries bytes for the payload's stdin.
     Input,
+    /// Closes the payload's stdin, once the input before it has been written.
     CloseInput,
+    /// Gives the payload's terminal a new size.
     Resize {
         rows: u16,
         cols: u16,
@@ -44,18 +54,25 @@ pub(crate) enum Request {
     Keep {
         offset: u64,
     },
+    /// Display output is to be read only until its offset reaches `until`. `None` lets it run free.
+    Pace {
+        until: Option<u64>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Start {
     pub spawn: Spawn,
     pub mark: Mark,
-    /// The soft `RLIMIT_NOFILE` from before the daemon raised its own.
-    pub open_files: Option<u64>,
+    pub limits: Limits,
+    /// The output is paced until a reader sends [`Request::Pace`], or has had its time to.
+    pub paced: bool,
 }
 
+/// What a keeper says to whoever has greeted it.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Notice {
+    /// Answers the greeting, and carries one byte for each feature that the keeper has.
     Hello {
         version: u32,
         keeper: Identity,
@@ -71,7 +88,7 @@ pub(crate) enum Notice {
     /// The output so far is the root's. What follows was written after it exited, and must not
     /// push the root's last words out of a backlog.
     ExitOffset,
-    /// Sent on every change, after the output that came before the change. The first one
+    /// Tells of every change, after the output that came before the change. The first one
     /// follows all the output that was held when the connection was made.
     Status(Status),
 }
@@ -88,6 +105,7 @@ pub(crate) struct Status {
     pub output_closed: bool,
 }
 
+/// What has become of the program that the keeper was asked to start.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Root {
     /// The daemon died before it asked for the payload.
@@ -96,7 +114,7 @@ pub(crate) enum Root {
     Running {
         pid: u32,
     },
-    /// `offset` is where the output stood when it exited.
+    /// The root has ended, with the output standing at `offset`.
     Exited {
         pid: u32,
         exit: Exit,
@@ -104,7 +122,7 @@ pub(crate) enum Root {
     },
 }
 
-/// Each holds an `errno`.
+/// The step at which a start failed, with its `errno`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Failure {
     Setup(i32),
@@ -120,6 +138,7 @@ impl Root {
         }
     }
 
+    /// Returns how the root ended and where the output stood then, if it has ended.
     pub fn exit(&self) -> Option<(Exit, u64)> {
         match *self {
             Self::NeverStarted | Self::Failed(_) | Self::Running { .. } => None,
@@ -155,6 +174,7 @@ impl Inbox {
         Ok(())
     }
 
+    /// Takes the next message and the bytes that it carries, if a whole frame has arrived.
     pub fn take<T: DeserializeOwned>(&mut self) -> io::Result<Option<(T, Vec<u8>)>> {
         let Some((length, rest)) = self.bytes.split_first_chunk() else { return Ok(None) };
         let length = u32::from_le_bytes(*length) as usize;
@@ -176,6 +196,7 @@ pub(crate) fn check_version(version: u32) -> io::Result<()> {
     Err(io::Error::other(format!("the keeper speaks version {version}, not {VERSION}")))
 }
 
+/// Refuses a connection whose other end is another user's.
 pub(crate) fn check_user(socket: impl AsFd) -> io::Result<()> {
     let peer = rustix::net::sockopt::socket_peercred(socket)?.uid;
     if peer == rustix::process::geteuid() {

@@ -10,20 +10,24 @@ use serde::de::DeserializeOwned;
 use super::{Attestation, Journal, KeptExit, Record, RecordName, SCHEMA, WriterId};
 use crate::host::{Host, Origin};
 
-/// Room for over a million members. A longer file counts as damaged.
+/// A longer file counts as damaged. This leaves room for over a million members.
 const FILE_BYTES: u64 = 64 * 1024 * 1024;
 
+/// Every file of the lineage journal, sorted by what it is.
 #[derive(Default)]
 pub(crate) struct Contents {
     pub records: Vec<Record>,
     pub damaged: Vec<Damaged>,
+    /// The daemons whose writer markers are there.
     pub markers: Vec<WriterId>,
+    /// The daemons whose receipts are there, each with the statuses that its receipt keeps.
     pub receipts: Vec<(WriterId, Vec<KeptExit>)>,
     /// Files that say nothing: drafts, and records that a power cut emptied.
     pub litter: Vec<String>,
     pub sockets: Vec<String>,
 }
 
+/// A file that does not validate, and why.
 #[derive(Clone, Debug)]
 pub(crate) struct Damaged {
     pub file: String,
@@ -31,8 +35,8 @@ pub(crate) struct Damaged {
 }
 
 impl Damaged {
-    /// A record whose name says nothing could be anybody's. A damaged marker or receipt is
-    /// nobody's: it only fails to vouch for its writer.
+    /// Whether this could be a record of `owner`'s. A record whose name says nothing could be anybody's.
+    /// A damaged marker or receipt is nobody's: it only fails to vouch for its writer.
     pub fn may_belong_to(&self, owner: &str) -> bool {
         self.file.starts_with("lineage-") && RecordName::parse(&self.file).is_none_or(|name| name.belongs_to(owner))
     }

@@ -15,7 +15,7 @@ mod record;
 mod writer;
 
 use std::fs::{self, DirBuilder, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -27,6 +27,7 @@ pub(crate) use self::contents::{Contents, Damaged};
 pub(crate) use self::record::{Attestation, Record, RecordName, SCHEMA, WriterId, holding};
 pub use self::record::{KeptExit, LineageId};
 pub(crate) use self::writer::Writer;
+use crate::durable::Replacement;
 
 #[derive(Clone)]
 pub(crate) struct Journal {
@@ -53,11 +54,13 @@ impl Journal {
         let draft = self.directory.join(format!("draft-{name}.tmp"));
         let mut line = serde_json::to_vec(content)?;
         line.push(b'\n');
-        let written = fs::write(&draft, line).and_then(|()| fs::rename(&draft, self.directory.join(name)));
-        written.inspect_err(|_| drop(fs::remove_file(&draft)))
+
+        let mut replacement = Replacement::through(draft, &self.directory.join(name))?;
+        replacement.file().write_all(&line)?;
+        replacement.commit_unsynced()
     }
 
-    /// A file that cannot be removed only makes a later reaper prove the same thing again.
+    /// Removes a file. If that fails, a later reaper only has to prove the same thing again.
     pub fn remove(&self, name: &str) {
         if let Err(error) = fs::remove_file(self.directory.join(name))
             && error.kind() != io::ErrorKind::NotFound
@@ -66,6 +69,7 @@ impl Journal {
         }
     }
 
+    /// Removes a lineage's record and its keeper's socket.
     pub fn retire(&self, name: &RecordName) {
         self.remove(&name.to_string());
         self.remove(&name.id.socket());
@@ -99,7 +103,7 @@ impl Journal {
         Ok(stream)
     }
 
-    /// A socket's address holds 107 bytes, which the state directory's path may exceed.
+    /// Binds or connects through a descriptor of the directory, whose path may exceed the 107 bytes of an address.
     fn at_socket<T>(&self, id: LineageId, act: fn(String) -> io::Result<T>) -> io::Result<T> {
         let directory = File::open(&self.directory)?;
         act(format!("/proc/self/fd/{}/{}", directory.as_raw_fd(), id.socket()))

@@ -20,11 +20,12 @@ pub(crate) const SCHEMA: u32 = 1;
 pub struct LineageId(u64);
 
 impl LineageId {
-    /// Small enough to be exact in any JSON reader.
+    /// Draws an id that is small enough to be exact in any JSON reader.
     pub(crate) fn new() -> Self {
         Self(crate::random() >> 12)
     }
 
+    /// The file name of the keeper's socket.
     pub(crate) fn socket(self) -> String {
         format!("keeper-{self}.sock")
     }
@@ -41,6 +42,7 @@ impl fmt::Display for LineageId {
     }
 }
 
+/// What it takes to find a lineage's processes without its daemon, and even without its keeper.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub schema: u32,
@@ -55,7 +57,7 @@ pub(crate) struct Record {
     pub mark: Mark,
     pub io: Io,
     pub root: Option<Identity>,
-    /// In order. The groups and sessions that they lead go by their pids.
+    /// The processes seen so far, sorted. The groups and sessions that they lead go by their pids.
     pub members: Vec<Identity>,
     /// Every member that started at or before this tick, and still lives, is in `members`.
     pub sampled_through: u64,
@@ -94,6 +96,7 @@ pub(crate) fn holding<'a>(records: &'a [Record], host: &Host, pid: u32) -> Optio
     })
 }
 
+/// The parts of a record's file name. The owner is there only as a digest.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct RecordName {
     pub boot: Boot,
@@ -137,10 +140,12 @@ impl WriterId {
         Some(Self { boot, pid: pid.parse().ok()?, nonce }).filter(|parsed| parsed.file(kind) == name)
     }
 
+    /// The file name of this daemon's writer marker.
     pub fn marker(&self) -> String {
         self.file("writer")
     }
 
+    /// The file name of this daemon's receipt.
     pub fn receipt(&self) -> String {
         self.file("receipt")
     }
@@ -151,6 +156,7 @@ impl WriterId {
     }
 }
 
+/// Takes apart `MACHINE-BOOT-MIDDLE-HEX.json`, the form that all the names share.
 fn split(name: &str) -> Option<(Boot, &str, u64)> {
     let parts: Vec<&str> = name.strip_suffix(".json")?.split('-').collect();
     let [machine, id, middle, number] = parts[..] else { return None };
@@ -175,8 +181,12 @@ impl Attestation {
 /// The status of a root that ended by itself while no daemon was there to hear of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeptExit {
+    /// The lineage whose root ended.
     pub lineage: LineageId,
+    /// Whose lineage it was.
     pub owner: String,
+    /// The label that the lineage was started with.
     pub label: String,
+    /// How the root ended.
     pub exit: Exit,
 }

@@ -1,4 +1,4 @@
-//! A daemon's hand in the journal. Its marker exists only while all its records are up to date.
+//! Writes one daemon's records. Its writer marker exists only while all its records are up to date.
 
 use std::collections::HashSet;
 use std::io;
@@ -15,13 +15,14 @@ pub(crate) struct Writer {
 
 #[derive(Default)]
 struct Health {
+    /// The writer marker is on disk.
     marked: bool,
     /// The records whose last write failed.
     stale: HashSet<LineageId>,
 }
 
 impl Writer {
-    /// On a full disk the marker is left for the first write that succeeds.
+    /// Writes the marker. On a full disk that is left for the first write that succeeds.
     pub fn open(journal: Journal, id: WriterId) -> Self {
         let writer = Self { journal, id, health: Mutex::default() };
         writer.mark_if_complete(&mut locked(&writer.health));
@@ -35,7 +36,7 @@ impl Writer {
         Ok(())
     }
 
-    /// Returns whether the record on disk is now up to date.
+    /// Writes a record again, and returns whether that worked. A failure withdraws the marker.
     pub fn update(&self, record: &Record) -> bool {
         let written = self.journal.write(&record.name().to_string(), record);
         let mut health = locked(&self.health);

@@ -14,21 +14,24 @@ use nix::sched::{CloneFlags, clone};
 use nix::sys::signal::SigSet;
 use nix::unistd::{chdir, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
 
+use crate::limits::PreparedLimits;
 use crate::spawn::{Io, Spawn};
 use crate::wire::Failure;
 
 /// `execvpe` also copies the arguments' pointers to the stack, for a script with no `#!` line.
 const STACK_BYTES: usize = 128 * 1024;
 
-/// Returns the child's pid. One that fails exits, and is waited for like any other.
+/// Starts the program and returns its pid. A child that fails to become it exits, and is waited for like any other.
 #[allow(unsafe_code)]
-pub(super) fn start(spawn: &Spawn, [stdin, stdout, stderr]: &[OwnedFd; 3]) -> Result<u32, Failure> {
+pub(super) fn start(spawn: &Spawn, limits: &PreparedLimits, streams: &[OwnedFd; 3]) -> Result<u32, Failure> {
+    let [stdin, stdout, stderr] = streams;
     let argv = c_strings(spawn.argv.iter().map(|word| word.as_bytes().to_vec()))?;
     let variables: BTreeMap<_, _> = spawn.env.iter().map(|(name, value)| (name.as_os_str(), value)).collect();
     let env = c_strings(variables.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat()))?;
     let cwd = CString::new(spawn.cwd.as_os_str().as_bytes()).map_err(|_| Failure::Directory(libc::EINVAL))?;
     let program = argv.first().ok_or(Failure::Exec(libc::ENOENT))?;
-    let (argv_pointers, env_pointers) = (pointers(&argv), pointers(&env));
+    let argv_pointers = pointers(&argv);
+    let env_pointers = pointers(&env);
     if let Some(path) = variables.get(OsStr::new("PATH")) {
         // SAFETY: the keeper has one thread. `execvpe` searches its caller's path.
         unsafe { std::env::set_var("PATH", path) };
@@ -36,12 +39,17 @@ pub(super) fn start(spawn: &Spawn, [stdin, stdout, stderr]: &[OwnedFd; 3]) -> Re
 
     let become_program = || -> Result<Infallible, Failure> {
         let setup = |errno: Errno| Failure::Setup(errno as i32);
-        setsid().and(dup2_stdin(stdin)).and(dup2_stdout(stdout)).and(dup2_stderr(stderr)).map_err(setup)?;
+        setsid().map_err(setup)?;
+        dup2_stdin(stdin).map_err(setup)?;
+        dup2_stdout(stdout).map_err(setup)?;
+        dup2_stderr(stderr).map_err(setup)?;
         if matches!(spawn.io, Io::Pty { .. }) {
             rustix::process::ioctl_tiocsctty(stdin).map_err(|errno| Failure::Setup(errno.raw_os_error()))?;
         }
         chdir(cwd.as_c_str()).map_err(|errno| Failure::Directory(errno as i32))?;
         SigSet::empty().thread_set_mask().map_err(setup)?;
+        // Here and not in the keeper, which must not die of a limit on memory or CPU time.
+        limits.apply();
         // SAFETY: both lists end in a null pointer, and their strings outlive the call.
         unsafe { libc::execvpe(program.as_ptr(), argv_pointers.as_ptr(), env_pointers.as_ptr()) };
         Err(Failure::Exec(Errno::last_raw()))

@@ -7,7 +7,6 @@ use std::os::unix::fs::OpenOptionsExt;
 
 use portable_pty::{MasterPty, PtySize, native_pty_system};
 use rustix::fs::Mode;
-use rustix::process::{Resource, Rlimit};
 use rustix::termios::{InputModes, OptionalActions, tcgetattr, tcsetattr};
 
 use super::exec;
@@ -25,7 +24,7 @@ pub(super) struct Streams {
 
 pub(super) struct Terminal {
     master: Box<dyn MasterPty + Send>,
-    /// Held so that the master does not hang up while a program reopens `/dev/tty`.
+    /// The payload's side, held so that the master does not hang up while a program reopens `/dev/tty`.
     slave: File,
 }
 
@@ -35,16 +34,19 @@ impl Terminal {
     }
 }
 
-/// Returns the root's pid. The caller waits for it along with every other child.
-pub(super) fn launch(Start { spawn, mark, open_files }: Start) -> Result<(u32, Streams), Failure> {
+/// Starts the payload and returns the root's pid. The caller waits for it along with every other child.
+pub(super) fn launch(Start { spawn, mark, limits, .. }: Start) -> Result<(u32, Streams), Failure> {
     let setup = |error: io::Error| Failure::Setup(error.raw_os_error().unwrap_or(libc::EINVAL));
     // The keeper takes the mark itself, so no child of its is ever without it.
     mark.apply().map_err(setup)?;
     rustix::process::umask(Mode::from_bits_truncate(spawn.umask));
-    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
-    let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: open_files, maximum });
+    let limits = limits.prepare();
+    // A payload with no room to fork would only fail. This way the keeper's own fork does, and can be tried again.
+    limits.apply_to_forks();
+
     let (streams, theirs) = connect(spawn.io).map_err(setup)?;
-    Ok((exec::start(&spawn, &theirs)?, streams))
+    let pid = exec::start(&spawn, &limits, &theirs)?;
+    Ok((pid, streams))
 }
 
 /// Gives the keeper's ends, and the payload's stdin, stdout and stderr.
@@ -57,11 +59,13 @@ fn connect(io: Io) -> io::Result<(Streams, [OwnedFd; 3])> {
             [File::open("/dev/null")?.into(), theirs.try_clone()?.into(), theirs.into()]
         }
         Io::Protocol => {
-            let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-            streams.stdin = Some(unblocked(stdin.1)?);
-            streams.stdout = Some(unblocked(stdout.0)?);
-            streams.stderr = Some(unblocked(stderr.0)?);
-            [stdin.0.into(), stdout.1.into(), stderr.1.into()]
+            let (their_stdin, our_stdin) = io::pipe()?;
+            let (our_stdout, their_stdout) = io::pipe()?;
+            let (our_stderr, their_stderr) = io::pipe()?;
+            streams.stdin = Some(unblocked(our_stdin)?);
+            streams.stdout = Some(unblocked(our_stdout)?);
+            streams.stderr = Some(unblocked(our_stderr)?);
+            [their_stdin.into(), their_stdout.into(), their_stderr.into()]
         }
         Io::Pty { rows, cols } => {
             let (terminal, master) = open_terminal(rows, cols)?;
@@ -76,13 +80,14 @@ fn connect(io: Io) -> io::Result<(Streams, [OwnedFd; 3])> {
     Ok((streams, theirs))
 }
 
-/// portable-pty's own reader and writer block and cannot be polled, and dropping its writer
-/// types an end of file, so the keeper uses a copy of the master's descriptor.
+/// Opens a terminal, and returns it with a copy of its master's descriptor. portable-pty's own reader
+/// and writer block and cannot be polled, and dropping its writer types an end of file.
 #[allow(unsafe_code)]
 fn open_terminal(rows: u16, cols: u16) -> io::Result<(Terminal, File)> {
     let size = PtySize { rows, cols, ..PtySize::default() };
     let master = native_pty_system().openpty(size).map_err(|_| io::Error::last_os_error())?.master;
-    let (path, raw) = master.tty_name().zip(master.as_raw_fd()).ok_or(io::ErrorKind::NotFound)?;
+    let path = master.tty_name().ok_or(io::ErrorKind::NotFound)?;
+    let raw = master.as_raw_fd().ok_or(io::ErrorKind::NotFound)?;
     let slave = File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path)?;
     let mut modes = tcgetattr(&slave)?;
     modes.input_modes |= InputModes::IUTF8;

@@ -7,12 +7,14 @@
 mod exec;
 mod launch;
 pub(crate) mod nursery;
+mod pace;
 mod payload;
 mod peer;
 
 use std::io;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -30,7 +32,7 @@ use crate::wire::Request;
 pub(crate) const NAME: &str = "grinta-keeper";
 
 /// How often a keeper with no tree and no daemon looks whether its record is still there.
-const ABANDONED_CHECK: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
+const ABANDONED_CHECK: Duration = Duration::from_secs(2);
 
 /// Runs the nursery and its keepers, and exits, if this process was started for that.
 /// Otherwise returns at once.
@@ -44,12 +46,13 @@ pub fn run_if_invoked() {
     }
 }
 
+/// Is the keeper of one lineage, from its assignment to its end.
 fn run(Assignment { identity, record, listener, directory }: Assignment) -> io::Result<()> {
     let name = RecordName::parse(&record).ok_or(io::ErrorKind::InvalidInput)?;
     let heard = Signal::SIGCHLD | Signal::SIGTERM;
     let signals = SignalFd::with_flags(&heard, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
     rustix::process::fchdir(&directory)?;
-    // Seen from other PID namespaces, where this keeper's pid means nothing.
+    // This lock is seen from other PID namespaces, where this keeper's pid means nothing.
     crate::lock::share(&directory, name.id.lock_offset(), 1)?;
 
     // The daemon connected before it gave the assignment, and asks once the record is written.
@@ -76,6 +79,7 @@ struct Keeper {
 }
 
 impl Keeper {
+    /// Serves the payload and the peers, until nothing is left to keep and the file `record` is gone.
     fn serve(&mut self, record: &Path) -> io::Result<()> {
         // TERM cannot be obeyed while there is a tree to keep, but it is remembered, so that a
         // machine that is shutting down does not wait for keepers.
@@ -85,25 +89,35 @@ impl Keeper {
                 terminated |= signal.ssi_signo == Signal::SIGTERM as u32;
             }
             while let Ok((stream, _)) = self.listener.accept() {
-                self.peers.extend(stream.set_nonblocking(true).and_then(|()| Peer::new(stream)));
+                if stream.set_nonblocking(true).is_ok()
+                    && let Ok(peer) = Peer::new(stream)
+                {
+                    self.peers.push(peer);
+                }
             }
             self.peers.retain_mut(|peer| peer.receive(self.identity, &mut self.payload).is_ok());
+            let now = Instant::now();
+            self.payload.pace.review(self.peers.iter().any(|peer| peer.sets_pace), now);
             self.payload.advance();
-            self.peers.iter_mut().for_each(|peer| peer.send(&self.payload));
+            for peer in &mut self.peers {
+                peer.send(&self.payload);
+            }
 
             let unneeded = self.peers.is_empty() && self.payload.is_empty();
             if unneeded && (terminated || matches!(record.try_exists(), Ok(false))) {
                 return Ok(());
             }
-            self.wait(unneeded.then_some(&ABANDONED_CHECK))?;
+            let timeout = if unneeded { Some(ABANDONED_CHECK) } else { self.payload.pace.time_left(now) };
+            self.wait(timeout)?;
         }
     }
 
-    fn wait(&self, timeout: Option<&Timespec>) -> io::Result<()> {
+    fn wait(&self, timeout: Option<Duration>) -> io::Result<()> {
+        let timeout = timeout.map(Timespec::try_from).transpose().map_err(io::Error::other)?;
         let mut interests = vec![PollFd::new(&self.signals, PollFlags::IN), PollFd::new(&self.listener, PollFlags::IN)];
         interests.extend(self.peers.iter().map(Peer::interest));
         interests.extend(self.payload.interests());
-        match poll(&mut interests, timeout) {
+        match poll(&mut interests, timeout.as_ref()) {
             Ok(_) | Err(Errno::INTR) => Ok(()),
             Err(error) => Err(error.into()),
         }

@@ -22,7 +22,7 @@ use rustix::net::{
 
 use crate::process::{Identity, Process};
 
-/// More than any message holds. The longest is a record's name.
+/// No message is this long. The longest is a record's name.
 pub(crate) const MESSAGE_BYTES: usize = 256;
 
 /// What a spare says first: who it is, or the `errno` of the fork that failed.
@@ -31,9 +31,10 @@ pub(crate) type Birth = Result<Identity, i32>;
 /// What makes a spare the keeper of a lineage.
 pub(super) struct Assignment {
     pub identity: Identity,
+    /// The file name of the lineage's record.
     pub record: String,
     pub listener: UnixListener,
-    /// The lineage journal's.
+    /// The directory of the lineage journal.
     pub directory: File,
 }
 
@@ -42,6 +43,8 @@ pub(super) struct Assignment {
 pub(super) fn run() -> io::Result<Option<Assignment>> {
     isolate()?;
     set_name(c"grinta-nursery")?;
+    // If it is stopped when the daemon dies, it would otherwise never see its socket close.
+    nix::sys::prctl::set_pdeathsig(Signal::SIGCONT)?;
     // SAFETY: ignoring a signal runs no code of ours. The kernel then buries the keepers.
     unsafe { signal(Signal::SIGCHLD, SigHandler::SigIgn) }?;
     while let Some((_, [socket])) = receive(io::stdin())? {
@@ -49,12 +52,19 @@ pub(super) fn run() -> io::Result<Option<Assignment>> {
         match unsafe { fork() } {
             Ok(ForkResult::Parent { .. }) => {}
             Ok(ForkResult::Child) => {
-                // SAFETY: nor does the default disposition.
+                // SAFETY: the default disposition runs no code of ours.
                 unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
                 return wait_as_spare(&socket);
             }
-            Err(errno) => drop(announce(&socket, Err(errno as i32))),
+            Err(errno) => {
+                let _ = announce(&socket, Err(errno as i32));
+            }
         }
+    }
+
+    // A spare that is stopped would never see its own socket close.
+    if let Ok(Some(nursery)) = Process::open(std::process::id()) {
+        nursery.continue_children();
     }
     // The daemon is gone. This returns once its keepers are too: a container's first process, which
     // would inherit them, may bury nobody.

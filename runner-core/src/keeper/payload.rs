@@ -9,13 +9,14 @@ use rustix::io::Errno;
 use rustix::process::{WaitOptions, wait};
 
 use super::launch::{Streams, launch};
+use super::pace::Pace;
 use crate::backlog::Backlog;
 use crate::spawn::{Exit, Io};
 use crate::wire::{CHUNK_BYTES, Root, Start, Status};
 
 /// A protocol server that is this far ahead of its reader blocks in `write`.
 const UNREAD_BYTES: u64 = 1024 * 1024;
-/// It blocks too when this much is kept for a reader that has not let go of it.
+/// A protocol server also blocks when this much is kept for a reader that has not let go of it.
 const KEPT_BYTES: u64 = 64 * 1024 * 1024;
 /// The most that an unprivileged pipe holds. Reading further after an exit would only chase a
 /// background job that is still writing.
@@ -24,14 +25,20 @@ const PIPE_BYTES: usize = 1024 * 1024;
 pub(super) struct Payload {
     pub output: Backlog,
     pub stderr: Backlog,
+    pub pace: Pace,
     streams: Streams,
     io: Io,
     root: Root,
+    /// No descendant is left.
     empty: bool,
+    /// The input that the payload has not taken yet.
     input: VecDeque<u8>,
     input_taken: u64,
+    /// The payload's stdin is to be closed once `input` is written.
     input_ending: bool,
+    /// The offset up to which the daemon has read a protocol server's output.
     read: u64,
+    /// The offset from which a protocol server's output is kept even after it is read.
     kept_from: u64,
 }
 
@@ -42,8 +49,9 @@ impl Payload {
 
     pub fn start(start: Start) -> Self {
         let io = start.spawn.io;
+        let pace = if start.paced { Pace::awaiting_reader() } else { Pace::default() };
         match launch(start) {
-            Ok((pid, streams)) => Self::new(io, Root::Running { pid }, streams),
+            Ok((pid, streams)) => Self { pace, ..Self::new(io, Root::Running { pid }, streams) },
             Err(failure) => Self::new(io, Root::Failed(failure), Streams::default()),
         }
     }
@@ -52,6 +60,7 @@ impl Payload {
         Self {
             output: if io == Io::Protocol { Backlog::lossless() } else { Backlog::display() },
             stderr: Backlog::stderr(),
+            pace: Pace::default(),
             streams,
             io,
             root,
@@ -83,7 +92,7 @@ impl Payload {
         self.input_taken + self.input.len() as u64
     }
 
-    /// The sender bounds the queue, by watching [`Status::input_taken`].
+    /// Queues input for the payload. The sender bounds the queue, by watching [`Status::input_taken`].
     pub fn queue_input(&mut self, bytes: &[u8]) {
         if self.streams.stdin.is_some() {
             self.input.extend(bytes);
@@ -100,7 +109,7 @@ impl Payload {
         }
     }
 
-    pub fn mark_read(&mut self, offset: u64) {
+    pub fn note_read(&mut self, offset: u64) {
         self.read = offset;
         self.output.release(self.read.min(self.kept_from));
     }
@@ -110,12 +119,16 @@ impl Payload {
         self.output.release(self.read.min(self.kept_from));
     }
 
+    /// Whether more output may be read now. While none is, the payload blocks in `write`.
     fn has_room(&self) -> bool {
         let end = self.output.end();
-        self.io != Io::Protocol
-            || (end.saturating_sub(self.read) < UNREAD_BYTES && end - self.output.start() < KEPT_BYTES)
+        match self.io {
+            Io::Protocol => end.saturating_sub(self.read) < UNREAD_BYTES && end - self.output.start() < KEPT_BYTES,
+            Io::Output | Io::Pty { .. } => self.pace.allows(end),
+        }
     }
 
+    /// Lists the streams that are worth waiting for.
     pub fn interests(&self) -> impl Iterator<Item = PollFd<'_>> {
         let Streams { stdin, stdout, stderr, .. } = &self.streams;
         [
@@ -155,6 +168,7 @@ impl Payload {
         }
     }
 
+    /// Waits for every child that has ended, and notes the root's exit and the end of the whole tree.
     fn bury_children(&mut self) {
         // Without `__WALL`, a child cloned with no exit signal would not count against `ECHILD`.
         let options = WaitOptions::NOHANG | WaitOptions::from_bits_retain(libc::__WALL as u32);

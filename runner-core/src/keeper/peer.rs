@@ -7,15 +7,18 @@ use rustix::event::{PollFd, PollFlags};
 
 use super::payload::Payload;
 use crate::process::Identity;
-use crate::wire::{self, CHUNK_BYTES, Inbox, Notice, Request, Status, VERSION};
+use crate::wire::{self, CHUNK_BYTES, Inbox, Notice, PACE_FEATURE, Request, Status, VERSION};
 
 pub(super) struct Peer {
     pub stream: UnixStream,
+    /// It has sent [`Request::Pace`], so the pace holds for as long as it is connected.
+    pub sets_pace: bool,
     inbox: Inbox,
     outbox: Vec<u8>,
-    /// True from its `Hello` until a write to it fails.
+    /// It is written to, as it is from its `Hello` until a write to it fails.
     listening: bool,
     cursors: Option<Cursors>,
+    /// The last status that it was sent.
     told: Option<Status>,
 }
 
@@ -25,14 +28,22 @@ struct Cursors {
     stderr: u64,
     /// Where the output stood when it connected.
     joined_at: u64,
+    /// It has been sent [`Notice::ExitOffset`].
     past_exit: bool,
 }
 
 impl Peer {
     pub fn new(stream: UnixStream) -> io::Result<Self> {
         wire::check_user(&stream)?;
-        let (inbox, outbox) = Default::default();
-        Ok(Self { stream, inbox, outbox, listening: false, cursors: None, told: None })
+        Ok(Self {
+            stream,
+            sets_pace: false,
+            inbox: Inbox::default(),
+            outbox: Vec::new(),
+            listening: false,
+            cursors: None,
+            told: None,
+        })
     }
 
     pub fn wait_for_request(&mut self) -> io::Result<Request> {
@@ -60,8 +71,12 @@ impl Peer {
                 Request::Input => payload.queue_input(&bytes),
                 Request::CloseInput => payload.close_input(),
                 Request::Resize { rows, cols } => payload.resize(rows, cols),
-                Request::Read { offset } => payload.mark_read(offset),
+                Request::Read { offset } => payload.note_read(offset),
                 Request::Keep { offset } => payload.keep_from(offset),
+                Request::Pace { until } => {
+                    self.sets_pace = true;
+                    payload.pace.set(until);
+                }
             }
         }
         filled.or_else(|error| match error.kind() {
@@ -74,7 +89,7 @@ impl Peer {
         let first_offset = payload.output.start();
         let input_received = payload.input_received();
         let hello = Notice::Hello { version: VERSION, keeper, first_offset, input_received };
-        self.outbox.extend(wire::frame(&hello, &[]));
+        self.outbox.extend(wire::frame(&hello, &[PACE_FEATURE]));
         self.listening = true;
         let joined_at = payload.output.end();
         self.cursors = output.then_some(Cursors { output: first_offset, stderr: 0, joined_at, past_exit: false });
@@ -90,14 +105,20 @@ impl Peer {
                 return;
             }
             match self.stream.write(&self.outbox) {
-                Ok(count) => drop(self.outbox.drain(..count)),
+                Ok(count) => {
+                    self.outbox.drain(..count);
+                }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
                 // What it sent before it went is still to be read.
-                Err(_) => (self.listening, self.outbox) = (false, Vec::new()),
+                Err(_) => {
+                    self.listening = false;
+                    self.outbox = Vec::new();
+                }
             }
         }
     }
 
+    /// Puts the next piece of output in the outbox, and the status too once the output before it has gone.
     fn compose(&mut self, payload: &Payload) {
         let status = payload.status();
         if let Some(cursors) = &mut self.cursors {
@@ -105,9 +126,8 @@ impl Peer {
                 self.outbox.extend(wire::frame(&Notice::Stderr, bytes));
                 cursors.stderr = offset + bytes.len() as u64;
             }
-            if status.root.exit().is_some_and(|(_, offset)| cursors.output >= offset)
-                && !std::mem::replace(&mut cursors.past_exit, true)
-            {
+            if !cursors.past_exit && status.root.exit().is_some_and(|(_, offset)| cursors.output >= offset) {
+                cursors.past_exit = true;
                 self.outbox.extend(wire::frame(&Notice::ExitOffset, &[]));
             }
             if let Some((offset, bytes)) = payload.output.read(cursors.output, CHUNK_BYTES) {

@@ -25,12 +25,13 @@ pub(crate) struct Attachment {
     pub shared: Arc<Shared>,
     /// The record as it was when the attachment began.
     pub origin: Record,
-    /// The record as it is now, or `None` once retired. Held while its file changes, so that a
-    /// late sample cannot bring the file back.
+    /// The record as it is now, or `None` once retired. The lock is held while its file changes, so
+    /// that a late sample cannot bring the file back.
     pub record: Mutex<Option<Record>>,
     pub state: Mutex<State>,
     /// Frames for the keeper. `None` ends the connection.
     outbox: mpsc::UnboundedSender<Option<Vec<u8>>>,
+    /// Becomes true when the connection has ended.
     finished: watch::Sender<bool>,
 }
 
@@ -94,7 +95,8 @@ impl Attachment {
         self.finished.send_replace(true);
     }
 
-    async fn listen(&self, mut reader: OwnedReadHalf) -> io::Result<()> {
+    /// Applies what the keeper says to the state, until the connection fails.
+    async fn listen(self: &Arc<Self>, mut reader: OwnedReadHalf) -> io::Result<()> {
         let mut inbox = Inbox::default();
         loop {
             inbox.bytes.reserve(CHUNK_BYTES);
@@ -108,17 +110,21 @@ impl Attachment {
                 }
                 state.wake();
             }
-            self.retire_if_done();
+            if self.is_done() {
+                let this = self.clone();
+                blocking(move || this.retire_if_done()).await;
+            }
         }
     }
 
-    /// Lets the keeper go once its tree is empty and its result is safe with the daemon.
+    fn is_done(&self) -> bool {
+        let state = locked(&self.state);
+        state.acknowledged && state.is_empty()
+    }
+
+    /// Lets the keeper go once its tree is empty and its result is safe with the daemon. It deletes two files.
     pub fn retire_if_done(&self) {
-        let done = {
-            let state = locked(&self.state);
-            state.acknowledged && state.is_empty()
-        };
-        if done && self.retire() {
+        if self.is_done() && self.retire() {
             reaper::kill_keeper(self.origin.keeper);
         }
     }
@@ -140,13 +146,15 @@ impl Attachment {
         record.filter(|_| !locked(&self.state).is_empty()).map(|record| Target { record, vouched: true })
     }
 
+    /// Stops the tree and, given a proof, retires the lineage.
     pub async fn stop(self: &Arc<Self>, grace: Duration) -> Verdict {
         // A task of its own, so that a caller that gives up does not leave the job half done.
         let this = self.clone();
         crate::joined(tokio::spawn(async move {
             let mut proof = Proof::new(Vec::new());
             if let Some(target) = this.target() {
-                let (shared, schedule) = (this.shared.clone(), Schedule::with_grace(grace));
+                let shared = this.shared.clone();
+                let schedule = Schedule::with_grace(grace);
                 proof = blocking(move || shared.reaper(schedule).reap(&target)).await?;
             }
             this.conclude().await;
@@ -155,18 +163,21 @@ impl Attachment {
         .await
     }
 
-    /// After a proof: takes the keeper's last words, and retires it.
-    pub async fn conclude(&self) {
+    /// Waits for the last words of a keeper whose tree is proved gone, and retires it.
+    async fn conclude(self: &Arc<Self>) {
         let heard = self.until(|state| state.is_over().then_some(()));
         let _ = tokio::time::timeout(link::ANSWER_PATIENCE, heard).await;
         self.abandon().await;
     }
 
     /// Retires the record and the keeper, with or without a proof.
-    pub async fn abandon(&self) {
-        self.retire();
-        let keeper = self.origin.keeper;
-        blocking(move || reaper::dismiss(keeper)).await;
+    pub async fn abandon(self: &Arc<Self>) {
+        let this = self.clone();
+        blocking(move || {
+            this.retire();
+            reaper::dismiss(this.origin.keeper);
+        })
+        .await;
     }
 
     /// Delivers what is queued for the keeper, and leaves it. Readers hear nothing more.
@@ -177,6 +188,7 @@ impl Attachment {
     }
 }
 
+/// Writes the queued frames to the keeper, until the one that ends the connection.
 async fn speak(mut writer: OwnedWriteHalf, mut frames: mpsc::UnboundedReceiver<Option<Vec<u8>>>) {
     while let Some(Some(frame)) = frames.recv().await {
         // A dead keeper is for the reading half to report, after all that it had sent.

@@ -22,9 +22,10 @@ use crate::reaper::{Proof, Verdict};
 use crate::spawn::{Exit, Io};
 use crate::wire::{CHUNK_BYTES, Request};
 
+/// Something that happened in a lineage.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// Cut anywhere, even inside a character. A protocol server's output goes to [`Stdout`].
+    /// A piece of output, cut anywhere, even inside a character. A protocol server's goes to [`Stdout`] instead.
     Output(Bytes),
     /// This many bytes are missing here, because the reader was too far behind.
     Dropped(u64),
@@ -32,7 +33,7 @@ pub enum Event {
     Exited(Exit),
     /// No process is left. This is the last event.
     Empty(Proof),
-    /// The tree may still run: [`Control::stop`] reaps it. This is the last event.
+    /// The keeper is dead and the tree may still run: [`Control::stop`] reaps it. This is the last event.
     KeeperLost,
 }
 
@@ -64,6 +65,7 @@ impl Lineage {
         Some(event)
     }
 
+    /// Returns a handle that can be used while this one waits for an event.
     pub fn control(&self) -> Control {
         self.control.clone()
     }
@@ -105,15 +107,17 @@ impl Deref for Lineage {
 pub struct Control(Arc<Attachment>);
 
 impl Control {
+    /// The id by which a later daemon can adopt the lineage.
     pub fn id(&self) -> LineageId {
         self.0.origin.id
     }
 
+    /// The label that the lineage was started with.
     pub fn label(&self) -> &str {
         &self.0.origin.label
     }
 
-    /// For display only: the number may have gone to another process.
+    /// The root's pid, for display only: the number may have gone to another process.
     pub fn root_pid(&self) -> u32 {
         self.0.root_pid().unwrap_or(0)
     }
@@ -146,10 +150,26 @@ impl Control {
         self.0.retire_if_done();
     }
 
-    /// TERM, then after `grace` KILL, until none remains. A proof also retires the lineage, and
-    /// its remaining events can still be read. After a refusal it stays with its owner.
+    /// Sends TERM, then after `grace` KILL, until no process remains. A proof also retires the lineage,
+    /// and its remaining events can still be read. After a refusal it stays with its owner.
     pub async fn stop(&self, grace: Duration) -> Verdict {
         self.0.stop(grace).await
+    }
+
+    /// Paces the output: the payload may get `ahead` bytes past the events that have been read, and then blocks in
+    /// `write` until this is called again. `None` lets it run free, as it does at first. With `ahead` at no more than
+    /// half of [`TAIL_BYTES`](crate::TAIL_BYTES), nothing is dropped.
+    ///
+    /// The pace outlasts this daemon by ten seconds, for the next to take it up. A keeper of release 0.1.0 ignores it.
+    pub fn allow_output(&self, ahead: Option<u64>) {
+        let mut state = locked(&self.0.state);
+        if state.can_pace {
+            let until = ahead.map(|ahead| state.cursor.saturating_add(ahead));
+            if state.last_pace != Some(until) {
+                state.last_pace = Some(until);
+                self.0.send(&Request::Pace { until }, &[]);
+            }
+        }
     }
 
     /// Writes to the terminal or the protocol server, waiting while it does not read.
@@ -157,15 +177,17 @@ impl Control {
         self.stdin().write_all(bytes).await
     }
 
+    /// Gives the terminal a new size. Without a terminal it does nothing.
     pub fn resize(&self, rows: u16, cols: u16) {
         self.0.send(&Request::Resize { rows, cols }, &[]);
     }
 
+    /// Returns a writer to the terminal or the protocol server.
     pub fn stdin(&self) -> Stdin {
         Stdin(self.0.clone())
     }
 
-    /// For [`Io::Protocol`]. There is one position in the stream, so use one reader.
+    /// Returns a reader of an [`Io::Protocol`] server's output. There is one position in the stream, so use one reader.
     pub fn stdout(&self) -> Stdout {
         Stdout(self.0.clone())
     }

@@ -1,4 +1,6 @@
 //! Keeps a lineage's record abreast of its tree, for the day when its keeper is dead too.
+//!
+//! It also continues a keeper that has been stopped, which would otherwise never report the exit.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -16,6 +18,7 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 /// time, so that an idle server does not keep a disk awake.
 const FIRST_ADVANCE: Duration = Duration::from_secs(1);
 
+/// Samples the tree for as long as it has members. It never returns, and ends by being dropped.
 pub(super) async fn run(attachment: &Arc<Attachment>) -> Infallible {
     let mut sampler = Sampler {
         interval: SHORTEST_INTERVAL,
@@ -40,8 +43,10 @@ pub(super) async fn run(attachment: &Arc<Attachment>) -> Infallible {
 
 struct Sampler {
     interval: Duration,
+    /// How long after the last write a record is written again although its members are the same.
     advance_after: Duration,
     written_at: Instant,
+    /// The last write of the record failed.
     unwritten: bool,
     /// The tick at which the last walk began.
     previous_walk: Option<u64>,
@@ -50,6 +55,10 @@ struct Sampler {
 impl Sampler {
     fn sample(&mut self, attachment: &Attachment) {
         self.interval = (self.interval * 2).min(LONGEST_INTERVAL);
+        if let Ok(Some(keeper)) = Process::find(attachment.origin.keeper) {
+            keeper.continue_if_stopped();
+        }
+
         let began = now_ticks();
         let Ok(Some(found)) = tree::descendants(attachment.origin.keeper) else { return };
         let root = attachment.root_pid();
@@ -74,7 +83,8 @@ impl Sampler {
             let is_root = |member: &&Identity| Some(member.pid) == root;
             record.root = record.root.or(members.iter().find(is_root).copied());
             record.members = members;
-            (self.interval, self.advance_after) = (SHORTEST_INTERVAL, FIRST_ADVANCE);
+            self.interval = SHORTEST_INTERVAL;
+            self.advance_after = FIRST_ADVANCE;
         } else if self.written_at.elapsed() >= self.advance_after {
             self.advance_after = self.advance_after.saturating_mul(2);
         } else if !self.unwritten {

@@ -6,7 +6,7 @@ use std::task::Waker;
 
 use crate::backlog::Backlog;
 use crate::spawn::Io;
-use crate::wire::{self, Notice, Status};
+use crate::wire::{self, Notice, PACE_FEATURE, Status};
 
 pub(crate) struct State {
     pub status: Option<Status>,
@@ -14,11 +14,18 @@ pub(crate) struct State {
     pub stderr: Backlog,
     /// The offset of the next byte for the reader.
     pub cursor: u64,
+    /// How much input has been sent to the keeper, by this daemon and those before it.
     pub input_sent: u64,
+    /// The daemon has said that the result is journalled.
     pub acknowledged: bool,
     /// The connection has ended, whether or not the keeper had said "empty".
     pub disconnected: bool,
+    /// The output is a protocol server's, of which nothing is dropped.
     pub lossless: bool,
+    /// The keeper understands [`Request::Pace`](wire::Request::Pace).
+    pub can_pace: bool,
+    /// What the last such request said, so that it is not repeated.
+    pub last_pace: Option<Option<u64>>,
     wakers: Vec<Waker>,
 }
 
@@ -34,6 +41,8 @@ impl State {
             acknowledged: false,
             disconnected: false,
             lossless,
+            can_pace: false,
+            last_pace: None,
             wakers: Vec::new(),
         }
     }
@@ -43,6 +52,7 @@ impl State {
             Notice::Hello { version, first_offset, input_received, .. } => {
                 wire::check_version(version)?;
                 self.output.skip_to(first_offset);
+                self.can_pace = bytes.contains(&PACE_FEATURE);
                 self.cursor = first_offset;
                 self.input_sent = input_received;
             }
@@ -66,6 +76,7 @@ impl State {
         self.is_empty() || self.disconnected
     }
 
+    /// Moves the reader on to `cursor`, and forgets the output before it.
     pub fn advance(&mut self, cursor: u64) {
         self.cursor = cursor;
         self.output.release(cursor);
@@ -78,6 +89,8 @@ impl State {
     }
 
     pub fn wake(&mut self) {
-        self.wakers.drain(..).for_each(Waker::wake);
+        for waker in self.wakers.drain(..) {
+            waker.wake();
+        }
     }
 }

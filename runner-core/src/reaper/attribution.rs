@@ -7,6 +7,7 @@ use crate::journal::Record;
 use crate::mark::Reading;
 use crate::process::{Identity, Process};
 
+/// What a process is to a lineage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Standing {
     Member,
@@ -22,9 +23,9 @@ const GENERATIONS: u32 = 200;
 
 pub(super) struct Attribution<'a> {
     record: &'a Record,
-    /// False when the record comes from another PID namespace, so that only its mark counts.
+    /// The record's pids name processes here. When it comes from another PID namespace, only its mark counts.
     same_pids: bool,
-    /// A member known only through its parent stays one after that parent is killed.
+    /// The members found so far. One known only through its parent stays a member after that parent is killed.
     claimed: HashSet<Identity>,
 }
 
@@ -83,6 +84,7 @@ impl<'a> Attribution<'a> {
         })
     }
 
+    /// Whether the process is older than the keeper, and so cannot descend from it.
     fn predates(&self, process: &Process) -> bool {
         process.stat.identity.start_ticks < self.record.keeper.start_ticks
     }
@@ -96,7 +98,7 @@ impl<'a> Attribution<'a> {
         Ok(process.lock_limit()?.map(|limit| self.record.mark.read(limit)))
     }
 
-    /// A session or a group counts only while its number still names a member.
+    /// Whether a member leads its session or its group. A leader counts only while its number still names a member.
     fn follows_a_member(&self, process: &Process) -> io::Result<bool> {
         for leader in [process.stat.session, process.stat.group] {
             if leader != process.stat.identity.pid

@@ -27,6 +27,7 @@ use crate::process::{Identity, Process};
 use crate::spawn::Io;
 use crate::tree;
 
+/// A lineage to reap.
 #[derive(Clone)]
 pub(crate) struct Target {
     pub record: Record,
@@ -69,7 +70,7 @@ impl Reaper<'_> {
         verdicts.into_iter().zip(targets).map(reconsider).collect()
     }
 
-    /// A keeper that gives the proof is left alive, with what it holds, until it is [`dismiss`]ed.
+    /// Reaps one target. A keeper that gives the proof is left alive, with what it holds, until it is [`dismiss`]ed.
     pub fn reap(self, target: &Target) -> Verdict {
         let mut sweep = Sweep::new(self.schedule, matches!(target.record.io, Io::Pty { .. }));
         let outcome = self.prove(target, &mut sweep);
@@ -170,6 +171,7 @@ pub(crate) fn dismiss(keeper: Identity) {
     }
 }
 
+/// Refuses when this process is itself a member of one of the lineages.
 fn refuse_if_inside(records: &[Record], host: &Host) -> Result<(), Refusal> {
     let Some(record) = holding(records, host, std::process::id()) else { return Ok(()) };
     let detail = format!("the reaper was started inside session {}; run it from outside", record.owner);

@@ -13,39 +13,50 @@ use crate::host::{Host, Origin};
 use crate::journal::{Contents, Journal, KeptExit, Record, SCHEMA, WriterId};
 use crate::lock::{LockError, Role, RunnerLock};
 
+/// What [`reap_lineage`] reaps, and how patiently.
 #[derive(Clone, Debug)]
 pub struct ReapOptions {
+    /// The state directory whose lineage journal is read.
     pub state_dir: PathBuf,
-    /// Reap only what the daemon with this pid recorded.
+    /// If this is given, only what the daemon with this pid recorded is reaped.
     pub runner_pid: Option<u32>,
-    /// From TERM to KILL.
+    /// The time from TERM to KILL.
     pub grace: Duration,
-    /// From TERM to giving up. If this is shorter than the grace, KILL is never sent.
+    /// The time from TERM to giving up. If this is shorter than the grace, KILL is never sent.
     pub deadline: Duration,
+    /// List what would be signalled, and change nothing.
     pub dry_run: bool,
 }
 
 impl ReapOptions {
+    /// Gives the defaults: every daemon's records, a grace of 2 s and a deadline of 15 s.
     pub fn new(state_dir: impl Into<PathBuf>) -> Self {
-        let (grace, deadline) = (Duration::from_secs(2), Duration::from_secs(15));
+        let grace = Duration::from_secs(2);
+        let deadline = Duration::from_secs(15);
         Self { state_dir: state_dir.into(), runner_pid: None, grace, deadline, dry_run: false }
     }
 }
 
+/// The outcome of [`reap_lineage`], which `grintad reap-lineage` prints as JSON.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
+    /// The version of this format.
     pub schema: u32,
+    /// Every lineage was proved gone.
     pub verified: bool,
+    /// Why there is no proof, if there is none.
     pub reason: Option<Reason>,
     /// The cause of a refusal, in a sentence.
     pub detail: Option<String>,
     /// How many lineage records were examined.
     pub journals: usize,
-    /// In a dry run, the processes that would be signalled.
+    /// The processes that were signalled or, in a dry run, would be.
     pub signalled: Vec<Named>,
+    /// The processes that stand in the way of a proof.
     pub remaining: Vec<Named>,
     /// The statuses that keepers held, as the receipts keep them.
     pub exits: Vec<KeptExit>,
+    /// Nothing was signalled or changed.
     pub dry_run: bool,
 }
 
@@ -129,7 +140,7 @@ fn read(journal: &Journal, host: &Host, runner_pid: Option<u32>) -> Result<Conte
     Ok(contents)
 }
 
-/// Everything that forbids even a first signal.
+/// Refuses for any of the reasons that forbid even a first signal.
 fn check(contents: &Contents, journal: &Journal, host: &Host) -> Result<(), Refusal> {
     if let Some(damaged) = contents.damaged.first() {
         return Err(super::unreadable(journal, damaged));
@@ -147,6 +158,7 @@ fn check(contents: &Contents, journal: &Journal, host: &Host) -> Result<(), Refu
     super::refuse_if_inside(&contents.records, host)
 }
 
+/// Asks a lineage's keeper for the status of a root that has ended by itself.
 fn kept_exit(journal: &Journal, host: &Host, record: &Record, dry_run: bool) -> Option<KeptExit> {
     if !dry_run {
         held::wake(host, record);
@@ -160,7 +172,7 @@ fn kept_exit(journal: &Journal, host: &Host, record: &Record, dry_run: bool) -> 
 }
 
 fn sweep(records: &[Record], journal: &Journal, host: &Host, options: &ReapOptions) -> Verdict {
-    // Further off than any wait, and near enough not to overflow the clock.
+    // The cap is further off than any wait, and near enough not to overflow the clock.
     let after = |wait: Duration| Instant::now() + wait.min(Duration::from_secs(u32::MAX.into()));
     let dry_run = options.dry_run;
     let schedule = Schedule { kill_at: after(options.grace), give_up_at: after(options.deadline), dry_run };

@@ -16,6 +16,7 @@ use crate::process::{self, Listed, Process, Stat};
 /// around. The next listing cannot miss it for the same reason.
 const CLEAN_LISTINGS: u32 = 2;
 
+/// Signals the members that each listing shows, until enough listings in a row are clean.
 pub(super) fn reap(record: &Record, same_pids: bool, sweep: &mut Sweep) -> Result<(), Refusal> {
     let mut scan = Scan { attribution: Attribution::new(record, same_pids), settled: HashSet::new() };
     let mut clean_listings = 0;
@@ -66,7 +67,9 @@ struct Scan<'a> {
 }
 
 struct Findings {
+    /// Every process in the listing is known to be a bystander, or to have been dead before it.
     clean: bool,
+    /// The processes that could be neither claimed nor cleared.
     orphans: Vec<Named>,
 }
 
@@ -84,7 +87,9 @@ impl Scan<'_> {
                 continue;
             };
             match self.attribution.judge(&process)? {
-                Standing::Bystander => drop(self.settled.insert(*listed)),
+                Standing::Bystander => {
+                    self.settled.insert(*listed);
+                }
                 // It may have forked between the listing and its death.
                 _ if process.stat.is_dead() => {
                     self.settled.insert(*listed);

@@ -37,12 +37,15 @@ impl Schedule {
     }
 }
 
+/// The progress of one teardown, which goes in rounds: each round meets every living member once.
 pub(super) struct Sweep {
     schedule: Schedule,
-    /// Interactive shells ignore TERM, and end on the hang-up that closing a terminal sends. It comes
+    /// When a terminal's members get the hang-up. Interactive shells ignore TERM, and end on that. It comes
     /// after a delay: sent with TERM, it would kill a program that is cleaning up.
     hang_up_at: Option<Instant>,
+    /// The members that have been sent HUP.
     hung_up: HashSet<Identity>,
+    /// The members that have been sent TERM.
     warned: HashSet<Identity>,
     signalled: HashMap<Identity, Named>,
     rounds: u32,
@@ -54,15 +57,25 @@ pub(super) struct Sweep {
 #[derive(Default)]
 struct Round {
     found: HashMap<u32, Named>,
+    /// How many of those found may not be signalled by this user.
     denied: usize,
 }
 
 impl Sweep {
     pub fn new(schedule: Schedule, hang_up: bool) -> Self {
-        let (hung_up, warned, signalled, round, previous) = Default::default();
         let now = Instant::now();
         let hang_up_at = hang_up.then(|| now + HANG_UP_DELAY.min(schedule.kill_at.saturating_duration_since(now) / 2));
-        Self { schedule, hang_up_at, hung_up, warned, signalled, rounds: 0, pause: Duration::ZERO, round, previous }
+        Self {
+            schedule,
+            hang_up_at,
+            hung_up: HashSet::new(),
+            warned: HashSet::new(),
+            signalled: HashMap::new(),
+            rounds: 0,
+            pause: Duration::ZERO,
+            round: Round::default(),
+            previous: Round::default(),
+        }
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -71,9 +84,9 @@ impl Sweep {
 
     /// Deals with a living member, at once: a job that keeps changing its pid outruns a list.
     pub fn strike(&mut self, member: &Process) {
-        let (identity, parent) = (member.stat.identity, member.stat.parent);
+        let identity = member.stat.identity;
         // What a warned member starts is most likely its clean-up, which the grace is for.
-        let cleaning_up = self.rounds > 0 && self.previous.found.contains_key(&parent);
+        let cleaning_up = self.rounds > 0 && self.previous.found.contains_key(&member.stat.parent);
         let hanging_up = self.hang_up_at.is_some_and(|at| Instant::now() >= at);
         let signals: &[Signal] = if self.schedule.dry_run {
             &[]
@@ -109,9 +122,10 @@ impl Sweep {
         let moving = self.round.found != self.previous.found;
         self.previous = std::mem::take(&mut self.round);
         self.rounds += 1;
-        self.pause = match moving && now >= self.schedule.kill_at {
-            true => Duration::ZERO,
-            false => (self.pause * 2).clamp(Duration::from_micros(250), LONGEST_PAUSE),
+        self.pause = if moving && now >= self.schedule.kill_at {
+            Duration::ZERO
+        } else {
+            (self.pause * 2).clamp(Duration::from_micros(250), LONGEST_PAUSE)
         };
         self.pause
     }

@@ -17,35 +17,47 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 /// What confined commands may reach. Everything that is not named is readable and not writable.
 #[derive(Clone, Debug, Default)]
 pub struct Confinement {
-    /// Writable, but for git's hooks and config.
+    /// The workspace, which is writable except for git's hooks and config.
     pub workspace: PathBuf,
-    /// Appears as `/tmp`.
+    /// The directory that appears as `/tmp`.
     pub temp: PathBuf,
+    /// Other paths that may be written.
     pub writable: Vec<PathBuf>,
-    /// Stay visible and read-only, even in the workspace or under `/tmp`.
+    /// Paths that stay visible and read-only, even in the workspace or under `/tmp`.
     pub read_only: Vec<PathBuf>,
-    /// Appear empty.
+    /// Files and directories that appear empty.
     pub hidden: Vec<PathBuf>,
+    /// Whether commands share the machine's network.
     pub network: bool,
 }
 
+/// A confinement that bubblewrap has been seen to apply on this machine.
 #[derive(Clone, Debug)]
 pub struct Sandbox {
     bubblewrap: PathBuf,
     confinement: Confinement,
-    /// Found once: a confined command can rewrite the files that lead to them.
+    /// A linked worktree's git directories. They are found once, since a confined command can rewrite the way there.
     git_directories: Vec<PathBuf>,
 }
 
+/// Why there is no sandbox.
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
+    /// Bubblewrap is not installed.
     #[error("bubblewrap (`bwrap`) is not on PATH")]
     Missing,
+    /// Bubblewrap is installed, and failed to run an empty command.
     #[error("{} is installed but cannot start a sandbox here: {cause}", program.display())]
-    Blocked { program: PathBuf, cause: String },
+    Blocked {
+        /// Where bubblewrap is.
+        program: PathBuf,
+        /// The first line of its complaint.
+        cause: String,
+    },
 }
 
 impl SandboxError {
+    /// Says what the user can do about it.
     pub fn remedy(&self) -> &'static str {
         match self {
             Self::Missing => "install the bubblewrap package",
@@ -60,16 +72,15 @@ impl SandboxError {
 impl Sandbox {
     /// Finds bubblewrap on `search_path` and runs an empty command under `confinement`.
     pub async fn probe(confinement: Confinement, search_path: &OsStr) -> Result<Self, SandboxError> {
-        // A repository must not supply the program that confines it.
-        let bubblewrap = std::env::split_paths(search_path)
-            .filter(|directory| directory.is_absolute() && !directory.starts_with(&confinement.workspace))
-            .map(|directory| directory.join("bwrap"))
-            .find(|program| access(program, AccessFlags::X_OK).is_ok())
-            .ok_or(SandboxError::Missing)?;
-        let git_directories = mounts::git_directories(&confinement.workspace);
-        let sandbox = Self { bubblewrap, confinement, git_directories };
+        let search_path = search_path.to_owned();
+        let (sandbox, argv) = crate::blocking(move || {
+            let sandbox = Self::untried(confinement, &search_path)?;
+            let empty_command = ["/bin/sh", "-c", ":"].map(OsString::from).into();
+            let argv = sandbox.wrap(empty_command, &sandbox.confinement.workspace);
+            Ok((sandbox, argv))
+        })
+        .await?;
 
-        let argv = sandbox.wrap(["/bin/sh", "-c", ":"].map(OsString::from).into(), &sandbox.confinement.workspace);
         let mut command = tokio::process::Command::new(&argv[0]);
         command.args(&argv[1..]).env_clear().stdin(Stdio::null()).kill_on_drop(true);
         let cause = match tokio::time::timeout(PROBE_TIMEOUT, command.output()).await {
@@ -84,7 +95,19 @@ impl Sandbox {
         Err(SandboxError::Blocked { program: sandbox.bubblewrap, cause })
     }
 
+    fn untried(confinement: Confinement, search_path: &OsStr) -> Result<Self, SandboxError> {
+        // A repository must not supply the program that confines it.
+        let bubblewrap = std::env::split_paths(search_path)
+            .filter(|directory| directory.is_absolute() && !directory.starts_with(&confinement.workspace))
+            .map(|directory| directory.join("bwrap"))
+            .find(|program| access(program, AccessFlags::X_OK).is_ok())
+            .ok_or(SandboxError::Missing)?;
+        let git_directories = mounts::git_directories(&confinement.workspace);
+        Ok(Self { bubblewrap, confinement, git_directories })
+    }
+
     /// The command line that runs `argv` confined, in `cwd`. The environment passes through, off the command line.
+    /// It looks at the workspace's files, so call it off the async workers.
     ///
     /// Bubblewrap exits with the command. Its own first process stays for as long as a background job does.
     pub fn wrap(&self, argv: Vec<OsString>, cwd: &Path) -> Vec<OsString> {
@@ -93,7 +116,9 @@ impl Sandbox {
             --setenv TMPDIR /tmp --setenv XDG_CACHE_HOME /tmp/.cache";
         let mut wrapped = vec![self.bubblewrap.clone().into_os_string()];
         wrapped.extend(options.split(' ').map(OsString::from));
-        wrapped.extend(self.confinement.network.then(|| "--share-net".into()));
+        if self.confinement.network {
+            wrapped.push("--share-net".into());
+        }
         wrapped.extend(mounts::arguments(&self.confinement, &self.git_directories));
         wrapped.extend(["--chdir".into(), cwd.into(), "--".into()]);
         wrapped.extend(argv);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Confinement;
 
-/// A read-only mount does not stop a connection to a socket, such as Docker's or the session bus.
+/// These appear empty: a read-only mount does not stop a connection to a socket, such as Docker's or the session bus.
 const EMPTIED: [&str; 2] = ["/run", "/var/tmp"];
 /// What name lookup and NixOS need from `/run`.
 const KEPT_IN_RUN: [&str; 4] = ["/etc/resolv.conf", "/run/current-system", "/run/opengl-driver", "/run/wrappers"];
@@ -15,7 +15,7 @@ const GIT_CONTROLS: [&str; 5] = ["hooks", "config", "config.worktree", "commondi
 /// Submodules' git directories are looked for this many levels under `modules`.
 const MODULE_DEPTH: usize = 6;
 
-/// Of two mounts on one path, the later kind wins.
+/// The kinds of mount. Of two on one path, the kind that comes later here wins.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Mount {
     Temp,
@@ -24,6 +24,7 @@ enum Mount {
     Hidden,
 }
 
+/// Returns bubblewrap's options for the mounts, in the order in which they must be made.
 pub(super) fn arguments(confinement: &Confinement, git_directories: &[PathBuf]) -> Vec<OsString> {
     let dot_git = confinement.workspace.join(".git");
     let mut wanted = vec![(PathBuf::from("/tmp"), Mount::Temp), (confinement.workspace.clone(), Mount::Writable)];
@@ -74,6 +75,7 @@ pub(super) fn arguments(confinement: &Confinement, git_directories: &[PathBuf]) 
     arguments
 }
 
+/// Adds the mounts that keep a git directory's hooks and config read-only, and those of its submodules.
 fn protect(directory: &Path, depth: usize, mounts: &mut Vec<(PathBuf, Mount)>) {
     let mut modules = directory.to_owned();
     if directory.join("HEAD").exists() {
@@ -99,7 +101,10 @@ fn protect(directory: &Path, depth: usize, mounts: &mut Vec<(PathBuf, Mount)>) {
 /// For a linked worktree, its own git directory and the repository's, without which it could not commit.
 pub(super) fn git_directories(workspace: &Path) -> Vec<PathBuf> {
     let follow = |file: PathBuf, prefix: &str| {
-        let text = file.is_file().then(|| fs::read_to_string(&file).ok())??;
+        if !file.is_file() {
+            return None;
+        }
+        let text = fs::read_to_string(&file).ok()?;
         file.parent()?.join(text.strip_prefix(prefix)?.trim()).canonicalize().ok()
     };
     let linked = || {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::Arc;
 
 use super::{Supervisor, is_of};
 use crate::held::{self, Held};
@@ -17,12 +18,15 @@ use crate::{blocking, locked};
 /// A lineage that an earlier daemon started.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inherited {
+    /// The id to [`adopt`](Supervisor::adopt) it by.
     pub id: LineageId,
+    /// The label that it was started with.
     pub label: String,
-    /// `None` when it is proved gone already, and only its status is left.
+    /// The kind of its streams, or `None` when it is proved gone already and only its status is left.
     pub io: Option<Io>,
 }
 
+/// The files of earlier daemons that this one has yet to deal with.
 pub(super) struct Inheritance {
     journal: Journal,
     targets: Vec<Target>,
@@ -32,13 +36,16 @@ pub(super) struct Inheritance {
 }
 
 impl Inheritance {
+    /// Takes charge of the journal's contents, and removes the files that say nothing.
     pub fn take_over(mut contents: Contents, writer: &Writer) -> Self {
         let journal = writer.journal.clone();
         let names = contents.records.iter().map(Record::name);
         let names = names.chain(contents.damaged.iter().filter_map(|one| RecordName::parse(&one.file)));
         let needed: Vec<String> = names.map(|name| name.id.socket()).collect();
         let stray = contents.sockets.iter().filter(|socket| !needed.contains(socket));
-        contents.litter.iter().chain(stray).for_each(|file| journal.remove(file));
+        for file in contents.litter.iter().chain(stray) {
+            journal.remove(file);
+        }
         for damaged in contents.damaged.extract_if(.., |one| !one.file.starts_with("lineage-")) {
             journal.set_aside(&damaged.file);
         }
@@ -47,7 +54,7 @@ impl Inheritance {
         let targets = contents.records.iter().map(target).collect();
         let Contents { damaged, markers, receipts, .. } = contents;
         let mut inheritance = Self { journal, targets, damaged, markers, receipts };
-        // With no marker of its own, this daemon leaves the older word standing.
+        // With no marker of its own, this daemon leaves the older markers and receipts in place.
         if writer.is_marked() {
             inheritance.drop_spent_files();
         }
@@ -114,6 +121,7 @@ impl Inheritance {
         self.damaged = contents.damaged.into_iter().filter(|one| was_damaged(&one.file)).collect();
     }
 
+    /// Whether some record is damaged, or may be incomplete.
     pub fn is_in_doubt(&self) -> bool {
         !self.damaged.is_empty() || self.targets.iter().any(|target| !target.vouched)
     }
@@ -156,11 +164,9 @@ impl Supervisor {
     /// What became of each of `owner`'s inherited lineages. Nothing is consumed: journal the
     /// results, then [`reap`](Self::reap), and a crash in between loses none of them.
     pub async fn collect(&self, owner: &str) -> Vec<Held> {
-        let (targets, mut held) = {
-            let inheritance = locked(&self.0.inheritance);
-            let exits = inheritance.exits().filter(|exit| exit.owner == owner);
-            (inheritance.targets(Some(owner)), exits.map(Held::from).collect::<Vec<_>>())
-        };
+        let mut held: Vec<Held> =
+            locked(&self.0.inheritance).exits().filter(|exit| exit.owner == owner).map(Held::from).collect();
+        let targets = locked(&self.0.inheritance).targets(Some(owner));
         for Target { record, .. } in targets {
             let shared = self.0.clone();
             let answer = blocking(move || {
@@ -179,26 +185,34 @@ impl Supervisor {
     /// Attaches to an inherited lineage's keeper. Its events begin again with the output that
     /// the keeper holds. After a failure the lineage is still there to be reaped.
     pub async fn adopt(&self, id: LineageId) -> io::Result<Lineage> {
-        let lost = || io::Error::new(io::ErrorKind::NotFound, "the lineage's keeper is gone");
-        let attachment = {
-            let mut inheritance = locked(&self.0.inheritance);
-            let target = inheritance.targets.iter().find(|target| target.record.id == id);
-            let mut record = target.ok_or_else(lost)?.record.clone();
-            if !self.0.host.shares_pids_with(&record.host) || Process::find(record.keeper)?.is_none() {
-                return Err(lost());
-            }
-            let stream = self.0.writer.journal.connect(id)?;
-            stream.set_nonblocking(true)?;
-            let stream = tokio::net::UnixStream::from_std(stream)?;
-            record.writer = self.0.writer.id.clone();
-            self.0.writer.update(&record);
-            inheritance.release(id);
-            Attachment::begin(&self.0, record, stream, None)
-        };
+        let supervisor = self.clone();
+        let attachment = blocking(move || supervisor.attach_inherited(id)).await?;
         match self.first_status(&attachment).await {
             Some(root) if root.pid().is_some() => Ok(Lineage::new(attachment)),
             Some(_) => Err(io::Error::new(io::ErrorKind::NotFound, "the command was never started")),
-            None => Err(lost()),
+            None => Err(keeper_gone()),
         }
     }
+
+    /// Moves a lineage from the inheritance to the attachments. It is in one of them whenever the lock is free.
+    fn attach_inherited(&self, id: LineageId) -> io::Result<Arc<Attachment>> {
+        let mut inheritance = locked(&self.0.inheritance);
+        let target = inheritance.targets.iter().find(|target| target.record.id == id);
+        let mut record = target.ok_or_else(keeper_gone)?.record.clone();
+        if !self.0.host.shares_pids_with(&record.host) || Process::find(record.keeper)?.is_none() {
+            return Err(keeper_gone());
+        }
+
+        let stream = self.0.writer.journal.connect(id)?;
+        stream.set_nonblocking(true)?;
+        let stream = tokio::net::UnixStream::from_std(stream)?;
+        record.writer = self.0.writer.id.clone();
+        self.0.writer.update(&record);
+        inheritance.release(id);
+        Ok(Attachment::begin(&self.0, record, stream, None))
+    }
+}
+
+fn keeper_gone() -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, "the lineage's keeper is gone")
 }

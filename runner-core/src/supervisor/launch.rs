@@ -2,35 +2,42 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::net::UnixListener;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use tokio::net::UnixStream;
 
-use super::Supervisor;
 use super::spares::{Spare, Spares};
+use super::{Shared, Supervisor};
 use crate::crash::{self, Point};
 use crate::journal::{LineageId, Record, SCHEMA};
 use crate::lineage::{Attachment, Lineage};
-use crate::locked;
 use crate::mark::Mark;
 use crate::process::{Identity, now_ticks};
-use crate::spawn::{Spawn, SpawnError};
+use crate::spawn::{Spawn, SpawnError, SpawnOptions};
 use crate::wire::{self, FRAME_BYTES, Failure, Request, Root, Start};
+use crate::{blocking, locked};
 
-/// How often a keeper that has not yet answered is continued, in case its payload stopped it.
-const WAKE_INTERVAL: Duration = Duration::from_millis(250);
+/// How often a keeper or a nursery that has not yet answered is continued, in case something stopped it.
+pub(super) const WAKE_INTERVAL: Duration = Duration::from_millis(250);
 /// A spare or the nursery may have been killed while it waited. After this many, the spawn fails.
 const SPARE_ATTEMPTS: u32 = 4;
 
 impl Supervisor {
-    /// Returns once the program is running. If this is cancelled, whatever was started stays
-    /// with its owner.
+    /// Starts a program, and returns once it is running. If this is cancelled, whatever was started
+    /// stays with its owner.
     pub async fn spawn(&self, spawn: Spawn) -> Result<Lineage, SpawnError> {
-        let program = spawn.argv.first().map(|name| name.to_string_lossy().into_owned());
-        let (program, path) = (program.unwrap_or_default(), spawn.cwd.clone());
-        let attachment = self.launch(spawn, &program).await?;
+        self.spawn_with(spawn, SpawnOptions::default()).await
+    }
+
+    /// Like [`spawn`](Self::spawn), with limits of the program's own or with paced output.
+    pub async fn spawn_with(&self, spawn: Spawn, options: SpawnOptions) -> Result<Lineage, SpawnError> {
+        let program = spawn.argv.first().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default();
+        let path = spawn.cwd.clone();
+        let record = self.draft_record(&spawn);
+        let start = self.start_frame(spawn, options, record.mark, &program)?;
+        let attachment = self.launch(record, start).await?;
+
         let error = io::Error::from_raw_os_error;
         let root = self.first_status(&attachment).await;
         // Only now, so that the fork does not compete with the payload's start.
@@ -51,7 +58,7 @@ impl Supervisor {
         Err(failure)
     }
 
-    /// `None` if the keeper is lost first.
+    /// Waits for the keeper's first word on the root, which is `None` if the keeper is lost before it.
     pub(super) async fn first_status(&self, attachment: &Attachment) -> Option<Root> {
         loop {
             let answer = attachment.until(|state| match &state.status {
@@ -65,48 +72,38 @@ impl Supervisor {
         }
     }
 
-    async fn launch(&self, spawn: Spawn, program: &str) -> Result<Arc<Attachment>, SpawnError> {
-        let record = self.draft_record(&spawn);
-        let start = self.start_frame(spawn, record.mark, program)?;
-        let mut attempts = 0;
-        loop {
-            attempts += 1;
-            let ordered = self.while_open(|| locked(&self.0.spares).take())?;
-            let launched = match async { Spare::born(ordered?).await }.await {
-                Ok(spare) => self.while_open(|| self.attach(spare, record.clone(), start.clone()))?,
-                Err(error) => Err(SpawnError::Keeper(error)),
-            };
-            match launched {
-                Err(SpawnError::Keeper(_)) if attempts < SPARE_ATTEMPTS => *locked(&self.0.spares) = Spares::default(),
-                launched => return launched,
+    /// Gets a recorded keeper, and sends it the frame `start`.
+    async fn launch(&self, record: Record, start: Vec<u8>) -> Result<Arc<Attachment>, SpawnError> {
+        let mut attempts = 1;
+        let (recorded, stream) = loop {
+            match self.recruit(record.clone()).await {
+                // In a shortage the nursery is sound, and another might not be had.
+                Err(error @ SpawnError::Keeper(_)) if attempts < SPARE_ATTEMPTS && !error.is_shortage() => {
+                    *locked(&self.0.spares) = Spares::default();
+                    attempts += 1;
+                }
+                recruited => break recruited?,
             }
-        }
+        };
+        // Nothing waits from here on, so a cancelled spawn cannot start its payload behind a later proof.
+        self.while_open(|| Attachment::begin(&self.0, recorded.claim(), stream, Some(start)))
     }
 
-    /// Closing waits for `work`, and so misses nothing that it starts.
+    /// Makes a spare the keeper of `record`'s lineage, and connects to it.
+    async fn recruit(&self, record: Record) -> Result<(Recorded, UnixStream), SpawnError> {
+        let order = self.while_open(|| locked(&self.0.spares).take())?.map_err(SpawnError::Keeper)?;
+        let spare = order.delivered().await.map_err(SpawnError::Keeper)?;
+        let shared = self.0.clone();
+        blocking(move || record_keeper(shared, spare, record)).await
+    }
+
+    /// Runs `work` unless the supervisor is closed. Closing waits for it, and so misses nothing that it starts.
     fn while_open<T>(&self, work: impl FnOnce() -> T) -> Result<T, SpawnError> {
         let closed = self.0.closed.read().unwrap_or_else(PoisonError::into_inner);
         if *closed { Err(SpawnError::Closed) } else { Ok(work()) }
     }
 
-    fn attach(&self, spare: Spare, record: Record, start: Vec<u8>) -> Result<Arc<Attachment>, SpawnError> {
-        // Whatever started before this tick is no member: the payload does not exist yet.
-        let record = Record { keeper: spare.identity, sampled_through: now_ticks().saturating_sub(1), ..record };
-        let journal = &self.0.writer.journal;
-        let listener = journal.create().and_then(|()| journal.listen(record.id));
-        let listener = listener.map_err(SpawnError::Unrecorded)?;
-        // On any failure the connection closes, and a keeper with no record exits.
-        let recorded = self.assign(spare, &record, listener).map_err(SpawnError::Keeper).and_then(|stream| {
-            crash::point(Point::KeeperStarted);
-            self.0.writer.create(&record).map_err(SpawnError::Unrecorded)?;
-            crash::point(Point::LineageRecorded);
-            Ok(stream)
-        });
-        let stream = recorded.inspect_err(|_| journal.remove(&record.id.socket()))?;
-        Ok(Attachment::begin(&self.0, record, stream, Some(start)))
-    }
-
-    /// A record that lacks only its keeper.
+    /// Makes a record that lacks only its keeper.
     fn draft_record(&self, spawn: &Spawn) -> Record {
         Record {
             schema: SCHEMA,
@@ -126,11 +123,18 @@ impl Supervisor {
         }
     }
 
-    fn start_frame(&self, mut spawn: Spawn, mark: Mark, program: &str) -> Result<Vec<u8>, SpawnError> {
+    fn start_frame(
+        &self,
+        mut spawn: Spawn,
+        options: SpawnOptions,
+        mark: Mark,
+        program: &str,
+    ) -> Result<Vec<u8>, SpawnError> {
         // The keeper works in another directory than the daemon.
         spawn.cwd = std::path::absolute(&spawn.cwd)
             .map_err(|source| SpawnError::Directory { path: spawn.cwd.clone(), source })?;
-        let start = Start { spawn, mark, open_files: self.0.open_files };
+        let limits = options.limits.or_resources_of(&self.0.default_limits);
+        let start = Start { spawn, mark, limits, paced: options.paced };
         let frame = wire::frame(&Request::Start(Box::new(start)), &[]);
         if frame.len() > FRAME_BYTES {
             let source = io::Error::from_raw_os_error(libc::E2BIG);
@@ -138,12 +142,52 @@ impl Supervisor {
         }
         Ok(frame)
     }
+}
 
-    fn assign(&self, spare: Spare, record: &Record, listener: UnixListener) -> io::Result<UnixStream> {
-        let journal = &self.0.writer.journal;
+/// The files of a lineage whose payload has not been asked for. Dropping this removes them, and a keeper with
+/// no record and no connection exits.
+struct Recorded {
+    shared: Arc<Shared>,
+    record: Record,
+    claimed: bool,
+}
+
+impl Recorded {
+    /// Hands the files over to the caller.
+    fn claim(mut self) -> Record {
+        self.claimed = true;
+        self.record.clone()
+    }
+}
+
+impl Drop for Recorded {
+    fn drop(&mut self) {
+        if !self.claimed {
+            self.shared.writer.journal.retire(&self.record.name());
+        }
+    }
+}
+
+/// Gives `spare` its socket and its lineage, and writes the record that names it. It blocks.
+fn record_keeper(shared: Arc<Shared>, spare: Spare, record: Record) -> Result<(Recorded, UnixStream), SpawnError> {
+    // Whatever started before this tick is no member: the payload does not exist yet.
+    let record = Record { keeper: spare.identity, sampled_through: now_ticks().saturating_sub(1), ..record };
+    let recorded = Recorded { shared, record, claimed: false };
+    let Recorded { shared, record, .. } = &recorded;
+    let journal = &shared.writer.journal;
+
+    journal.create().map_err(SpawnError::Unrecorded)?;
+    let listener = journal.listen(record.id).map_err(SpawnError::Unrecorded)?;
+    let assign = || {
         let stream = journal.connect(record.id)?;
         stream.set_nonblocking(true)?;
         spare.assign(&record.name(), &listener, &File::open(journal.directory())?)?;
         UnixStream::from_std(stream)
-    }
+    };
+    let stream = assign().map_err(SpawnError::Keeper)?;
+    crash::point(Point::KeeperStarted);
+
+    shared.writer.create(record).map_err(SpawnError::Unrecorded)?;
+    crash::point(Point::LineageRecorded);
+    Ok((recorded, stream))
 }

@@ -12,23 +12,32 @@ use crate::process::Stat;
 use crate::reaper::{self, Named};
 use crate::tree;
 
+/// One process of a lineage.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
+    /// Whose lineage it is in.
     pub owner: String,
+    /// The lineage that it is in.
     pub lineage: LineageId,
+    /// The label that the lineage was started with.
     pub label: String,
+    /// Its pid, which may have gone to another process since.
     pub pid: u32,
+    /// Its parent's pid.
     pub parent: u32,
-    /// 0 for a process whose parent is not a member.
+    /// How many of its ancestors are members.
     pub depth: usize,
     /// It has lost its parent or left that parent's session, or is below one that has.
     pub escaped: bool,
+    /// Its name as the kernel has it, with no control characters.
     pub name: String,
-    /// As the process shows it, secrets included.
+    /// Its command line as it shows it, secrets included.
     pub argv: Vec<String>,
-    /// Of one core, over a fifth of a second.
+    /// The percentage of one core that it used over a fifth of a second.
     pub cpu_percent: f32,
+    /// Its resident memory.
     pub resident_bytes: u64,
+    /// How long it has run, in whole seconds.
     pub age: Duration,
 }
 
@@ -56,6 +65,7 @@ fn find(record: &Record) -> Vec<Stat> {
     tree::descendants(record.keeper).ok().flatten().unwrap_or_else(|| reaper::survey(record))
 }
 
+/// Puts a lineage's processes in the order of a tree, without their figures.
 fn arrange(record: &Record, root: Option<u32>, found: &[Stat]) -> Vec<Member> {
     let by_pid: HashMap<u32, &Stat> = found.iter().map(|stat| (stat.identity.pid, stat)).collect();
     let mut children = HashMap::<Option<u32>, Vec<&Stat>>::new();
@@ -90,6 +100,7 @@ fn arrange(record: &Record, root: Option<u32>, found: &[Stat]) -> Vec<Member> {
     members
 }
 
+/// Fills in the members' command lines and their use of the machine.
 fn measure(mut members: Vec<Member>) -> Vec<Member> {
     if members.is_empty() {
         return members;

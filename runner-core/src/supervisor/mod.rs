@@ -11,21 +11,21 @@ use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex, RwLock};
 
-use rustix::process::{Resource, getrlimit};
-
 use self::inheritance::Inheritance;
 pub use self::inheritance::Inherited;
 pub use self::members::Member;
 use self::spares::Spares;
 use crate::host::Host;
 use crate::journal::{Journal, LineageId, Record, Writer, WriterId, holding};
+use crate::limits::Limits;
 use crate::lineage::Attachment;
 use crate::lock::RunnerLock;
 use crate::locked;
 use crate::process::{Identity, Process};
 use crate::reaper::{Reaper, Schedule};
 
-/// Cheap to clone. With no live process it does nothing at all.
+/// Starts, adopts and reaps the lineages of one state directory. It is cheap to clone, and with no live
+/// process it does nothing at all.
 #[derive(Clone)]
 pub struct Supervisor(Arc<Shared>);
 
@@ -33,11 +33,13 @@ pub(crate) struct Shared {
     pub writer: Writer,
     pub attached: Mutex<HashMap<LineageId, Arc<Attachment>>>,
     host: Host,
+    /// The processes above this daemon.
     ancestors: Vec<Identity>,
-    open_files: Option<u64>,
+    /// This process's resource limits from before it raised any, which commands get unless they bring their own.
+    default_limits: Limits,
     inheritance: Mutex<Inheritance>,
     spares: Mutex<Spares>,
-    /// Read for as long as a spawn is unregistered, so that closing misses none.
+    /// Spawns are refused. Each holds a read lock while it registers its lineage, so that closing misses none.
     closed: RwLock<bool>,
 }
 
@@ -56,7 +58,7 @@ impl Supervisor {
             attached: Mutex::default(),
             host,
             ancestors: ancestors.map(|process| process.stat.identity).collect(),
-            open_files: getrlimit(Resource::Nofile).current,
+            default_limits: Limits::own_resources(),
             inheritance: Mutex::new(inheritance),
             spares: Mutex::default(),
             closed: RwLock::new(false),
@@ -69,7 +71,7 @@ impl Supervisor {
         holding(&records, &self.0.host, pid).map(|record| record.owner.clone())
     }
 
-    /// False while a failed write has left the lineage journal incomplete.
+    /// Whether every record on disk is up to date, which a failed write can undo for a while.
     pub fn journal_is_complete(&self) -> bool {
         self.0.writer.is_marked()
     }
@@ -95,6 +97,7 @@ impl Shared {
     }
 }
 
+/// Whether `record` is `owner`'s. `None` stands for every owner.
 fn is_of(owner: Option<&str>, record: &Record) -> bool {
     owner.is_none_or(|owner| owner == record.owner)
 }

@@ -1,5 +1,6 @@
 //! Ends an owner's lineages, or all of them, and ends the supervisor.
 
+use std::collections::HashMap;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
@@ -23,7 +24,8 @@ impl Supervisor {
         for attachment in self.0.attachments(Some(owner)) {
             attachment.abandon().await;
         }
-        let (shared, owner) = (self.0.clone(), owner.to_owned());
+        let shared = self.0.clone();
+        let owner = owner.to_owned();
         blocking(move || shared.abandon_inherited(&owner, grace)).await;
         Some(refusal)
     }
@@ -32,7 +34,8 @@ impl Supervisor {
     pub async fn close(&self, grace: Duration) -> Verdict {
         self.refuse_spawns();
         let proof = reap(self.0.clone(), None, grace).await?;
-        self.0.writer.journal.write_receipt(&self.0.writer.id, Vec::new());
+        let shared = self.0.clone();
+        blocking(move || shared.writer.journal.write_receipt(&shared.writer.id, Vec::new())).await;
         Ok(proof)
     }
 
@@ -51,11 +54,27 @@ impl Supervisor {
     }
 }
 
+/// Reaps the lineages of `owner`, or of every owner, side by side.
 async fn reap(shared: Arc<Shared>, owner: Option<String>, grace: Duration) -> Verdict {
-    let stop = |attachment: Arc<crate::lineage::Attachment>| tokio::spawn(async move { attachment.stop(grace).await });
-    let stops: Vec<_> = shared.attachments(owner.as_deref()).into_iter().map(stop).collect();
-    let mut verdicts = vec![blocking(move || shared.reap_inherited(owner.as_deref(), grace)).await];
-    for stop in stops {
+    let mut stops = HashMap::new();
+    let mut stop_attached = || {
+        for attachment in shared.attachments(owner.as_deref()) {
+            let id = attachment.origin.id;
+            stops.entry(id).or_insert_with(|| tokio::spawn(async move { attachment.stop(grace).await }));
+        }
+    };
+
+    stop_attached();
+    let inherited = {
+        let shared = shared.clone();
+        let owner = owner.clone();
+        blocking(move || shared.reap_inherited(owner.as_deref(), grace)).await
+    };
+    // An adoption may have moved a lineage out of the inheritance between the two looks.
+    stop_attached();
+
+    let mut verdicts = vec![inherited];
+    for stop in stops.into_values() {
         verdicts.push(joined(stop).await);
     }
     combine(verdicts)
@@ -64,15 +83,16 @@ async fn reap(shared: Arc<Shared>, owner: Option<String>, grace: Duration) -> Ve
 impl Shared {
     fn reap_inherited(&self, owner: Option<&str>, grace: Duration) -> Verdict {
         let journal = &self.writer.journal;
-        let (targets, damaged) = {
-            let mut inheritance = locked(&self.inheritance);
-            if inheritance.is_in_doubt()
-                && let Ok(contents) = journal.read(&self.host)
-            {
-                inheritance.review(contents);
-            }
-            (inheritance.targets(owner), inheritance.damaged(owner))
-        };
+        let mut inheritance = locked(&self.inheritance);
+        if inheritance.is_in_doubt()
+            && let Ok(contents) = journal.read(&self.host)
+        {
+            inheritance.review(contents);
+        }
+        let targets = inheritance.targets(owner);
+        let damaged = inheritance.damaged(owner);
+        drop(inheritance);
+
         for Target { record, .. } in &targets {
             held::wake(&self.host, record);
             held::note_interruption(journal, record, held::ask(journal, record, false).fate);
@@ -89,14 +109,17 @@ impl Shared {
         combine(verdicts)
     }
 
+    /// Stops what can be stopped of `owner`'s inherited lineages, and retires them all without a proof.
     fn abandon_inherited(&self, owner: &str, grace: Duration) {
-        let (targets, damaged) = {
-            let inheritance = locked(&self.inheritance);
-            (inheritance.targets(Some(owner)), inheritance.damaged(Some(owner)))
-        };
+        let inheritance = locked(&self.inheritance);
+        let targets = inheritance.targets(Some(owner));
+        let damaged = inheritance.damaged(Some(owner));
+        drop(inheritance);
+
         for mut target in targets {
             // An incomplete record gives no proof, but those that it does name are members.
-            if !std::mem::replace(&mut target.vouched, true) {
+            if !target.vouched {
+                target.vouched = true;
                 let _ = self.reaper(Schedule::with_grace(grace)).reap(&target);
             }
             self.retire_inherited(&target.record);

@@ -10,6 +10,7 @@ use crate::scene::*;
 
 const JOB: &str = "a=echo $$ >root; exec sleep 600";
 
+/// Starts an orphan outside any lineage, with `setup` before its command, and returns its pid.
 async fn bystander(scene: &Scene, name: &str, setup: &str) -> u32 {
     let script = format!("{setup} sh -c 'echo $$ >{name}; exec sleep 600' &");
     let mut command = Command::new("bash");
@@ -54,7 +55,9 @@ crate::tests! {
         let stranger = bystander(&scene, "stranger", "setsid").await;
         edit(&scene, |record| {
             let reused = json!({"pid": stranger, "start_ticks": 1});
-            (record["keeper"], record["root"], record["members"]) = (reused.clone(), reused.clone(), json!([reused]));
+            record["keeper"] = reused.clone();
+            record["root"] = reused.clone();
+            record["members"] = json!([reused]);
         });
         let report = scene.reap();
         assert!(report.is_proof() && report.signalled.is_empty(), "{report:?}");
@@ -114,7 +117,8 @@ crate::tests! {
         let script = "a=role daemon $PWD/inner 'a=echo $$ >root; exec sleep 600' 'b=echo $$ >other; exec sleep 600' >up";
         let outer_daemon = scene.daemon(&[script]);
         scene.line("up").await;
-        let (root, other) = (inner.pid("root").await, inner.pid("other").await);
+        let root = inner.pid("root").await;
+        let other = inner.pid("other").await;
         murder(runner_core::RunnerLock::daemon_pid(&inner.state()).unwrap()).await;
         murder(inner.keeper("a")).await;
         murder(inner.keeper("b")).await;

@@ -6,6 +6,8 @@
 
 mod bystanders;
 mod hostile;
+mod limits;
+mod pacing;
 mod recovery;
 mod refusals;
 mod roles;
@@ -50,9 +52,17 @@ macro_rules! tests {
 use tests;
 
 fn all() -> impl Iterator<Item = Test> {
-    [streams::tests(), spares::tests(), hostile::tests(), bystanders::tests(), refusals::tests(), recovery::tests()]
-        .into_iter()
-        .flatten()
+    let modules = [
+        streams::tests,
+        pacing::tests,
+        limits::tests,
+        spares::tests,
+        hostile::tests,
+        bystanders::tests,
+        refusals::tests,
+        recovery::tests,
+    ];
+    modules.into_iter().flat_map(|tests| tests())
 }
 
 fn main() {
@@ -67,7 +77,9 @@ fn main() {
 
 fn trials(Test { name, .. }: Test) -> Vec<Trial> {
     let mut users = vec![(name.clone(), None)];
-    users.extend(nix::unistd::geteuid().is_root().then(|| (format!("{name}::unprivileged"), Some(NOBODY))));
+    if nix::unistd::geteuid().is_root() {
+        users.push((format!("{name}::unprivileged"), Some(NOBODY)));
+    }
     let trial = |(title, user)| {
         let name = name.clone();
         Trial::test(title, move || run(&name, user))

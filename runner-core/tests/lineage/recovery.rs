@@ -54,7 +54,8 @@ crate::tests! {
 
     async fn a_receipt_repeats_the_answer_and_keeps_the_status_for_the_next_daemon(scene) {
         finished_unseen(&scene).await;
-        let (first, second) = (scene.reap(), scene.reap());
+        let first = scene.reap();
+        let second = scene.reap();
         assert!(first.is_proof() && second.is_proof());
         assert_eq!((first.exits[0].exit, &first.exits), (Exit::Code(7), &second.exits));
         assert_nothing_runs();

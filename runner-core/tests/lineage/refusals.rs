@@ -39,7 +39,8 @@ crate::tests! {
 
     async fn with_no_marker_only_a_daemon_that_reaches_the_keeper_has_proof(scene) {
         murder(scene.daemon(&[JOB, "b=echo $$ >other; exec sleep 600"])).await;
-        let (root, other) = (scene.pid("root").await, scene.pid("other").await);
+        let root = scene.pid("root").await;
+        let other = scene.pid("other").await;
         fs::remove_file(&scene.files("writer-")[0]).unwrap();
         assert_refused_untouched(&scene.reap(), Reason::JournalUnavailable, root);
 
@@ -141,7 +142,8 @@ crate::tests! {
         murder(scene.daemon(&[script])).await;
         murder(scene.keeper("a")).await;
         scene.touch("go");
-        let (orphan, root) = (scene.pid("orphan").await, scene.pid("root").await);
+        let orphan = scene.pid("orphan").await;
+        let root = scene.pid("root").await;
 
         let report = scene.reap();
         assert_eq!(report.reason, Some(Reason::UnattributedOrphan), "{report:?}");

@@ -15,9 +15,9 @@ use runner_core::{Event, Exit, Io, Lineage, ReapOptions, Report, RunnerLock, Spa
 use crate::{Body, roles};
 
 const PATIENCE: Duration = Duration::from_secs(90);
-/// For trees that are expected to need KILL, or whose manner of ending does not matter.
+/// The grace for trees that are expected to need KILL, or whose manner of ending does not matter.
 pub const SHORT_GRACE: Duration = Duration::from_millis(20);
-/// For trees that must end on TERM: a test that waits this out has timed out.
+/// The grace for trees that must end on TERM: a test that waits this out has timed out.
 pub const ENDLESS_GRACE: Duration = Duration::from_secs(600);
 
 pub fn runtime() -> tokio::runtime::Runtime {
@@ -31,7 +31,9 @@ pub fn perform(body: Body) {
         fn drop(&mut self) {
             while has_children() {
                 // Until it is waited for, a child's pid cannot go to another process.
-                children(std::process::id()).into_iter().rev().for_each(|child| signal(child, Signal::SIGKILL));
+                for child in children(std::process::id()).into_iter().rev() {
+                    signal(child, Signal::SIGKILL);
+                }
             }
         }
     }
@@ -65,7 +67,7 @@ impl Scene {
         (lock, supervisor)
     }
 
-    /// In `script`, `role ARGS` runs one of [`roles`], and `await FILE` waits for a file.
+    /// Describes a bash script to run. In it, `role ARGS` runs one of [`roles`], and `await FILE` waits for a file.
     pub fn shell(&self, owner: &str, script: &str, io: Io) -> Spawn {
         let prelude =
             r#"role() { (exec -a role "$ROLES" "$@"); }; await() { until [ -e "$1" ]; do sleep 0.01; done; }"#;
@@ -193,9 +195,17 @@ pub fn signal(pid: u32, signal: Signal) {
     let _ = kill(Pid::from_raw(pid as i32), signal);
 }
 
+/// Kills a process, and waits until it is dead.
 pub async fn murder(pid: u32) {
     signal(pid, Signal::SIGKILL);
     until("a killed process to die", || !is_alive(pid)).await;
+}
+
+/// Stops a process, and waits until it is stopped.
+pub async fn freeze(pid: u32) {
+    signal(pid, Signal::SIGSTOP);
+    let status = format!("/proc/{pid}/status");
+    until("a process to stop", || fs::read_to_string(&status).unwrap().contains("State:\tT")).await;
 }
 
 pub fn is_alive(pid: u32) -> bool {
@@ -228,7 +238,7 @@ pub fn descendants(pid: u32) -> Vec<(u32, String)> {
     children(pid).into_iter().flat_map(with_its_own).collect()
 }
 
-/// An open supervisor keeps its nursery and a spare, which belong to no lineage.
+/// Asserts that nothing runs but an open supervisor's nursery and spare, which belong to no lineage.
 #[track_caller]
 pub fn assert_nothing_runs() {
     let mut running = if has_children() { descendants(std::process::id()) } else { Vec::new() };

@@ -38,6 +38,45 @@ crate::tests! {
         }
     }
 
+    async fn a_stopped_nursery_and_its_stopped_spare_are_continued_and_not_replaced(scene) {
+        let (_lock, supervisor) = scene.open();
+        echo(&scene, &supervisor).await;
+        freeze(named("grinta-spare").await).await;
+        let nursery = named("grinta-nursery").await;
+        freeze(nursery).await;
+        echo(&scene, &supervisor).await;
+        echo(&scene, &supervisor).await;
+
+        let spare = named("grinta-spare").await;
+        assert!(descendants(nursery).iter().any(|(pid, _)| *pid == spare));
+    }
+
+    async fn a_keeper_that_is_stopped_while_its_command_runs_still_reports_the_exit(scene) {
+        let (_lock, supervisor) = scene.open();
+        let script = "await go; kill -STOP $PPID; echo late";
+        let mut lineage = supervisor.spawn(scene.shell("a", script, Io::Output)).await.unwrap();
+        scene.touch("go");
+        assert_eq!(until_exit(&mut lineage).await, ("late\n".to_owned(), Exit::Code(0)));
+    }
+
+    async fn both_end_with_the_supervisor_even_if_they_are_stopped(scene) {
+        let (_lock, supervisor) = scene.open();
+        echo(&scene, &supervisor).await;
+        freeze(named("grinta-spare").await).await;
+        freeze(named("grinta-nursery").await).await;
+        supervisor.close(SHORT_GRACE).await.unwrap();
+        until("the end of both", || !has_children()).await;
+    }
+
+    async fn both_end_after_a_daemon_is_killed_even_if_they_are_stopped(scene) {
+        let daemon = scene.daemon(&["a=sleep 600"]);
+        freeze(named("grinta-spare").await).await;
+        freeze(named("grinta-nursery").await).await;
+        murder(daemon).await;
+        assert!(scene.reap().is_proof());
+        until("the end of both", || !has_children()).await;
+    }
+
     async fn a_keeper_outlives_the_nursery(scene) {
         let (_lock, supervisor) = scene.open();
         let mut lineage = supervisor.spawn(scene.shell("a", "await go; echo late", Io::Output)).await.unwrap();

@@ -145,7 +145,8 @@ crate::tests! {
         let (_lock, supervisor) = scene.open();
         let lineage = supervisor.spawn(scene.shell("a", "exec cat", Io::Protocol)).await.unwrap();
         let sent: Vec<u8> = (0..251).collect::<Vec<u8>>().repeat(20_000);
-        let (mut stdin, copy) = (lineage.stdin(), sent.clone());
+        let mut stdin = lineage.stdin();
+        let copy = sent.clone();
         let writer = tokio::spawn(async move {
             stdin.write_all(&copy).await.unwrap();
             stdin.shutdown().await.unwrap();
