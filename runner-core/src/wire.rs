@@ -31,10 +31,7 @@ pub(crate) const FRAME_BYTES: usize = 8 * 1024 * 1024;
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     /// Asks for statuses and, with `output`, for everything held and all that follows.
-    Hello {
-        version: u32,
-        output: bool,
-    },
+    Hello { version: u32, output: bool },
     /// Starts the payload. It is only ever the first frame of the first connection.
     Start(Box<Start>),
     /// Carries bytes for the payload's stdin.
@@ -42,22 +39,13 @@ pub(crate) enum Request {
     /// Closes the payload's stdin, once the input before it has been written.
     CloseInput,
     /// Gives the payload's terminal a new size.
-    Resize {
-        rows: u16,
-        cols: u16,
-    },
+    Resize { rows: u16, cols: u16 },
     /// Protocol output before `offset` has been read.
-    Read {
-        offset: u64,
-    },
+    Read { offset: u64 },
     /// Protocol output from `offset` on is to be kept, even once it has been read.
-    Keep {
-        offset: u64,
-    },
+    Keep { offset: u64 },
     /// Display output is to be read only until its offset reaches `until`. `None` lets it run free.
-    Pace {
-        until: Option<u64>,
-    },
+    Pace { until: Option<u64> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,16 +61,9 @@ pub(crate) struct Start {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Notice {
     /// Answers the greeting, and carries one byte for each feature that the keeper has.
-    Hello {
-        version: u32,
-        keeper: Identity,
-        first_offset: u64,
-        input_received: u64,
-    },
+    Hello { version: u32, keeper: Identity, first_offset: u64, input_received: u64 },
     /// Carries output. An offset beyond the last frame's end means that bytes were dropped.
-    Output {
-        offset: u64,
-    },
+    Output { offset: u64 },
     /// Carries a protocol server's stderr.
     Stderr,
     /// The output so far is the root's. What follows was written after it exited, and must not

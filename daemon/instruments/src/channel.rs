@@ -16,22 +16,22 @@ use crate::{Error, lock};
 
 /// A larger message breaks the channel.
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
-/// So does this much without a complete header. Up to here, a wrapper script's chatter is skipped.
+/// This much text without a complete header breaks the channel. Up to here, a wrapper script's chatter is skipped.
 const MAX_HEADER_BYTES: u64 = 64 << 10;
-/// So does a program that leaves this many messages unread.
+/// A program that leaves this many messages unread breaks the channel.
 const MAX_UNSENT_MESSAGES: usize = 256;
 
 /// What a protocol makes of a message that came in.
 pub(crate) enum Incoming {
-    Response {
-        id: i64,
-        message: Value,
-    },
+    /// The response to our request with this id.
+    Response { id: i64, message: Value },
     /// A request. The function builds the answer from the next sequence number.
     Request(Box<dyn FnOnce(i64) -> Value + Send>),
+    /// A notification or an event, which needs no answer.
     Handled,
 }
 
+/// A connection to one program. Dropping it ends the tasks that read and write.
 pub(crate) struct Channel {
     shared: Arc<Shared>,
     _tasks: [AbortOnDropHandle<()>; 2],
@@ -47,10 +47,12 @@ struct Shared {
 struct State {
     last_id: i64,
     waiting: HashMap<i64, oneshot::Sender<Value>>,
+    /// Why the channel is broken, once it is.
     reason: Option<String>,
 }
 
 impl Channel {
+    /// Starts reading and writing. `route` is shown every message that comes in.
     pub fn open(
         mut input: impl AsyncWrite + Send + Unpin + 'static,
         output: impl AsyncRead + Send + Unpin + 'static,
@@ -68,13 +70,18 @@ impl Channel {
         let read = async move {
             let mut output = BufReader::new(output);
             loop {
-                match read_frame(&mut output).await.map(&mut route) {
-                    Ok(Incoming::Response { id, message }) => {
-                        lock(&reader.state).waiting.remove(&id).map(|caller| caller.send(message));
-                    }
-                    Ok(Incoming::Request(answer)) => reader.send(answer, None),
-                    Ok(Incoming::Handled) => {}
+                let message = match read_frame(&mut output).await {
+                    Ok(message) => message,
                     Err(reason) => return reader.fail(reason),
+                };
+                match route(message) {
+                    Incoming::Response { id, message } => {
+                        if let Some(caller) = lock(&reader.state).waiting.remove(&id) {
+                            let _ = caller.send(message);
+                        }
+                    }
+                    Incoming::Request(answer) => reader.send(answer, None),
+                    Incoming::Handled => {}
                 }
             }
         };
@@ -85,7 +92,7 @@ impl Channel {
         self.shared.send(|_| message, None);
     }
 
-    /// Sends at once, whenever the response is awaited.
+    /// Sends the request that `build` makes from the next id. It goes at once, whenever the response is awaited.
     pub fn request(&self, build: impl FnOnce(i64) -> Value) -> impl Future<Output = Result<Value, Error>> {
         let (caller, response) = oneshot::channel();
         self.shared.send(build, Some(caller));
@@ -117,7 +124,9 @@ impl Shared {
         state.last_id += 1;
         let id = state.last_id;
         state.waiting.retain(|_, caller| !caller.is_closed());
-        state.waiting.extend(caller.map(|caller| (id, caller)));
+        if let Some(caller) = caller {
+            state.waiting.insert(id, caller);
+        }
         if let Err(mpsc::error::TrySendError::Full(_)) = self.outgoing.try_send(build(id)) {
             drop(state);
             self.fail("it stopped reading its input".to_owned());
@@ -138,6 +147,7 @@ pub(crate) async fn write_frame(writer: &mut (impl AsyncWrite + Unpin), message:
     writer.flush().await
 }
 
+/// Reads one message. The error completes "the program broke off: …".
 pub(crate) async fn read_frame(reader: &mut (impl AsyncBufRead + Unpin)) -> Result<Value, String> {
     let ended = || "its output ended".to_owned();
     let mut header = (&mut *reader).take(MAX_HEADER_BYTES);

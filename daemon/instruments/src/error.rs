@@ -1,9 +1,12 @@
 //! Why a request failed, in words for the model.
 
+/// A failed call. The text is shown to the model as it is.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
+    /// The call was refused, or its program failed.
     #[error("{0}")]
     Failed(String),
+    /// The program did not answer in time.
     #[error("{0}")]
     TimedOut(String),
 }
@@ -13,6 +16,7 @@ impl Error {
         Self::Failed(message.into())
     }
 
+    /// Changes the text and keeps the kind.
     pub(crate) fn reworded(self, reword: impl FnOnce(String) -> String) -> Self {
         match self {
             Self::Failed(message) => Self::Failed(reword(message)),

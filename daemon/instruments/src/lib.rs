@@ -2,7 +2,29 @@
 //!
 //! Each takes a model's request and gives back text for it to read, masked and then bounded. None starts or signals
 //! a process itself: that is the [`Host`]'s job. Any call may be dropped half-way, and what it was starting is then
-//! torn down.
+//! torn down. No async function here waits for a file on its own thread, so a hung one holds up only that call.
+//!
+//! Programs are found by looking at files, and none is run until a call needs it:
+//!
+//! ```
+//! use std::collections::BTreeMap;
+//!
+//! use grinta_instruments::{Surroundings, lsp};
+//!
+//! let surroundings = Surroundings { workspace: "/nowhere".into(), variables: BTreeMap::new() };
+//! assert!(lsp::servers(&surroundings, &BTreeMap::new()).is_empty());
+//!
+//! let ruby = lsp::ServerConfig {
+//!     command: vec!["ruby-lsp".to_owned()],
+//!     extensions: vec!["rb".to_owned()],
+//!     ..lsp::ServerConfig::default()
+//! };
+//! let servers = lsp::servers(&surroundings, &BTreeMap::from([("ruby".to_owned(), ruby)]));
+//! let error = surroundings.resolve(&servers[0].1.command).unwrap_err();
+//! assert!(error.to_string().contains("there is no program `ruby-lsp`"));
+//! ```
+
+#![warn(missing_docs)]
 
 mod channel;
 pub mod debugger;
@@ -23,7 +45,17 @@ pub use error::Error;
 pub use host::{Foreground, Host, Kind, Launch, Launched, Process, Size};
 pub use surroundings::Surroundings;
 
-/// A panic while parsing one program's output must not spread to whoever looks next.
+/// Runs `work` off the async workers, and continues its panic. If the caller is dropped, `work` runs on to its end.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop the caller too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// Locks `mutex` even if it is poisoned: a panic while parsing one program's output must not spread.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

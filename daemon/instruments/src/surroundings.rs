@@ -1,4 +1,6 @@
 //! Finds programs by looking at files. Nothing here runs one, since this is on the way to a session's first request.
+//!
+//! The look-ups block. Async code makes them through [`Surroundings::look`].
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
@@ -9,16 +11,25 @@ use crate::Error;
 /// Where a session works, and its environment.
 #[derive(Clone, Default)]
 pub struct Surroundings {
+    /// The workspace's canonical path.
     pub workspace: PathBuf,
+    /// The variables that the session's tools get.
     pub variables: BTreeMap<String, String>,
 }
 
 impl Surroundings {
+    /// Runs `look_up` off the async workers, since a directory that it looks in may hang.
+    pub(crate) async fn look<T: Send + 'static>(&self, look_up: impl FnOnce(&Self) -> T + Send + 'static) -> T {
+        let surroundings = self.clone();
+        crate::blocking(move || look_up(&surroundings)).await
+    }
+
+    /// Returns a variable's value. An empty one counts as unset.
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    /// An activated virtual environment, else the project's, else an activated conda one.
+    /// Finds an activated virtual environment, else the project's, else an activated conda one.
     pub(crate) fn python_environment(&self) -> Option<PathBuf> {
         let candidates = [self.variable("VIRTUAL_ENV"), Some(".venv"), Some("venv"), self.variable("CONDA_PREFIX")];
         let mut prefixes = candidates.into_iter().flatten().map(|prefix| self.workspace.join(prefix));
@@ -30,7 +41,7 @@ impl Surroundings {
         directories.map(|directory| directory.join(name)).find(|path| is_executable(path))
     }
 
-    /// Prefers what the project installed for itself to what is on the `PATH`.
+    /// Finds a program, and prefers what the project installed for itself to what is on the `PATH`.
     pub(crate) fn find(&self, name: &str) -> Option<PathBuf> {
         if name.contains('/') {
             return Some(self.workspace.join(name)).filter(|path| is_executable(path));
@@ -43,7 +54,7 @@ impl Surroundings {
         own.find(|path| is_executable(path)).or_else(|| self.on_path(name))
     }
 
-    /// A configured command, with its program looked up.
+    /// Returns a configured command with the full path of its program. It blocks.
     pub fn resolve(&self, command: &[String]) -> Result<Vec<String>, Error> {
         let (name, arguments) = command.split_first().ok_or_else(|| Error::failed("its `command` is empty"))?;
         let program = self.find(name).ok_or_else(|| {
@@ -69,7 +80,7 @@ impl Surroundings {
         table.iter().map(|(name, template)| Ok((name.clone(), self.expand(template)?))).collect()
     }
 
-    /// A path as the model would write it.
+    /// Writes a path as the model would: relative to the workspace, if it is inside.
     pub(crate) fn shorten(&self, path: &Path) -> String {
         path.strip_prefix(&self.workspace).unwrap_or(path).display().to_string()
     }

@@ -1,37 +1,32 @@
 //! Cuts text to size. Whatever is cut here must be masked already: half a secret is no longer recognised.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 
-/// The last `limit` bytes or a little less, from the start of a line where one is in reach.
-pub(crate) fn tail(text: &str, limit: usize) -> &str {
+pub(crate) use grinta_policy::text::head;
+use grinta_policy::text::suffix;
+
+/// Returns the last `limit` bytes or a little less, from the start of a line where one is in reach.
+pub(crate) fn last_lines(text: &str, limit: usize) -> &str {
     if text.len() <= limit {
         return text;
     }
-    let rest = &text[text.ceil_char_boundary(text.len() - limit)..];
+    let rest = suffix(text, limit);
     match rest.find('\n') {
         Some(end) if end < rest.len() / 2 => &rest[end + 1..],
         _ => rest,
     }
 }
 
-/// Like [`tail`], and says how much is missing, `dropped` earlier bytes included.
+/// Like [`last_lines`], and says how much is missing, `dropped` earlier bytes included.
 pub(crate) fn noted_tail(text: &str, limit: usize, dropped: usize) -> String {
-    let kept = tail(text, limit);
+    let kept = last_lines(text, limit);
     match dropped + text.len() - kept.len() {
         0 => kept.to_owned(),
         missing => format!("[{missing} earlier bytes are not shown]\n{kept}"),
     }
 }
 
-pub(crate) fn head(text: &str, limit: usize) -> Cow<'_, str> {
-    match text.len() <= limit {
-        true => text.into(),
-        false => format!("{}…", &text[..text.floor_char_boundary(limit)]).into(),
-    }
-}
-
-/// At most `limit` lines, then the number of the rest.
+/// Joins at most `limit` lines, and then gives the number of the rest.
 pub(crate) fn list(lines: impl ExactSizeIterator<Item = String>, limit: usize) -> String {
     let more = lines.len().saturating_sub(limit);
     let more = (more > 0).then(|| format!("… and {more} more"));
@@ -39,7 +34,7 @@ pub(crate) fn list(lines: impl ExactSizeIterator<Item = String>, limit: usize) -
 }
 
 /// The newest part of a program's output. `LIMIT` is far above what is ever shown, so that a secret which the cut
-/// goes through is not.
+/// goes through is never shown in part.
 #[derive(Default)]
 pub(crate) struct Backlog<const LIMIT: usize> {
     bytes: VecDeque<u8>,

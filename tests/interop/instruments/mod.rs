@@ -2,6 +2,7 @@
 
 mod debugger;
 mod lsp;
+mod lsp_changes;
 mod mcp;
 mod terminal;
 

@@ -11,7 +11,7 @@ use super::Request;
 use crate::surroundings::{command_line, entries};
 use crate::{Error, Surroundings};
 
-/// Debian and Ubuntu put LLVM's version in the program's name.
+/// The versions of LLVM to look for, since Debian and Ubuntu put the version in the program's name.
 const LLDB_VERSIONS: std::ops::RangeInclusive<u8> = 18..=24;
 
 /// A debug adapter under `[debugger.NAME]`. It replaces a detected adapter of the same name.
@@ -27,15 +27,19 @@ pub struct AdapterConfig {
     pub launch: Map<String, Value>,
 }
 
+/// A debug adapter that is configured, or that was found.
 #[derive(Clone, Debug)]
 pub struct Adapter {
+    /// The name by which a request can choose it.
     pub name: String,
+    /// Its program and arguments.
     pub command: Vec<String>,
     pub(super) dialect: Dialect,
     extensions: Vec<String>,
     launch: Map<String, Value>,
 }
 
+/// The adapters whose quirks are known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Dialect {
     Debugpy,
@@ -64,7 +68,7 @@ impl Dialect {
     }
 }
 
-/// The configured adapters, then those whose files are present.
+/// Lists the configured adapters, then those whose files are present. It blocks.
 pub fn adapters(surroundings: &Surroundings, configured: &BTreeMap<String, AdapterConfig>) -> Vec<Adapter> {
     let detected = [("debugpy", debugpy(surroundings)), ("lldb-dap", lldb(surroundings)), ("gdb", gdb(surroundings))];
     let detected = detected.into_iter().filter(|(name, _)| !configured.contains_key(*name));
@@ -79,6 +83,7 @@ pub fn adapters(surroundings: &Surroundings, configured: &BTreeMap<String, Adapt
     configured.clone().into_iter().chain(detected).map(adapter).collect()
 }
 
+/// Picks the adapter that the request names, or else the one that suits its program.
 pub(super) fn choose(adapters: &[Adapter], request: &Request) -> Result<Adapter, Error> {
     let extension = request.program.as_deref().and_then(Path::extension).and_then(|extension| extension.to_str());
     let by_dialect = |dialects: &[Dialect]| adapters.iter().find(|adapter| dialects.contains(&adapter.dialect));
@@ -134,7 +139,9 @@ impl Adapter {
             Dialect::Lldb => arguments["disableASLR"] = false.into(),
             Dialect::Gdb | Dialect::Other => {}
         }
-        self.launch.iter().for_each(|(key, value)| arguments[key] = value.clone());
+        for (key, value) in &self.launch {
+            arguments[key] = value.clone();
+        }
         arguments
     }
 }
@@ -146,10 +153,11 @@ fn debugpy(surroundings: &Surroundings) -> Option<AdapterConfig> {
         None => surroundings.on_path("python3")?,
     };
     let has_module = |library: PathBuf| library.join("site-packages/debugpy/adapter").is_dir();
-    let command = match environment.is_some_and(|prefix| entries(&prefix.join("lib")).any(has_module)) {
-        true => command_line(&python, &["-m", "debugpy.adapter"]),
+    let command = if environment.is_some_and(|prefix| entries(&prefix.join("lib")).any(has_module)) {
+        command_line(&python, &["-m", "debugpy.adapter"])
+    } else {
         // Installed anywhere else, it leaves a launcher, and debugs under whichever interpreter it is given.
-        false => command_line(&surroundings.find("debugpy-adapter")?, &[] as &[&str]),
+        command_line(&surroundings.find("debugpy-adapter")?, &[] as &[&str])
     };
     let launch = Map::from_iter([("python".to_owned(), python.to_string_lossy().into())]);
     Some(AdapterConfig { command, launch, ..AdapterConfig::default() })
@@ -162,7 +170,7 @@ fn lldb(surroundings: &Surroundings) -> Option<AdapterConfig> {
     Some(AdapterConfig { command: command_line(&program, &[] as &[&str]), ..AdapterConfig::default() })
 }
 
-/// GDB's DAP support is a Python package in its data directory.
+/// Finds a GDB that speaks DAP, which it does through a Python package in its data directory.
 fn gdb(surroundings: &Surroundings) -> Option<AdapterConfig> {
     let program = surroundings.on_path("gdb")?;
     let speaks = program.canonicalize().ok()?.ancestors().nth(2)?.join("share/gdb/python/gdb/dap").is_dir();

@@ -15,10 +15,10 @@ use crate::{Error, Launched, Process, lock};
 const OUTPUT_BACKLOG_BYTES: usize = 64 << 10;
 /// A result gives the end of anything longer.
 const OUTPUT_BYTES: usize = 6000;
-/// Ends a line of output that is not the program's.
-const MARK: &str = "[grinta: end of output]";
-/// GDB's reader dies of output that is not UTF-8. After this long the mark is taken to be lost.
-const MARK_WAIT: Duration = Duration::from_secs(10);
+/// A line that is sent through GDB's output pipe behind the program's output, to learn when all that has come.
+const SENTINEL: &str = "[grinta: end of output]";
+/// After this long the sentinel is taken to be lost, as happens when GDB's reader dies of output that is not UTF-8.
+const SENTINEL_WAIT: Duration = Duration::from_secs(10);
 
 pub(super) struct Client {
     pub process: Arc<dyn Process>,
@@ -34,8 +34,8 @@ pub(super) struct State {
     pub stop: Option<Stop>,
     pub exit_code: Option<i64>,
     pub terminated: bool,
-    /// GDB has yet to pass on the last [`MARK`].
-    awaits_mark: bool,
+    /// GDB has yet to pass on the last [`SENTINEL`].
+    awaits_sentinel: bool,
 }
 
 #[derive(Clone)]
@@ -46,22 +46,24 @@ pub(super) struct Stop {
 
 impl Client {
     pub fn new(launched: Launched) -> Self {
-        let (state, output) = (watch::Sender::default(), Arc::new(Mutex::default()));
-        let (events, printed) = (state.clone(), output.clone());
+        let state = watch::Sender::default();
+        let output = Arc::new(Mutex::default());
+        let events = state.clone();
+        let printed = output.clone();
         let channel = Channel::open(launched.input, launched.output, move |message| route(message, &events, &printed));
         Self { process: launched.process, channel, state, output }
     }
 
-    /// Sends at once, whenever the response's body is awaited.
+    /// Sends a request at once, whenever the body of its response is awaited.
     pub fn request(&self, command: &'static str, arguments: Value) -> impl Future<Output = Result<Value, Error>> {
         let build = move |seq| json!({"seq": seq, "type": "request", "command": command, "arguments": arguments});
         let response = self.channel.request(build);
         async move {
             let mut response = response.await.map_err(lost)?;
-            match response["success"] == true {
-                true => Ok(response["body"].take()),
-                false => Err(Error::failed(format!("`{command}` failed: {}", refusal(&response)))),
+            if response["success"] != true {
+                return Err(Error::failed(format!("`{command}` failed: {}", refusal(&response))));
             }
+            Ok(response["body"].take())
         }
     }
 
@@ -69,11 +71,12 @@ impl Client {
         self.state.borrow().clone()
     }
 
-    /// Adapters need not announce that a request of ours resumed the program.
+    /// Sets whether the program is stopped. Adapters need not announce that a request of ours resumed it.
     pub fn set_stop(&self, stop: Option<Stop>) {
         self.state.send_modify(|state| state.stop = stop);
     }
 
+    /// Waits until the state is `reached`, and fails if the adapter breaks off first.
     pub async fn until(&self, reached: impl Fn(&State) -> bool) -> Result<(), Error> {
         let mut states = self.state.subscribe();
         tokio::select! {
@@ -85,18 +88,18 @@ impl Client {
 
     /// Waits for all that a stopped or ended program has written. GDB reads that from a pipe, in a thread of its own and
     /// a line at a time, so it can come after the stop, and an unfinished line never does. GDB's own stdout is the same
-    /// pipe, and a mark written there comes out behind the rest.
+    /// pipe, and a sentinel written there comes out behind the rest.
     pub async fn drain_gdb_output(&self) {
-        if self.state().awaits_mark {
+        if self.state().awaits_sentinel {
             return;
         }
-        self.state.send_modify(|state| state.awaits_mark = true);
-        let expression = format!("python __import__('os').write(1, b'{MARK}\\n')");
+        self.state.send_modify(|state| state.awaits_sentinel = true);
+        let expression = format!("python __import__('os').write(1, b'{SENTINEL}\\n')");
         let drained = async {
             self.request("evaluate", json!({"expression": expression, "context": "repl"})).await?;
-            self.until(|state| !state.awaits_mark).await
+            self.until(|state| !state.awaits_sentinel).await
         };
-        let _ = tokio::time::timeout(MARK_WAIT, drained).await;
+        let _ = tokio::time::timeout(SENTINEL_WAIT, drained).await;
     }
 
     pub fn is_broken(&self) -> bool {
@@ -117,6 +120,7 @@ fn lost(error: Error) -> Error {
     error.reworded(|reason| format!("the debug adapter broke off: {reason}."))
 }
 
+/// Returns the reason that a failed response gives, with its variables filled in.
 fn refusal(response: &Value) -> String {
     let error = &response["body"]["error"];
     let text = error["format"].as_str().or(response["message"].as_str()).unwrap_or("the adapter gave no reason");
@@ -143,16 +147,20 @@ fn route(message: Value, state: &watch::Sender<State>, output: &Mutex<Backlog<OU
             let details = details.filter(|_| matches!(reason, "exception" | "signal"));
             let reason = std::iter::once(reason).chain(details).collect::<Vec<_>>().join(": ");
             // Where every thread reports its stop, the first is the one that caused it.
-            state.send_modify(|state| _ = state.stop.get_or_insert(Stop { reason, thread: body["threadId"].as_i64() }));
+            state.send_modify(|state| {
+                if state.stop.is_none() {
+                    state.stop = Some(Stop { reason, thread: body["threadId"].as_i64() });
+                }
+            });
         }
         ("event", "exited") => state.send_modify(|state| state.exit_code = body["exitCode"].as_i64()),
         ("event", "terminated") => state.send_modify(|state| state.terminated = true),
         ("event", "output") if body["category"] != "telemetry" => {
             let text = body["output"].as_str().unwrap_or_default();
-            let before_mark = text.strip_suffix('\n').and_then(|line| line.strip_suffix(MARK));
-            lock(output).push(&before_mark.unwrap_or(text).replace("\r\n", "\n"));
-            if before_mark.is_some() {
-                state.send_modify(|state| state.awaits_mark = false);
+            let before_sentinel = text.strip_suffix('\n').and_then(|line| line.strip_suffix(SENTINEL));
+            lock(output).push(&before_sentinel.unwrap_or(text).replace("\r\n", "\n"));
+            if before_sentinel.is_some() {
+                state.send_modify(|state| state.awaits_sentinel = false);
             }
         }
         _ => {}

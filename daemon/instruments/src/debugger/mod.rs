@@ -25,6 +25,7 @@ use crate::{Error, Host};
 /// A stop that comes just at the time-out gets this much longer to be described.
 const DESCRIBE_WAIT: Duration = Duration::from_secs(5);
 
+/// One session's debugger.
 #[derive(Default)]
 pub struct Debugger {
     configured: BTreeMap<String, AdapterConfig>,
@@ -32,39 +33,41 @@ pub struct Debugger {
 }
 
 impl Debugger {
+    /// Makes a debugger that knows the `configured` adapters beside those that it finds. It starts nothing.
     pub fn new(configured: BTreeMap<String, AdapterConfig>) -> Self {
         Self { configured, run: Mutex::default() }
     }
 
-    /// The host has checked the request's paths.
+    /// Carries out a request, whose paths the host has checked.
     pub async fn run(&self, host: &dyn Host, request: &Request) -> Result<String, Error> {
         request.validate()?;
         let deadline = Instant::now() + request.timeout();
         let mut slot = self.run.lock().await;
         let mut breakpoints = String::new();
         if request.action == Action::Start {
-            let adapter = adapters::choose(&adapters(&host.surroundings(), &self.configured), request)?;
+            let configured = self.configured.clone();
+            let known = host.surroundings().look(move |surroundings| adapters(surroundings, &configured)).await;
+            let adapter = adapters::choose(&known, request)?;
             if let Some(earlier) = slot.take() {
                 earlier.end().await?;
             }
             let (run, report) = startup::start(host, adapter, request, deadline).await?;
-            (*slot, breakpoints) = (Some(run), report);
+            *slot = Some(run);
+            breakpoints = report;
         }
         let Some(run) = slot.as_ref() else {
             return Err(Error::failed("there is no debug session; `start` one"));
         };
+
+        let seconds = request.timeout().as_secs();
+        let late = |_| Err(Error::TimedOut(format!("the debug adapter gave no answer in {seconds} s.")));
         let result = match request.action {
             Action::Stop => Ok("The debug session is over.".to_owned()),
-            _ => {
-                timeout_at(deadline + DESCRIBE_WAIT, run.perform(host, request, deadline)).await.unwrap_or_else(|_| {
-                    Err(Error::TimedOut(format!(
-                        "the debug adapter gave no answer in {} s.",
-                        request.timeout().as_secs()
-                    )))
-                })
-            }
+            _ => timeout_at(deadline + DESCRIBE_WAIT, run.perform(host, request, deadline)).await.unwrap_or_else(late),
         };
-        let (state, output) = (run.client.state(), run.client.take_output(&host.masker()));
+
+        let state = run.client.state();
+        let output = run.client.take_output(&host.masker());
         let is_over = request.action == Action::Stop || state.terminated || state.exit_code.is_some();
         let is_lost = run.client.is_broken() || matches!(result, Err(Error::TimedOut(_)));
         match (result, slot.take_if(|_| is_over || is_lost)) {

@@ -11,7 +11,7 @@ use crate::Error;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// A longer time-out is cut to this.
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
-/// More are refused.
+/// A request with more breakpoints is refused.
 const MAX_BREAKPOINTS: usize = 100;
 
 /// What a call does to the debug session.
@@ -76,14 +76,17 @@ pub struct Breakpoint {
 }
 
 impl Request {
+    /// The longest that the call waits for the program.
     pub fn timeout(&self) -> Duration {
         self.timeout_seconds.map_or(DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.max(1))).min(MAX_TIMEOUT)
     }
 
+    /// The breakpoints that the request gives, if any.
     pub fn breakpoints(&self) -> &[Breakpoint] {
         self.breakpoints.as_deref().unwrap_or_default()
     }
 
+    /// Refuses a request that lacks what its action needs.
     pub fn validate(&self) -> Result<(), Error> {
         Err(Error::Failed(match self.action {
             Action::Start if self.program.is_some() == self.module.is_some() => {

@@ -16,9 +16,10 @@ use crate::{Error, Host, lock};
 
 /// How long an adapter gets to end its program itself, before both are stopped for it.
 const DISCONNECT_WAIT: Duration = Duration::from_secs(2);
-/// A pause takes hold at once, or not until a blocking call returns. An explicit time-out replaces this.
+/// How long `pause` waits by default. It takes hold at once, or not until a blocking call returns.
 const PAUSE_WAIT: Duration = Duration::from_secs(10);
 
+/// A program that has been launched under an adapter.
 pub(super) struct Run {
     pub client: Client,
     pub dialect: Dialect,
@@ -33,7 +34,8 @@ impl Run {
     }
 
     pub async fn perform(&self, host: &dyn Host, request: &Request, deadline: Instant) -> Result<String, Error> {
-        let (state, frame) = (self.client.state(), request.frame.unwrap_or(0));
+        let state = self.client.state();
+        let frame = request.frame.unwrap_or(0);
         match request.action {
             _ if state.terminated => {}
             Action::Start | Action::Stop => {}
@@ -51,7 +53,10 @@ impl Run {
             Action::Pause if self.dialect == Dialect::Gdb => {
                 self.client.request("pause", json!({"threadId": 1})).await?;
             }
-            Action::Pause => drop(self.client.request("pause", json!({"threadId": self.any_thread().await?})).await?),
+            Action::Pause => {
+                let thread = self.any_thread().await?;
+                self.client.request("pause", json!({"threadId": thread})).await?;
+            }
             Action::Stack => return self.view(host).await?.stack().await,
             Action::Scopes => return self.view(host).await?.scopes(frame).await,
             Action::Variables => return self.view(host).await?.variables(frame, request.reference).await,
@@ -99,6 +104,7 @@ impl Run {
         Ok(report)
     }
 
+    /// Asks the adapter to end the program, and then stops both.
     pub async fn end(&self) -> Result<(), Error> {
         let _ = timeout(DISCONNECT_WAIT, self.client.request("disconnect", json!({"terminateDebuggee": true}))).await;
         self.client.process.stop().await
@@ -107,10 +113,14 @@ impl Run {
     async fn resume(&self, command: &'static str) -> Result<(), Error> {
         let (stop, thread) = self.stop().await?;
         self.client.set_stop(None);
-        let resumed = self.client.request(command, json!({"threadId": thread})).await;
-        resumed.map(drop).inspect_err(|_| self.client.set_stop(Some(stop)))
+        if let Err(error) = self.client.request(command, json!({"threadId": thread})).await {
+            self.client.set_stop(Some(stop));
+            return Err(error);
+        }
+        Ok(())
     }
 
+    /// Waits until the program stops or ends, and describes that.
     async fn next_stop(&self, host: &dyn Host, request: &Request, mut deadline: Instant) -> Result<String, Error> {
         let mut advice = "`continue` waits longer, and `pause` stops it.";
         if request.action == Action::Pause {
@@ -138,6 +148,7 @@ impl Run {
         }
     }
 
+    /// Returns the present stop and its thread, and fails while the program runs.
     async fn stop(&self) -> Result<(Stop, i64), Error> {
         let running = || Error::failed("the program is running; `pause` it, or wait for a stop with `continue`");
         let stop = self.client.state().stop.ok_or_else(running)?;

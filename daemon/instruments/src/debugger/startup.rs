@@ -12,6 +12,7 @@ use super::run::Run;
 use crate::host::abandon;
 use crate::{Error, Host, Kind, Launch, lock};
 
+/// Announces the steps of a start, and remembers the last for the error if it hangs.
 struct Steps<'a> {
     host: &'a dyn Host,
     current: Mutex<String>,
@@ -26,20 +27,23 @@ impl Steps<'_> {
     }
 }
 
-/// Gives the run and a report on its breakpoints. After an error, nothing is left running.
+/// Launches the program, and returns the run and a report on its breakpoints. After an error, nothing is left running.
 pub(super) async fn start(
     host: &dyn Host,
     adapter: Adapter,
     request: &Request,
     deadline: Instant,
 ) -> Result<(Run, String), Error> {
-    let (began, surroundings, steps) = (Instant::now(), host.surroundings(), Steps { host, current: Mutex::default() });
+    let began = Instant::now();
+    let surroundings = host.surroundings();
+    let steps = Steps { host, current: Mutex::default() };
     let unstarted = |error: Error| {
         error.reworded(|cause| format!("{} did not start: {cause}\n{}", adapter.name, adapter.dialect.advice()))
     };
     steps.announce(&format!("spawning {}", adapter.name));
     let target = request.program.as_ref().map(|program| surroundings.shorten(program)).or(request.module.clone());
-    let mut command = surroundings.resolve(&adapter.command).map_err(unstarted)?;
+    let command = adapter.command.clone();
+    let mut command = surroundings.look(move |surroundings| surroundings.resolve(&command)).await.map_err(unstarted)?;
     if adapter.dialect == Dialect::Gdb {
         // With the symbols loaded, breakpoints that come before `launch` are bound at once.
         command
@@ -114,8 +118,8 @@ async fn configure(run: &Run, steps: &Steps<'_>, request: &Request, arguments: V
     Ok(tokio::try_join!(biased; launched, configured)?.1)
 }
 
-/// GDB 15 runs the program as soon as it gets `launch`, and then refuses `configurationDone`. Later versions wait for
-/// it. So the breakpoints go first, and only the answer to `launch` counts.
+/// Launches under GDB, which in version 15 runs the program as soon as it gets `launch`, and then refuses
+/// `configurationDone`. Later versions wait for it. So the breakpoints go first, and only the answer to `launch` counts.
 async fn configure_gdb(run: &Run, steps: &Steps<'_>, request: &Request, arguments: Value) -> Result<String, Error> {
     steps.announce("waiting for the initialized event");
     run.client.until(|state| state.initialized).await?;

@@ -8,10 +8,13 @@ use serde_json::{Value, json};
 use super::client::Client;
 use crate::{Error, Surroundings, source, text};
 
-/// Past each of these, a result says that there is more.
+/// A stack shows this many frames, and says if there are more.
 const MAX_FRAMES: usize = 50;
+/// A listing shows this many variables, and counts the rest.
 const MAX_VARIABLES: usize = 60;
+/// A longer name, value or source line is cut.
 const VALUE_BYTES: usize = 200;
+/// A longer result of `evaluate` is cut.
 const EVALUATED_BYTES: usize = 8000;
 /// Source lines shown on each side of the current one.
 const CONTEXT_LINES: usize = 3;
@@ -89,14 +92,14 @@ impl View<'_> {
         Ok(array(self.client.request("variables", json!({"variablesReference": reference})).await?, "variables"))
     }
 
-    /// The scopes that the adapter marks as arguments or locals, or else its first.
+    /// Lists the scopes that the adapter calls arguments or locals, or else its first.
     async fn locals(&self, frame: &Value) -> Result<String, Error> {
         let scopes = self.scopes_of(frame).await?;
         let is_local = |scope: &Value| matches!(scope["presentationHint"].as_str(), Some("arguments" | "locals"));
-        let unmarked =
+        let unnamed =
             scopes.first().filter(|first| first["presentationHint"].is_null() && !scopes.iter().any(is_local));
         let mut variables = Vec::new();
-        for scope in scopes.iter().filter(|scope| is_local(scope)).chain(unmarked) {
+        for scope in scopes.iter().filter(|scope| is_local(scope)).chain(unnamed) {
             variables.extend(self.children(&scope["variablesReference"]).await?);
         }
         Ok(self.listing(&variables))
@@ -106,7 +109,8 @@ impl View<'_> {
         let line = |variable: &Value| {
             let kind = Some(self.field(variable, "type")).filter(|kind| !kind.is_empty());
             let kind = kind.map(|kind| format!(": {kind}")).unwrap_or_default();
-            let (name, value) = (self.field(variable, "name"), self.field(variable, "value"));
+            let name = self.field(variable, "name");
+            let value = self.field(variable, "value");
             format!("  {name}{kind} = {value}{}", reference(variable))
         };
         if variables.is_empty() { "  (none)".to_owned() } else { text::list(variables.iter().map(line), MAX_VARIABLES) }
@@ -121,7 +125,8 @@ impl View<'_> {
     }
 
     async fn excerpt(&self, frame: &Value) -> String {
-        let (Some(path), Some(current)) = (path(frame), frame["line"].as_u64()) else { return String::new() };
+        let Some(path) = path(frame) else { return String::new() };
+        let Some(current) = frame["line"].as_u64() else { return String::new() };
         let source = source::read(&self.surroundings.workspace.join(path)).await.unwrap_or_default();
         let near = (1..).zip(source.lines()).filter(|(number, _)| current.abs_diff(*number) <= CONTEXT_LINES as u64);
         near.map(|(number, line)| {

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::ServerConfig;
+use super::watchers::Watchers;
 use crate::channel::{Channel, Incoming};
 use crate::{Error, Launched, Process};
 
@@ -31,19 +32,22 @@ pub(super) struct Client {
 /// What the server has said unasked.
 #[derive(Default)]
 pub(super) struct News {
-    /// Has an entry for each open file and no other.
+    /// The diagnostics of each open file. No other file has an entry.
     pub files: HashMap<PathBuf, Published>,
     /// The tokens of work in progress, such as indexing.
     pub work: HashSet<String>,
+    /// The files whose changes it has asked to hear of.
+    pub watchers: Watchers,
     /// When either side last had something new to say.
     pub changed: Option<Instant>,
 }
 
+/// What the server has published about one open file.
 #[derive(Default)]
 pub(super) struct Published {
     /// The version of the file that the server was last sent.
     pub version: i32,
-    /// They came after that version was sent.
+    /// The diagnostics came after that version was sent.
     pub fresh: bool,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -51,12 +55,13 @@ pub(super) struct Published {
 impl Client {
     pub fn new(launched: Launched, config: &ServerConfig) -> Self {
         let news = watch::Sender::default();
-        let (heard, settings) = (news.clone(), Value::Object(config.settings.clone()));
+        let heard = news.clone();
+        let settings = Value::Object(config.settings.clone());
         let channel = Channel::open(launched.input, launched.output, move |message| route(message, &heard, &settings));
         Self { process: launched.process, channel, news }
     }
 
-    /// Returns the server's capabilities.
+    /// Makes the handshake, and returns the server's capabilities.
     pub async fn initialize(&self, workspace: &Path, config: &ServerConfig) -> Result<Value, Error> {
         let mut parameters = json!({
             // A server exits when it cannot see this process, as it cannot from inside a sandbox.
@@ -66,7 +71,7 @@ impl Client {
             "workspaceFolders": [{"uri": uri(workspace), "name": "workspace"}],
             "capabilities": {
                 "window": {"workDoneProgress": true},
-                "workspace": {"configuration": true},
+                "workspace": {"configuration": true, "didChangeWatchedFiles": {"dynamicRegistration": true}},
                 "textDocument": {
                     "synchronization": {"didSave": true},
                     "publishDiagnostics": {"versionSupport": true},
@@ -88,6 +93,7 @@ impl Client {
         self.channel.notify(json!({"jsonrpc": "2.0", "method": method, "params": parameters}));
     }
 
+    /// Sends a request and returns its result. It asks again for as long as the server says that it is busy.
     pub async fn request(&self, method: &str, parameters: Value) -> Result<Value, Error> {
         loop {
             let build = |id| json!({"jsonrpc": "2.0", "id": id, "method": method, "params": parameters});
@@ -113,11 +119,17 @@ pub(super) fn path_of(uri: &lsp_types::Uri) -> Option<PathBuf> {
     Url::parse(uri.as_str()).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()
 }
 
+/// Sorts a message from the server, and notes what it tells in `news`.
 fn route(mut message: Value, news: &watch::Sender<News>, settings: &Value) -> Incoming {
     let parameters = message["params"].take();
     let Some(method) = message["method"].as_str() else {
         return Incoming::Response { id: message["id"].as_i64().unwrap_or(0), message };
     };
+    match method {
+        "client/registerCapability" => news.send_modify(|news| news.watchers.register(&parameters)),
+        "client/unregisterCapability" => news.send_modify(|news| news.watchers.unregister(&parameters)),
+        _ => {}
+    }
     if let Some(id) = message.get("id") {
         let (key, value) = answer(method, &parameters, settings);
         let response = json!({"jsonrpc": "2.0", "id": id, key: value});
@@ -126,7 +138,7 @@ fn route(mut message: Value, news: &watch::Sender<News>, settings: &Value) -> In
     match method {
         "textDocument/publishDiagnostics" => {
             if let Ok(published) = serde_json::from_value(parameters) {
-                note(news, |news| news.publish(published).is_some());
+                note(news, |news| news.publish(published));
             }
         }
         "$/progress" => {
@@ -142,11 +154,19 @@ fn route(mut message: Value, news: &watch::Sender<News>, settings: &Value) -> In
     Incoming::Handled
 }
 
+/// Applies `change`, which returns whether it changed anything. If so, the silence starts again.
 pub(super) fn note(news: &watch::Sender<News>, change: impl FnOnce(&mut News) -> bool) {
-    news.send_if_modified(|news| change(news).then(|| news.changed = Some(Instant::now())).is_some());
+    news.send_if_modified(|news| {
+        let is_changed = change(news);
+        if is_changed {
+            news.changed = Some(Instant::now());
+        }
+        is_changed
+    });
 }
 
-/// Edits are among what is refused: a server's changes would pass no policy and no checkpoint.
+/// Answers a server's request, with the response's key and value. Edits are among what is refused: a server's
+/// changes would pass no policy and no checkpoint.
 fn answer(method: &str, parameters: &Value, settings: &Value) -> (&'static str, Value) {
     match method {
         "workspace/configuration" => {
@@ -156,17 +176,23 @@ fn answer(method: &str, parameters: &Value, settings: &Value) -> (&'static str, 
             };
             ("result", parameters["items"].as_array().into_iter().flatten().map(section).collect())
         }
-        "window/workDoneProgress/create" | "window/showMessageRequest" | "client/registerCapability" => {
-            ("result", Value::Null)
-        }
+        "window/workDoneProgress/create"
+        | "window/showMessageRequest"
+        | "client/registerCapability"
+        | "client/unregisterCapability" => ("result", Value::Null),
         _ => ("error", json!({"code": METHOD_NOT_FOUND, "message": "not supported"})),
     }
 }
 
 impl News {
-    fn publish(&mut self, published: PublishDiagnosticsParams) -> Option<()> {
-        let file = self.files.get_mut(&path_of(&published.uri)?)?;
-        let is_current = published.version.is_none_or(|version| version >= file.version);
-        is_current.then(|| (file.fresh, file.diagnostics) = (true, published.diagnostics))
+    /// Keeps diagnostics that are for the present version of an open file, and returns whether these were.
+    fn publish(&mut self, published: PublishDiagnosticsParams) -> bool {
+        let Some(file) = path_of(&published.uri).and_then(|path| self.files.get_mut(&path)) else { return false };
+        if published.version.is_some_and(|version| version < file.version) {
+            return false;
+        }
+        file.fresh = true;
+        file.diagnostics = published.diagnostics;
+        true
     }
 }

@@ -5,9 +5,11 @@
 
 mod client;
 mod request;
+mod scan;
 mod server;
 mod servers;
 mod view;
+mod watchers;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -17,7 +19,7 @@ use std::time::Duration;
 use lsp_types::{Diagnostic, DiagnosticSeverity};
 pub use request::{Action, Request};
 use serde_json::json;
-use server::Server;
+use server::{Server, Source};
 pub use servers::{ServerConfig, servers};
 use tokio::time::timeout;
 use view::View;
@@ -29,10 +31,11 @@ use crate::{Error, Host, lock};
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a question waits for indexing and checking, before it makes do with what there is.
 const QUESTION_PATIENCE: Duration = Duration::from_secs(30);
-/// The same for an edit, which then goes without.
+/// How long an edit waits for the server's diagnostics, before it goes without.
 const EDIT_PATIENCE: Duration = Duration::from_secs(3);
-/// Past these, a result gives the number of the rest.
+/// An answer shows this many diagnostics, and counts the rest.
 const MAX_DIAGNOSTICS: usize = 50;
+/// An edit's result shows this many new errors, and counts the rest.
 const MAX_NEW_ERRORS: usize = 10;
 
 /// One session's language servers.
@@ -52,27 +55,37 @@ pub struct Baseline {
 }
 
 impl LanguageServers {
+    /// Makes a set that knows the `configured` servers beside those that it finds. It starts nothing.
     pub fn new(configured: BTreeMap<String, ServerConfig>) -> Self {
         Self { configured, ..Self::default() }
     }
 
-    /// The host has checked the request's path.
+    /// Answers a request, whose path the host has checked.
     pub async fn run(&self, host: &dyn Host, request: &Request) -> Result<String, Error> {
         let view = View { surroundings: host.surroundings(), masker: host.masker() };
         let path = view.surroundings.workspace.join(&request.path);
+        let source = Source::read(&path).await?;
         // A question changes nothing, so one that finds its server dead is simply put to a new one.
         if let Some(server) = self.running_for(&path) {
-            match self.ask(&server, &view, &path, request).await {
+            match self.ask(&server, &view, &source, request).await {
                 Err(Error::Failed(_)) if server.client.channel.is_broken() => {}
                 answer => return answer,
             }
         }
-        self.ask(&self.start_for(host, &path).await?, &view, &path, request).await
+        let server = self.start_for(host, &path).await?;
+        self.ask(&server, &view, &source, request).await
     }
 
-    async fn ask(&self, server: &Arc<Server>, view: &View, path: &Path, request: &Request) -> Result<String, Error> {
+    /// Puts a question to a running server, and tears the server down if it breaks off or hangs.
+    async fn ask(
+        &self,
+        server: &Arc<Server>,
+        view: &View,
+        source: &Source,
+        request: &Request,
+    ) -> Result<String, Error> {
         let late = |_| Err(Error::TimedOut(format!("it gave no answer in {} s", ANSWER_TIMEOUT.as_secs())));
-        match timeout(ANSWER_TIMEOUT, answer(server, view, path, request)).await.unwrap_or_else(late) {
+        match timeout(ANSWER_TIMEOUT, answer(server, view, source, request)).await.unwrap_or_else(late) {
             Err(error) if server.client.channel.is_broken() || matches!(error, Error::TimedOut(_)) => {
                 lock(&self.running).retain(|running| !Arc::ptr_eq(running, server));
                 let error = abandon(&*server.client.process, error).await;
@@ -83,10 +96,11 @@ impl LanguageServers {
         }
     }
 
-    /// Call this before changing a file. There is none unless a server for it is running and keeps up.
+    /// Notes a file's errors before it is changed. There is no baseline unless a server for it is running and keeps up.
     pub async fn baseline(&self, path: &Path) -> Option<Baseline> {
         let server = self.running_for(path)?;
-        let errors = if path.exists() { errors(&server, path).await? } else { Vec::new() };
+        let exists = timeout(EDIT_PATIENCE, tokio::fs::try_exists(path)).await.ok()?.ok()?;
+        let errors = if exists { errors(&server, path).await? } else { Vec::new() };
         Some(Baseline { server, path: path.to_owned(), errors })
     }
 
@@ -102,7 +116,8 @@ impl LanguageServers {
             return Ok(server);
         }
         let surroundings = host.surroundings();
-        let candidates = servers(&surroundings, &self.configured);
+        let configured = self.configured.clone();
+        let candidates = surroundings.look(move |surroundings| servers(surroundings, &configured)).await;
         let mut failures = Vec::new();
         for (name, config) in candidates.iter().filter(|(_, config)| config.serves(path)) {
             match Server::start(host, name, config).await.map(Arc::new) {
@@ -122,10 +137,12 @@ impl LanguageServers {
 }
 
 impl Baseline {
-    /// The errors that the file has now and had not before, wherever the old ones have moved to.
+    /// Lists the errors that the file has now and had not before, wherever the old ones have moved to.
     pub async fn new_errors(self, host: &dyn Host) -> Option<String> {
         let mut known = HashMap::<&str, usize>::new();
-        self.errors.iter().for_each(|error| *known.entry(&error.message).or_default() += 1);
+        for error in &self.errors {
+            *known.entry(&error.message).or_default() += 1;
+        }
         let mut errors = errors(&self.server, &self.path).await?;
         errors.retain(|error| match known.get_mut(error.message.as_str()) {
             Some(count @ 1..) => {
@@ -140,20 +157,27 @@ impl Baseline {
     }
 }
 
+/// Returns a file's errors, or `None` if the file or the server is too slow for an edit to wait for.
 async fn errors(server: &Server, path: &Path) -> Option<Vec<Diagnostic>> {
-    server.show(path).await.ok()?;
+    let source = timeout(EDIT_PATIENCE, Source::read(path)).await.ok()?.ok()?;
+    let is_up_to_date = timeout(EDIT_PATIENCE, server.show(&source)).await.ok()?;
+    if !is_up_to_date {
+        return None;
+    }
     let mut findings = server.diagnostics(path, EDIT_PATIENCE).await.ok().filter(|findings| findings.complete)?;
     findings.diagnostics.retain(|diagnostic| view::severity(diagnostic) == DiagnosticSeverity::ERROR);
     Some(findings.diagnostics)
 }
 
-async fn answer(server: &Server, view: &View, path: &Path, request: &Request) -> Result<String, Error> {
-    let source = server.show(path).await?;
+async fn answer(server: &Server, view: &View, source: &Source, request: &Request) -> Result<String, Error> {
+    let path = &source.path;
+    let is_up_to_date = server.show(source).await;
     let mut parameters = json!({"textDocument": {"uri": client::uri(path)}});
     let method = match (request.action, request.query.as_deref().filter(|query| !query.is_empty())) {
         (Action::Diagnostics, _) => {
             let findings = server.diagnostics(path, QUESTION_PATIENCE).await?;
-            return Ok(qualified(view.diagnostics(path, &findings.diagnostics, MAX_DIAGNOSTICS), findings.complete));
+            let lines = view.diagnostics(path, &findings.diagnostics, MAX_DIAGNOSTICS);
+            return Ok(qualified(lines, is_up_to_date && findings.complete));
         }
         (Action::Symbols, None) => "textDocument/documentSymbol",
         (Action::Symbols, Some(query)) => {
@@ -168,7 +192,7 @@ async fn answer(server: &Server, view: &View, path: &Path, request: &Request) ->
         }
     };
     if request.action != Action::Symbols {
-        parameters["position"] = json!(request.position(&source)?);
+        parameters["position"] = json!(request.position(&source.text)?);
     }
     let complete = server.idle(QUESTION_PATIENCE).await;
     let result = server.client.request(method, parameters).await?;
@@ -177,9 +201,10 @@ async fn answer(server: &Server, view: &View, path: &Path, request: &Request) ->
         Action::Hover => view.hover(result),
         Action::Definition | Action::References | Action::Diagnostics => view.places(result).await,
     };
-    Ok(qualified(answer?, complete))
+    Ok(qualified(answer?, is_up_to_date && complete))
 }
 
+/// Puts an empty answer in words, and adds a warning to one that the server was not ready for.
 fn qualified(answer: String, complete: bool) -> String {
     let answer = if answer.is_empty() { "None found.".to_owned() } else { answer };
     if complete { answer } else { answer + "\nThe server has not finished with this file, so this may be out of date." }

@@ -41,7 +41,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// The protocol counts from 0, in UTF-16 units.
+    /// Finds the place that the request means in `source`, as the protocol counts: from 0, in UTF-16 units.
     pub(super) fn position(&self, source: &str) -> Result<Position, Error> {
         let incomplete = || Error::failed("give `line`, counting from 1, and the `symbol` on it");
         let line = self.line.and_then(|line| line.checked_sub(1)).ok_or_else(incomplete)?;
@@ -57,7 +57,7 @@ impl Request {
     }
 }
 
-/// Prefers a whole word, and in `a.b` or `a::b` points at the last part.
+/// Returns the offset of `name` in `line`. It prefers a whole word, and in `a.b` or `a::b` points at the last part.
 fn find_name(line: &str, name: &str) -> Option<usize> {
     let is_word = |character: char| character.is_alphanumeric() || character == '_';
     let is_whole =

@@ -1,6 +1,7 @@
 //! A running language server, and the files that it has been shown.
 //!
-//! The disk is the truth: before each question, every open file is compared with it.
+//! The disk is the truth: before each question, the server is told of every file that has changed there, whoever
+//! changed it.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -13,8 +14,9 @@ use tokio::time::timeout;
 
 use super::ServerConfig;
 use super::client::{Client, News, note, uri};
+use super::scan::{Change, Scan};
 use crate::host::abandon;
-use crate::{Error, Host, Kind, Launch, source};
+use crate::{Error, Host, Kind, Launch, blocking, source};
 
 /// Opening one more closes the one that was asked about longest ago.
 const MAX_OPEN_FILES: usize = 32;
@@ -22,6 +24,8 @@ const MAX_OPEN_FILES: usize = 32;
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// Servers publish in stages, so diagnostics count as complete only after this much silence.
 const SETTLE: Duration = Duration::from_millis(200);
+/// A question about one file waits this long for the rest of the workspace, and then says that it may be out of date.
+const DISK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Server {
     pub name: String,
@@ -29,8 +33,36 @@ pub(super) struct Server {
     pub client: Client,
     /// It gives diagnostics on request, perhaps besides publishing others.
     pulls: bool,
-    /// With the text that was last sent, and the most recently used last.
-    open: Mutex<VecDeque<(PathBuf, String)>>,
+    workspace: PathBuf,
+    told: Mutex<Told>,
+}
+
+/// What the server has been told of the disk.
+struct Told {
+    /// The open files, with the most recently used last.
+    open: VecDeque<OpenFile>,
+    /// The workspace at the last look, or `None` if that has never been finished in time.
+    scan: Option<Scan>,
+}
+
+struct OpenFile {
+    /// The text that the server was last sent.
+    source: Source,
+    /// Other files have changed since it was sent, so its diagnostics may no longer hold.
+    is_stale: bool,
+}
+
+/// A source file, as it was when it was read.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Source {
+    pub async fn read(path: &Path) -> Result<Self, Error> {
+        Ok(Self { path: path.to_owned(), text: source::read(path).await? })
+    }
 }
 
 pub(super) struct Findings {
@@ -43,55 +75,104 @@ impl Server {
     pub async fn start(host: &dyn Host, name: &str, config: &ServerConfig) -> Result<Self, Error> {
         let surroundings = host.surroundings();
         host.progress(&format!("LSP: starting {name}"));
+        // This comes before the server's own look, so that no change can fall between the two.
+        let scan = scan(&surroundings.workspace).await;
+        let command = config.command.clone();
         let launch = Launch {
             kind: Kind::Lsp,
             label: format!("language server {name}"),
-            command: surroundings.resolve(&config.command)?,
+            command: surroundings.look(move |surroundings| surroundings.resolve(&command)).await?,
             directory: surroundings.workspace.clone(),
             variables: Vec::new(),
         };
         let client = Client::new(host.launch(launch).await?, config);
         let late = |_| Err(Error::TimedOut(format!("it did not answer `initialize` in {} s", START_TIMEOUT.as_secs())));
         match timeout(START_TIMEOUT, client.initialize(&surroundings.workspace, config)).await.unwrap_or_else(late) {
-            Ok(capabilities) => {
-                let pulls = capabilities["diagnosticProvider"].is_object();
-                Ok(Self { name: name.to_owned(), config: config.clone(), client, pulls, open: Mutex::default() })
-            }
+            Ok(capabilities) => Ok(Self {
+                name: name.to_owned(),
+                config: config.clone(),
+                client,
+                pulls: capabilities["diagnosticProvider"].is_object(),
+                workspace: surroundings.workspace,
+                told: Mutex::new(Told { open: VecDeque::new(), scan }),
+            }),
             Err(error) => Err(abandon(&*client.process, error).await),
         }
     }
 
-    /// Brings the server up to date, with `path` open, and returns that file's text.
-    pub async fn show(&self, path: &Path) -> Result<String, Error> {
-        let text = source::read(path).await?;
-        let mut open = self.open.lock().await;
-        let mut current = Vec::new();
-        for (other, _) in open.iter().filter(|(other, _)| other != path) {
-            current.push((other.clone(), source::read(other).await.ok()));
-        }
-        // From here on nothing waits, so a dropped call leaves the list and the server agreeing.
-        current.push((path.to_owned(), Some(text.clone())));
-        let excess = current.len().saturating_sub(MAX_OPEN_FILES);
-        let sent = std::mem::take(&mut *open);
-        for (index, (path, text)) in current.into_iter().enumerate() {
-            let Some(text) = text.filter(|_| index >= excess) else {
-                self.client.news.send_modify(|news| drop(news.files.remove(&path)));
-                self.client.notify("textDocument/didClose", json!({"textDocument": {"uri": uri(&path)}}));
-                continue;
-            };
-            if !sent.iter().any(|(sent, sent_text)| *sent == path && *sent_text == text) {
-                self.send(&path, &text);
+    /// Brings the server up to date, with `source` open. Returns false if the workspace was too slow to look at.
+    pub async fn show(&self, source: &Source) -> bool {
+        let mut told = self.told.lock().await;
+        let scan = scan(&self.workspace).await;
+        let is_scanned = scan.is_some();
+
+        // From here on nothing waits, so a dropped call leaves `told` and the server agreeing.
+        let Told { open, scan: last_scan } = &mut *told;
+        let mut has_changes = false;
+        if let Some(scan) = scan {
+            let last_scan = last_scan.get_or_insert_with(|| scan.clone());
+            // The server reads a closed file from the disk, so no other file is opened here, and none can hang this.
+            for file in open.iter().filter(|file| file.source.path != source.path) {
+                if !scan.shows_unchanged(&file.source.path, last_scan) {
+                    self.close(&file.source.path);
+                    has_changes = true;
+                }
             }
-            open.push_back((path, text));
+            has_changes |= self.announce(scan.changes_since(last_scan));
+            *last_scan = scan;
         }
-        Ok(text)
+        open.retain(|file| self.client.news.borrow().files.contains_key(&file.source.path));
+        for file in open.iter_mut() {
+            file.is_stale |= has_changes;
+        }
+
+        let position = open.iter().position(|file| file.source.path == source.path);
+        let sent = position.and_then(|position| open.remove(position));
+        if sent.is_none_or(|sent| sent.is_stale || sent.source.text != source.text) {
+            self.send(source);
+        }
+        open.push_back(OpenFile { source: source.clone(), is_stale: false });
+        if open.len() > MAX_OPEN_FILES
+            && let Some(oldest) = open.pop_front()
+        {
+            self.close(&oldest.source.path);
+        }
+        is_scanned
     }
 
-    fn send(&self, path: &Path, text: &str) {
-        let (uri, mut version) = (uri(path), 0);
+    /// Tells the server of those `changes` that concern it, and returns whether there were any.
+    fn announce(&self, mut changes: Vec<Change>) -> bool {
+        let news = self.client.news.borrow();
+        changes.retain(|change| {
+            change.is_package || self.config.serves(&change.path) || news.watchers.wants(&self.workspace, &change.path)
+        });
+        drop(news);
+        if changes.is_empty() {
+            return false;
+        }
+
+        let events: Value =
+            changes.iter().map(|change| json!({"uri": uri(&change.path), "type": change.kind as u8})).collect();
+        self.client.notify("workspace/didChangeWatchedFiles", json!({"changes": events}));
+        note(&self.client.news, |_| true);
+        true
+    }
+
+    fn close(&self, path: &Path) {
+        self.client.news.send_modify(|news| {
+            news.files.remove(path);
+        });
+        self.client.notify("textDocument/didClose", json!({"textDocument": {"uri": uri(path)}}));
+    }
+
+    /// Opens a file or sends its next version. Until the server has published for that, its diagnostics are not fresh.
+    fn send(&self, Source { path, text }: &Source) {
+        let uri = uri(path);
+        let mut version = 0;
         note(&self.client.news, |news| {
             let file = news.files.entry(path.to_owned()).or_default();
-            (file.version, file.fresh) = (file.version + 1, false);
+            file.version += 1;
+            file.fresh = false;
             version = file.version;
             true
         });
@@ -105,12 +186,12 @@ impl Server {
         self.client.notify("textDocument/didSave", json!({"textDocument": {"uri": uri}}));
     }
 
-    /// Waits for announced work to end, since a server that is still indexing answers with nothing.
+    /// Waits for announced work to end, and returns whether it did. A server that is still indexing answers with nothing.
     pub async fn idle(&self, patience: Duration) -> bool {
         timeout(patience, self.settled(|news| news.work.is_empty())).await.is_ok()
     }
 
-    /// What the server makes of a file that it has been shown.
+    /// Gathers what the server makes of a file that it has been shown.
     pub async fn diagnostics(&self, path: &Path, patience: Duration) -> Result<Findings, Error> {
         let is_done =
             |news: &News| news.work.is_empty() && (self.pulls || news.files.get(path).is_some_and(|f| f.fresh));
@@ -154,4 +235,9 @@ impl Server {
             _ = self.client.channel.broken() => {}
         }
     }
+}
+
+async fn scan(workspace: &Path) -> Option<Scan> {
+    let workspace = workspace.to_owned();
+    timeout(DISK_PATIENCE, blocking(move || Scan::of(&workspace))).await.ok()
 }

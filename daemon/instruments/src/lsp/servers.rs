@@ -12,13 +12,17 @@ use crate::Surroundings;
 use crate::surroundings::{command_line, entries};
 
 const PYTHON: &[&str] = &["py", "pyi"];
-/// Program, arguments and extensions. Of two for one language, the earlier is tried first.
+const TYPESCRIPT: &[&str] = &["ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs"];
+/// From this major version on, `tsc` is a language server, and there is no `tsserver` for another to drive.
+const FIRST_NATIVE_TYPESCRIPT: u32 = 7;
+/// Each known server's program, arguments and extensions. Of two for one language, the earlier is tried first.
 const KNOWN: &[(&str, &[&str], &[&str])] = &[
     ("rust-analyzer", &[], &["rs"]),
     ("pyright-langserver", &["--stdio"], PYTHON),
     ("basedpyright-langserver", &["--stdio"], PYTHON),
     ("pylsp", &[], PYTHON),
-    ("typescript-language-server", &["--stdio"], &["ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs"]),
+    ("tsc", &["--lsp", "--stdio"], TYPESCRIPT),
+    ("typescript-language-server", &["--stdio"], TYPESCRIPT),
     ("gopls", &[], &["go"]),
     ("clangd", &[], &["c", "h", "cc", "cpp", "cxx", "hh", "hpp"]),
 ];
@@ -42,14 +46,14 @@ pub struct ServerConfig {
     pub settings: Map<String, Value>,
 }
 
-/// The configured servers, then those whose files are present.
+/// Lists the configured servers, then those whose files are present. It blocks.
 pub fn servers(
     surroundings: &Surroundings,
     configured: &BTreeMap<String, ServerConfig>,
 ) -> Vec<(String, ServerConfig)> {
     let known = KNOWN.iter().filter(|(name, ..)| !configured.contains_key(*name));
     let detected = known.filter_map(|&(name, arguments, extensions)| {
-        let program = surroundings.find(name).filter(|program| !is_empty_proxy(surroundings, program))?;
+        let program = surroundings.find(name).filter(|program| can_serve(surroundings, name, program))?;
         let mut config = ServerConfig {
             command: command_line(&program, arguments),
             extensions: extensions.iter().map(|&extension| extension.to_owned()).collect(),
@@ -96,7 +100,29 @@ fn extension(path: &Path) -> &str {
     path.extension().and_then(|extension| extension.to_str()).unwrap_or_default()
 }
 
-/// rustup links a `rust-analyzer` to itself whether or not any toolchain has one.
+/// Whether a program with the name of a known server really is one.
+fn can_serve(surroundings: &Surroundings, name: &str, program: &Path) -> bool {
+    match name {
+        "rust-analyzer" => !is_empty_proxy(surroundings, program),
+        "tsc" => typescript_version(program).is_some_and(|major| major >= FIRST_NATIVE_TYPESCRIPT),
+        _ => true,
+    }
+}
+
+/// Reads the major version of the package that `tsc` belongs to. npm links to its `bin/tsc`, and pnpm puts a script
+/// in the `.bin` beside it.
+fn typescript_version(tsc: &Path) -> Option<u32> {
+    let major = |manifest: PathBuf| {
+        let manifest: Value = serde_json::from_slice(&std::fs::read(manifest).ok()?).ok()?;
+        let version = manifest["version"].as_str().filter(|_| manifest["name"] == "typescript")?;
+        version.split('.').next()?.parse().ok()
+    };
+    let tsc = tsc.canonicalize().ok()?;
+    let above = tsc.parent()?.parent()?;
+    major(above.join("package.json")).or_else(|| major(above.join("typescript/package.json")))
+}
+
+/// Whether `program` is only the link that rustup makes to itself, whether or not any toolchain has rust-analyzer.
 fn is_empty_proxy(surroundings: &Surroundings, program: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
     if identity(program) != identity(&program.with_file_name("rustup")) {

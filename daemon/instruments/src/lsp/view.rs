@@ -13,11 +13,15 @@ use serde_json::Value;
 use super::client::path_of;
 use crate::{Error, Surroundings, source, text};
 
-/// Past each of these, a result says that there is more.
+/// A result shows this many places, and counts the rest.
 const MAX_PLACES: usize = 100;
+/// A result shows this many symbols, and counts the rest.
 const MAX_SYMBOLS: usize = 300;
+/// A longer source line or name is cut.
 const LINE_BYTES: usize = 200;
+/// A longer diagnostic is cut.
 const MESSAGE_BYTES: usize = 400;
+/// A longer hover text is cut.
 const HOVER_BYTES: usize = 6000;
 
 pub(super) struct View {
@@ -36,13 +40,14 @@ impl View {
                 DiagnosticSeverity::WARNING => "warning",
                 _ => "note",
             };
-            let (start, message) = (diagnostic.range.start, self.clip(&diagnostic.message, MESSAGE_BYTES));
+            let start = diagnostic.range.start;
+            let message = self.clip(&diagnostic.message, MESSAGE_BYTES);
             format!("{path}:{}:{}: {severity}: {message}", from_one(start.line), from_one(start.character))
         });
         text::list(lines, limit)
     }
 
-    /// For definitions and references, each with its line of source.
+    /// Lists definitions or references, each with its line of source.
     pub async fn places(&self, result: Value) -> Result<String, Error> {
         let places = match parse(result)? {
             None => Vec::new(),
@@ -122,7 +127,7 @@ impl View {
     }
 }
 
-/// The protocol recommends taking a diagnostic with no severity as an error.
+/// Returns a diagnostic's severity. One with none is an error, as the protocol recommends.
 pub(super) fn severity(diagnostic: &Diagnostic) -> DiagnosticSeverity {
     diagnostic.severity.unwrap_or(DiagnosticSeverity::ERROR)
 }

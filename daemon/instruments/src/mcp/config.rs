@@ -49,6 +49,7 @@ pub struct ServerConfig {
 }
 
 impl ServerConfig {
+    /// Refuses keys that do not go together.
     pub fn validate(&self) -> Result<(), Error> {
         Err(Error::failed(match (self.command.is_empty(), &self.url) {
             (true, None) | (false, Some(_)) => "give either `command` or `url`",
@@ -58,10 +59,11 @@ impl ServerConfig {
         }))
     }
 
-    /// Its program, or the origin of its URL, once every variable that it names is known to be set.
+    /// Returns the server's program or the origin of its URL, if every variable that it names is set. It blocks.
     pub fn locate(&self, surroundings: &Surroundings) -> Result<String, Error> {
         self.validate()?;
-        surroundings.expand_all(&self.env).and(surroundings.expand_all(&self.headers))?;
+        surroundings.expand_all(&self.env)?;
+        surroundings.expand_all(&self.headers)?;
         let Some(url) = &self.url else {
             let name = &self.command[0];
             // Unlike a language server, it is never replaced by a program of that name in the workspace.

@@ -35,21 +35,23 @@ pub(super) struct Connection {
 
 /// How a call failed.
 pub(super) enum Fault {
-    /// The server is still there.
+    /// The server refused the call, and is still there.
     Refused(Error),
+    /// The connection broke, so the call may have had its effect.
     Lost(Error),
 }
 
 impl Connection {
-    /// After an error, nothing is left running.
+    /// Starts or reaches the server, and lists its tools. After an error, nothing is left running.
     pub async fn open(host: &dyn Host, name: &str, config: &ServerConfig) -> Result<Self, Error> {
-        config.locate(&host.surroundings())?;
+        let sought = config.clone();
+        let location = host.surroundings().look(move |surroundings| sought.locate(surroundings)).await?;
         let mut process = None;
         let opening = async {
             let service = match &config.url {
                 Some(url) => greeting().serve(http_transport(host, url, config)?).await,
                 None => {
-                    let launched = host.launch(launch(host, name, config)?).await?;
+                    let launched = host.launch(launch(host, name, config, location)?).await?;
                     process = Some(launched.process);
                     greeting().serve((launched.output, launched.input)).await
                 }
@@ -75,7 +77,7 @@ impl Connection {
         !self.service.is_transport_closed()
     }
 
-    /// Dropping the call tells the server to cancel it.
+    /// Calls a tool. Dropping the future tells the server to cancel the call.
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Result<CallToolResult, Fault> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         self.service.call_tool(request).await.map_err(|error| match error {
@@ -96,16 +98,16 @@ impl Connection {
     }
 }
 
-/// It declares no capability, so a server asks for no sampling, roots or input.
+/// Makes our half of the handshake. It declares no capability, so a server asks for no sampling, roots or input.
 fn greeting() -> ClientConfig {
     ClientConfig::new(ClientCapabilities::default(), Implementation::new("grinta", env!("CARGO_PKG_VERSION")))
         .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
 }
 
-fn launch(host: &dyn Host, name: &str, config: &ServerConfig) -> Result<Launch, Error> {
+fn launch(host: &dyn Host, name: &str, config: &ServerConfig, program: String) -> Result<Launch, Error> {
     let surroundings = host.surroundings();
     let mut command = config.command.clone();
-    command[0] = config.locate(&surroundings)?;
+    command[0] = program;
     Ok(Launch {
         kind: Kind::Mcp,
         label: format!("MCP server {name}"),
@@ -144,13 +146,13 @@ fn unopened(error: ClientInitializeError) -> Error {
     })
 }
 
-/// HTTP errors keep the useful part, such as "connection refused", at the end of their chain.
+/// Joins an error's whole chain, since HTTP errors keep the useful part, such as "connection refused", at its end.
 fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |&error| source(error)).map(ToString::to_string);
     chain.reduce(|all, cause| if all.contains(&cause) { all } else { format!("{all}: {cause}") }).unwrap_or_default()
 }
 
-/// rmcp does not give the HTTP client's error as its source.
+/// Returns an error's source, also where that is the HTTP client's error, which rmcp does not give as one.
 fn source<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a (dyn std::error::Error + 'static)> {
     match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
         Some(StreamableHttpError::Client(error)) => Some(error),

@@ -5,7 +5,7 @@
 
 mod config;
 mod connection;
-mod memory;
+mod list_file;
 mod server;
 mod tool;
 
@@ -17,7 +17,7 @@ use std::time::Duration;
 pub use config::ServerConfig;
 use futures::future::join_all;
 use grinta_policy::Level;
-use memory::Memory;
+use list_file::ListFile;
 use serde_json::{Map, Value};
 pub use server::Status;
 use server::{Server, Start};
@@ -32,18 +32,19 @@ const MAX_TOOLS: usize = 112;
 /// One conversation's servers.
 pub struct McpServers {
     servers: Vec<Arc<Server>>,
-    own_list: Memory,
+    own_list: ListFile,
     tools: OnceCell<Vec<Tool>>,
     warnings: Mutex<Vec<String>>,
     background: Mutex<Vec<Start>>,
 }
 
 impl McpServers {
-    /// The conversation's list is kept in the file `own_list`, and each server's in the directory `shared_lists`.
+    /// Starts no server, and blocks to read the conversation's list if it has one. That is kept in the file
+    /// `own_list`, and each server's in the directory `shared_lists`.
     pub fn new(configured: BTreeMap<String, ServerConfig>, own_list: PathBuf, shared_lists: &Path) -> Self {
         let server = |(name, config)| Arc::new(Server::new(name, config, shared_lists.to_owned()));
-        let own_list = Memory::at(own_list);
-        let tools = if configured.is_empty() { Some(Vec::new()) } else { own_list.recall().and_then(|own| own.tools) };
+        let own_list = ListFile::at(own_list);
+        let tools = if configured.is_empty() { Some(Vec::new()) } else { own_list.read().and_then(|own| own.tools) };
         Self {
             servers: configured.into_iter().map(server).collect(),
             own_list,
@@ -53,7 +54,7 @@ impl McpServers {
         }
     }
 
-    /// The same list every time. Only the first call can wait, and only for a server never seen before.
+    /// Returns the same list every time. Only the first call can wait, and only for a server never seen before.
     pub async fn tools(&self, host: &Arc<dyn Host>) -> &[Tool] {
         self.tools.get_or_init(|| self.gather(host)).await
     }
@@ -63,27 +64,28 @@ impl McpServers {
         lock(&self.background).clear();
     }
 
-    /// What a person should know about the list, said once.
+    /// Returns what a person should know about the list, the first time that it is asked.
     pub fn take_warnings(&self) -> Vec<String> {
         std::mem::take(&mut lock(&self.warnings))
     }
 
+    /// Lists each server's name and state.
     pub fn statuses(&self) -> impl Iterator<Item = (&str, Status)> {
         self.servers.iter().map(|server| (server.name.as_str(), server.status()))
     }
 
-    /// Those of [`Self::tools`], once that has made the list.
+    /// Lists the names of the tools, once [`Self::tools`] has made the list.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.tools.get().into_iter().flatten().map(|tool| tool.name.as_str())
     }
 
-    /// A listed tool's level, and the longest that a call can take.
+    /// Returns a listed tool's level, and the longest that a call to it can take.
     pub fn terms(&self, name: &str) -> Option<(Level, Duration)> {
         let (server, tool) = self.find(name)?;
         Some((server.config.level_of(&tool.remote_name), connection::START_TIMEOUT + server.config.timeout()))
     }
 
-    /// The text is neither masked nor bounded, so that the caller can keep all of it.
+    /// Calls a listed tool. The text is neither masked nor bounded, so that the caller can keep all of it.
     pub async fn call(&self, host: &dyn Host, name: &str, arguments: Map<String, Value>) -> Result<String, Error> {
         let (server, tool) = self.find(name).ok_or_else(|| Error::failed(format!("there is no tool {name}")))?;
         let result = server.call(host, &tool.remote_name, arguments).await?;
@@ -103,7 +105,8 @@ impl McpServers {
 
     async fn gather(&self, host: &Arc<dyn Host>) -> Vec<Tool> {
         let lists = join_all(self.servers.iter().map(|server| server.list(host, &self.background))).await;
-        let (mut tools, mut warnings) = (Vec::new(), Vec::new());
+        let mut tools = Vec::new();
+        let mut warnings = Vec::new();
         for (server, list) in self.servers.iter().zip(lists) {
             let is_wanted =
                 |tool: &Tool| server.config.tools.as_ref().is_none_or(|only| only.contains(&tool.remote_name));
@@ -125,7 +128,7 @@ impl McpServers {
     }
 }
 
-/// Results are text, so anything else is named rather than passed on.
+/// Returns a content block's text. Results are text, so any other block is named rather than passed on.
 fn describe(block: &Value) -> String {
     let resource = block.get("resource").unwrap_or(block);
     if let Some(text) = resource["text"].as_str() {

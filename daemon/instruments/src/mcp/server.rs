@@ -11,9 +11,9 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::connection::{Connection, Fault};
-use super::memory::{self, Memory, Recollection};
+use super::list_file::{self, ListFile, StoredList};
 use super::{ServerConfig, Tool};
-use crate::{Error, Host, lock};
+use crate::{Error, Host, blocking, lock};
 
 /// An older list is still offered, and the server is asked in the background, for the next conversation.
 const TRUSTED_AGE: Duration = Duration::from_secs(3600);
@@ -21,20 +21,24 @@ const TRUSTED_AGE: Duration = Duration::from_secs(3600);
 /// A server being started for its list.
 pub(super) type Start = AbortOnDropHandle<Result<Vec<Tool>, Error>>;
 
+/// The state of an MCP server.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Status {
-    /// It starts at its next use.
+    /// It is not running, and starts at its next use.
     #[default]
     Idle,
+    /// It has been started, and has not listed its tools yet.
     Starting,
+    /// It is connected.
     Running,
-    /// The reason is masked.
+    /// Its last start or call failed, for this reason, which is masked.
     Failed(String),
 }
 
 pub(super) struct Server {
     pub name: String,
     pub config: ServerConfig,
+    /// The directory in which the servers' lists are kept.
     lists: PathBuf,
     connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
     status: Mutex<Status>,
@@ -59,38 +63,41 @@ impl Server {
         host: &Arc<dyn Host>,
         background: &Mutex<Vec<Start>>,
     ) -> Result<Vec<Tool>, Error> {
-        let memory = self.memory(&**host);
-        let recalled = memory.recall();
-        if let Some(Recollection { tools: Some(tools), age }) = &recalled
+        let list_file = self.list_file(&**host).await;
+        let stored = list_file.clone();
+        let known = blocking(move || stored.read()).await;
+        if let Some(StoredList { tools: Some(tools), age }) = &known
             && *age < TRUSTED_AGE
         {
             return Ok(tools.clone());
         }
-        let (server, starter) = (self.clone(), host.clone());
+
+        let server = self.clone();
+        let starter = host.clone();
         let start = async move { Ok(server.connect(&*starter).await?.tools.clone()) };
         let mut start = AbortOnDropHandle::new(tokio::spawn(start.in_current_span()));
         let slow = || Error::TimedOut("it is slow to start; once it has, new sessions get its tools".to_owned());
-        if recalled.is_none() {
+        if known.is_none() {
             host.progress(&format!("MCP: asking {} for its tools", self.name));
             match timeout(self.config.wait(), &mut start).await {
                 Ok(joined) => return joined.unwrap_or_else(|panic| Err(Error::failed(panic.to_string()))),
-                Err(_) => self.remember_as_slow(&memory).await,
+                Err(_) => self.remember_as_slow(&list_file).await,
             }
         }
         lock(background).push(start);
-        recalled.and_then(|recalled| recalled.tools).ok_or_else(slow)
+        known.and_then(|known| known.tools).ok_or_else(slow)
     }
 
-    async fn remember_as_slow(&self, memory: &Memory) {
-        memory.store(None).await;
+    async fn remember_as_slow(&self, list_file: &ListFile) {
+        list_file.store(None).await;
         // Its list may have come, and been stored, just before that.
         let tools = self.connection.try_lock().ok().and_then(|slot| Some(slot.as_ref()?.tools.clone()));
         if let Some(tools) = tools {
-            memory.store(Some(&tools)).await;
+            list_file.store(Some(&tools)).await;
         }
     }
 
-    /// A call is never sent twice, since one that got no answer may have had its effect.
+    /// Calls a tool, connecting first if need be. A call is never sent twice: one with no answer may have had its effect.
     pub async fn call(&self, host: &dyn Host, tool: &str, input: Map<String, Value>) -> Result<CallToolResult, Error> {
         let name = &self.name;
         let connection = self.connect(host).await;
@@ -119,8 +126,8 @@ impl Server {
         let connection =
             Connection::open(host, &self.name, &self.config).await.map_err(|error| self.fail(host, error))?;
         tracing::info!("MCP: {} has {} tools", self.name, connection.tools.len());
-        memory::prune(self.lists.clone()).await;
-        self.memory(host).store(Some(&connection.tools)).await;
+        list_file::prune(self.lists.clone()).await;
+        self.list_file(host).await.store(Some(&connection.tools)).await;
         *lock(&self.status) = Status::Running;
         Ok(slot.insert(Arc::new(connection)).clone())
     }
@@ -132,7 +139,10 @@ impl Server {
         error
     }
 
-    fn memory(&self, host: &dyn Host) -> Memory {
-        Memory::of_server(&self.lists, &host.surroundings(), &self.name, &self.config)
+    async fn list_file(&self, host: &dyn Host) -> ListFile {
+        let lists = self.lists.clone();
+        let name = self.name.clone();
+        let config = self.config.clone();
+        host.surroundings().look(move |surroundings| ListFile::of_server(&lists, surroundings, &name, &config)).await
     }
 }

@@ -8,20 +8,24 @@ use serde_json::{Map, Value, json};
 
 use crate::text;
 
-/// The shortest limit among the providers.
+/// A longer name is cut and given a hash. This is the shortest limit among the providers.
 const MAX_NAME_BYTES: usize = 64;
 const HASH_DIGITS: usize = 8;
 /// A longer description is cut.
 const MAX_DESCRIPTION_BYTES: usize = 2048;
 
+/// One tool of one server, as the model is offered it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tool {
-    /// What the model calls it.
+    /// The name that the model calls it by.
     pub name: String,
+    /// The name of its server under `[mcp]`.
     pub server: String,
-    /// What the server calls it.
+    /// The name that the server calls it by.
     pub remote_name: String,
+    /// What the server says that it does, masked.
     pub description: String,
+    /// The JSON Schema of its arguments.
     pub schema: Value,
 }
 
@@ -40,9 +44,10 @@ impl Tool {
     }
 }
 
-/// Providers refuse a request that has one name twice.
+/// Drops repeated tools and renames those whose names collide, since providers refuse a name that comes twice.
 pub(super) fn make_distinct(tools: &mut Vec<Tool>) {
-    let (mut identities, mut names) = (HashSet::new(), HashSet::new());
+    let mut identities = HashSet::new();
+    let mut names = HashSet::new();
     tools.retain(|tool| identities.insert((tool.server.clone(), tool.remote_name.clone())));
     for tool in tools {
         if !names.insert(tool.name.clone()) {
@@ -62,7 +67,7 @@ fn hashed(name: &str, server: &str, tool: &str) -> String {
     format!("{}_{}", &name[..name.len().min(MAX_NAME_BYTES - HASH_DIGITS - 1)], &hash[..HASH_DIGITS])
 }
 
-/// Providers want a plain object at the top, so alternatives there are merged. The server still checks each call.
+/// Merges the alternatives at the top of a schema, where providers want a plain object. The server checks each call.
 fn portable_schema(mut schema: Map<String, Value>) -> Value {
     let mut properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
     for alternatives in ["allOf", "anyOf", "oneOf"].map(|key| schema.shift_remove(key)).into_iter().flatten() {

@@ -12,7 +12,7 @@ use crate::text::{self, Backlog};
 
 /// Unread output past this loses its oldest part, which is counted.
 const HISTORY_BYTES: usize = 256 << 10;
-/// Kept after it is read, so that a private key whose first lines came earlier is still recognised.
+/// This much is kept after it is read, so that a private key whose first lines came earlier is still recognised.
 const CONTEXT_BYTES: usize = 16 << 10;
 /// A read gives the end of anything longer.
 const READ_BYTES: usize = 20_000;
@@ -20,14 +20,14 @@ const READ_BYTES: usize = 20_000;
 const CLEARS: [&[u8]; 2] = [b"\x1b[2J", b"\x1b[H\x1b[J"];
 
 pub(super) struct Emulator {
-    parser: Parser<Bezel>,
+    parser: Parser<Offscreen>,
     /// The transcript as it stood at the last read.
     seen: String,
 }
 
 /// What leaves the screen: rows at the top, and answers to queries.
 #[derive(Default)]
-struct Bezel {
+struct Offscreen {
     history: Backlog<HISTORY_BYTES>,
     answers: String,
 }
@@ -35,10 +35,10 @@ struct Bezel {
 impl Emulator {
     pub fn new(size: Size) -> Self {
         let (rows, columns) = nonzero(size);
-        Self { parser: Parser::new_with_callbacks(rows, columns, 0, Bezel::default()), seen: String::new() }
+        Self { parser: Parser::new_with_callbacks(rows, columns, 0, Offscreen::default()), seen: String::new() }
     }
 
-    /// Returns what the terminal says in reply.
+    /// Draws `output`, and returns what the terminal says in reply to the queries in it.
     pub fn feed(&mut self, output: &[u8]) -> String {
         for piece in output.split_inclusive(|&byte| byte == b'J' || byte == GAP) {
             self.parser.process(piece);
@@ -95,6 +95,7 @@ impl Emulator {
         visible
     }
 
+    /// Returns the lines that have scrolled off, followed by the screen.
     fn transcript(&mut self) -> String {
         self.parser.callbacks_mut().history.text() + &self.visible()
     }
@@ -108,7 +109,8 @@ impl Emulator {
     /// The lines that are new or changed since the last read.
     pub fn read_lines(&mut self, masker: &Masker) -> String {
         let transcript = self.transcript();
-        let (now, before) = (masker.mask(&transcript), masker.mask(&self.seen));
+        let now = masker.mask(&transcript);
+        let before = masker.mask(&self.seen);
         let same = common_prefix(&before, &now);
         let start = match now[same..].chars().next() {
             None if same == before.len() => same,
@@ -117,20 +119,21 @@ impl Emulator {
         };
         let dropped = self.parser.callbacks_mut().history.take_dropped();
         let lines = text::noted_tail(&now[start..], READ_BYTES, dropped.saturating_sub(self.seen.len()));
-        self.mark_read();
+        self.note_read();
         lines
     }
 
+    /// Returns the screen, masked with the lines above it in view, since a secret may begin there.
     pub fn read_screen(&mut self, masker: &Masker) -> String {
         let history = self.parser.callbacks_mut().history.text();
-        let above = text::tail(&history, CONTEXT_BYTES);
+        let above = text::last_lines(&history, CONTEXT_BYTES);
         let whole = above.to_owned() + &self.visible();
         let masked = masker.mask(&whole);
         let start = common_prefix(&masker.mask(above), &masked);
         text::noted_tail(&masked[start..], READ_BYTES, 0)
     }
 
-    pub fn mark_read(&mut self) {
+    pub fn note_read(&mut self) {
         let history = &mut self.parser.callbacks_mut().history;
         history.keep(CONTEXT_BYTES);
         history.take_dropped();
@@ -138,12 +141,13 @@ impl Emulator {
     }
 }
 
-impl Callbacks for Bezel {
+impl Callbacks for Offscreen {
     fn on_scroll(&mut self, row: RowContents<'_>, alternate_screen: bool) {
         if alternate_screen {
             return;
         }
-        let (mut formatted, mut state) = (String::new(), BasicFormattedCaptureState::new());
+        let mut formatted = String::new();
+        let mut state = BasicFormattedCaptureState::new();
         // Only the separator that goes before a next row tells whether this one wrapped.
         let mut next = String::new();
         let _ = row.write_formatted_basic(&mut formatted, &mut state);
@@ -157,11 +161,14 @@ impl Callbacks for Bezel {
         }
     }
 
-    /// The queries and answers are those of xterm's "Control Sequences".
+    /// Answers a query about the terminal, as xterm's "Control Sequences" has it.
     fn unhandled_csi(&mut self, screen: &mut Screen, first: Option<u8>, second: Option<u8>, all: &[&[u16]], c: char) {
         let parameter = all.first().and_then(|parts| parts.first()).copied().unwrap_or(0);
-        let ((row, column), (rows, columns)) = (screen.cursor_position(), screen.size());
-        let (row, column) = (row + 1, (column + 1).min(columns.get()));
+        let (rows, columns) = screen.size();
+        let (row, column) = screen.cursor_position();
+        // Answers count from 1, and a cursor that waits to wrap is still on the last column.
+        let row = row + 1;
+        let column = (column + 1).min(columns.get());
         self.answers += &match (first, second, parameter, c) {
             (None, None, 5, 'n') => "\x1b[0n".to_owned(),
             (None, None, 6, 'n') => format!("\x1b[{row};{column}R"),

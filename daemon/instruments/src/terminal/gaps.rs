@@ -2,7 +2,7 @@
 
 use grinta_policy::Masker;
 
-/// CAN, which also ends an escape sequence that the gap cut short. The emulator erases the line before it.
+/// Stands for a gap. It is CAN, which ends an escape sequence that was cut short. The emulator erases its line.
 pub(super) const GAP: u8 = 0x18;
 
 /// Says what to feed a terminal for each piece of its output, and for each gap between two.
@@ -12,14 +12,21 @@ pub struct Gaps {
 }
 
 impl Gaps {
+    /// Begins at the start of a terminal's output.
     pub fn new(masker: Masker) -> Self {
         Self { masker, after_gap: false }
     }
 
+    /// Returns the part of `bytes` to feed. Right after a gap, that leaves out what could be the end of a secret.
     pub fn output<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
-        if std::mem::take(&mut self.after_gap) { self.masker.stream().bridge(bytes).1 } else { bytes }
+        if !self.after_gap {
+            return bytes;
+        }
+        self.after_gap = false;
+        self.masker.stream().bridge(bytes).1
     }
 
+    /// Returns what to feed in place of this many lost bytes.
     pub fn dropped(&mut self, bytes: u64) -> String {
         self.after_gap = true;
         format!("{}[at least {bytes} bytes lost]\r\n", char::from(GAP))

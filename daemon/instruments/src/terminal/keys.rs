@@ -4,7 +4,7 @@ use crate::Error;
 
 pub(super) const ESCAPE: &str = "\x1b";
 
-/// `application_cursor` is the mode in which full-screen programs expect other codes for the arrows.
+/// Returns what the key `name` sends. In `application_cursor` mode, programs expect other codes for the arrows.
 pub(super) fn encode(name: &str, application_cursor: bool) -> Result<String, Error> {
     let unknown = || {
         Error::failed(format!(

@@ -3,6 +3,7 @@
 /// A longer unfinished command is no longer followed.
 const MAX_LINE_BYTES: usize = 64 << 10;
 
+/// What has been typed of the present command.
 #[derive(Clone, Default)]
 pub(super) struct Line {
     /// Earlier lines of a command that ended inside quotes, or with a backslash or an operator.
@@ -22,6 +23,7 @@ pub(super) struct Entry {
 }
 
 impl Line {
+    /// Follows `input` as a line editor would. A `shell` also continues a command over several lines.
     pub fn type_in(&mut self, input: &str, shell: bool) -> Entry {
         let mut entry = Entry::default();
         for character in input.chars() {
@@ -37,11 +39,16 @@ impl Line {
                 // What was typed before an interrupt is still judged: a program may take that key as text.
                 '\x03' => entry.text += &std::mem::take(self).whole(),
                 '\x15' if !self.edited => self.text.clear(),
-                '\x7f' | '\x08' if !self.edited => drop(self.text.pop()),
+                '\x7f' | '\x08' if !self.edited => {
+                    self.text.pop();
+                }
                 // End of input, redraw, suspend and quit leave the line as it is.
                 '\x04' | '\x0c' | '\x1a' | '\x1c' => {}
                 // In both readline and zsh, ctrl+o enters the line, and ctrl+x starts bindings that can.
-                '\x0f' | '\x18' => (self.edited, entry.blind) = (true, true),
+                '\x0f' | '\x18' => {
+                    self.edited = true;
+                    entry.blind = true;
+                }
                 _ if character.is_control() => self.edited = true,
                 _ => self.text.push(character),
             }

@@ -34,21 +34,23 @@ pub struct Terminals {
 /// What a `send` would type, for the risk policy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Typing {
-    /// From the start of the line, including what earlier calls typed on it.
+    /// The text from the start of the line, including what earlier calls typed on it.
     pub text: String,
-    /// It goes to a shell.
+    /// Whether a shell gets the text.
     pub shell: bool,
-    /// It makes a shell run a line that was recalled, completed or edited, and so is not `text`.
+    /// Whether a shell will run a line that was recalled, completed or edited, and so is not `text`.
     pub blind: bool,
+    /// The working directory of the program that gets the text, if that is known.
     pub directory: Option<PathBuf>,
 }
 
 impl Terminals {
+    /// Says what a `send` would type, without typing it.
     pub fn preview(&self, request: &Request) -> Result<Typing, Error> {
         self.find(request)?.1.preview(request)
     }
 
-    /// `new_id` names the terminal if the request opens one. The host has checked `cwd`.
+    /// Carries out a request, whose `cwd` the host has checked. If it opens a terminal, that gets the id `new_id`.
     pub async fn run(&self, host: &dyn Host, request: &Request, new_id: &str) -> Result<String, Error> {
         let until = request.until()?;
         let (id, pane) = match request.action {
@@ -88,35 +90,39 @@ impl Terminals {
     }
 
     async fn open(&self, host: &dyn Host, request: &Request, id: &str) -> Result<Arc<Pane>, Error> {
-        let (size, mode) = (request.size(DEFAULT_SIZE)?, request.mode.unwrap_or_default());
+        let size = request.size(DEFAULT_SIZE)?;
+        let mode = request.mode.unwrap_or_default();
         self.make_room()?;
         let surroundings = host.surroundings();
         let command = request.command.as_deref().filter(|command| !command.trim().is_empty());
+        let wanted = command.map(str::to_owned);
         let launch = Launch {
             kind: Kind::Terminal(size),
             label: format!("terminal {id} ({})", command.unwrap_or("shell")),
-            command: program::command(&surroundings, command),
+            command: surroundings.look(move |surroundings| program::command(surroundings, wanted.as_deref())).await,
             directory: surroundings.workspace.join(request.cwd.clone().unwrap_or_default()),
             variables: program::variables(mode),
         };
-        let pane =
-            Arc::new(Pane::new(host.launch(launch).await?, size, mode, command.is_none_or(program::is_shell_command)));
+
+        let runs_shell = command.is_none_or(program::is_shell_command);
+        let pane = Arc::new(Pane::new(host.launch(launch).await?, size, mode, runs_shell));
         lock(&self.open).insert(id.to_owned(), pane.clone());
         Ok(pane)
     }
 
-    /// A terminal whose program has ended is kept for its last output, until its place is needed.
+    /// Makes room for another terminal. One whose program has ended is kept for its last output until now.
     fn make_room(&self) -> Result<(), Error> {
         let mut open = lock(&self.open);
         if open.len() >= MAX_TERMINALS {
             open.retain(|_, pane| !pane.has_ended());
         }
-        match open.len() < MAX_TERMINALS {
-            true => Ok(()),
-            false => Err(Error::failed(format!("{MAX_TERMINALS} terminals are open; `close` one of {}", ids(&open)))),
+        if open.len() >= MAX_TERMINALS {
+            return Err(Error::failed(format!("{MAX_TERMINALS} terminals are open; `close` one of {}", ids(&open))));
         }
+        Ok(())
     }
 
+    /// Finds the terminal that the request names, or the only one that it could mean.
     fn find(&self, request: &Request) -> Result<(String, Arc<Pane>), Error> {
         let open = lock(&self.open);
         let id = request.id.as_ref().filter(|id| !id.is_empty());

@@ -21,7 +21,7 @@ use crate::{Error, Launched, Process, Size, lock};
 const CHUNK_BYTES: usize = 4096;
 /// Past this many writes that the program has not taken, more are refused.
 const MAX_UNSENT_WRITES: usize = 512;
-/// Programs read Escape and a key that follows at once as Alt and that key.
+/// The pause after Escape, without which programs would read it and the next key as Alt and that key.
 const AFTER_ESCAPE: Duration = Duration::from_millis(100);
 /// A pattern is tried no more often than this, and what follows a match gets this long to arrive.
 const LOOK_INTERVAL: Duration = Duration::from_millis(25);
@@ -38,8 +38,10 @@ pub(super) struct Pane {
     _tasks: [AbortOnDropHandle<()>; 2],
 }
 
+/// How a wait for output ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Waited {
+    /// The pattern matched, or the output went quiet.
     Settled,
     Ended,
     TimedOut,
@@ -65,7 +67,8 @@ impl Pane {
                 }
             }
         };
-        let (fed, answers) = (emulator.clone(), sender.clone());
+        let fed = emulator.clone();
+        let answers = sender.clone();
         let read = async move {
             let mut chunk = vec![0; CHUNK_BYTES];
             while let Ok(count @ 1..) = output.read(&mut chunk).await {
@@ -112,26 +115,28 @@ impl Pane {
 
     pub fn send(&self, request: &Request) -> Result<(), Error> {
         let strokes = self.strokes(request)?;
-        match self.input.try_reserve_many(strokes.len()) {
-            Ok(permits) => {
-                self.typing(&mut lock(&self.line), &strokes);
-                permits.zip(strokes).for_each(|(permit, stroke)| permit.send(stroke));
-                Ok(())
-            }
-            Err(_) => Err(Error::failed("the program is not reading its input; wait with `read`, or `close` it")),
+        let Ok(permits) = self.input.try_reserve_many(strokes.len()) else {
+            return Err(Error::failed("the program is not reading its input; wait with `read`, or `close` it"));
+        };
+        self.typing(&mut lock(&self.line), &strokes);
+        for (permit, stroke) in permits.zip(strokes) {
+            permit.send(stroke);
         }
+        Ok(())
     }
 
     fn strokes(&self, request: &Request) -> Result<Vec<String>, Error> {
         request.strokes(lock(&self.emulator).screen().application_cursor())
     }
 
+    /// Follows `strokes` on `line`, and says what they amount to for the program that will get them.
     fn typing(&self, line: &mut Line, strokes: &[String]) -> Typing {
         let foreground = self.process.foreground();
-        let (column, alternate) = {
-            let emulator = lock(&self.emulator);
-            (emulator.screen().cursor_position().1, emulator.screen().alternate_screen())
-        };
+        let emulator = lock(&self.emulator);
+        let (_, column) = emulator.screen().cursor_position();
+        let alternate = emulator.screen().alternate_screen();
+        drop(emulator);
+
         // A command that shows no prompt is probably not reading, and the shell will get the text once it ends.
         let is_typed_ahead = self.runs_shell && column == 0 && !alternate;
         let shell = is_typed_ahead || foreground.as_ref().is_none_or(|foreground| program::is_shell(&foreground.name));
@@ -144,7 +149,7 @@ impl Pane {
         Typing { text: entry.text, shell, blind: shell && entry.blind, directory }
     }
 
-    /// `typed` is not searched where the terminal echoes it.
+    /// Waits for the pattern, for quiet, or for the program's end. The echo of `typed` is not searched.
     pub async fn wait(&self, until: &Until, typed: &str) -> Waited {
         let mut output = self.output.clone();
         output.mark_unchanged();
@@ -169,31 +174,33 @@ impl Pane {
         }
     }
 
-    /// Quiet means nothing until a program has started up, which it shows by writing something.
+    /// Waits for the program to write something. Quiet means nothing until it has started up.
     pub async fn first_output(&self) {
         let _ = self.output.clone().changed().await;
     }
 
+    /// Returns the text in which a pattern is looked for.
     fn searched(&self, typed: &str) -> String {
         let mut emulator = lock(&self.emulator);
-        match self.mode == Mode::Screen || emulator.screen().alternate_screen() {
-            true => emulator.visible(),
-            false => without_echo(emulator.unread(), typed),
+        if self.mode == Mode::Screen || emulator.screen().alternate_screen() {
+            return emulator.visible();
         }
+        without_echo(emulator.unread(), typed)
     }
 
-    /// The text to show and, if that is a screen, its size and where the cursor is.
+    /// Returns the text to show and, if that is a screen, a note of its size and where the cursor is.
     pub fn read(&self, mode: Option<Mode>, masker: &Masker) -> (String, Option<String>) {
         let mut emulator = lock(&self.emulator);
         let screen = emulator.screen();
-        let ((rows, columns), (row, column), alternate) =
-            (screen.size(), screen.cursor_position(), screen.alternate_screen());
+        let (rows, columns) = screen.size();
+        let (row, column) = screen.cursor_position();
+        let alternate = screen.alternate_screen();
         if mode.unwrap_or(self.mode) != Mode::Screen && !alternate {
             return (emulator.read_lines(masker), None);
         }
         let text = emulator.read_screen(masker);
         if !alternate {
-            emulator.mark_read();
+            emulator.note_read();
         }
         (text, Some(format!("screen of {columns}x{rows}, cursor on row {}, column {}", row + 1, column + 1)))
     }

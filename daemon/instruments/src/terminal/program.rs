@@ -20,6 +20,8 @@ pub(super) fn is_shell_command(command: &str) -> bool {
     program.is_some_and(is_shell)
 }
 
+/// Returns the command line that runs `command`, or a shell if there is none. It blocks.
+///
 /// Shells start without the user's files and without `!` expansion: an alias or a history entry would run something
 /// other than the text that was judged. That also makes bash and zsh look alike.
 pub(super) fn command(surroundings: &Surroundings, command: Option<&str>) -> Vec<String> {
@@ -35,6 +37,7 @@ pub(super) fn command(surroundings: &Surroundings, command: Option<&str>) -> Vec
     }
 }
 
+/// Returns the arguments that start `shell` bare, if it is one for which they are known.
 fn arguments(shell: &Path) -> Option<&'static [&'static str]> {
     match shell.file_name()?.to_str()? {
         "bash" => Some(&["--noprofile", "--norc", "+H"]),

@@ -102,21 +102,25 @@ impl Request {
         })
     }
 
+    /// Returns the size that the request asks for, with `current` where it is silent.
     pub(super) fn size(&self, current: Size) -> Result<Size, Error> {
         let size = Size { rows: self.rows.unwrap_or(current.rows), columns: self.columns.unwrap_or(current.columns) };
         if ROWS.contains(&size.rows) && COLUMNS.contains(&size.columns) {
             return Ok(size);
         }
-        let (rows, columns) = (ROWS.into_inner(), COLUMNS.into_inner());
         Err(Error::failed(format!(
             "a terminal has {} to {} rows and {} to {} columns",
-            rows.0, rows.1, columns.0, columns.1
+            ROWS.start(),
+            ROWS.end(),
+            COLUMNS.start(),
+            COLUMNS.end()
         )))
     }
 
     /// The text and then each key, as a keyboard would send them.
     pub(super) fn strokes(&self, application_cursor: bool) -> Result<Vec<String>, Error> {
-        let (text, keys) = (self.text.as_deref().unwrap_or_default(), self.keys.as_deref().unwrap_or_default());
+        let text = self.text.as_deref().unwrap_or_default();
+        let keys = self.keys.as_deref().unwrap_or_default();
         if text.is_empty() && keys.is_empty() {
             return Err(Error::failed("`send` needs `text` or `keys`"));
         }

@@ -1,3 +1,5 @@
+//! The debugger against a scripted adapter.
+
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -80,23 +82,26 @@ async fn adapter(launch: Launch, mut peer: Peer, fault: Option<(&str, Fault)>) {
     }
 }
 
-struct Rig(Arc<FakeHost>, Debugger);
+struct Rig {
+    host: Arc<FakeHost>,
+    debugger: Debugger,
+}
 
 impl Rig {
     fn new(fault: Option<(&'static str, Fault)>) -> Self {
         let host = FakeHost::new(move |launch, peer| adapter(launch, peer, fault));
         host.write("bin/fake", "");
         host.write("main.x", "first\nsecond\n");
-        Self(host, Debugger::new(parse(json!({"fake": {"command": ["fake"], "extensions": ["x"]}}))))
+        Self { host, debugger: Debugger::new(parse(json!({"fake": {"command": ["fake"], "extensions": ["x"]}}))) }
     }
 
     async fn start(&self) -> Result<String, Error> {
         let request = json!({"action": "start", "program": "main.x", "breakpoints": [{"path": "main.x", "line": 1}]});
-        self.1.run(&*self.0, &parse(request)).await
+        self.debugger.run(&*self.host, &parse(request)).await
     }
 
     async fn act(&self, action: &str) -> Result<String, Error> {
-        self.1.run(&*self.0, &parse(json!({"action": action, "expression": "n"}))).await
+        self.debugger.run(&*self.host, &parse(json!({"action": action, "expression": "n"}))).await
     }
 }
 
@@ -111,9 +116,9 @@ async fn start_runs_to_the_first_stop_and_the_end_tears_down() {
     assert_eq!(rig.start().await.unwrap(), expected);
     let steps = ["spawning fake", "initialize", "launch", "waiting for the initialized event", "configurationDone"];
     let steps: Vec<String> = steps.into_iter().chain(["ready in 0.0 s"]).map(|step| format!("DAP: {step}")).collect();
-    assert_eq!(*lock(&rig.0.progress), steps);
+    assert_eq!(*lock(&rig.host.progress), steps);
     assert_has(rig.act("continue").await.unwrap(), &["exited with code 4"]);
-    assert_eq!(rig.0.counts(), (1, 0));
+    assert_eq!(rig.host.counts(), (1, 0));
 }
 
 #[tokio::test(start_paused = true)]
@@ -121,7 +126,7 @@ async fn a_failed_start_says_why_and_leaves_nothing() {
     async fn check(step: &'static str, fault: Fault, parts: &[&str]) {
         let rig = Rig::new(Some((step, fault)));
         assert_has(rig.start().await.unwrap_err(), parts);
-        assert_eq!(rig.0.counts(), (1, 0));
+        assert_eq!(rig.host.counts(), (1, 0));
     }
     check("initialize", Fault::Crash, &["did not start", "exited with code 3", "last words", "is installed"]).await;
     check("initialize", Fault::Hang, &["still at `initialize` after 120 s"]).await;
@@ -140,7 +145,7 @@ async fn a_failed_dispatch_ends_the_session_and_a_refusal_does_not() {
         let rig = Rig::new(Some(("evaluate", fault)));
         rig.start().await.unwrap();
         assert_has(rig.act("evaluate").await.unwrap_err(), &[part]);
-        assert_eq!((rig.0.counts().1, rig.act("stack").await.is_ok()), (alive, alive == 1));
+        assert_eq!((rig.host.counts().1, rig.act("stack").await.is_ok()), (alive, alive == 1));
     }
 }
 
@@ -152,7 +157,7 @@ async fn a_program_that_does_not_stop_can_be_paused() {
     assert_has(rig.act("stack").await.unwrap_err(), &["`pause` it"]);
     assert_has(rig.act("pause").await.unwrap(), &["Stopped (pause)"]);
     rig.start().await.unwrap();
-    assert_eq!(rig.0.counts(), (2, 1));
+    assert_eq!(rig.host.counts(), (2, 1));
 }
 
 #[tokio::test(start_paused = true)]
@@ -160,7 +165,7 @@ async fn an_explicit_time_out_wins_and_a_pause_that_does_not_take_soon_says_so()
     let rig = Rig::new(Some(("pause", Fault::Ignore)));
     rig.start().await.unwrap();
     let began = Instant::now();
-    rig.1.run(&*rig.0, &parse(json!({"action": "step_over", "timeout_seconds": 900}))).await.unwrap();
+    rig.debugger.run(&*rig.host, &parse(json!({"action": "step_over", "timeout_seconds": 900}))).await.unwrap();
     assert_eq!(began.elapsed().as_secs(), 900);
     assert_has(rig.act("pause").await.unwrap(), &["cannot interrupt"]);
     assert_eq!(began.elapsed().as_secs(), 910);

@@ -1,16 +1,19 @@
+//! Which debug adapters and language servers are found, given which files.
+
 use std::collections::BTreeMap;
 
 use super::host::FakeHost;
 use crate::{Host, debugger, lsp};
 
-/// Each `rust-analyzer` next to a `rustup` is a link to it.
+/// Asserts that with `files` the programs `found` are found. A `rust-analyzer` next to a `rustup` is a link to it.
 #[track_caller]
 fn check(files: &[&str], found: &[&str]) {
     let host = FakeHost::new(|_, _| async {});
     for file in files {
-        match *file == "bin/rust-analyzer" && files.contains(&"bin/rustup") {
-            true => std::os::unix::fs::symlink("rustup", host.path(file)).unwrap(),
-            false => host.write(file, ""),
+        if *file == "bin/rust-analyzer" && files.contains(&"bin/rustup") {
+            std::os::unix::fs::symlink("rustup", host.path(file)).unwrap();
+        } else {
+            host.write(file, "");
         }
     }
     let surroundings = host.surroundings();
@@ -27,6 +30,23 @@ fn only_programs_that_can_work_are_found() {
     check(&["bin/gdb", "share/gdb/python/gdb/dap/server.py", "bin/lldb-dap"], &["bin/lldb-dap", "bin/gdb"]);
     check(&["bin/rust-analyzer"], &["bin/rust-analyzer"]);
     check(&["bin/rustup", "bin/rust-analyzer", "home/.rustup/toolchains/a/bin/rust-analyzer"], &["bin/rust-analyzer"]);
+}
+
+#[test]
+fn tsc_is_a_language_server_from_version_7_and_then_comes_first() {
+    for (version, expected) in
+        [("5.9.3", &["typescript-language-server"][..]), ("7.0.2", &["tsc", "typescript-language-server"])]
+    {
+        let host = FakeHost::new(|_, _| async {});
+        host.write("bin/typescript-language-server", "");
+        host.write("node_modules/.bin/tsc", "");
+        host.write(
+            "node_modules/typescript/package.json",
+            &format!(r#"{{"name": "typescript", "version": "{version}"}}"#),
+        );
+        let servers = lsp::servers(&host.surroundings(), &BTreeMap::new());
+        assert_eq!(servers.iter().map(|(name, _)| name).collect::<Vec<_>>(), expected);
+    }
 }
 
 #[test]

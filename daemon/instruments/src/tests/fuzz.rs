@@ -11,13 +11,16 @@ const WORDS: &str = "Content-Length: content-length:7\r\n Content-Type:x\r\n \r\
 
 fn write(messages: &[Value]) -> Vec<u8> {
     let mut bytes = Vec::new();
-    messages.iter().for_each(|message| write_frame(&mut bytes, message).now_or_never().unwrap().unwrap());
+    for message in messages {
+        write_frame(&mut bytes, message).now_or_never().unwrap().unwrap();
+    }
     bytes
 }
 
 /// The messages, and why there are no more.
 fn read(input: &[u8], bytes_at_once: usize) -> (Vec<Value>, String) {
-    let (mut reader, mut messages) = (BufReader::with_capacity(bytes_at_once, input), Vec::new());
+    let mut reader = BufReader::with_capacity(bytes_at_once, input);
+    let mut messages = Vec::new();
     loop {
         match read_frame(&mut reader).now_or_never().unwrap() {
             Ok(message) => messages.push(message),

@@ -46,7 +46,7 @@ impl FakeHost {
         self.workspace.path().join(name)
     }
 
-    /// Every file is executable, so that any can stand for a program.
+    /// Writes a file. Every one is executable, so that any can stand for a program.
     pub fn write(&self, name: &str, content: &str) {
         let path = self.path(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -82,11 +82,15 @@ impl Host for FakeHost {
     }
 
     async fn launch(&self, launch: Launch) -> Result<Launched, Error> {
-        let ((ours, theirs), end) = (tokio::io::duplex(1 << 16), CancellationToken::new());
+        let (ours, theirs) = tokio::io::duplex(1 << 16);
+        let end = CancellationToken::new();
         let name = launch.command[0].rsplit('/').next().unwrap().to_owned();
         let program = end.clone().run_until_cancelled_owned((self.program)(launch, Peer(BufReader::new(theirs))));
         let ending = end.clone().drop_guard();
-        tokio::spawn(async move { (program.await, ending).0 });
+        tokio::spawn(async move {
+            let _ending = ending;
+            program.await
+        });
         lock(&self.ends).push(end.clone());
         let (output, input) = tokio::io::split(ours);
         Ok(Launched { input: Box::new(input), output: Box::new(output), process: Arc::new(Task { name, end }) })

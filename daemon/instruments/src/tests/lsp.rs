@@ -1,3 +1,5 @@
+//! The language server client against a scripted server.
+
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -13,7 +15,8 @@ async fn server(launch: Launch, mut peer: Peer) {
         return;
     }
     while let Some(message) = peer.receive().await {
-        let (parameters, document) = (&message["params"], &message["params"]["textDocument"]);
+        let parameters = &message["params"];
+        let document = &parameters["textDocument"];
         let range =
             |line: usize| json!({"start": {"line": line, "character": 0}, "end": {"line": line, "character": 1}});
         match document["text"].as_str().or(parameters["contentChanges"][0]["text"].as_str()) {
@@ -42,24 +45,27 @@ async fn server(launch: Launch, mut peer: Peer) {
 
 const FILE: &str = "[a b]/é.x";
 
-struct Rig(Arc<FakeHost>, LanguageServers);
+struct Rig {
+    host: Arc<FakeHost>,
+    servers: LanguageServers,
+}
 
 impl Rig {
     fn new(text: &str) -> Self {
         let host = FakeHost::new(server);
         host.write("bin/fake", "");
         host.write(FILE, text);
-        Self(host, LanguageServers::new(parse(json!({"fake": {"command": ["fake"], "extensions": ["x"]}}))))
+        Self { host, servers: LanguageServers::new(parse(json!({"fake": {"command": ["fake"], "extensions": ["x"]}}))) }
     }
 
     async fn ask(&self, action: &str) -> Result<String, Error> {
-        self.1.run(&*self.0, &parse(json!({"action": action, "path": FILE, "line": 1, "symbol": "a"}))).await
+        self.servers.run(&*self.host, &parse(json!({"action": action, "path": FILE, "line": 1, "symbol": "a"}))).await
     }
 
     async fn edit(&self, text: &str) -> Option<String> {
-        let baseline = self.1.baseline(&self.0.path(FILE)).await;
-        self.0.write(FILE, text);
-        baseline?.new_errors(&*self.0).await
+        let baseline = self.servers.baseline(&self.host.path(FILE)).await;
+        self.host.write(FILE, text);
+        baseline?.new_errors(&*self.host).await
     }
 }
 
@@ -68,7 +74,7 @@ async fn answers_follow_the_file_on_disk() {
     let rig = Rig::new("\u{feff}bad 😀 a\r\n");
     assert_eq!(rig.ask("diagnostics").await.unwrap(), "[a b]/é.x:1:1: error: bad 😀 a");
     assert_eq!(rig.ask("hover").await.unwrap(), r#"{"line":0,"character":7}"#);
-    rig.0.write(FILE, "let a");
+    rig.host.write(FILE, "let a");
     assert_eq!(rig.ask("diagnostics").await.unwrap(), "None found.");
     assert_eq!(rig.ask("definition").await.unwrap(), "[a b]/é.x:1: let a");
 }
@@ -76,7 +82,7 @@ async fn answers_follow_the_file_on_disk() {
 #[tokio::test]
 async fn an_edit_gets_only_its_new_errors_and_starts_no_server() {
     let rig = Rig::new("a");
-    assert_eq!((rig.edit("bad old").await, rig.0.counts()), (None, (0, 0)));
+    assert_eq!((rig.edit("bad old").await, rig.host.counts()), (None, (0, 0)));
     rig.ask("diagnostics").await.unwrap();
     assert_eq!(rig.edit("moved\nbad old").await, None);
     assert_eq!(rig.edit("bad old\nbad new").await.unwrap(), "fake reports new errors:\n[a b]/é.x:2:1: error: bad new");
@@ -89,9 +95,9 @@ async fn a_lost_server_is_torn_down_and_started_again() {
     {
         let rig = Rig::new(text);
         assert_has(rig.ask(action).await.unwrap_err(), &["fake was lost", part]);
-        rig.0.write(FILE, "a");
+        rig.host.write(FILE, "a");
         rig.ask("hover").await.unwrap();
-        assert_eq!(rig.0.counts(), (2, 1));
+        assert_eq!(rig.host.counts(), (2, 1));
     }
 }
 
@@ -103,10 +109,10 @@ async fn silence_is_not_taken_for_a_clean_file() {
 #[tokio::test(start_paused = true)]
 async fn a_server_that_cannot_start_gives_way_to_the_next() {
     let mut rig = Rig::new("a");
-    rig.0.write("bin/broken", "");
+    rig.host.write("bin/broken", "");
     let config = |program| json!({"command": [program], "extensions": ["x"]});
-    rig.1 = LanguageServers::new(parse(json!({"a": config("broken"), "b": config("absent")})));
+    rig.servers = LanguageServers::new(parse(json!({"a": config("broken"), "b": config("absent")})));
     assert_has(rig.ask("hover").await.unwrap_err(), &["a did not start", "last words", "no program `absent`"]);
-    rig.1 = LanguageServers::new(parse(json!({"a": config("broken"), "b": config("fake")})));
+    rig.servers = LanguageServers::new(parse(json!({"a": config("broken"), "b": config("fake")})));
     rig.ask("hover").await.unwrap();
 }

@@ -1,3 +1,5 @@
+//! The MCP client against a scripted server.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -106,7 +108,8 @@ async fn lists_that_have_gone_out_of_use_are_deleted() {
 
 #[tokio::test(start_paused = true)]
 async fn a_slow_server_is_waited_for_once_and_joins_no_conversation_late() {
-    let (host, began) = (host(), Instant::now());
+    let host = host();
+    let began = Instant::now();
     let (first, names) = conversation(&host, "1", &["broken", "endless", "good", "slow"]).await;
     assert!(names.iter().all(|name| name.starts_with("mcp__good__")), "{names:?}");
     assert_has(first.take_warnings().join("\n"), &["broken gives", "last words", "100 pages", "slow to start"]);

@@ -2,6 +2,7 @@
 
 mod debugger;
 mod detection;
+mod file_changes;
 mod fuzz;
 mod host;
 mod lsp;

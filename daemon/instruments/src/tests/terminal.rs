@@ -1,3 +1,5 @@
+//! The terminal tool against scripted programs.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +11,10 @@ use super::{SECRET, assert_has, parse};
 use crate::terminal::{Gaps, Terminals};
 use crate::{Error, Host};
 
-struct Rig(Arc<FakeHost>, Terminals);
+struct Rig {
+    host: Arc<FakeHost>,
+    terminals: Terminals,
+}
 
 impl Rig {
     /// A program that prints each piece and then waits for a line, and at the end shows what it is sent.
@@ -24,11 +29,11 @@ impl Rig {
                 peer.print(&byte.escape_ascii().to_string()).await;
             }
         };
-        Self(FakeHost::new(move |_, peer| program(pieces.clone(), peer)), Terminals::default())
+        Self { host: FakeHost::new(move |_, peer| program(pieces.clone(), peer)), terminals: Terminals::default() }
     }
 
     async fn try_call(&self, request: Value) -> Result<String, Error> {
-        self.1.run(&*self.0, &parse(request), &format!("t{}", self.0.counts().0 + 1)).await
+        self.terminals.run(&*self.host, &parse(request), &format!("t{}", self.host.counts().0 + 1)).await
     }
 
     /// The result without its heading.
@@ -83,7 +88,7 @@ async fn a_pattern_matches_neither_the_echo_nor_the_old_prompt() {
         }
         std::future::pending().await
     });
-    let rig = Rig(host, Terminals::default());
+    let rig = Rig { host, terminals: Terminals::default() };
     rig.open().await;
     let text = rig.call(json!({"action": "send", "text": "echo done; sleep 1\n", "wait_for": r"done|\$ "})).await;
     assert_eq!(text, "$ echo done; sleep 1\ndone\n$ ");
@@ -108,7 +113,8 @@ async fn neither_half_of_a_secret_that_a_gap_cuts_is_shown() {
     for (padding, cut) in [0, 15, 35].into_iter().flat_map(|padding| (1..SECRET.len()).map(move |cut| (padding, cut))) {
         let (front, back) = SECRET.split_at(cut);
         let mut gaps = Gaps::new(FakeHost::new(|_, _| async {}).masker());
-        let (gap, back) = (gaps.dropped(1), format!("{back} after"));
+        let gap = gaps.dropped(1);
+        let back = format!("{back} after");
         let back = str::from_utf8(gaps.output(back.as_bytes())).unwrap();
         let rig = Rig::printing(&[&format!("before\n{}{front}{gap}{back}", "=".repeat(padding))]);
         let text = rig.call(json!({"action": "open", "rows": 2, "columns": 20})).await;
@@ -125,7 +131,10 @@ async fn a_flood_gives_its_end_and_the_size_of_the_rest() {
 
 #[tokio::test(start_paused = true)]
 async fn an_ended_program_is_reported_once_and_its_terminal_closed() {
-    let rig = Rig(FakeHost::new(|_, mut peer| async move { peer.print("bye").await }), Terminals::default());
+    let rig = Rig {
+        host: FakeHost::new(|_, mut peer| async move { peer.print("bye").await }),
+        terminals: Terminals::default(),
+    };
     let text = rig.try_call(json!({"action": "open", "wait_for": "never"})).await.unwrap();
     assert_eq!(text, "[terminal t1: closed, because its program exited with code 3]\nbye");
     assert_has(rig.try_call(json!({"action": "read", "id": "t1"})).await.unwrap_err(), &["t1 is gone"]);
@@ -140,7 +149,7 @@ async fn the_number_of_terminals_is_bounded() {
     assert_has(rig.try_call(json!({"action": "open"})).await.unwrap_err(), &["8 terminals are open"]);
     assert_has(rig.try_call(json!({"action": "read"})).await.unwrap_err(), &["give the `id`"]);
     rig.call(json!({"action": "close", "id": "t2"})).await;
-    assert_eq!(rig.0.counts(), (8, 7));
+    assert_eq!(rig.host.counts(), (8, 7));
 }
 
 #[tokio::test(start_paused = true)]
@@ -151,7 +160,7 @@ async fn a_command_is_shown_to_the_policy_whole_however_it_is_typed() {
         for text in earlier {
             rig.call(json!({"action": "send", "text": text})).await;
         }
-        let typing = rig.1.preview(&parse(json!({"action": "send", "text": last}))).unwrap();
+        let typing = rig.terminals.preview(&parse(json!({"action": "send", "text": last}))).unwrap();
         assert_eq!((typing.text.as_str(), typing.blind, typing.shell), (text, blind, true), "{earlier:?} {last:?}");
     }
     check(&["ls\n", "git pu"], "sh\n", "git push\n", false).await;

@@ -5,38 +5,42 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use runner_core::durable;
 use serde::{Deserialize, Serialize};
 
 use super::{ServerConfig, Tool};
-use crate::Surroundings;
 use crate::surroundings::entries;
+use crate::{Surroundings, blocking};
 
 const VERSION: u32 = 1;
 /// A list is written again whenever its server starts, so one this old is of a server that has changed or is not used.
 const UNUSED_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 
-pub(super) struct Memory {
+/// The file that holds one list.
+#[derive(Clone)]
+pub(super) struct ListFile {
     path: PathBuf,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct Content {
     version: u32,
-    /// `None` for a server that kept a conversation waiting in vain.
+    /// The list, or `None` for a server that kept a conversation waiting in vain.
     tools: Option<Vec<Tool>>,
 }
 
-pub(super) struct Recollection {
+pub(super) struct StoredList {
     pub tools: Option<Vec<Tool>>,
     pub age: Duration,
 }
 
-impl Memory {
+impl ListFile {
     pub fn at(path: PathBuf) -> Self {
         Self { path }
     }
 
-    /// A server is another one once its configuration, its workspace or a file that its command names has changed.
+    /// Names the file for a server's list, which is another once the server's configuration, its workspace or a file
+    /// that its command names has changed. It blocks.
     pub fn of_server(directory: &Path, surroundings: &Surroundings, name: &str, config: &ServerConfig) -> Self {
         let modified = |word: &String| -> Option<SystemTime> {
             let path = surroundings.on_path(word).unwrap_or_else(|| surroundings.workspace.join(word));
@@ -47,23 +51,21 @@ impl Memory {
         Self::at(directory.join(format!("{}.json", &blake3::hash(identity.as_bytes()).to_hex()[..32])))
     }
 
-    pub fn recall(&self) -> Option<Recollection> {
-        let stored: Stored = serde_json::from_slice(&std::fs::read(&self.path).ok()?).ok()?;
+    /// Reads the list, if there is one. It blocks.
+    pub fn read(&self) -> Option<StoredList> {
+        let stored: Content = serde_json::from_slice(&std::fs::read(&self.path).ok()?).ok()?;
         let age = age(&self.path)?;
-        (stored.version == VERSION).then_some(Recollection { tools: stored.tools, age })
+        (stored.version == VERSION).then_some(StoredList { tools: stored.tools, age })
     }
 
     pub async fn store(&self, tools: Option<&[Tool]>) {
-        let stored = Stored { version: VERSION, tools: tools.map(<[Tool]>::to_vec) };
+        let stored = Content { version: VERSION, tools: tools.map(<[Tool]>::to_vec) };
         let path = self.path.clone();
         let write = move || -> std::io::Result<()> {
-            let directory = path.parent().unwrap_or(&path);
-            std::fs::create_dir_all(directory)?;
-            let file = tempfile::NamedTempFile::new_in(directory)?;
-            std::fs::write(&file, serde_json::to_vec(&stored)?)?;
-            Ok(file.persist(&path).map(drop)?)
+            std::fs::create_dir_all(path.parent().unwrap_or(&path))?;
+            durable::replace_unsynced(&path, &serde_json::to_vec(&stored)?)
         };
-        if let Ok(Err(error)) = tokio::task::spawn_blocking(write).await {
+        if let Err(error) = blocking(write).await {
             tracing::warn!("MCP: cannot keep a tool list in {}: {error}", self.path.display());
         }
     }
@@ -76,7 +78,7 @@ pub(super) async fn prune(directory: PathBuf) {
             let _ = std::fs::remove_file(unused);
         }
     };
-    let _ = tokio::task::spawn_blocking(prune).await;
+    blocking(prune).await;
 }
 
 fn age(path: &Path) -> Option<Duration> {
