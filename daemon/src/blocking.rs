@@ -1,6 +1,20 @@
-//! Work that waits for the disk, kept off the threads that run sessions.
+//! Work that waits for a disk, kept off the async workers.
+//!
+//! Invariant: no worker opens, reads or writes a file. There are only a few, and a file that does not answer would
+//! take them one by one.
 
-/// A panic in `work` continues in the caller. If the caller is dropped, `work` runs on to its end.
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
+
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::Semaphore;
+
+/// Further work in one workspace waits for a thread, so a hung workspace cannot take all of the runtime's 512.
+const THREADS_PER_WORKSPACE: usize = 32;
+
+/// Runs `work` on a blocking thread. A panic in it continues in the caller. If the caller is dropped, `work` runs on
+/// to its end.
 pub async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let span = tracing::Span::current();
     match tokio::task::spawn_blocking(move || span.in_scope(work)).await.map_err(|error| error.try_into_panic()) {
@@ -9,4 +23,35 @@ pub async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -
         // The runtime is shutting down, and is about to drop the caller too.
         Err(Err(_)) => std::future::pending().await,
     }
+}
+
+/// Like [`run`], for work that reads a workspace's files on behalf of a request, of which there may be any number.
+pub async fn run_in<T: Send + 'static>(workspace: impl AsRef<Path>, work: impl FnOnce() -> T + Send + 'static) -> T {
+    let threads = threads_of(workspace.as_ref());
+    let permit = threads.acquire_owned().await.expect("it is never closed");
+    run(move || {
+        let _permit = permit;
+        work()
+    })
+    .await
+}
+
+fn threads_of(workspace: &Path) -> Arc<Semaphore> {
+    static IN_USE: Mutex<BTreeMap<PathBuf, Weak<Semaphore>>> = Mutex::new(BTreeMap::new());
+
+    let mut in_use = crate::lock(&IN_USE);
+    in_use.retain(|_, threads| threads.strong_count() > 0);
+    if let Some(threads) = in_use.get(workspace).and_then(Weak::upgrade) {
+        return threads;
+    }
+    let threads = Arc::new(Semaphore::new(THREADS_PER_WORKSPACE));
+    in_use.insert(workspace.to_owned(), Arc::downgrade(&threads));
+    threads
+}
+
+/// Runs `work` on this thread, which first hands its other tasks to another if it is a worker. Unlike [`run`], it lets
+/// `work` borrow, and it holds up everything else that the calling task awaits.
+pub fn in_place<T>(work: impl FnOnce() -> T) -> T {
+    let has_workers = Handle::try_current().is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread);
+    if has_workers && !std::thread::panicking() { tokio::task::block_in_place(work) } else { work() }
 }

@@ -1,4 +1,4 @@
-//! The command line of `grintad`.
+//! The command line of `grintad`. It only chooses what to run.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -64,6 +64,7 @@ struct Reap {
     dry_run: bool,
 }
 
+/// Runs `grintad` with the arguments of this process, and gives its exit code.
 pub fn main() -> ExitCode {
     runner_core::keeper::run_if_invoked();
     // Whatever the daemon stores is private. A session's processes get their own umask.

@@ -5,11 +5,12 @@ use std::time::Instant;
 
 use grinta_engine::{Now, Timestamp};
 
+/// The time of day, which the user or NTP may set back.
 pub fn wall() -> Timestamp {
     jiff::Timestamp::now().as_millisecond()
 }
 
-/// `Instant` is `CLOCK_MONOTONIC` on Linux, which stands still during suspend.
+/// The time of day and the steady time. The steady clock is `CLOCK_MONOTONIC`, which stands still during suspend.
 pub fn now() -> Now {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     Now { wall: wall(), steady: START.elapsed().as_millis() as u64 }

@@ -1,4 +1,4 @@
-//! Why the daemon turned a request down.
+//! Why the daemon turned a request down. Every error names its cause, and most name the next step.
 
 use std::fmt::Display;
 use std::io;
@@ -6,6 +6,9 @@ use std::path::Path;
 
 use grinta_engine::Rejection;
 use grinta_engine::event::Problem;
+
+/// A name that matches no session is quoted up to this length.
+const QUOTED_NAME_CHARS: usize = 80;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -18,16 +21,22 @@ pub struct Error {
     pub hint: Option<String>,
 }
 
+/// What sort of error it is. This decides the gRPC status, and so the client's exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    /// The request is wrong in itself.
     Invalid,
     NotFound,
     NameTaken,
+    /// Another session holds the lease, or this one is being rewound.
     WorkspaceBusy,
+    /// The request does not fit how the session or its workspace stands now.
     WrongState,
+    /// The caller is another user, or a process of a session.
     Forbidden,
     /// The disk refuses writes, or a queue is full.
     Exhausted,
+    /// Stored data is damaged, gone, or from a newer version.
     Unreadable,
     ShuttingDown,
     Internal,
@@ -45,6 +54,12 @@ impl Error {
     pub fn cannot_write(path: &Path, error: &io::Error) -> Self {
         Self::new(Kind::Exhausted, format!("cannot write {}: {error}", path.display()))
             .hint("free some space there, or correct its permissions, and try again")
+    }
+
+    /// Says that no session has this id or name.
+    pub fn no_session(session: &str) -> Self {
+        let session = grinta_policy::text::first_chars(session, QUOTED_NAME_CHARS);
+        Self::new(Kind::NotFound, format!("there is no session {session:?}")).hint("list the sessions with `grinta ls`")
     }
 
     pub fn shutting_down() -> Self {
@@ -65,7 +80,10 @@ impl Error {
 impl Display for Error {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(&self.message)?;
-        self.hint.iter().try_for_each(|hint| write!(formatter, "\nhint: {hint}"))
+        if let Some(hint) = &self.hint {
+            write!(formatter, "\nhint: {hint}")?;
+        }
+        Ok(())
     }
 }
 

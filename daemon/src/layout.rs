@@ -1,6 +1,8 @@
-//! Where things are in the state directory.
+//! Where things are in the state directory. Nothing here touches the disk.
 
 use std::path::{Path, PathBuf};
+
+use crate::id::SessionId;
 
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -20,15 +22,21 @@ impl Layout {
         self.root.join("sessions")
     }
 
-    pub fn session(&self, id: &str) -> PathBuf {
-        self.sessions().join(id)
+    pub fn session(&self, id: &SessionId) -> PathBuf {
+        self.sessions().join(id.as_str())
     }
 
-    pub fn journal(&self, id: &str) -> PathBuf {
+    pub fn journal(&self, id: &SessionId) -> PathBuf {
         self.session(id).join("events.jsonl")
     }
 
-    pub fn lost_events(&self, id: &str) -> PathBuf {
+    /// Says what is being done to a session, while it is being created or removed.
+    pub fn intent(&self, id: &SessionId) -> PathBuf {
+        self.session(id).join("intent.json")
+    }
+
+    /// Holds what could not be written to the journal, or read back from it.
+    pub fn lost_events(&self, id: &SessionId) -> PathBuf {
         self.session(id).join("lost_events")
     }
 
@@ -38,7 +46,7 @@ impl Layout {
     }
 
     /// The terminal UI keeps a session's unsent text here.
-    pub fn draft(&self, id: &str) -> PathBuf {
+    pub fn draft(&self, id: &SessionId) -> PathBuf {
         self.root.join("drafts").join(format!("{:08x}.json", crc32fast::hash(id.as_bytes())))
     }
 
@@ -46,6 +54,7 @@ impl Layout {
         self.root.join("index")
     }
 
+    /// Holds what is kept for a person to look at: files that a rewind moved aside, and lost events.
     pub fn quarantine(&self) -> PathBuf {
         self.root.join("quarantine")
     }
@@ -54,8 +63,8 @@ impl Layout {
         self.root.join("logs/grintad.log")
     }
 
-    pub fn session_logs(&self, workspace: &str, id: &str) -> PathBuf {
-        self.root.join("logs/workspaces").join(workspace_folder(workspace)).join("sessions").join(id)
+    pub fn session_logs(&self, workspace: &str, id: &SessionId) -> PathBuf {
+        self.root.join("logs/workspaces").join(workspace_folder(workspace)).join("sessions").join(id.as_str())
     }
 }
 

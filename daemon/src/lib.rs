@@ -1,7 +1,18 @@
 //! `grintad`: owns the sessions of one state directory, and serves them over gRPC.
 //!
-//! The engine decides; this crate acts. [`session`] holds the actor that joins the two, [`journal`]
-//! what it writes, [`registry`] how the others see it, and [`rpc`] the way in.
+//! The engine decides; this crate acts. `session` holds the actor that joins the two, `journal` what it writes, and
+//! `registry` how the others see it. `service` is everything that can be asked, and `rpc` its gRPC form. The modules
+//! are layers, and `tests/e2e/architecture.rs` has their table.
+//!
+//! The whole of `grintad` is this:
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     grinta_daemon::main()
+//! }
+//! ```
+
+#![warn(missing_docs)]
 
 mod blocking;
 mod checkpoints;
@@ -9,13 +20,14 @@ mod cli;
 mod clock;
 mod command;
 mod config;
-mod daemon;
 mod descriptors;
 mod environment;
 mod error;
+mod id;
 mod journal;
 mod layout;
 mod lease;
+mod linux;
 mod logging;
 mod processes;
 mod readiness;
@@ -25,11 +37,15 @@ mod restart;
 mod rpc;
 mod secrets;
 mod serve;
+mod service;
 mod session;
 mod setup;
+mod shutdown;
 mod socket;
+mod state_directory;
 mod terminal;
 mod tools;
+mod turn_rules;
 mod user_file;
 mod worktree;
 
@@ -37,7 +53,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cli::main;
 
-/// A panic costs one session its turn, so it must not spread to whoever takes the lock next.
+/// Locks `mutex` even if it is poisoned: a panic costs one session its turn, and must not spread to others.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

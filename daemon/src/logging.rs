@@ -15,14 +15,16 @@ use tracing::{Level, Metadata, Span, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::blocking;
+use crate::id::SessionId;
 use crate::layout::Layout;
 
 /// A longer log is renamed with `.1` after it, in place of the one before.
 const ROTATE_BYTES: u64 = 8 << 20;
 
-/// With `echo`, the daemon's own lines and every warning go to stderr too.
+/// Starts logging. With `echo`, the daemon's own lines and every warning go to stderr too.
 pub fn install(layout: &Layout, echo: bool) {
-    let subscriber = tracing_subscriber::registry().with(Files { daemon_log: layout.daemon_log(), echo });
+    let subscriber = tracing_subscriber::registry().with(Files { layout: layout.clone(), echo });
     tracing::subscriber::set_global_default(subscriber).expect("logging is installed once");
     std::panic::set_hook(Box::new(|panic| {
         // With no parent, so that it lands in the daemon's log whichever session it came from.
@@ -30,16 +32,20 @@ pub fn install(layout: &Layout, echo: bool) {
     }));
 }
 
-pub fn session_span(layout: &Layout, workspace: &str, id: &str) -> Span {
+/// Gives the span inside which lines go to the log of this session.
+pub fn session_span(layout: &Layout, workspace: &str, id: &SessionId) -> Span {
     let log = layout.session_logs(workspace, id).join("session.jsonl");
-    tracing::info_span!(parent: None, "session", session = id, log = %log.display())
+    tracing::info_span!(parent: None, "session", session = id.as_str(), log = %log.display())
 }
 
+/// The layer that writes each line to its file.
 struct Files {
-    daemon_log: PathBuf,
+    layout: Layout,
     echo: bool,
 }
 
+/// Kept with a session's span: where its lines go.
+#[derive(Clone)]
 struct SessionLog {
     id: Value,
     path: PathBuf,
@@ -55,8 +61,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Files {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let mut fields = Fields::default();
         attributes.record(&mut fields);
-        if let (Some(session), Some(Value::String(path)), Some(span)) =
-            (fields.0.remove("session"), fields.0.remove("log"), context.span(id))
+        if let Some(session) = fields.0.remove("session")
+            && let Some(Value::String(path)) = fields.0.remove("log")
+            && let Some(span) = context.span(id)
         {
             span.extensions_mut().insert(SessionLog { id: session, path: path.into() });
         }
@@ -67,23 +74,26 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Files {
         let mut fields = Fields::default();
         fields.0.insert("time".into(), format!("{:.3}", jiff::Timestamp::now()).into());
         fields.0.insert("level".into(), level.as_str().into());
-        let session_log = context.event_scope(event).into_iter().flatten().find_map(|span| {
-            let extensions = span.extensions();
-            let log = extensions.get::<SessionLog>()?;
+        let mut spans = context.event_scope(event).into_iter().flatten();
+        let session_log = spans.find_map(|span| span.extensions().get::<SessionLog>().cloned());
+        if let Some(log) = &session_log {
             fields.0.insert("session".into(), log.id.clone());
-            Some(log.path.clone())
-        });
-        event.record(&mut fields);
-        let line = format!("{}\n", Value::Object(fields.0));
-        let written = append(session_log.as_deref().unwrap_or(&self.daemon_log), &line);
-        if written.is_err() || self.echo && (session_log.is_none() || level <= Level::WARN) {
-            let _ = io::stderr().write_all(line.as_bytes());
         }
+        event.record(&mut fields);
+
+        let line = format!("{}\n", Value::Object(fields.0));
+        let is_echoed = self.echo && (session_log.is_none() || level <= Level::WARN);
+        let path = session_log.map_or_else(|| self.layout.daemon_log(), |log| log.path);
+        blocking::in_place(|| {
+            if append(&self.layout, &path, &line).is_err() || is_echoed {
+                let _ = io::stderr().write_all(line.as_bytes());
+            }
+        });
     }
 }
 
-fn append(path: &Path, line: &str) -> io::Result<()> {
-    let mut file = open(path)?;
+fn append(layout: &Layout, path: &Path, line: &str) -> io::Result<()> {
+    let mut file = open(layout, path)?;
     file.write_all(line.as_bytes())?;
     if file.metadata()?.len() > ROTATE_BYTES {
         fs::rename(path, path.with_added_extension("1"))?;
@@ -91,15 +101,21 @@ fn append(path: &Path, line: &str) -> io::Result<()> {
     Ok(())
 }
 
-/// Opens a log for appending, and makes its directory if that is missing.
-pub fn open(path: &Path) -> io::Result<File> {
+/// Opens a log for appending. Its directory is made if it is missing, unless the state directory has been deleted.
+pub fn open(layout: &Layout, path: &Path) -> io::Result<File> {
     let open = || File::options().append(true).create(true).open(path);
-    open().or_else(|_| {
-        path.parent().map(fs::create_dir_all).transpose()?;
-        open()
-    })
+    let opened = open();
+    if opened.is_err()
+        && layout.root().exists()
+        && let Some(directory) = path.parent()
+    {
+        fs::create_dir_all(directory)?;
+        return open();
+    }
+    opened
 }
 
+/// An event's or a span's fields, as JSON.
 #[derive(Default)]
 struct Fields(Map<String, Value>);
 
@@ -123,9 +139,4 @@ impl Visit for Fields {
     fn record_bool(&mut self, field: &Field, value: bool) {
         self.0.insert(field.name().into(), value.into());
     }
-}
-
-/// The name that a unit variant has in the journal, for a log line or the wire.
-pub fn name_of(variant: &impl serde::Serialize) -> String {
-    serde_json::to_value(variant).ok().and_then(|name| Some(name.as_str()?.to_owned())).unwrap_or_default()
 }

@@ -2,11 +2,12 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 
-/// Does nothing unless a service manager asked to be told.
+use crate::linux;
+
+/// Tells the service manager that the daemon is ready, if one asked to be told.
 pub fn announce() {
     if let Some(socket) = std::env::var_os("NOTIFY_SOCKET")
         && let Err(error) = send(&socket)
@@ -17,7 +18,7 @@ pub fn announce() {
 
 fn send(socket: &OsStr) -> io::Result<usize> {
     let address = match socket.as_bytes().strip_prefix(b"@") {
-        Some(name) => SocketAddr::from_abstract_name(name),
+        Some(name) => linux::abstract_socket(name),
         None => SocketAddr::from_pathname(socket),
     };
     UnixDatagram::unbound()?.send_to_addr(b"READY=1", &address?)

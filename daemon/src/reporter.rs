@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use grinta_engine::Input;
 
+use crate::id::SessionId;
 use crate::registry::{Entry, Live};
 
 /// Reports to one session's engine and followers. It is cheap to clone, and never waits.
@@ -20,7 +21,7 @@ impl Reporter {
     }
 
     /// Returns the id of the session.
-    pub fn session(&self) -> &str {
+    pub fn session(&self) -> &SessionId {
         self.entry.id()
     }
 

@@ -20,11 +20,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::layout::Layout;
 use crate::logging;
 
-/// What a supervised `serve` writes once it listens, or if another daemon has the lock.
+/// A supervised `serve` writes this once it listens.
 pub const READY: &str = "ready\n";
+/// A supervised `serve` writes this if another daemon has the lock.
 pub const HELD: &str = "held\n";
 
-/// Covers a predecessor's shutdown. A daemon that still does not listen is reported.
+/// A daemon that does not listen after this long is reported. It is enough for a predecessor's shutdown.
 const START_PATIENCE: Duration = Duration::from_secs(20);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// At this many crashes within the window, the parent gives up.
@@ -34,8 +35,10 @@ const CRASH_WINDOW: Duration = Duration::from_secs(60);
 /// All that the daemon takes from whoever starts it. Sessions bring their own environment.
 const INHERITED: [&str; 4] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "RUST_BACKTRACE", runner_core::crash::VARIABLE];
 
+/// Makes sure that a daemon listens, and starts one if none does.
 pub fn start(endpoint: &Endpoint) -> anyhow::Result<ExitCode> {
-    let (state_dir, began) = (endpoint.state_dir(), Instant::now());
+    let state_dir = endpoint.state_dir();
+    let began = Instant::now();
     while endpoint.address().and_then(|address| UnixStream::connect(address.path())).is_err() {
         let holder = RunnerLock::daemon_pid(state_dir);
         if began.elapsed() > START_PATIENCE {
@@ -54,7 +57,7 @@ pub fn start(endpoint: &Endpoint) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Says whether the new daemon is the one that serves.
+/// Starts a restart parent, and says whether its daemon is the one that serves.
 fn launch(state_dir: &Path) -> anyhow::Result<bool> {
     if let Some(session) = runner_core::enclosing_owner(state_dir) {
         bail!(
@@ -90,6 +93,7 @@ fn launch(state_dir: &Path) -> anyhow::Result<bool> {
     bail!("{}", said.trim_end())
 }
 
+/// Runs the restart parent, until its daemon ends on purpose or keeps crashing.
 pub fn supervise(endpoint: &Endpoint) -> anyhow::Result<ExitCode> {
     // Neither the starter's terminal nor a pipe that it left open may be held for days.
     nix::unistd::setsid()?;
@@ -109,7 +113,7 @@ async fn keep_running(state_dir: &Path) -> anyhow::Result<ExitCode> {
         let mut command = tokio::process::Command::new(&program);
         command.args(["serve", "--supervised", "--state-dir"]).arg(state_dir);
         // For what the runtime prints as it aborts.
-        command.stderr(logging::open(&layout.daemon_log()).map_or_else(|_| Stdio::null(), Stdio::from));
+        command.stderr(logging::open(&layout, &layout.daemon_log()).map_or_else(|_| Stdio::null(), Stdio::from));
         if !crashes.is_empty() {
             command.env_remove(runner_core::crash::VARIABLE);
         }
@@ -118,7 +122,9 @@ async fn keep_running(state_dir: &Path) -> anyhow::Result<ExitCode> {
             status = daemon.wait() => status?,
             _ = terminate.recv() => {
                 // It is our child and has not been waited for, so the pid is still its own.
-                daemon.id().map(|pid| kill(Pid::from_raw(pid as i32), Signal::SIGTERM)).transpose()?;
+                if let Some(pid) = daemon.id() {
+                    kill(Pid::from_raw(pid as i32), Signal::SIGTERM)?;
+                }
                 daemon.wait().await?;
                 return Ok(ExitCode::SUCCESS);
             }

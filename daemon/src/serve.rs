@@ -1,11 +1,12 @@
 //! The daemon's life: take the lock, recover, serve, and close.
+//!
+//! Invariant: the lock is held from before the first file is read until after the last process is dealt with.
 
 use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
@@ -13,10 +14,16 @@ use grinta_proto::Endpoint;
 use runner_core::{LockError, RunnerLock, Supervisor};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::daemon::{Closing, Daemon};
 use crate::layout::Layout;
+use crate::lease::Leases;
+use crate::processes::STOP_GRACE;
+use crate::rpc::{self, Api};
+use crate::service::Service;
+use crate::session::Shared;
+use crate::shutdown::Closing;
 use crate::socket::Socket;
-use crate::{logging, registry, restart, rpc, session};
+use crate::state_directory::StateDirectory;
+use crate::{descriptors, logging, readiness, restart};
 
 /// How long sessions get to stop their calls and write their journals. What is left is then reaped.
 const SESSIONS_PATIENCE: Duration = Duration::from_secs(8);
@@ -24,18 +31,26 @@ const SESSIONS_PATIENCE: Duration = Duration::from_secs(8);
 const INDEX_PATIENCE: Duration = Duration::from_secs(3);
 /// How long clients get to read the last events.
 const CLIENTS_PATIENCE: Duration = Duration::from_millis(500);
-/// The daemon mostly waits, and more threads would only hold more memory.
+/// The runtime gets no more workers than this. The daemon mostly waits, and more would only hold more memory.
 const MOST_WORKERS: usize = 4;
 
+/// What became of the sessions' processes.
 enum Closed {
+    /// All are proved gone.
     Proved,
     Unproved,
+    /// They were left for the next daemon.
     HandedOver,
 }
 
+/// Runs the daemon to its end. A `supervised` one tells its restart parent, on stdout, how its start went.
 pub fn serve(endpoint: &Endpoint, supervised: bool) -> anyhow::Result<ExitCode> {
     // Nobody listens after the first start.
-    let tell_parent = |text: &str| drop(supervised.then(|| std::io::stdout().write_all(text.as_bytes())));
+    let tell_parent = |text: &str| {
+        if supervised {
+            let _ = std::io::stdout().write_all(text.as_bytes());
+        }
+    };
     // Asked now, since an upgrade will take this name from the running program.
     let program = std::env::current_exe()?;
     let served = match RunnerLock::acquire(endpoint.state_dir()) {
@@ -47,7 +62,10 @@ pub fn serve(endpoint: &Endpoint, supervised: bool) -> anyhow::Result<ExitCode> 
         Err(error @ LockError::Held { .. }) => Err(anyhow!("{error}\nhint: end it with `grinta daemon stop`")),
         Err(error) => Err(anyhow!("{error}\nhint: set GRINTA_STATE_DIR to a directory that you can write")),
     };
-    match served.inspect_err(|error| tell_parent(&format!("{error:#}\n")))? {
+    if let Err(error) = &served {
+        tell_parent(&format!("{error:#}\n"));
+    }
+    match served? {
         Closed::Unproved => Ok(ExitCode::FAILURE),
         // Whoever runs a daemon in the foreground, systemd above all, goes on owning it.
         Closed::HandedOver if !supervised => {
@@ -70,61 +88,91 @@ fn run(endpoint: &Endpoint, lock: &RunnerLock, echo: bool, ready: impl FnOnce())
     runner_core::wait_for_inherited_children();
     let workers = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MOST_WORKERS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
-    let result = runtime.block_on(async {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        // A closed terminal must not end the sessions.
-        let _hangup = signal(SignalKind::hangup())?;
-        let supervisor = Supervisor::open(lock).context("cannot read the lineage journal")?;
-        let _open_files = crate::descriptors::raise();
-        let daemon = Arc::new(Daemon::new(endpoint, supervisor));
-        let socket =
-            Socket::bind(endpoint).with_context(|| format!("cannot listen on {}", endpoint.socket().display()))?;
-
-        session::recover_all(&daemon);
-        let mut server = tokio::spawn(rpc::serve(daemon.clone(), socket.connections()));
-        ready();
-        crate::readiness::announce();
-        tracing::info!(pid = std::process::id(), version = grinta_proto::VERSION, "DAEMON_STARTED");
-        tokio::spawn(registry::scan(daemon.clone()));
-        let indexed = daemon.clone();
-        tokio::spawn(async move { indexed.index.keep_written().await });
-
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-            () = daemon.closing.cancelled() => {}
-            // The sessions are left to the next daemon, as after any crash.
-            failed = &mut server => return Err(anyhow!("the server ended by itself: {failed:?}")),
-        }
-        let closed = close(&daemon).await;
-        let _ = tokio::time::timeout(CLIENTS_PATIENCE, &mut server).await;
-        server.abort();
-        // Under the lock, so that it cannot be a successor's.
-        let _ = fs::remove_file(endpoint.socket());
-        Ok(closed)
-    });
+    let result = runtime.block_on(serve_until_closed(endpoint, lock, layout, ready));
     runtime.shutdown_background();
     result
 }
 
-async fn close(daemon: &Arc<Daemon>) -> Closed {
-    daemon.shut_down(Closing::Stop);
-    daemon.actors.close();
-    if tokio::time::timeout(SESSIONS_PATIENCE, daemon.actors.wait()).await.is_err() {
-        tracing::warn!(sessions = daemon.actors.len(), "some sessions did not close in time");
+/// This runs on the main thread, which is no worker and so may wait for files.
+async fn serve_until_closed(
+    endpoint: &Endpoint,
+    lock: &RunnerLock,
+    layout: Layout,
+    ready: impl FnOnce(),
+) -> anyhow::Result<Closed> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    // A closed terminal must not end the sessions.
+    let _hangup = signal(SignalKind::hangup())?;
+
+    let leases = open_leases(&layout)?;
+    let supervisor = Supervisor::open(lock).context("cannot read the lineage journal")?;
+    let _open_files = descriptors::raise();
+    let directory = StateDirectory::note(layout.root())?;
+    let socket = Socket::bind(endpoint, directory.clone());
+    let socket = socket.with_context(|| format!("cannot listen on {}", endpoint.socket().display()))?;
+    let directory_lost = socket.directory_lost();
+
+    let shared = Shared::new(layout, supervisor, leases, rpc::event_json);
+    shared.recover();
+    let api = Api { service: Service::new(shared.clone()), socket: endpoint.socket() };
+    let mut server = tokio::spawn(api.serve(socket.connections()));
+    let registry = shared.registry.clone();
+    tokio::spawn(async move { registry.index.keep_written().await });
+    ready();
+    readiness::announce();
+    tracing::info!(pid = std::process::id(), version = grinta_proto::VERSION, "DAEMON_STARTED");
+
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        () = shared.shutdown.begun() => {}
+        () = directory_lost.cancelled() => tracing::error!("STATE_DIRECTORY_LOST: it was deleted or moved, so the daemon stops"),
+        // The sessions are left to the next daemon, as after any crash.
+        failed = &mut server => return Err(anyhow!("the server ended by itself: {failed:?}")),
     }
-    let closed = if daemon.is_handing_over() {
-        daemon.supervisor.detach().await;
+    let closed = close(&shared).await;
+    if !directory.is_lost() {
+        let _ = tokio::time::timeout(INDEX_PATIENCE, shared.registry.index.write()).await;
+    }
+    shared.shutdown.end();
+    let _ = tokio::time::timeout(CLIENTS_PATIENCE, &mut server).await;
+    server.abort();
+
+    // Under the lock, so that it cannot be a successor's.
+    if !directory.is_replaced() {
+        let _ = fs::remove_file(endpoint.socket());
+    }
+    Ok(closed)
+}
+
+/// A daemon that cannot tell which workspaces are held must not start: it would let in a second writer.
+fn open_leases(layout: &Layout) -> anyhow::Result<Leases> {
+    let active = layout.active();
+    Leases::open(active.clone()).map_err(|error| {
+        let active = active.display();
+        anyhow!(
+            "cannot read {active}, which says where sessions are at work: {error}\n\
+             hint: make it a directory that you can read"
+        )
+    })
+}
+
+/// Closes the sessions, and then stops their processes or leaves them to the next daemon.
+async fn close(shared: &Shared) -> Closed {
+    shared.shutdown.begin(Closing::Stop);
+    if tokio::time::timeout(SESSIONS_PATIENCE, shared.closed()).await.is_err() {
+        tracing::warn!("some sessions did not close in time");
+    }
+    if shared.shutdown.is_handing_over() {
+        shared.supervisor.detach().await;
         tracing::info!("DAEMON_HANDED_OVER");
         Closed::HandedOver
-    } else if let Err(refusal) = daemon.supervisor.close(crate::processes::STOP_GRACE).await {
+    } else if let Err(refusal) = shared.supervisor.close(STOP_GRACE).await {
         tracing::error!(%refusal, "DAEMON_STOPPED without proof that every process is gone");
         Closed::Unproved
     } else {
         tracing::info!("DAEMON_STOPPED");
         Closed::Proved
-    };
-    let _ = tokio::time::timeout(INDEX_PATIENCE, daemon.index.write()).await;
-    daemon.closed.cancel();
-    closed
+    }
 }

@@ -7,21 +7,21 @@
 pub const VARIABLE: &str = "GRINTA_CRASH_AT";
 
 macro_rules! points {
-    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
-        /// A moment at which dying would leave something half done.
+    ($(#[$attribute:meta])* enum $kind:ident; $($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
+        $(#[$attribute])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Point {
+        pub enum $kind {
             $($(#[$doc])* $variant,)*
         }
 
-        impl Point {
+        impl $kind {
             /// Every point, so that a loop over them covers new ones.
-            pub const ALL: &[Point] = &[$(Point::$variant,)*];
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             /// The value of [`VARIABLE`] that arms this point.
             pub fn name(self) -> &'static str {
                 match self {
-                    $(Point::$variant => $name,)*
+                    $(Self::$variant => $name,)*
                 }
             }
         }
@@ -29,6 +29,26 @@ macro_rules! points {
 }
 
 points! {
+    /// A moment in the making or removing of a session at which dying would leave something half done.
+    #[non_exhaustive]
+    enum Chore;
+    /// The intent to make a worktree is on disk, and git has not been started.
+    WorktreePlanned = "worktree_planned",
+    /// A worktree is whole, and its session has no journal.
+    WorktreeCheckedOut = "worktree_checked_out",
+    /// The intent to remove a session is on disk, and nothing has been deleted.
+    RemovalBegun = "removal_begun",
+    /// A worktree has left its path, and its repository still knows it.
+    WorktreeMovedAside = "worktree_moved_aside",
+    /// A worktree's entry has left its repository, and its branch and files are still there.
+    WorktreeUnregistered = "worktree_unregistered",
+    /// A session's journal is gone, and its checkpoints are still there.
+    JournalDeleted = "journal_deleted",
+}
+
+points! {
+    /// A moment at which dying would leave something half done.
+    enum Point;
     /// Events are decided, and not written.
     BeforeJournalWrite = "before_journal_write",
     /// Events are durable, and neither acknowledged nor acted on.
@@ -62,8 +82,19 @@ points! {
 }
 
 /// Kills this process if [`VARIABLE`] names `point` and this is the visit that it asks for.
-#[cfg(debug_assertions)]
+#[inline]
 pub fn point(point: Point) {
+    reach(point.name());
+}
+
+/// Like [`point`], for a [`Chore`].
+#[inline]
+pub fn chore(point: Chore) {
+    reach(point.name());
+}
+
+#[cfg(debug_assertions)]
+fn reach(point: &str) {
     use std::sync::LazyLock;
     use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -75,7 +106,7 @@ pub fn point(point: Point) {
     static VISITS: AtomicU64 = AtomicU64::new(0);
 
     if let Some((name, visit)) = &*ARMED
-        && name == point.name()
+        && name == point
         && VISITS.fetch_add(1, Ordering::Relaxed) + 1 == *visit
     {
         let _ = nix::sys::signal::raise(nix::sys::signal::Signal::SIGKILL);
@@ -85,4 +116,4 @@ pub fn point(point: Point) {
 /// Does nothing in a release build.
 #[cfg(not(debug_assertions))]
 #[inline(always)]
-pub fn point(_: Point) {}
+fn reach(_: &str) {}

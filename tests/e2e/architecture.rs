@@ -1,5 +1,7 @@
 //! The dependency directions that docs/architecture.md states.
 
+mod layers;
+
 use std::process::Command;
 
 use serde_json::Value;

@@ -14,6 +14,7 @@ mod file_tools;
 mod handover;
 mod help;
 mod housekeeping;
+mod hung_workspace;
 mod instruments;
 mod journal;
 mod lease;

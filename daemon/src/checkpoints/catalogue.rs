@@ -40,7 +40,7 @@ impl Recorder {
         let checkpoints = blocking::run(move || read(&journal, len)).await.map_err(|error| {
             Error::new(Kind::Unreadable, format!("cannot read the journal of session {session}: {error}"))
         })?;
-        Ok(Catalogue { session, checkpoints })
+        Ok(Catalogue { session: session.to_string(), checkpoints })
     }
 }
 

@@ -21,7 +21,7 @@ pub async fn tidy(store: SharedStore, retention: Retention) {
     let layout = store.layout.clone();
     let tidied = store.with(move |store| {
         for owner in store.owners() {
-            if layout.journal(&owner).try_exists().is_ok_and(|exists| !exists) {
+            if layout.journal(&crate::id::SessionId::stored(&owner)).try_exists().is_ok_and(|exists| !exists) {
                 store.release(&owner)?;
             }
         }

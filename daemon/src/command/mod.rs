@@ -3,7 +3,6 @@
 //! The command's output is saved before its end is journalled, since the keeper's copy goes after that.
 
 mod relay;
-mod request;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,8 +12,8 @@ use grinta_engine::{CallId, CommandNews, Input};
 use runner_core::{Event, Exit, Fate, Io, Lineage, SpawnError};
 use tracing::Instrument;
 
-pub use self::request::Launch;
 use crate::blocking;
+use crate::id::SessionId;
 use crate::layout::Layout;
 use crate::processes::{Launcher, Program};
 use crate::registry::Entry;
@@ -39,7 +38,7 @@ pub async fn terminal(layout: &Layout, entry: &Entry) -> Arc<Terminal> {
     blocking::run(move || Terminal::load(&path)).await.into()
 }
 
-fn saved_terminal(layout: &Layout, session: &str) -> PathBuf {
+fn saved_terminal(layout: &Layout, session: &SessionId) -> PathBuf {
     layout.session(session).join("terminal.out")
 }
 

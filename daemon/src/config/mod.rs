@@ -24,7 +24,6 @@ pub use self::layers::{directory, user_path};
 pub use self::policy::places;
 pub use self::project::{PROJECT_FILE, Project};
 pub use self::tables::{NotifyConfig, Running};
-pub use crate::environment::Credentials;
 
 /// Grinta's config: the user's `config.toml`, or a workspace's `.grinta.toml`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

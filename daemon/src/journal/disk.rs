@@ -2,12 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
 
 use runner_core::crash::{self, Point};
+use runner_core::durable::sync_directory;
 
 use crate::clock;
+use crate::id::SessionId;
 use crate::layout::Layout;
 
 pub trait Disk {
@@ -18,31 +20,53 @@ pub trait Disk {
     fn set_aside(&mut self, offset: u64) -> io::Result<()>;
 }
 
+/// A journal on the real disk.
 pub struct JournalFile {
     file: File,
+    path: PathBuf,
     lost_events: PathBuf,
 }
 
 impl JournalFile {
-    /// Makes an empty journal in the session's directory, which must exist.
-    pub fn create(layout: &Layout, id: &str) -> io::Result<Self> {
-        let file = File::options().read(true).write(true).create(true).truncate(true).open(layout.journal(id))?;
-        // Until these directories are synced, a power cut can take the file with all that is in it.
-        sync_directory(&layout.session(id))?;
+    /// Makes a session's directory, and makes its name durable. A state directory that was deleted is not made again.
+    pub fn make_directory(layout: &Layout, id: &SessionId) -> io::Result<()> {
+        for directory in [layout.sessions(), layout.session(id)] {
+            match fs::create_dir(directory) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+                Ok(()) | Err(_) => {}
+            }
+        }
         sync_directory(&layout.sessions())?;
-        sync_directory(layout.root())?;
-        Ok(Self { file, lost_events: layout.lost_events(id) })
+        sync_directory(layout.root())
     }
 
-    pub fn open(layout: &Layout, id: &str) -> io::Result<Self> {
+    /// Makes an empty journal, and the session's directory for it.
+    pub fn create(layout: &Layout, id: &SessionId) -> io::Result<Self> {
+        Self::make_directory(layout, id)?;
+        let file = File::options().read(true).write(true).create(true).truncate(true).open(layout.journal(id))?;
+        // Until the directory is synced, a power cut can take the file with all that is in it.
+        sync_directory(&layout.session(id))?;
+        Ok(Self { file, path: layout.journal(id), lost_events: layout.lost_events(id) })
+    }
+
+    pub fn open(layout: &Layout, id: &SessionId) -> io::Result<Self> {
         let file = File::options().read(true).write(true).open(layout.journal(id))?;
         // A daemon may have died between a write and its sync, and we are about to act on what it wrote.
         file.sync_data()?;
-        Ok(Self { file, lost_events: layout.lost_events(id) })
+        Ok(Self { file, path: layout.journal(id), lost_events: layout.lost_events(id) })
     }
 
     pub fn file(&self) -> &File {
         &self.file
+    }
+
+    /// Whether the file has been deleted, moved or replaced since it was opened. Writes to it still succeed, but the
+    /// next daemon would not find them.
+    pub fn is_lost(&self) -> bool {
+        match fs::metadata(&self.path) {
+            Ok(named) => self.file.metadata().is_ok_and(|open| open.ino() != named.ino() || open.dev() != named.dev()),
+            Err(error) => matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory),
+        }
     }
 
     /// Saves bytes that have no place in the journal.
@@ -72,6 +96,9 @@ impl Disk for JournalFile {
 
     fn sync(&mut self) -> io::Result<()> {
         self.file.sync_data()?;
+        if self.is_lost() {
+            return Err(io::ErrorKind::NotFound.into());
+        }
         crash::point(Point::JournalSynced);
         Ok(())
     }
@@ -80,8 +107,4 @@ impl Disk for JournalFile {
         self.file.seek(SeekFrom::Start(offset))?;
         self.keep_lost(&format!("unreadable-from-byte-{offset}"), &self.file)
     }
-}
-
-pub fn sync_directory(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
 }

@@ -4,6 +4,8 @@
 //! after that were never acknowledged.
 
 mod disk;
+mod history;
+mod names;
 mod plausible;
 mod read;
 mod record;
@@ -12,7 +14,9 @@ mod replay;
 mod tests;
 mod write;
 
-pub use disk::{JournalFile, sync_directory};
+pub use disk::JournalFile;
+pub use history::History;
+pub use names::name_of;
 pub use read::Reader;
 pub use record::Record;
 pub use replay::{ReplayError, Replayed, Tail, replay};

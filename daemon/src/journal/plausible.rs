@@ -5,9 +5,10 @@ use grinta_engine::Event;
 
 use super::Record;
 
-/// Of turns, attempts, failures, actions and checkpoints. At one a millisecond it takes most of a month to reach.
-const MOST: u64 = 1 << 31;
-/// Far past any date that a clock gives, and far from overflow.
+/// No session counts this many turns, attempts, failures, calls or checkpoints. At one a millisecond, it would take
+/// most of a month.
+const MOST_COUNTED: u64 = 1 << 31;
+/// This time is far past any date that a clock gives, and far from overflow.
 const LATEST_MS: u64 = 1 << 53;
 
 impl Record {
@@ -19,6 +20,6 @@ impl Record {
             Event::CheckpointTaken(checkpoint) => checkpoint.number,
             _ => 0,
         };
-        count < MOST && self.time.unsigned_abs() < LATEST_MS
+        count < MOST_COUNTED && self.time.unsigned_abs() < LATEST_MS
     }
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::Record;
 
-/// Enough of a line to hold its `seq`.
+/// A line's `seq` is within this many bytes of its start.
 const HEAD_BYTES: u64 = 48;
 
 pub struct Reader {
@@ -17,11 +17,12 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Stands before the event `seq`, or at `len` if there is none. `len` is the durable length.
+    /// Opens a journal just before the event `seq`, or at `len` if there is none. `len` is the durable length.
     pub fn open(path: &Path, seq: u64, len: u64) -> io::Result<Self> {
         let mut file = BufReader::new(File::open(path)?);
         // The first line that starts at or after `high` is not before the event.
-        let (mut low, mut high) = (0, if seq > 1 { len } else { 0 });
+        let mut high = if seq > 1 { len } else { 0 };
+        let mut low = 0;
         while low < high {
             let middle = low + (high - low) / 2;
             let start = seek_line(&mut file, middle)?;
@@ -41,7 +42,8 @@ impl Reader {
     pub fn read(&mut self, len: u64, bytes: u64) -> io::Result<Vec<Record>> {
         // What was buffered beyond the durable length may have been written again since.
         self.file.seek(SeekFrom::Start(self.position))?;
-        let (mut records, mut line) = (Vec::new(), Vec::new());
+        let mut records = Vec::new();
+        let mut line = Vec::new();
         let end = len.min(self.position.saturating_add(bytes));
         while self.position < end {
             line.clear();

@@ -5,6 +5,9 @@ use std::io::{self, BufRead};
 use grinta_engine::{Event, Session};
 
 use super::record::{Fault, Record};
+use crate::error::{Error, Kind};
+use crate::id::SessionId;
+use crate::layout::Layout;
 
 pub struct Replayed {
     pub session: Session,
@@ -23,22 +26,50 @@ pub enum Tail {
     Damaged,
 }
 
+/// Why a journal gives no session.
 #[derive(Debug, thiserror::Error)]
 pub enum ReplayError {
     /// The daemon died while it created the session, which it had not acknowledged.
     #[error("it holds no event")]
-    Unborn,
+    Empty,
     #[error("its first event is damaged")]
     Damaged,
     #[error("it was written by a newer version of Grinta")]
     Newer,
+    /// A line has a good checksum and is no record, so a bug or a hand edit wrote it.
+    #[error("its line {line} is not a valid event: {cause}")]
+    Malformed { line: u64, cause: String },
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
+impl ReplayError {
+    /// Whether the session was never acknowledged, or its journal has been deleted.
+    pub fn means_no_session(&self) -> bool {
+        match self {
+            Self::Empty => true,
+            Self::Io(error) => error.kind() == io::ErrorKind::NotFound,
+            Self::Damaged | Self::Newer | Self::Malformed { .. } => false,
+        }
+    }
+
+    /// Words this for the user of the session `id`.
+    pub fn explain(&self, layout: &Layout, id: &SessionId) -> Error {
+        let hint = match self {
+            Self::Newer => "upgrade Grinta; the file has not been touched".to_owned(),
+            Self::Empty | Self::Damaged | Self::Malformed { .. } | Self::Io(_) => format!(
+                "restore the file from a backup and restart the daemon, or drop the session with `grinta rm {id}`"
+            ),
+        };
+        Error::new(Kind::Unreadable, format!("cannot read {}: {self}", layout.journal(id).display())).hint(hint)
+    }
+}
+
 /// Replays the events up to `last_seq`.
 pub fn replay(mut journal: impl BufRead, last_seq: u64) -> Result<Replayed, ReplayError> {
-    let (mut session, mut len, mut line) = (None::<Session>, 0, Vec::new());
+    let mut session: Option<Session> = None;
+    let mut len = 0;
+    let mut line = Vec::new();
     let tail = loop {
         line.clear();
         let seq = session.as_ref().map_or(0, Session::seq);
@@ -52,6 +83,7 @@ pub fn replay(mut journal: impl BufRead, last_seq: u64) -> Result<Replayed, Repl
                 session = Some(Session::new(spec, time));
             }
             (Err(Fault::Newer), _) => return Err(ReplayError::Newer),
+            (Err(Fault::Malformed(cause)), _) => return Err(ReplayError::Malformed { line: seq + 1, cause }),
             (Err(Fault::Checksum), _) if is_torn(&line, journal.fill_buf()?) => break Tail::Torn,
             (Ok(_) | Err(Fault::Checksum), _) => break Tail::Damaged,
         }
@@ -59,7 +91,7 @@ pub fn replay(mut journal: impl BufRead, last_seq: u64) -> Result<Replayed, Repl
     };
     match (session, tail) {
         (Some(session), _) => Ok(Replayed { session, len, tail }),
-        (None, Tail::None | Tail::Torn) => Err(ReplayError::Unborn),
+        (None, Tail::None | Tail::Torn) => Err(ReplayError::Empty),
         (None, Tail::Damaged) => Err(ReplayError::Damaged),
     }
 }

@@ -1,4 +1,4 @@
-//! Appending, and going on when the disk refuses.
+//! Appending to a journal, and going on when the disk refuses. An event is durable once a flush has returned it.
 
 use std::io;
 
@@ -9,8 +9,10 @@ use super::{Record, Replayed, Tail};
 
 /// Past this much that is not on disk, the session pauses.
 const BACKLOG_BYTES: usize = 8 << 20;
+/// After this many failed flushes in a row, the journal counts as failed and not as degraded.
 const FAILURES_UNTIL_FAILED: u32 = 3;
 
+/// Whether a journal can be written, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Health {
     #[default]
@@ -34,7 +36,9 @@ pub struct Journal<D = JournalFile> {
     disk: D,
     len: u64,
     seq: u64,
+    /// The records that are not durable yet.
     backlog: Vec<Record>,
+    /// The lines of `backlog`.
     encoded: Vec<u8>,
     failures: u32,
     /// Unreadable bytes follow `len`, and must be set aside before they are overwritten.
@@ -45,23 +49,32 @@ pub struct Journal<D = JournalFile> {
 
 impl<D: Disk> Journal<D> {
     pub fn empty(disk: D) -> Self {
-        let (backlog, encoded) = (Vec::new(), Vec::new());
-        Self { disk, len: 0, seq: 0, backlog, encoded, failures: 0, unsaved_tail: false, overhang: false }
+        Self {
+            disk,
+            len: 0,
+            seq: 0,
+            backlog: Vec::new(),
+            encoded: Vec::new(),
+            failures: 0,
+            unsaved_tail: false,
+            overhang: false,
+        }
     }
 
+    /// Goes on after the last good record of a journal that has been replayed.
     pub fn resume(disk: D, replayed: &Replayed) -> Self {
         let tail = replayed.tail != Tail::None;
         Self { len: replayed.len, seq: replayed.session.seq(), unsaved_tail: tail, overhang: tail, ..Self::empty(disk) }
     }
 
-    /// Nothing is durable before [`Self::flush`], which writes all that was appended under one sync.
+    /// Adds an event to the backlog. It is not durable before [`Self::flush`].
     pub fn append(&mut self, event: Event, time: Timestamp) {
         let record = Record { seq: self.seq + self.backlog.len() as u64 + 1, time, event };
         record.encode(&mut self.encoded);
         self.backlog.push(record);
     }
 
-    /// Gives the records that are now durable.
+    /// Writes the backlog under one sync, and gives the records that are now durable.
     pub fn flush(&mut self) -> io::Result<Vec<Record>> {
         if let Err(error) = self.write() {
             self.failures = self.failures.saturating_add(1);
@@ -74,7 +87,9 @@ impl<D: Disk> Journal<D> {
         }
         self.len += self.encoded.len() as u64;
         self.seq += self.backlog.len() as u64;
-        (self.encoded, self.failures, self.overhang) = (Vec::new(), 0, false);
+        self.encoded = Vec::new();
+        self.failures = 0;
+        self.overhang = false;
         Ok(std::mem::take(&mut self.backlog))
     }
 
@@ -114,24 +129,29 @@ impl<D: Disk> Journal<D> {
         }
     }
 
-    /// Failed flushes in a row.
+    /// How many flushes in a row have failed.
     pub fn failures(&self) -> u32 {
         self.failures
     }
 
-    /// Of the durable part, in bytes.
+    /// The length in bytes of the durable part.
     pub fn len(&self) -> u64 {
         self.len
     }
 
-    /// Of the last durable record.
+    /// The `seq` of the last durable record.
     pub fn seq(&self) -> u64 {
         self.seq
     }
 }
 
 impl Journal {
-    /// The last resort for a backlog that the journal will not take.
+    /// Whether the journal's file has been deleted, moved or replaced.
+    pub fn is_lost(&self) -> bool {
+        self.disk.is_lost()
+    }
+
+    /// Saves the backlog in `lost_events/`, as the last resort when the journal will not take it.
     pub fn abandon_backlog(&self) -> io::Result<()> {
         self.disk.keep_lost("unwritten", self.encoded.as_slice())
     }

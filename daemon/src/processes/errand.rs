@@ -1,7 +1,6 @@
 //! A short program that the daemon runs for its own purposes, such as git or the notify command.
 //!
-//! It runs under a keeper like everything else, but with an owner of its own, so that it neither holds
-//! a session's lease nor dies with its turn.
+//! It runs under a keeper like everything else, and is proved gone before its result is given.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -13,6 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{Program, STOP_GRACE};
 use crate::environment::Environment;
+use crate::id::SessionId;
 
 /// What an errand prints after this much is read and dropped.
 const OUTPUT_BYTES: u64 = 64 << 10;
@@ -21,6 +21,8 @@ const OUTPUT_BYTES: u64 = 64 << 10;
 pub struct Errand<'a> {
     /// One word that names the errand in its owner, its lineage and the log.
     pub label: &'a str,
+    /// The session whose lineage it is, so that the session's proof covers it. With `None` it has an owner of its own.
+    pub session: Option<&'a SessionId>,
     pub argv: Vec<OsString>,
     pub directory: &'a Path,
     pub environment: &'a Environment,
@@ -32,13 +34,17 @@ pub struct Errand<'a> {
 impl Errand<'_> {
     /// Returns its stdout if it succeeds, and otherwise one line on why not. Whatever it leaves running is stopped.
     pub async fn run(self, supervisor: &Supervisor) -> Result<String, String> {
-        let owner = format!("{}-{:016x}", self.label, fastrand::u64(..));
+        let owner = match self.session {
+            Some(session) => session.to_string(),
+            None => format!("{}-{:016x}", self.label, fastrand::u64(..)),
+        };
         let program = Program::new(self.label, self.argv, self.directory, Io::Protocol);
         let mut tree = program.start(supervisor, owner, self.environment).await.map_err(|error| error.to_string())?;
 
         let ended = tokio::time::timeout(self.timeout, converse(&mut tree, self.input)).await;
         if let Err(refusal) = tree.stop(STOP_GRACE).await {
             tracing::warn!(errand = self.label, %refusal, "PROOF_REFUSED");
+            return Err(format!("what it started cannot be proved gone: {refusal}"));
         }
 
         match ended {

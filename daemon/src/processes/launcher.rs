@@ -50,7 +50,7 @@ impl Launcher {
 
     /// Starts a program outside any sandbox. This is for one that the user chose, configured or was asked about.
     pub async fn start_unconfined(&self, program: Program) -> std::result::Result<Lineage, SpawnError> {
-        let owner = self.reporter.session().to_owned();
+        let owner = self.reporter.session().to_string();
         program.start(&self.supervisor, owner, &self.secrets.environment()).await
     }
 

@@ -1,4 +1,4 @@
-//! One session, as all but its actor see it.
+//! One session, as everyone but its actor sees it.
 
 use std::sync::{Arc, Mutex};
 
@@ -7,69 +7,91 @@ use tokio::sync::watch;
 
 use super::feed::Feed;
 use crate::error::{Error, Result};
+use crate::id::SessionId;
 use crate::journal::Health;
-use crate::session::Mailbox;
+use crate::terminal::TerminalSlot;
 
 pub struct Entry {
-    id: String,
-    /// Known before the session is, so that two cannot be created under one name.
-    reserved_name: Option<String>,
-    /// This daemon creates it, so while it is `Loading` it does not exist yet.
-    pub(super) is_new: bool,
+    id: SessionId,
+    /// A name that no view shows yet, so that two sessions cannot take it at once.
+    reserved_name: Mutex<Option<String>>,
     status: watch::Sender<Status>,
     registry_changed: watch::Sender<()>,
     pub feed: Feed,
-    pub terminal: crate::terminal::TerminalSlot,
-    /// `None` while the session has no actor. One is started when it is needed.
-    pub mailbox: Mutex<Option<Mailbox>>,
+    /// A plain command's screen and latest output, until they are saved.
+    pub terminal: TerminalSlot,
 }
 
 #[derive(Clone, Debug)]
 pub enum Status {
+    /// The session is being created, or its remains are being cleared away. Either can take minutes of git, so a list
+    /// leaves it out and does not wait.
+    Pending,
+    /// Its journal is being read, and a list waits for that.
     Loading,
+    /// Its journal has been read, but its workspace is slow to answer, so it has not been recovered yet. A list shows
+    /// this view, and whoever would act on the session waits.
+    Stalled(Arc<View>),
     Open(Arc<View>),
     Unreadable(Error),
     Removed,
 }
 
+/// How a session stands.
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
-    /// It runs ahead of the journal while `health` is not `Ok`.
+    /// This runs ahead of the journal while `health` is not `Ok`.
     pub summary: Summary,
-    /// The last durable event, and where it ends.
+    /// The `seq` of the last durable event.
     pub seq: u64,
+    /// The length in bytes of the journal's durable part.
     pub len: u64,
     pub health: Health,
 }
 
+impl Status {
+    /// The word that `ls`, `show` and `health` warn with for a session that is [`Self::Stalled`].
+    pub const STALLED: &str = "workspace_unresponsive";
+
+    /// The latest view, even of a session that has not been recovered yet.
+    pub fn view(&self) -> Option<&Arc<View>> {
+        match self {
+            Self::Open(view) | Self::Stalled(view) => Some(view),
+            Self::Pending | Self::Loading | Self::Unreadable(_) | Self::Removed => None,
+        }
+    }
+}
+
 impl Entry {
-    pub(super) fn new(id: &str, status: Status, registry_changed: watch::Sender<()>) -> Self {
+    pub(super) fn new(id: &SessionId, status: Status, registry_changed: watch::Sender<()>) -> Self {
         Self {
-            id: id.to_owned(),
-            reserved_name: None,
-            is_new: false,
+            id: id.clone(),
+            reserved_name: Mutex::default(),
             status: watch::Sender::new(status),
             registry_changed,
             feed: Feed::default(),
-            terminal: Default::default(),
-            mailbox: Mutex::default(),
+            terminal: TerminalSlot::default(),
         }
     }
 
-    pub(super) fn reserved(id: &str, name: Option<&str>, registry_changed: watch::Sender<()>) -> Self {
-        let reserved_name = name.map(str::to_owned);
-        Self { reserved_name, is_new: true, ..Self::new(id, Status::Loading, registry_changed) }
-    }
-
-    pub fn id(&self) -> &str {
+    pub fn id(&self) -> &SessionId {
         &self.id
     }
 
-    pub fn name(&self) -> Option<String> {
-        match &*self.status.borrow() {
-            Status::Open(view) => view.summary.name.clone(),
-            Status::Loading | Status::Unreadable(_) | Status::Removed => self.reserved_name.clone(),
-        }
+    /// Whether the session has this name, or is about to.
+    pub fn is_named(&self, name: &str) -> bool {
+        // In this order, since a reservation ends only after a view has the name.
+        let is_reserved = crate::lock(&self.reserved_name).as_deref() == Some(name);
+        is_reserved || self.status.borrow().view().is_some_and(|view| view.summary.name.as_deref() == Some(name))
+    }
+
+    pub(super) fn reserve_name(&self, name: &str) {
+        *crate::lock(&self.reserved_name) = Some(name.to_owned());
+    }
+
+    /// Ends a reservation, once the view has the name or never will.
+    pub fn release_name(&self) {
+        *crate::lock(&self.reserved_name) = None;
     }
 
     pub fn status(&self) -> Status {
@@ -81,22 +103,30 @@ impl Entry {
         self.registry_changed.send_replace(());
     }
 
+    /// Waits until the status is any but [`Status::Loading`].
     pub async fn loaded(&self) {
-        let _ = self.view().await;
+        self.status_when(|status| !matches!(status, Status::Loading)).await;
     }
 
+    /// Waits for a status that meets `condition`.
+    pub async fn status_when(&self, condition: impl Fn(&Status) -> bool) -> Status {
+        self.status.subscribe().wait_for(condition).await.expect("this entry holds the sender").clone()
+    }
+
+    /// Waits until the session is open. Fails if it is unreadable or removed.
     pub async fn view(&self) -> Result<Arc<View>> {
         self.wait_until(|_| true).await
     }
 
+    /// Like [`Self::view`], and also waits until the view meets `condition`.
     pub async fn wait_until(&self, condition: impl Fn(&View) -> bool) -> Result<Arc<View>> {
         let mut status = self.status.subscribe();
         loop {
             match &*status.borrow_and_update() {
                 Status::Open(view) if condition(view) => return Ok(view.clone()),
-                Status::Open(_) | Status::Loading => {}
+                Status::Open(_) | Status::Pending | Status::Loading | Status::Stalled(_) => {}
                 Status::Unreadable(error) => return Err(error.clone()),
-                Status::Removed => return Err(super::not_found(&self.id)),
+                Status::Removed => return Err(Error::no_session(&self.id)),
             }
             status.changed().await.expect("this entry holds the sender");
         }

@@ -10,22 +10,26 @@ use crate::journal::{Health, Record};
 
 /// A slower follower misses live events, and catches up on the others from the journal.
 const FOLLOWER_BACKLOG_ITEMS: usize = 512;
-/// So does one that is this far behind in bytes, which is all that a follower that never reads can hold here.
+/// A follower that is this many bytes behind is dropped too, so one that never reads holds no more than this.
 const FOLLOWER_BACKLOG_BYTES: usize = 1 << 20;
 /// How much of the present step's live text a new follower is shown. Older text is dropped.
 const RECENT_BYTES: usize = 32 << 10;
 
+/// One thing that a follower is told.
 #[derive(Clone, Debug)]
 pub enum Item {
+    /// An event that is in the journal.
     Durable(Arc<Record>),
-    /// The disk has refused it so far.
+    /// An event that the disk has refused so far.
     Provisional(Arc<Record>),
+    /// Text that is never journalled.
     Live(Live, Arc<str>),
+    /// A change in whether the journal can be written.
     Health(Health),
 }
 
 impl Item {
-    /// Of the text that can make it large.
+    /// The size of the text that can make an item large.
     fn bytes(&self) -> usize {
         match self {
             Self::Durable(record) | Self::Provisional(record) => match &record.event {
@@ -58,11 +62,13 @@ pub struct Feed(Mutex<Inner>);
 
 #[derive(Default)]
 struct Inner {
-    /// Made on demand, since most sessions have no follower.
+    /// The channel to the followers. It is made on demand, since most sessions have no follower.
     sender: Option<broadcast::Sender<Item>>,
-    /// Sent since every follower was last up to date.
+    /// How much has been sent since every follower was last up to date.
     backlog_bytes: usize,
+    /// The events that have been published and are not durable yet.
     provisional: Vec<Arc<Record>>,
+    /// The live text that no event has replaced yet, for a follower that joins.
     recent: VecDeque<(Live, Arc<str>)>,
     recent_bytes: usize,
 }
@@ -81,11 +87,13 @@ impl Feed {
         (provisional.chain(recent).collect(), receiver)
     }
 
+    /// Publishes text that is not journalled.
     pub fn live(&self, live: Live, text: &str) {
         if text.is_empty() {
             return;
         }
-        let (mut inner, text) = (self.inner(), Arc::<str>::from(text));
+        let text = Arc::<str>::from(text);
+        let mut inner = self.inner();
         inner.recent_bytes += text.len();
         inner.recent.push_back((live, text.clone()));
         while inner.recent_bytes > RECENT_BYTES
@@ -96,6 +104,7 @@ impl Feed {
         inner.send(Item::Live(live, text));
     }
 
+    /// Publishes events that have reached the disk.
     pub fn durable(&self, records: Vec<Record>) {
         let mut inner = self.inner();
         inner.provisional = Vec::new();
@@ -128,7 +137,10 @@ impl Inner {
         // The followers that do read find the channel closed, and join the next.
         let is_full = self.backlog_bytes > FOLLOWER_BACKLOG_BYTES;
         self.backlog_bytes += item.bytes();
-        self.sender.take_if(|sender| is_full || sender.send(item).is_err());
+        let Some(sender) = &self.sender else { return };
+        if is_full || sender.send(item).is_err() {
+            self.sender = None;
+        }
     }
 
     /// Forgets the live text that an event replaces.
@@ -151,13 +163,16 @@ mod tests {
 
     #[test]
     fn a_follower_that_never_reads_holds_a_bounded_backlog_and_one_that_reads_misses_nothing() {
-        let (feed, text) = (Feed::default(), "x".repeat(FOLLOWER_BACKLOG_BYTES / 4));
+        let feed = Feed::default();
+        let text = "x".repeat(FOLLOWER_BACKLOG_BYTES / 4);
         let mut follower = feed.follow().1;
         for _ in 0..20 {
             feed.live(Live::Text, &text);
             follower.try_recv().unwrap();
         }
-        (0..20).for_each(|_| feed.live(Live::Text, &text));
+        for _ in 0..20 {
+            feed.live(Live::Text, &text);
+        }
         assert_eq!(std::iter::from_fn(|| follower.try_recv().ok()).count(), 5);
         assert_eq!(follower.try_recv().unwrap_err(), TryRecvError::Closed);
     }

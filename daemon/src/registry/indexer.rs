@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufWriter, Write};
 use std::path::Path;
 
-/// sled's default of 1 GiB was seen to reach 247 MB. Each row is read once.
+/// The size of sled's cache. Each row is read once, and the default of 1 GiB was seen to reach 247 MB.
 const CACHE_BYTES: u64 = 256 << 10;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -18,6 +18,7 @@ pub enum Task {
     Write,
 }
 
+/// Does `task` on the index in the directory `index`, through stdin and stdout.
 pub fn run(index: &Path, task: Task) -> anyhow::Result<()> {
     // Not with its parents: a state directory that was deleted must stay so.
     let _ = fs::create_dir(index);

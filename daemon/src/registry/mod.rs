@@ -1,6 +1,6 @@
-//! Every session of the state directory, by id: how it stands, and how to reach its actor.
+//! Every session of the state directory, by id: how it stands, and what it is doing right now.
 //!
-//! The map's lock is held only to look up or change an entry. All else is per session.
+//! The registry knows journals, and nothing of what writes them. Its lock is held only to look up or change an entry.
 
 mod entry;
 mod feed;
@@ -11,59 +11,74 @@ mod scan;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-pub use entry::{Entry, Status, View};
-pub use feed::{Item, Live};
-pub use index::Index;
-pub use scan::{scan, unreadable};
 use tokio::sync::{Notify, watch};
 
-use crate::error::{Error, Kind, Result};
+pub use self::entry::{Entry, Status, View};
+pub use self::feed::{Item, Live};
+use self::index::Index;
+use crate::error::{Error, Result};
+use crate::id::SessionId;
+use crate::layout::Layout;
+
+type Entries = BTreeMap<SessionId, Arc<Entry>>;
 
 pub struct Registry {
-    entries: Mutex<BTreeMap<String, Arc<Entry>>>,
+    layout: Layout,
+    pub index: Index,
+    entries: Mutex<Entries>,
     /// Whether the sessions at rest have been entered. Those that are not at rest are there from the start.
     scanned: watch::Sender<bool>,
-    /// Someone waits for the scan.
-    wanted: Notify,
+    /// Notified when someone waits for the scan.
+    scan_wanted: Notify,
     changed: watch::Sender<()>,
 }
 
+/// The entry that already has the id or the name that was asked for.
+pub struct Taken(pub Arc<Entry>);
+
 impl Registry {
-    pub fn new() -> Self {
-        let (scanned, changed) = (watch::Sender::new(false), watch::Sender::new(()));
-        Self { entries: Mutex::default(), scanned, wanted: Notify::new(), changed }
+    pub fn new(layout: &Layout) -> Self {
+        Self {
+            layout: layout.clone(),
+            index: Index::new(layout.clone()),
+            entries: Mutex::default(),
+            scanned: watch::Sender::new(false),
+            scan_wanted: Notify::new(),
+            changed: watch::Sender::new(()),
+        }
     }
 
-    fn entries(&self) -> MutexGuard<'_, BTreeMap<String, Arc<Entry>>> {
+    fn entries(&self) -> MutexGuard<'_, Entries> {
         crate::lock(&self.entries)
     }
 
-    /// Adds a session that has a journal.
-    ///
-    /// # Errors
-    /// The entry that already has this id.
-    pub fn enter(&self, id: &str, status: Status) -> std::result::Result<Arc<Entry>, Arc<Entry>> {
-        self.insert(Entry::new(id, status, self.changed.clone()), None)
+    /// Adds a session that an earlier daemon left.
+    pub fn enter(&self, id: &SessionId, status: Status) -> std::result::Result<Arc<Entry>, Taken> {
+        self.insert(id, None, status)
     }
 
     /// Takes an id and a name for a session that is about to be created.
-    ///
-    /// # Errors
-    /// The entry that already has this id, or this name.
-    pub fn reserve(&self, id: &str, name: Option<&str>) -> std::result::Result<Arc<Entry>, Arc<Entry>> {
-        self.insert(Entry::reserved(id, name, self.changed.clone()), name)
+    pub fn reserve(&self, id: &SessionId, name: Option<&str>) -> std::result::Result<Arc<Entry>, Taken> {
+        self.insert(id, name, Status::Pending)
     }
 
-    fn insert(&self, entry: Entry, name: Option<&str>) -> std::result::Result<Arc<Entry>, Arc<Entry>> {
+    fn insert(&self, id: &SessionId, name: Option<&str>, status: Status) -> std::result::Result<Arc<Entry>, Taken> {
         let mut entries = self.entries();
-        let namesake = || entries.values().find(|entry| entry.name().as_deref() == name);
-        if let Some(taken) = entries.get(entry.id()).or_else(|| name.and_then(|_| namesake())) {
-            return Err(taken.clone());
+        if let Some(taken) = entries.get(id) {
+            return Err(Taken(taken.clone()));
         }
-        let entry = Arc::new(entry);
-        entries.insert(entry.id().to_owned(), entry.clone());
+        let entry = Arc::new(Entry::new(id, status, self.changed.clone()));
+        if let Some(name) = name {
+            reserve_name(&entries, &entry, name)?;
+        }
+        entries.insert(id.clone(), entry.clone());
         self.changed.send_replace(());
         Ok(entry)
+    }
+
+    /// Keeps `name` for `entry` until [`Entry::release_name`].
+    pub fn reserve_name(&self, entry: &Entry, name: &str) -> std::result::Result<(), Taken> {
+        reserve_name(&self.entries(), entry, name)
     }
 
     pub fn remove(&self, entry: &Entry) {
@@ -71,28 +86,23 @@ impl Registry {
         entry.set_status(Status::Removed);
     }
 
+    /// Finds a session among those entered so far, by its whole id.
     pub fn get(&self, id: &str) -> Option<Arc<Entry>> {
         self.entries().get(id).cloned()
     }
 
-    /// Those entered so far.
-    pub fn known(&self) -> Vec<Arc<Entry>> {
-        self.entries().values().cloned().collect()
-    }
-
-    /// Every session, once each has been read. One that is being created may still be `Loading`: checking
-    /// out its worktree can take minutes.
+    /// Gives every session, once none is [`Status::Loading`].
     pub async fn all(&self) -> Vec<Arc<Entry>> {
-        self.wanted.notify_one();
+        self.scan_wanted.notify_one();
         let _ = self.scanned.subscribe().wait_for(|scanned| *scanned).await;
-        let entries = self.known();
-        for entry in entries.iter().filter(|entry| !entry.is_new) {
+        let entries: Vec<_> = self.entries().values().cloned().collect();
+        for entry in &entries {
             entry.loaded().await;
         }
         entries
     }
 
-    /// Wakes whenever any session changes.
+    /// Gives a receiver that wakes whenever any session changes.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
     }
@@ -103,29 +113,28 @@ impl Registry {
             return Ok(entry);
         }
         let all = self.all().await;
-        if let Some(entry) = all.iter().find(|entry| entry.id() == session || entry.name().as_deref() == Some(session))
-        {
+        if let Some(entry) = all.iter().find(|entry| entry.id().as_str() == session || entry.is_named(session)) {
             return Ok(entry.clone());
         }
-        let matches: Vec<_> =
-            all.iter().filter(|entry| !session.is_empty() && entry.id().starts_with(session)).collect();
+
+        let has_prefix = |entry: &&Arc<Entry>| !session.is_empty() && entry.id().starts_with(session);
+        let matches: Vec<_> = all.iter().filter(has_prefix).collect();
         match matches[..] {
             [entry] => Ok(entry.clone()),
-            [] => Err(not_found(session)),
-            [first, second, ..] => Err(Error::invalid(
-                format!(
-                    "{} sessions start with {session:?}, such as {} and {}",
-                    matches.len(),
-                    first.id(),
-                    second.id()
-                ),
-                "type more of the id",
-            )),
+            [] => Err(Error::no_session(session)),
+            [first, second, ..] => {
+                let examples = format!("{} and {}", first.id(), second.id());
+                let message = format!("{} sessions start with {session:?}, such as {examples}", matches.len());
+                Err(Error::invalid(message, "type more of the id"))
+            }
         }
     }
 }
 
-fn not_found(session: &str) -> Error {
-    let session: String = session.chars().take(80).collect();
-    Error::new(Kind::NotFound, format!("there is no session {session:?}")).hint("list the sessions with `grinta ls`")
+fn reserve_name(entries: &Entries, entry: &Entry, name: &str) -> std::result::Result<(), Taken> {
+    if let Some(namesake) = entries.values().find(|other| other.id() != entry.id() && other.is_named(name)) {
+        return Err(Taken(namesake.clone()));
+    }
+    entry.reserve_name(name);
+    Ok(())
 }

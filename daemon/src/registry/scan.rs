@@ -3,82 +3,73 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, BufReader};
-use std::path::Path;
+use std::io::BufReader;
 use std::sync::Arc;
 
 use super::index::Row;
-use super::{Status, View};
-use crate::daemon::Daemon;
+use super::{Entry, Registry, Status, View};
+use crate::blocking;
 use crate::descriptors::when_free;
-use crate::error::{Error, Kind};
+use crate::id::SessionId;
 use crate::journal::{Health, ReplayError, Tail, replay};
-use crate::{blocking, session};
 
-pub async fn scan(daemon: Arc<Daemon>) {
-    daemon.registry.wanted.notified().await;
-    let sessions = daemon.layout.sessions();
-    let mut ids = blocking::run(move || folder_names(&sessions)).await;
-    ids.retain(|id| daemon.registry.get(id).is_none());
-    let rows = if ids.is_empty() { HashMap::new() } else { daemon.index.read().await };
-    blocking::run(move || enter_all(&daemon, ids, rows)).await;
-}
+impl Registry {
+    /// Waits until the sessions at rest are wanted, and enters them. One that turns out to have work left, or a journal
+    /// that needs repair, is entered as [`Status::Loading`] and given to `open`.
+    pub async fn scan(self: Arc<Self>, open: impl Fn(Arc<Entry>) + Send + 'static) {
+        self.scan_wanted.notified().await;
+        let registry = self.clone();
+        let ids = blocking::run(move || registry.unknown_ids()).await;
+        let rows = if ids.is_empty() { HashMap::new() } else { self.index.read().await };
+        blocking::run(move || self.enter_all(ids, rows, open)).await;
+    }
 
-fn folder_names(directory: &Path) -> Vec<String> {
-    let folders = when_free(|| fs::read_dir(directory)).into_iter().flatten().flatten();
-    folders.filter_map(|folder| folder.file_name().into_string().ok()).collect()
-}
+    fn unknown_ids(&self) -> Vec<SessionId> {
+        let folders = when_free(|| fs::read_dir(self.layout.sessions())).into_iter().flatten().flatten();
+        let ids = folders.filter_map(|folder| folder.file_name().to_str().map(SessionId::stored));
+        ids.filter(|id| self.get(id).is_none()).collect()
+    }
 
-fn enter_all(daemon: &Arc<Daemon>, ids: Vec<String>, mut rows: HashMap<String, Row>) {
-    for id in ids {
-        let row = rows.remove(&id);
-        if daemon.registry.get(&id).is_some() {
-            continue;
+    fn enter_all(&self, ids: Vec<SessionId>, mut rows: HashMap<SessionId, Row>, open: impl Fn(Arc<Entry>)) {
+        for id in ids {
+            let row = rows.remove(&id);
+            if self.get(&id).is_some() {
+                continue;
+            }
+            let status = match self.read(&id, row) {
+                Ok(Some(view)) => Status::Open(view.into()),
+                Ok(None) => Status::Loading,
+                Err(error) if error.means_no_session() => continue,
+                Err(error) => Status::Unreadable(error.explain(&self.layout, &id)),
+            };
+            let needs_actor = matches!(status, Status::Loading);
+            if let Ok(entry) = self.enter(&id, status)
+                && needs_actor
+            {
+                open(entry);
+            }
         }
-        let status = match read(daemon, &id, row) {
-            Ok(Some(view)) => Status::Open(view.into()),
-            Ok(None) => Status::Loading,
-            Err(ReplayError::Unborn) => continue,
-            Err(ReplayError::Io(error)) if error.kind() == io::ErrorKind::NotFound => continue,
-            Err(error) => Status::Unreadable(unreadable(daemon, &id, &error)),
-        };
-        let needs_actor = matches!(status, Status::Loading);
-        if let Ok(entry) = daemon.registry.enter(&id, status)
-            && needs_actor
-        {
-            session::wake(daemon, &entry);
+        self.scanned.send_replace(true);
+
+        for id in rows.keys().filter(|id| self.get(id).is_none()) {
+            self.index.remove(id);
         }
     }
-    daemon.registry.scanned.send_replace(true);
-    rows.keys().filter(|id| daemon.registry.get(id).is_none()).for_each(|id| daemon.index.remove(id));
-}
 
-/// Gives `None` for a session that needs an actor: it has work left, or its journal needs repair.
-fn read(daemon: &Daemon, id: &str, row: Option<Row>) -> Result<Option<View>, ReplayError> {
-    let path = daemon.layout.journal(id);
-    let metadata = fs::metadata(&path)?;
-    let (summary, len) = match row.filter(|row| row.describes(&metadata)) {
-        Some(row) => (row.summary, row.len),
-        None => {
-            let replayed = replay(BufReader::new(when_free(|| File::open(&path))?), u64::MAX)?;
-            if replayed.tail != Tail::None || !replayed.session.is_at_rest() {
-                return Ok(None);
-            }
-            let summary = replayed.session.summary();
-            daemon.index.put(&summary, replayed.len, &metadata);
-            (summary, replayed.len)
+    /// Gives `None` for a session that needs an actor.
+    fn read(&self, id: &SessionId, row: Option<Row>) -> Result<Option<View>, ReplayError> {
+        let path = self.layout.journal(id);
+        let metadata = fs::metadata(&path)?;
+        if let Some(Row { summary, len, .. }) = row.filter(|row| row.describes(&metadata)) {
+            return Ok(Some(View { seq: summary.seq, summary, len, health: Health::Ok }));
         }
-    };
-    Ok(Some(View { seq: summary.seq, summary, len, health: Health::Ok }))
-}
 
-pub fn unreadable(daemon: &Daemon, id: &str, error: &ReplayError) -> Error {
-    let path = daemon.layout.journal(id);
-    let hint = match error {
-        ReplayError::Newer => "upgrade Grinta; the file has not been touched".to_owned(),
-        ReplayError::Unborn | ReplayError::Damaged | ReplayError::Io(_) => {
-            format!("restore the file from a backup and restart the daemon, or drop the session with `grinta rm {id}`")
+        let replayed = replay(BufReader::new(when_free(|| File::open(&path))?), u64::MAX)?;
+        if replayed.tail != Tail::None || !replayed.session.is_at_rest() {
+            return Ok(None);
         }
-    };
-    Error::new(Kind::Unreadable, format!("cannot read {}: {error}", path.display())).hint(hint)
+        let summary = replayed.session.summary();
+        self.index.put(&summary, replayed.len, &metadata);
+        Ok(Some(View { seq: summary.seq, summary, len: replayed.len, health: Health::Ok }))
+    }
 }

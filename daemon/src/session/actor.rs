@@ -1,134 +1,140 @@
 //! The actor's loop: take what has arrived, commit, act, and wait.
+//!
+//! Invariant: nothing outside this module's parent can name the actor. Its steps write files, so they run off the
+//! workers.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use grinta_engine::{CallId, Effect, Input, Session};
+use grinta_engine::{CallId, Effect, Event, Input, Session, State};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::Context;
-use super::mailbox::{Inbox, Request, slot};
-use crate::clock;
-use crate::daemon::Daemon;
+use super::handle::{Inbox, Request};
+use super::removal::RemovalRequest;
+use super::task::Stage;
+use super::{Context, Handle};
 use crate::error::{Error, Result};
 use crate::journal::Journal;
-use crate::registry::Entry;
-use crate::setup::Environment;
+use crate::registry::Status;
+use crate::{blocking, clock, logging};
 
-/// Requests that are taken under one sync. More wait for the next.
+/// This many requests are taken under one sync. More wait for the next.
 const BATCH_REQUESTS: usize = 64;
 /// How often a journal that the disk refuses is tried again.
 const FLUSH_RETRY: Duration = Duration::from_secs(1);
 /// A session that waits for a message keeps its actor this long, so that the next one needs no replay.
 const LINGER: Duration = Duration::from_secs(600);
 
-pub type AfterCommit = Box<dyn FnOnce(Result<()>) + Send>;
+/// Answers a request after the next commit, and is told whether that reached the disk.
+pub(super) type AfterCommit = Box<dyn FnOnce(Result<()>) + Send>;
 
-pub struct Actor {
-    pub daemon: Arc<Daemon>,
-    pub entry: Arc<Entry>,
-    pub context: Arc<Context>,
-    pub session: Session,
+pub(super) struct Actor {
+    pub(super) handle: Handle,
+    pub(super) context: Arc<Context>,
+    pub(super) session: Session,
+    /// Lines logged inside this span go to the session's own log.
     pub(super) span: tracing::Span,
     pub(super) journal: Journal,
     /// Why the last flush failed.
     pub(super) disk_error: Option<Error>,
-    /// Decided and not started. They wait for the commit, and some for the disk.
+    /// Why the session can never be written again, once its journal has been deleted.
+    pub(super) loss: Option<Error>,
+    /// The effects that are decided and not started. They wait for the commit, and some for the disk.
     pub(super) effects: Vec<Effect>,
     pub(super) after_commit: Vec<AfterCommit>,
+    /// The effects that are running. Dropping the actor aborts them.
     pub(super) tasks: JoinSet<()>,
     pub(super) model_request: Option<AbortHandle>,
+    /// The way to cancel each call that is running.
     pub(super) calls: HashMap<CallId, CancellationToken>,
     pub(super) agent: super::agent::Attachment,
-    /// It has a marker in `active/`, and perhaps the lease.
-    pub(super) marked: bool,
-    pub(super) removed: bool,
-    /// A rewind is under way. The token fires once it has ended and let go of the lease.
+    /// Whether the session has a marker in `active/`, and so perhaps the lease.
+    pub(super) is_active: bool,
+    /// Set while a rewind is under way. The token fires once it has ended and let go of the lease.
     pub(super) rewinding: Option<CancellationToken>,
 }
 
 impl Actor {
     pub(super) fn new(context: Context, session: Session, journal: Journal) -> Box<Self> {
-        let (daemon, entry) = (context.daemon.clone(), context.entry.clone());
+        let handle = context.handle.clone();
         Box::new(Self {
-            span: crate::logging::session_span(&daemon.layout, &session.spec().workspace, entry.id()),
-            daemon,
-            entry,
+            span: logging::session_span(&handle.shared.layout, &session.spec().workspace, handle.id()),
+            handle,
             context: context.into(),
             session,
             journal,
             disk_error: None,
+            loss: None,
             effects: Vec::new(),
             after_commit: Vec::new(),
             tasks: JoinSet::new(),
             model_request: None,
             calls: HashMap::new(),
             agent: Default::default(),
-            marked: true,
-            removed: false,
+            is_active: true,
             rewinding: None,
         })
     }
 
-    /// Its events are committed, and its effects run, once the present batch of requests is taken.
-    pub fn decide(&mut self, input: Input) -> Result<()> {
+    /// Gives the engine an input. Its events are committed, and its effects run, once the present batch is taken.
+    pub(super) fn decide(&mut self, input: Input) -> Result<()> {
         let now = clock::now();
         self.hurry_checkpoints(&input);
         let decision = self.session.decide(input, now)?;
         self.rest_checkpoints(&decision.events);
         self.span.in_scope(|| super::log::log(&decision));
-        decision.events.into_iter().for_each(|event| self.journal.append(event, now.wall));
+
+        for event in decision.events {
+            if matches!(event, Event::TurnStarted { .. }) {
+                self.context.tools.rules.begin_turn();
+            }
+            self.journal.append(event, now.wall);
+        }
         self.effects.extend(decision.effects);
         Ok(())
     }
 
-    /// For an input that the engine never rejects.
+    /// Like [`Self::decide`], for an input that the engine never rejects.
     pub(super) fn tell(&mut self, input: Input) {
         if let Err(error) = self.decide(input) {
             tracing::warn!(error = error.message, "INPUT_REJECTED");
         }
     }
 
-    pub fn refresh(&mut self, caller: &Environment) -> Result<()> {
-        tokio::task::block_in_place(|| self.context.secrets.refresh(caller));
-        Ok(())
-    }
-
-    /// Like [`Self::refresh`], and a turn that failed for want of a key goes on if the caller has it.
-    pub fn supply(&mut self, caller: &Environment) -> Result<()> {
-        let settings = self.session.settings().clone();
-        if self.context.model.get(&settings).is_err()
-            && !self.session.in_turn()
-            && caller.has_key_variable(&settings.model)
-        {
-            self.prepare_to_work(None)?;
-            tokio::task::block_in_place(|| self.context.secrets.refresh(caller));
-            return self.decide(Input::Retry { force: false });
-        }
-        self.refresh(caller)
-    }
-
-    pub(super) async fn run(mut self: Box<Self>, inbox: &mut Inbox) {
-        let (closing, mut suspended, mut lingered) = (self.daemon.closing.clone(), false, false);
+    /// Runs until the session is idle, is to be removed, has lost its journal or is suspended.
+    pub(super) async fn run(mut self: Box<Self>, inbox: &mut Inbox) -> Result<Stage> {
+        let shared = self.handle.shared.clone();
+        let mut arrived = None;
+        let mut is_suspended = false;
+        let mut has_lingered = false;
         loop {
-            self.commit();
-            if suspended && self.session.is_quiet() {
-                return self.close();
+            let removal = self.step(arrived.take(), inbox);
+            if let Some(loss) = self.loss.clone() {
+                // Before the actor is dropped with its unsent answers, whose askers then look for the cause.
+                self.handle.entry().set_status(Status::Unreadable(loss.clone()));
+                return Err(loss);
             }
-            let idle = self.is_idle();
-            if self.removed || idle && (lingered || !self.expects_more()) && self.leave(inbox) {
-                return;
+            if let Some(request) = removal {
+                return Ok(Stage::Remove { request, actor: Some(self) });
             }
-            let engine = self.session.next_wake(clock::now()).map(Duration::from_millis);
-            let timers = [engine, self.disk_error.is_some().then_some(FLUSH_RETRY), idle.then_some(LINGER)];
-            let timer = timers.into_iter().flatten().min();
-            lingered = false;
+            if is_suspended && self.session.is_quiet() {
+                blocking::in_place(|| self.set_backlog_aside());
+                return Ok(Stage::End);
+            }
+            let is_idle = self.is_idle();
+            let may_leave = is_idle && (has_lingered || self.session.state() != State::AwaitingInput);
+            if may_leave && self.handle.try_close_mailbox(inbox) {
+                return Ok(Stage::End);
+            }
+
+            has_lingered = false;
+            let timer = self.next_timer(is_idle);
             tokio::select! {
                 biased;
-                () = closing.cancelled(), if !suspended => {
-                    suspended = true;
+                () = shared.shutdown.begun(), if !is_suspended => {
+                    is_suspended = true;
                     self.suspend();
                 }
                 Some(ended) = self.tasks.join_next() => {
@@ -136,30 +142,54 @@ impl Actor {
                         std::panic::resume_unwind(panic);
                     }
                 }
-                Some(request) = inbox.recv() => {
-                    self.take(request);
-                    let waiting = std::iter::from_fn(|| inbox.try_recv().ok());
-                    waiting.take(BATCH_REQUESTS).for_each(|request| self.take(request));
-                }
+                Some(request) = inbox.recv() => arrived = Some(request),
                 () = tokio::time::sleep(timer.unwrap_or_default()), if timer.is_some() => {
-                    lingered = idle;
+                    has_lingered = is_idle;
                     self.tell(Input::Tick);
                 }
             }
         }
     }
 
-    fn take(&mut self, request: Request) {
-        match request {
-            _ if self.removed => {}
-            Request::Input(input) => self.tell(input),
-            Request::Call(call) => call(self),
+    /// Takes a request that has `arrived` with those behind it, and commits. Gives a removal that may go ahead.
+    fn step(&mut self, arrived: Option<Request>, inbox: &mut Inbox) -> Option<RemovalRequest> {
+        let Some(first) = arrived else {
+            self.commit();
+            return None;
+        };
+        // One hand-over of the worker covers the logs, the markers and the sync.
+        blocking::in_place(|| {
+            let waiting = std::iter::from_fn(|| inbox.try_recv().ok());
+            let removal = self.take_batch(std::iter::once(first).chain(waiting));
+            self.commit();
+            removal
+        })
+    }
+
+    /// Stops at a removal that may go ahead, so that whatever is behind it stays in the inbox.
+    fn take_batch(&mut self, requests: impl Iterator<Item = Request>) -> Option<RemovalRequest> {
+        for request in requests.take(BATCH_REQUESTS) {
+            match request {
+                Request::Input(input) => self.tell(input),
+                Request::Call(work) => work(self),
+                Request::Remove(request) => match self.require_unused() {
+                    Ok(()) => return Some(request),
+                    Err(refusal) => request.answer(Err(refusal)),
+                },
+            }
         }
+        None
+    }
+
+    fn next_timer(&self, is_idle: bool) -> Option<Duration> {
+        let engine = self.session.next_wake(clock::now()).map(Duration::from_millis);
+        let flush = self.disk_error.is_some().then_some(FLUSH_RETRY);
+        [engine, flush, is_idle.then_some(LINGER)].into_iter().flatten().min()
     }
 
     fn suspend(&mut self) {
         if !self.session.is_at_rest() || self.context.launcher.has_processes() {
-            self.tell(if self.daemon.is_handing_over() { Input::HandOver } else { Input::Suspend });
+            self.tell(if self.handle.shared.shutdown.is_handing_over() { Input::HandOver } else { Input::Suspend });
         }
         if self.session.is_handing_over() {
             self.context.tools.handover.cancel();
@@ -168,27 +198,15 @@ impl Actor {
 
     /// Whether everything that the actor knows is in the journal.
     fn is_idle(&self) -> bool {
-        !self.marked && self.session.is_at_rest() && self.journal.is_flushed()
+        !self.is_active && self.session.is_at_rest() && self.journal.is_flushed()
     }
 
-    fn expects_more(&self) -> bool {
-        self.session.state() == grinta_engine::State::AwaitingInput
-    }
-
-    /// Gives up the mailbox, unless a request has just come.
-    fn leave(&self, inbox: &Inbox) -> bool {
-        let mut slot = slot(&self.entry);
-        if inbox.is_empty() {
-            *slot = None;
-        }
-        slot.is_none()
-    }
-
-    fn close(&mut self) {
-        if self.journal.backlog().is_empty() {
+    /// Saves the events that the journal has refused, as the daemon closes.
+    fn set_backlog_aside(&self) {
+        let events = self.journal.backlog().len();
+        if events == 0 {
             return;
         }
-        let events = self.journal.backlog().len();
         match self.journal.abandon_backlog() {
             Ok(()) => tracing::error!(events, "EVENTS_SET_ASIDE: the journal refused them, so they are in lost_events"),
             Err(error) => tracing::error!(events, %error, "EVENTS_LOST: the disk refused them. None was acknowledged"),

@@ -49,9 +49,9 @@ impl Actor {
 
 /// The trees of shell calls, by action. The rest are helpers, which are stopped and start again on use.
 async fn attach_all(context: &super::Context) -> Option<BTreeMap<CallId, Lineage>> {
-    let supervisor = &context.daemon.supervisor;
+    let supervisor = &context.handle.shared.supervisor;
     let (mut calls, mut helpers) = (BTreeMap::new(), Vec::new());
-    for inherited in supervisor.inherited().remove(context.id()).unwrap_or_default() {
+    for inherited in supervisor.inherited().remove(context.id().as_str()).unwrap_or_default() {
         let tree = supervisor.adopt(inherited.id).await.ok()?;
         match tools::call_of(&inherited.label) {
             Some(action) => drop(calls.insert(action, tree)),

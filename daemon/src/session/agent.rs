@@ -31,7 +31,8 @@ enum Origin {
 impl Actor {
     /// Says whether the agent goes on. Beside any other lineage, all are left to be reaped.
     pub(super) async fn adopt_agent(&mut self) -> bool {
-        let (supervisor, id) = (&self.daemon.supervisor, self.entry.id());
+        let supervisor = &self.handle.shared.supervisor;
+        let id = self.handle.id().as_str();
         let inherited = supervisor.inherited().remove(id).unwrap_or_default();
         let [agent] = &inherited[..] else { return false };
         let Ok(lineage) = supervisor.adopt(agent.id).await else { return false };
@@ -126,8 +127,13 @@ async fn supervise(context: Arc<Context>, run: u64, origin: Origin, mut orders: 
             Heard::Progress(text) => context.reporter.live(Live::Progress(None), &text),
             Heard::Report(report) => deliver(&context, run, |_| report).await,
             Heard::Called { action, intent, asks } => {
+                // Here, so that a config file that is slow to open does not keep the actor from a stop.
+                let tools = context.tools.clone();
+                crate::blocking::run(move || tools.rules.get()).await;
+
                 let judge = move |actor: &Actor| {
-                    let (context, policy) = (&actor.context, actor.context.tools.policy(actor.session.settings()));
+                    let context = &actor.context;
+                    let policy = context.tools.policy(actor.session.settings());
                     let assessment = intent.assess(&policy, &context.secrets.masker(), &context.workspace);
                     Report::Called { action, tool: context.secrets.mask(&intent.tool), assessment, asks }
                 };
@@ -143,7 +149,9 @@ async fn deliver(context: &Context, run: u64, report: impl FnOnce(&Actor) -> Rep
     let (done, published) = oneshot::channel();
     context.call(Box::new(move |actor| {
         actor.tell(Input::Agent { run, report: report(actor) });
-        actor.after_commit.push(Box::new(|written| drop(done.send(written))));
+        actor.after_commit.push(Box::new(|written| {
+            let _ = done.send(written);
+        }));
     }));
     let _ = published.await;
 }

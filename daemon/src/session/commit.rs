@@ -1,66 +1,95 @@
 //! Making decisions durable, telling everyone, and going on when the disk refuses.
+//!
+//! Invariant: a request is answered, and an effect that writes is started, only after its events have been synced to
+//! the file that the next daemon will read.
+
+use std::path::PathBuf;
 
 use grinta_engine::{Effect, Event, Input};
 
 use super::Actor;
-use crate::error::{Error, Result};
+use crate::blocking;
+use crate::error::{Error, Kind, Result};
 use crate::journal::{Health, Record};
 use crate::registry::{Status, View};
 
 impl Actor {
+    /// Writes what has been decided, starts its effects, and answers those who wait.
     pub(super) fn commit(&mut self) {
-        if self.removed {
-            return self.after_commit.drain(..).for_each(|answer| answer(Ok(())));
-        }
         // Dropping an effect that never started gives the engine another input.
         loop {
             self.judge_before_commit();
             self.flush();
+            if self.loss.is_some() {
+                return;
+            }
             if !self.start_effects() {
                 break;
             }
         }
         self.publish();
-        let durable = self.disk_error.clone().map_or(Ok(()), |error| {
-            Err(error.hint(
-                "free some space: the request is held in memory, and takes effect then unless the daemon ends first",
-            ))
-        });
-        self.after_commit.drain(..).for_each(|answer| answer(durable.clone()));
+
+        let hint = "free some space: the request is held in memory, and takes effect then unless the daemon ends first";
+        for answer in self.after_commit.drain(..) {
+            answer(self.disk_error.clone().map_or(Ok(()), |error| Err(error.hint(hint))));
+        }
     }
 
-    /// For a request that is refused, with nothing done, while the disk is.
-    pub fn require_disk(&mut self) -> Result<()> {
+    /// Fails while the disk refuses the journal, so that a request can be refused with nothing done.
+    pub(super) fn require_disk(&mut self) -> Result<()> {
         if self.disk_error.is_some() {
             self.flush();
         }
-        self.disk_error.clone().map_or(Ok(()), Err)
+        self.loss.clone().or(self.disk_error.clone()).map_or(Ok(()), Err)
     }
 
+    /// Fails if the journal has been deleted, moved or replaced, which is the end of the actor. This blocks.
+    pub(super) fn require_journal(&mut self) -> Result<()> {
+        if self.loss.is_none() && self.journal.is_lost() {
+            let message =
+                format!("{} was deleted or replaced while the session was open", self.journal_path().display());
+            let hint = format!(
+                "put it back and restart the daemon, or drop the session with `grinta rm {}`",
+                self.handle.id()
+            );
+            self.loss = Some(Error::new(Kind::Unreadable, message).hint(hint));
+        }
+        self.loss.clone().map_or(Ok(()), Err)
+    }
+
+    fn journal_path(&self) -> PathBuf {
+        self.handle.shared.layout.journal(self.handle.id())
+    }
+
+    /// Writes and syncs the backlog, and tells followers of it whether or not the disk takes it.
     pub(super) fn flush(&mut self) {
-        while !self.journal.is_flushed() {
+        while !self.journal.is_flushed() && self.loss.is_none() {
             let before = self.journal.health();
-            let flushed = tokio::task::block_in_place(|| self.journal.flush());
-            self.disk_error = match flushed {
+            self.disk_error = match blocking::in_place(|| self.journal.flush()) {
                 Ok(records) => {
-                    records.iter().for_each(|record| self.committed(record));
+                    for record in &records {
+                        self.committed(record);
+                    }
                     // Before the feed, so that a follower that finds a gap can read it from the journal.
                     self.publish();
-                    self.entry.feed.durable(records);
+                    self.handle.entry().feed.durable(records);
                     None
                 }
-                Err(error) => Some(Error::cannot_write(&self.daemon.layout.journal(self.entry.id()), &error)),
+                Err(_) if blocking::in_place(|| self.require_journal()).is_err() => return,
+                Err(error) => Some(Error::cannot_write(&self.journal_path(), &error)),
             };
             if self.journal.health() != before {
                 self.health_changed(before);
             }
             if self.disk_error.is_some() {
                 self.publish();
-                return self.entry.feed.provisional(self.journal.backlog());
+                self.handle.entry().feed.provisional(self.journal.backlog());
+                return;
             }
         }
     }
 
+    /// Does what had to wait until `record` was durable.
     fn committed(&mut self, record: &Record) {
         self.notify(record);
         let event = &record.event;
@@ -74,7 +103,7 @@ impl Actor {
         let health = self.journal.health();
         // First, so that a follower that joins in between is told.
         self.publish();
-        self.entry.feed.health(health);
+        self.handle.entry().feed.health(health);
         let error = self.disk_error.as_ref().map(|error| error.message.as_str());
         match health {
             Health::Ok => tracing::info!("PERSISTENCE_RESTORED"),
@@ -92,20 +121,22 @@ impl Actor {
         }
     }
 
+    /// Shows everyone how the session stands, if that has changed.
     pub(super) fn publish(&mut self) {
         // First, so that whoever sees the end of a turn finds its lease free.
         self.release_if_done();
-        let (seq, len, health) = (self.journal.seq(), self.journal.len(), self.journal.health());
-        let view = View { summary: self.session.summary(), seq, len, health };
-        if matches!(self.entry.status(), Status::Open(old) if *old == view) {
+        let journal = &self.journal;
+        let view =
+            View { summary: self.session.summary(), seq: journal.seq(), len: journal.len(), health: journal.health() };
+        if matches!(self.handle.entry().status(), Status::Open(old) if *old == view) {
             return;
         }
         if view.summary.at_rest
-            && self.journal.is_flushed()
-            && let Ok(journal) = std::fs::metadata(self.daemon.layout.journal(self.entry.id()))
+            && journal.is_flushed()
+            && let Ok(metadata) = blocking::in_place(|| std::fs::metadata(self.journal_path()))
         {
-            self.daemon.index.put(&view.summary, len, &journal);
+            self.handle.shared.registry.index.put(&view.summary, view.len, &metadata);
         }
-        self.entry.set_status(Status::Open(view.into()));
+        self.handle.entry().set_status(Status::Open(view.into()));
     }
 }

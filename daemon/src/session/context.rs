@@ -8,24 +8,25 @@ use std::sync::Arc;
 use grinta_engine::Spec;
 use grinta_policy::Profile;
 
-use super::mailbox::{Mailbox, Request};
+use super::Handle;
+use super::handle::{Mailbox, Request};
 use super::model::ModelClient;
 use crate::checkpoints::Recorder;
-use crate::daemon::Daemon;
 use crate::environment::Environment;
+use crate::error::Error;
+use crate::id::SessionId;
 use crate::processes::{Launcher, SessionSandbox};
-use crate::registry::Entry;
 use crate::reporter::Reporter;
 use crate::secrets::Secrets;
 use crate::setup::{self, Setup};
 use crate::tools::{Instruments, Jobs, ToolContext};
+use crate::turn_rules::TurnRules;
 
 /// Everything that outlives a single effect of one session, for as long as it has an actor.
 pub struct Context {
-    pub daemon: Arc<Daemon>,
-    pub entry: Arc<Entry>,
+    pub(super) handle: Handle,
     pub workspace: PathBuf,
-    pub setup: Setup,
+    pub setup: Arc<Setup>,
     pub secrets: Arc<Secrets>,
     pub reporter: Reporter,
     pub launcher: Arc<Launcher>,
@@ -38,48 +39,49 @@ pub struct Context {
 impl Context {
     /// Puts the parts together. This reads the config and the workspace's `.env` files, so it may block.
     pub(super) fn new(
-        daemon: &Arc<Daemon>,
-        entry: &Arc<Entry>,
+        handle: &Handle,
         mailbox: &Mailbox,
         spec: &Spec,
         mut setup: Setup,
         environment: Environment,
     ) -> Self {
         let workspace = PathBuf::from(&spec.workspace);
-        let layout = &daemon.layout;
+        let shared = &handle.shared;
+        let layout = &shared.layout;
         setup.reveal(&environment, &workspace);
+        let setup = Arc::new(setup);
         let config = Arc::new(setup.config.clone());
 
         let masker = setup::masker(&config, &workspace, &environment);
-        let secrets = Arc::new(Secrets::new(layout, entry.id(), environment, masker));
+        let secrets = Arc::new(Secrets::new(layout, handle.id(), environment, masker));
 
         let inputs = mailbox.clone();
-        let reporter = Reporter::new(entry.clone(), move |input| {
+        let reporter = Reporter::new(handle.entry().clone(), move |input| {
             let _ = inputs.send(Request::Input(input));
         });
 
         let sandbox = (spec.settings.profile == Profile::SandboxedLocal)
             .then(|| SessionSandbox::new(&workspace, config.clone(), layout, secrets.clone()));
-        let launcher = Arc::new(Launcher::new(daemon.supervisor.clone(), secrets.clone(), reporter.clone(), sandbox));
+        let launcher = Arc::new(Launcher::new(shared.supervisor.clone(), secrets.clone(), reporter.clone(), sandbox));
 
         let checkpoints =
-            Recorder::new(&daemon.stores, &workspace, config.checkpoints, secrets.clone(), reporter.clone());
+            Recorder::new(&shared.stores, &workspace, config.checkpoints, secrets.clone(), reporter.clone());
         let tools = ToolContext {
             workspace: workspace.clone(),
             layout: layout.clone(),
             config: config.clone(),
+            rules: turn_rules(setup.clone(), workspace.clone(), secrets.clone(), reporter.clone()),
             offered: setup.tools.iter().map(|tool| tool.name.clone()).collect(),
             secrets: secrets.clone(),
             reporter: reporter.clone(),
             launcher: launcher.clone(),
             handover: Default::default(),
             jobs: Jobs::default(),
-            instruments: Instruments::new(&config, layout, entry.id()),
+            instruments: Instruments::new(&config, layout, handle.id()),
         };
 
         Self {
-            daemon: daemon.clone(),
-            entry: entry.clone(),
+            handle: handle.clone(),
             model: ModelClient::new(config, &workspace, secrets.clone()),
             workspace,
             setup,
@@ -93,12 +95,19 @@ impl Context {
     }
 
     /// Returns the id of the session.
-    pub fn id(&self) -> &str {
-        self.entry.id()
+    pub fn id(&self) -> &SessionId {
+        self.handle.id()
     }
 
     /// Runs `work` in the actor, behind whatever was posted before.
     pub(super) fn call(&self, work: Box<dyn FnOnce(&mut super::Actor) + Send>) {
         let _ = self.mailbox.send(Request::Call(work));
     }
+}
+
+fn turn_rules(setup: Arc<Setup>, workspace: PathBuf, secrets: Arc<Secrets>, reporter: Reporter) -> TurnRules {
+    TurnRules::new(setup.config.rules(), reporter, move || {
+        let rules = setup.present_rules(&secrets.environment(), &workspace);
+        rules.map_err(|error| Error { message: secrets.mask(&error.message), ..error })
+    })
 }

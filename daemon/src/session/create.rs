@@ -1,81 +1,106 @@
-//! A new session. It exists once its first events are synced, and leaves nothing behind otherwise.
+//! A new session, whose entry in the registry is `Pending` until it is open or abandoned.
+//!
+//! Invariant: the session exists once its first events are synced. Until then, a failure or a crash leaves nothing of
+//! it that is not cleared away.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use grinta_engine::{Event, Input, Session, Spec};
-use tokio::sync::mpsc;
+use runner_core::crash::{self, Chore};
 
-use super::mailbox::{Mailbox, slot};
-use super::{Actor, Context, lease, task};
-use crate::clock;
-use crate::daemon::Daemon;
+use super::handle::Mailbox;
+use super::intent::{Goal, Intent};
+use super::task::{self, Stage};
+use super::{Actor, Context, Handle, removal};
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::journal::{Journal, JournalFile};
-use crate::registry::Entry;
-use crate::setup::{Environment, Setup};
+use crate::setup::Setup;
+use crate::worktree::{CheckedOut, Git};
+use crate::{blocking, clock};
 
-/// `entry` is in the directory as `Loading`.
-pub async fn create(
-    daemon: &Arc<Daemon>,
-    entry: &Arc<Entry>,
-    spec: Spec,
-    environment: Environment,
-    prompt: Option<String>,
-) -> Result<()> {
-    let (mailbox, inbox) = mpsc::unbounded_channel();
-    *slot(entry) = Some(mailbox.clone());
-    match bear(daemon, entry, &mailbox, spec.into(), &environment, prompt).await {
-        Ok(actor) => {
-            daemon.actors.spawn(task::reside(daemon.clone(), entry.clone(), mailbox, inbox, Some(actor)));
-            Ok(())
+impl Handle {
+    /// Makes a worktree for a session that would otherwise be `spec`.
+    pub async fn make_worktree(&self, spec: &Spec, environment: &Environment) -> Result<CheckedOut> {
+        let origin = Path::new(&spec.workspace);
+        let git = Git { supervisor: &self.shared.supervisor, session: self.id(), environment };
+        let checkout = git.plan(origin).await?;
+
+        let intent =
+            Intent { checkout: Some(checkout.clone()), ..Intent::new(Goal::Create, Setup::of(spec)?.environment) };
+        intent.write(self).await?;
+        crash::chore(Chore::WorktreePlanned);
+        git.check_out(checkout, origin).await
+    }
+
+    /// Writes the session's first events, and starts its actor. After a failure, call [`Self::abandon`].
+    pub async fn create(&self, spec: Spec, environment: Environment, prompt: Option<String>) -> Result<()> {
+        let has_intent = spec.worktree.is_some();
+        let (mailbox, inbox) = self.open_mailbox();
+        let actor = self.first_actor(&mailbox, spec.into(), environment, prompt).await?;
+        self.entry().release_name();
+        if has_intent {
+            Intent::withdraw(self).await;
         }
-        Err(error) => {
-            let _ = fs::remove_dir_all(daemon.layout.session(entry.id()));
-            environment.forget(&daemon.layout, entry.id());
-            daemon.leases.clear(entry.id());
-            daemon.registry.remove(entry);
-            Err(error)
+        task::start(self.clone(), mailbox, inbox, Stage::Run(actor));
+        Ok(())
+    }
+
+    /// Clears away whatever was made of a session that could not be created.
+    pub async fn abandon(&self, environment: Environment) {
+        let written = Intent::read(self).await.ok().flatten().filter(|intent| intent.goal == Goal::Create);
+        let checkout = written.and_then(|intent| intent.checkout);
+        let intent = Intent { checkout, ..Intent::new(Goal::Create, environment) };
+        if removal::clear_remains(self, &intent).await.is_err() {
+            // The daemon is shutting down. The marker and the intent stay, for the next one.
+            self.unregister();
         }
     }
-}
 
-async fn bear(
-    daemon: &Arc<Daemon>,
-    entry: &Arc<Entry>,
-    mailbox: &Mailbox,
-    spec: Arc<Spec>,
-    environment: &Environment,
-    prompt: Option<String>,
-) -> Result<Box<Actor>> {
-    let (id, layout, workspace) = (entry.id(), &daemon.layout, Path::new(&spec.workspace));
-    if daemon.closing.is_cancelled() {
-        return Err(Error::shutting_down());
-    }
-    let born = clock::wall();
-    let session = Session::new(spec.clone(), born);
-    if prompt.is_some() && session.may_write(&spec.settings) {
-        lease::take_lease(daemon, id, workspace).await?;
-    }
-    daemon.leases.mark(id, workspace)?;
-    environment.remember(layout, id);
+    async fn first_actor(
+        &self,
+        mailbox: &Mailbox,
+        spec: Arc<Spec>,
+        environment: Environment,
+        prompt: Option<String>,
+    ) -> Result<Box<Actor>> {
+        // Before the lease, so that a workspace whose files do not open is not also held.
+        let context = {
+            let handle = self.clone();
+            let mailbox = mailbox.clone();
+            let spec = spec.clone();
+            move || {
+                environment.remember(&handle.shared.layout, handle.id());
+                Setup::of(&spec).map(|setup| Context::new(&handle, &mailbox, &spec, setup, environment))
+            }
+        };
+        let context = blocking::run_in(&spec.workspace, context).await?;
+        context.launcher.check_sandbox().await?;
 
-    let file = tokio::task::block_in_place(|| {
-        fs::create_dir_all(layout.session(id))?;
-        JournalFile::create(layout, id)
-    });
-    let mut journal = Journal::empty(file.map_err(|error| Error::cannot_write(&layout.session(id), &error))?);
-    journal.append(Event::SessionCreated(spec.clone()), born);
-    let context = Context::new(daemon, entry, mailbox, &spec, Setup::of(&spec)?, environment.clone());
-    context.launcher.check_sandbox().await?;
-    let first = prompt.map_or(Input::Tick, |text| Input::Send {
-        text: context.secrets.mask(&text).into(),
-        key: None,
-        preempt: false,
-    });
-    let mut actor = Actor::new(context, session, journal);
-    actor.decide(first)?;
-    actor.flush();
-    actor.disk_error.take().map_or(Ok(actor), Err)
+        self.shared.shutdown.require_serving()?;
+        let now = clock::wall();
+        let session = Session::new(spec.clone(), now);
+        self.shared.leases.set_active(self.id(), &context.workspace)?;
+        if prompt.is_some() && session.may_write(&spec.settings) {
+            self.take_lease(PathBuf::from(&spec.workspace)).await?;
+        }
+
+        let first = match prompt {
+            Some(text) => Input::Send { text: context.secrets.mask(&text).into(), key: None, preempt: false },
+            None => Input::Tick,
+        };
+        blocking::in_place(|| {
+            let layout = &self.shared.layout;
+            let file = JournalFile::create(layout, self.id());
+            let mut journal =
+                Journal::empty(file.map_err(|error| Error::cannot_write(&layout.session(self.id()), &error))?);
+            journal.append(Event::SessionCreated(spec), now);
+
+            let mut actor = Actor::new(context, session, journal);
+            actor.decide(first)?;
+            actor.flush();
+            actor.loss.take().or(actor.disk_error.take()).map_or(Ok(actor), Err)
+        })
+    }
 }

@@ -84,7 +84,7 @@ impl Actor {
         let context = &self.context;
         CommandDriver {
             workspace: context.workspace.clone(),
-            layout: context.daemon.layout.clone(),
+            layout: context.handle.shared.layout.clone(),
             secrets: context.secrets.clone(),
             reporter: context.reporter.clone(),
             launcher: context.launcher.clone(),

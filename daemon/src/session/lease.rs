@@ -1,125 +1,141 @@
 //! When a session holds the lease on its workspace, and how an idle one gives it up.
+//!
+//! Invariant: the marker is on disk before the lease is taken, and both go only once the session is at rest, on disk
+//! and without a process.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use grinta_engine::{Input, Outcome, Settings, Summary};
 
-use super::rewind::rewind_ended;
-use super::{Actor, ask, ask_durably};
-use crate::daemon::Daemon;
+use super::{Actor, Handle};
+use crate::blocking;
 use crate::error::{Error, Kind, Result};
-use crate::registry::Entry;
+use crate::id::SessionId;
+use crate::lease::{Holder, Place};
+
+/// A holder that is still being created, recovered or cleared away after this long is not waited for.
+const OPENING_PATIENCE: Duration = Duration::from_secs(20);
 
 impl Actor {
-    /// Comes before any input that may start work. `settings` are those that it will run under, if
-    /// they are about to change.
-    pub fn prepare_to_work(&mut self, settings: Option<&Settings>) -> Result<()> {
+    /// Makes the session ready for an input that may start work under `settings`.
+    pub(super) fn prepare_to_work(&mut self, settings: &Settings) -> Result<()> {
         self.require_disk()?;
         self.require_no_rewind()?;
-        if self.session.may_write(settings.unwrap_or(self.session.settings())) {
-            self.hold_workspace()?;
-        }
-        self.mark()
+        if self.session.may_write(settings) { self.hold_workspace() } else { self.set_active() }
     }
 
     /// Takes the lease, until the session is next at rest with no process.
-    pub fn hold_workspace(&mut self) -> Result<()> {
-        self.mark()?;
-        let taken = self.daemon.leases.take(self.entry.id(), &self.context.workspace);
-        taken.map_err(|holder| busy(&holder, None))
+    pub(super) fn hold_workspace(&mut self) -> Result<()> {
+        let place = blocking::in_place(|| Place::of(&self.context.workspace));
+        self.hold(place)
     }
 
-    pub(super) fn mark(&mut self) -> Result<()> {
-        if !self.marked {
-            self.daemon.leases.mark(self.entry.id(), &self.context.workspace)?;
-            self.marked = true;
+    /// Like [`Self::hold_workspace`], where the workspace has been looked at already.
+    pub(super) fn hold(&mut self, place: Place) -> Result<()> {
+        self.set_active()?;
+        self.handle.shared.leases.take(self.handle.id(), place).map_err(|Holder(holder)| busy(&holder, None))
+    }
+
+    /// Makes sure that the next daemon recovers this session.
+    pub(super) fn set_active(&mut self) -> Result<()> {
+        if !self.is_active {
+            self.handle.shared.leases.set_active(self.handle.id(), &self.context.workspace)?;
+            self.is_active = true;
         }
         Ok(())
     }
 
     pub(super) fn release_if_done(&mut self) {
         let is_done = self.session.is_at_rest() && self.rewinding.is_none();
-        if self.marked && is_done && self.journal.is_flushed() && !self.context.launcher.has_processes() {
-            self.daemon.leases.clear(self.entry.id());
-            self.marked = false;
+        if self.is_active && is_done && self.journal.is_flushed() && !self.context.launcher.has_processes() {
+            self.handle.shared.leases.clear(self.handle.id());
+            self.is_active = false;
         }
     }
 
     /// Between turns, with no job, all that is left of a session is helpers, which start again on use.
     fn yield_workspace(&mut self) -> Result<()> {
         if self.session.is_at_rest() && self.context.launcher.has_processes() {
-            self.decide(Input::Sweep)
-        } else {
-            Ok(())
+            self.decide(Input::Sweep)?;
         }
+        Ok(())
     }
 }
 
-/// Like [`ask_durably`], for work that takes the lease. If an idle session has it, that one yields
-/// and the work is tried again.
-pub async fn ask_with_lease<T: Send + 'static>(
-    daemon: &Arc<Daemon>,
-    entry: &Arc<Entry>,
-    work: impl Fn(&mut Actor) -> Result<T> + Send + Sync + 'static,
-) -> Result<T> {
-    let work = Arc::new(work);
-    loop {
-        let work = work.clone();
-        match ask_durably(daemon, entry, move |actor| work(actor)).await {
-            Err(error) if error.kind == Kind::WorkspaceBusy => {
-                if !rewind_ended(daemon, entry).await {
-                    return Err(error);
-                }
-                let workspace = entry.view().await?.summary.workspace.clone();
-                if let Some(holder) = daemon.leases.holder_of(Path::new(&workspace)).filter(|id| id != entry.id()) {
-                    ask_to_yield(daemon, &holder).await?;
-                }
+impl Handle {
+    /// Like [`Self::ask_durably`], for work that may take the lease. If an idle session has it, that one yields and
+    /// the work is tried again.
+    pub(super) async fn ask_with_lease<T: Send + 'static>(
+        &self,
+        work: impl Fn(&mut Actor) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        let work = Arc::new(work);
+        loop {
+            let work = work.clone();
+            let refusal = match self.ask_durably(move |actor| work(actor)).await {
+                Err(error) if error.kind == Kind::WorkspaceBusy => error,
+                result => return result,
+            };
+            if !self.rewind_ended().await {
+                return Err(refusal);
             }
-            result => return result,
+            let place = look_at(self.view().await?.summary.workspace.clone().into()).await;
+            if let Some(holder) = self.shared.leases.holder_of(&place).filter(|holder| holder != self.id()) {
+                self.ask_to_yield(&holder).await?;
+            }
         }
     }
-}
 
-pub(super) async fn take_lease(daemon: &Arc<Daemon>, id: &str, workspace: &Path) -> Result<()> {
-    while let Err(holder) = daemon.leases.take(id, workspace) {
-        ask_to_yield(daemon, &holder).await?;
+    /// Takes the lease for a session that has a marker and no actor yet.
+    pub(super) async fn take_lease(&self, workspace: PathBuf) -> Result<()> {
+        while let Err(Holder(holder)) = self.shared.leases.take(self.id(), look_at(workspace.clone()).await) {
+            self.ask_to_yield(&holder).await?;
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-async fn ask_to_yield(daemon: &Arc<Daemon>, holder: &str) -> Result<()> {
-    let mut summary = None;
-    if let Some(entry) = daemon.registry.get(holder)
-        && rewind_ended(daemon, &entry).await
-        && ask(daemon, &entry, Actor::yield_workspace).await.is_ok()
-    {
-        // One that is ending is about to let go, too.
-        let settled = entry.wait_until(|view| !view.summary.proving);
-        summary = daemon.until_closed(settled).await?.ok().map(|view| view.summary.clone());
+    /// Fails if `holder` keeps its lease.
+    async fn ask_to_yield(&self, holder: &SessionId) -> Result<()> {
+        let mut summary = None;
+        if let Some(entry) = self.shared.registry.get(holder)
+            && let other = Handle::new(&self.shared, entry)
+            && let Ok(Ok(_)) = tokio::time::timeout(OPENING_PATIENCE, other.view()).await
+            && other.rewind_ended().await
+            && other.ask(Actor::yield_workspace).await.is_ok()
+        {
+            // One that is ending is about to let go, too.
+            summary = other.wait_until(|view| !view.summary.proving).await.ok().map(|view| view.summary.clone());
+        }
+        self.shared.shutdown.require_serving()?;
+        if self.shared.leases.is_holder(holder) { Err(busy(holder, summary.as_ref())) } else { Ok(()) }
     }
-    if daemon.leases.holders().iter().any(|id| id == holder) { Err(busy(holder, summary.as_ref())) } else { Ok(()) }
 }
 
-fn busy(holder: &str, summary: Option<&Summary>) -> Error {
+pub(super) async fn look_at(directory: PathBuf) -> Place {
+    blocking::run_in(directory.clone(), move || Place::of(&directory)).await
+}
+
+fn busy(holder: &SessionId, summary: Option<&Summary>) -> Error {
     let Some(summary) = summary else {
         return Error::new(Kind::WorkspaceBusy, format!("session {holder} holds this workspace"))
             .hint(format!("see why with `grinta show {holder}`"));
     };
-    let name = summary.name.as_ref().map_or_else(|| holder.to_owned(), |name| format!("{holder} ({name})"));
-    let (doing, ways) = match summary.outcome {
-        Outcome::Quarantined => ("may still have processes", format!("see them with `grinta show {holder}`")),
-        Outcome::Working | Outcome::NeedsPerson => (
-            "is writing",
-            format!(
-                "join it with `grinta attach {holder}`, wait with `grinta wait {holder}`, end it with `grinta stop {holder}`"
-            ),
-        ),
-        Outcome::Finished | Outcome::Failed | Outcome::Stopped | Outcome::Interrupted => (
-            "has jobs running",
-            format!("join it with `grinta attach {holder}`, stop its jobs with `grinta stop {holder}`"),
-        ),
+    let name = summary.name.as_ref().map_or_else(|| holder.to_string(), |name| format!("{holder} ({name})"));
+    let join = format!("join it with `grinta attach {holder}`");
+    let refusal = |doing: &str, ways: String| {
+        Error::new(Kind::WorkspaceBusy, format!("session {name} {doing} in {}", summary.workspace))
+            .hint(format!("{ways}, or work beside it with `--worktree`"))
     };
-    Error::new(Kind::WorkspaceBusy, format!("session {name} {doing} in {}", summary.workspace))
-        .hint(format!("{ways}, or work beside it with `--worktree`"))
+    match summary.outcome {
+        Outcome::Quarantined => refusal("may still have processes", format!("see them with `grinta show {holder}`")),
+        Outcome::Working | Outcome::NeedsPerson => refusal(
+            "is writing",
+            format!("{join}, wait with `grinta wait {holder}`, end it with `grinta stop {holder}`"),
+        ),
+        Outcome::Finished | Outcome::Failed | Outcome::Stopped | Outcome::Interrupted => {
+            refusal("has jobs running", format!("{join}, stop its jobs with `grinta stop {holder}`"))
+        }
+    }
 }

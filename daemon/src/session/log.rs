@@ -2,7 +2,7 @@
 
 use grinta_engine::{Decision, Event, Remark};
 
-use crate::logging::name_of;
+use crate::journal::name_of;
 
 pub(super) fn log(decision: &Decision) {
     for event in &decision.events {
@@ -11,12 +11,13 @@ pub(super) fn log(decision: &Decision) {
                 tracing::info!(state = name_of(state), reason = reason.as_ref().map(name_of), "STATE_CHANGED");
             }
             Event::CallRequested { action, tool, assessment } => {
-                let (level, decision) = (name_of(&assessment.level), name_of(&assessment.decision));
+                let level = name_of(&assessment.level);
+                let decision = name_of(&assessment.decision);
                 tracing::info!(action, tool, title = assessment.title, level, decision, "ACTION_START");
             }
             Event::CallFinished { action, result, duration_ms } => {
-                let (status, exit_code) = (name_of(&result.status), result.exit_code);
-                tracing::info!(action, status, exit_code, duration_ms, "ACTION_END");
+                let status = name_of(&result.status);
+                tracing::info!(action, status, exit_code = result.exit_code, duration_ms, "ACTION_END");
             }
             Event::ModelFailed { failure, failures, .. } => {
                 tracing::warn!(error = failure.message, failures, "MODEL_FAILED");

@@ -1,8 +1,10 @@
 //! One actor for each session that is not at rest.
 //!
-//! The actor feeds inputs to the engine, commits the events, and only then runs the effects. Effects
-//! run as tasks, with a [`Context`], and come back as inputs. Everyone else reaches the actor through
-//! [`ask`]. An actor never waits for another, so one stuck session delays no other.
+//! The actor feeds inputs to the engine, commits the events, and only then runs the effects. Effects run as tasks,
+//! with a [`Context`], and come back as inputs. Everyone else reaches a session through its [`Handle`].
+//!
+//! Invariant: one task at a time owns a session's files, and it never waits for another session's. So one stuck
+//! session delays no other.
 
 mod actor;
 mod adoption;
@@ -12,22 +14,24 @@ mod commit;
 mod context;
 mod create;
 mod effects;
+mod handle;
+mod intent;
 mod judging;
 mod lease;
 mod log;
-mod mailbox;
 mod model;
 mod notify;
 mod recovery;
 mod removal;
 mod rewind;
+mod shared;
+mod submit;
 mod task;
 
-pub use actor::Actor;
+use actor::Actor;
 pub use context::Context;
-pub use create::create;
-pub use lease::ask_with_lease;
-pub use mailbox::{Mailbox, ask, ask_durably, is_awake, wake};
-pub use recovery::recover_all;
-pub use removal::remove;
-pub use rewind::{Parts, Rewound, rewind};
+pub use handle::Handle;
+pub use removal::{Removal, Removed};
+pub use rewind::{Parts, Rewound};
+pub use shared::Shared;
+pub use submit::{Accepted, Changes, Submission};

@@ -98,7 +98,7 @@ pub(super) fn request(context: Arc<Context>, session: &Session) -> impl Future<O
     async move {
         let model = model(&context, &settings)?;
         let tools = crate::tools::all_tools(&context.tools, &context.setup.tools).await;
-        context.daemon.server_troubles.update(&context.tools);
+        context.handle.shared.server_troubles.update(&context.tools);
 
         let masker = context.secrets.masker();
         let mut text = masker.stream();

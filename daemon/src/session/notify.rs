@@ -1,4 +1,6 @@
 //! The user's notify command, run when a session needs a person or its turn ends.
+//!
+//! Invariant: it is told only of durable events. Nothing waits for it, and its failure changes nothing.
 
 use std::time::Duration;
 
@@ -8,40 +10,53 @@ use tracing::Instrument;
 use super::Actor;
 use crate::journal::Record;
 use crate::processes::Errand;
-use crate::rpc;
 
-/// After this it is stopped.
+/// The command is stopped after this long.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Actor {
-    /// The record is durable. Nothing waits for the command, and its failure changes nothing.
+    /// Starts the notify command, if there is one and the record calls for it.
     pub(super) fn notify(&self, record: &Record) {
-        let argv: Vec<_> = self.context.setup.config.notify.command.iter().map(Into::into).collect();
-        let notable = matches!(
-            record.event,
-            Event::ApprovalRequested(_)
-                | Event::QuestionAsked { .. }
-                | Event::ProofRefused(_)
-                | Event::ResumeExpired
-                | Event::TurnEnded(_)
-        );
-        if !notable || argv.is_empty() {
+        let command = &self.context.setup.config.notify.command;
+        if command.is_empty() || !is_notable(&record.event) {
             return;
         }
-        let (spec, context) = (self.session.spec(), self.context.clone());
-        let mut json = rpc::event_json(record);
+
+        let spec = self.session.spec();
+        let mut json = (self.handle.shared.event_json)(record);
         json["session"] = spec.id.as_str().into();
         json["name"] = spec.name.as_deref().into();
         json["workspace"] = spec.workspace.as_str().into();
+        let line = format!("{json}\n");
+
+        let argv = command.iter().map(Into::into).collect();
+        let context = self.context.clone();
         let run = async move {
-            let (line, environment) = (format!("{json}\n"), context.secrets.environment());
-            let (directory, input) = (&context.workspace, line.as_bytes());
-            let errand =
-                Errand { label: "notify", argv, directory, environment: &environment, input, timeout: TIMEOUT };
-            if let Err(error) = errand.run(&context.daemon.supervisor).await {
+            let errand = Errand {
+                label: "notify",
+                // It must neither hold the session's lease nor die with its turn.
+                session: None,
+                argv,
+                directory: &context.workspace,
+                environment: &context.secrets.environment(),
+                input: line.as_bytes(),
+                timeout: TIMEOUT,
+            };
+            if let Err(error) = errand.run(&context.handle.shared.supervisor).await {
                 tracing::warn!(error, "NOTIFY_FAILED");
             }
         };
         tokio::spawn(run.instrument(self.span.clone()));
     }
+}
+
+fn is_notable(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::ApprovalRequested(_)
+            | Event::QuestionAsked { .. }
+            | Event::ProofRefused(_)
+            | Event::ResumeExpired
+            | Event::TurnEnded(_)
+    )
 }

@@ -2,124 +2,196 @@
 //!
 //! Every opening goes this way, whether or not anything crashed, so recovery is no second code path.
 
-use std::collections::BTreeSet;
-use std::io::{self, BufReader};
-use std::sync::Arc;
+use std::fs;
+use std::io::BufReader;
 use std::time::Duration;
 
-use grinta_engine::Input;
 use grinta_engine::event::{ProcessName, Refusal};
+use grinta_engine::{Driver, Input};
 
-use super::mailbox::Mailbox;
-use super::{Actor, Context, wake};
-use crate::daemon::Daemon;
+use super::handle::Mailbox;
+use super::task::Stage;
+use super::{Actor, Context, Handle};
+use crate::descriptors::when_free;
 use crate::error::{Error, Kind, Result};
-use crate::journal::{Journal, JournalFile, ReplayError, Tail, replay};
+use crate::journal::{Health, Journal, JournalFile, ReplayError, Replayed, Tail, replay};
+use crate::lease::Place;
 use crate::processes::{STOP_GRACE, process_names, refusal};
-use crate::registry::{self, Entry, Status};
+use crate::registry::{Status, View};
 use crate::setup::Setup;
-use crate::tools;
+use crate::{blocking, tools};
 
 /// How often the processes of a session that cannot be opened are reaped again.
 const REAP_RETRY: Duration = Duration::from_secs(5);
+/// A workspace whose files take longer to open is taken to be hung, and lists stop waiting for its sessions.
+const WORKSPACE_PATIENCE: Duration = Duration::from_secs(1);
 
-/// Starts an actor for each session that was not at rest. None of them is waited for.
-pub fn recover_all(daemon: &Arc<Daemon>) {
-    let owners = daemon.supervisor.inherited().into_keys();
-    for id in daemon.leases.holders().into_iter().chain(owners).collect::<BTreeSet<_>>() {
-        if let Ok(entry) = daemon.registry.enter(&id, Status::Loading) {
-            wake(daemon, &entry);
+/// Opens the session. With a `fault`, its turn fails instead of going on.
+pub(super) async fn open(handle: &Handle, mailbox: &Mailbox, fault: Option<Error>) -> Result<Stage> {
+    let (replayed, file) = match read_journal(handle).await {
+        Ok(read) => read,
+        Err(error) if error.means_no_session() => {
+            forget(handle).await;
+            return Ok(Stage::End);
         }
-    }
-}
+        Err(error) => return Err(error.explain(&handle.shared.layout, handle.id())),
+    };
+    let (context, place) = match read_workspace(handle, mailbox, &replayed).await {
+        Err(error) if error.kind == Kind::ShuttingDown => return Ok(Stage::End),
+        read => read?,
+    };
 
-/// With a `fault`, the turn fails instead of going on.
-pub(super) async fn open(
-    daemon: &Arc<Daemon>,
-    entry: &Arc<Entry>,
-    mailbox: &Mailbox,
-    fault: Option<Error>,
-) -> Result<Box<Actor>> {
-    let (id, layout) = (entry.id(), &daemon.layout);
-    let opened = tokio::task::block_in_place(|| {
-        let file = crate::descriptors::when_free(|| JournalFile::open(layout, id))?;
-        Ok((replay(BufReader::new(file.file()), u64::MAX)?, file))
-    });
-    let (replayed, file) = opened.map_err(|error: ReplayError| {
-        let missing = matches!(&error, ReplayError::Io(error) if error.kind() == io::ErrorKind::NotFound);
-        if missing || matches!(error, ReplayError::Unborn) {
-            daemon.registry.remove(entry);
-        }
-        registry::unreadable(daemon, id, &error)
-    })?;
-    let (journal, spec) = (Journal::resume(file, &replayed), replayed.session.spec().clone());
-    let setup = Setup::of(&spec)?;
-    let environment = setup.environment.recall(layout, id);
-    let context = Context::new(daemon, entry, mailbox, &spec, setup, environment);
+    let held = handle.shared.supervisor.collect(handle.id()).await;
     let held =
-        daemon.supervisor.collect(id).await.into_iter().filter_map(|held| tools::collected(&context.tools, held));
-    let restarted = Input::Restarted { held: held.collect(), has_processes: context.launcher.has_processes() };
+        blocking::in_place(|| held.into_iter().filter_map(|held| tools::collected(&context.tools, held)).collect());
+    let restarted = Input::Restarted { held, has_processes: context.launcher.has_processes() };
 
+    let journal = Journal::resume(file, &replayed);
     let mut actor = Actor::new(context, replayed.session, journal);
-    let damage = (replayed.tail == Tail::Damaged).then(|| {
-        let message = format!(
-            "the journal is damaged after event {}, so the session may have done more than it shows",
-            actor.session.seq()
-        );
-        Error::new(Kind::Unreadable, message).hint(format!(
-            "the rest is in {}; check the workspace, then go on with `grinta retry {id}`",
-            layout.lost_events(id).display()
-        ))
-    });
-    let failure = fault.or(actor.take_up_workspace().err()).map(|fault| Input::Failed(fault.into()));
-    if let Some(failure) = damage.map(|damage| Input::Damaged(damage.into())).or(failure) {
+    let refusal = blocking::in_place(|| actor.take_up_workspace(place)).err();
+    let failure = if replayed.tail == Tail::Damaged {
+        Some(Input::Damaged(actor.damage().into()))
+    } else {
+        fault.or(refusal).map(|fault| Input::Failed(fault.into()))
+    };
+    if let Some(failure) = failure {
         actor.tell(failure);
         actor.tell(restarted);
     } else if !actor.adopt().await {
         actor.tell(restarted);
     }
-    actor.resume_rewind();
-    let lacking = actor.context.secrets.environment().lacking().join(", ");
-    if actor.session.in_turn() && !lacking.is_empty() {
-        let text =
-            format!("Secrets do not outlive a reboot. These are unset until the user attaches or sends: {lacking}.");
-        actor.tell(Input::Notice { topic: "secrets", text, to_model: true });
+
+    blocking::in_place(|| actor.resume_rewind());
+    actor.tell_of_lacking_secrets();
+    Ok(Stage::Run(actor))
+}
+
+/// Lets go of a session that has no journal, once its processes are gone. Whatever else is in its directory stays,
+/// since it may be a person who has moved the journal.
+async fn forget(handle: &Handle) {
+    handle.entry().set_status(Status::Pending);
+    if reap_until_proved(handle).await.is_err() {
+        return;
     }
-    Ok(actor)
+    let journal = handle.shared.layout.journal(handle.id());
+    let directory = handle.shared.layout.session(handle.id());
+    blocking::run(move || {
+        if journal.metadata().is_ok_and(|journal| journal.len() == 0) {
+            let _ = fs::remove_file(journal);
+        }
+        let _ = fs::remove_dir(directory);
+    })
+    .await;
+    handle.shared.leases.clear(handle.id());
+    handle.unregister();
+}
+
+async fn read_journal(handle: &Handle) -> std::result::Result<(Replayed, JournalFile), ReplayError> {
+    let handle = handle.clone();
+    blocking::run(move || {
+        let file = when_free(|| JournalFile::open(&handle.shared.layout, handle.id()))?;
+        Ok((replay(BufReader::new(file.file()), u64::MAX)?, file))
+    })
+    .await
+}
+
+/// Does all of an opening that depends on the workspace's files, for as long as those take.
+async fn read_workspace(handle: &Handle, mailbox: &Mailbox, replayed: &Replayed) -> Result<(Context, Place)> {
+    let spec = replayed.session.spec();
+    let read = {
+        let handle = handle.clone();
+        let mailbox = mailbox.clone();
+        let spec = spec.clone();
+        move || {
+            let setup = Setup::of(&spec)?;
+            let environment = setup.environment.recall(&handle.shared.layout, handle.id());
+            let context = Context::new(&handle, &mailbox, &spec, setup, environment);
+            let place = Place::of(&context.workspace);
+            Ok((context, place))
+        }
+    };
+    let mut read = std::pin::pin!(blocking::run_in(&spec.workspace, read));
+    if let Ok(read) = tokio::time::timeout(WORKSPACE_PATIENCE, &mut read).await {
+        return read;
+    }
+
+    if matches!(handle.entry().status(), Status::Loading) {
+        let summary = replayed.session.summary();
+        let view = View { seq: summary.seq, summary, len: replayed.len, health: Health::Ok };
+        handle.entry().set_status(Status::Stalled(view.into()));
+    }
+    handle.shared.shutdown.until_begun(read).await?
 }
 
 impl Actor {
-    fn take_up_workspace(&mut self) -> Result<()> {
-        if self.session.is_at_rest() && !self.context.launcher.has_processes() {
+    /// Takes the lease or gives it up, as the session's work calls for. A failure ends its turn.
+    fn take_up_workspace(&mut self, place: Place) -> Result<()> {
+        let has_processes = self.context.launcher.has_processes();
+        if self.session.is_at_rest() && !has_processes {
             return Ok(());
         }
-        self.marked = false;
+        // The marker may be missing, if it was only its processes or its journal that showed the session to be at work.
+        self.is_active = false;
         if self.session.may_write(self.session.settings()) {
-            return self.hold_workspace();
+            self.hold(place)?;
+        } else {
+            if !(self.session.may_have_writers() && has_processes) {
+                self.handle.shared.leases.release(self.handle.id());
+            }
+            self.set_active()?;
         }
-        if !(self.session.may_have_writers() && self.context.launcher.has_processes()) {
-            self.daemon.leases.release(self.entry.id());
+
+        // A plain command has its directory wherever that goes, and no model to pay.
+        let needs_path = self.session.in_turn() && !matches!(self.session.spec().driver, Driver::Command(_));
+        if needs_path { self.require_workspace() } else { Ok(()) }
+    }
+
+    fn damage(&self) -> Error {
+        let id = self.handle.id();
+        let seq = self.session.seq();
+        let rest = self.handle.shared.layout.lost_events(id);
+        let message =
+            format!("the journal is damaged after event {seq}, so the session may have done more than it shows");
+        let hint =
+            format!("the rest is in {}; check the workspace, then go on with `grinta retry {id}`", rest.display());
+        Error::new(Kind::Unreadable, message).hint(hint)
+    }
+
+    fn tell_of_lacking_secrets(&mut self) {
+        let lacking = self.context.secrets.environment().lacking().join(", ");
+        if self.session.in_turn() && !lacking.is_empty() {
+            let text = format!(
+                "Secrets do not outlive a reboot. These are unset until the user attaches or sends: {lacking}."
+            );
+            self.tell(Input::Notice { topic: "secrets", text, to_model: true });
         }
-        self.prepare_to_work(None)
     }
 }
 
+/// Stops every process of a session, and gives those that were stopped. With `force`, none is looked for again.
 pub(super) async fn reap(context: &Context, force: bool) -> std::result::Result<Vec<ProcessName>, Refusal> {
     context.tools.instruments.quiesce().await;
-    let supervisor = &context.daemon.supervisor;
+    let supervisor = &context.handle.shared.supervisor;
     if force {
         return supervisor.force(context.id(), STOP_GRACE).await.map(refusal).map_or(Ok(Vec::new()), Err);
     }
     supervisor.reap(context.id(), STOP_GRACE).await.map(|proof| process_names(proof.stopped())).map_err(refusal)
 }
 
-/// A session whose journal is gone or unreadable still holds its workspace until its processes are.
-pub(super) async fn reap_without_session(daemon: Arc<Daemon>, id: String) {
-    while let Err(refusal) = daemon.supervisor.reap(&id, STOP_GRACE).await {
-        tracing::warn!(session = id, %refusal, "PROOF_REFUSED");
-        if daemon.closing.run_until_cancelled(tokio::time::sleep(REAP_RETRY)).await.is_none() {
-            return;
+/// Stops the processes of a session that has no actor, until they are proved gone. Fails only in a shutdown.
+pub(super) async fn reap_until_proved(handle: &Handle) -> Result<()> {
+    let id = handle.id();
+    while let Err(refusal) = handle.shared.supervisor.reap(id, STOP_GRACE).await {
+        tracing::warn!(session = id.as_str(), %refusal, "PROOF_REFUSED");
+        // Nobody should wait for what may never end, and a list should show that something is wrong.
+        if matches!(handle.entry().status(), Status::Pending) {
+            let error =
+                Error::new(Kind::WrongState, format!("session {id} is gone, but may have processes: {refusal}"));
+            handle
+                .entry()
+                .set_status(Status::Unreadable(error.hint("end them yourself; the rest is then cleared away")));
         }
+        handle.shared.shutdown.until_begun(tokio::time::sleep(REAP_RETRY)).await?;
     }
-    daemon.leases.clear(&id);
+    Ok(())
 }

@@ -17,20 +17,20 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::{Actor, Context, ask, ask_durably, ask_with_lease};
+use super::{Actor, Context, Handle};
 use crate::blocking;
 use crate::checkpoints::{Listed, Marks, Meter, Preview};
-use crate::daemon::Daemon;
 use crate::error::{Error, Kind, Result};
 use crate::journal::replay;
-use crate::registry::{Entry, Live};
+use crate::registry::Live;
 
 /// How often a restore that the disk refuses is tried again.
 const RESTORE_RETRY: Duration = Duration::from_secs(5);
 /// Work that wants the workspace waits this long for a rewind, and is then refused.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// What a rewind puts back.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Parts {
     pub files: bool,
     pub conversation: bool,
@@ -53,13 +53,13 @@ pub struct Rewound {
 
 impl Actor {
     pub(super) fn require_no_rewind(&self) -> Result<()> {
-        let message = || format!("session {} is being rewound", self.entry.id());
+        let message = || format!("session {} is being rewound", self.handle.id());
         let refusal = |_| Err(Error::new(Kind::WorkspaceBusy, message()).hint("try again when that has ended"));
         self.rewinding.as_ref().map_or(Ok(()), refusal)
     }
 
-    pub fn require_rest(&self) -> Result<()> {
-        let id = self.entry.id();
+    fn require_rest(&self) -> Result<()> {
+        let id = self.handle.id();
         let refusal = Error::new(Kind::WrongState, format!("session {id} is in the middle of a turn"));
         if self.session.in_turn() {
             Err(refusal.hint(format!("end it first with `grinta interrupt {id}`")))
@@ -72,7 +72,7 @@ impl Actor {
         self.require_rest()?;
         self.require_disk()?;
         self.require_no_rewind()?;
-        if parts.files { self.hold_workspace() } else { self.mark() }?;
+        if parts.files { self.hold_workspace() } else { self.set_active() }?;
         if parts.files && self.context.launcher.has_processes() {
             self.decide(Input::Sweep)?;
         }
@@ -82,7 +82,7 @@ impl Actor {
 
     /// Goes on with a restore that the last daemon began, if the lease shows that it was this session's.
     pub(super) fn resume_rewind(&mut self) {
-        let holds_lease = self.daemon.leases.holders().iter().any(|holder| holder == self.entry.id());
+        let holds_lease = self.handle.shared.leases.is_holder(self.handle.id());
         if holds_lease && self.context.checkpoints.store.has_pending_restore() {
             self.rewinding = Some(CancellationToken::new());
             let context = self.context.clone();
@@ -90,50 +90,58 @@ impl Actor {
                 if let Err(error) = resume(&context).await {
                     notify(&context, format!("A rewind that was cut short could not be completed: {}.", error.message));
                 }
-                end(&context).await;
+                context.handle.end_rewind().await;
             };
             tokio::spawn(resumed.instrument(self.span.clone()));
         }
     }
 }
 
-/// Waits for the session's rewind, if it has one, and says whether it is over.
-pub(super) async fn rewind_ended(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> bool {
-    let Ok(Some(ended)) = ask(daemon, entry, |actor| Ok(actor.rewinding.clone())).await else { return true };
-    tokio::time::timeout(PATIENCE, ended.cancelled()).await.is_ok()
-}
-
-/// Must be run to its end, so not on the task of a caller that may hang up.
-pub async fn rewind(context: Arc<Context>, target: Listed, parts: Parts) -> Result<Rewound> {
-    let has_begun = Arc::new(AtomicBool::new(false));
-    let begun = has_begun.clone();
-    let begin = move |actor: &mut Actor| {
-        actor.begin_rewind(parts)?;
-        begun.store(true, Ordering::Relaxed);
-        // The caller's context may be that of an actor which has left since, and hears no notice.
-        Ok(actor.context.clone())
-    };
-    let rewound = match ask_with_lease(&context.daemon, &context.entry, begin).await {
-        Ok(context) => carry_out(&context, target, parts).await,
-        // It may have begun even so, if it was the commit that failed.
-        Err(error) => Err(error),
-    };
-    if has_begun.load(Ordering::Relaxed) {
-        end(&context).await;
+impl Handle {
+    /// Fails if the session is in the middle of a turn.
+    pub async fn require_rest(&self) -> Result<()> {
+        self.ask(|actor| actor.require_rest()).await
     }
-    rewound
-}
 
-async fn end(context: &Context) {
-    // Its answer comes once the lease is released.
-    if let Ok(Some(ended)) = ask(&context.daemon, &context.entry, |actor| Ok(actor.rewinding.take())).await {
-        ended.cancel();
+    /// Rewinds the session. This must be run to its end, so not on the task of a caller that may hang up.
+    pub async fn rewind(&self, target: Listed, parts: Parts) -> Result<Rewound> {
+        let has_begun = Arc::new(AtomicBool::new(false));
+        let begun = has_begun.clone();
+        let begin = move |actor: &mut Actor| {
+            actor.begin_rewind(parts)?;
+            begun.store(true, Ordering::Relaxed);
+            Ok(actor.context.clone())
+        };
+        let rewound = match self.ask_with_lease(begin).await {
+            Ok(context) => carry_out(&context, target, parts).await,
+            // It may have begun even so, if it was the commit that failed.
+            Err(error) => Err(error),
+        };
+        if has_begun.load(Ordering::Relaxed) {
+            self.end_rewind().await;
+        }
+        rewound
+    }
+
+    /// Waits for the session's rewind, if it has one, and says whether it is over.
+    pub(super) async fn rewind_ended(&self) -> bool {
+        let Ok(Some(ended)) = self.ask(|actor| Ok(actor.rewinding.clone())).await else { return true };
+        tokio::time::timeout(PATIENCE, ended.cancelled()).await.is_ok()
+    }
+
+    async fn end_rewind(&self) {
+        // The answer comes once the lease is released.
+        if let Ok(Some(ended)) = self.ask(|actor| Ok(actor.rewinding.take())).await {
+            ended.cancel();
+        }
     }
 }
 
 async fn carry_out(context: &Arc<Context>, target: Listed, parts: Parts) -> Result<Rewound> {
-    let (daemon, entry, id, store) = (&context.daemon, &context.entry, context.id(), &context.checkpoints.store);
-    let view = daemon.until_closed(entry.wait_until(|view| !view.summary.proving)).await??;
+    let handle = &context.handle;
+    let id = handle.id();
+    let store = &context.checkpoints.store;
+    let view = handle.wait_until(|view| !view.summary.proving).await?;
     if parts.files && (view.summary.outcome == Outcome::Quarantined || context.launcher.has_processes()) {
         return Err(Error::new(
             Kind::WrongState,
@@ -142,24 +150,25 @@ async fn carry_out(context: &Arc<Context>, target: Listed, parts: Parts) -> Resu
         .hint(format!("see them with `grinta show {id}`")));
     }
 
-    let marks = ask(daemon, entry, |actor| Ok(Marks::of(&actor.session))).await?;
+    let marks = handle.ask(|actor| Ok(Marks::of(&actor.session))).await?;
     let preview = context.checkpoints.preview(context.checkpoints.catalogue().await?, target.clone()).await?;
-    let (saver, present) = (context.clone(), preview.plan.present.id);
+    let saver = context.clone();
+    let present = preview.plan.present.id;
     let snapshot = store
         .with(move |store| {
             store.claim(saver.setup.config.checkpoints.claim(saver.id(), false), present)?;
             Ok(marks.snapshot(store, present))
         })
         .await?;
-    ask_durably(daemon, entry, |actor| actor.decide(Input::Rewinding(snapshot))).await?;
-    let undo = ask(daemon, entry, |actor| Ok(actor.session.checkpoints().count)).await?;
+    handle.ask_durably(|actor| actor.decide(Input::Rewinding(snapshot))).await?;
+    let undo = handle.ask(|actor| Ok(actor.session.checkpoints().count)).await?;
     if !parts.files {
         record(context, &target, parts).await?;
         return Ok(Rewound { preview, undo, restored: Restored::default() });
     }
 
-    let quarantine = daemon.layout.quarantine().join(format!("rewind-{id}-{undo}"));
-    let note = serde_json::to_string(&Note { session: id.to_owned(), checkpoint: target.event.number, parts });
+    let quarantine = handle.shared.layout.quarantine().join(format!("rewind-{id}-{undo}"));
+    let note = serde_json::to_string(&Note { session: id.to_string(), checkpoint: target.event.number, parts });
     let preview = store
         .with(move |store| {
             store.begin_restore(&preview.plan, &quarantine, &note.expect("a note is plain data")).map(|()| preview)
@@ -172,7 +181,9 @@ async fn carry_out(context: &Arc<Context>, target: Listed, parts: Parts) -> Resu
 async fn resume(context: &Arc<Context>) -> Result<()> {
     let note = context.checkpoints.store.with(|store| store.pending_restore()).await?;
     let note = note.and_then(|note| serde_json::from_str::<Note>(&note).ok());
-    let Some(Note { checkpoint, parts, .. }) = note.filter(|note| note.session == context.id()) else { return Ok(()) };
+    let Some(Note { checkpoint, parts, .. }) = note.filter(|note| note.session == context.id().as_str()) else {
+        return Ok(());
+    };
     let catalogue = context.checkpoints.catalogue().await?;
     let is_recorded = catalogue.checkpoints.last().is_some_and(|undo| undo.rewound_to.is_some());
     let restored = finish(context, &catalogue.find(&checkpoint.to_string())?, parts, is_recorded).await?;
@@ -207,7 +218,7 @@ async fn finish(context: &Arc<Context>, target: &Listed, parts: Parts, is_record
         if !std::mem::replace(&mut has_warned, true) {
             notify(context, text);
         }
-        if context.daemon.closing.run_until_cancelled(tokio::time::sleep(RESTORE_RETRY)).await.is_none() {
+        if context.handle.shared.shutdown.until_begun(tokio::time::sleep(RESTORE_RETRY)).await.is_err() {
             break Err(Error::shutting_down());
         }
     };
@@ -218,7 +229,8 @@ async fn finish(context: &Arc<Context>, target: &Listed, parts: Parts, is_record
 }
 
 async fn record(context: &Context, target: &Listed, parts: Parts) -> Result<()> {
-    let (journal, to_seq) = (context.daemon.layout.journal(context.id()), target.event.conversation_seq);
+    let journal = context.handle.shared.layout.journal(context.id());
+    let to_seq = target.event.conversation_seq;
     let mut conversation = None;
     if parts.conversation {
         let replayed = blocking::run(move || replay(BufReader::new(File::open(journal)?), to_seq)).await;
@@ -226,7 +238,7 @@ async fn record(context: &Context, target: &Listed, parts: Parts) -> Result<()> 
         conversation = Some(replayed.map_err(unreadable)?.session.prompt().to_vec());
     }
     let rewind = Rewind { checkpoint: target.event.number, files: parts.files, to_seq, conversation };
-    ask_durably(&context.daemon, &context.entry, |actor| actor.decide(Input::Rewound(rewind))).await
+    context.handle.ask_durably(|actor| actor.decide(Input::Rewound(rewind))).await
 }
 
 fn notify(context: &Context, text: String) {

@@ -1,58 +1,79 @@
-//! The task that an actor lives in. A panic costs that session its turn, and nothing else.
+//! The task that owns a session, from its opening until it is idle or gone.
+//!
+//! Invariant: a panic costs that session its turn, and nothing else.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 
 use futures::FutureExt;
-use tokio::sync::mpsc;
 use tracing::Instrument;
 
-use super::mailbox::{Inbox, Mailbox, slot};
-use super::{Actor, recovery};
-use crate::daemon::Daemon;
-use crate::error::Error;
-use crate::registry::{Entry, Status};
+use super::handle::{Inbox, Mailbox};
+use super::removal::{self, RemovalRequest};
+use super::{Actor, Handle, recovery};
+use crate::error::{Error, Result};
+use crate::registry::Status;
 
-/// Starts an actor from the session's journal.
-pub(super) fn start(daemon: &Arc<Daemon>, entry: &Arc<Entry>) -> Mailbox {
-    let (mailbox, inbox) = mpsc::unbounded_channel();
-    daemon.actors.spawn(reside(daemon.clone(), entry.clone(), mailbox.clone(), inbox, None));
-    mailbox
+/// What a session's task does next. Each stage gives the one that follows.
+pub(super) enum Stage {
+    /// Finish or undo a creation or removal that an earlier daemon left half done, if there is one.
+    Recover,
+    /// Open the session from its journal. With a `fault`, its turn fails instead of going on.
+    Open {
+        fault: Option<Error>,
+    },
+    Run(Box<Actor>),
+    /// Remove the session. If that is refused, its `actor` goes on.
+    Remove {
+        request: RemovalRequest,
+        actor: Option<Box<Actor>>,
+    },
+    /// The mailbox has been given up, or the daemon is shutting down.
+    End,
 }
 
-pub(super) async fn reside(
-    daemon: Arc<Daemon>,
-    entry: Arc<Entry>,
-    mailbox: Mailbox,
-    mut inbox: Inbox,
-    mut newborn: Option<Box<Actor>>,
-) {
-    let mut fault = None;
+pub(super) fn start(handle: Handle, mailbox: Mailbox, inbox: Inbox, stage: Stage) {
+    let shared = handle.shared.clone();
+    shared.tasks.spawn(own(handle, mailbox, inbox, stage));
+}
+
+async fn own(handle: Handle, mailbox: Mailbox, mut inbox: Inbox, mut stage: Stage) {
+    let session = handle.id().as_str();
+    let mut has_panicked = false;
     let error = loop {
-        let life = async {
-            let actor = match newborn.take() {
-                Some(actor) => actor,
-                None => recovery::open(&daemon, &entry, &mailbox, fault.clone()).await?,
-            };
-            let span = actor.span.clone();
-            actor.run(&mut inbox).instrument(span).await;
-            Ok(())
-        };
-        match AssertUnwindSafe(life).catch_unwind().await {
-            Ok(Ok(())) => return,
+        stage = match AssertUnwindSafe(advance(&handle, &mailbox, &mut inbox, stage)).catch_unwind().await {
+            Ok(Ok(Stage::End)) => return,
+            Ok(Ok(next)) => next,
             Ok(Err(error)) => break error,
-            Err(_) if fault.is_some() => break Error::panicked(),
-            Err(_) => fault = Some(Error::panicked()),
-        }
-        tracing::error!(session = entry.id(), "SESSION_PANICKED: it is opened again from its journal");
+            Err(_) if has_panicked => break Error::panicked(),
+            Err(_) => {
+                tracing::error!(session, "SESSION_PANICKED: it is opened again from its journal");
+                has_panicked = true;
+                Stage::Open { fault: Some(Error::panicked()) }
+            }
+        };
     };
-    if !matches!(entry.status(), Status::Removed) {
-        tracing::error!(session = entry.id(), error = error.message, "SESSION_UNREADABLE");
-        entry.set_status(Status::Unreadable(error));
-    }
-    *slot(&entry) = None;
+
+    handle.entry().set_status(Status::Unreadable(error.clone()));
+    handle.close_mailbox();
     drop(inbox);
-    recovery::reap_without_session(daemon, entry.id().to_owned()).await;
+    tracing::error!(session, error = error.message, "SESSION_UNREADABLE");
+    // It still holds its workspace until its processes are gone.
+    if recovery::reap_until_proved(&handle).await.is_ok() && !handle.is_awake() {
+        handle.shared.leases.clear(handle.id());
+    }
+}
+
+async fn advance(handle: &Handle, mailbox: &Mailbox, inbox: &mut Inbox, stage: Stage) -> Result<Stage> {
+    match stage {
+        Stage::Recover => removal::resume(handle).await,
+        Stage::Open { fault } => recovery::open(handle, mailbox, fault).await,
+        Stage::Run(actor) => {
+            let span = actor.span.clone();
+            actor.run(inbox).instrument(span).await
+        }
+        Stage::Remove { request, actor } => Ok(removal::serve(handle, request, actor, inbox).await),
+        Stage::End => Ok(Stage::End),
+    }
 }
 
 /// Lets a test cause a panic: at a call whose arguments hold `GRINTA_PANIC_ON`, a space and `place`.

@@ -20,7 +20,7 @@ use crate::error::{Error, Kind, Result};
 use crate::tools;
 
 /// Flags, which override the config.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     pub model: Option<String>,
     pub base_url: Option<String>,
@@ -78,7 +78,6 @@ impl Setup {
     ///
     /// A change can only tighten them: the session gains new ask and deny rules, and loses allow rules that are gone.
     /// Otherwise an agent could free itself by editing the workspace's config.
-    #[allow(dead_code)]
     pub fn present_rules(&self, environment: &Environment, workspace: &Path) -> Result<Rules> {
         let now = Config::load(environment, self.origin.as_deref().unwrap_or(workspace), &mut Vec::new())?;
         Ok(self.config.rules().tightened_by(now.rules()))

@@ -13,6 +13,7 @@ use crate::layout::Layout;
 use crate::processes::Launcher;
 use crate::reporter::Reporter;
 use crate::secrets::Secrets;
+use crate::turn_rules::TurnRules;
 
 /// All that the tools of one session can reach. It leads neither to the actor nor to any other session.
 pub struct ToolContext {
@@ -20,6 +21,8 @@ pub struct ToolContext {
     pub workspace: PathBuf,
     pub layout: Layout,
     pub config: Arc<Config>,
+    /// The user's rules, which may be newer than `config`.
+    pub rules: TurnRules,
     /// The names of the built-in tools that the model was offered when the session was created.
     pub offered: Vec<String>,
     pub secrets: Arc<Secrets>,
@@ -35,6 +38,6 @@ impl ToolContext {
     /// Returns the policy that judges the session's calls under `settings`. This may block on the file system.
     pub fn policy(&self, settings: &Settings) -> Policy {
         let places = config::places(&self.workspace, &self.secrets.environment(), &self.layout);
-        self.config.policy(settings, places)
+        self.config.policy_with(self.rules.get(), settings, places)
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::instruments::{SessionHost, check_path, perform, strictest};
 use super::{Call, Judging, MARGIN, Tool, ToolError, parse};
 use crate::config::Config;
-use crate::logging::name_of;
+use crate::journal::name_of;
 
 pub struct Debugger;
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::instruments::{SessionHost, check_path, perform, strictest};
 use super::{Call, Judging, Tool, ToolError, parse};
 use crate::config::Config;
-use crate::logging::name_of;
+use crate::journal::name_of;
 
 /// Above the client's own limits for starting servers and for an answer.
 const TIMEOUT: Duration = Duration::from_secs(180);

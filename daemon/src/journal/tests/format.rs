@@ -82,6 +82,39 @@ fn a_later_version_or_an_unknown_event_is_refused_and_not_taken_for_damage() {
     }
 }
 
+/// Replays the sample, followed by a line with a good checksum that holds `event`.
+fn replay_with(event: &str) -> ReplayError {
+    let body = format!(r#"{{"v":1,"seq":5,"time_ms":0,"event":{event}"#);
+    let line = format!("{body},\"crc\":\"{:08x}\"}}\n", crc32fast::hash(body.as_bytes()));
+    let bytes = [sample().as_slice(), line.as_bytes()].concat();
+    replay(bytes.as_slice(), u64::MAX).err().expect("the line is no record")
+}
+
+#[test]
+fn only_an_unknown_name_is_blamed_on_a_newer_version() {
+    let later_state = replay_with(r#"{"type":"state_changed","state":"hibernating","reason":null}"#);
+    assert!(matches!(later_state, ReplayError::Newer), "{later_state}");
+
+    let cases = [
+        (r#"{"type":"turn_started"}"#, "missing field `turn`"),
+        (r#"{"type":"turn_started","turn":"one"}"#, "invalid type"),
+        (r#"{"turn":1}"#, "missing field `type`"),
+        ("{oops}", "key must be a string"),
+    ];
+    for (event, cause) in cases {
+        let error = replay_with(event).to_string();
+        assert!(error.starts_with("its line 5 is not a valid event") && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_flipped_bit_in_the_version_is_damage() {
+    let mut bytes = sample();
+    let version = last_line_start(&bytes) + r#"{"v":"#.len();
+    bytes[version] ^= 2;
+    assert_eq!(replay(bytes.as_slice(), u64::MAX).unwrap().tail, Tail::Damaged);
+}
+
 #[test]
 fn health_follows_the_failures_in_a_row_and_the_backlog_is_written_in_order() {
     for fault in [Fault::Full, Fault::FailedSync] {

@@ -19,10 +19,13 @@ pub(super) struct Call {
     admission: Arc<Admission>,
     client: Arc<Client>,
     pub is_stream: bool,
-    _places: (OwnedSemaphorePermit, Option<OwnedSemaphorePermit>),
+    _call_permit: OwnedSemaphorePermit,
+    _stream_permit: Option<OwnedSemaphorePermit>,
+    /// Its share of the room for large requests.
     request_bytes: Mutex<Option<OwnedSemaphorePermit>>,
 }
 
+/// Has `service` serve the call if there is room for it, and counts what it holds meanwhile.
 pub async fn admit_call<S>(
     admission: Arc<Admission>,
     service: S,
@@ -51,14 +54,14 @@ impl Call {
             })
         };
         let is_stream = method::is_stream(request.uri());
-        let stream = is_stream.then(|| take(&admission.streams, "streams")).transpose()?;
-        let places = (take(&admission.calls, "calls")?, stream);
+        let _stream_permit = is_stream.then(|| take(&admission.streams, "streams")).transpose()?;
+        let _call_permit = take(&admission.calls, "calls")?;
         let client = request.extensions().get::<Arc<Client>>().expect("every connection has one").clone();
         client.count_call(1);
-        Ok(Self { admission, client, is_stream, _places: places, request_bytes: Mutex::default() })
+        Ok(Self { admission, client, is_stream, _call_permit, _stream_permit, request_bytes: Mutex::default() })
     }
 
-    /// A call keeps the room for its largest message, as its buffer does.
+    /// Takes room for a large message. A call keeps the room for its largest one, as its buffer does.
     pub fn make_room(&self, bytes: u32) -> Result<()> {
         let mut held = crate::lock(&self.request_bytes);
         if held.as_ref().is_none_or(|held| held.num_permits() < bytes as usize) {

@@ -20,10 +20,17 @@ use super::Admission;
 pub struct Client {
     pub credentials: Option<UCred>,
     pub(super) unread_bytes: AtomicUsize,
-    /// The calls in progress, and when their number last changed.
-    activity: Mutex<(usize, Instant)>,
+    activity: Mutex<Activity>,
     closed: AtomicBool,
+    /// Wakes the task that serves the connection, when it is to close.
     task: AtomicWaker,
+}
+
+struct Activity {
+    /// How many calls are in progress.
+    calls: usize,
+    /// When that number last changed.
+    since: Instant,
 }
 
 impl Client {
@@ -31,33 +38,34 @@ impl Client {
         Self {
             credentials: stream.peer_cred().ok(),
             unread_bytes: AtomicUsize::new(0),
-            activity: Mutex::new((0, Instant::now())),
+            activity: Mutex::new(Activity { calls: 0, since: Instant::now() }),
             closed: AtomicBool::new(false),
             task: AtomicWaker::new(),
         }
     }
 
-    /// Zero for a process of another PID namespace.
+    /// The client's pid, or zero for a process of another PID namespace.
     pub fn pid(&self) -> i32 {
         self.credentials.and_then(|credentials| credentials.pid()).unwrap_or(0)
     }
 
-    fn activity(&self) -> MutexGuard<'_, (usize, Instant)> {
+    fn activity(&self) -> MutexGuard<'_, Activity> {
         crate::lock(&self.activity)
     }
 
     pub(super) fn calls(&self) -> usize {
-        self.activity().0
+        self.activity().calls
     }
 
     pub(super) fn count_call(&self, change: isize) {
         let mut activity = self.activity();
-        *activity = (activity.0.saturating_add_signed(change), Instant::now());
+        activity.calls = activity.calls.saturating_add_signed(change);
+        activity.since = Instant::now();
     }
 
     pub(super) fn idle_since(&self) -> Option<Instant> {
-        let (calls, since) = *self.activity();
-        (calls == 0).then_some(since)
+        let activity = self.activity();
+        (activity.calls == 0).then_some(activity.since)
     }
 
     pub(super) fn close(&self) {

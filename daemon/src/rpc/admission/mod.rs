@@ -19,15 +19,15 @@ pub use self::call::admit_call;
 pub use self::connection::{Client, Connection};
 pub use self::request::REQUEST_BYTES;
 
-/// Past this many, the one that has been idle longest is closed. Its client connects again at its next call.
+/// Past this many connections, the one idle longest is closed. Its client connects again at its next call.
 const CONNECTIONS: usize = 2048;
-/// Further calls are refused.
+/// Past this many calls in progress, further ones are refused.
 pub const CALLS: usize = 1792;
-/// Of the calls, those that last as long as their client likes. Further ones are refused.
+/// This many of the calls may last as long as their client likes. Further ones are refused.
 const STREAMS: usize = 1536;
-/// Of all the large requests in progress. Further large ones are refused.
+/// The large requests in progress may hold this much together. Further large ones are refused.
 const REQUESTS_BYTES: usize = 128 << 20;
-/// Of all the replies that wait for their readers. Past it, the connection with the most is closed.
+/// The replies that wait for their readers may hold this much. Past it, the connection with the most is closed.
 const UNREAD_BYTES: usize = 64 << 20;
 
 pub struct Admission {
@@ -39,6 +39,7 @@ pub struct Admission {
     unread_bytes: AtomicUsize,
 }
 
+/// A limit on a count, and what is left of it.
 struct Quota {
     most: usize,
     free: Arc<Semaphore>,
@@ -65,11 +66,14 @@ impl Admission {
         crate::lock(&self.clients)
     }
 
+    /// Admits a connection, once there is room for it.
     pub async fn connect(self: Arc<Self>, stream: UnixStream) -> Connection {
         if self.connections.available_permits() == 0 {
             let clients = self.clients();
             let idle = clients.iter().filter_map(|client| Some((client.idle_since()?, client)));
-            idle.min_by_key(|(since, _)| *since).inspect(|(_, client)| client.close());
+            if let Some((_, longest_idle)) = idle.min_by_key(|(since, _)| *since) {
+                longest_idle.close();
+            }
         }
         let place = self.connections.clone().acquire_owned().await.expect("it is never closed");
         let client = Arc::new(Client::new(&stream));
@@ -106,7 +110,9 @@ impl Admission {
     /// The process with the most calls in progress, and their number.
     fn busiest(&self) -> (i32, usize) {
         let mut calls = HashMap::new();
-        self.clients().iter().for_each(|client| *calls.entry(client.pid()).or_default() += client.calls());
+        for client in self.clients().iter() {
+            *calls.entry(client.pid()).or_default() += client.calls();
+        }
         calls.into_iter().max_by_key(|(_, calls)| *calls).unwrap_or_default()
     }
 }

@@ -21,10 +21,12 @@ const SMALL_REQUEST_BYTES: usize = 64 << 10;
 /// A request that stops arriving for this long is refused.
 const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
 
+/// A request's body, checked against the limits as it is read.
 pub(super) struct Metered {
     body: Body,
     call: Arc<Call>,
     lengths: Lengths,
+    /// Runs while the rest of a message is awaited.
     stall: Option<Pin<Box<Sleep>>>,
 }
 
@@ -82,7 +84,7 @@ impl http_body::Body for Metered {
 struct Lengths {
     prefix: [u8; 5],
     filled: usize,
-    /// Of the present message.
+    /// How many bytes of the present message have not arrived yet.
     to_come: usize,
 }
 
@@ -90,14 +92,16 @@ impl Lengths {
     /// Takes from `bytes` up to the end of the next length, if they hold one.
     fn next(&mut self, bytes: &mut &[u8]) -> Option<u32> {
         let skipped = self.to_come.min(bytes.len());
-        (self.to_come, *bytes) = (self.to_come - skipped, &bytes[skipped..]);
+        self.to_come -= skipped;
+        *bytes = &bytes[skipped..];
         while self.filled < self.prefix.len() {
             self.prefix[self.filled] = *bytes.split_off_first()?;
             self.filled += 1;
         }
         let [_, length @ ..] = self.prefix;
         let length = u32::from_be_bytes(length);
-        (self.filled, self.to_come) = (0, length as usize);
+        self.filled = 0;
+        self.to_come = length as usize;
         Some(length)
     }
 
@@ -114,7 +118,8 @@ mod tests {
     fn lengths_are_found_however_the_bytes_are_cut() {
         let bytes = b"\0\0\0\0\x03abc\0\0\0\0\0\0\0\0\0\x06\0\0\0\0\x09z";
         for size in 1..=bytes.len() {
-            let (mut lengths, mut found) = (Lengths::default(), Vec::new());
+            let mut lengths = Lengths::default();
+            let mut found = Vec::new();
             for mut chunk in bytes.chunks(size) {
                 found.extend(std::iter::from_fn(|| lengths.next(&mut chunk)));
             }

@@ -8,20 +8,29 @@ use grinta_proto::v1::{self, event::Kind};
 use super::session::driver;
 use super::{Wire, dollars};
 use crate::clock;
-use crate::journal::{Health, Record};
-use crate::logging::name_of;
+use crate::journal::{Health, Record, name_of};
 use crate::registry::Live;
+use crate::service::Update;
 
-pub fn durable_event(record: &Record) -> v1::Event {
-    v1::Event { seq: Some(record.seq), ..event_of(record) }
+pub fn update(update: Update) -> v1::Event {
+    match update {
+        Update::Durable { record, is_repeat } => v1::Event { repeat: is_repeat, ..durable_event(&record) },
+        Update::Provisional(record) => v1::Event { provisional: true, ..unnumbered_event(&record) },
+        Update::Live(live, text) => live_event(live, &text),
+        Update::Health(health) => persistence_event(health),
+    }
 }
 
-/// With no `seq`.
-pub fn event_of(record: &Record) -> v1::Event {
+/// Gives an event that is in the journal. No other has a `seq`.
+pub fn durable_event(record: &Record) -> v1::Event {
+    v1::Event { seq: Some(record.seq), ..unnumbered_event(record) }
+}
+
+fn unnumbered_event(record: &Record) -> v1::Event {
     v1::Event { time_ms: record.time, kind: Some(kind(record)), ..v1::Event::default() }
 }
 
-pub fn live_event(live: Live, text: &str) -> v1::Event {
+fn live_event(live: Live, text: &str) -> v1::Event {
     let text = text.to_owned();
     happening_now(match live {
         Live::Text => Kind::TextDelta(v1::TextDelta { text }),
@@ -31,7 +40,7 @@ pub fn live_event(live: Live, text: &str) -> v1::Event {
     })
 }
 
-pub fn persistence_event(health: Health) -> v1::Event {
+fn persistence_event(health: Health) -> v1::Event {
     happening_now(Kind::PersistenceChanged(v1::PersistenceChanged { health: health.wire() }))
 }
 

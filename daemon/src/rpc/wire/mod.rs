@@ -1,12 +1,15 @@
-//! The one place where wire types meet domain types.
+//! How the types that several services share look on the wire. No module outside `rpc` names a wire message.
 
 mod event;
 mod names;
+mod request;
 mod session;
 
-pub use event::{durable_event, event_of, live_event, persistence_event, usage};
+pub use event::{durable_event, update, usage};
+use grinta_policy::text;
 pub use names::Wire;
-pub use session::{session, unreadable_session};
+pub use request::{caller, environment, new_session, options, selection, unless_default};
+pub use session::{listed_session, listing, session};
 use tonic::{Code, Status};
 
 use crate::error::{Error, Kind};
@@ -29,19 +32,13 @@ impl From<Error> for Status {
             Kind::ShuttingDown => Code::Unavailable,
             Kind::Internal => Code::Internal,
         };
+        // Both ends are kept, since the cause may come before the input or after it.
+        let clip = |line: String| text::both_ends(&line, STATUS_LINE_BYTES, "…").into_owned();
         Self::new(code, Error { message: clip(error.message), hint: error.hint.map(clip), ..error }.to_string())
     }
 }
 
-/// Keeps both ends, since the cause may come before the input or after it.
-fn clip(line: String) -> String {
-    if line.len() <= STATUS_LINE_BYTES {
-        return line;
-    }
-    let half = STATUS_LINE_BYTES / 2;
-    format!("{}…{}", &line[..line.floor_char_boundary(half)], &line[line.ceil_char_boundary(line.len() - half)..])
-}
-
+/// Converts millionths of a US dollar to dollars.
 pub fn dollars(micros: u64) -> f64 {
     micros as f64 / 1e6
 }

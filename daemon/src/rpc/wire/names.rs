@@ -8,10 +8,12 @@ use grinta_proto::v1;
 use crate::error::{Error, Result};
 use crate::journal::Health;
 
+/// An enum that has a twin on the wire.
 pub trait Wire: Sized {
+    /// Gives the number that stands for this variant.
     fn wire(self) -> i32;
 
-    /// Gives `None` for an unset field.
+    /// Gives the variant that `number` stands for, or `None` for an unset field.
     fn from_wire(number: i32) -> Result<Option<Self>>;
 }
 

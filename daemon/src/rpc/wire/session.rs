@@ -6,9 +6,9 @@ use grinta_proto::v1;
 use super::event::{approval, plan, problem, refusal, turn_end, usage};
 use super::{Wire, dollars};
 use crate::error::Error;
-use crate::journal::Health;
-use crate::logging::name_of;
-use crate::registry::View;
+use crate::journal::{Health, name_of};
+use crate::registry::{Status, View};
+use crate::service::{Listed, Listing};
 
 pub fn session(view: &View) -> v1::Session {
     let summary = view.summary.clone();
@@ -56,8 +56,31 @@ pub fn session(view: &View) -> v1::Session {
     }
 }
 
-/// So that a list shows it, and does not hide that something is wrong.
-pub fn unreadable_session(id: &str, error: Error) -> v1::Session {
+pub fn listed_session(listed: Listed) -> v1::Session {
+    match listed {
+        Listed::Open(view) => session(&view),
+        Listed::Stalled(view) => v1::Session { warnings: vec![Status::STALLED.to_owned()], ..session(&view) },
+        Listed::Unreadable(id, error) => unreadable_session(&id, error),
+    }
+}
+
+pub fn listing(Listing { sessions, total }: Listing) -> v1::ListResponse {
+    let sessions = sessions.into_iter().map(|listed| without_long_text(listed_session(listed)));
+    v1::ListResponse { sessions: sessions.collect(), total: total as u64 }
+}
+
+fn without_long_text(mut session: v1::Session) -> v1::Session {
+    if let Some(end) = &mut session.last_turn {
+        end.answer = String::new();
+    }
+    if let Some(approval) = &mut session.approval {
+        approval.preview = None;
+    }
+    session
+}
+
+/// Stands in for a session that cannot be read, so that a list does not hide that something is wrong.
+fn unreadable_session(id: &str, error: Error) -> v1::Session {
     v1::Session {
         id: id.to_owned(),
         state: State::Error.wire(),

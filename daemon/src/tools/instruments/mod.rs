@@ -37,7 +37,7 @@ pub struct Instruments {
 }
 
 impl Instruments {
-    pub fn new(config: &Config, layout: &Layout, id: &str) -> Self {
+    pub fn new(config: &Config, layout: &Layout, id: &crate::id::SessionId) -> Self {
         let (own_list, shared_lists) = (layout.session(id).join("mcp-tools.json"), layout.root().join("mcp-tools"));
         Self {
             terminals: Terminals::default(),

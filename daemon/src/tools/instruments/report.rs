@@ -91,7 +91,7 @@ pub struct ServerTroubles(Mutex<BTreeMap<PathBuf, Vec<(String, Finding)>>>);
 impl ServerTroubles {
     pub fn update(&self, context: &ToolContext) {
         let troubles = servers(context).filter(|finding| finding.fix.is_some());
-        let troubles: Vec<_> = troubles.map(|finding| (context.reporter.session().to_owned(), finding)).collect();
+        let troubles: Vec<_> = troubles.map(|finding| (context.reporter.session().to_string(), finding)).collect();
         let mut workspaces = crate::lock(&self.0);
         match troubles.is_empty() {
             true => workspaces.remove(&context.workspace),

@@ -1,0 +1,78 @@
+//! The `Checkpoints` service.
+
+use futures::{StreamExt, TryStreamExt};
+use grinta_proto::v1::{self, checkpoints_server::Checkpoints};
+use grinta_workspace::ChangeKind;
+use tonic::{Request, Response};
+
+use super::{Api, Replies, Reply};
+use crate::service::{DiffOptions, FileDiff, ListedCheckpoint, Rewind, RewindReport};
+
+/// A longer patch is left out, since a client's default limit on a message is 4 MiB.
+const PATCH_BYTES: usize = (4 << 20) - (64 << 10);
+
+#[tonic::async_trait]
+impl Checkpoints for Api {
+    type DiffStream = Replies<v1::FileDiff>;
+
+    async fn list(&self, request: Request<v1::ListCheckpointsRequest>) -> Reply<v1::ListCheckpointsResponse> {
+        let listed = self.service.checkpoints(&request.get_ref().session).await?;
+        Ok(Response::new(v1::ListCheckpointsResponse { checkpoints: listed.into_iter().map(checkpoint).collect() }))
+    }
+
+    async fn diff(&self, request: Request<v1::DiffRequest>) -> Reply<Self::DiffStream> {
+        let request = request.into_inner();
+        let options = DiffOptions { stat: request.stat, raw: request.raw, patch_bytes: PATCH_BYTES };
+        let files = self.service.diff(&request.session, &request.checkpoint, options).await?;
+        Ok(Response::new(files.map_ok(file_diff).err_into().boxed()))
+    }
+
+    async fn rewind(&self, request: Request<v1::RewindRequest>) -> Reply<v1::RewindResponse> {
+        let v1::RewindRequest { session, checkpoint, files, conversation, preview } = request.into_inner();
+        let report = self.service.rewind(&session, Rewind { checkpoint, files, conversation, preview }).await?;
+        Ok(Response::new(rewind_response(report)))
+    }
+}
+
+fn checkpoint(ListedCheckpoint { event, time, skipped }: ListedCheckpoint) -> v1::Checkpoint {
+    v1::Checkpoint {
+        number: event.number,
+        time_ms: time,
+        turn: event.turn,
+        label: event.label,
+        changed: event.snapshot.changed,
+        skipped,
+    }
+}
+
+fn file_diff(FileDiff { path, kind, added, removed, is_binary, patch }: FileDiff) -> v1::FileDiff {
+    v1::FileDiff { path, change: change(kind), added, removed, binary: is_binary, patch }
+}
+
+fn rewind_response(report: RewindReport) -> v1::RewindResponse {
+    let restorations = report.restorations.into_iter().map(|restoration| v1::Restoration {
+        path: restoration.path,
+        change: change(restoration.kind),
+        edited_between_turns: restoration.edited_between_turns,
+    });
+    v1::RewindResponse {
+        checkpoint: report.checkpoint,
+        files: report.parts.files,
+        conversation: report.parts.conversation,
+        restorations: restorations.collect(),
+        total: report.total,
+        warnings: report.warnings,
+        failed: report.failed,
+        undo: report.undo,
+        quarantine: report.quarantine.map(|path| path.display().to_string()),
+    }
+}
+
+fn change(kind: ChangeKind) -> i32 {
+    let change = match kind {
+        ChangeKind::Added => v1::Change::Added,
+        ChangeKind::Modified => v1::Change::Modified,
+        ChangeKind::Deleted => v1::Change::Deleted,
+    };
+    change.into()
+}

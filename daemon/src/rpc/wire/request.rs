@@ -1,0 +1,71 @@
+//! The parts of requests that several services share, from the wire to domain types.
+
+use grinta_policy::{Autonomy, Mode, Profile};
+use grinta_proto::v1;
+
+use super::Wire;
+use crate::blocking;
+use crate::environment::Environment;
+use crate::error::{Error, Result};
+use crate::service::{NewSession, PlainCommand, Selection};
+use crate::setup::Options;
+use crate::terminal::Size;
+
+/// Gives `None` for zero or an empty string, which is how the wire leaves a field unset.
+pub fn unless_default<T: Default + PartialEq>(field: T) -> Option<T> {
+    Some(field).filter(|field| *field != T::default())
+}
+
+/// Gives the environment that a request brings, or a bare one, with the keys that its user has stored.
+pub async fn environment(wire: Option<v1::Environment>) -> Result<Environment> {
+    let wire = wire.unwrap_or_default();
+    blocking::run(move || Environment::new(wire.variables.into_iter().collect(), wire.umask)).await
+}
+
+/// Like [`environment`], for a request that need not bring one.
+pub async fn caller(wire: Option<v1::Environment>) -> Result<Option<Environment>> {
+    if wire.is_none() {
+        return Ok(None);
+    }
+    environment(wire).await.map(Some)
+}
+
+pub async fn new_session(request: v1::CreateRequest) -> Result<NewSession> {
+    Ok(NewSession {
+        workspace: request.workspace,
+        worktree: request.options.as_ref().is_some_and(|options| options.worktree),
+        options: options(request.options)?,
+        environment: environment(request.environment).await?,
+        prompt: request.prompt,
+        command: request.command.map(command).transpose()?,
+        name: unless_default(request.name),
+        key: unless_default(request.idempotency_key),
+    })
+}
+
+fn command(v1::Command { argv, rows, columns, no_lease }: v1::Command) -> Result<PlainCommand> {
+    Ok(PlainCommand { argv, size: Size::new(rows, columns)?, writes: !no_lease })
+}
+
+pub fn options(wire: Option<v1::SessionOptions>) -> Result<Options> {
+    let wire = wire.unwrap_or_default();
+    if wire.max_steps == Some(0) || wire.max_cost.is_some_and(|cost| !(cost.is_finite() && cost > 0.0)) {
+        return Err(Error::invalid("--max-steps and --max-cost must be above zero", "leave one out for no limit"));
+    }
+    Ok(Options {
+        model: wire.model,
+        base_url: wire.base_url,
+        agent: wire.agent,
+        mode: Mode::from_wire(wire.mode)?,
+        autonomy: Autonomy::from_wire(wire.autonomy)?,
+        profile: Profile::from_wire(wire.profile)?,
+        max_steps: wire.max_steps,
+        max_cost_micros: wire.max_cost.map(|cost| (cost * 1e6).ceil() as u64),
+        keep_alive: wire.keep_alive,
+        origin: None,
+    })
+}
+
+pub fn selection(request: v1::ListRequest) -> Selection {
+    Selection { limit: unless_default(request.limit as usize), holding: request.holding.map(Into::into) }
+}

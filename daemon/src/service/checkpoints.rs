@@ -1,0 +1,56 @@
+//! Listing a session's checkpoints. Only those that its store still has are listed.
+
+use grinta_engine::Timestamp;
+use grinta_engine::event::Checkpoint;
+use grinta_workspace::{CheckpointId, Store};
+
+use super::Service;
+use crate::checkpoints::Listed;
+use crate::error::Result;
+use crate::session::Context;
+
+/// Past this many, the first and the newest are listed. The others can still be named by their numbers.
+const LISTED: usize = 5000;
+
+pub struct ListedCheckpoint {
+    pub event: Checkpoint,
+    pub time: Timestamp,
+    /// What it does not hold. Only the newest checkpoint says.
+    pub skipped: Vec<String>,
+}
+
+impl Service {
+    /// Gives a session's checkpoints, oldest first.
+    pub async fn checkpoints(&self, session: &str) -> Result<Vec<ListedCheckpoint>> {
+        let context = self.find(session).await?.context().await?;
+        let mut listed = context.checkpoints.catalogue().await?.checkpoints;
+        if listed.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        let store = context.checkpoints.store.clone();
+        let checkpoints = store.with(move |store| {
+            listed.retain(|listed| store.holds(context.id(), listed.id));
+            if listed.len() > LISTED {
+                listed.drain(1..=listed.len() - LISTED);
+            }
+            let newest = listed.last().map(|listed| listed.event.number);
+            let describe = |Listed { event, time, id, .. }| {
+                let skipped = if Some(event.number) == newest { skipped(&context, store, id) } else { Vec::new() };
+                ListedCheckpoint { event, time, skipped }
+            };
+            Ok(listed.into_iter().map(describe).collect())
+        });
+        Ok(checkpoints.await?)
+    }
+}
+
+fn skipped(context: &Context, store: &Store, id: CheckpointId) -> Vec<String> {
+    let checkpoint = match store.describe(id) {
+        Ok(checkpoint) => checkpoint,
+        Err(error) => return vec![format!("anything ({error})")],
+    };
+    let unnamed = checkpoint.skipped_count - checkpoint.skipped.len() as u64;
+    let named = checkpoint.skipped.iter().map(|skipped| context.secrets.mask(&skipped.to_string()));
+    named.chain((unnamed > 0).then(|| format!("and {unnamed} more"))).collect()
+}

@@ -1,0 +1,71 @@
+//! A request for a plain command, which needs no model and no tools.
+
+use grinta_engine::{Command, Driver, Spec};
+use grinta_policy::Masker;
+
+use crate::config::Config;
+use crate::environment::Environment;
+use crate::error::{Error, Result};
+use crate::setup::{self, Options, Prepared, Setup};
+use crate::terminal::Size;
+
+/// Linux starts no program with more, under the usual stack limit.
+const ARGUMENT_BYTES: usize = 2 << 20;
+
+/// What to run in a terminal. It lives in memory only, since the arguments may hold secrets.
+#[derive(Clone)]
+pub struct PlainCommand {
+    pub argv: Vec<String>,
+    pub size: Size,
+    /// Whether it takes the workspace's lease, and gets checkpoints.
+    pub writes: bool,
+}
+
+impl PlainCommand {
+    pub(super) fn check(&self) -> Result<()> {
+        if self.argv.first().is_none_or(String::is_empty) || self.argv.iter().any(|word| word.contains('\0')) {
+            return Err(Error::invalid("the command is empty, or holds a NUL", "try `grinta exec -- make test`"));
+        }
+        let bytes: usize = self.argv.iter().map(String::len).sum();
+        if bytes > ARGUMENT_BYTES {
+            let message = format!("the command is {bytes} bytes, and the limit is {ARGUMENT_BYTES}");
+            return Err(Error::invalid(message, "pass the arguments in a file"));
+        }
+        Ok(())
+    }
+
+    /// The command as it would be typed. Secrets are masked before quoting can disguise them.
+    pub(super) fn line(&self, environment: &Environment) -> String {
+        let masker = Masker::new(environment.secrets());
+        let words: Vec<_> = self.argv.iter().map(|word| masker.mask(word)).collect();
+        shlex::try_join(words.iter().map(AsRef::as_ref)).expect("a NUL was refused")
+    }
+
+    /// Does for a command what [`setup::prepare`] does for an agent, and blocks as that does.
+    pub(super) fn prepare(&self, workspace: &str, environment: Environment, options: &Options) -> Result<Prepared> {
+        let workspace = setup::canonical_workspace(workspace)?;
+        let mut notices = Vec::new();
+        let config = Config::load(&environment, options.origin.as_ref().unwrap_or(&workspace), &mut notices)?;
+        let masker = setup::masker(&config, &workspace, &environment);
+
+        // The rest of the config is for models and tools.
+        let config = Config { checkpoints: config.checkpoints, notify: config.notify, ..Config::default() };
+        let (config, concealed) = config.concealed(&masker);
+        let setup = Setup {
+            config,
+            concealed,
+            origin: options.origin.clone(),
+            environment: environment.without_secrets(&masker),
+            ..Setup::default()
+        };
+        let spec = Spec {
+            workspace: workspace.to_string_lossy().into_owned(),
+            driver: Driver::Command(Command { writes: self.writes }),
+            keep_alive: options.keep_alive,
+            checkpoints: self.writes && setup.config.checkpoints.enabled,
+            setup: serde_json::to_value(setup).expect("a setup is plain data"),
+            ..Spec::default()
+        };
+        Ok(Prepared { spec, environment, notices })
+    }
+}

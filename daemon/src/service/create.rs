@@ -1,0 +1,166 @@
+//! From a request to a session that is on disk and running. A request that fails leaves nothing behind.
+
+use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use grinta_engine::{Session, Spec};
+
+use super::limits::{check_key, check_name, check_text};
+use super::{PlainCommand, Service, to_the_end};
+use crate::environment::Environment;
+use crate::error::{Error, Kind, Result};
+use crate::id::SessionId;
+use crate::journal::Health;
+use crate::registry::{Entry, Taken, View};
+use crate::session::Handle;
+use crate::setup::{self, Options, Prepared};
+use crate::terminal::Terminal;
+use crate::{blocking, clock};
+
+/// A request for a session.
+#[derive(Clone)]
+pub struct NewSession {
+    /// An absolute path.
+    pub workspace: String,
+    pub environment: Environment,
+    pub options: Options,
+    /// The first message. With a blank one, the session waits for a message.
+    pub prompt: String,
+    /// What to run in place of an agent.
+    pub command: Option<PlainCommand>,
+    pub name: Option<String>,
+    /// A second request with the same key gives the session that the first one made.
+    pub key: Option<String>,
+    /// Whether to work in a new git worktree of the workspace.
+    pub worktree: bool,
+}
+
+pub struct Created {
+    pub view: Arc<View>,
+    /// What the user should know of the choices that were made.
+    pub notices: Vec<String>,
+}
+
+impl Service {
+    /// Creates a session, and returns once its first events are on disk.
+    pub async fn create(&self, request: NewSession) -> Result<Created> {
+        request.check()?;
+        let service = self.clone();
+        to_the_end(async move { service.create_once(request).await }).await
+    }
+
+    /// Gives the session that [`Self::create`] would make, and makes nothing. Having no model is no error here.
+    pub async fn preview(&self, request: NewSession) -> Result<Created> {
+        request.check()?;
+        let Prepared { spec, notices, .. } = request.prepare(true).await?;
+        let summary = Session::new(spec.into(), clock::wall()).summary();
+        Ok(Created { view: View { summary, seq: 0, len: 0, health: Health::Ok }.into(), notices })
+    }
+
+    async fn create_once(&self, request: NewSession) -> Result<Created> {
+        let registry = &self.shared.registry;
+        let id = SessionId::generate(request.key.as_deref());
+        let directory = self.layout().session(&id);
+        // Otherwise no session at rest can be in the way, and none has to be read.
+        if request.name.is_some() || blocking::run(move || directory.exists()).await {
+            registry.all().await;
+        }
+        if let Some(first) = registry.get(&id)
+            && let Some(created) = self.repeated(&first, &request).await?
+        {
+            return Ok(created);
+        }
+
+        let prepared = request.prepare(false).await?;
+        let entry = loop {
+            match registry.reserve(&id, request.name.as_deref()) {
+                Ok(entry) => break entry,
+                Err(Taken(namesake)) if *namesake.id() != id => {
+                    return Err(name_taken(&namesake, request.name.as_deref().unwrap_or_default()));
+                }
+                Err(Taken(first)) => {
+                    if let Some(created) = self.repeated(&first, &request).await? {
+                        return Ok(created);
+                    }
+                }
+            }
+        };
+
+        let handle = Handle::new(&self.shared, entry);
+        let environment = request.environment.clone();
+        let started = AssertUnwindSafe(self.start(&handle, request, prepared)).catch_unwind().await;
+        match started.unwrap_or_else(|_| Err(Error::panicked())) {
+            Ok(notices) => Ok(Created { view: handle.view().await?, notices }),
+            Err(error) => {
+                handle.abandon(environment).await;
+                // It may be the shutdown that made it fail, and then the client repeats it to the next daemon.
+                self.shutdown().require_serving()?;
+                Err(error)
+            }
+        }
+    }
+
+    /// Waits for the session that has this request's id. Gives `None` if that one came to nothing.
+    async fn repeated(&self, first: &Entry, request: &NewSession) -> Result<Option<Created>> {
+        let view = match self.shutdown().until_begun(first.view()).await? {
+            Err(error) if error.kind == Kind::NotFound => return Ok(None),
+            view => view?,
+        };
+        if request.key.is_none() || view.summary.key != request.key {
+            return Err(Error::new(Kind::Internal, "the new session's id is taken").hint("try again with another key"));
+        }
+        Ok(Some(Created { view, notices: Vec::new() }))
+    }
+
+    /// Gives the notices for the user.
+    async fn start(&self, handle: &Handle, mut request: NewSession, mut prepared: Prepared) -> Result<Vec<String>> {
+        // Only now, with the request known to be good, so that a mistake costs no checkout.
+        if request.worktree {
+            let checkout = handle.make_worktree(&prepared.spec, &request.environment).await?;
+            request.options.origin = Some(PathBuf::from(prepared.spec.workspace));
+            request.workspace = checkout.workspace.to_string_lossy().into_owned();
+            prepared = request.prepare(false).await?;
+            prepared.spec.worktree = Some(checkout.worktree);
+            prepared.notices.extend(checkout.notices);
+        }
+
+        let NewSession { prompt, command, name, key, .. } = request;
+        let prompt = match command {
+            Some(command) => {
+                let line = command.line(&prepared.environment);
+                handle.entry().terminal.set(Terminal::new(Some(command.argv), command.size));
+                Some(line)
+            }
+            None => Some(prompt).filter(|prompt| !prompt.trim().is_empty()),
+        };
+        let spec = Spec { id: handle.id().to_string(), name, key, ..prepared.spec };
+        handle.create(spec, prepared.environment, prompt).await?;
+        Ok(prepared.notices)
+    }
+}
+
+impl NewSession {
+    fn check(&self) -> Result<()> {
+        check_text(&self.prompt)?;
+        check_key(self.key.as_deref())?;
+        check_name(self.name.as_deref())?;
+        self.command.as_ref().map_or(Ok(()), PlainCommand::check)
+    }
+
+    /// Reads the config and whatever else of the workspace goes into a session.
+    async fn prepare(&self, is_preview: bool) -> Result<Prepared> {
+        let Self { workspace, environment, options, command, .. } = self.clone();
+        let prepare = move || match command {
+            Some(command) => command.prepare(&workspace, environment, &options),
+            None => setup::prepare(&workspace, environment, &options, is_preview),
+        };
+        blocking::run_in(&self.workspace, prepare).await
+    }
+}
+
+pub(super) fn name_taken(namesake: &Entry, name: &str) -> Error {
+    Error::new(Kind::NameTaken, format!("session {} is already named {name:?}", namesake.id()))
+        .hint("choose another name, or `grinta send` to that one")
+}

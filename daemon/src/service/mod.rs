@@ -1,0 +1,83 @@
+//! Everything that can be asked of the daemon, on domain types. The gRPC layer is one caller, and any part of the
+//! daemon can be another.
+//!
+//! Invariant: a request is checked here and never by its caller, and it reaches a session only through a
+//! [`Handle`]. So every caller gets the same limits and the same guarantees. Each file holds one group of requests.
+
+mod checkpoints;
+mod command;
+mod control;
+mod cost;
+mod create;
+mod diff;
+pub mod doctor;
+mod follow;
+mod health;
+mod limits;
+mod list;
+mod markdown;
+mod processes;
+mod remove;
+mod rewind;
+mod terminal;
+mod trust;
+
+use std::sync::Arc;
+
+use grinta_engine::Timestamp;
+
+pub use self::checkpoints::ListedCheckpoint;
+pub use self::command::PlainCommand;
+pub use self::control::Message;
+pub use self::create::{Created, NewSession};
+pub use self::diff::{DiffOptions, FileDiff};
+pub use self::follow::{Following, Update};
+pub use self::health::{Part, Warning};
+pub use self::list::{Listed, Listing, Selection};
+pub use self::markdown::Markdown;
+pub use self::processes::Process;
+pub use self::rewind::{Rewind, RewindReport};
+pub use self::terminal::{Attached, Output};
+pub use self::trust::{Keys, Overrides, TrustChange};
+use crate::clock;
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::session::{Handle, Shared};
+use crate::shutdown::Shutdown;
+
+/// The way in to the daemon. It is cheap to clone.
+#[derive(Clone)]
+pub struct Service {
+    shared: Arc<Shared>,
+    started: Timestamp,
+}
+
+impl Service {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, started: clock::wall() }
+    }
+
+    /// When this daemon started.
+    pub fn started(&self) -> Timestamp {
+        self.started
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.shared.layout
+    }
+
+    pub fn shutdown(&self) -> &Shutdown {
+        &self.shared.shutdown
+    }
+
+    /// Finds a session by its id, its name, or a prefix that only one id has.
+    async fn find(&self, session: &str) -> Result<Handle> {
+        let entry = self.shared.registry.resolve(session).await?;
+        Ok(Handle::new(&self.shared, entry))
+    }
+}
+
+/// Runs `work` on a task of its own, so that a caller who goes away does not leave it half done.
+async fn to_the_end<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+    tokio::spawn(work).await.map_err(|_| Error::panicked())?
+}

@@ -1,0 +1,51 @@
+//! Removing sessions. Nothing discards a worktree's work unless it is forced to.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Service, control};
+use crate::clock;
+use crate::error::{Error, Kind, Result};
+use crate::registry::{Status, View};
+use crate::session::{Handle, Removal, Removed};
+
+/// A session that was old enough to prune.
+pub struct Pruned {
+    pub view: Arc<View>,
+    /// Why it was kept, if it was.
+    pub refusal: Option<Error>,
+}
+
+impl Service {
+    /// Deletes a session with its worktree. With `force` it is stopped first, and the work in its worktree is lost.
+    pub async fn remove(&self, session: &str, force: bool) -> Result<Removed> {
+        let handle = match self.find(session).await {
+            Err(error) if error.kind == Kind::NotFound => return self.shared.late_removals.take(session).ok_or(error),
+            found => found?,
+        };
+        if force && handle.view().await.is_ok() {
+            control::stop(&handle).await?;
+        }
+        handle.remove(if force { Removal::Forced } else { Removal::Careful }).await
+    }
+
+    /// Removes each session that has been at rest for `older_than`. A `dry_run` only says which those are.
+    pub async fn prune(&self, older_than: Duration, dry_run: bool) -> Result<Vec<Pruned>> {
+        let before = clock::wall().saturating_sub(older_than.as_millis().try_into().unwrap_or(i64::MAX));
+        let mut pruned = Vec::new();
+        for entry in self.shared.registry.all().await {
+            self.shutdown().require_serving()?;
+            let Status::Open(view) = entry.status() else { continue };
+            if !view.summary.at_rest || view.summary.updated > before {
+                continue;
+            }
+            let removal = if dry_run { Removal::DryRun } else { Removal::Careful };
+            let removed = Handle::new(&self.shared, entry).remove(removal).await;
+            for notice in removed.iter().flat_map(|removed| &removed.notices) {
+                tracing::warn!(session = view.summary.id, notice, "PRUNED_IN_PART");
+            }
+            pruned.push(Pruned { view, refusal: removed.err() });
+        }
+        Ok(pruned)
+    }
+}

@@ -1,0 +1,102 @@
+//! Attaching to the terminal of a plain command.
+//!
+//! Invariant: whoever is given the exit code also finds the command's processes gone, and its lease free.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use grinta_engine::Driver;
+use tokio::sync::mpsc;
+
+use super::Service;
+use crate::command;
+use crate::error::{Error, Kind, Result};
+use crate::session::Handle;
+use crate::terminal::{Size, Terminal, Viewer};
+
+/// How long a viewer waits for the last output of a command whose session has ended.
+const LAST_OUTPUT_PATIENCE: Duration = Duration::from_secs(5);
+/// How long it waits while the daemon closes, when the command may have been handed over and not end at all.
+const CLOSING_PATIENCE: Duration = Duration::from_millis(200);
+
+/// One client's way to a command's terminal.
+pub struct Attached {
+    handle: Handle,
+    terminal: Arc<Terminal>,
+}
+
+/// What a viewer is sent.
+pub enum Output {
+    /// Output, and the offset from which a later attachment would go on.
+    Data {
+        bytes: Vec<u8>,
+        offset: u64,
+    },
+    Exited(i32),
+}
+
+impl Service {
+    pub async fn attach(&self, session: &str) -> Result<Attached> {
+        let handle = self.find(session).await?;
+        let id = handle.id();
+        let view = handle.view().await?;
+        if !matches!(view.summary.driver, Driver::Command(_)) {
+            let error = Error::new(Kind::WrongState, format!("session {id} is an agent's, and has no terminal"));
+            return Err(error.hint(format!("follow it with `grinta attach {id}`")));
+        }
+        if !view.summary.at_rest {
+            // Once a recovering actor answers, it has begun any adoption.
+            handle.context().await?;
+        }
+        let terminal = command::terminal(self.layout(), handle.entry()).await;
+        Ok(Attached { handle, terminal })
+    }
+}
+
+impl Attached {
+    pub async fn resize(&self, size: Size) {
+        self.terminal.resize(size).await;
+    }
+
+    /// Keys for a command that has ended go nowhere, as they would in any terminal.
+    pub async fn type_keys(&self, keys: &[u8]) {
+        if let Some(control) = self.terminal.control().await {
+            let _ = control.write(keys).await;
+        }
+    }
+
+    /// Sends the output until the session has ended, and gives the command's exit code.
+    pub async fn show(&self, mut viewer: Viewer, outputs: &mpsc::Sender<Result<Output>>) -> Result<i32> {
+        let mut changes = self.terminal.changes();
+        let mut ended = std::pin::pin!(self.handle.wait_until(|view| view.summary.last_turn.is_some()));
+        let ended = loop {
+            self.catch_up(&mut viewer, outputs).await;
+            tokio::select! {
+                ended = &mut ended => break ended,
+                _ = changes.changed() => {}
+            }
+        };
+
+        let patience = if ended.is_ok() { LAST_OUTPUT_PATIENCE } else { CLOSING_PATIENCE };
+        let _ = tokio::time::timeout(patience, self.terminal.disconnected()).await;
+        self.catch_up(&mut viewer, outputs).await;
+        if let Some(exit_code) = self.terminal.exit_code() {
+            return Ok(exit_code);
+        }
+
+        let end = ended?.summary.last_turn.clone().expect("it was waited for");
+        end.exit_code.ok_or_else(|| match end.problem {
+            Some(problem) => Error { kind: Kind::WrongState, message: problem.message, hint: problem.hint },
+            None => Error::new(Kind::WrongState, "the command was stopped"),
+        })
+    }
+
+    async fn catch_up(&self, viewer: &mut Viewer, outputs: &mpsc::Sender<Result<Output>>) {
+        while let Some(bytes) = self.terminal.read(viewer) {
+            let output = Output::Data { bytes, offset: viewer.offset.unwrap_or(0) };
+            if outputs.send(Ok(output)).await.is_err() {
+                return;
+            }
+        }
+    }
+}

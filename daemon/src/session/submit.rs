@@ -1,0 +1,206 @@
+//! What a user can ask of a session's engine.
+//!
+//! Invariant: [`Actor::plan`] is the one place that says what each submission needs, and nothing is decided before
+//! that holds. A refused submission has changed nothing.
+
+use std::sync::Arc;
+
+use grinta_engine::{Answer, CallId, Input, Settings};
+use grinta_policy::{Autonomy, Mode};
+
+use super::{Actor, Handle};
+use crate::environment::Environment;
+use crate::error::{Error, Kind, Result};
+use crate::setup;
+
+#[derive(Clone)]
+pub enum Submission {
+    /// Queue a message. With `preempt`, the present step is cut short so that the model reads it at once.
+    Send {
+        text: Arc<str>,
+        key: Option<String>,
+        preempt: bool,
+    },
+    /// Answer the approval request for `call`, or else whichever is open.
+    Answer {
+        call: Option<CallId>,
+        answer: Answer,
+        message: String,
+    },
+    Interrupt,
+    Stop,
+    /// Cancel this call, or else the one that started last.
+    Cancel(Option<CallId>),
+    Compact,
+    Retry {
+        force: bool,
+    },
+    Configure(Changes),
+    /// Take the keys and connection variables of this caller.
+    Refresh(Arc<Environment>),
+    /// Like `Refresh`, and a turn that failed for want of a key goes on if the caller has it.
+    SupplyKey(Arc<Environment>),
+}
+
+/// The settings to change. The others stay as they are.
+#[derive(Clone, Default, PartialEq)]
+pub struct Changes {
+    pub model: Option<String>,
+    pub base_url: Option<String>,
+    pub mode: Option<Mode>,
+    pub autonomy: Option<Autonomy>,
+}
+
+/// How a session took a submission.
+pub struct Accepted {
+    /// The `seq` of its first event. For a duplicate, it is that of the message that came first.
+    pub seq: u64,
+    /// Whether it was a message with a key that the session had seen.
+    pub is_duplicate: bool,
+    /// How many turns had begun before it.
+    pub turns: u32,
+}
+
+/// What must hold before an input is decided. Each includes those before it.
+enum Needs {
+    /// A full disk does not keep a user from ending work.
+    Nothing,
+    /// The journal can be written.
+    Disk,
+    /// No rewind is under way, and the session has the lease if it may write under these settings.
+    Lease(Settings),
+    /// The workspace exists, so that the model is not paid to work in nothing.
+    Workspace,
+}
+
+/// What a submission comes to.
+struct Plan {
+    needs: Needs,
+    /// The caller whose keys the session takes first.
+    caller: Option<Arc<Environment>>,
+    input: Option<Input>,
+}
+
+impl Handle {
+    /// Has the session decide a submission. Unless that ends work, it is on disk when this returns.
+    pub async fn submit(&self, submission: Submission) -> Result<Accepted> {
+        match submission {
+            Submission::Interrupt | Submission::Stop | Submission::Cancel(_) | Submission::Refresh(_) => {
+                self.ask(move |actor| actor.submit(submission)).await
+            }
+            Submission::Send { .. }
+            | Submission::Answer { .. }
+            | Submission::Compact
+            | Submission::Retry { .. }
+            | Submission::Configure(_)
+            | Submission::SupplyKey(_) => self.ask_with_lease(move |actor| actor.submit(submission.clone())).await,
+        }
+    }
+}
+
+impl Actor {
+    fn submit(&mut self, submission: Submission) -> Result<Accepted> {
+        self.require_journal()?;
+        let turns = self.session.summary().turns;
+        if let Submission::Send { key: Some(key), .. } = &submission
+            && let Some(seq) = self.session.message_with_key(key)
+        {
+            return Ok(Accepted { seq, is_duplicate: true, turns });
+        }
+
+        let Plan { needs, caller, input } = self.plan(submission)?;
+        self.require(needs)?;
+        if let Some(caller) = caller {
+            self.context.secrets.refresh(&caller);
+        }
+        let seq = self.session.seq() + 1;
+        if let Some(input) = input {
+            self.decide(input)?;
+        }
+        Ok(Accepted { seq, is_duplicate: false, turns })
+    }
+
+    fn plan(&self, submission: Submission) -> Result<Plan> {
+        let decide = |needs, input| Plan { needs, caller: None, input: Some(input) };
+        let secrets = &self.context.secrets;
+        Ok(match submission {
+            Submission::Interrupt => decide(Needs::Nothing, Input::Interrupt),
+            Submission::Stop => decide(Needs::Nothing, Input::Stop),
+            Submission::Cancel(call) => decide(Needs::Nothing, Input::Cancel(call)),
+            Submission::Answer { call, answer, message } => {
+                decide(Needs::Disk, Input::Answer { action: call, answer, message: secrets.mask(&message) })
+            }
+            Submission::Compact if self.session.settings().model.starts_with("replay/") => {
+                let message = "a recording finds its place by the conversation, so that cannot be compacted";
+                return Err(Error::invalid(message, "switch to a real model first, with `grinta set`"));
+            }
+            Submission::Compact => decide(Needs::Disk, Input::Compact),
+            Submission::Send { text, key, preempt } => {
+                decide(Needs::Workspace, Input::Send { text: secrets.mask(&text).into(), key, preempt })
+            }
+            // A quarantine must be possible to end wherever the workspace has gone.
+            Submission::Retry { force } if self.session.summary().quarantine.is_some() => {
+                decide(Needs::Lease(self.session.settings().clone()), Input::Retry { force })
+            }
+            Submission::Retry { force } => decide(Needs::Workspace, Input::Retry { force }),
+            Submission::Configure(changes) => {
+                let settings = self.settings_after(changes)?;
+                // Not only in a turn: a message may be waiting for a proof, and starts its turn without asking again.
+                let needs = if self.session.is_at_rest() { Needs::Disk } else { Needs::Lease(settings.clone()) };
+                decide(needs, Input::Configure(settings))
+            }
+            Submission::SupplyKey(caller) if self.failed_for_want_of(&caller) => {
+                Plan { needs: Needs::Workspace, caller: Some(caller), input: Some(Input::Retry { force: false }) }
+            }
+            Submission::Refresh(caller) | Submission::SupplyKey(caller) => {
+                Plan { needs: Needs::Nothing, caller: Some(caller), input: None }
+            }
+        })
+    }
+
+    fn require(&mut self, needs: Needs) -> Result<()> {
+        match needs {
+            Needs::Nothing => Ok(()),
+            Needs::Disk => self.require_disk(),
+            Needs::Lease(settings) => self.prepare_to_work(&settings),
+            Needs::Workspace => {
+                self.require_workspace()?;
+                self.prepare_to_work(&self.session.settings().clone())
+            }
+        }
+    }
+
+    /// Fails if the workspace has been moved or deleted. This blocks.
+    pub(super) fn require_workspace(&self) -> Result<()> {
+        let workspace = &self.context.workspace;
+        let why = match workspace.metadata() {
+            Ok(found) if found.is_dir() => return Ok(()),
+            Ok(_) => "it is not a directory".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        let id = self.handle.id();
+        Err(Error::new(Kind::WrongState, format!("session {id} cannot work in {}: {why}", workspace.display()))
+            .hint(format!("if it has been moved, follow it with `grinta set {id} -C DIR`")))
+    }
+
+    /// Checks that the session can work under the changed settings, and gives them.
+    fn settings_after(&self, Changes { model, base_url, mode, autonomy }: Changes) -> Result<Settings> {
+        let old = self.session.settings().clone();
+        let new = Settings { mode: mode.unwrap_or(old.mode), autonomy: autonomy.unwrap_or(old.autonomy), ..old };
+        let names_model = model.is_some() || base_url.is_some();
+        if self.context.setup.agent.is_some() {
+            setup::agent::check(&new, names_model)?;
+        } else if names_model {
+            let new = self.context.model.switch(new, model, base_url)?;
+            self.context.model.get(&new)?.check_cost_limit(self.session.spec().limits.max_cost_micros)?;
+            return Ok(new);
+        }
+        Ok(new)
+    }
+
+    /// Whether the session has no key for its model, and `caller` has one.
+    fn failed_for_want_of(&self, caller: &Environment) -> bool {
+        let settings = self.session.settings();
+        !self.session.in_turn() && self.context.model.get(settings).is_err() && caller.has_key_variable(&settings.model)
+    }
+}

@@ -1,0 +1,97 @@
+//! A git worktree and branch of a session's own, so that it can work beside others.
+//!
+//! Invariant: git runs as one of the session's lineages, so nothing is tried again before an earlier git is proved
+//! gone. What is to be made or removed is a [`Checkout`], which the session writes down first.
+
+mod create;
+mod discard;
+mod loss;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use grinta_engine::Worktree;
+use runner_core::Supervisor;
+use serde::{Deserialize, Serialize};
+
+pub use self::create::CheckedOut;
+use crate::blocking;
+use crate::environment::Environment;
+use crate::id::SessionId;
+use crate::processes::Errand;
+
+/// A git command is stopped after this long, which is enough to check out a very large repository.
+const GIT_TIMEOUT: Duration = Duration::from_secs(600);
+/// A hook that runs `grinta` sets these, and they would aim every command at the hook's repository.
+const UNSET_VARIABLES: [&str; 4] = ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
+
+/// A worktree, and where git keeps its branch and its entry.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Checkout {
+    pub worktree: Worktree,
+    /// The directory that all of the repository's worktrees share, or `None` if the repository cannot be found.
+    git_directory: Option<PathBuf>,
+}
+
+/// Runs git for one session.
+pub struct Git<'a> {
+    pub supervisor: &'a Supervisor,
+    pub session: &'a SessionId,
+    pub environment: &'a Environment,
+}
+
+/// What git printed, or one line on why it failed.
+type Said = Result<String, String>;
+
+impl Git<'_> {
+    async fn run(&self, directory: impl AsRef<Path>, arguments: &[&str]) -> Said {
+        let unset = UNSET_VARIABLES.iter().flat_map(|name| ["-u", name]);
+        let words = ["env"].into_iter().chain(unset).chain(["git"]).chain(arguments.iter().copied());
+        let errand = Errand {
+            label: "git",
+            session: Some(self.session),
+            argv: words.map(OsString::from).collect(),
+            directory: directory.as_ref(),
+            environment: self.environment,
+            input: &[],
+            timeout: GIT_TIMEOUT,
+        };
+        Ok(errand.run(self.supervisor).await?.trim_end_matches('\n').to_owned())
+    }
+
+    /// Runs git on a repository alone, whatever has become of its checkouts.
+    async fn run_on(&self, git_directory: &Path, arguments: &[&str]) -> Said {
+        self.run(git_directory, &[&["--git-dir=."], arguments].concat()).await
+    }
+
+    /// Finds the repository of a worktree. The worktree is asked first, since it knows of a move that was repaired.
+    pub async fn locate(&self, worktree: Worktree) -> Checkout {
+        let mut git_directory = self.git_directory_of(&worktree.path).await;
+        if git_directory.is_none() {
+            git_directory = self.git_directory_of(&worktree.repository).await;
+        }
+        Checkout { worktree, git_directory }
+    }
+
+    async fn git_directory_of(&self, checkout: &str) -> Option<PathBuf> {
+        // Without this, git would look further up, and might find another repository.
+        if !exists(Path::new(checkout).join(".git")).await {
+            return None;
+        }
+        let found = self.run(checkout, &["rev-parse", "--git-common-dir"]).await.ok()?;
+        Some(Path::new(checkout).join(found))
+    }
+
+    /// Counts the uncommitted changes in a checkout and its submodules.
+    async fn changes(&self, checkout: &str) -> Result<usize, String> {
+        let status =
+            ["--no-optional-locks", "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"];
+        Ok(self.run(checkout, &status).await?.lines().count())
+    }
+}
+
+async fn exists(path: impl Into<PathBuf>) -> bool {
+    let path = path.into();
+    blocking::run(move || path.symlink_metadata().is_ok()).await
+}
