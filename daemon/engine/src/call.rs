@@ -4,11 +4,15 @@
 
 use std::sync::Arc;
 
+use grinta_policy::text::first_chars;
 use grinta_policy::{Decision, Level};
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
 use crate::conversation::ToolCall;
+
+/// A longer title is cut in a call's label.
+const LABEL_TITLE_CHARS: usize = 60;
 
 /// The number of a call within its session, from 1. Providers' own ids repeat, so they identify nothing.
 ///
@@ -50,6 +54,8 @@ pub enum CallRole {
     Interactive,
     /// It lists the names of files, and shows nothing of what they hold.
     Listing,
+    /// It is an edit that only creates files, so there is nothing that the model could have read first.
+    Creation,
 }
 
 /// What the host found out about a call before it runs: what it is, and what policy says to it.
@@ -153,12 +159,23 @@ pub struct CallResult {
     /// For a call that was cut short, the byte of `output` at which the call's own output begins.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partial_output_at: Option<usize>,
+    /// What a guard tells the model after the output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
 }
 
 impl CallResult {
     /// Makes a result that has only a status and text.
     pub fn new(status: CallStatus, output: impl Into<Arc<str>>) -> Self {
-        Self { status, output: output.into(), exit_code: None, diff: None, diagnosed: false, partial_output_at: None }
+        Self {
+            status,
+            output: output.into(),
+            exit_code: None,
+            diff: None,
+            diagnosed: false,
+            partial_output_at: None,
+            advice: None,
+        }
     }
 
     /// Returns what a call had written when it was cut short, without Grinta's explanation.
@@ -238,6 +255,7 @@ pub struct OpenCall {
     pub assessment: Option<Assessment>,
     /// How far the call has come.
     pub stage: Stage,
+    /// Whether a checkpoint stands before the call.
     pub(crate) cover: Cover,
 }
 
@@ -279,6 +297,15 @@ impl OpenCall {
     pub(crate) fn deadline(&self) -> Option<Timestamp> {
         let Stage::Started { at } = self.stage else { return None };
         Some(at.saturating_add_unsigned(self.assessment.as_ref()?.timeout_ms))
+    }
+
+    /// Returns what the call is for people to read: its tool, and the start of its title.
+    pub(crate) fn label(&self) -> String {
+        let title = self.assessment.as_ref().and_then(|assessment| assessment.title.lines().next());
+        match title {
+            Some(title) => format!("{} {}", self.call.name, first_chars(title, LABEL_TITLE_CHARS)),
+            None => self.call.name.clone(),
+        }
     }
 
     /// Whether the call is running, or may have been when a daemon died.

@@ -1,30 +1,37 @@
 //! A plain command as a session's driver.
+//!
+//! Invariant: the command's arguments may hold secrets, so they are not stored, and no later daemon could run it again.
 
 use serde::{Deserialize, Serialize};
 
 use crate::event::Problem;
 
-/// Its arguments may hold secrets, so they are not stored. No later daemon could run it again.
+/// What the journal knows of a plain command.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Command {
-    /// Whether it may write, and so takes the lease.
+    /// Whether the command may write, and so takes the lease.
     pub writes: bool,
 }
 
 /// What the host has seen of the command.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CommandNews {
+    /// The command has been started or adopted.
     Running,
-    /// `how` is in words, such as "killed by SIGKILL".
+    /// The command has ended.
     Exited {
+        /// Its exit code, or 128 plus the signal that killed it.
         exit_code: i32,
+        /// How it ended, in words such as "killed by SIGKILL".
         how: String,
     },
-    /// It never ran. The exit code is the one that a shell would give.
+    /// The command never ran.
     NotStarted {
+        /// The exit code that a shell would give for this.
         exit_code: i32,
+        /// Why it could not start.
         problem: Problem,
     },
-    /// Its keeper is gone, and with it the terminal and the status.
+    /// The command's keeper is gone, and with it the terminal and the exit code.
     Lost,
 }

@@ -1,19 +1,26 @@
 //! The two tools with which the model speaks to the user. They touch nothing but the session, so
 //! the engine answers them itself.
+//!
+//! Invariant: what is read here is within its limits, and so may be journalled and shown.
 
 use serde::Deserialize;
 
 use crate::CallRole;
 use crate::event::{PlanStep, StepStatus};
 
-/// A longer plan, step or question is refused.
+/// A plan with more steps is refused.
 const PLAN_STEPS: usize = 100;
+/// A plan with a longer step is refused.
 const STEP_CHARS: usize = 500;
+/// A longer question is refused.
 const QUESTION_CHARS: usize = 8_000;
 
+/// What a dialogue call says.
 #[derive(Debug)]
 pub enum Dialogue {
+    /// The model sets its whole plan.
     Plan(Vec<PlanStep>),
+    /// The model asks the user this, and waits for the answer.
     Question(String),
 }
 
@@ -24,10 +31,11 @@ impl Dialogue {
         match role {
             CallRole::Plan => Some(plan(arguments).map(Self::Plan)),
             CallRole::Question => Some(question(arguments).map(Self::Question)),
-            CallRole::Job(_) | CallRole::Interactive | CallRole::Listing => None,
+            CallRole::Job(_) | CallRole::Interactive | CallRole::Listing | CallRole::Creation => None,
         }
     }
 
+    /// Returns the call's title: the plan's progress, or the question's first line.
     pub fn title(&self) -> String {
         match self {
             Self::Plan(steps) => {

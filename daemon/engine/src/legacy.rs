@@ -1,6 +1,6 @@
 //! Fills in, while an event is decoded, the typed fields that release 0.1.0 did not store.
 //!
-//! Invariant: this is the only code that goes by a tool's name or by the wording of Grinta's own messages.
+//! Invariant: this is the only code that goes by a tool's name.
 //! The names and words here are those of 0.1.0, and do not follow today's.
 
 use std::sync::Arc;
@@ -12,6 +12,11 @@ use crate::{Assessment, CallId, CallKind, CallResult, CallRole, CallStatus, Dial
 
 /// What stood between the explanation of a call that was cut short and the call's own output.
 const PARTIAL_OUTPUT_HEADING: &str = "\nOutput so far:\n";
+
+/// Returns where the summary began in the last message of a compaction's preface.
+pub(crate) fn summary_at() -> usize {
+    "[Grinta] Earlier steps were summarized to make room. Go on from here.\n\n".len()
+}
 
 impl Assessment {
     /// Sets the kind, role and paths to those of the tool that release 0.1.0 called `tool`.
@@ -92,14 +97,15 @@ pub(crate) struct StoredResult {
     #[serde(default)]
     diagnosed: bool,
     partial_output_at: Option<usize>,
+    advice: Option<String>,
 }
 
 impl From<StoredResult> for CallResult {
     fn from(stored: StoredResult) -> Self {
-        let StoredResult { status, output, exit_code, diff, diagnosed, mut partial_output_at } = stored;
+        let StoredResult { status, output, exit_code, diff, diagnosed, mut partial_output_at, advice } = stored;
         if partial_output_at.is_none() && matches!(status, CallStatus::Interrupted | CallStatus::TimedOut) {
             partial_output_at = output.find(PARTIAL_OUTPUT_HEADING).map(|at| at + PARTIAL_OUTPUT_HEADING.len());
         }
-        Self { status, output, exit_code, diff, diagnosed, partial_output_at }
+        Self { status, output, exit_code, diff, diagnosed, partial_output_at, advice }
     }
 }

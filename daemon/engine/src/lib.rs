@@ -6,11 +6,39 @@
 //!
 //! A crash can keep any prefix of a decision's events. So no logic relies on the events of one
 //! decision arriving together: after each input, the engine looks at the state and does what is due.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use grinta_engine::conversation::Reply;
+//! use grinta_engine::{Effect, Input, Now, Outcome, Session, Spec};
+//!
+//! let spec = Arc::new(Spec { keep_alive: true, ..Spec::default() });
+//! let now = Now::default();
+//! let mut session = Session::new(spec.clone(), now.wall);
+//!
+//! // A message starts a turn, and the host is told to ask the model.
+//! let sent = session.decide(Input::Send { text: "Hello.".into(), key: None, preempt: false }, now)?;
+//! let [Effect::RequestModel { request }] = sent.effects[..] else { unreachable!() };
+//!
+//! // A reply with text and no call finishes the turn.
+//! let reply = Reply { text: "Hello to you.".to_owned(), ..Reply::default() };
+//! let answered = session.decide(Input::ModelAnswered { request, answer: Ok(reply) }, now)?;
+//! assert_eq!(session.outcome(), Outcome::Finished);
+//!
+//! // The events alone give the same session again.
+//! let mut replayed = Session::new(spec, now.wall);
+//! for event in sent.events.iter().chain(&answered.events) {
+//!     replayed.apply(event, now.wall);
+//! }
+//! assert_eq!(replayed.summary(), session.summary());
+//! # Ok::<(), grinta_engine::Rejection>(())
+//! ```
+
+#![warn(missing_docs)]
 
 pub mod agent;
-mod apply;
 pub mod call;
-mod checkpoint_trail;
 mod command;
 mod compaction;
 pub mod conversation;
@@ -25,13 +53,10 @@ mod model_name;
 mod session;
 mod spec;
 mod state;
-mod summary;
 mod time;
-mod turn;
-mod window;
+mod topic;
 
 pub use call::{Answer, Assessment, CallId, CallKind, CallResult, CallRole, CallStatus, ClearReason, OpenCall};
-pub use checkpoint_trail::CheckpointTrail;
 pub use command::{Command, CommandNews};
 pub use compaction::SUMMARY_PROMPT;
 pub use dialogue::Dialogue;
@@ -40,10 +65,9 @@ pub use event::Event;
 pub use guards::GuardConfig;
 pub use input::{Held, Input, Rejection};
 pub use model_name::ModelName;
-pub use session::{Outcome, Session};
+pub use session::{CheckpointTrail, Outcome, Session, Summary};
 pub use spec::{Driver, Limits, Settings, Spec, Worktree};
 pub use state::{Reason, State};
-pub use summary::Summary;
 pub use time::{Now, Timestamp};
 
 /// The former name of [`CallId`].

@@ -1,28 +1,37 @@
 //! What a session was created to be.
+//!
+//! Invariant: these types are stored in a journal's first event, so every field has a default.
 
 use grinta_policy::{Autonomy, Mode, Profile};
 use serde::{Deserialize, Serialize};
 
 use crate::{GuardConfig, ModelName};
 
-/// Fixed for the life of a session.
+/// What a session is given when it is created. Only its name and workspace can change later.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Spec {
+    /// The session's id.
     pub id: String,
+    /// The name that the user gave the session.
     pub name: Option<String>,
-    /// Canonical.
+    /// The canonical path of the directory that the session works in.
     pub workspace: String,
+    /// The worktree that holds the workspace, if one was made for the session.
     pub worktree: Option<Worktree>,
+    /// What does the session's work.
     pub driver: Driver,
-    /// As they were at the start.
+    /// The settings as they were at the start.
     pub settings: Settings,
+    /// The limits on each turn.
     pub limits: Limits,
+    /// How the guards of Grinta's own loop behave.
     pub guards: GuardConfig,
-    /// Processes outlive a turn, and the session then waits for the next message.
+    /// Whether processes outlive a turn, with the session then waiting for the next message.
     pub keep_alive: bool,
+    /// Whether the workspace is saved before it is changed.
     pub checkpoints: bool,
-    /// The idempotency key that it was created with.
+    /// The idempotency key that the session was created with.
     pub key: Option<String>,
     /// What the daemon needs to run the session again, such as its config. The engine never looks inside.
     pub setup: serde_json::Value,
@@ -31,9 +40,11 @@ pub struct Spec {
 /// The git worktree that was made for a session, and that holds its workspace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Worktree {
-    /// The checkout that it was made from.
+    /// The checkout that the worktree was made from.
     pub repository: String,
+    /// The worktree's top directory.
     pub path: String,
+    /// The branch that was made for it.
     pub branch: String,
 }
 
@@ -50,34 +61,64 @@ pub enum Driver {
     Command(crate::Command),
 }
 
-/// What a user can change while a session lives. The profile is here because policy needs all three.
+/// What a user can change while a session lives, and the profile, which policy needs with the rest.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
-    /// `PROVIDER/NAME`.
+    /// The model that Grinta's own loop asks.
     pub model: ModelName,
+    /// The URL of the model's server, where it is not the provider's own.
     pub base_url: Option<String>,
+    /// The window that the conversation is kept within, unless the server tells another. 0 is no limit.
     pub context_tokens: u64,
+    /// Whether the model may change things, or only plan or talk.
     pub mode: Mode,
+    /// Which calls run without approval.
     pub autonomy: Autonomy,
+    /// How tightly commands are confined.
     pub profile: Profile,
 }
 
+impl Settings {
+    /// Whether both name the same model at the same server.
+    pub(crate) fn has_same_model(&self, other: &Self) -> bool {
+        self.model == other.model && self.base_url == other.base_url
+    }
+}
+
+/// How much a turn may spend, and how long it keeps trying.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
-    /// Model requests in one turn. Past it the turn stops.
+    /// How many replies a turn may have. Past that it stops.
     pub max_steps: Option<u32>,
-    /// Millionths of a US dollar in one turn. Past it the turn stops.
+    /// How many millionths of a US dollar a turn may cost. Past that it stops.
     pub max_cost_micros: Option<u64>,
-    /// Losses of a runner in one turn. The last one fails the turn.
+    /// How many times a turn may lose a runner. The last loss fails the turn.
     pub max_attempts: u32,
     /// A turn that was cut short longer ago than this waits for a person.
     pub resume_within_ms: u64,
-    /// Failed model requests in a row that are sent again. One more fails the turn.
+    /// How many failed model requests in a row are sent again. One more fails the turn, unless it waits
+    /// out an outage.
     pub model_retries: u32,
     /// The wait after the first failed model request. It doubles with each further one.
     pub model_retry_ms: u64,
+    /// How long a turn keeps trying a model that has answered before, if the user has said.
+    /// [`Limits::outage_ms`] gives the time that holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_outage_ms: Option<u64>,
+}
+
+impl Limits {
+    /// How long an outage is waited out unless the user says otherwise: twelve hours.
+    pub const DEFAULT_OUTAGE_MS: u64 = 12 * 3_600_000;
+
+    /// Returns how long an outage is waited out. A user who chose a number of retries, and no such time,
+    /// means the turn to fail after them.
+    pub fn outage_ms(&self) -> u64 {
+        let has_own_retries = self.model_retries != Self::default().model_retries;
+        self.model_outage_ms.unwrap_or(if has_own_retries { 0 } else { Self::DEFAULT_OUTAGE_MS })
+    }
 }
 
 impl Default for Limits {
@@ -89,6 +130,7 @@ impl Default for Limits {
             resume_within_ms: 3_600_000,
             model_retries: 12,
             model_retry_ms: 500,
+            model_outage_ms: None,
         }
     }
 }

@@ -1,19 +1,32 @@
 //! The states of a session, and the one table of moves between them.
+//!
+//! Invariant: a state is derived from the other facts after each input, and must pass this table.
 
 use serde::{Deserialize, Serialize};
 
+/// What a session is doing, as clients see it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
+    /// The session exists, and no turn has begun.
     Starting,
+    /// A turn is in progress, or is ending.
     Running,
+    /// The session waits for the user's next message.
     AwaitingInput,
+    /// A call waits for a person's approval.
     AwaitingApproval,
+    /// The turn goes on by itself after a loss or a failed request.
     Retrying,
+    /// The turn waits out a long rate limit.
     RateLimited,
+    /// The session's processes cannot be proved gone, so nothing may start.
     Quarantined,
+    /// The last turn finished, and no process is left.
     Finished,
+    /// The last turn was stopped, interrupted or limited, and no process is left.
     Stopped,
+    /// The last turn failed.
     Error,
 }
 
@@ -22,6 +35,7 @@ impl State {
         matches!(self, Self::Finished | Self::Stopped | Self::Error)
     }
 
+    /// Whether a session in this state may move to `next`.
     pub fn may_become(self, next: State) -> bool {
         use State::*;
         let allowed: &[State] = match self {
@@ -45,19 +59,57 @@ impl State {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
+    /// The daemon, a keeper or the agent died.
     RunnerProcessExited,
+    /// The turn was cut short as often as it may be.
     SessionRetryExhausted,
+    /// The proof that the processes are gone was refused.
     SessionCleanupQuarantined,
+    /// The turn was cut short too long ago to go on without a person.
     SessionResumeExpired,
+    /// A request to the model failed, or its reply could not be used.
     ModelError,
+    /// The model's server keeps failing, and the turn waits for it to come back.
+    ModelOutage,
+    /// The third-party agent failed.
     AgentError,
+    /// The third-party agent reached a limit of its own.
     AgentLimit,
+    /// The user has been asked a question.
     Question,
+    /// The user interrupted the turn.
     Interrupted,
+    /// The turn reached its limit of steps.
     MaxSteps,
+    /// The turn reached its limit of cost.
     MaxCost,
+    /// The daemon met a fault of its own.
     InternalError,
+    /// The end of the journal could not be read.
     JournalDamaged,
+    /// A reboot lost writes to the workspace that the turn had counted on.
+    WritesLost,
+    /// The plain command ended with a failure.
     CommandFailed,
+    /// The plain command could not be started.
     CommandNotStarted,
+}
+
+/// A state together with its reason.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Status {
+    pub state: State,
+    pub reason: Option<Reason>,
+}
+
+impl Status {
+    pub const RUNNING: Self = Self::plain(State::Running);
+
+    pub const fn plain(state: State) -> Self {
+        Self { state, reason: None }
+    }
+
+    pub const fn because(state: State, reason: Reason) -> Self {
+        Self { state, reason: Some(reason) }
+    }
 }

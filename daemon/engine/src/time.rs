@@ -1,25 +1,43 @@
 //! Time, as an argument.
+//!
+//! Invariant: what is journalled is on the wall clock, and time-outs are on the steady one.
 
-/// Milliseconds since the Unix epoch.
+/// A time on the wall clock, in milliseconds since the Unix epoch.
 pub type Timestamp = i64;
 
+/// The present, on both clocks.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Now {
-    /// For what is journalled, such as the end of a rate limit.
+    /// The wall clock, for what is journalled, such as the end of a rate limit.
     pub wall: Timestamp,
-    /// Milliseconds on a clock that never jumps and stands still during suspend. For time-outs, so
-    /// that closing a laptop's lid does not end a command.
+    /// Milliseconds on a clock that never jumps and stands still during suspend, so that closing a
+    /// laptop's lid does not time a command out.
     pub steady: u64,
 }
 
 impl Now {
-    /// The wall time `ms` from now.
+    /// Returns the wall time `ms` from now.
     pub fn after(self, ms: u64) -> Timestamp {
         self.wall.saturating_add_unsigned(ms)
     }
 
-    /// Milliseconds until a wall time, and zero once it has come.
+    /// Returns the milliseconds until a wall time, which is zero once it has come.
     pub fn until(self, time: Timestamp) -> u64 {
         u64::try_from(time.saturating_sub(self.wall)).unwrap_or(0)
+    }
+}
+
+/// A wait on the wall clock, which outlives a restart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Wait {
+    pub from: Timestamp,
+    pub until: Timestamp,
+}
+
+impl Wait {
+    /// Returns the milliseconds that are left. A wait that seems not to have begun is over, since the
+    /// clock has been set back by an unknown amount.
+    pub fn left(self, now: Now) -> u64 {
+        if now.wall < self.from { 0 } else { now.until(self.until) }
     }
 }

@@ -22,7 +22,7 @@ impl Marks {
 
     /// The journal's record of a checkpoint that follows these.
     pub fn snapshot(&self, store: &Store, id: CheckpointId) -> Snapshot {
-        Snapshot { id: id.to_string(), changed: tally(store, self.latest, id).changed }
+        Snapshot { id: id.to_string(), changed: tally(store, self.latest, id).changed, changed_in_turn: None }
     }
 }
 

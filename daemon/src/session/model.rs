@@ -95,8 +95,9 @@ type Answer = std::result::Result<Reply, ModelFailure>;
 pub(super) fn request(context: Arc<Context>, session: &Session) -> impl Future<Output = Answer> + use<> {
     let settings = session.settings().clone();
     let messages = session.prompt().clone();
+    let repairs = session.repairs();
     async move {
-        let model = model(&context, &settings)?;
+        let model = model(&context, &settings)?.with_repairs(&repairs);
         let tools = crate::tools::all_tools(&context.tools, &context.setup.tools).await;
         context.handle.shared.server_troubles.update(&context.tools);
 

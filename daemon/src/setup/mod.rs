@@ -156,6 +156,7 @@ pub fn prepare(workspace: &str, mut environment: Environment, options: &Options,
         resume_within_ms: config.recovery.resume_within_seconds.saturating_mul(1000),
         model_retries: config.recovery.model_retries,
         model_retry_ms: config.recovery.model_retry_ms,
+        model_outage_ms: None,
     };
     let guards = config.guards.clone();
     let (driver, system_prompt) = match agent {

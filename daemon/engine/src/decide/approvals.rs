@@ -1,4 +1,6 @@
-//! Asking a person. A request is journalled, so it outlives clients and daemons, and is answered once.
+//! Asking a person to approve a call.
+//!
+//! Invariant: a request is journalled, so it outlives clients and daemons, and is answered once.
 
 use grinta_policy::Decision;
 
@@ -9,17 +11,19 @@ use crate::{Answer, Assessment, CallId, Event, Rejection};
 
 impl Decider<'_> {
     pub(super) fn needs_approval(&self, assessment: &Assessment, cover: Cover) -> bool {
-        let granted = assessment.grant.as_ref().is_some_and(|grant| self.session.grants.contains(grant));
-        assessment.decision == Decision::Ask && !granted || assessment.destructive && cover == Cover::Failed
+        let policy_asks = assessment.decision == Decision::Ask && !self.session.calls.is_granted(assessment);
+        let cannot_be_undone = assessment.destructive && cover == Cover::Failed;
+        policy_asks || cannot_be_undone
     }
 
-    pub(super) fn ask(&mut self, action: CallId, mut assessment: Assessment, cover: Cover) {
-        if cover == Cover::Failed {
+    pub(super) fn ask(&mut self, id: CallId, mut assessment: Assessment) {
+        let open = &self.session.calls[id];
+        if open.cover == Cover::Failed {
             assessment.reasons.push("the checkpoint before it failed, so it cannot be undone".to_owned());
             assessment.grant = None;
         }
-        let tool = self.session.actions[&action].call.name.clone();
-        self.emit(Event::ApprovalRequested(Approval { action, tool, assessment }));
+        let tool = open.call.name.clone();
+        self.emit(Event::ApprovalRequested(Approval { action: id, tool, assessment }));
     }
 
     pub(super) fn answer(&mut self, asked: Option<CallId>, answer: Answer, message: String) -> Result<(), Rejection> {

@@ -1,29 +1,33 @@
-//! When the workspace is checkpointed. One checkpoint is taken at a time.
+//! When the workspace is checkpointed, and what a rewind does to the session.
+//!
+//! Invariant: one checkpoint is taken at a time, and a rewind happens only between turns.
 
 use super::Decider;
 use crate::event::{Checkpoint, Occasion, Rewind, Snapshot};
-use crate::{Effect, Event, Rejection};
+use crate::{Effect, Event, OpenCall, Rejection, Session};
 
-/// A longer title is cut in a checkpoint's label.
-const LABEL_TITLE_CHARS: usize = 60;
+impl Session {
+    /// Whether checkpoints are on, and the present settings allow a change that one could undo.
+    pub(super) fn takes_checkpoints(&self) -> bool {
+        self.spec.checkpoints && self.may_write(&self.settings)
+    }
+}
 
 impl Decider<'_> {
-    /// Asks for a checkpoint, and says whether one must now be waited for.
-    pub(super) fn checkpoint(&mut self, occasion: Occasion) -> bool {
-        if !self.session.spec.checkpoints || !self.session.may_write(&self.session.settings) {
-            return false;
-        }
+    /// Asks for a checkpoint. If another is being taken, the caller asks again once that has come.
+    pub(super) fn seek_checkpoint(&mut self, occasion: Occasion) {
         if self.session.in_flight.checkpoint.is_none() {
             self.session.in_flight.checkpoint = Some(occasion);
             self.effect(Effect::Checkpoint(occasion));
         }
-        true
     }
 
-    /// The model is asked meanwhile. A call that writes waits, as its own checkpoint queues behind this one.
+    /// Asks for the turn's first checkpoint. The model is asked meanwhile, and a call that writes waits,
+    /// as its own checkpoint queues behind this one.
     pub(super) fn checkpoint_turn_start(&mut self) {
-        if self.session.turn.as_ref().is_some_and(|turn| !turn.start_checkpointed) {
-            self.checkpoint(Occasion::TurnStart);
+        let is_due = self.session.turn.as_ref().is_some_and(|turn| !turn.start_checkpointed);
+        if is_due && self.session.takes_checkpoints() {
+            self.seek_checkpoint(Occasion::TurnStart);
         }
     }
 
@@ -37,21 +41,21 @@ impl Decider<'_> {
 
     fn record_checkpoint(&mut self, occasion: Occasion, snapshot: Snapshot) {
         let session = &*self.session;
-        let (label, conversation_seq) = match occasion {
-            Occasion::TurnStart => {
-                ("turn start".to_owned(), session.turn.as_ref().map_or(session.seq, |turn| turn.after_seq))
+        let label = match occasion {
+            Occasion::TurnStart => "turn start".to_owned(),
+            Occasion::Before(id) => {
+                let call = session.calls.get(id).map(OpenCall::label);
+                format!("before {}", call.as_deref().unwrap_or("a call"))
             }
-            Occasion::Before(action) => {
-                let call = session.actions.get(&action).and_then(|open| {
-                    let title = open.assessment.as_ref()?.title.lines().next().unwrap_or_default();
-                    Some(format!("{} {}", open.call.name, title.chars().take(LABEL_TITLE_CHARS).collect::<String>()))
-                });
-                (format!("before {}", call.as_deref().unwrap_or("a call")), session.seq)
-            }
-            Occasion::TurnEnd => ("turn end".to_owned(), session.seq),
-            Occasion::BeforeRewind => ("before rewind".to_owned(), session.seq),
+            Occasion::TurnEnd => "turn end".to_owned(),
+            Occasion::BeforeRewind => "before rewind".to_owned(),
         };
-        let (number, turn) = (session.checkpoints.count + 1, session.turns);
+        let conversation_seq = match &session.turn {
+            Some(turn) if occasion == Occasion::TurnStart => turn.after_seq,
+            Some(_) | None => session.seq(),
+        };
+        let number = session.checkpoints.count + 1;
+        let turn = session.turns;
         self.emit(Event::CheckpointTaken(Checkpoint { number, turn, occasion, label, conversation_seq, snapshot }));
     }
 
@@ -74,8 +78,9 @@ impl Decider<'_> {
         };
         self.emit(Event::Rewound(rewind));
         if let Some(text) = text {
-            self.tell_model("rewind", text.to_owned());
+            self.tell_model("rewind", text);
         }
+        self.tell_mode_if_owed();
         Ok(())
     }
 }

@@ -1,13 +1,15 @@
-//! A plain command: one turn, which only the daemon that created the session may start. A later
-//! daemon adopts the command or reports its loss, and never runs it again.
+//! A plain command, which is one turn.
+//!
+//! Invariant: only the daemon that created the session may start the command. A later daemon adopts it or
+//! reports its loss, and never runs it again.
 
 use super::Decider;
 use crate::event::{Ending, Problem, Runner, TurnOutcome};
-use crate::{CommandNews, Driver, Effect, Event, Input, Reason, Session};
+use crate::{CommandNews, Driver, Effect, Event, Reason, Session};
 
 /// How far this daemon has come with the command.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Stage {
+pub(super) enum CommandStage {
     #[default]
     Unstarted,
     /// The host is starting or adopting it, so a proof made now could be overtaken.
@@ -21,9 +23,9 @@ impl Session {
         matches!(self.spec.driver, Driver::Command(_))
     }
 
-    /// The command's own line is its session's first message, and the last.
+    /// Whether the session is a command that has had its own line, which is its first message and its last.
     pub(super) fn refuses_to_run_again(&self) -> bool {
-        self.is_command() && (self.turns > 0 || self.in_flight.command != Stage::Unstarted)
+        self.is_command() && (self.turns > 0 || self.in_flight.command != CommandStage::Unstarted)
     }
 }
 
@@ -31,50 +33,34 @@ impl Decider<'_> {
     pub(super) fn run_command(&mut self) {
         self.deliver_messages();
         let in_flight = &mut self.session.in_flight;
-        if in_flight.command == Stage::Unstarted && in_flight.checkpoint.is_none() {
-            in_flight.command = Stage::Starting;
+        if in_flight.command == CommandStage::Unstarted && in_flight.checkpoint.is_none() {
+            in_flight.command = CommandStage::Starting;
             self.effect(Effect::DriveCommand { adopt: false });
         }
     }
 
-    /// Returns whether the command may still be running, so that nothing is to be reaped yet.
-    pub(super) fn adopt_command(&mut self) -> bool {
-        if !self.session.is_command() {
-            return false;
-        }
-        self.session.in_flight.command = Stage::Over;
+    /// Has the host adopt the command of an earlier daemon, unless its turn has begun to end.
+    pub(super) fn take_up_command(&mut self) {
+        self.session.in_flight.command = CommandStage::Over;
         if self.session.turns == 0 {
             self.start_turn();
         }
-        let live = self.session.turn_goes_on();
-        if live {
-            self.session.in_flight.command = Stage::Starting;
+        if self.session.turn_goes_on() {
+            self.session.in_flight.command = CommandStage::Starting;
             self.effect(Effect::DriveCommand { adopt: true });
         }
-        live
     }
 
-    /// A command cannot be resumed, so an interrupt or a shutdown ends it for good.
-    pub(super) fn end_command(&mut self, cause: &Input) {
-        let shutdown = matches!(cause, Input::Suspend);
+    /// Ends the command for good, with all its processes, since it cannot be resumed.
+    pub(super) fn end_command(&mut self, outcome: TurnOutcome, reason: Option<Reason>, problem: Option<Problem>) {
         if self.session.turn_goes_on() {
-            let (outcome, reason) = match shutdown {
-                true => (TurnOutcome::Stopped, None),
-                false => (TurnOutcome::Interrupted, Some(Reason::Interrupted)),
-            };
-            let problem = shutdown.then(|| Problem {
-                message: "the command was stopped, because the daemon was".to_owned(),
-                hint: Some("`grinta daemon restart` leaves commands running".to_owned()),
-            });
             self.emit(Event::Ending(Ending { outcome, reason, problem, reap: true, exit_code: None }));
-        }
-        if shutdown {
-            self.suspend();
         }
     }
 
     pub(super) fn command_news(&mut self, news: CommandNews) {
-        self.session.in_flight.command = if news == CommandNews::Running { Stage::Running } else { Stage::Over };
+        self.session.in_flight.command =
+            if news == CommandNews::Running { CommandStage::Running } else { CommandStage::Over };
         if !self.session.turn_goes_on() {
             return;
         }

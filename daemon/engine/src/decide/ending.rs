@@ -1,11 +1,16 @@
-//! How a turn ends: the intent is journalled, calls are closed, processes are proved gone, and only
+//! How a turn ends.
+//!
+//! Invariant: the intent is journalled, calls are closed and processes are proved gone, in that order, and only
 //! then is the end announced.
 
 use super::Decider;
 use crate::event::{Ending, Occasion, Problem, TurnEnd, TurnOutcome};
-use crate::{ClearReason, Event, Reason, State};
+use crate::session::Turn;
+use crate::state::Status;
+use crate::{ClearReason, Event, Reason};
 
 impl Decider<'_> {
+    /// Journals the intent to end.
     pub(super) fn end(&mut self, outcome: TurnOutcome, reason: Option<Reason>, problem: Option<Problem>) {
         let reap = match outcome {
             TurnOutcome::Stopped | TurnOutcome::Failed => true,
@@ -13,28 +18,29 @@ impl Decider<'_> {
         };
         // The turn was due but waited for a proof, and one ended state cannot become another.
         if !self.session.in_turn() && self.session.state().has_ended() {
-            self.transition((State::Running, None));
+            self.transition(Status::RUNNING);
         }
         self.emit(Event::Ending(Ending { outcome, reason, problem, reap, exit_code: None }));
         self.settle();
     }
 
     pub(super) fn interrupt(&mut self) {
-        if self.session.turn_goes_on() || self.session.turn_due {
+        if self.session.is_command() {
+            self.end_command(TurnOutcome::Interrupted, Some(Reason::Interrupted), None);
+        } else if self.session.turn_goes_on() || self.session.inbox.wants_turn() {
             self.end(TurnOutcome::Interrupted, Some(Reason::Interrupted), None);
         }
     }
 
     pub(super) fn stop(&mut self) {
         let session = &*self.session;
-
-        if session.turn_goes_on() || session.turn_due || !session.rest.0.has_ended() {
+        if session.turn_goes_on() || session.inbox.wants_turn() || !session.rest.state.has_ended() {
             self.end(TurnOutcome::Stopped, None, None);
         }
-        self.prove_now();
+        self.session.in_flight.proof.try_now();
     }
 
-    /// An error that comes once the end is decided does not change how it ends.
+    /// Fails the turn. An error that comes once the end is decided does not change how it ends.
     pub(super) fn fail(&mut self, reason: Reason, problem: Problem) {
         if self.session.turn_goes_on() {
             self.end(TurnOutcome::Failed, Some(reason), Some(problem));
@@ -43,9 +49,10 @@ impl Decider<'_> {
         }
     }
 
+    /// Takes a turn whose end is decided as far towards it as it can go.
     pub(super) fn wind_down(&mut self) {
         let Some(turn) = self.session.turn.clone() else { return };
-        let Some(ending) = turn.ending else { return };
+        let Some(ending) = turn.ending() else { return };
         self.clear_all(match ending.outcome {
             _ if ending.reason == Some(Reason::JournalDamaged) => ClearReason::JournalDamaged,
             TurnOutcome::Interrupted => ClearReason::Interrupt,
@@ -53,27 +60,35 @@ impl Decider<'_> {
                 ClearReason::Stop
             }
         });
-        if !self.session.actions.is_empty() {
+        if !self.session.calls.is_empty() {
             return;
         }
+
         // A stop is not left waiting on a proof that was refused: the turn ends, and the quarantine stays.
-        if self.session.quarantine.is_none() {
-            if self.session.is_reaping() || self.session.in_flight.suspending {
-                return;
-            }
-            if !turn.end_checkpointed && self.checkpoint(Occasion::TurnEnd) {
-                return;
-            }
-            self.transition(ending.rest());
-        } else {
+        if self.session.recovery.quarantine().is_some() {
             self.settle();
+            return self.announce_end(&turn, ending);
         }
+        if self.session.is_reaping() || self.session.in_flight.is_closing() {
+            return;
+        }
+        if !turn.end_checkpointed && self.session.takes_checkpoints() {
+            return self.seek_checkpoint(Occasion::TurnEnd);
+        }
+        self.transition(ending.rest());
+        self.announce_end(&turn, ending);
+    }
+
+    fn announce_end(&mut self, turn: &Turn, ending: &Ending) {
+        let failed_call = turn.failed_call.as_ref().filter(|_| ending.outcome == TurnOutcome::Finished);
         self.emit(Event::TurnEnded(TurnEnd {
             turn: self.session.turns,
             outcome: ending.outcome,
-            answer: turn.answer,
-            problem: ending.problem,
+            answer: turn.answer.clone(),
+            problem: ending.problem.clone(),
             exit_code: ending.exit_code,
+            failed_call: failed_call.map(|failed| failed.label.clone()),
+            files_changed: failed_call.and(turn.files_changed),
         }));
     }
 }

@@ -1,102 +1,73 @@
-//! Acts on what the guards say: holds a call back, prompts the model, or turns to the user.
+//! Acts on what the guards say of a call: holds it back, or turns to the user.
+//!
+//! Invariant: a call that is held back still gets a result, which is the guard's prompt.
 
 use super::Decider;
-use crate::call::{Cover, Stage};
-use crate::conversation::StopReason;
-use crate::event::{Occasion, Problem};
-use crate::guards::{self, BREAKER, Call, GATE, NULL_ACTION};
-use crate::{CallId, CallResult, CallStatus, Event, Reason};
+use crate::call::Cover;
+use crate::event::Occasion;
+use crate::{CallId, CallResult, CallStatus, Event, Session, topic};
+
+/// A guard's reason not to run a call, as the model is told it.
+pub(super) enum Objection {
+    Gate(String),
+    Breaker(String),
+}
+
+impl Session {
+    pub(super) fn objection(&self, id: CallId) -> Option<Objection> {
+        let open = &self.calls[id];
+        let config = &self.spec.guards;
+        let gate = self.guards.gate.objection(open, config).map(Objection::Gate);
+        gate.or_else(|| self.guards.breaker.objection(open, config.breaker_threshold).map(Objection::Breaker))
+    }
+
+    /// Whether the breaker's prompts have not helped, and the user has not spoken since.
+    pub(super) fn is_stuck(&self) -> bool {
+        self.guards.breaker.prompts() > self.spec.guards.breaker_prompts && !self.inbox.has_user_message()
+    }
+}
 
 impl Decider<'_> {
-    /// `None` where no guard objects to a call. Otherwise, whether the next call may follow.
-    pub(super) fn guard_call(&mut self, action: CallId) -> Option<bool> {
-        let session = &*self.session;
-        let open = Some(&session.actions[&action]).filter(|open| open.stage == Stage::Proposed)?;
-        let (call, config) = (Call::new(open), &session.spec.guards);
-        let (topic, prompt) = match session.guards.gate.objection(&call, config) {
-            Some(prompt) => (GATE, prompt),
-            None => (BREAKER, session.guards.breaker.objection(&call, config.breaker_threshold)?),
-        };
-        // Their results may change the verdict.
-        if !session.in_flight.calls.is_empty() {
-            return Some(false);
+    /// Closes a call that a guard objects to, unless something still to come could change the guard's mind.
+    pub(super) fn hold_back(&mut self, id: CallId, objection: Objection) {
+        if !self.session.in_flight.calls.is_empty() {
+            return;
         }
         // Only a checkpoint can tell whether a command, or a person, has changed the workspace.
-        if topic == BREAKER && open.cover == Cover::Untried && self.checkpoint(Occasion::Before(action)) {
-            return Some(false);
+        let may_have_changed =
+            matches!(objection, Objection::Breaker(_)) && self.session.calls[id].cover == Cover::Untried;
+        if may_have_changed && self.session.takes_checkpoints() {
+            return self.seek_checkpoint(Occasion::Before(id));
         }
-        self.hold_back(action, topic, prompt);
-        Some(true)
+        self.close_with_prompt(id, objection);
     }
 
     /// Closes a call that could not be judged. The breaker answers one that the model keeps sending.
-    pub(super) fn close_malformed(&mut self, action: CallId, complaint: String) {
-        let session = &*self.session;
-        let call = Call::new(&session.actions[&action]);
-        match session.guards.breaker.objection(&call, session.spec.guards.breaker_threshold) {
-            Some(prompt) => self.hold_back(action, BREAKER, prompt),
-            None => self.close(action, CallResult::new(CallStatus::Failed, complaint)),
+    pub(super) fn close_malformed(&mut self, id: CallId, complaint: String) {
+        match self.session.objection(id) {
+            Some(objection) => self.close_with_prompt(id, objection),
+            None => self.close(id, CallResult::new(CallStatus::Failed, complaint)),
         }
     }
 
-    fn hold_back(&mut self, action: CallId, topic: &str, prompt: String) {
-        let tool = &self.session.actions[&action].call.name;
-        let text = match topic {
-            GATE => "The grounding gate held back a write until the model has looked at what failed.".to_owned(),
-            _ => format!("The circuit breaker stopped a repeated `{tool}` call."),
-        };
-        self.tell_user(topic, text);
-        self.close(action, CallResult::new(CallStatus::Refused, prompt));
+    fn close_with_prompt(&mut self, id: CallId, objection: Objection) {
+        match &objection {
+            Objection::Gate(_) => {
+                let text = "The grounding gate held back a write until the model has looked at what failed.";
+                self.tell_user(topic::GATE, text);
+            }
+            Objection::Breaker(_) => {
+                let tool = &self.session.calls[id].call.name;
+                self.tell_user(topic::BREAKER, format!("The circuit breaker stopped a repeated `{tool}` call."));
+            }
+        }
+        let (Objection::Gate(prompt) | Objection::Breaker(prompt)) = objection;
+        self.close(id, CallResult::new(CallStatus::Refused, prompt));
     }
 
-    /// With no call open: asks the user, and says so, if recovery prompts have not helped.
-    pub(super) fn ask_if_stuck(&mut self) -> bool {
-        let stuck = self.session.guards.breaker.prompts > self.session.spec.guards.breaker_prompts
-            && !self.session.has_user_message();
-        if stuck {
-            let question = "The model keeps repeating calls that lead nowhere, and the circuit breaker's prompts have \
-                            not helped. How should it go on?";
-            self.emit(Event::QuestionAsked { question: question.to_owned() });
-        }
-        stuck
-    }
-
-    /// With the model's reply last in the window: whether that reply finishes the turn. If not, the
-    /// model has been prompted, or the turn is failing.
-    pub(super) fn accept_answer(&mut self) -> bool {
-        let session = &*self.session;
-        let Some(reply) = session.window.last_reply() else { return true };
-        let config = &session.spec.guards;
-        if !guards::is_null(reply) {
-            // A crash may have come between the gate's last prompt and its delivery.
-            let prompted = session.queue.iter().any(|queued| queued.text.contains("Grounding gate:"));
-            let objection = session.guards.gate.objection_to_finishing(config).filter(|_| !prompted);
-            let accepted = objection.is_none() && !prompted;
-            objection.into_iter().for_each(|prompt| self.tell_model(GATE, prompt));
-            return accepted;
-        }
-        let (count, id) = (session.guards.null_replies, &session.spec.id);
-        let (prompt, message, hint) = match reply.stop {
-            StopReason::Refused => (None, "the model refused to answer".to_owned(), "reword the task".to_owned()),
-            StopReason::Truncated => (
-                Some(
-                    "Your reply was cut off by the output limit, and any call in it was not run. Go on in smaller \
-                     steps: write a large file in several parts.",
-                ),
-                format!("the model's reply was cut off by the output limit {count} times in a row"),
-                "raise `model.max_output_tokens`, or lower `model.reasoning_effort`".to_owned(),
-            ),
-            StopReason::Complete | StopReason::Paused | StopReason::Unknown | StopReason::Malformed => (
-                Some("Your reply was empty. Call a tool to go on with the task, or give your final answer as text."),
-                format!("the model gave an empty reply {count} times in a row"),
-                format!("try again with `grinta retry {id}`, or use another model"),
-            ),
-        };
-        match prompt.filter(|_| count <= config.null_action_prompts) {
-            Some(prompt) if session.queue.iter().any(|queued| queued.text.ends_with(prompt)) => {}
-            Some(prompt) => self.tell_model(NULL_ACTION, prompt.to_owned()),
-            None => self.fail(Reason::ModelError, Problem { message, hint: Some(hint) }),
-        }
-        false
+    pub(super) fn ask_for_help(&mut self) {
+        let question = "The model keeps repeating calls that lead nowhere, and the circuit breaker's prompts have not \
+                        helped. How should it go on?";
+        self.emit(Event::QuestionAsked { question: question.to_owned() });
     }
 }

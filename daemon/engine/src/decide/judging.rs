@@ -19,6 +19,7 @@ const JUDGE_WITHIN_MS: u64 = 120_000;
 pub(super) struct Judgement {
     /// The number that the answer must carry.
     number: u64,
+    /// The call that is being judged.
     call: CallId,
     /// When the answer is no longer waited for, on the steady clock.
     pub deadline: u64,
@@ -36,7 +37,7 @@ impl Decider<'_> {
         let deadline = self.now.steady.saturating_add(JUDGE_WITHIN_MS);
         in_flight.judgement = Some(Judgement { number, call: id, deadline });
 
-        let call = self.session.actions[&id].call.clone();
+        let call = self.session.calls[id].call.clone();
         self.effect(Effect::Judge { judgement: number, call });
     }
 
@@ -59,7 +60,7 @@ impl Decider<'_> {
                 if assessment.decision != Decision::Ask {
                     assessment.preview = None;
                 }
-                let tool = self.session.actions[&id].call.name.clone();
+                let tool = self.session.calls[id].call.name.clone();
                 self.emit(Event::CallRequested { action: id, tool, assessment });
             }
             Err(complaint) => self.close_malformed(id, complaint),

@@ -1,43 +1,51 @@
-//! What a user says, and the turns that it starts.
+//! What a user says and sets, and the turns that messages start.
+//!
+//! Invariant: text joins the window only between steps. During a request it would come before a reply
+//! that never saw it.
 
 use std::sync::Arc;
 
-use grinta_policy::Mode;
-
 use super::Decider;
-use crate::{ClearReason, Event, Rejection, Settings, State};
+use crate::session::{Phase, mode_note};
+use crate::state::Status;
+use crate::{ClearReason, Event, Rejection, Settings, topic};
 
 /// More messages than this waiting for one step are refused.
 const QUEUED_MESSAGES: usize = 256;
 
 impl Decider<'_> {
     pub(super) fn queue(&mut self, text: Arc<str>, key: Option<String>, preempt: bool) -> Result<(), Rejection> {
-        if key.as_ref().is_some_and(|key| self.session.keys.contains_key(key)) {
+        if self.session.refuses_to_run_again() {
+            return Err(Rejection::PlainCommand);
+        }
+        if key.as_ref().is_some_and(|key| self.session.message_with_key(key).is_some()) {
             return Ok(());
         }
-        if self.session.queue.len() >= QUEUED_MESSAGES {
+        if self.session.inbox.len() >= QUEUED_MESSAGES {
             return Err(Rejection::QueueFull(QUEUED_MESSAGES));
         }
+
         self.emit(Event::MessageQueued { text, key });
-        let Some(turn) = self.session.turn.as_ref().filter(|turn| turn.ending.is_none()) else { return Ok(()) };
-        if turn.expired {
-            self.resume_afresh();
-        } else if preempt {
-            self.clear_all(ClearReason::Preempted);
-            self.skip_wait();
+        match self.session.turn.as_ref().map(|turn| &turn.phase) {
+            None | Some(Phase::Ending(_)) => {}
+            Some(Phase::Expired) => self.resume_afresh(),
+            Some(Phase::Working | Phase::Suspended | Phase::Lost { .. }) => {
+                if preempt {
+                    self.clear_all(ClearReason::Preempted);
+                    self.skip_wait();
+                }
+            }
         }
         Ok(())
     }
 
     pub(super) fn start_turn(&mut self) {
         self.emit(Event::TurnStarted { turn: self.session.turns + 1 });
-        self.transition((State::Running, None));
+        self.transition(Status::RUNNING);
     }
 
-    /// Only between steps: text that joined the window during a request would come before a reply
-    /// that never saw it.
     pub(super) fn deliver_messages(&mut self) {
-        while let Some(queued) = self.session.queue.front() {
+        while let Some(queued) = self.session.inbox.oldest() {
             self.emit(Event::MessageDelivered { id: queued.id });
         }
     }
@@ -46,21 +54,40 @@ impl Decider<'_> {
         if settings == self.session.settings {
             return;
         }
-        let (old, mode) = (self.session.settings.clone(), settings.mode);
-        let new_model = (&old.model, &old.base_url) != (&settings.model, &settings.base_url);
+        let is_new_model = !settings.has_same_model(&self.session.settings);
         self.emit(Event::SettingsChanged(settings));
         self.withdraw_judgement();
-        if mode != old.mode {
-            // The system prompt stays as it is, so that caches hit and signatures hold.
-            let text = match mode {
-                Mode::Agent => "The user switched to agent mode: you may now edit files and run commands.",
-                Mode::Plan => "The user switched to plan mode: read and propose, and change nothing.",
-                Mode::Chat => "The user switched to chat mode: read and answer, and change nothing.",
-            };
-            self.tell_model("mode", text.to_owned());
-        }
-        if new_model {
+        self.tell_mode_if_owed();
+        if is_new_model {
             self.skip_wait();
         }
+    }
+
+    /// Tells the model the present mode in a message. The system prompt stays as it is, so that caches
+    /// hit and signatures hold.
+    pub(super) fn tell_mode_if_owed(&mut self) {
+        if self.session.inbox.owes_mode_note() {
+            self.tell_model(topic::MODE, mode_note(self.session.settings.mode));
+        }
+    }
+
+    pub(super) fn rename(&mut self, name: Option<String>) {
+        if name != self.session.spec.name {
+            self.emit(Event::Renamed { name });
+        }
+    }
+
+    pub(super) fn move_to(&mut self, workspace: String) -> Result<(), Rejection> {
+        if workspace == self.session.spec.workspace {
+            return Ok(());
+        }
+        if !self.session.is_at_rest() {
+            return Err(Rejection::Busy);
+        }
+        // The system prompt still names the old place.
+        let text = format!("The workspace has moved from {} to {workspace}.", self.session.spec.workspace);
+        self.emit(Event::Moved { workspace });
+        self.tell_model("workspace", text);
+        Ok(())
     }
 }

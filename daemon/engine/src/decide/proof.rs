@@ -1,18 +1,25 @@
-//! Proof before anything else: while one is owed nothing starts, and while it is refused the session
-//! is quarantined.
+//! Getting the proof that a session's processes are gone.
+//!
+//! Invariant: while a proof is owed nothing starts, and while it is refused the session is quarantined.
 
 use super::Decider;
+use super::command::CommandStage;
 use crate::event::{ProcessName, Refusal};
-use crate::{ClearReason, Effect, Event, Rejection};
+use crate::{CallId, ClearReason, Effect, Event, Rejection};
 
-/// A refused proof is tried again after this, then twice as late each time up to the longest.
+/// A refused proof is tried again after this long, and then twice as late each time.
 const FIRST_RETRY_MS: u64 = 500;
+/// The wait between tries stops doubling here.
 const LONGEST_RETRY_MS: u64 = 15_000;
 
+/// How far this daemon has come with a proof.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Progress {
+pub(crate) struct Proving {
+    /// Whether a proof is wanted although no event calls for one.
+    sweep_wanted: bool,
+    /// Whether the host is reaping.
     running: bool,
-    /// On the steady clock. `None` means at once.
+    /// When to try again, on the steady clock. `None` means at once.
     next_try: Option<u64>,
     refusals: u32,
     force: Force,
@@ -27,52 +34,64 @@ enum Force {
     Running,
 }
 
-impl Progress {
+impl Proving {
     pub(crate) fn is_running(&self) -> bool {
         self.running
     }
 
-    pub(super) fn due(&self) -> Option<u64> {
+    pub(crate) fn is_sweep_wanted(&self) -> bool {
+        self.sweep_wanted
+    }
+
+    /// Has the session's processes stopped and proved gone, without journalling that a proof is owed.
+    pub(super) fn want_sweep(&mut self) {
+        self.sweep_wanted = true;
+    }
+
+    pub(super) fn next_try(&self) -> Option<u64> {
         self.next_try
+    }
+
+    pub(super) fn try_now(&mut self) {
+        self.next_try = None;
     }
 }
 
 impl Decider<'_> {
+    /// Has the host reap, if a proof is due and nothing could overtake it.
     pub(super) fn seek_proof(&mut self) {
+        let is_wanted = self.session.is_reaping();
         let in_flight = &mut self.session.in_flight;
-        in_flight.proof.next_try.take_if(|at| *at <= self.now.steady);
-        // A call that has not returned may yet start a process.
-        let ready = !in_flight.proof.running && in_flight.proof.next_try.is_none() && in_flight.calls.is_empty();
-        if ready
-            && in_flight.command != super::command::Stage::Starting
-            && !in_flight.agent.is_busy()
-            && self.session.is_reaping()
-        {
-            self.session.in_flight.agent.abandon();
-            let proof = &mut self.session.in_flight.proof;
-            let force = proof.force == Force::Wanted;
-            (proof.running, proof.force) = (true, if force { Force::Running } else { Force::None });
-            self.effect(Effect::Reap { force });
+        let proof = &mut in_flight.proof;
+        proof.next_try.take_if(|at| *at <= self.now.steady);
+
+        let may_start_process =
+            !in_flight.calls.is_empty() || in_flight.command == CommandStage::Starting || in_flight.agent.is_busy();
+        if !is_wanted || proof.running || proof.next_try.is_some() || may_start_process {
+            return;
         }
+
+        in_flight.agent.abandon();
+        let force = proof.force == Force::Wanted;
+        proof.running = true;
+        proof.force = if force { Force::Running } else { Force::None };
+        self.effect(Effect::Reap { force });
     }
 
-    pub(super) fn prove_now(&mut self) {
-        self.session.in_flight.proof.next_try = None;
-    }
-
-    /// The override is journalled before the records go, so that no later daemon takes their absence
-    /// for a proof.
+    /// Goes on without a proof. The override is journalled before the lineage records go, so that no later
+    /// daemon takes their absence for one.
     pub(super) fn override_proof(&mut self) {
         self.end_jobs();
         self.emit(Event::ProofOverridden);
-        (self.session.in_flight.proof.force, self.session.in_flight.sweep) = (Force::Wanted, true);
+        self.session.in_flight.proof.force = Force::Wanted;
+        self.session.in_flight.proof.want_sweep();
     }
 
     pub(super) fn sweep(&mut self) -> Result<(), Rejection> {
         if self.session.in_turn() {
             return Err(Rejection::Busy);
         }
-        self.session.in_flight.sweep = true;
+        self.session.in_flight.proof.want_sweep();
         Ok(())
     }
 
@@ -88,17 +107,20 @@ impl Decider<'_> {
             // A loss that came since the override needs a proof of its own, which is now easy.
             (Force::Running, _) => {}
         }
-        (self.session.in_flight.proof, self.session.in_flight.sweep) = (Progress::default(), false);
+        self.session.in_flight.proof = Proving::default();
     }
 
     fn end_jobs(&mut self) {
-        let jobs = self.session.jobs.clone();
-        if !jobs.is_empty() {
-            let list: Vec<_> = jobs.iter().map(|(job, command)| format!("job {job} ({command})")).collect();
-            let text = format!("Every process of this session was stopped. These are gone: {}.", list.join(", "));
-            self.tell_model("jobs", text);
+        let jobs = &self.session.jobs;
+        if !jobs.any_running() {
+            return;
         }
-        for job in jobs.into_keys() {
+        let ids: Vec<CallId> = jobs.running().map(|(job, _)| job).collect();
+        let names: Vec<_> = jobs.running().map(|(job, command)| format!("job {job} ({command})")).collect();
+
+        let text = format!("Every process of this session was stopped. These are gone: {}.", names.join(", "));
+        self.tell_model("jobs", text);
+        for job in ids {
             self.emit(Event::JobEnded { job, exit_code: None });
         }
     }
@@ -107,8 +129,9 @@ impl Decider<'_> {
         let proof = &mut self.session.in_flight.proof;
         proof.next_try = Some(self.now.steady + (FIRST_RETRY_MS << proof.refusals.min(16)).min(LONGEST_RETRY_MS));
         proof.refusals += 1;
-        let known = self.session.quarantine.as_ref();
-        if known.is_none_or(|known| (&known.reason, &known.remaining) != (&refusal.reason, &refusal.remaining)) {
+
+        let known = self.session.recovery.quarantine();
+        if known.is_none_or(|known| known.reason != refusal.reason || known.remaining != refusal.remaining) {
             self.emit(Event::ProofRefused(refusal));
         }
         self.clear_running(ClearReason::Quarantine);

@@ -1,91 +1,96 @@
-//! Losses, shutdowns and retries: what was cut short is closed, never run again, and the turn goes on
-//! within its budget.
+//! Losses, shutdowns and retries.
+//!
+//! Invariant: what was cut short is closed and never run again, and the turn goes on within its attempts.
+
+use std::collections::BTreeMap;
 
 use super::Decider;
-use crate::call::OpenCall;
+use super::in_flight::DaemonStage;
 use crate::event::{Problem, Runner, TurnOutcome};
-use crate::turn::Pause;
-use crate::{CallId, CallStatus, ClearReason, Driver, Event, Held, Now, Reason, Rejection, Session, Timestamp};
+use crate::session::{Phase, Turn};
+use crate::time::Wait;
+use crate::{CallId, CallStatus, ClearReason, Event, Held, Now, OpenCall, Reason, Rejection, Session, Timestamp};
 
 /// The first retry is immediate. Each later one waits this much longer than the one before.
 const ATTEMPT_DELAY_MS: i64 = 1_000;
 
 impl Session {
-    /// When the next attempt is due, if one was lost.
-    pub(crate) fn resume_at(&self) -> Option<Timestamp> {
-        let turn = self.turn.as_ref().filter(|turn| turn.ending.is_none() && !turn.expired)?;
-        match turn.pause? {
-            Pause::Lost { at } => Some(at + ATTEMPT_DELAY_MS * i64::from(self.attempt - 1)),
-            Pause::Suspended => None,
-        }
+    /// Returns the wait for the next attempt, if one was lost.
+    pub(crate) fn resume_wait(&self) -> Option<Wait> {
+        let Phase::Lost { at } = self.turn.as_ref()?.phase else { return None };
+        Some(Wait { from: at, until: at + ATTEMPT_DELAY_MS * i64::from(self.recovery.attempt() - 1) })
     }
 
     pub(super) fn waits_for_person(&self) -> bool {
         // An agent's request dies with its process, so there a death cuts the wait short too.
-        let asked = self.approval().is_some() && self.spec.driver != Driver::Agent;
-        asked || self.turn.as_ref().is_some_and(|turn| turn.question.is_some() || turn.expired)
+        let asked = self.approval().is_some() && !self.has_agent();
+        asked || self.turn.as_ref().is_some_and(|turn| turn.question.is_some() || turn.phase == Phase::Expired)
     }
 
     /// Whether a death now cuts work short. One during a wait, a stop or a recovery does not.
     fn is_working(&self) -> bool {
-        let active = self.turn.as_ref().is_some_and(|t| t.ending.is_none() && t.pause.is_none() && t.retry.is_none());
-        active && !self.owes_proof && !self.waits_for_person()
+        let is_active = self.turn.as_ref().is_some_and(|turn| turn.phase == Phase::Working && turn.retry().is_none());
+        is_active && !self.recovery.owes_proof() && !self.waits_for_person()
     }
 
-    /// Whether it was cut short too long ago to go on without a person.
+    /// Whether the session was cut short too long ago to go on without a person.
     pub(super) fn is_stale(&self, now: Now) -> bool {
         self.alive_until().saturating_add_unsigned(self.spec.limits.resume_within_ms) < now.wall
     }
 
-    /// The latest that a daemon can have died without writing another event.
+    /// Returns the latest time at which a daemon can have died without writing another event.
     fn alive_until(&self) -> Timestamp {
-        let retry = self.turn.as_ref().and_then(|turn| Some(turn.retry?.at));
-        self.actions.values().filter_map(OpenCall::deadline).chain(retry).fold(self.updated, Timestamp::max)
+        let retry = self.turn.as_ref().and_then(Turn::retry).map(|retry| retry.at);
+        self.calls().values().filter_map(OpenCall::deadline).chain(retry).fold(self.updated, Timestamp::max)
     }
 }
 
 impl Decider<'_> {
     pub(super) fn restarted(&mut self, held: Vec<(CallId, Held)>, has_processes: bool) {
+        if self.session.is_command() {
+            self.take_up_command();
+            // The command may still be running, so nothing is to be reaped yet.
+            if self.session.turn_goes_on() {
+                return;
+            }
+        }
         let session = &*self.session;
-        let expired = session.is_stale(self.now) && session.turn_goes_on() && !session.waits_for_person();
-        let working = session.is_working();
-        let started = session.actions.iter().filter(|(_, open)| open.is_started());
-        let mut cut: Vec<_> = started.map(|(&action, _)| (action, String::new())).collect();
+        let has_expired = session.is_stale(self.now) && session.turn_goes_on() && !session.waits_for_person();
+        let was_working = session.is_working();
+        let has_orphans = !session.recovery.owes_proof() && (has_processes || session.jobs.any_running());
 
         // The crash may have come between an event and the change of state that it calls for.
         self.settle();
-        // Before the loss, whose time would make the turn look recent to the next daemon.
-        if expired {
+        // This goes before the loss, whose time would make the turn look recent to the next daemon.
+        if has_expired {
             self.emit(Event::ResumeExpired);
         }
-        if working || !self.session.owes_proof && (has_processes || !self.session.jobs.is_empty()) {
-            let attempt = working.then_some(self.session.attempt);
+        if was_working || has_orphans {
+            let attempt = was_working.then_some(self.session.recovery.attempt());
             self.emit(Event::RunnerLost { runner: Runner::Daemon, detail: "the daemon died".to_owned(), attempt });
         }
-        if self.session.spec.driver == Driver::Agent {
+
+        if self.session.has_agent() {
             return self.stop_agent(ClearReason::RunnerLost);
         }
-        let finished = |(action, _): &(CallId, String)| {
-            let ran = |held: &Held| matches!(held, Held::Finished(result) if result.status != CallStatus::NotStarted);
-            held.iter().any(|(of, held)| of == action && ran(held))
-        };
-        if !cut.iter().all(finished) {
+        self.close_started_calls(held.into_iter().collect());
+        self.settle();
+    }
+
+    /// Closes each call that was running under the dead daemon, with whatever its keeper held.
+    fn close_started_calls(&mut self, mut held: BTreeMap<CallId, Held>) {
+        let started = self.session.calls.ids_where(OpenCall::is_started);
+        let ran_to_end = |id| matches!(held.get(id), Some(Held::Finished(end)) if end.status != CallStatus::NotStarted);
+        if !started.iter().all(ran_to_end) {
             self.close_unstarted(ClearReason::RunnerLost);
         }
-        for (action, held) in held {
-            let Some(position) = cut.iter().position(|(started, _)| *started == action) else { continue };
-            match held {
-                Held::Partial(output) => cut[position].1 = output,
-                Held::Finished(result) => {
-                    cut.remove(position);
-                    self.close(action, result);
-                }
+        for id in started {
+            match held.remove(&id) {
+                Some(Held::Finished(result)) => self.close_with_own_result(id, result),
+                Some(Held::Partial(output)) => self.close_cut(id, ClearReason::RunnerLost, &output),
+                None => self.close_cut(id, ClearReason::RunnerLost, ""),
             }
         }
-        for (action, output) in cut {
-            self.close_cut(action, ClearReason::RunnerLost, &output);
-        }
-        self.settle();
     }
 
     pub(super) fn lost(&mut self, runner: Runner, detail: String) {
@@ -94,65 +99,74 @@ impl Decider<'_> {
     }
 
     pub(super) fn record_loss(&mut self, runner: Runner, detail: String) {
-        let attempt = self.session.is_working().then_some(self.session.attempt);
+        let attempt = self.session.is_working().then_some(self.session.recovery.attempt());
         self.emit(Event::RunnerLost { runner, detail, attempt });
     }
 
+    pub(super) fn shut_down(&mut self) {
+        if self.session.is_command() {
+            let message = "the command was stopped, because the daemon was".to_owned();
+            let hint = Some("`grinta daemon restart` leaves commands running".to_owned());
+            self.end_command(TurnOutcome::Stopped, None, Some(Problem { message, hint }));
+        }
+        self.suspend();
+    }
+
+    /// Stops the session's processes, and leaves its turn for the next daemon to resume.
     pub(super) fn suspend(&mut self) {
-        self.session.in_flight.suspending = true;
+        self.session.in_flight.daemon = DaemonStage::Closing;
         if self.session.is_working() {
             self.emit(Event::Suspended);
         } else {
-            self.session.in_flight.sweep = true;
+            self.session.in_flight.proof.want_sweep();
         }
         self.clear_running(ClearReason::Shutdown);
     }
 
-    /// With the proof in hand.
-    pub(super) fn resume(&mut self) {
+    /// Begins the next attempt when it is due, or fails the turn if it has none. The proof is in hand.
+    pub(super) fn resume_after_loss(&mut self) {
         let session = &*self.session;
-        let Some(turn) = session.turn.as_ref().filter(|turn| !turn.expired) else { return };
-        let (attempt, max_attempts) = (session.attempt, session.spec.limits.max_attempts);
-        match turn.pause {
-            Some(Pause::Lost { .. }) if attempt >= max_attempts => {
-                let message = format!("the turn was cut short {attempt} times, which is all its attempts");
-                let hint = Some(format!("start afresh with `grinta retry {}`", session.spec.id));
-                self.fail(Reason::SessionRetryExhausted, Problem { message, hint });
-            }
-            Some(Pause::Lost { .. }) if session.resume_at().is_some_and(|at| self.now.until(at) > 0) => {}
-            Some(Pause::Lost { .. }) => self.resume_as(attempt + 1),
-            Some(Pause::Suspended) | None => self.resume_as(attempt),
+        let attempt = session.recovery.attempt();
+        if attempt >= session.spec.limits.max_attempts {
+            let message = format!("the turn was cut short {attempt} times, which is all its attempts");
+            let hint = Some(format!("start afresh with `grinta retry {}`", session.spec.id));
+            self.fail(Reason::SessionRetryExhausted, Problem { message, hint });
+        } else if session.resume_wait().is_none_or(|wait| wait.left(self.now) == 0) {
+            self.resume_as(attempt + 1);
         }
     }
 
+    /// Resumes the turn with all its attempts, as a person may.
     pub(super) fn resume_afresh(&mut self) {
         self.resume_as(1);
     }
 
-    fn resume_as(&mut self, attempt: u32) {
+    pub(super) fn resume_as(&mut self, attempt: u32) {
         self.emit(Event::Resumed { attempt, max_attempts: self.session.spec.limits.max_attempts });
         self.settle();
     }
 
     pub(super) fn retry(&mut self, force: bool) -> Result<(), Rejection> {
+        if self.session.recovery.quarantine().is_some() {
+            if force {
+                self.override_proof();
+            }
+            self.session.in_flight.proof.try_now();
+            return Ok(());
+        }
+
         let session = &*self.session;
         match &session.turn {
-            _ if session.quarantine.is_some() => {
-                if force {
-                    self.override_proof();
-                }
-                self.prove_now();
-            }
-            Some(turn) if turn.ending.is_some() => return Err(Rejection::Busy),
-            Some(turn) if turn.expired => self.resume_afresh(),
-            Some(turn) if turn.retry.is_some() => self.skip_wait(),
+            _ if session.is_command() => return Err(Rejection::PlainCommand),
+            Some(turn) if turn.phase == Phase::Expired => self.resume_afresh(),
+            Some(turn) if turn.retry().is_some() => self.skip_wait(),
             Some(_) => return Err(Rejection::Busy),
             None if session.last_turn.as_ref().is_none_or(|end| end.outcome == TurnOutcome::Finished) => {
                 return Err(Rejection::NothingToRetry);
             }
             None => {
                 if session.window.last_reply().is_some() || session.prompt().is_empty() {
-                    self.tell_model("retry", "The user asked you to go on.".to_owned());
+                    self.tell_model("retry", "The user asked you to go on.");
                 }
                 self.start_turn();
             }

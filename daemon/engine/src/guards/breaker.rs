@@ -1,11 +1,13 @@
 //! The circuit breaker: a call that keeps failing in the same way, or a cycle of calls that keeps
 //! giving the same results, is not run again until the workspace changes.
+//!
+//! Invariant: it remembers a bounded number of calls, and only by their fingerprints.
 
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::{Call, Ended, command};
-use crate::{CallResult, CallRole, CallStatus};
+use super::{Ended, command};
+use crate::{CallKind, CallResult, CallRole, CallStatus, OpenCall};
 
 /// Past this the failing call that was seen longest ago is forgotten.
 const FAILING_CALLS: usize = 256;
@@ -14,38 +16,41 @@ const UNSEEN_CHANGES: usize = 256;
 /// A longer cycle goes unnoticed.
 const LONGEST_CYCLE: usize = 8;
 
+/// A hash by which a call or a result is known again.
 type Fingerprint = u64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Breaker {
+    /// The calls whose latest result was a failure, with the most recent last.
     failing: VecDeque<Failing>,
     /// The latest calls, each with its result.
     recent: VecDeque<(Fingerprint, Fingerprint)>,
     /// How many calls have ended since the last one that may have written. `None` where there has
     /// been no such call since the last checkpoint.
     since_writer: Option<usize>,
-    /// Calls that were taken to have changed what no checkpoint can see. Each counts once, or a model could
+    /// The calls that were taken to have changed what no checkpoint can see. Each counts once, or a model could
     /// install the same package between its failures without end.
     unseen: VecDeque<Fingerprint>,
-    /// Replies answered with a recovery prompt since the workspace last changed.
-    pub prompts: u32,
-    /// The present reply is one of those.
-    pub(super) prompted: bool,
+    /// How many replies have been answered with a recovery prompt since the workspace last changed.
+    prompts: u32,
+    /// Whether the present reply is one of those. All its prompts count as one, since the model reads them together.
+    prompted: bool,
 }
 
+/// A call that has failed in the same way several times running.
 #[derive(Clone, Debug, PartialEq)]
 struct Failing {
     call: Fingerprint,
     result: Fingerprint,
     count: u32,
-    /// Those of `count` that came after the last other call that may have written. A call's own
+    /// How many of those failures came after the last other call that may have written. A call's own
     /// writes, such as a test's log, are no reason to expect another result from it.
     since_writer: u32,
 }
 
 impl Breaker {
-    /// The recovery prompt, if this call is not to run.
-    pub fn objection(&self, call: &Call, threshold: u32) -> Option<String> {
+    /// Returns the recovery prompt, if this call is not to run.
+    pub fn objection(&self, call: &OpenCall, threshold: u32) -> Option<String> {
         if threshold == 0 {
             return None;
         }
@@ -67,15 +72,34 @@ impl Breaker {
         })
     }
 
-    /// How many calls it would not run.
+    /// Returns how many replies have drawn a recovery prompt since the workspace last changed.
+    pub fn prompts(&self) -> u32 {
+        self.prompts
+    }
+
+    pub(super) fn note_reply(&mut self) {
+        self.prompted = false;
+    }
+
+    pub(super) fn note_prompt(&mut self) {
+        if !self.prompted {
+            self.prompted = true;
+            self.prompts += 1;
+        }
+    }
+
+    /// Returns how many different calls the breaker would not run.
     pub fn blocked(&self, threshold: u32) -> usize {
         let failing = self.failing.iter().filter(|failing| threshold > 0 && failing.count >= threshold).count();
         failing.max(self.cycle(threshold).unwrap_or(0))
     }
 
-    /// The length of the cycle in which the latest calls have gone round `threshold` times.
+    /// Returns the length of the cycle in which the latest calls have gone round `threshold` times.
     fn cycle(&self, threshold: u32) -> Option<usize> {
-        let rounds = Some(threshold.max(2) as usize).filter(|_| threshold > 0)?;
+        if threshold == 0 {
+            return None;
+        }
+        let rounds = threshold.max(2) as usize;
         (1..=LONGEST_CYCLE).find(|&length| {
             self.recent.len().checked_sub(length * rounds).is_some_and(|start| {
                 (start + length..self.recent.len()).all(|at| self.recent[at] == self.recent[at - length])
@@ -85,58 +109,77 @@ impl Breaker {
 
     pub(super) fn record(&mut self, ended: &Ended, threshold: u32, has_jobs: bool) {
         let unfinished = matches!(ended.result.status, CallStatus::Interrupted | CallStatus::NotStarted);
-        if unfinished || !ended.ran && self.objection(&ended.call, threshold).is_some() {
+        if unfinished || !ended.ran() && self.objection(ended.call, threshold).is_some() {
             return;
         }
-        let (call, result) = (ended.call.fingerprint(), fingerprint(ended.result));
+
+        let call = ended.call.fingerprint();
+        let result = fingerprint(ended.result);
         let earlier = self.failing.iter().position(|failing| failing.call == call);
         let earlier = earlier.and_then(|position| self.failing.remove(position));
         self.since_writer = self.since_writer.map(|calls| calls + 1);
-        if ended.ran && !ended.read_only {
-            self.since_writer = Some(0);
-            self.failing.iter_mut().for_each(|failing| failing.since_writer = 0);
-            if ended.has_changed_files() {
-                self.changed_by_writer();
-            }
-            if ended.succeeded() && ended.call.command().is_some_and(command::sets_up) {
-                self.changed_unseen(&ended.call);
-            }
+        if ended.ran() && !ended.call.is_read_only() {
+            self.note_writer(ended);
         }
+
         if ended.is_wait(has_jobs) {
             return self.forget_cycles();
         }
         if !ended.succeeded() {
             let same = earlier.filter(|earlier| earlier.result == result);
-            let (count, since_writer) = same.map_or((0, 0), |same| (same.count, same.since_writer));
-            self.failing.push_back(Failing { call, result, count: count + 1, since_writer: since_writer + 1 });
+            let mut failing = same.unwrap_or(Failing { call, result, count: 0, since_writer: 0 });
+            failing.count += 1;
+            failing.since_writer += 1;
+            self.failing.push_back(failing);
             keep_last(&mut self.failing, FAILING_CALLS);
         }
         self.recent.push_back((call, result));
         keep_last(&mut self.recent, LONGEST_CYCLE * threshold.max(2) as usize);
     }
 
-    /// A checkpoint shows a change only some time after it was made, so what has failed since still counts.
-    pub(super) fn checkpointed(&mut self, changed: bool, has_jobs: bool) {
+    /// Takes note of a call that ran and may have written.
+    fn note_writer(&mut self, ended: &Ended) {
+        self.since_writer = Some(0);
+        for failing in &mut self.failing {
+            failing.since_writer = 0;
+        }
+        if ended.has_changed_files() {
+            self.note_change_by_writer();
+        }
+        if ended.succeeded() && ended.call.command().is_some_and(command::sets_up) {
+            self.note_unseen_change(ended.call);
+        }
+    }
+
+    /// Takes note of a checkpoint. It shows a change only some time after the change was made, so what has
+    /// failed since still counts.
+    pub(super) fn note_checkpoint(&mut self, changed: bool, has_jobs: bool) {
         if changed && (has_jobs || self.since_writer.is_none()) {
             *self = Self::default();
         } else if changed {
-            self.changed_by_writer();
+            self.note_change_by_writer();
         }
         self.since_writer = None;
     }
 
-    /// The call may have removed a cause outside the workspace, such as a missing package or a server that was down.
-    pub(super) fn changed_unseen(&mut self, call: &Call) {
+    /// Starts afresh after a call that may have removed a cause outside the workspace, such as a missing
+    /// package or a server that was down.
+    pub(super) fn note_unseen_change(&mut self, call: &OpenCall) {
         let call = call.fingerprint();
         if !self.unseen.contains(&call) {
             self.unseen.push_back(call);
             keep_last(&mut self.unseen, UNSEEN_CHANGES);
-            (self.failing, self.recent, self.prompts) = Default::default();
+            self.failing.clear();
+            self.recent.clear();
+            self.prompts = 0;
         }
     }
 
-    fn changed_by_writer(&mut self) {
-        self.failing.iter_mut().for_each(|failing| failing.count = failing.since_writer);
+    /// Forgets what happened before the last call that may have written, which is now known to have.
+    fn note_change_by_writer(&mut self) {
+        for failing in &mut self.failing {
+            failing.count = failing.since_writer;
+        }
         keep_last(&mut self.recent, self.since_writer.unwrap_or(0));
         self.prompts = 0;
     }
@@ -150,11 +193,11 @@ fn keep_last<T>(items: &mut VecDeque<T>, count: usize) {
     items.drain(..items.len().saturating_sub(count));
 }
 
-impl Call<'_> {
-    /// The same however the arguments are spaced or ordered.
+impl OpenCall {
+    /// Returns a hash of the call that is the same however the arguments are spaced or ordered.
     pub(super) fn fingerprint(&self) -> Fingerprint {
         let mut hasher = DefaultHasher::new();
-        let call = &self.0.call;
+        let call = &self.call;
         call.name.hash(&mut hasher);
         match serde_json::from_str::<serde_json::Value>(&call.arguments) {
             Ok(arguments) => arguments.hash(&mut hasher),
@@ -165,16 +208,17 @@ impl Call<'_> {
 }
 
 impl Ended<'_> {
-    /// Without a checkpoint to tell, any write that succeeded gets the benefit of the doubt.
+    /// Whether the call is taken to have changed files. Without a checkpoint to tell, any write
+    /// that succeeded gets the benefit of the doubt.
     fn has_changed_files(&self) -> bool {
         let has_diff = self.result.diff.as_ref().is_some_and(|diff| !diff.is_empty());
-        self.succeeded() && if self.call.is_file_edit() { has_diff } else { !self.covered }
+        self.succeeded() && if self.call.kind() == CallKind::Edit { has_diff } else { !self.is_covered() }
     }
 
     /// Whether the same result again only means "not yet".
     fn is_wait(&self, has_jobs: bool) -> bool {
         match self.call.role() {
-            _ if !self.ran => false,
+            _ if !self.ran() => false,
             Some(CallRole::Job(_)) => has_jobs,
             Some(CallRole::Interactive) => self.result.status != CallStatus::Failed,
             _ => self.call.command().is_some_and(command::sleeps) && (has_jobs || self.succeeded()),
@@ -182,7 +226,7 @@ impl Ended<'_> {
     }
 }
 
-/// Leaves out what differs between two runs of one command: durations, and the handle of long output.
+/// Hashes a result without what differs between two runs of one command: durations, and the handle of long output.
 fn fingerprint(result: &CallResult) -> Fingerprint {
     let is_duration = |word: &str, next: Option<&&str>| {
         let unit = word.trim_start_matches(|each: char| each.is_ascii_digit() || each == '.');

@@ -1,5 +1,7 @@
-//! What a shell command is for, going by its words. A wrong guess costs one prompt, so this does
-//! not parse the shell; what may run is decided by policy, which does.
+//! What a shell command is for, going by its words.
+//!
+//! Invariant: a wrong guess costs at most a prompt, so this does not parse the shell. What may run is
+//! decided by policy, which does.
 
 /// Words that name tests, linters and compilers, alone or as part of a file's name.
 const CHECKS: &[&str] = &[
@@ -60,13 +62,16 @@ const SETUPS: &[&str] = &[
     "upgrade",
     "venv",
 ];
-/// Such a word comes this early, as in `python3 -m pip install`.
+/// A word for a set-up counts only this early, as in `python3 -m pip install`.
 const SETUP_WORDS: usize = 4;
 /// Programs whose failure is an answer, such as "no match" or "they differ".
 const QUERIES: &[&str] = &["[", "[[", "cmp", "command", "find", "ls", "pgrep", "stat", "test", "type", "which"];
+/// Programs that show what a file holds. Their failure is an answer too.
 const READERS: &[&str] = &["awk", "cat", "diff", "egrep", "fgrep", "grep", "head", "nl", "rg", "sed", "show", "tail"];
+/// The readers that are used to see a file, and not to search it.
+const VIEWERS: &[&str] = &["cat", "head", "nl", "sed", "tail"];
 
-/// The words of each simple command, from its program on.
+/// Returns the words of each simple command, from its program on.
 fn simple_commands(command: &str) -> impl Iterator<Item = Vec<&str>> {
     // The rest is a here-document.
     let command = command.split("<<").next().unwrap_or_default();
@@ -94,44 +99,68 @@ fn is_query(words: &[&str]) -> bool {
     QUERIES.contains(&program(words)) && !words[0].starts_with("./") || READERS.contains(&program(words))
 }
 
+/// Whether the command waits for time to pass.
 pub(super) fn sleeps(command: &str) -> bool {
     simple_commands(command).any(|words| program(&words) == "sleep")
 }
 
+/// Whether the command installs, starts or commits something.
 pub(super) fn sets_up(command: &str) -> bool {
     let mut runs = simple_commands(command).filter(|words| !is_query(words));
     runs.any(|words| words.iter().take(SETUP_WORDS).any(|word| SETUPS.contains(word)))
 }
 
+/// Whether the command shows what a file holds.
 pub(super) fn reads(command: &str) -> bool {
     simple_commands(command).any(|words| READERS.contains(&program(&words)))
 }
 
+/// Whether the command runs tests, a linter or a compiler.
 pub(super) fn checks(command: &str) -> bool {
     let names_check = |word: &&str| word.split(|each: char| !each.is_alphanumeric()).any(|part| CHECKS.contains(&part));
     let mut runs = simple_commands(command).filter(|words| !is_query(words) && !matches!(program(words), "cd" | "rm"));
     runs.any(|words| words.iter().any(names_check))
 }
 
-/// Whether its exit status comes from a program for which failing is an answer.
+/// Whether the command's exit status comes from a program for which failing is an answer.
 pub(super) fn ends_in_query(command: &str) -> bool {
     simple_commands(command).last().is_some_and(|words| is_query(&words))
 }
 
+/// Whether the command evidently edits a file.
 pub(super) fn edits(command: &str) -> bool {
-    simple_commands(command).any(|words| match program(&words) {
-        "apply" | "patch" => true,
-        "sed" | "perl" => {
-            words.iter().any(|word| ["-i", "-pi", "--in-place"].iter().any(|flag| word.starts_with(flag)))
-        }
+    simple_commands(command).any(|words| edit_target(&words).is_some())
+}
+
+/// Returns the files that the command evidently edits. An empty name stands for files that it does not name.
+pub(super) fn edited_files(command: &str) -> impl Iterator<Item = &str> {
+    simple_commands(command).filter_map(|words| edit_target(&words)).map(as_path)
+}
+
+/// Returns the words of the command that may name a file that it shows.
+pub(super) fn shown_files(command: &str) -> impl Iterator<Item = &str> {
+    let shows = |words: &Vec<&str>| VIEWERS.contains(&program(words)) && edit_target(words).is_none();
+    simple_commands(command).filter(shows).flat_map(|words| words.into_iter().skip(1)).map(as_path)
+}
+
+fn edit_target<'a>(words: &[&'a str]) -> Option<&'a str> {
+    let is_in_place = |word: &&str| ["-i", "-pi", "--in-place"].iter().any(|flag| word.starts_with(flag));
+    match program(words) {
+        "apply" | "patch" => Some(""),
+        "sed" | "perl" if words.iter().any(is_in_place) => words.last().copied(),
         "cat" | "echo" | "printf" => {
-            words
-                .iter()
-                .any(|word| word.starts_with('>') && word.len() > 1 || *word == ">" && words.last() != Some(word))
-                && !words.iter().any(|word| word.contains("/dev/"))
+            let redirect = words.iter().position(|word| word.starts_with('>'))?;
+            let target =
+                words[redirect..].iter().map(|word| word.trim_start_matches('>')).find(|word| !word.is_empty());
+            target.filter(|target| !target.contains("/dev/"))
         }
-        _ => false,
-    })
+        _ => None,
+    }
+}
+
+/// Takes off the quotes and the leading `./`, so that the word can be compared with a path in the workspace.
+fn as_path(word: &str) -> &str {
+    word.trim_matches(['\'', '"']).trim_start_matches("./")
 }
 
 #[cfg(test)]
@@ -140,8 +169,12 @@ mod tests {
 
     #[track_caller]
     fn check(holds: fn(&str) -> bool, yes: &[&str], no: &[&str]) {
-        yes.iter().for_each(|command| assert!(holds(command), "{command}"));
-        no.iter().for_each(|command| assert!(!holds(command), "{command}"));
+        for command in yes {
+            assert!(holds(command), "{command}");
+        }
+        for command in no {
+            assert!(!holds(command), "{command}");
+        }
     }
 
     #[test]

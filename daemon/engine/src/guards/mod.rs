@@ -7,34 +7,29 @@
 mod breaker;
 mod command;
 mod gate;
+mod read_files;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use breaker::Breaker;
-pub(crate) use gate::Gate;
-
-use crate::call::{Cover, OpenCall};
+use self::breaker::Breaker;
+use self::gate::Gate;
+use crate::call::Cover;
 use crate::conversation::{Reply, StopReason};
-use crate::{CallKind, CallResult, CallRole, CallStatus, Event, Session};
-
-/// The topics of the guards' notices. The notices that one reply draws count as one prompt,
-/// since the model reads them together.
-pub(crate) const BREAKER: &str = "circuit_breaker";
-pub(crate) const GATE: &str = "grounding_gate";
-pub(crate) const NULL_ACTION: &str = "null_action";
+use crate::{Assessment, CallKind, CallResult, CallRole, CallStatus, Event, OpenCall, Session, topic};
 
 /// The `[guards]` table of the config.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GuardConfig {
-    /// Identical failures of a call, or rounds of a cycle, after which it is not run again. 0 is never.
+    /// After this many identical failures of a call, or rounds of a cycle, it is not run again. 0 is never.
     pub breaker_threshold: u32,
-    /// Replies that the breaker answers with a recovery prompt. At the next one the session asks the user.
+    /// How many replies the breaker answers with a recovery prompt. At the next one the session asks the user.
     pub breaker_prompts: u32,
-    /// Empty or cut replies in a row that get a recovery prompt. One more fails the turn.
+    /// How many empty, cut or unreadable replies in a row get a recovery prompt. One more fails the turn.
     pub null_action_prompts: u32,
+    /// Whether the grounding gate is on.
     pub grounding: bool,
-    /// Replies whose writes or final answer the grounding gate holds back. Then it stands aside.
+    /// In how many replies the grounding gate holds back writes or the final answer. Then it stands aside.
     pub grounding_prompts: u32,
     /// How long the drain barrier waits. Then the turn goes on.
     pub drain_ms: u64,
@@ -56,111 +51,114 @@ impl Default for GuardConfig {
     }
 }
 
+/// What the guards have seen since the user last spoke.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Guards {
     pub breaker: Breaker,
     pub gate: Gate,
-    /// Replies in a row that [`is_null`].
+    /// How many replies in a row have neither acted nor answered.
     pub null_replies: u32,
+    /// How many answers have been met with a reminder of jobs.
+    pub job_reminders: u32,
+    /// Whether the model has given a good answer, and has yet to reply to such a reminder.
+    pub has_answer_in_hand: bool,
 }
 
-/// Whether a reply neither acts nor answers.
+/// Whether a reply neither acts nor answers. Text is an answer only if it came to a good end.
 pub(crate) fn is_null(reply: &Reply) -> bool {
-    reply.calls.is_empty() && (reply.text.trim().is_empty() || reply.stop == StopReason::Truncated)
+    let ended_well = matches!(reply.stop, StopReason::Complete | StopReason::Paused);
+    reply.calls.is_empty() && (reply.text.trim().is_empty() || !ended_well)
 }
 
-/// A call as the guards see it.
-pub(crate) struct Call<'a>(&'a OpenCall);
-
-impl<'a> Call<'a> {
-    pub fn new(open: &'a OpenCall) -> Self {
-        Self(open)
-    }
-
+/// What the guards ask of a call. One that has not been judged is of no particular kind.
+impl OpenCall {
     fn kind(&self) -> CallKind {
-        self.0.assessment.as_ref().map_or(CallKind::Other, |assessment| assessment.kind)
+        self.assessment.as_ref().map_or(CallKind::Other, |assessment| assessment.kind)
     }
 
     fn role(&self) -> Option<CallRole> {
-        self.0.assessment.as_ref()?.role
+        self.assessment.as_ref()?.role
     }
 
     fn command(&self) -> Option<&str> {
-        self.0.assessment.as_ref()?.command()
+        self.assessment.as_ref()?.command()
     }
 
-    fn is_file_edit(&self) -> bool {
-        self.kind() == CallKind::Edit
+    fn paths(&self) -> &[String] {
+        self.assessment.as_ref().map_or(&[], |assessment| &assessment.paths)
     }
 
-    fn is_look(&self) -> bool {
-        matches!(
-            (self.kind(), self.role()),
-            (CallKind::Read | CallKind::Search, None) | (_, Some(CallRole::Interactive))
-        )
+    fn is_read_only(&self) -> bool {
+        self.assessment.as_ref().is_none_or(Assessment::is_read_only)
     }
 }
 
 /// A call and how it ended.
 struct Ended<'a> {
-    call: Call<'a>,
+    call: &'a OpenCall,
     result: &'a CallResult,
-    ran: bool,
-    read_only: bool,
-    /// A checkpoint stands before it, so the next one will show whether it changed anything.
-    covered: bool,
 }
 
-impl<'a> Ended<'a> {
-    fn new(action: &'a OpenCall, result: &'a CallResult) -> Self {
-        Self {
-            call: Call::new(action),
-            result,
-            ran: action.is_started(),
-            read_only: action.assessment.as_ref().is_none_or(|assessment| assessment.is_read_only()),
-            covered: action.cover == Cover::Taken,
-        }
+impl Ended<'_> {
+    fn ran(&self) -> bool {
+        self.call.is_started()
     }
 
     fn succeeded(&self) -> bool {
         self.result.status == CallStatus::Ok
     }
+
+    /// Whether a checkpoint stands before the call, so that the next one will show if it changed anything.
+    fn is_covered(&self) -> bool {
+        self.call.cover == Cover::Taken
+    }
 }
 
 impl Session {
-    /// Call before the event is applied, while a finishing action is still known.
-    pub(crate) fn watch(&mut self, event: &Event) {
-        let (guards, has_jobs) = (&mut self.guards, !self.jobs.is_empty());
+    /// Updates the guards. It must see each event before the rest of the session does, while a finishing
+    /// call is still open.
+    pub(crate) fn apply_to_guards(&mut self, event: &Event) {
+        let has_jobs = self.jobs.any_running();
+        let guards = &mut self.guards;
         match event {
             // A person has had a look, and may well have changed what the guards cannot see.
-            Event::MessageQueued { .. } | Event::TurnStarted { .. } => *guards = Guards::default(),
+            Event::MessageQueued { .. } | Event::TurnStarted { .. } => {
+                *guards = Guards { gate: std::mem::take(&mut guards.gate).reopened(), ..Guards::default() };
+            }
+            Event::Rewound(_) => *guards = Guards::default(),
             Event::ModelReplied(reply) => {
                 guards.null_replies = if is_null(reply) { guards.null_replies + 1 } else { 0 };
-                guards.breaker.prompted = false;
-                guards.gate.replied();
+guards.has_answer_in_hand = false;
+                guards.breaker.note_reply();
+                guards.gate.note_reply();
             }
             Event::CallFinished { action, result, .. } => {
-                if let Some(action) = self.actions.get(action) {
-                    let ended = Ended::new(action, result);
+                if let Some(call) = self.calls.get(*action) {
+                    let ended = Ended { call, result };
                     guards.breaker.record(&ended, self.spec.guards.breaker_threshold, has_jobs);
                     guards.gate.record(&ended);
                 }
             }
             Event::JobStarted { job, .. } => {
-                if let Some(action) = self.actions.get(job).filter(|action| Call::new(action).command().is_some()) {
-                    guards.breaker.changed_unseen(&Call::new(action));
+                if let Some(call) = self.calls.get(*job).filter(|call| call.command().is_some()) {
+                    guards.breaker.note_unseen_change(call);
                 }
             }
             Event::CheckpointTaken(checkpoint) => {
-                guards.breaker.checkpointed(checkpoint.snapshot.changed > 0, has_jobs)
+                guards.breaker.note_checkpoint(checkpoint.snapshot.changed > 0, has_jobs);
             }
             // A step that no window can hold would otherwise be repeated and summarized without end.
             Event::Compacted(compaction) if compaction.dropped >= self.window.messages().len() => {}
             Event::JobEnded { .. } | Event::Compacted(_) => guards.breaker.forget_cycles(),
-            Event::Notice { topic, .. } if topic == BREAKER => {
-                guards.breaker.prompts += u32::from(!std::mem::replace(&mut guards.breaker.prompted, true));
-            }
-            Event::Notice { topic, .. } if topic == GATE => guards.gate.prompted = true,
+            Event::Notice { topic, .. } => match topic.as_str() {
+                topic::BREAKER => guards.breaker.note_prompt(),
+                topic::GATE => guards.gate.note_prompt(),
+                topic::LOOSE_JOBS => {
+guards.job_reminders += 1;
+guards.has_answer_in_hand = true;
+}
+                _ => {}
+            },
             _ => {}
         }
     }

@@ -11,10 +11,11 @@ use grinta_engine::{
 };
 use grinta_policy::{Decision, Level};
 
-#[derive(Clone)]
+/// The agent's process, as the simulated driver knows it.
+#[derive(Clone, Default)]
 struct Process {
     run: u64,
-    next_action: CallId,
+    next_call: CallId,
     prompted: bool,
     asking: BTreeSet<CallId>,
     running: BTreeSet<CallId>,
@@ -29,7 +30,7 @@ struct Simulation {
     inbox: VecDeque<Input>,
     process: Option<Process>,
     parked: Option<Process>,
-    /// A process has started since the last proof.
+    /// Whether a process has started since the last proof.
     unproved: bool,
     crashes: bool,
 }
@@ -62,17 +63,23 @@ impl Simulation {
             return self.restart();
         }
         self.journal.extend(decision.events);
-        decision.effects.into_iter().for_each(|effect| self.carry_out(effect));
+        for effect in decision.effects {
+            self.carry_out(effect);
+        }
     }
 
     fn restart(&mut self) {
         self.session = Session::new(self.session.spec().clone(), 0);
-        self.journal.iter().for_each(|event| self.session.apply(event, self.now.wall));
-        (self.inbox, self.process) = (VecDeque::new(), None);
-        self.input(match self.session.is_adoptable(self.now, true) {
-            true => Input::Adopted { jobs: Vec::new() },
-            false => Input::Restarted { held: Vec::new(), has_processes: self.unproved },
-        });
+        for event in &self.journal {
+            self.session.apply(event, self.now.wall);
+        }
+        self.inbox.clear();
+        self.process = None;
+        if self.session.is_adoptable(self.now, true) {
+            self.input(Input::Adopted { jobs: Vec::new() });
+        } else {
+            self.input(Input::Restarted { held: Vec::new(), has_processes: self.unproved });
+        }
     }
 
     fn hand_over(&mut self) {
@@ -89,7 +96,9 @@ impl Simulation {
     fn report(&mut self, report: Report) {
         let ends = matches!(report, Report::Gone { .. } | Report::Failed(_));
         self.inbox.extend(self.process.as_ref().map(|process| Input::Agent { run: process.run, report }));
-        self.process.take_if(|_| ends);
+        if ends {
+            self.process = None;
+        }
     }
 
     fn die(&mut self) {
@@ -99,16 +108,17 @@ impl Simulation {
     fn carry_out(&mut self, effect: Effect) {
         match effect {
             Effect::Agent(AgentEffect::Start { run, resume }) => {
-                assert!(!std::mem::replace(&mut self.unproved, true), "two agents at once: {:#?}", self.journal);
-                let (next_action, asking, running) = (resume.first_action, BTreeSet::new(), BTreeSet::new());
-                self.process = Some(Process { run, next_action, prompted: false, asking, running });
+                assert!(!self.unproved, "two agents at once: {:#?}", self.journal);
+                self.unproved = true;
+                self.process = Some(Process { run, next_call: resume.first_action, ..Process::default() });
                 let conversation = resume.conversation.filter(|_| self.random.bool()).unwrap_or(run.to_string());
                 self.report(Report::Started { conversation, mode: None });
             }
             Effect::Agent(AgentEffect::Order(Order::Prompt(text))) => {
                 assert!(!text.is_empty());
                 let Some(process) = &mut self.process else { return };
-                assert!(!std::mem::replace(&mut process.prompted, true), "two prompts at once");
+                assert!(!process.prompted, "two prompts at once");
+                process.prompted = true;
             }
             Effect::Agent(AgentEffect::Order(Order::Permit { action, allow })) => {
                 assert!(!allow || self.may_run(action), "{action} was let through: {:#?}", self.journal);
@@ -126,12 +136,15 @@ impl Simulation {
             }
             Effect::Agent(AgentEffect::Adopt { run, .. }) => {
                 let process = self.process.insert(Process { run, ..self.parked.clone().expect("a parked agent") });
-                process.asking.clone().into_iter().for_each(|action| self.report(called(action, true)));
+                for action in process.asking.clone() {
+                    self.report(called(action, true));
+                }
             }
             Effect::Checkpoint(_) => self.inbox.push_back(Input::Checkpointed(Ok(Snapshot::default()))),
             Effect::Reap { .. } => {
                 self.die();
-                (self.unproved, self.parked) = (false, None);
+                self.unproved = false;
+                self.parked = None;
                 self.inbox.push_back(Input::Reaped(Ok(Vec::new())));
             }
             effect => panic!("an agent's session asked for {effect:?}"),
@@ -151,9 +164,11 @@ impl Simulation {
 
     fn call(&mut self) {
         let Some(process) = self.process.as_mut().filter(|process| process.prompted) else { return };
-        let (action, asks) = (process.next_action, self.random.u8(..4) > 0);
-        process.next_action += 1;
-        if asks { &mut process.asking } else { &mut process.running }.insert(action);
+        let action = process.next_call;
+        let asks = self.random.u8(..4) > 0;
+        process.next_call += 1;
+        let calls = if asks { &mut process.asking } else { &mut process.running };
+        calls.insert(action);
         self.report(called(action, asks));
     }
 
@@ -216,7 +231,9 @@ fn there_is_one_agent_at_a_time_no_call_slips_through_and_every_turn_ends() {
     let mut finished = 0;
     for seed in 0..100 {
         let mut simulation = Simulation::new(seed);
-        (0..200).for_each(|_| simulation.step());
+        for _ in 0..200 {
+            simulation.step();
+        }
         simulation.crashes = false;
         for _ in 0..200 {
             simulation.answer(Answer::Once);
@@ -238,10 +255,16 @@ fn a_stop_that_comes_before_a_failed_sessions_next_turn_leaves_it_stopped() {
     let send = || Input::Send { text: "Work.".into(), key: None, preempt: false };
     simulation.input(send());
     simulation.report(Report::Failed(Problem { message: String::new(), hint: None }));
-    (0..10).for_each(|_| simulation.deliver());
+    for _ in 0..10 {
+        simulation.deliver();
+    }
     assert_eq!(simulation.session.state(), State::Error);
 
-    [Input::Sweep, send(), Input::Stop].into_iter().for_each(|input| simulation.input(input));
-    (0..10).for_each(|_| simulation.deliver());
+    for input in [Input::Sweep, send(), Input::Stop] {
+        simulation.input(input);
+    }
+    for _ in 0..10 {
+        simulation.deliver();
+    }
     assert!(simulation.session.state() == State::Stopped && simulation.session.is_at_rest());
 }

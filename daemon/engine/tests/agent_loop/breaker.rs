@@ -1,6 +1,8 @@
+//! The circuit breaker, which stops calls that lead nowhere.
+
 use super::*;
 
-/// How many of ten tries at one failing command run, with `between` after each.
+/// Returns how many of ten tries at one failing command run, with `between` after each.
 fn runs(mut rig: Rig, command: &str, mut between: impl FnMut(&mut Rig, usize)) -> usize {
     let tries = (0..10).take_while(|&round| {
         let ran = rig.shell(command, failed(&format!("1 failed in 0.{round}s, took {round} ms; see output:{round}")));
@@ -37,7 +39,12 @@ fn a_changed_workspace_closes_it() {
     };
     for command in ["pytest", "cat missing"] {
         for checkpoints in [true, false] {
-            let rig = || Rig::with(|spec| (spec.checkpoints, spec.guards.grounding) = (checkpoints, false));
+            let rig = || {
+                Rig::with(|spec| {
+                    spec.checkpoints = checkpoints;
+                    spec.guards.grounding = false;
+                })
+            };
             assert_eq!(runs(rig(), command, |rig, _| assert!(rig.edit())), 10);
             assert_eq!(runs(rig(), command, change), 10);
         }

@@ -1,5 +1,7 @@
+//! Making room in the prompt window.
+
 use grinta_engine::Rejection;
-use grinta_engine::conversation::{FailureClass, RawBlocks, Usage};
+use grinta_engine::conversation::{RawBlocks, Usage};
 use proptest::prelude::*;
 
 use super::*;
@@ -18,10 +20,6 @@ fn work(rig: &mut Rig, step: usize, bytes: usize) {
     assert!(rig.call("read_file", json!({"path": step}), ok(&format!("step {step} {}", "é".repeat(bytes / 2)))));
 }
 
-fn window(rig: &Rig) -> String {
-    serde_json::to_string(rig.session.prompt()).unwrap()
-}
-
 #[test]
 fn a_full_window_keeps_the_task_the_plan_and_the_recent_steps() {
     let mut rig = small();
@@ -36,21 +34,24 @@ fn a_full_window_keeps_the_task_the_plan_and_the_recent_steps() {
         let transcript = rig.transcript().unwrap();
         assert!(transcript.contains("step 1 ") && (round == 0 || transcript.contains("A summary.")));
         rig.say("A summary.");
-        let window = window(&rig);
+        let window = rig.window();
         for kept in ["The task.", "And be quick.", "[in progress] Find the bug", "A summary.", &format!("step {step} ")]
         {
             assert_eq!(window.matches(kept).count(), 1, "{kept} in {window}");
         }
         assert!(!window.contains("step 1 ") && rig.transcript().is_none());
     }
-    let before = window(&rig);
+    let before = rig.window();
     rig.restart();
-    assert_eq!(window(&rig), before);
+    assert_eq!(rig.window(), before);
 }
 
 #[test]
 fn the_servers_count_decides_and_kept_replies_lose_their_signatures() {
-    let mut rig = Rig::with(|spec| (spec.settings.context_tokens, spec.limits.max_steps) = (CONTEXT_TOKENS, Some(3)));
+    let mut rig = Rig::with(|spec| {
+        spec.settings.context_tokens = CONTEXT_TOKENS;
+        spec.limits.max_steps = Some(3);
+    });
     work(&mut rig, 1, 4_000);
     rig.answer(Ok(Reply {
         calls: vec![ToolCall { id: "signed".into(), name: "read_file".into(), arguments: "{}".into() }],
@@ -62,7 +63,7 @@ fn the_servers_count_decides_and_kept_replies_lose_their_signatures() {
     rig.finish(ok("short"));
     assert!(rig.transcript().is_some());
     rig.answer(Ok(Reply { text: "S".into(), usage: Usage { input: 700, ..Usage::default() }, ..Reply::default() }));
-    assert!(window(&rig).contains("signed") && !window(&rig).contains("signature"));
+    assert!(rig.window().contains("signed") && !rig.window().contains("signature"));
     assert_eq!(rig.session.summary().usage.input, 4_000);
     assert!(rig.request.is_some(), "a summary is not one of the turn's steps");
 }
@@ -70,8 +71,10 @@ fn the_servers_count_decides_and_kept_replies_lose_their_signatures() {
 #[test]
 fn overflows_are_answered_with_less_and_less_and_then_given_up() {
     let mut rig = Rig::new();
-    (0..40).for_each(|step| work(&mut rig, step, 2_000));
-    let mut size = window(&rig).len();
+    for step in 0..40 {
+        work(&mut rig, step, 2_000);
+    }
+    let mut size = rig.window().len();
     for _ in 0..4 {
         rig.answer(failure(FailureClass::Overflow));
         assert_eq!(rig.session.state(), State::Running);
@@ -94,7 +97,7 @@ fn a_first_message_that_does_not_fit_fails_whole_and_does_not_block_the_next() {
     rig.input(Input::Interrupt);
     rig.send("Never mind.");
     rig.say("A summary.");
-    assert!(window(&rig).len() < 3 * CONTEXT_TOKENS as usize && rig.last_text() == "Never mind.");
+    assert!(rig.window().len() < 3 * CONTEXT_TOKENS as usize && rig.last_text() == "Never mind.");
 }
 
 #[test]
@@ -109,7 +112,7 @@ fn a_request_outlives_a_restart_and_a_failed_or_empty_summary() {
     rig.wait(1_000);
     assert!(rig.transcript().is_some());
     rig.say("");
-    assert!(window(&rig).contains("result: step 1") && rig.transcript().is_none());
+    assert!(rig.window().contains("result: step 1") && rig.transcript().is_none());
 }
 
 #[test]
@@ -180,7 +183,8 @@ proptest! {
     fn no_window_separates_a_call_from_its_result(steps in proptest::collection::vec(moves(), 0..120)) {
         let mut rig = small();
         for step in steps {
-            let (before, seen) = (rig.session.prompt().to_vec(), rig.events.len());
+            let before = rig.session.prompt().to_vec();
+            let seen = rig.events.len();
             play(&mut rig, step);
             let window = rig.session.prompt();
             let mut open = VecDeque::new();

@@ -1,3 +1,5 @@
+//! The calls that set the plan and ask the user.
+
 use grinta_engine::{CallRole, Dialogue};
 
 use super::*;

@@ -1,3 +1,5 @@
+//! The drain barrier, which waits a moment for work that is still under way.
+
 use super::*;
 
 fn with_job() -> Rig {

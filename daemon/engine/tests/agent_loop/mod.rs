@@ -1,28 +1,34 @@
 //! The guards, compaction and the dialogue tools, driven through the engine's inputs.
 
 mod breaker;
+mod closing;
 mod compaction;
 mod dialogue;
 mod drain;
 mod gate;
+mod judging;
+mod modes;
 mod null_action;
+mod outage;
+mod repairs;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use grinta_engine::conversation::{Message, ModelFailure, Reply, ToolCall};
+use grinta_engine::conversation::{FailureClass, Message, ModelFailure, Reply, ToolCall};
 use grinta_engine::event::Snapshot;
 use grinta_engine::{
-    Assessment, CallId, CallResult, CallStatus, Effect, Event, Input, Now, Remark, Session, Spec, State,
+    Assessment, CallId, CallResult, CallRole, CallStatus, Effect, Event, Input, Now, Remark, Session, Settings, Spec,
+    State,
 };
-use grinta_policy::{Decision, Level};
+use grinta_policy::{Decision, Level, Mode};
 use serde_json::{Value, json};
 
-/// Lets everything run, and knows a few calls to be read-only.
+/// Lets everything run, and knows a few calls to be read-only. `write_file` always makes a new file.
 fn judge(call: &ToolCall) -> Result<Assessment, String> {
     let arguments: Value = serde_json::from_str(&call.arguments).map_err(|error| error.to_string())?;
     let command = arguments["command"].as_str().unwrap_or_default();
-    let reads = !["shell", "edit_file"].contains(&call.name.as_str())
+    let reads = !["shell", "edit_file", "write_file"].contains(&call.name.as_str())
         || ["cat", "grep", "ls", "sleep"].iter().any(|program| command.starts_with(program));
     let level = if reads { Level::ReadOnly } else { Level::Ordinary };
     let title = match call.name.as_str() {
@@ -31,6 +37,9 @@ fn judge(call: &ToolCall) -> Result<Assessment, String> {
     };
     let mut assessment = Assessment { timeout_ms: 600_000, ..Assessment::new(title, level, Decision::Run) };
     assessment.infer_from_tool_name(&call.name);
+    if call.name == "write_file" {
+        assessment.role = Some(CallRole::Creation);
+    }
     Ok(assessment)
 }
 
@@ -39,12 +48,16 @@ struct Rig {
     session: Session,
     now: Now,
     events: Vec<Event>,
+    /// When each event happened.
+    times: Vec<i64>,
     remarks: Vec<Remark>,
     /// The request that waits for an answer, and its transcript if it is for a summary.
     request: Option<(u64, Option<String>)>,
     running: VecDeque<CallId>,
-    /// What the next checkpoint finds.
+    /// Whether the next checkpoint finds a change.
     changed: bool,
+    /// The verdicts that are held back, if the test gives them itself.
+    slow_judgements: Option<Vec<Input>>,
 }
 
 impl Rig {
@@ -59,6 +72,8 @@ impl Rig {
             session: Session::new(Arc::new(spec), 0),
             now: Now::default(),
             events: Vec::new(),
+            times: Vec::new(),
+            slow_judgements: None,
             remarks: Vec::new(),
             request: None,
             running: VecDeque::new(),
@@ -72,17 +87,28 @@ impl Rig {
         let decision = self.session.decide(input, self.now).unwrap();
         assert!(!decision.remarks.iter().any(|remark| matches!(remark, Remark::InvalidTransition { .. })));
         self.events.extend(decision.events);
+        self.times.resize(self.events.len(), self.now.wall);
         self.remarks.extend(decision.remarks);
         for effect in decision.effects {
             match effect {
                 Effect::RequestModel { request } => self.request = Some((request, None)),
                 Effect::RequestSummary { request, transcript } => self.request = Some((request, Some(transcript))),
-                Effect::Judge { judgement, call } => self.input(Input::Judged { judgement, verdict: judge(&call) }),
+                Effect::Judge { judgement, call } => {
+                    let verdict = Input::Judged { judgement, verdict: judge(&call) };
+                    match &mut self.slow_judgements {
+                        Some(held) => held.push(verdict),
+                        None => self.input(verdict),
+                    }
+                }
                 Effect::CancelModel => self.request = None,
                 Effect::RunCall { action, .. } => self.running.push_back(action),
                 Effect::Checkpoint(_) => {
                     let changed = std::mem::take(&mut self.changed).into();
-                    self.input(Input::Checkpointed(Ok(Snapshot { changed, ..Snapshot::default() })));
+                    self.input(Input::Checkpointed(Ok(Snapshot {
+                        changed,
+                        changed_in_turn: Some(changed),
+                        ..Snapshot::default()
+                    })));
                 }
                 Effect::Reap { .. } => self.input(Input::Reaped(Ok(Vec::new()))),
                 _ => {}
@@ -102,11 +128,12 @@ impl Rig {
     /// Kills the daemon, and starts another on the journal as it would be stored.
     fn restart(&mut self) {
         self.session = Session::new(self.session.spec().clone(), 0);
-        for event in &self.events {
+        for (event, at) in self.events.iter().zip(&self.times) {
             let stored = serde_json::to_string(event).unwrap();
-            self.session.apply(&serde_json::from_str(&stored).unwrap(), self.now.wall);
+            self.session.apply(&serde_json::from_str(&stored).unwrap(), *at);
         }
-        (self.request, self.running) = (None, VecDeque::new());
+        self.request = None;
+        self.running.clear();
         self.input(Input::Restarted { held: Vec::new(), has_processes: false });
     }
 
@@ -133,10 +160,12 @@ impl Rig {
 
     /// Gives the oldest running call its result, and says whether there was one.
     fn finish(&mut self, result: CallResult) -> bool {
-        self.running.pop_front().map(|action| self.input(Input::CallReturned { action, result })).is_some()
+        let Some(action) = self.running.pop_front() else { return false };
+        self.input(Input::CallReturned { action, result });
+        true
     }
 
-    /// One step of one call. Says whether it ran.
+    /// Makes a step of one call, and says whether the call ran.
     #[track_caller]
     fn call(&mut self, tool: &str, arguments: Value, result: CallResult) -> bool {
         self.propose(&[(tool, arguments)]);
@@ -150,7 +179,12 @@ impl Rig {
 
     #[track_caller]
     fn edit(&mut self) -> bool {
-        self.propose(&[("edit_file", json!({"path": "a"}))]);
+        self.edit_path("a")
+    }
+
+    #[track_caller]
+    fn edit_path(&mut self, path: &str) -> bool {
+        self.propose(&[("edit_file", json!({"path": path}))]);
         self.changed |= !self.running.is_empty();
         self.finish(edited())
     }
@@ -160,7 +194,35 @@ impl Rig {
         self.call("read_file", json!({"path": path}), ok("text"))
     }
 
-    /// The last thing in the window.
+    #[track_caller]
+    fn fail(&mut self, failure: ModelFailure) {
+        self.answer(Err(failure));
+    }
+
+    /// Jumps to the end of whatever the session waits for.
+    fn skip_wait(&mut self) {
+        self.wait(self.session.next_wake(self.now).unwrap_or(0));
+    }
+
+    fn set_mode(&mut self, mode: Mode) {
+        self.input(Input::Configure(Settings { mode, ..self.session.settings().clone() }));
+    }
+
+    /// Returns the text of each notice on this topic so far.
+    fn notices(&self, wanted: &str) -> Vec<&str> {
+        let texts = self.events.iter().filter_map(|event| match event {
+            Event::Notice { topic, text, .. } if topic == wanted => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect()
+    }
+
+    /// Returns the whole window as JSON.
+    fn window(&self) -> String {
+        serde_json::to_string(self.session.prompt()).unwrap()
+    }
+
+    /// Returns the last text in the window.
     fn last_text(&self) -> &str {
         match self.session.prompt().last().unwrap() {
             Message::User(text) | Message::ToolResult { text, .. } => text,
@@ -183,7 +245,7 @@ fn ok(output: &str) -> CallResult {
 }
 
 fn failed(output: &str) -> CallResult {
-    CallResult::new(CallStatus::Failed, output)
+    CallResult { exit_code: Some(1), ..CallResult::new(CallStatus::Failed, output) }
 }
 
 fn edited() -> CallResult {

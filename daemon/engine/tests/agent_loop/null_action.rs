@@ -1,3 +1,5 @@
+//! Replies that neither act nor answer.
+
 use grinta_engine::Outcome;
 use grinta_engine::conversation::StopReason;
 
@@ -34,4 +36,15 @@ fn a_refusal_is_not_argued_with() {
     let mut rig = Rig::new();
     rig.answer(Ok(Reply { stop: StopReason::Refused, ..Reply::default() }));
     assert_eq!(rig.error(), "the model refused to answer");
+}
+
+#[test]
+fn text_with_a_bad_ending_never_finishes_the_turn() {
+    for (stop, replies) in [(StopReason::Refused, 1), (StopReason::Unknown, 4), (StopReason::Malformed, 4)] {
+        let mut rig = Rig::new();
+        for _ in 0..replies {
+            rig.answer(Ok(Reply { text: "All done.".into(), stop, stop_detail: "WORD".into(), ..Reply::default() }));
+        }
+        assert!(rig.error().ends_with("(WORD)"), "{stop:?}");
+    }
 }

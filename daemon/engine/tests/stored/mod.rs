@@ -50,3 +50,12 @@ fn an_old_call_that_was_cut_short_gives_its_own_output() {
         assert_eq!(result.partial_output(), partial);
     }
 }
+
+#[test]
+fn an_old_compaction_gives_its_summary() {
+    let preface =
+        ["The task.", "[Grinta] Earlier steps were summarized to make room. Go on from here.\n\nOne.\n\nTwo."];
+    let event = decode(json!({"type": "compacted", "dropped": 3, "preface": preface, "usage": {}, "cost_micros": 0}));
+    let Event::Compacted(compaction) = event else { panic!("{event:?}") };
+    assert_eq!(compaction.summary(), "One.\n\nTwo.");
+}

@@ -64,6 +64,16 @@ fn kind(record: &Record) -> Kind {
             mode: settings.mode.wire(),
             autonomy: settings.autonomy.wire(),
         }),
+        Event::Renamed { name } => Kind::Notice(v1::Notice {
+            topic: "name".to_owned(),
+            text: name.map_or_else(|| "The session has no name now.".to_owned(), |name| format!("The session is now named {name}.")),
+            to_model: false,
+        }),
+        Event::Moved { workspace } => Kind::Notice(v1::Notice {
+            topic: "workspace".to_owned(),
+            text: format!("The session now works in {workspace}."),
+            to_model: false,
+        }),
         Event::ErrorRecorded(Problem { message, hint }) => Kind::ErrorRecorded(v1::ErrorRecorded { message, hint }),
         Event::Notice { topic, text, to_model } => Kind::Notice(v1::Notice { topic, text, to_model }),
 
@@ -197,7 +207,7 @@ pub(super) fn approval(Approval { action, tool, assessment }: Approval) -> v1::A
     }
 }
 
-pub(super) fn turn_end(TurnEnd { turn, outcome, answer, problem: cause, exit_code }: TurnEnd) -> v1::TurnEnded {
+pub(super) fn turn_end(TurnEnd { turn, outcome, answer, problem: cause, exit_code, .. }: TurnEnd) -> v1::TurnEnded {
     v1::TurnEnded { turn, outcome: outcome.wire(), answer, problem: cause.map(problem), exit_code }
 }
 

@@ -1,7 +1,7 @@
 //! A turn of a third-party agent: when its process starts and stops, and what becomes of its reports.
 //!
-//! An agent's own cancellation leaves commands running. So whatever cuts a prompt short also ends the
-//! process and all that it started, and the next prompt resumes the conversation in a new one.
+//! Invariant: whatever cuts a prompt short also ends the process and all that it started, since an agent's own
+//! cancellation leaves commands running. The next prompt resumes the conversation in a new process.
 
 mod handover;
 mod permissions;
@@ -14,44 +14,48 @@ use super::Decider;
 use crate::agent::{AgentEffect, Order, Report, Resume};
 use crate::{Assessment, CallId, ClearReason, Effect, Event, Reason};
 
+/// The present process of the agent, as this daemon knows it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Run {
-    /// Counts the processes that this daemon has started, so that a report from an earlier one is known.
+pub(super) struct AgentRun {
+    /// The run's number among those of this daemon, by which a report from an earlier one is known.
     number: u64,
     link: Link,
-    /// This process has had no prompt yet.
+    /// Whether this process has had no prompt yet.
     fresh: bool,
-    /// The driver has been asked to let go of it.
+    /// Whether the driver has been asked to let go of the process.
     parking: bool,
     /// The calls that wait for a verdict.
     asking: BTreeMap<CallId, Assessment>,
-    refusals: prompts::Refusals,
+    denials: prompts::Denials,
 }
 
+/// What the agent's process is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Link {
     #[default]
     Down,
     Starting,
+    /// The process is ready for a prompt.
     Idle,
+    /// The process is working on a prompt.
     Prompted,
     Stopping(ClearReason),
 }
 
-impl Run {
+impl AgentRun {
     /// Whether a report is awaited. Until it comes, the driver may yet start a process.
     pub(super) fn is_busy(&self) -> bool {
         self.parking || !matches!(self.link, Link::Down | Link::Idle)
     }
 
-    /// The session is about to be reaped.
+    /// Forgets the process, because the session is about to be reaped.
     pub(super) fn abandon(&mut self) {
         self.link = Link::Down;
     }
 }
 
 impl Decider<'_> {
-    fn run(&mut self) -> &mut Run {
+    fn run(&mut self) -> &mut AgentRun {
         &mut self.session.in_flight.agent
     }
 
@@ -66,8 +70,9 @@ impl Decider<'_> {
     pub(super) fn drive_agent(&mut self) {
         match self.link() {
             Link::Down => self.start_agent(),
+            // A rewind has taken back its conversation, so it makes way for a new process.
             Link::Idle if self.session.agent.conversation.is_none() => {
-                self.session.in_flight.sweep = true;
+                self.session.in_flight.proof.want_sweep();
                 self.seek_proof();
             }
             // It may write without asking, so it hears nothing until the turn's checkpoint is taken.
@@ -85,20 +90,20 @@ impl Decider<'_> {
         let resume = Resume {
             conversation: session.agent.conversation.clone(),
             mode: session.agent.mode.clone(),
-            first_action: session.next_action,
-            spent_micros: session.cost_micros.unwrap_or(0),
+            first_action: session.calls.next_id(),
+            spent_micros: session.spending.cost_micros().unwrap_or(0),
         };
         let run = self.run().number + 1;
-        *self.run() = Run { number: run, link: Link::Starting, fresh: true, ..Run::default() };
+        *self.run() = AgentRun { number: run, link: Link::Starting, fresh: true, ..AgentRun::default() };
         self.effect(Effect::Agent(AgentEffect::Start { run, resume }));
     }
 
-    /// Ends what the agent is doing. One that is idle is left to the reap, if there is one.
+    /// Ends what the agent is doing. An idle one is left to the reap, if there is one.
     pub(super) fn stop_agent(&mut self, reason: ClearReason) {
         match self.link() {
             Link::Starting | Link::Prompted => {
                 self.run().link = Link::Stopping(reason);
-                self.session.in_flight.sweep = true;
+                self.session.in_flight.proof.want_sweep();
                 self.void_requests(reason);
                 self.order(Order::Stop);
             }
@@ -112,12 +117,15 @@ impl Decider<'_> {
         if run != self.run().number || link == Link::Down {
             return;
         }
-        self.run().parking &= !matches!(report, Report::Parked(_) | Report::Failed(_) | Report::Gone { .. });
+        if matches!(report, Report::Parked(_) | Report::Failed(_) | Report::Gone { .. }) {
+            self.run().parking = false;
+        }
+
         match report {
             Report::Started { conversation, mode } => self.agent_started(conversation, mode),
             Report::Said(reply) => {
                 if !reply.text.trim().is_empty() {
-                    self.run().refusals.went_on();
+                    self.run().denials.note_progress();
                 }
                 self.emit(Event::ModelReplied(Arc::new(reply)));
             }
@@ -126,7 +134,7 @@ impl Decider<'_> {
             Report::Called { action, tool, assessment, asks } => self.agent_called(action, tool, assessment, asks),
             Report::Finished { action, result } => {
                 self.run().asking.remove(&action);
-                if self.session.actions.contains_key(&action) {
+                if self.session.calls.get(action).is_some() {
                     self.close(action, result);
                 }
             }
@@ -135,7 +143,8 @@ impl Decider<'_> {
             Report::Answered | Report::Limited(_) => {}
             Report::Parked(state) => self.agent_parked(state),
             Report::Failed(problem) => {
-                (self.run().link, self.session.in_flight.sweep) = (Link::Down, true);
+                self.run().link = Link::Down;
+                self.session.in_flight.proof.want_sweep();
                 match link {
                     Link::Stopping(reason) => self.close_agent_calls(reason, &[]),
                     _ => self.fail(Reason::AgentError, problem),
@@ -158,8 +167,7 @@ impl Decider<'_> {
     fn agent_started(&mut self, conversation: String, mode: Option<String>) {
         let known = self.session.agent.conversation.as_ref();
         if self.session.agent.briefed && known.is_some_and(|known| *known != conversation) {
-            let text = "The agent could not resume its conversation, so it gets a summary.".to_owned();
-            self.tell_user("agent", text);
+            self.tell_user("agent", "The agent could not resume its conversation, so it gets a summary.");
         }
         self.emit(Event::AgentStarted { conversation, mode });
         if self.link() == Link::Starting {

@@ -1,12 +1,15 @@
-//! What an agent is told. It reads nothing during a prompt, so messages wait for the next one.
+//! What an agent is told.
+//!
+//! Invariant: an agent reads nothing during a prompt, so messages wait for the next one.
 
 use super::{Decider, Link};
+use crate::Reason;
 use crate::agent::Order;
 use crate::conversation::OWN_WORDS;
 use crate::event::{Problem, TurnOutcome};
-use crate::{Reason, State};
+use crate::state::Status;
 
-/// Refusals get this many prompts of their own in a turn. After that, the turn ends when the agent stops.
+/// Denied calls get this many prompts of their own in a turn. After that, the turn ends when the agent stops.
 const FOLLOW_UPS: u32 = 3;
 
 const GO_ON_WITHOUT: &str = "Go on with the task without that call, and end with your whole answer.";
@@ -15,80 +18,112 @@ const RESTARTED: &str = "Your process was stopped in the middle of your work, to
     started, and has been started again. Files are as that work left them. Whatever your history says of a call \
     that was in progress then, its outcome is unknown, and it has not been run again.";
 
-/// Some agents end the prompt at a refusal without telling their model.
+/// The denied calls that the agent has yet to hear about. Some agents end the prompt at a denial without
+/// telling their model.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Refusals {
-    /// The last thing that happened was this refusal.
+pub(super) struct Denials {
+    /// The explanation of a denial, if that was the last thing that happened.
     last: Option<String>,
-    /// A notice is queued that is worth a prompt of its own.
-    owed: bool,
+    /// Whether a notice is queued that is worth a prompt of its own.
+    is_prompt_owed: bool,
+    /// How many prompts of their own denials have had in this turn.
     follow_ups: u32,
 }
 
-impl Refusals {
-    pub fn went_on(&mut self) {
+impl Denials {
+    /// Takes note that the agent went on by itself.
+    pub fn note_progress(&mut self) {
         self.last = None;
     }
 }
 
 impl Decider<'_> {
     pub(super) fn prompt_agent(&mut self) {
-        let (session, fresh) = (&*self.session, self.session.in_flight.agent.fresh);
-        let memory = &session.agent;
-        let has_request = session.has_user_message();
-        let restarted = fresh && (memory.prompted || !has_request && !session.prompt().is_empty());
-        let summary = (fresh && !memory.briefed).then(|| session.summarize()).flatten();
-        let repeated = memory.unanswered.iter().filter(|_| restarted && summary.is_none());
-        let repeated = repeated.map(|text| format!("{OWN_WORDS}This message may not have reached you:\n{text}"));
-        let mut parts: Vec<String> = summary.iter().cloned().chain(repeated).collect();
-
-        let mut news: Vec<&str> = restarted.then_some(RESTARTED).into_iter().collect();
-        news.extend(memory.cut.iter().filter(|_| fresh).map(String::as_str));
-        if !has_request && (restarted || session.queue.is_empty()) {
-            news.push("Go on with the task.");
+        if !self.session.agent.prompted {
+            self.run().denials = Denials::default();
         }
-        let (news, first_of_turn) = (news.join("\n"), !memory.prompted);
-        if first_of_turn {
-            self.run().refusals = Refusals::default();
-        }
+        let mut parts = self.recap();
+        let news = self.recovery_news();
         if !news.is_empty() {
             self.tell_model("recovery", news);
         }
+        let inbox = &self.session.inbox;
+        parts.extend(inbox.notices().chain(inbox.user_messages()).map(|queued| queued.text.to_string()));
 
-        let (requests, notices): (Vec<_>, Vec<_>) = self.session.queue.iter().partition(|queued| queued.from_user);
-        parts.extend(notices.iter().chain(&requests).map(|queued| queued.text.to_string()));
-        self.transition((State::Running, None));
+        self.transition(Status::RUNNING);
         self.deliver_messages();
-        let run = self.run();
-        (run.link, run.fresh) = (Link::Prompted, false);
+        self.run().link = Link::Prompted;
+        self.run().fresh = false;
         self.order(Order::Prompt(parts.join("\n\n")));
     }
 
-    pub(super) fn explain_refusal(&mut self, explanation: String, has_users_words: bool) {
+    /// Whether this process takes over work that an earlier one was in the middle of.
+    fn is_restart(&self) -> bool {
+        let session = &*self.session;
+        let is_retry = !session.inbox.has_user_message() && !session.prompt().is_empty();
+        session.in_flight.agent.fresh && (session.agent.prompted || is_retry)
+    }
+
+    /// Returns what a new process may have missed: the whole session, or the messages that had no answer.
+    fn recap(&self) -> Vec<String> {
+        let session = &*self.session;
+        if session.in_flight.agent.fresh
+            && !session.agent.briefed
+            && let Some(summary) = session.summarize_for_agent()
+        {
+            return vec![summary];
+        }
+        if !self.is_restart() {
+            return Vec::new();
+        }
+        let repeat = |text| format!("{OWN_WORDS}This message may not have reached you:\n{text}");
+        session.agent.unanswered.iter().map(repeat).collect()
+    }
+
+    /// Returns what the agent is told of a restart and of calls that were cut short, which may be nothing.
+    fn recovery_news(&self) -> String {
+        let session = &*self.session;
+        let mut lines = Vec::new();
+        if self.is_restart() {
+            lines.push(RESTARTED);
+        }
+        if session.in_flight.agent.fresh {
+            lines.extend(session.agent.cut_calls.iter().map(String::as_str));
+        }
+        if !session.inbox.has_user_message() && (self.is_restart() || session.inbox.oldest().is_none()) {
+            lines.push("Go on with the task.");
+        }
+        lines.join("\n")
+    }
+
+    /// Keeps the reason for a denial. The user's own words always reach the agent, and others only if it stops there.
+    pub(super) fn explain_denial(&mut self, explanation: String, has_users_words: bool) {
         if has_users_words {
-            self.run().refusals.owed = true;
+            self.run().denials.is_prompt_owed = true;
             self.tell_model("refusal", explanation);
         } else {
-            self.run().refusals.last = Some(explanation);
+            self.run().denials.last = Some(explanation);
         }
     }
 
     pub(super) fn agent_limited(&mut self, problem: Problem) {
         self.run().link = Link::Idle;
-        if !self.session.has_user_message() {
+        if !self.session.inbox.has_user_message() {
             self.end(TurnOutcome::Limited, Some(Reason::AgentLimit), Some(problem));
         }
     }
 
     pub(super) fn agent_answered(&mut self) {
         self.run().link = Link::Idle;
-        let refusals = &mut self.run().refusals;
-        let (last, owed) = (refusals.last.take(), std::mem::take(&mut refusals.owed));
-        if (last.is_some() || owed) && refusals.follow_ups < FOLLOW_UPS {
-            refusals.follow_ups += 1;
-            let text = last.into_iter().chain([GO_ON_WITHOUT.to_owned()]).collect::<Vec<_>>().join(" ");
+        let denials = &mut self.run().denials;
+        let last = denials.last.take();
+        let is_prompt_owed = std::mem::take(&mut denials.is_prompt_owed);
+
+        if (last.is_some() || is_prompt_owed) && denials.follow_ups < FOLLOW_UPS {
+            denials.follow_ups += 1;
+            let text = last.map_or_else(|| GO_ON_WITHOUT.to_owned(), |last| format!("{last} {GO_ON_WITHOUT}"));
             self.tell_model("refusal", text);
-        } else if !self.session.has_user_message() {
+        } else if !self.session.inbox.has_user_message() {
             self.end(TurnOutcome::Finished, None, None);
         }
     }

@@ -1,0 +1,83 @@
+//! The messages that take the place of those that a compaction drops.
+//!
+//! Invariant: the user's task, the plan, the running jobs and the mode are restated, and never left to the summary.
+
+use std::sync::Arc;
+
+use super::transcript::{self, cut_middle};
+use super::{Cut, LEAST_BYTES};
+use crate::Session;
+use crate::conversation::{Message, OWN_WORDS, Usage};
+use crate::event::{Compaction, StepStatus};
+use crate::session::mode_note;
+
+/// Without this the model would ask again for the same, and lose it again.
+const LAST_STEP_DROPPED: &str = "The results of your last step were too large to keep. Ask for less at a time: \
+fewer calls, a range of lines, or filtered output.";
+/// The middle of a longer summary is cut.
+const SUMMARY_BYTES: usize = 64_000;
+/// The middle of a running job's longer command is cut.
+const JOB_COMMAND_BYTES: usize = 200;
+/// Besides the first, this many of the user's latest messages stay. Others live on in the summary.
+const RECENT_TASKS: usize = 8;
+
+impl Session {
+    /// Makes the compaction for a cut. `usage` and `cost_micros` are those of the request for the summary.
+    pub(crate) fn compaction(&self, cut: Cut, summary: &str, usage: Usage, cost_micros: Option<u64>) -> Compaction {
+        let dropped = &self.prompt()[..cut.dropped];
+        let most = (cut.room / 8).clamp(LEAST_BYTES, SUMMARY_BYTES);
+        // A model that gives no summary must not stop the session.
+        let summary = if summary.is_empty() { transcript::render(dropped, most) } else { cut_middle(summary, most) };
+
+        let introduction = format!("{OWN_WORDS}Earlier steps were summarized to make room. Go on from here.\n\n");
+        let mut paragraphs = vec![summary];
+        if cut.dropped == self.prompt().len() && matches!(dropped.last(), Some(Message::ToolResult { .. })) {
+            paragraphs.push(LAST_STEP_DROPPED.to_owned());
+        }
+        paragraphs.extend(self.standing_facts());
+
+        let mut preface = self.kept_tasks(cut);
+        preface.push(format!("{introduction}{}", paragraphs.join("\n\n")).into());
+        Compaction { dropped: cut.dropped, preface, summary_at: introduction.len(), usage, cost_micros }
+    }
+
+    /// Returns the user's first and latest messages among those dropped, cut to a quarter of the room.
+    fn kept_tasks(&self, cut: Cut) -> Vec<Arc<str>> {
+        let mut tasks: Vec<&str> = Vec::new();
+        for &position in self.window.user_positions() {
+            if let Some(Message::User(text)) = self.prompt()[..cut.dropped].get(position) {
+                tasks.push(text);
+            }
+        }
+        if tasks.len() > 1 + RECENT_TASKS {
+            tasks.drain(1..tasks.len() - RECENT_TASKS);
+        }
+
+        let each = transcript::fair_share(tasks.iter().map(|task| task.len()), LEAST_BYTES.max(cut.room / 4));
+        tasks.iter().map(|task| cut_middle(task, each).into()).collect()
+    }
+
+    /// Returns a paragraph each for the plan, the running jobs and a mode that the system prompt does not name.
+    fn standing_facts(&self) -> Vec<String> {
+        let mut paragraphs = Vec::new();
+        if !self.plan.is_empty() {
+            let steps = self.plan.iter().map(|step| format!("\n- [{}] {}", status_words(step.status), step.text));
+            paragraphs.push(format!("Your plan:{}", steps.collect::<String>()));
+        }
+        for (job, command) in self.jobs.running() {
+            paragraphs.push(format!("Job {job} is still running: {}", cut_middle(command, JOB_COMMAND_BYTES)));
+        }
+        if self.settings.mode != self.spec.settings.mode {
+            paragraphs.push(mode_note(self.settings.mode).to_owned());
+        }
+        paragraphs
+    }
+}
+
+fn status_words(status: StepStatus) -> &'static str {
+    match status {
+        StepStatus::Pending => "pending",
+        StepStatus::InProgress => "in progress",
+        StepStatus::Completed => "completed",
+    }
+}

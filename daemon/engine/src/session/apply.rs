@@ -1,0 +1,112 @@
+//! What each event does to a session. Live decisions and replay both come through here.
+//!
+//! Invariant: it decides nothing and cannot fail. An event that makes no sense in the present state is ignored.
+
+use std::sync::Arc;
+
+use grinta_policy::text::first_chars;
+
+use super::Turn;
+use crate::conversation::Reply;
+use crate::state::Status;
+use crate::{Event, Session, Timestamp};
+
+/// A longer first message is cut to make the session's title.
+const TITLE_CHARS: usize = 120;
+
+impl Session {
+    /// Takes in the next event of the journal, which happened at `at`.
+    pub fn apply(&mut self, event: &Event, at: Timestamp) {
+        self.seq += 1;
+        self.updated = at;
+
+        // These look at the other parts as they were before the event.
+        if self.has_agent() {
+            self.apply_to_agent_memory(event);
+        } else {
+            self.apply_to_guards(event);
+            self.pressure.apply(event);
+            self.server.apply(event, &self.settings);
+        }
+        if let Some(turn) = &mut self.turn {
+            turn.apply(event, at, &self.calls);
+        }
+        self.jobs.apply(event, &self.calls);
+        self.recovery.apply(event, self.may_write(&self.settings));
+        self.spending.apply(event);
+
+        self.apply_to_conversation(event);
+        self.calls.apply(event, at);
+        self.apply_to_own_fields(event);
+    }
+
+    /// Updates the inbox, the prompt window and the plan.
+    fn apply_to_conversation(&mut self, event: &Event) {
+        match event {
+            Event::MessageQueued { text, key } => {
+                self.inbox.push_message(self.seq, text.clone(), key.clone(), !self.turn_goes_on());
+            }
+            Event::Notice { topic, text, to_model: true } => self.inbox.push_notice(self.seq, topic, text),
+            Event::MessageDelivered { id } => {
+                if let Some(queued) = self.inbox.remove(*id) {
+                    self.window.push_text(queued.text.clone(), queued.is_from_user());
+                }
+            }
+            Event::TurnStarted { .. } | Event::Ending(_) => self.inbox.drop_wish_for_turn(),
+            Event::SettingsChanged(settings) if settings.mode != self.settings.mode => self.inbox.note_new_mode(),
+            Event::ModelReplied(reply) => self.take_reply(reply),
+            Event::CallFinished { action, result, .. } => self.window.push_result(*action, result),
+            Event::PlanUpdated { steps } => self.plan.clone_from(steps),
+            Event::Compacted(compaction) => self.window.compact(compaction.dropped, &compaction.preface),
+            Event::Rewound(rewind) => {
+                if let Some(conversation) = &rewind.conversation {
+                    self.window.replace(conversation.clone());
+                    self.inbox.rewind();
+                    self.plan.clear();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn take_reply(&mut self, reply: &Arc<Reply>) {
+        // A third-party agent states its usage with only some of its replies.
+        if !self.has_agent() || reply.usage.total() > 0 {
+            self.window.set_counted_tokens(reply.usage.total());
+        }
+        self.window.push_reply(reply.clone(), self.calls.next_id());
+    }
+
+    /// Updates the fields that belong to no part.
+    fn apply_to_own_fields(&mut self, event: &Event) {
+        match event {
+            Event::StateChanged { state, reason } => self.status = Status { state: *state, reason: *reason },
+            Event::SettingsChanged(settings) => self.settings = settings.clone(),
+            Event::Renamed { name } => Arc::make_mut(&mut self.spec).name.clone_from(name),
+            Event::Moved { workspace } => Arc::make_mut(&mut self.spec).workspace.clone_from(workspace),
+            Event::ErrorRecorded(problem) => self.last_error = Some(problem.clone()),
+            Event::MessageQueued { text, .. } if self.title.is_empty() => {
+                let line = text.lines().map(str::trim).find(|line| !line.is_empty());
+                self.title = first_chars(line.unwrap_or_default(), TITLE_CHARS).to_owned();
+            }
+            Event::TurnStarted { turn } => {
+                self.turns = *turn;
+                self.turn = Some(Turn::new(self.seq - 1, self.updated));
+                self.last_turn = None;
+                self.last_error = None;
+            }
+            Event::Ending(ending) => {
+                self.rest = ending.rest();
+                if ending.problem.is_some() {
+                    self.last_error.clone_from(&ending.problem);
+                }
+            }
+            Event::TurnEnded(end) => {
+                self.turn = None;
+                self.last_turn = Some(end.clone());
+            }
+            Event::CheckpointTaken(checkpoint) => self.checkpoints.push(checkpoint),
+            _ => {}
+        }
+    }
+}

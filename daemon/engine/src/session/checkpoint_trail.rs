@@ -1,0 +1,46 @@
+//! The checkpoints that the next one is measured against.
+//!
+//! Invariant: it holds a fixed number of them, however many the session has taken.
+
+use crate::Session;
+use crate::event::Checkpoint;
+
+/// Where a session stands among its checkpoints.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CheckpointTrail {
+    /// How many checkpoints the session has taken.
+    pub count: u64,
+    /// The store's name for the newest checkpoint.
+    pub latest: Option<String>,
+    /// The turn of the newest checkpoint.
+    latest_turn: u32,
+    /// The store's name for the first checkpoint of that turn.
+    first_of_turn: Option<String>,
+}
+
+impl CheckpointTrail {
+    pub(crate) fn push(&mut self, checkpoint: &Checkpoint) {
+        self.count = checkpoint.number;
+        self.latest = Some(checkpoint.snapshot.id.clone());
+        if self.first_of(checkpoint.turn).is_none() {
+            self.latest_turn = checkpoint.turn;
+            self.first_of_turn = Some(checkpoint.snapshot.id.clone());
+        }
+    }
+
+    fn first_of(&self, turn: u32) -> Option<&str> {
+        self.first_of_turn.as_deref().filter(|_| self.latest_turn == turn)
+    }
+}
+
+impl Session {
+    /// Returns where the session stands among its checkpoints.
+    pub fn checkpoints(&self) -> &CheckpointTrail {
+        &self.checkpoints
+    }
+
+    /// Returns the latest turn's number, and the store's name for its first checkpoint if it has one.
+    pub fn turn_baseline(&self) -> (u32, Option<&str>) {
+        (self.turns, self.checkpoints.first_of(self.turns))
+    }
+}

@@ -1,0 +1,131 @@
+//! What waits for the model's next step: the user's messages, and Grinta's notices.
+//!
+//! Invariant: an entry leaves only when it is delivered, or, for a notice, when a rewind makes it untrue.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use grinta_policy::Mode;
+
+use crate::conversation::OWN_WORDS;
+use crate::topic;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Inbox {
+    queue: VecDeque<Queued>,
+    /// The id of each message that was sent with an idempotency key, by that key.
+    keys: HashMap<String, u64>,
+    /// Whether a message came after the last turn began to end, so that another turn is due.
+    wants_turn: bool,
+    mode: ModeNews,
+}
+
+/// Text that the model reads at its next step.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Queued {
+    /// The sequence number of the event that queued it.
+    pub id: u64,
+    pub text: Arc<str>,
+    /// The topic of a notice, or `None` for a user's message.
+    topic: Option<String>,
+}
+
+/// What the model knows of the session's mode. The system prompt names only the first one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum ModeNews {
+    #[default]
+    NeverChanged,
+    Untold,
+    Told,
+}
+
+impl Queued {
+    pub fn is_from_user(&self) -> bool {
+        self.topic.is_none()
+    }
+}
+
+impl Inbox {
+    pub(super) fn push_message(&mut self, id: u64, text: Arc<str>, key: Option<String>, wants_turn: bool) {
+        if let Some(key) = key {
+            self.keys.insert(key, id);
+        }
+        self.queue.push_back(Queued { id, text, topic: None });
+        self.wants_turn = wants_turn;
+    }
+
+    pub(super) fn push_notice(&mut self, id: u64, topic: &str, text: &str) {
+        if topic == topic::MODE {
+            self.mode = ModeNews::Told;
+        }
+        self.queue.push_back(Queued { id, text: format!("{OWN_WORDS}{text}").into(), topic: Some(topic.to_owned()) });
+    }
+
+    pub(super) fn remove(&mut self, id: u64) -> Option<Queued> {
+        let position = self.queue.iter().position(|queued| queued.id == id)?;
+        self.queue.remove(position)
+    }
+
+    pub(super) fn drop_wish_for_turn(&mut self) {
+        self.wants_turn = false;
+    }
+
+    pub(super) fn note_new_mode(&mut self) {
+        self.mode = ModeNews::Untold;
+    }
+
+    /// Drops the notices, which speak of what has been taken back. The note of a mode may have gone too.
+    pub(super) fn rewind(&mut self) {
+        self.queue.retain(Queued::is_from_user);
+        if self.mode == ModeNews::Told {
+            self.mode = ModeNews::Untold;
+        }
+    }
+
+    pub fn wants_turn(&self) -> bool {
+        self.wants_turn
+    }
+
+    /// Whether the conversation may leave the model believing in another mode than the present one.
+    pub fn owes_mode_note(&self) -> bool {
+        self.mode == ModeNews::Untold
+    }
+
+    pub fn message_with_key(&self, key: &str) -> Option<u64> {
+        self.keys.get(key).copied()
+    }
+
+    pub fn len(&self) -> usize {
+        self.queue.len()
+    }
+
+    pub fn oldest(&self) -> Option<&Queued> {
+        self.queue.front()
+    }
+
+    pub fn user_messages(&self) -> impl Iterator<Item = &Queued> {
+        self.queue.iter().filter(|queued| queued.is_from_user())
+    }
+
+    pub fn notices(&self) -> impl Iterator<Item = &Queued> {
+        self.queue.iter().filter(|queued| !queued.is_from_user())
+    }
+
+    /// Whether the user has said something that the model has not read yet.
+    pub fn has_user_message(&self) -> bool {
+        self.user_messages().next().is_some()
+    }
+
+    pub fn has_notice(&self, topic: &str) -> bool {
+        self.queue.iter().any(|queued| queued.topic.as_deref() == Some(topic))
+    }
+}
+
+/// Returns what the model is told when the mode has become `mode`.
+pub(crate) fn mode_note(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Agent => "The user switched to agent mode: you may now edit files and run commands.",
+        Mode::Plan => "The user switched to plan mode: read and propose, and change nothing.",
+        Mode::Chat => "The user switched to chat mode: read and answer, and change nothing.",
+    }
+}

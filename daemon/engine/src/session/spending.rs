@@ -1,0 +1,55 @@
+//! What a session has used and cost.
+//!
+//! Invariant: every request counts, whether it gave a reply, a summary or nothing. An unknown price is
+//! never taken for zero.
+
+use crate::Event;
+use crate::conversation::Usage;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Spending {
+    usage: Usage,
+    /// The whole cost in millionths of a US dollar, or `None` once any part of it is unknown.
+    cost_micros: Option<u64>,
+    /// The known cost of the latest turn.
+    turn_cost_micros: u64,
+}
+
+impl Default for Spending {
+    fn default() -> Self {
+        Self { usage: Usage::default(), cost_micros: Some(0), turn_cost_micros: 0 }
+    }
+}
+
+impl Spending {
+    pub(super) fn apply(&mut self, event: &Event) {
+        match event {
+            Event::TurnStarted { .. } => self.turn_cost_micros = 0,
+            Event::ModelReplied(reply) => self.add(reply.usage, reply.cost_micros),
+            Event::Compacted(compaction) => self.add(compaction.usage, compaction.cost_micros),
+            // A failure that used no tokens is free at any price.
+            Event::ModelFailed { failure, .. } if failure.usage.total() > 0 || failure.cost_micros.is_some() => {
+                self.add(failure.usage, failure.cost_micros);
+            }
+            _ => {}
+        }
+    }
+
+    fn add(&mut self, usage: Usage, cost_micros: Option<u64>) {
+        self.usage += usage;
+        self.cost_micros = self.cost_micros.zip(cost_micros).map(|(sum, cost)| sum.saturating_add(cost));
+        self.turn_cost_micros = self.turn_cost_micros.saturating_add(cost_micros.unwrap_or(0));
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    pub fn cost_micros(&self) -> Option<u64> {
+        self.cost_micros
+    }
+
+    pub fn turn_cost_micros(&self) -> u64 {
+        self.turn_cost_micros
+    }
+}

@@ -1,0 +1,14 @@
+//! The topics of the notices that the engine itself looks for.
+//!
+//! Invariant: they are stored in journals and sent to clients, so they never change.
+
+/// The circuit breaker stopped a call.
+pub(crate) const BREAKER: &str = "circuit_breaker";
+/// The grounding gate held back a write or an answer.
+pub(crate) const GATE: &str = "grounding_gate";
+/// A reply neither acted nor answered, and the model is asked again.
+pub(crate) const NULL_ACTION: &str = "null_action";
+/// The model is told the session's mode.
+pub(crate) const MODE: &str = "mode";
+/// The model has answered without knowing of jobs that failed or are about to be stopped.
+pub(crate) const LOOSE_JOBS: &str = "loose_jobs";
