@@ -25,7 +25,8 @@ const OVERFLOW_RETRIES: u32 = 4;
 impl Decider<'_> {
     /// Answers the failure of a request that held the conversation.
     pub(super) fn model_failed(&mut self, failure: ModelFailure) {
-        let is_hopeless = matches!(failure.class, FailureClass::Rejected | FailureClass::Final) && failure.repair.is_none();
+        let is_hopeless =
+            matches!(failure.class, FailureClass::Rejected | FailureClass::Final) && failure.repair.is_none();
         if is_hopeless && self.session.guards.has_answer_in_hand {
             return self.finish_without_reminder(failure);
         }

@@ -128,7 +128,7 @@ impl Session {
             Event::Rewound(_) => *guards = Guards::default(),
             Event::ModelReplied(reply) => {
                 guards.null_replies = if is_null(reply) { guards.null_replies + 1 } else { 0 };
-guards.has_answer_in_hand = false;
+                guards.has_answer_in_hand = false;
                 guards.breaker.note_reply();
                 guards.gate.note_reply();
             }
@@ -154,9 +154,9 @@ guards.has_answer_in_hand = false;
                 topic::BREAKER => guards.breaker.note_prompt(),
                 topic::GATE => guards.gate.note_prompt(),
                 topic::LOOSE_JOBS => {
-guards.job_reminders += 1;
-guards.has_answer_in_hand = true;
-}
+                    guards.job_reminders += 1;
+                    guards.has_answer_in_hand = true;
+                }
                 _ => {}
             },
             _ => {}

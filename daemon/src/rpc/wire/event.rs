@@ -66,7 +66,10 @@ fn kind(record: &Record) -> Kind {
         }),
         Event::Renamed { name } => Kind::Notice(v1::Notice {
             topic: "name".to_owned(),
-            text: name.map_or_else(|| "The session has no name now.".to_owned(), |name| format!("The session is now named {name}.")),
+            text: name.map_or_else(
+                || "The session has no name now.".to_owned(),
+                |name| format!("The session is now named {name}."),
+            ),
             to_model: false,
         }),
         Event::Moved { workspace } => Kind::Notice(v1::Notice {
