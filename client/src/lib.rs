@@ -23,6 +23,7 @@ mod options;
 mod outcome;
 mod output;
 mod platform;
+mod systemd;
 mod terminal;
 mod text;
 mod tui;

@@ -8,6 +8,7 @@ use crate::environment;
 use crate::error::{Exit, Result};
 use crate::options::SessionArgs;
 use crate::output::{self, Table};
+use crate::systemd::logout;
 
 /// Check that a session could work here, and say how to fix what fails
 #[derive(clap::Args)]
@@ -27,7 +28,10 @@ impl Doctor {
             environment: Some(environment::current()),
             options: Some(self.session.options()),
         };
-        let report = Connection::open(endpoint).await?.reports().doctor(request).await?.into_inner();
+        let connection = Connection::open(endpoint).await?;
+        let mut report = connection.reports().doctor(request).await?.into_inner();
+        report.checks.extend(logout::check(connection.status()));
+
         if self.json {
             output::json(&report)?;
         } else {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{Command, CreateRequest};
 
+use crate::systemd::logout;
 use crate::connection::Connection;
 use crate::error::{Exit, Result};
 use crate::options::SessionArgs;
@@ -59,6 +60,7 @@ impl Exec {
         output::notes(&created.notices);
         let session = created.session.unwrap_or_default();
         if detach {
+logout::warn(connection.status());
             if json {
                 output::json(&session)?;
             } else {

@@ -11,6 +11,7 @@ use tokio::time::sleep;
 use super::{Connection, Outage};
 use crate::error::{Error, Result};
 use crate::platform::Process;
+use crate::systemd;
 
 /// How long to wait for a daemon to exit before reporting it. This is well past the daemon's own limit on a shutdown.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(60);
@@ -31,8 +32,12 @@ pub fn cannot_run(program: &Path, error: &io::Error) -> Error {
         .hint("install grintad beside grinta, or on the PATH")
 }
 
-/// Runs `grintad start`, which returns once a daemon listens.
+/// Starts a daemon through its systemd unit, or else with `grintad start`. Either returns once a daemon listens.
 pub(super) fn start_daemon(endpoint: &Endpoint) -> Result<()> {
+    if systemd::unit::start(endpoint) {
+        return Ok(());
+    }
+
     let program = daemon_program();
     let mut command = Command::new(&program);
     command.arg("start").arg("--state-dir").arg(endpoint.state_dir()).stdin(Stdio::null()).stdout(Stdio::null());

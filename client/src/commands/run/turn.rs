@@ -9,6 +9,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tonic::Code;
 
 use super::progress::Progress;
+use crate::systemd::logout;
 use crate::connection::{Connection, RETURN_WAIT};
 use crate::error::{Error, Exit, Result};
 use crate::follow::{Follow, Update};
@@ -130,6 +131,7 @@ impl Turn {
         self.progress.clear();
         let hint = format!("come back with `grinta attach {0}` or `grinta wait {0}`", self.id);
         output::explain(&Error::new(format!("detached from session {}", self.id)).hint(hint));
+        logout::warn(self.connection.status());
         Break(exit)
     }
 
