@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{Command, CreateRequest};
 
-use crate::systemd::logout;
 use crate::connection::Connection;
 use crate::error::{Exit, Result};
 use crate::options::SessionArgs;
+use crate::systemd::logout;
 use crate::{output, terminal};
 
 /// Run any command in a supervised terminal
@@ -60,7 +60,7 @@ impl Exec {
         output::notes(&created.notices);
         let session = created.session.unwrap_or_default();
         if detach {
-logout::warn(connection.status());
+            logout::warn(connection.status());
             if json {
                 output::json(&session)?;
             } else {

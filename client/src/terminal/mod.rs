@@ -15,9 +15,9 @@ use tonic::Status;
 use self::display::Display;
 pub use self::display::size;
 use self::keys::Source;
-use crate::systemd::logout;
 use crate::connection::{Connection, Outage, RETURN_WAIT};
 use crate::error::{Error, Exit, Result, daemon_is_gone};
+use crate::systemd::logout;
 use crate::{outcome, output, text};
 
 /// The byte for Ctrl-C, which is typed into the command when this client gets SIGINT.
@@ -81,7 +81,7 @@ async fn report_end(connection: &Connection, id: &str, end: Result<End>) -> Resu
         output::note(format!(
             "\nDetached from session {id}, which is still running. Come back with `grinta attach {id}`."
         ));
-logout::warn(connection.status());
+        logout::warn(connection.status());
         return Ok(exit);
     }
 

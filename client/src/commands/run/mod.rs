@@ -8,11 +8,11 @@ use grinta_proto::v1::CreateRequest;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::turn::{OnApproval, Turn};
-use crate::systemd::logout;
 use crate::connection::Connection;
 use crate::error::{Error, Exit, Result};
 use crate::input::{self, Keyboard};
 use crate::options::SessionArgs;
+use crate::systemd::logout;
 use crate::{describe, output, text};
 
 /// Start a session and follow one turn to its end
@@ -70,7 +70,7 @@ impl Run {
         output::notes(&created.notices);
         let session = created.session.unwrap_or_default();
         if self.detach && !interrupted {
-logout::warn(connection.status());
+            logout::warn(connection.status());
             if self.json {
                 output::json(&session)?;
             } else {

@@ -9,11 +9,11 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tonic::Code;
 
 use super::progress::Progress;
-use crate::systemd::logout;
 use crate::connection::{Connection, RETURN_WAIT};
 use crate::error::{Error, Exit, Result};
 use crate::follow::{Follow, Update};
 use crate::input::Keyboard;
+use crate::systemd::logout;
 use crate::{describe, outcome, output};
 
 /// The exit code by which a shell reports a death by SIGTERM.

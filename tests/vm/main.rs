@@ -1,0 +1,60 @@
+//! Grinta on a real kernel in qemu: power cuts on three file systems, and the user unit under systemd.
+//! `docs/testing.md` has the method.
+//!
+//! This one program also runs inside the guest, where it takes commands and plays the model.
+
+mod machine;
+mod model;
+mod power;
+mod systemd;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{Parser, ValueEnum};
+
+use self::machine::Hardware;
+
+#[derive(Parser)]
+struct Options {
+    /// The one round to play [default: all]
+    round: Option<Round>,
+    /// How many times the power is cut
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..))]
+    cuts: u64,
+    /// Chooses the work, the user's edits and the moments of the cuts. The kernels still choose the timing
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Where `grinta` and `grintad` are [default: those that cargo built]
+    #[arg(long, value_name = "DIR")]
+    binaries: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    guest: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Round {
+    Power,
+    Systemd,
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    if options.guest {
+        model::serve();
+        machine::guest::obey();
+        return ExitCode::SUCCESS;
+    }
+
+    let built = Path::new(env!("CARGO_BIN_EXE_grinta")).parent().unwrap();
+    let hardware = Hardware::assemble(options.binaries.as_deref().unwrap_or(built));
+    let is_wanted = |round| options.round.is_none_or(|only| only == round);
+
+    if is_wanted(Round::Power) && !power::play(&hardware, options.seed, options.cuts) {
+        return ExitCode::FAILURE;
+    }
+    if is_wanted(Round::Systemd) {
+        systemd::play(&hardware);
+    }
+    ExitCode::SUCCESS
+}
