@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A slower handshake fails the turn. An agent behind `npx` may download itself first.
@@ -10,8 +11,8 @@ const START_TIMEOUT_SECONDS: f64 = 120.0;
 const MAX_START_TIMEOUT_SECONDS: f64 = 3_600.0;
 
 /// Each key that is set replaces the preset's, if the name has one.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct AgentConfig {
     pub command: Option<Vec<String>>,
     pub protocol: Option<Protocol>,
@@ -20,7 +21,7 @@ pub struct AgentConfig {
     pub start_timeout_seconds: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Protocol {
     Acp,

@@ -1,13 +1,14 @@
 //! What `hardened_local` and `sandboxed_local` refuse, and the keys that lift each refusal.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Level;
 use crate::findings::{Concern, Finding};
 
 /// The `[hardened]` table of the config. What a key allows still asks where the autonomy says so.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Allowances {
     pub allow_high: bool,
     pub allow_critical: bool,

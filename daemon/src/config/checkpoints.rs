@@ -12,7 +12,7 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// What checkpoints hold, how long they are kept, and when a turn's changes draw a warning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct CheckpointConfig {
     /// Whether checkpoints are taken.
     pub enabled: bool,

@@ -1,17 +1,20 @@
-//! The user's config, then the workspace's. Until it is trusted, the workspace's can only tighten policy.
+//! Reads the user's config, and lays the workspace's over it. Until it is trusted, the workspace's can only
+//! tighten policy.
 
 use std::path::{Path, PathBuf};
 
+use grinta_engine::ModelName;
+use grinta_policy::Mode;
 use toml::{Table, Value};
 
-use super::{Config, Project};
+use super::{Config, Project, check};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::user_file::UserFile;
 
 /// A workspace's rules add to the user's, so that trusting a repository never drops a deny rule.
 const RULE_LISTS: [&str; 3] = ["allow", "ask", "deny"];
-/// Where `~/` is not a path to expand.
+/// Under these keys, `~/` is text and not a path to expand.
 const PROSE_KEYS: [&str; 2] = ["policy", "system_prompt"];
 
 /// Holds the config, the stored keys and the trusted workspaces.
@@ -19,40 +22,49 @@ pub fn directory(environment: &Environment) -> Result<PathBuf> {
     environment.config_directory()
 }
 
+/// Returns the path of the user's own config file, which need not exist.
 pub fn user_path(environment: &Environment) -> Result<PathBuf> {
     match environment.get("GRINTA_CONFIG") {
         Some(path) => Ok(expand_tilde(path, environment).into()),
-        None => Ok(directory(environment)?.join("config.toml")),
+        None => Ok(environment.config_directory()?.join("config.toml")),
     }
 }
 
 impl Config {
+    /// Reads the config for a session in `workspace`. This blocks on the disk.
+    ///
     /// What the user should know of, such as keys that were ignored, is added to `notices`.
     pub fn load(environment: &Environment, workspace: &Path, notices: &mut Vec<String>) -> Result<Self> {
-        let path = user_path(environment)?;
-        let mut table = match UserFile::read(&path)? {
-            Some(file) => file.table()?,
-            None if environment.get("GRINTA_CONFIG").is_some() => {
-                let message = format!("GRINTA_CONFIG names {}, which does not exist", path.display());
-                return Err(Error::invalid(message, "create the file, or unset the variable"));
-            }
-            None => Table::new(),
-        };
+        let mut table = user_layer(environment)?;
         if let Some(project) = Project::find(environment, workspace)? {
-            let mut layer = project.file.table()?;
+            let mut layer = check::parse(&project.file)?;
             if !project.is_trusted()? {
-                let ignored = keep_tightening(&mut layer, &typed(table.clone())?);
+                let ignored = keep_tightening(&mut layer, &typed(table.clone())?).join(", ");
                 if !ignored.is_empty() {
-                    let keys = ignored.join(", ");
                     notices.push(format!(
-                        ".grinta.toml is not trusted, so these are ignored: {keys}. To accept it, run `grinta trust`"
+                        ".grinta.toml is not trusted, so these are ignored: {ignored}. To accept it, run `grinta trust`"
                     ));
                 }
             }
+            forget_replaced_model(&mut table, &layer);
             overlay(&mut table, layer);
         }
-        table.iter_mut().for_each(|(key, value)| expand_paths(key, value, environment));
+        for (key, value) in &mut table {
+            expand_paths(key, value, environment);
+        }
         typed(table)
+    }
+}
+
+fn user_layer(environment: &Environment) -> Result<Table> {
+    let path = user_path(environment)?;
+    match UserFile::read(&path)? {
+        Some(file) => check::parse(&file),
+        None if environment.get("GRINTA_CONFIG").is_some() => {
+            let message = format!("GRINTA_CONFIG names {}, which does not exist", path.display());
+            Err(Error::invalid(message, "create the file, or unset the variable"))
+        }
+        None => Ok(Table::new()),
     }
 }
 
@@ -62,33 +74,41 @@ fn typed(table: Table) -> Result<Config> {
     })
 }
 
-fn overlay(base: &mut Table, layer: Table) {
-    let name = |table: &Table| Some(table.get("model")?.get("name")?.as_str()?.to_owned());
-    if let Some((new, old)) = name(&layer).zip(name(base))
-        && new != old
+/// Where `layer` names another model than `base`, removes from `base` what was true only of the old one.
+fn forget_replaced_model(base: &mut Table, layer: &Table) {
+    let name_in = |table: &Table| Some(ModelName::from(table.get("model")?.get("name")?.as_str()?));
+    if let Some(new) = name_in(layer)
+        && let Some(old) = name_in(base).filter(|old| *old != new)
         && let Some(Value::Table(model)) = base.get_mut("model")
     {
-        // These are facts about the user's model.
         model.remove("context_tokens");
         model.remove("price");
-        // The user's URL is for the user's provider, and another's key must not go there.
-        if new.split('/').next() != old.split('/').next() {
+        // The user's URL is for the user's provider, and another provider's key must not go there.
+        if new.provider() != old.provider() {
             model.remove("base_url");
         }
     }
-    for (section, value) in layer {
-        match (base.get_mut(&section), value) {
-            (Some(Value::Table(old)), Value::Table(new)) => {
-                for (key, value) in new {
-                    match (old.get_mut(&key), value) {
-                        (Some(Value::Array(rules)), Value::Array(more)) if RULE_LISTS.contains(&key.as_str()) => {
-                            rules.extend(more);
-                        }
-                        (_, value) => drop(old.insert(key, value)),
-                    }
-                }
+}
+
+/// Replaces the keys of `base` with those of `layer`, section by section. Lists of rules add up instead.
+fn overlay(base: &mut Table, layer: Table) {
+    for (name, section) in layer {
+        match (base.get_mut(&name), section) {
+            (Some(Value::Table(old)), Value::Table(new)) => overlay_section(old, new),
+            (_, section) => {
+                base.insert(name, section);
             }
-            (_, value) => drop(base.insert(section, value)),
+        }
+    }
+}
+
+fn overlay_section(base: &mut Table, layer: Table) {
+    for (key, value) in layer {
+        match (base.get_mut(&key), value) {
+            (Some(Value::Array(rules)), Value::Array(more)) if RULE_LISTS.contains(&key.as_str()) => rules.extend(more),
+            (_, value) => {
+                base.insert(key, value);
+            }
         }
     }
 }
@@ -98,9 +118,7 @@ fn keep_tightening(layer: &mut Table, user: &Config) -> Vec<String> {
     let wanted = typed(layer.clone()).unwrap_or_default();
     let tightens = |section: &str, key: &str, value: &Value| match (section, key) {
         ("policy", "ask" | "deny") => true,
-        ("policy", "mode") => {
-            wanted.policy.mode != grinta_policy::Mode::Agent || user.policy.mode == wanted.policy.mode
-        }
+        ("policy", "mode") => wanted.policy.mode != Mode::Agent || user.policy.mode == wanted.policy.mode,
         ("policy", "autonomy") => wanted.policy.autonomy <= user.policy.autonomy,
         ("policy", "profile") => wanted.policy.profile >= user.policy.profile,
         ("hardened", _) | ("tools", "pass_model_key") => value.as_bool() == Some(false),
@@ -110,6 +128,7 @@ fn keep_tightening(layer: &mut Table, user: &Config) -> Vec<String> {
         }
         _ => false,
     };
+
     let mut ignored = Vec::new();
     layer.retain(|section, value| {
         let Value::Table(keys) = value else {
@@ -118,7 +137,9 @@ fn keep_tightening(layer: &mut Table, user: &Config) -> Vec<String> {
         };
         keys.retain(|key, value| {
             let is_kept = tightens(section, key, value);
-            ignored.extend((!is_kept).then(|| format!("{section}.{}", key.escape_debug())));
+            if !is_kept {
+                ignored.push(format!("{section}.{}", key.escape_debug()));
+            }
             is_kept
         });
         !keys.is_empty()
@@ -126,6 +147,7 @@ fn keep_tightening(layer: &mut Table, user: &Config) -> Vec<String> {
     ignored
 }
 
+/// Expands a leading `~/` in every string at or below `key`, and after the `replay/` of a recording's name.
 fn expand_paths(key: &str, value: &mut Value, environment: &Environment) {
     match value {
         _ if PROSE_KEYS.contains(&key) => {}
@@ -135,8 +157,16 @@ fn expand_paths(key: &str, value: &mut Value, environment: &Environment) {
                 None => expand_tilde(text, environment),
             };
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| expand_paths(key, item, environment)),
-        Value::Table(table) => table.iter_mut().for_each(|(key, value)| expand_paths(key, value, environment)),
+        Value::Array(items) => {
+            for item in items {
+                expand_paths(key, item, environment);
+            }
+        }
+        Value::Table(table) => {
+            for (key, value) in table {
+                expand_paths(key, value, environment);
+            }
+        }
         Value::Integer(_) | Value::Float(_) | Value::Boolean(_) | Value::Datetime(_) => {}
     }
 }
@@ -156,7 +186,9 @@ mod tests {
     fn another_model_inherits_neither_price_nor_window() {
         let table = |text: &str| toml::from_str::<Table>(text).unwrap();
         let mut user = table("[model]\nname = 'a/b'\nbase_url = 'u'\ncontext_tokens = 4096\nprice.input = 0");
-        overlay(&mut user, table("model.name = 'a/c'"));
+        let workspace = table("model.name = 'a/c'");
+        forget_replaced_model(&mut user, &workspace);
+        overlay(&mut user, workspace);
         assert_eq!(user, table("[model]\nname = 'a/c'\nbase_url = 'u'"));
     }
 }

@@ -1,11 +1,15 @@
-//! The config, which is read when a session is created. A new key needs a row in docs/configuration.md.
+//! The config, which is read when a session is created and stored in its first event.
+//!
+//! Invariant: the types here take any stored config, and ignore keys that they do not know. Only [`check`], which
+//! reads the user's files, is strict. A new key needs a row in docs/configuration.md, and a renamed one a serde alias.
 
+mod check;
 mod checkpoints;
 mod edit;
-mod keys;
 mod layers;
 mod policy;
 mod project;
+mod schema;
 mod secrets;
 mod tables;
 
@@ -16,6 +20,7 @@ use grinta_engine::GuardConfig;
 use grinta_instruments::{debugger, lsp, mcp};
 use grinta_models::ModelConfig;
 use grinta_policy::Allowances;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::checkpoints::CheckpointConfig;
@@ -23,11 +28,12 @@ pub use self::edit::{Preference, set_default};
 pub use self::layers::{directory, user_path};
 pub use self::policy::places;
 pub use self::project::{PROJECT_FILE, Project};
+pub use self::schema::json_schema;
 pub use self::tables::{NotifyConfig, Running};
 
 /// Grinta's config: the user's `config.toml`, or a workspace's `.grinta.toml`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Config {
     /// The third-party agent to use when no flag names a model or an agent.
     pub agent: Option<String>,

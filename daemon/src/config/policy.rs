@@ -4,28 +4,35 @@ use std::path::{Path, PathBuf};
 
 use grinta_engine::Settings;
 use grinta_policy::{Autonomy, Mode, Places, Policy, Profile, Rule, Rules};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Config;
 use crate::environment::{Credentials, Environment};
 use crate::layout::Layout;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+/// What a session may do without asking, and what it may never do.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct PolicyConfig {
     pub mode: Mode,
     pub autonomy: Autonomy,
     pub profile: Profile,
+    /// Rules for what runs without asking.
     pub allow: Vec<Rule>,
+    /// Rules for what always asks.
     pub ask: Vec<Rule>,
+    /// Rules for what is always refused.
     pub deny: Vec<Rule>,
 }
 
-/// Further paths for `sandboxed_local`, absolute or relative to the workspace.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+/// Further paths for the sandbox, each absolute or relative to the workspace.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct SandboxConfig {
+    /// Paths that commands in the sandbox may write.
     pub writable: Vec<PathBuf>,
+    /// Paths that appear empty in the sandbox.
     pub hidden: Vec<PathBuf>,
 }
 

@@ -11,14 +11,19 @@ use crate::error::{Error, Result};
 use crate::layout::workspace_folder;
 use crate::user_file::UserFile;
 
+/// The name of a workspace's own config.
 pub const PROJECT_FILE: &str = ".grinta.toml";
+/// The format of a trust record.
 const VERSION: u32 = 1;
 
+/// A workspace's `.grinta.toml`, as it was when it was read.
 pub struct Project {
     pub file: UserFile,
+    /// Where the user's acceptance of it is stored, if they have given it.
     record: PathBuf,
 }
 
+/// A trust record: the user has accepted exactly this content at this path.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Acceptance {
     version: u32,
@@ -27,24 +32,31 @@ struct Acceptance {
 }
 
 impl Project {
-    /// The file is read once, so what is checked is what is used.
+    /// Reads the workspace's config, if it has one. It is read only here, so what is checked is what is used.
     pub fn find(environment: &Environment, workspace: &Path) -> Result<Option<Self>> {
         let Some(file) = UserFile::read(&workspace.join(PROJECT_FILE))? else { return Ok(None) };
         let name = format!("trusted/{}.toml", workspace_folder(&workspace.to_string_lossy()));
         Ok(Some(Self { file, record: environment.config_directory()?.join(name) }))
     }
 
+    /// Fails unless the file is a valid config.
+    pub fn check(&self) -> Result<()> {
+        super::check::parse(&self.file)?;
+        Ok(())
+    }
+
+    /// Returns a hash of the file's content.
     pub fn digest(&self) -> String {
         blake3::hash(self.file.text.as_bytes()).to_hex().to_string()
     }
 
-    /// A record that this version cannot read accepts nothing.
+    /// Whether the user has accepted this content. A record that this version cannot read accepts nothing.
     pub fn is_trusted(&self) -> Result<bool> {
         Ok(UserFile::read(&self.record)?.and_then(|record| toml::from_str(&record.text).ok())
             == Some(self.acceptance()))
     }
 
-    /// `digest` is that of the content that the user saw.
+    /// Records the user's acceptance, unless the content differs from the one whose `digest` they were shown.
     pub fn accept(&self, digest: &str) -> Result<()> {
         if digest != self.digest() {
             let message = format!("{} has changed since it was shown", self.file.path.display());
@@ -54,6 +66,7 @@ impl Project {
         UserFile { path: self.record.clone(), text }.write()
     }
 
+    /// Deletes the record of the user's acceptance, if there is one.
     pub fn revoke(&self) -> Result<()> {
         match fs::remove_file(&self.record) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::cannot_write(&self.record, &error)),

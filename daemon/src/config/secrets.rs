@@ -6,23 +6,29 @@ use serde_json::Value;
 use super::Config;
 
 impl Config {
-    /// The secret-looking values of its `env` and `headers` tables, and the passwords of its URLs.
+    /// Returns the secret-looking values of its `env` and `headers` tables, and the passwords of its URLs.
     pub fn secrets(&self) -> Vec<Secret> {
         let mut named = Vec::new();
         visit(&mut self.to_value(), "", &mut |pointer, text| {
+            // Such a value only names a variable, whose own value is masked already.
+            if text.contains("${") {
+                return;
+            }
             let name = pointer.rsplit('/').next().unwrap_or_default().to_ascii_uppercase();
-            match name.ends_with("AUTHORIZATION") {
-                _ if text.contains("${") => {}
-                true => named.push(("AUTH".to_owned(), text.rsplit(' ').next().unwrap_or_default().to_owned())),
-                false => named.push((name, text.clone())),
+            if name.ends_with("AUTHORIZATION") {
+                let without_scheme = text.rsplit(' ').next().unwrap_or_default();
+                named.push(("AUTH".to_owned(), without_scheme.to_owned()));
+            } else {
+                named.push((name, text.clone()));
             }
         });
         secrets_in_environment(named)
     }
 
-    /// A copy that is fit to store, and where in it something was masked.
+    /// Returns a copy that is fit to store, and the JSON pointers of the values that were masked in it.
     pub fn concealed(&self, masker: &Masker) -> (Self, Vec<String>) {
-        let (mut value, mut pointers) = (self.to_value(), Vec::new());
+        let mut value = self.to_value();
+        let mut pointers = Vec::new();
         visit(&mut value, "", &mut |pointer, text| {
             let masked = masker.mask(text).into_owned();
             if masked != *text && !is_choice(pointer) {
@@ -35,7 +41,8 @@ impl Config {
 
     /// Takes back what [`Self::concealed`] masked, from the config as it is `now`. What is gone there stays masked.
     pub fn reveal(&mut self, pointers: &[String], now: &Self) {
-        let (mut value, now) = (self.to_value(), now.to_value());
+        let mut value = self.to_value();
+        let now = now.to_value();
         for pointer in pointers {
             if let (Some(masked), Some(real)) = (value.pointer_mut(pointer), now.pointer(pointer)) {
                 masked.clone_from(real);
@@ -63,7 +70,9 @@ fn visit(value: &mut Value, pointer: &str, each: &mut impl FnMut(&str, &mut Stri
     match value {
         Value::String(text) => each(pointer, text),
         Value::Array(items) => {
-            items.iter_mut().enumerate().for_each(|(index, item)| visit(item, &format!("{pointer}/{index}"), each));
+            for (index, item) in items.iter_mut().enumerate() {
+                visit(item, &format!("{pointer}/{index}"), each);
+            }
         }
         Value::Object(fields) => {
             for (key, field) in fields {

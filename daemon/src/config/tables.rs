@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// Which tools the model is offered, and what their processes may see.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct ToolsConfig {
     /// The tools that the model is offered. With no list, it is offered all.
     pub enabled: Option<Vec<String>>,
@@ -17,7 +17,7 @@ pub struct ToolsConfig {
 
 /// How a turn goes on after a crash or a failed model request.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct RecoveryConfig {
     /// How many times a turn may lose its agent, keeper or daemon. The last loss fails the turn.
     pub max_attempts: NonZeroU32,
@@ -43,7 +43,7 @@ pub enum Running {
 
 /// The command that tells the user when a session needs a person or its turn ends.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct NotifyConfig {
     /// A program and its arguments. With an empty list, nothing is run.
     pub command: Vec<String>,

@@ -5,6 +5,7 @@ mod path;
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::path::PathPattern;
@@ -17,7 +18,7 @@ const MAX_RULE_BYTES: usize = 1024;
 
 /// Deny beats ask, and ask beats allow.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Rules {
     pub allow: Vec<Rule>,
     pub ask: Vec<Rule>,
@@ -38,7 +39,8 @@ impl Rules {
 }
 
 /// One command (`git push *`), or `read:GLOB`, `write:GLOB` or `tool:NAME`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(with = "String")]
 #[serde(try_from = "String", into = "String")]
 pub struct Rule {
     source: String,
