@@ -31,6 +31,8 @@ fn dependencies_point_one_way() {
     let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
     let packages = metadata["packages"].as_array().unwrap();
     assert_eq!(packages.len(), ALLOWED.len() + 1);
+    let tested = metadata["workspace_default_members"].as_array().unwrap();
+    assert_eq!(tested.len(), packages.len(), "plain `cargo test` leaves a package out");
 
     for package in packages {
         let name = package["name"].as_str().unwrap();

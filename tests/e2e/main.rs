@@ -11,6 +11,7 @@ mod crash_points;
 mod daemon;
 mod exec;
 mod file_tools;
+mod frozen_interface;
 mod handover;
 mod help;
 mod housekeeping;

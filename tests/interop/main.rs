@@ -15,5 +15,6 @@ mod instruments;
 mod llama;
 mod releases;
 mod sandbox;
+mod upgrade;
 mod watching;
 mod worktree;

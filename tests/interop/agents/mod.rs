@@ -1,6 +1,7 @@
 //! Real OpenCode and real Codex on the scripted model server, and `grinta acp` under a real client.
 
 mod editor;
+mod upgrade;
 
 use std::fs;
 

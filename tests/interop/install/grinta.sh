@@ -20,9 +20,8 @@ snapshot=(git --git-dir "$root/repository" --work-tree . -c user.name=test -c us
 GIT_AUTHOR_DATE="@0 +0000" GIT_COMMITTER_DATE="@0 +0000" \
   "${snapshot[@]}" commit --quiet --no-gpg-sign --no-verify --message "The working tree"
 
-# Cargo never looks at the times of a git checkout, so it would take the crates built above for this
-# one's. A copy of the target directory without them keeps the dependencies and really builds the rest.
+# With only the dependencies at hand, this project's crates are really built from the git checkout.
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-tar -C "$target" -c --format=posix --exclude=incremental --exclude='*grinta*' --exclude='*runner[-_]core*' debug | tar -C "$scratch" -x
+tests/interop/copy-dependencies "$scratch"
 "${install[@]}" --target-dir "$scratch" --root "$root/from-git" --git "file://$root/repository" grinta
