@@ -39,6 +39,9 @@ enum Command {
     /// Stop what a dead daemon left running, and print the proof as one line of JSON
     #[command(after_help = "Example:\n  grintad reap-lineage --state-dir ~/.local/state/grinta --dry-run")]
     ReapLineage(Reap),
+    /// Print the JSON Schema of the config, with which an editor can complete and check it
+    #[command(after_help = "Example:\n  grintad schema > ~/.config/grinta/schema.json")]
+    Schema,
     #[command(hide = true)]
     Supervise,
     #[command(hide = true)]
@@ -80,6 +83,10 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command.unwrap_or(Command::Serve { supervised: false }) {
         Command::Serve { supervised } => serve::serve(&endpoint, supervised),
         Command::Start => restart::start(&endpoint),
+        Command::Schema => {
+            writeln!(std::io::stdout(), "{:#}", crate::config::json_schema().as_value())?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Supervise => restart::supervise(&endpoint),
         Command::Index { task } => {
             indexer::run(&Layout::new(endpoint.state_dir()).index(), task).map(|()| ExitCode::SUCCESS)

@@ -104,6 +104,9 @@ mod tests {
 
     #[test]
     fn an_inline_table_keeps_its_other_keys() {
-        check("model = { name = 'c/d', base_url = 'u', temperature = 0 }\n", "model = { name = \"a/b\", temperature = 0 }\n");
+        check(
+            "model = { name = 'c/d', base_url = 'u', temperature = 0 }\n",
+            "model = { name = \"a/b\", temperature = 0 }\n",
+        );
     }
 }

@@ -17,11 +17,6 @@ const RULE_LISTS: [&str; 3] = ["allow", "ask", "deny"];
 /// Under these keys, `~/` is text and not a path to expand.
 const PROSE_KEYS: [&str; 2] = ["policy", "system_prompt"];
 
-/// Holds the config, the stored keys and the trusted workspaces.
-pub fn directory(environment: &Environment) -> Result<PathBuf> {
-    environment.config_directory()
-}
-
 /// Returns the path of the user's own config file, which need not exist.
 pub fn user_path(environment: &Environment) -> Result<PathBuf> {
     match environment.get("GRINTA_CONFIG") {

@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::checkpoints::CheckpointConfig;
 pub use self::edit::{Preference, set_default};
-pub use self::layers::{directory, user_path};
+pub use self::layers::user_path;
 pub use self::policy::places;
 pub use self::project::{PROJECT_FILE, Project};
 pub use self::schema::json_schema;

@@ -76,7 +76,7 @@ impl SessionSandbox {
         let environment = self.secrets.environment();
         let mut hidden = self.in_workspace(&self.config.sandbox.hidden);
         hidden.extend(config::places(&self.workspace, &environment, &self.layout).private);
-        hidden.extend([config::directory(&environment)?, config::user_path(&environment)?]);
+        hidden.extend([environment.config_directory()?, config::user_path(&environment)?]);
         hidden.extend(SOCKET_VARIABLES.iter().filter_map(|name| environment.get(name)).map(PathBuf::from));
 
         if !self.config.hardened.allow_sensitive_paths {

@@ -113,7 +113,7 @@ impl Service {
                 project.revoke()?;
             } else {
                 // Also before it is only shown: it may be a link to some other file of the user's.
-                project.file.table()?;
+                project.check()?;
             }
             if let TrustChange::Accept(digest) = change {
                 project.accept(&digest)?;

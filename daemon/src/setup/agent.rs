@@ -8,13 +8,13 @@ use super::Options;
 use crate::config::Config;
 use crate::error::{Error, Result};
 
-/// The agent that a flag names, or else the config's if no flag names a model.
+/// Returns the agent that a flag names, or else the config's if no flag names a model.
 pub fn wanted<'a>(config: &'a Config, options: &'a Options) -> Option<&'a String> {
     let default = config.agent.as_ref().filter(|_| options.model.is_none() && options.base_url.is_none());
     options.agent.as_ref().or(default)
 }
 
-/// Gives how to start the agent, if one is wanted, and puts its name in place of the model's.
+/// Returns how to start the agent, if one is wanted, and puts its name in place of the model's.
 pub(super) fn choose(config: &Config, options: &Options, settings: &mut Settings) -> Result<Option<Launch>> {
     let Some(name) = wanted(config, options) else { return Ok(None) };
     let launch = Launch::resolve(name, &config.agents).map_err(|error| Error::invalid(&error, error.hint()))?;
@@ -27,21 +27,21 @@ pub(super) fn choose(config: &Config, options: &Options, settings: &mut Settings
     Ok(Some(launch))
 }
 
-/// Refuses what could only be pretended: an agent can act without asking, and must reach its model.
+/// Refuses the settings that Grinta could only pretend to enforce: an agent can act without asking, and must
+/// reach its model. `names_model` says whether the user gave a model or its URL.
 pub fn check(settings: &Settings, names_model: bool) -> Result<()> {
     let Settings { model: name, mode, profile, .. } = settings;
-    let (message, hint) = if *mode != Mode::Agent {
-        (format!("{mode} mode cannot be enforced on agent `{name}`"), "use `--mode agent`, or Grinta's own agent")
-    } else if *profile != Profile::Standard {
+    if *mode != Mode::Agent {
+        let message = format!("{mode} mode cannot be enforced on agent `{name}`");
+        return Err(Error::invalid(message, "use `--mode agent`, or Grinta's own agent"));
+    }
+    if *profile != Profile::Standard {
         let message = format!("the profile {profile} cannot be enforced on agent `{name}`");
-        (message, "use `--profile standard`, or Grinta's own agent")
-    } else if names_model {
-        (
-            format!("agent `{name}` chooses its own model"),
-            "leave out --model and --base-url, and set them in its config",
-        )
-    } else {
-        return Ok(());
-    };
-    Err(Error::invalid(message, hint))
+        return Err(Error::invalid(message, "use `--profile standard`, or Grinta's own agent"));
+    }
+    if names_model {
+        let message = format!("agent `{name}` chooses its own model");
+        return Err(Error::invalid(message, "leave out --model and --base-url, and set them in its config"));
+    }
+    Ok(())
 }

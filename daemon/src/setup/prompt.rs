@@ -9,9 +9,11 @@ use grinta_policy::Mode;
 use crate::config::Config;
 
 const INSTRUCTIONS: &str = "AGENTS.md";
-/// The rest of a longer file is left out, and the user is told.
+/// Past this size the project's instructions are cut, and the user is told.
 const INSTRUCTIONS_BYTES: u64 = 64 << 10;
 
+/// Returns the system prompt for a new session.
+///
 /// A prompt from the config stands alone, since it is often there to keep a small model's context free.
 pub fn system_prompt(config: &Config, workspace: &Path, mode: Mode, notices: &mut Vec<String>) -> String {
     if let Some(prompt) = &config.model.system_prompt {
@@ -45,15 +47,16 @@ pub fn system_prompt(config: &Config, workspace: &Path, mode: Mode, notices: &mu
     prompt
 }
 
-/// Also says whether that is the whole file.
+/// Reads the project's instructions, and says whether they are the whole file.
 fn instructions(workspace: &Path) -> io::Result<(String, bool)> {
     // A cloned repository must not be able to send the model one of the user's own files.
     let path = workspace.join(INSTRUCTIONS).canonicalize()?;
     if !path.starts_with(workspace) || !path.is_file() {
         return Err(io::Error::other("it is not a file inside the workspace"));
     }
-    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let file = File::open(path)?;
     let whole = file.metadata()?.len() <= INSTRUCTIONS_BYTES;
+    let mut bytes = Vec::new();
     file.take(INSTRUCTIONS_BYTES).read_to_end(&mut bytes)?;
     Ok((String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().replace("\r\n", "\n"), whole))
 }

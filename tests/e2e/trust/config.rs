@@ -10,7 +10,7 @@ use super::verdict;
 #[test]
 fn a_mistake_is_named_with_its_line_and_never_means_no_rules() {
     let world = world!();
-    let cases: [(&[u8], &str, &str); 9] = [
+    let cases: [(&[u8], &str, &str); 13] = [
         (b"[policy]\n\nautonmy = 'full'", "config.toml:3: unknown key `autonmy`", "did you mean `autonomy`?"),
         (b"[polcy]\n", "config.toml:1: unknown key `polcy`", "did you mean `policy`?"),
         (b"autonomy = 'full'", "config.toml:1", "belongs under [policy]"),
@@ -19,6 +19,10 @@ fn a_mistake_is_named_with_its_line_and_never_means_no_rules() {
         (b"[policy]\ndeny = ['git push'\nask = []", "config.toml:3", "correct that line"),
         (b"[policy]\ndeny = ['read:[a']", "config.toml:2", "bad path pattern"),
         ("[policy]\nmode = “plan”".as_bytes(), "config.toml:2", "plain quotes"),
+        (b"[model.price]\noutput = 1\ninput = inf", "config.toml:3: `input`: inf is not a finite", "plain number"),
+        (b"[debugger.a]\ncommand = []\nlaunch.b = [nan]", "config.toml:3: `b`: nan is not a finite", "plain number"),
+        (b"[model.price]\ninputs = 1", "config.toml:2: unknown key `inputs`", "did you mean `input`?"),
+        (b"\nmcp.a = { comand = ['a'] }", "config.toml:2: unknown key `comand`", "did you mean `command`?"),
         (b"[policy]\n# caf\xe9", "config.toml:2: the file is not UTF-8", "save it as UTF-8"),
     ];
     for (text, cause, step) in cases {

@@ -9,6 +9,7 @@ mod command;
 mod gate;
 mod read_files;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::breaker::Breaker;
@@ -18,8 +19,8 @@ use crate::conversation::{Reply, StopReason};
 use crate::{Assessment, CallKind, CallResult, CallRole, CallStatus, Event, OpenCall, Session, topic};
 
 /// The `[guards]` table of the config.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct GuardConfig {
     /// After this many identical failures of a call, or rounds of a cycle, it is not run again. 0 is never.
     pub breaker_threshold: u32,

@@ -1,0 +1,143 @@
+//! From a user's flags and config to the first event of a new session. Nothing is written here.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use grinta_engine::{Driver, Limits, Settings, Spec};
+use grinta_policy::{Autonomy, Mode, Profile};
+
+use super::{Setup, agent, masker, model, prompt};
+use crate::config::Config;
+use crate::environment::{Credentials, Environment};
+use crate::error::{Error, Result};
+use crate::tools;
+
+/// The flags of a new session. Each one that is set overrides the config.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub model: Option<String>,
+    pub base_url: Option<String>,
+    pub agent: Option<String>,
+    pub mode: Option<Mode>,
+    pub autonomy: Option<Autonomy>,
+    pub profile: Option<Profile>,
+    pub max_steps: Option<u32>,
+    /// The most that one turn may cost, in millionths of a US dollar.
+    pub max_cost_micros: Option<u64>,
+    /// Whether the session's processes outlive a turn.
+    pub keep_alive: bool,
+    /// Where to look for `.grinta.toml`, if not in the workspace: a worktree has its origin's config and trust.
+    pub origin: Option<PathBuf>,
+}
+
+/// A session that is ready to be created.
+pub struct Prepared {
+    /// The session's first event, with no id, name or idempotency key yet.
+    pub spec: Spec,
+    /// The session's whole environment, secrets included.
+    pub environment: Environment,
+    /// What the user should be told, such as which model was chosen.
+    pub notices: Vec<String>,
+}
+
+/// Checks everything that can be checked before the session exists. For a `preview`, having no
+/// model is not an error.
+pub fn prepare(workspace: &str, mut environment: Environment, options: &Options, preview: bool) -> Result<Prepared> {
+    let workspace = canonical_workspace(workspace)?;
+    let mut notices = Vec::new();
+    let config = Config::load(&environment, options.origin.as_ref().unwrap_or(&workspace), &mut notices)?;
+    // The environment takes a damaged file of keys for an empty one, so this is where it is reported.
+    Credentials::load(&environment)?;
+
+    let mut settings = Settings {
+        mode: options.mode.unwrap_or(config.policy.mode),
+        autonomy: options.autonomy.unwrap_or(config.policy.autonomy),
+        profile: options.profile.unwrap_or(config.policy.profile),
+        ..Settings::default()
+    };
+    let agent = agent::choose(&config, options, &mut settings)?;
+    let mut system_prompt = String::new();
+    if agent.is_none() {
+        match model::choose(&config, options, &environment, &mut notices) {
+            Ok(name) => {
+                settings.model = name;
+                set_up_model(&config, options, &workspace, &mut settings, &mut environment)?;
+            }
+            Err(_) if preview => {}
+            Err(error) => return Err(error),
+        }
+        system_prompt = prompt::system_prompt(&config, &workspace, settings.mode, &mut notices);
+    }
+
+    let masker = masker(&config, &workspace, &environment);
+    let (masked_config, concealed) = config.concealed(&masker);
+    let mut setup = Setup {
+        agent,
+        system_prompt: masker.mask(&system_prompt).into_owned(),
+        tools: tools::offered(&config, &workspace, &environment)?,
+        environment: environment.without_secrets(&masker),
+        config: masked_config,
+        concealed,
+        origin: options.origin.clone(),
+    };
+    setup.copy_agent_command();
+
+    let spec = Spec {
+        workspace: workspace.to_string_lossy().into_owned(),
+        driver: if setup.agent.is_some() { Driver::Agent } else { Driver::Own },
+        settings,
+        limits: limits(&config, options),
+        guards: config.guards.clone(),
+        keep_alive: options.keep_alive,
+        checkpoints: config.checkpoints.enabled,
+        setup: serde_json::to_value(setup).expect("a setup is plain data"),
+        ..Spec::default()
+    };
+    Ok(Prepared { spec, environment, notices })
+}
+
+/// Fills in the URL and the window of the model that `settings` name, and keeps its key from the session's tools.
+fn set_up_model(
+    config: &Config,
+    options: &Options,
+    workspace: &Path,
+    settings: &mut Settings,
+    environment: &mut Environment,
+) -> Result<()> {
+    settings.base_url = model::base_url(config, options, &settings.model).map(|url| environment.conceal_url(url));
+    if !config.tools.pass_model_key {
+        environment.withhold_key(&settings.model);
+    }
+    let model = model::model(config, settings, workspace, environment)?;
+    model.check_cost_limit(options.max_cost_micros)?;
+    settings.context_tokens = model.context_tokens();
+    Ok(())
+}
+
+fn limits(config: &Config, options: &Options) -> Limits {
+    Limits {
+        max_steps: options.max_steps,
+        max_cost_micros: options.max_cost_micros,
+        max_attempts: config.recovery.max_attempts.get(),
+        resume_within_ms: config.recovery.resume_within_seconds.saturating_mul(1000),
+        model_retries: config.recovery.model_retries,
+        model_retry_ms: config.recovery.model_retry_ms,
+        model_outage_ms: None,
+    }
+}
+
+/// Returns the real path of the directory that a client names, with every link resolved.
+pub fn canonical_workspace(path: &str) -> Result<PathBuf> {
+    let refuse = |why: &dyn Display| {
+        Error::invalid(format!("cannot work in {path:?}: {why}"), "name an existing directory with -C")
+    };
+    if !Path::new(path).is_absolute() {
+        return Err(refuse(&"it is not an absolute path"));
+    }
+    match std::fs::canonicalize(path) {
+        Ok(path) if !path.is_dir() => Err(refuse(&"it is not a directory")),
+        Ok(path) if path.to_str().is_none() => Err(refuse(&"its real path is not UTF-8")),
+        Ok(path) => Ok(path),
+        Err(error) => Err(refuse(&error)),
+    }
+}
