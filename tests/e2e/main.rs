@@ -26,5 +26,6 @@ mod quarantine;
 mod run;
 mod shell;
 mod shutdown;
+mod tools;
 mod trust;
 mod tui;

@@ -1,4 +1,5 @@
-//! Says where a path lies, from its text alone. Symbolic links are not followed.
+//! Says where a path lies, from its text. The only symbolic links that are followed are those that lead into the
+//! workspace from outside it, and only if the caller can tell where they lead.
 
 use std::path::{Path, PathBuf};
 
@@ -7,13 +8,15 @@ use crate::wildcard::{expands_to, listed};
 /// Stands in a word for text that is known only when the command runs. No real argument can hold it.
 pub(crate) const UNKNOWN: char = '\0';
 
+/// The kernel refuses a longer path, so no link in one matters.
+const MAX_PATH_BYTES: usize = 4096;
 /// Files in a home directory that decide what runs later, even when that directory is the workspace.
 const STARTUP_FILES: &str = ".bashrc .bash_profile .bash_login .profile .zshrc .zshenv .zprofile .gitconfig .config";
 const SINKS: &str = "/dev/null /dev/zero /dev/full /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/fd/* \
     /dev/random /dev/urandom /proc/self/fd/*";
 
 /// The directories that give a path its meaning. All are absolute.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Places {
     pub workspace: PathBuf,
     pub home: Option<PathBuf>,
@@ -21,6 +24,8 @@ pub struct Places {
     pub temp: Vec<PathBuf>,
     /// Grinta's own state and stored keys, which count as credentials.
     pub private: Vec<PathBuf>,
+    /// This gives the real path of something that exists, with every link resolved. By default it knows of nothing.
+    pub real_path: fn(&Path) -> Option<PathBuf>,
 }
 
 /// An absolute path with no `.` or `..`, or one that starts with [`UNKNOWN`].
@@ -60,7 +65,7 @@ impl Location {
 impl Places {
     pub fn new(workspace: impl Into<PathBuf>, home: Option<PathBuf>) -> Self {
         let temp = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from).into();
-        Self { workspace: workspace.into(), home, temp, private: Vec::new() }
+        Self { workspace: workspace.into(), home, temp, private: Vec::new(), real_path: |_| None }
     }
 
     pub(crate) fn root(&self) -> Location {
@@ -73,6 +78,7 @@ impl Places {
         if joined.starts_with(UNKNOWN) {
             return Location { path: joined, climbed: false };
         }
+        let joined = self.through_link(&joined).unwrap_or(joined);
         let mut parts = Vec::new();
         for part in joined.split('/') {
             match part {
@@ -85,6 +91,31 @@ impl Places {
         let is_inside = |path: &str| Path::new(path).starts_with(&self.workspace);
         let climbed = is_relative && (from.climbed || is_inside(&from.path)) && !is_inside(&path);
         Location { path, climbed }
+    }
+
+    /// Returns the real path of the absolute `path`, if it reaches the workspace, or a directory that holds the
+    /// workspace, through a link outside it.
+    fn through_link(&self, path: &str) -> Option<String> {
+        let named = Path::new(path);
+        // What `/proc/self` leads to depends on who asks.
+        if named.starts_with(&self.workspace) || named.starts_with("/proc") || path.len() > MAX_PATH_BYTES {
+            return None;
+        }
+        // With no slash after it, a link may be removed or replaced itself. In scratch space that is the lesser risk.
+        let is_in_temp = self.temp.iter().any(|temp| named.starts_with(temp));
+        let follows_last = is_in_temp || path.ends_with('/') || path.ends_with("/.");
+        let mut candidates = named.ancestors().skip(usize::from(!follows_last));
+        let (existing, real) = candidates.find_map(|start| Some((start, (self.real_path)(start)?)))?;
+
+        let real = real.join(named.strip_prefix(existing).ok()?);
+        let is_related = real.starts_with(&self.workspace) || self.workspace.starts_with(&real);
+        // The home's credentials and start-up files are known by their paths as given, which must then stand.
+        let is_in_home = |home: &PathBuf| {
+            named.starts_with(home) && (self.real_path)(home).is_some_and(|home| home.starts_with(&self.workspace))
+        };
+        let is_private = self.private.iter().any(|private| named.starts_with(private));
+        let must_stand = is_private || self.home.as_ref().is_some_and(is_in_home);
+        (is_related && !must_stand).then(|| real.to_string_lossy().into_owned())
     }
 
     pub(crate) fn zone(&self, location: &Location) -> Zone {

@@ -42,8 +42,8 @@ pub(super) struct Told {
 pub struct Wanted {
     pub occasion: Occasion,
     pub marks: Marks,
-    /// A file to save even if it is ignored.
-    pub also: Option<PathBuf>,
+    /// These files are saved even if they are ignored.
+    pub also: Vec<PathBuf>,
     /// Whether to walk the workspace, which finds the few changes that a watch cannot.
     pub is_thorough: bool,
 }

@@ -23,6 +23,9 @@ const ENVIRONMENT_BYTES: usize = 2 << 20;
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const DEFAULT_UMASK: u32 = 0o022;
 
+/// These hold the path of the terminal that the client was started in.
+const TERMINAL_VARIABLES: [&str; 4] = ["GPG_TTY", "SSH_TTY", "SUDO_TTY", "TTY"];
+
 /// These name things that belong to one login, and go stale with it.
 const CONNECTION_VARIABLES: [&str; 8] = [
     "SSH_AUTH_SOCK",
@@ -152,8 +155,11 @@ impl Environment {
     }
 
     /// Returns the variables for a tool's process. Those in `extra` replace any of the same name.
+    ///
+    /// None of them names the user's terminal, which a program such as pinentry would take over.
     pub fn for_tools(&self, extra: &[(&str, &str)]) -> Vec<(OsString, OsString)> {
         let own = self.variables.iter().filter(|(name, _)| !self.withheld.contains(*name));
+        let own = own.filter(|(name, _)| !TERMINAL_VARIABLES.contains(&name.as_str()));
         let own = own.map(|(name, value)| (name.as_str(), value.as_str()));
         let merged: BTreeMap<_, _> = own.chain(extra.iter().copied()).collect();
         merged.into_iter().map(|(name, value)| (name.into(), value.into())).collect()

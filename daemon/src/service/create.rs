@@ -126,6 +126,8 @@ impl Service {
             prepared.notices.extend(checkout.notices);
         }
 
+        prepared.add_git_status(&self.shared.supervisor).await?;
+
         let NewSession { prompt, command, name, key, .. } = request;
         let prompt = match command {
             Some(command) => {

@@ -23,48 +23,56 @@ impl Actor {
         if context.setup.agent.is_some() {
             return self.adopt_agent().await;
         }
+
         let Some(mut trees) = attach_all(&context).await else { return false };
-        let started = self.session.actions().iter().filter(|(_, open)| open.is_started());
-        let calls = started.map(|(&action, open)| Some((action, open.call.clone(), trees.remove(&action)?)));
-        let Some(calls) = calls.collect::<Option<Vec<_>>>() else { return false };
+        let started = self.session.calls().iter().filter(|(_, open)| open.is_started());
+        let calls: Option<BTreeMap<_, _>> = started.map(|(&id, _)| Some((id, trees.remove(&id)?))).collect();
+        // A started call that has no keeper, such as an edit, cannot be gone on with.
+        let Some(calls) = calls else { return false };
 
         let commands: BTreeMap<_, _> = self.session.summary().jobs.into_iter().collect();
-        let (jobs, spent): (Vec<_>, Vec<_>) = trees.into_iter().partition(|(job, _)| commands.contains_key(job));
-        if !stop_all(spent.into_iter().map(|(_, tree)| tree)).await {
+        let (jobs, spent): (BTreeMap<_, _>, _) = trees.into_iter().partition(|(job, _)| commands.contains_key(job));
+        if !stop_all(spent.into_values()).await {
             return false;
         }
-        self.tell(Input::Adopted {
-            jobs: jobs.iter().map(|(job, _)| *job).chain(calls.iter().map(|call| call.0)).collect(),
-        });
+
+        self.tell(Input::Adopted { jobs: jobs.keys().chain(calls.keys()).copied().collect() });
         for (job, tree) in jobs {
             tools::resume_job(&context.tools, job, commands[&job].clone(), tree);
         }
-        for (action, call, tree) in calls {
-            let call = self.open_call(action, call.arguments);
-            self.spawn(async move { Input::CallReturned { action, result: tools::resume_call(call, tree).await } });
+        for (action, tree) in calls {
+            if let Some(call) = self.open_call(action) {
+                self.spawn(async move { Input::CallReturned { action, result: tools::resume_call(call, tree).await } });
+            }
         }
         true
     }
 }
 
-/// The trees of shell calls, by action. The rest are helpers, which are stopped and start again on use.
+/// Adopts the session's lineages, and returns those of shell calls by their call. The rest are instruments, which are
+/// stopped and start again on use. Returns `None` if any lineage can be neither kept nor proved gone.
 async fn attach_all(context: &super::Context) -> Option<BTreeMap<CallId, Lineage>> {
     let supervisor = &context.handle.shared.supervisor;
-    let (mut calls, mut helpers) = (BTreeMap::new(), Vec::new());
+    let mut calls = BTreeMap::new();
+    let mut instruments = Vec::new();
     for inherited in supervisor.inherited().remove(context.id().as_str()).unwrap_or_default() {
         let tree = supervisor.adopt(inherited.id).await.ok()?;
-        match tools::call_of(&inherited.label) {
-            Some(action) => drop(calls.insert(action, tree)),
-            None => helpers.push(tree),
+        if let Some(call) = tools::call_of(&inherited.label) {
+            calls.insert(call, tree);
+        } else {
+            instruments.push(tree);
         }
     }
+
     // A damaged record may be this session's, and cannot be adopted.
-    (!supervisor.has_inherited(context.id()) && stop_all(helpers).await).then_some(calls)
+    if supervisor.has_inherited(context.id()) {
+        return None;
+    }
+    stop_all(instruments).await.then_some(calls)
 }
 
+/// Stops the trees together, and says whether all are proved gone.
 async fn stop_all(trees: impl IntoIterator<Item = Lineage>) -> bool {
-    join_all(trees.into_iter().map(|tree| async move { tree.stop(STOP_GRACE).await.is_ok() }))
-        .await
-        .into_iter()
-        .all(|gone| gone)
+    let stops = trees.into_iter().map(|tree| async move { tree.stop(STOP_GRACE).await });
+    join_all(stops).await.iter().all(Result::is_ok)
 }

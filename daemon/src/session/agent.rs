@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use grinta_agents::{Agent, Heard, Host, Spawner};
+use grinta_agents::{Agent, Heard, Host, Intent, Spawner};
 use grinta_engine::agent::{AgentEffect, Order, Report, Resume};
 use grinta_engine::event::Runner;
-use grinta_engine::{Effect, Input};
+use grinta_engine::{Assessment, Effect, Input};
 use runner_core::{Lineage, SpawnError};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
@@ -15,21 +15,25 @@ use super::{Actor, Context};
 use crate::processes::Program;
 use crate::registry::Live;
 
+/// The actor's hold on its third-party agent.
 #[derive(Default)]
 pub(super) struct Attachment {
-    /// The way to the task of the present run, and its number.
+    /// The number of the present run, and the way to send orders to its task.
     run: Option<(u64, mpsc::UnboundedSender<Order>)>,
     /// What an earlier daemon left running. Nothing is read from it until its adoption is journalled.
     inherited: Option<Lineage>,
 }
 
+/// Where a run's process comes from.
 enum Origin {
+    /// A process is started, and told which conversation to go on with.
     New(Resume),
+    /// An earlier daemon left the process running, with this state of its connection.
     Parked(Lineage, Value),
 }
 
 impl Actor {
-    /// Says whether the agent goes on. Beside any other lineage, all are left to be reaped.
+    /// Adopts the agent, and says whether it did. If the session has any other lineage, all are left to be reaped.
     pub(super) async fn adopt_agent(&mut self) -> bool {
         let supervisor = &self.handle.shared.supervisor;
         let id = self.handle.id().as_str();
@@ -51,7 +55,8 @@ impl Actor {
         None
     }
 
-    /// `held` are the effects that wait for the disk. Gives an input if there is no task to answer.
+    /// Starts an effect on the agent, and returns its answer if no task will give one. `held` are the effects that wait
+    /// for the disk.
     pub(super) fn drive_agent(&mut self, effect: AgentEffect, held: &mut Vec<Effect>) -> Option<Input> {
         let order = match effect {
             AgentEffect::Start { run, resume } => return self.begin_run(run, Origin::New(resume)),
@@ -59,7 +64,7 @@ impl Actor {
                 let lineage = self.agent.inherited.take().expect("the engine adopts only what it was offered");
                 return self.begin_run(run, Origin::Parked(lineage, state));
             }
-            // Its state could not be journalled.
+            // A parked agent's state could not be journalled.
             AgentEffect::Order(Order::Park) if self.disk_error.is_some() => {
                 let waiting = held.iter().find_map(unstarted_run);
                 let run = waiting.or(self.agent.run.as_ref().map(|(run, _)| *run))?;
@@ -81,6 +86,7 @@ impl Actor {
     }
 }
 
+/// Returns the run that `effect` would begin, if it begins one.
 fn unstarted_run(effect: &Effect) -> Option<u64> {
     match effect {
         Effect::Agent(AgentEffect::Start { run, .. } | AgentEffect::Adopt { run, .. }) => Some(*run),
@@ -103,6 +109,7 @@ impl Spawner for AgentSpawner {
     }
 }
 
+/// Runs the agent's process, and passes on what it says until the run ends.
 async fn supervise(context: Arc<Context>, run: u64, origin: Origin, mut orders: mpsc::UnboundedReceiver<Order>) {
     let host = Host {
         spawner: Box::new(AgentSpawner(context.clone())),
@@ -125,30 +132,37 @@ async fn supervise(context: Arc<Context>, run: u64, origin: Origin, mut orders: 
             Heard::Reasoning(text) => context.reporter.live(Live::Reasoning, &text),
             Heard::Output { action, text } => context.reporter.live(Live::Output(action), &text),
             Heard::Progress(text) => context.reporter.live(Live::Progress(None), &text),
-            Heard::Report(report) => deliver(&context, run, |_| report).await,
+            Heard::Report(report) => deliver(&context, run, report).await,
             Heard::Called { action, intent, asks } => {
-                // Here, so that a config file that is slow to open does not keep the actor from a stop.
-                let tools = context.tools.clone();
-                crate::blocking::run(move || tools.rules.get()).await;
-
-                let judge = move |actor: &Actor| {
-                    let context = &actor.context;
-                    let policy = context.tools.policy(actor.session.settings());
-                    let assessment = intent.assess(&policy, &context.secrets.masker(), &context.workspace);
-                    Report::Called { action, tool: context.secrets.mask(&intent.tool), assessment, asks }
-                };
-                deliver(&context, run, judge).await;
+                let tool = context.secrets.mask(&intent.tool);
+                let Some(assessment) = judge(&context, intent).await else { return };
+                deliver(&context, run, Report::Called { action, tool, assessment, asks }).await;
             }
         }
     }
 }
 
-/// Returns once its events are published. So live text keeps its place among them, and an agent that
-/// talks faster than the journal is written is held back.
-async fn deliver(context: &Context, run: u64, report: impl FnOnce(&Actor) -> Report + Send + 'static) {
+/// Judges an agent's call under the session's present settings. Returns `None` if the actor has gone.
+///
+/// Judging reads files, so it runs on a thread of its own and keeps the actor from nothing.
+async fn judge(context: &Context, intent: Intent) -> Option<Assessment> {
+    let (answer, settings) = oneshot::channel();
+    context.call(Box::new(move |actor| {
+        let _ = answer.send(actor.session.settings().clone());
+    }));
+    let settings = settings.await.ok()?;
+
+    let tools = context.tools.clone();
+    let assess = move || intent.assess(&tools.policy(&settings), &tools.secrets.masker(), &tools.workspace);
+    Some(crate::blocking::run(assess).await)
+}
+
+/// Gives the engine a report, and returns once its events are published. So live text keeps its place among them, and
+/// an agent that talks faster than the journal is written is held back.
+async fn deliver(context: &Context, run: u64, report: Report) {
     let (done, published) = oneshot::channel();
     context.call(Box::new(move |actor| {
-        actor.tell(Input::Agent { run, report: report(actor) });
+        actor.tell(Input::Agent { run, report });
         actor.after_commit.push(Box::new(|written| {
             let _ = done.send(written);
         }));

@@ -1,12 +1,11 @@
 //! Where the actor meets its workspace's checkpoints.
 
 use grinta_engine::event::Occasion;
-use grinta_engine::{CallId, Event, Input};
+use grinta_engine::{CallId, CallKind, Event, Input};
 use grinta_policy::Level;
 
 use super::Actor;
 use crate::checkpoints::{Marks, Wanted};
-use crate::tools;
 
 impl Actor {
     pub(super) fn take_checkpoint(&mut self, occasion: Occasion) {
@@ -14,7 +13,9 @@ impl Actor {
             Occasion::Before(action) => self.session.actions().get(&action),
             Occasion::TurnStart | Occasion::TurnEnd | Occasion::BeforeRewind => None,
         };
-        let also = open.and_then(|open| tools::changed_file(&self.context.tools, &open.call));
+        let also =
+            open.and_then(|open| open.assessment.as_ref()).filter(|assessment| assessment.kind == CallKind::Edit);
+        let also = also.into_iter().flat_map(|edit| &edit.paths).map(Into::into).collect();
         let level = open.and_then(|open| open.assessment.as_ref()).map(|assessment| assessment.level);
         let is_thorough = level.is_none_or(|level| level >= Level::High);
         let wanted = Wanted { occasion, marks: Marks::of(&self.session), also, is_thorough };

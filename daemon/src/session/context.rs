@@ -77,6 +77,8 @@ impl Context {
             launcher: launcher.clone(),
             handover: Default::default(),
             jobs: Jobs::default(),
+            seen_files: Default::default(),
+            interpreter: Default::default(),
             instruments: Instruments::new(&config, layout, handle.id()),
         };
 

@@ -1,6 +1,5 @@
 //! Starting effects. Each runs as a task and answers with an input.
 
-use grinta_engine::conversation::ToolCall;
 use grinta_engine::{CallId, CallResult, CallStatus, Effect, Input};
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
@@ -9,75 +8,85 @@ use tracing::Instrument;
 use super::task::panic_if_provoked;
 use super::{Actor, model, recovery};
 use crate::command::CommandDriver;
-use crate::tools::{self, Call};
+use crate::tools::Call;
 
 impl Actor {
     /// Starts what the journal allows, and says whether the engine was given more to decide.
     pub(super) fn start_effects(&mut self) -> bool {
         let mut answers = Vec::new();
-        let mut held: Vec<Effect> = Vec::new();
+        let mut held = Vec::new();
         for effect in std::mem::take(&mut self.effects) {
-            let waits =
-                self.disk_error.is_some() && effect.writes() || self.journal.is_backlog_full() && !effect.winds_down();
-            match effect {
+            if !self.must_wait(&effect) {
+                answers.extend(self.start_effect(effect, &mut held));
+            } else if matches!(effect, Effect::Checkpoint(_)) && self.session.is_ending() {
                 // A user can end a turn on a full disk.
-                Effect::Checkpoint(_) if waits && self.session.is_ending() => {
-                    answers.push(Input::Checkpointed(Err("the disk refuses writes".to_owned())));
-                }
-                _ if waits => held.push(effect),
-                Effect::CancelModel => {
-                    held.retain(|effect| {
-                        !matches!(effect, Effect::RequestModel { .. } | Effect::RequestSummary { .. })
-                    });
-                    self.model_request.take().inspect(|request| request.abort());
-                }
-                Effect::CancelCall { action } => {
-                    let is_call =
-                        |effect: &mut Effect| matches!(effect, Effect::RunCall { action: of, .. } if *of == action);
-                    if held.extract_if(.., is_call).count() > 0 {
-                        let text = "This call never started: it was waiting for the session's journal to be written.";
-                        answers.push(Input::CallReturned {
-                            action,
-                            result: CallResult::new(CallStatus::NotStarted, text),
-                        });
-                    }
-                    self.calls.get(&action).inspect(|cancel| cancel.cancel());
-                }
-                Effect::RequestModel { request } => {
-                    let answer = model::request(self.context.clone(), &self.session);
-                    self.model_request =
-                        Some(self.spawn(async move { Input::ModelAnswered { request, answer: answer.await } }));
-                }
-                Effect::RequestSummary { request, transcript } => {
-                    let answer = model::summary(self.context.clone(), self.session.settings().clone(), transcript);
-                    self.model_request =
-                        Some(self.spawn(async move { Input::ModelAnswered { request, answer: answer.await } }));
-                }
-                Effect::Agent(effect) => answers.extend(self.drive_agent(effect, &mut held)),
-
-                Effect::RunCall { action, mut call, read_only } => {
-                    call.arguments = self.context.secrets.exact_arguments(&call);
-                    match self.context.tools.check_placeholders(&call.name, &call.arguments, read_only) {
-                        Ok(()) => self.run_call(action, call),
-                        Err(advice) => answers
-                            .push(Input::CallReturned { action, result: CallResult::new(CallStatus::Failed, advice) }),
-                    }
-                }
-                Effect::Judge { judgement, call } => {
-                    self.spawn(self.judge(judgement, call));
-                }
-                Effect::Checkpoint(occasion) => self.take_checkpoint(occasion),
-                Effect::DriveCommand { adopt } => self.command_driver().drive(adopt),
-                Effect::Reap { force } => {
-                    let context = self.context.clone();
-                    self.spawn(async move { Input::Reaped(recovery::reap(&context, force).await) });
-                }
+                answers.push(Input::Checkpointed(Err("the disk refuses writes".to_owned())));
+            } else {
+                held.push(effect);
             }
         }
         self.effects = held;
-        let more = !answers.is_empty();
-        answers.into_iter().for_each(|answer| self.tell(answer));
-        more
+
+        let has_answers = !answers.is_empty();
+        for answer in answers {
+            self.tell(answer);
+        }
+        has_answers
+    }
+
+    /// Whether an effect must wait until the disk takes the journal again.
+    fn must_wait(&self, effect: &Effect) -> bool {
+        self.disk_error.is_some() && effect.writes() || self.journal.is_backlog_full() && !effect.winds_down()
+    }
+
+    /// Starts one effect, and returns its answer if no task will give one. `held` are the effects that wait.
+    fn start_effect(&mut self, effect: Effect, held: &mut Vec<Effect>) -> Option<Input> {
+        match effect {
+            Effect::RequestModel { request } => {
+                self.await_model(request, model::request(self.context.clone(), &self.session));
+            }
+            Effect::RequestSummary { request, transcript } => {
+                let settings = self.session.settings().clone();
+                self.await_model(request, model::summary(self.context.clone(), settings, transcript));
+            }
+            Effect::CancelModel => self.cancel_model(held),
+            Effect::Judge { judgement, call } => {
+                self.spawn(self.judge(judgement, call));
+            }
+            Effect::RunCall { action, .. } => return self.run_call(action),
+            Effect::CancelCall { action } => return self.cancel_call(action, held),
+            Effect::Agent(effect) => return self.drive_agent(effect, held),
+            Effect::Checkpoint(occasion) => self.take_checkpoint(occasion),
+            Effect::DriveCommand { adopt } => self.command_driver().drive(adopt),
+            Effect::Reap { force } => {
+                let context = self.context.clone();
+                self.spawn(async move { Input::Reaped(recovery::reap(&context, force).await) });
+            }
+        }
+        None
+    }
+
+    fn await_model(&mut self, request: u64, answer: impl Future<Output = model::Answer> + Send + 'static) {
+        let task = self.spawn(async move { Input::ModelAnswered { request, answer: answer.await } });
+        self.model_request = Some(task);
+    }
+
+    fn cancel_model(&mut self, held: &mut Vec<Effect>) {
+        held.retain(|effect| !matches!(effect, Effect::RequestModel { .. } | Effect::RequestSummary { .. }));
+        if let Some(request) = self.model_request.take() {
+            request.abort();
+        }
+    }
+
+    /// Tells a running call to stop. For one that was still `held`, this returns its result.
+    fn cancel_call(&self, id: CallId, held: &mut Vec<Effect>) -> Option<Input> {
+        if let Some(cancel) = self.calls.get(&id) {
+            cancel.cancel();
+        }
+        let waiting =
+            held.iter().position(|effect| matches!(effect, Effect::RunCall { action, .. } if *action == id))?;
+        held.remove(waiting);
+        Some(never_started(id, "it was waiting for the session's journal to be written"))
     }
 
     fn command_driver(&self) -> CommandDriver {
@@ -91,32 +100,46 @@ impl Actor {
         }
     }
 
-    pub(super) fn open_call(&mut self, action: CallId, arguments: String) -> Call {
-        let cancel = CancellationToken::new();
-        self.calls.insert(action, cancel.clone());
-        let judged = self.session.actions().get(&action).and_then(|open| open.assessment.as_ref());
-        let title = judged.map(|assessment| assessment.title.clone()).unwrap_or_default();
-        Call { action, arguments, title, context: self.context.tools.clone(), cancel }
+    /// Describes a started call for its tool, and keeps the way to cancel it. Returns `None` if it has been closed.
+    pub(super) fn open_call(&mut self, id: CallId) -> Option<Call> {
+        let open = self.session.calls().get(&id)?;
+        let call = Call {
+            id,
+            request: open.call.clone(),
+            assessment: open.assessment.clone()?,
+            context: self.context.tools.clone(),
+            cancel: CancellationToken::new(),
+        };
+        self.calls.insert(id, call.cancel.clone());
+        Some(call)
     }
 
-    fn run_call(&mut self, action: CallId, ToolCall { name, arguments, .. }: ToolCall) {
-        panic_if_provoked("actor", &arguments);
-        let call = self.open_call(action, arguments);
-        let (checkpoints, cancel, marks) =
-            (self.context.checkpoints.clone(), call.cancel.clone(), self.marks_before(action));
+    /// Starts a call. For one that a later input of the same batch has closed, this returns its result.
+    fn run_call(&mut self, id: CallId) -> Option<Input> {
+        let Some(call) = self.open_call(id) else { return Some(never_started(id, "its step had ended")) };
+        panic_if_provoked("actor", &call.request.arguments);
+
+        let checkpoints = self.context.checkpoints.clone();
+        let marks = self.marks_before(id);
         self.spawn(async move {
-            panic_if_provoked("tool", &call.arguments);
-            let mut result = tools::run(&name, call).await;
+            panic_if_provoked("tool", &call.request.arguments);
+            let mut result = call.run().await;
             if let Some(marks) = marks {
-                cancel.run_until_cancelled(checkpoints.warn_of_blast(marks, &mut result)).await;
+                call.cancel.run_until_cancelled(checkpoints.warn_of_blast(marks, &mut result)).await;
             }
-            Input::CallReturned { action, result }
+            Input::CallReturned { action: id, result }
         });
+        None
     }
 
-    /// The answer goes through the mailbox, behind whatever the task posted while it ran.
+    /// Runs an effect's task. Its answer goes through the mailbox, behind whatever it posted while it ran.
     pub(super) fn spawn(&mut self, task: impl Future<Output = Input> + Send + 'static) -> AbortHandle {
         let context = self.context.clone();
         self.tasks.spawn(async move { context.reporter.post(task.await) }.in_current_span())
     }
+}
+
+fn never_started(id: CallId, why: &str) -> Input {
+    let result = CallResult::new(CallStatus::NotStarted, format!("This call never started: {why}."));
+    Input::CallReturned { action: id, result }
 }

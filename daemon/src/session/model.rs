@@ -89,7 +89,7 @@ impl ModelClient {
 }
 
 /// What a request to the model ends in.
-type Answer = std::result::Result<Reply, ModelFailure>;
+pub(super) type Answer = std::result::Result<Reply, ModelFailure>;
 
 /// Sends the session's present prompt, and shows the reply to followers as it arrives.
 pub(super) fn request(context: Arc<Context>, session: &Session) -> impl Future<Output = Answer> + use<> {

@@ -3,6 +3,7 @@
 //! Nearly everything here reads the user's files, which may be slow. Call it off the async workers.
 
 pub mod agent;
+mod git_status;
 mod model;
 mod prepare;
 mod prompt;

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use grinta_engine::{Driver, Limits, Settings, Spec};
+use grinta_models::Model;
 use grinta_policy::{Autonomy, Mode, Profile};
 
 use super::{Setup, agent, masker, model, prompt};
@@ -57,11 +58,13 @@ pub fn prepare(workspace: &str, mut environment: Environment, options: &Options,
     };
     let agent = agent::choose(&config, options, &mut settings)?;
     let mut system_prompt = String::new();
+    let mut writes_patches = false;
     if agent.is_none() {
         match model::choose(&config, options, &environment, &mut notices) {
             Ok(name) => {
                 settings.model = name;
-                set_up_model(&config, options, &workspace, &mut settings, &mut environment)?;
+                let model = set_up_model(&config, options, &workspace, &mut settings, &mut environment)?;
+                writes_patches = model.uses_apply_patch();
             }
             Err(_) if preview => {}
             Err(error) => return Err(error),
@@ -74,7 +77,7 @@ pub fn prepare(workspace: &str, mut environment: Environment, options: &Options,
     let mut setup = Setup {
         agent,
         system_prompt: masker.mask(&system_prompt).into_owned(),
-        tools: tools::offered(&config, &workspace, &environment)?,
+        tools: tools::offered(&config, &workspace, &environment, writes_patches)?,
         environment: environment.without_secrets(&masker),
         config: masked_config,
         concealed,
@@ -103,7 +106,7 @@ fn set_up_model(
     workspace: &Path,
     settings: &mut Settings,
     environment: &mut Environment,
-) -> Result<()> {
+) -> Result<Model> {
     settings.base_url = model::base_url(config, options, &settings.model).map(|url| environment.conceal_url(url));
     if !config.tools.pass_model_key {
         environment.withhold_key(&settings.model);
@@ -111,7 +114,7 @@ fn set_up_model(
     let model = model::model(config, settings, workspace, environment)?;
     model.check_cost_limit(options.max_cost_micros)?;
     settings.context_tokens = model.context_tokens();
-    Ok(())
+    Ok(model)
 }
 
 fn limits(config: &Config, options: &Options) -> Limits {

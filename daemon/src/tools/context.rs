@@ -1,12 +1,13 @@
 //! What a tool may use of its session.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use grinta_engine::Settings;
 use grinta_policy::Policy;
 use tokio_util::sync::CancellationToken;
 
+use super::files::SeenFiles;
 use super::{Instruments, Jobs};
 use crate::config::{self, Config};
 use crate::layout::Layout;
@@ -32,12 +33,21 @@ pub struct ToolContext {
     pub handover: CancellationToken,
     pub jobs: Jobs,
     pub instruments: Instruments,
+    pub seen_files: SeenFiles,
+    /// The shell that runs commands, once it has been looked for.
+    pub interpreter: OnceLock<PathBuf>,
 }
 
 impl ToolContext {
+    /// Whether the model was offered the built-in tool of this name. No message sends it to one that it was not.
+    pub(super) fn offers(&self, tool: &str) -> bool {
+        self.offered.iter().any(|offered| offered == tool)
+    }
+
     /// Returns the policy that judges the session's calls under `settings`. This may block on the file system.
     pub fn policy(&self, settings: &Settings) -> Policy {
-        let places = config::places(&self.workspace, &self.secrets.environment(), &self.layout);
+        let mut places = config::places(&self.workspace, &self.secrets.environment(), &self.layout);
+        places.real_path = |path| path.canonicalize().ok();
         self.config.policy_with(self.rules.get(), settings, places)
     }
 }

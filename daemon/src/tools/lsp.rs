@@ -1,76 +1,72 @@
 //! `lsp`: questions for a language server, and what one has to say about an edit.
 
-use std::path::Path;
 use std::time::Duration;
 
-use grinta_engine::{Assessment, CallResult};
-use grinta_instruments::Surroundings;
+use futures::future::join_all;
+use grinta_engine::{Assessment, CallKind, CallResult};
 use grinta_instruments::lsp::{Request, servers};
 use grinta_policy::{Action, Level};
-use serde_json::{Value, json};
 
-use super::instruments::{SessionHost, check_path, perform, strictest};
-use super::{Call, Judging, Tool, ToolError, parse};
-use crate::config::Config;
+use super::instruments::{SessionHost, check_path, perform};
+use super::judge::strictest;
+use super::{Call, Conditions, Judging, Tool, ToolError};
 use crate::journal::name_of;
 
-/// Above the client's own limits for starting servers and for an answer.
+/// This is longer than the client's own limits for starting a server and for an answer, which say more.
 const TIMEOUT: Duration = Duration::from_secs(180);
 
-pub struct Lsp;
+pub(super) struct Lsp;
 
-#[async_trait::async_trait]
 impl Tool for Lsp {
-    fn name(&self) -> &'static str {
-        "lsp"
+    const NAME: &str = "lsp";
+    const KIND: CallKind = CallKind::Search;
+    const DESCRIPTION: &str = "Ask a language server about a file. definition, references and hover need line and \
+        symbol. Once it has been used, edits report the errors that they introduce.";
+    const USED_BY: &[(&str, &[&str])] = &[
+        ("query", &["symbols"]),
+        ("line", &["definition", "references", "hover"]),
+        ("symbol", &["definition", "references", "hover"]),
+    ];
+    const UNLISTED: &[&str] = &["column"];
+
+    type Arguments = Request;
+
+    fn is_offered(conditions: &Conditions) -> bool {
+        !servers(&conditions.surroundings, &conditions.config.lsp).is_empty()
     }
 
-    fn can_work(&self, config: &Config, surroundings: &Surroundings) -> bool {
-        !servers(surroundings, &config.lsp).is_empty()
-    }
-
-    fn describe(&self) -> (&'static str, Value) {
-        let description = "Ask a language server about a file. definition, references and hover need line and symbol. \
-            Once it has been used, edits report the errors that they introduce.";
-        let parameters = json!({"type": "object", "required": ["action", "path"], "properties": {
-            "action": {"type": "string", "enum": ["diagnostics", "definition", "references", "hover", "symbols"]},
-            "path": {"type": "string"},
-            "line": {"type": "integer", "description": "From 1."},
-            "symbol": {"type": "string", "description": "A name on that line."},
-            "query": {"type": "string", "description": "For symbols: search the project instead of listing the file."},
-        }});
-        (description, parameters)
-    }
-
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
-        let request: Request = parse(arguments)?;
+    fn assess(request: Request, judging: &Judging) -> Result<Assessment, ToolError> {
         check_path(judging.context, &request.path)?;
         let title = format!("{} {}", name_of(&request.action), request.path.display());
         // Any call may start a server, which runs build scripts and plugins.
-        let tool = judging.assess(&title, Action::Tool { name: self.name(), level: Level::Ordinary }, TIMEOUT);
-        Ok(strictest(tool, [judging.assess("", Action::Read { path: &request.path }, TIMEOUT)]))
+        let as_tool = judging.assess(&title, Action::Tool { name: Self::NAME, level: Level::Ordinary }, TIMEOUT);
+        Ok(strictest(as_tool, [judging.assess("", Action::Read { path: &request.path }, TIMEOUT)]))
     }
 
-    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
-        let (request, host) = (parse(&call.arguments)?, SessionHost::of(call));
+    async fn run(request: Request, call: &Call) -> Result<CallResult, ToolError> {
+        let host = SessionHost::of(call);
         perform(call, "", call.context.instruments.language_servers.run(&host, &request)).await
     }
 }
 
-/// Runs an edit, and adds the errors that it brought to its result. With no server running for the file, this
-/// waits for nothing. The edit itself is never cancelled here.
+/// Runs the `edit` of a call's paths, and adds the errors that it brought to its result.
+///
+/// With no server running for those files, this waits for nothing. The edit itself is never cancelled here.
 pub(super) async fn diagnosed(
     call: &Call,
-    path: &Path,
     edit: impl Future<Output = Result<CallResult, ToolError>>,
 ) -> Result<CallResult, ToolError> {
-    let path = call.context.workspace.join(path);
-    let baseline = call.cancel.run_until_cancelled(call.context.instruments.language_servers.baseline(&path)).await;
+    let servers = &call.context.instruments.language_servers;
+    let paths: Vec<_> = call.assessment.paths.iter().map(|path| call.context.workspace.join(path)).collect();
+    let baselines = call.cancel.run_until_cancelled(join_all(paths.iter().map(|path| servers.baseline(path)))).await;
+
     let mut result = edit.await?;
-    if let Some(baseline) = baseline.flatten()
-        && let Some(Some(errors)) = call.cancel.run_until_cancelled(baseline.new_errors(&SessionHost::of(call))).await
-    {
-        (result.output, result.diagnosed) = (format!("{}\n\n{errors}", result.output).into(), true);
+
+    let host = SessionHost::of(call);
+    let checks = baselines.into_iter().flatten().flatten().map(|baseline| baseline.new_errors(&host));
+    for errors in call.cancel.run_until_cancelled(join_all(checks)).await.into_iter().flatten().flatten() {
+        result.output = format!("{}\n\n{errors}", result.output).into();
+        result.diagnosed = true;
     }
     Ok(result)
 }

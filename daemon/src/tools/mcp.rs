@@ -1,4 +1,4 @@
-//! `mcp__SERVER__TOOL`: the tools of the configured MCP servers.
+//! `mcp__SERVER__TOOL`: the tools of the configured MCP servers. Their arguments are passed on whole.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -9,15 +9,15 @@ use grinta_engine::{Assessment, CallResult, Input};
 use grinta_instruments::Host;
 use grinta_instruments::mcp::ServerConfig;
 use grinta_policy::Action;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::instruments::{SessionHost, perform};
-use super::{Call, Judging, MARGIN, ToolError, parse};
+use super::{Call, Judging, MARGIN, ToolContext, ToolError, arguments};
 use crate::config::Config;
-use crate::tools::ToolContext;
 
-/// What `tools.enabled` calls them all.
+/// This name in `tools.enabled` stands for the tools of all servers.
 pub(super) const GROUP: &str = "mcp";
+/// The name of each server's tool starts with this.
 pub(super) const PREFIX: &str = "mcp__";
 
 pub(super) fn enabled_servers(config: &Config) -> BTreeMap<String, ServerConfig> {
@@ -25,14 +25,18 @@ pub(super) fn enabled_servers(config: &Config) -> BTreeMap<String, ServerConfig>
     if is_enabled { config.mcp.clone() } else { BTreeMap::new() }
 }
 
-/// Everything that the model is offered: the tools fixed at the session's birth, then those of its servers.
+/// Lists all that the model is offered: the `built_in` tools, and then those of the session's servers.
 pub async fn all_tools<'a>(context: &Arc<ToolContext>, built_in: &'a [ToolSpec]) -> Cow<'a, [ToolSpec]> {
-    let host: Arc<dyn Host> = Arc::new(SessionHost { context: context.clone(), action: None });
+    let host: Arc<dyn Host> = Arc::new(SessionHost { context: context.clone(), call: None });
     let servers = &context.instruments.mcp;
+
     let mut tools = Cow::from(built_in);
     for tool in servers.tools(&host).await {
-        let (name, description, parameters) = (tool.name.clone(), tool.description.clone(), tool.schema.clone());
-        tools.to_mut().push(ToolSpec { name, description, parameters });
+        tools.to_mut().push(ToolSpec {
+            name: tool.name.clone(),
+            description: tool.description.clone(),
+            parameters: tool.schema.clone(),
+        });
     }
     for text in servers.take_warnings() {
         context.reporter.post(Input::Notice { topic: "mcp", text, to_model: false });
@@ -40,14 +44,15 @@ pub async fn all_tools<'a>(context: &Arc<ToolContext>, built_in: &'a [ToolSpec])
     tools
 }
 
-/// `None` if no server has a tool of that name.
-pub(super) fn assess(name: &str, arguments: &str, judging: &Judging) -> Option<Result<Assessment, ToolError>> {
+/// Assesses a call of a server's tool. Returns `None` if no server has a tool of that name.
+pub(super) fn assess(name: &str, judging: &Judging) -> Option<Result<Assessment, ToolError>> {
     let (level, timeout) = judging.context.instruments.mcp.terms(name)?;
-    let title = parse::<Map<String, Value>>(arguments).map(|arguments| Value::from(arguments).to_string());
+    let title = arguments::read_unchecked(judging.raw_arguments).map(|arguments| Value::from(arguments).to_string());
     Some(title.map(|title| judging.assess(&title, Action::Tool { name, level }, timeout + MARGIN)))
 }
 
-pub(super) async fn run(name: &str, call: &Call) -> Result<CallResult, ToolError> {
-    let (arguments, host) = (parse(&call.arguments)?, SessionHost::of(call));
-    perform(call, "The server was asked to cancel it.", call.context.instruments.mcp.call(&host, name, arguments)).await
+pub(super) async fn run(name: &str, arguments: &str, call: &Call) -> Result<CallResult, ToolError> {
+    let host = SessionHost::of(call);
+    let work = call.context.instruments.mcp.call(&host, name, arguments::read_unchecked(arguments)?);
+    perform(call, "The server was asked to cancel it.", work).await
 }

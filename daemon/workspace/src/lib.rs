@@ -17,7 +17,7 @@
 //!
 //! let path = workspace.resolve("config/app.toml")?;
 //! workspace.draft(&path)?.write("password = hunter2\n")?.commit()?;
-//! assert_eq!(workspace.read(&path, LineRange::default(), &mask)?, "     1\tpassword = [masked]\n");
+//! assert_eq!(workspace.read(&path, LineRange::default(), &mask)?.text, "     1\tpassword = [masked]\n");
 //! assert!(workspace.resolve("../elsewhere").is_err());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -54,5 +54,9 @@ pub use checkpoint::{
     Change, ChangeKind, Checkpoint, CheckpointId, Claim, FileDiff, Health, Limits, Plan, Progress, Pruned, Restored,
     Retention, Scan, SkipReason, Skipped, Store, StoreError, Tally,
 };
-pub use files::{Draft, Edit, FileError, Filter, LineRange, MAX_TEXT_BYTES, Proposal};
+pub use files::{
+    Draft, Edit, Excerpt, FileError, FilePatch, Filter, Hunk, LineRange, MAX_TEXT_BYTES, PatchOperation, Proposal,
+    Version, commit_all, parse_patch,
+};
 pub use scope::{Workspace, WorkspacePath};
+pub use search::{GrepOutput, GrepQuery, IsCancelled};

@@ -1,4 +1,4 @@
-//! The arguments of the `debugger` tool. The model reads the fields' doc comments in the tool's schema.
+//! The arguments of the `debugger` tool. Its schema has each optional field's doc comment, or a shorter text.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -40,26 +40,36 @@ pub struct Request {
     /// What to do.
     pub action: Action,
     /// The path of the program to start.
+    #[schemars(description = "")]
     pub program: Option<PathBuf>,
     /// A Python module to start instead of program, such as pytest.
+    #[schemars(description = "Instead of program: a Python module.")]
     pub module: Option<String>,
     /// The program's arguments.
+    #[schemars(description = "")]
     pub args: Option<Vec<String>>,
     /// The program's directory.
+    #[schemars(description = "")]
     pub cwd: Option<PathBuf>,
     /// The debug adapter. Default: chosen by the program.
+    #[schemars(description = "Default: chosen by the program.")]
     pub adapter: Option<String>,
     /// For start and breakpoints: the list that replaces all breakpoints.
+    #[schemars(description = "For start and breakpoints. Replaces all.")]
     pub breakpoints: Option<Vec<Breakpoint>>,
     /// Whether to stop at the first line.
+    #[schemars(description = "")]
     pub stop_on_entry: Option<bool>,
     /// A frame's number from stack. Default 0.
+    #[schemars(description = "From stack.")]
     pub frame: Option<usize>,
     /// For variables: what to expand. Default: the locals.
     pub reference: Option<i64>,
     /// The expression to evaluate.
+    #[schemars(description = "")]
     pub expression: Option<String>,
     /// The longest wait. Default 120.
+    #[schemars(description = "Default 120.")]
     pub timeout_seconds: Option<u64>,
 }
 
@@ -72,6 +82,7 @@ pub struct Breakpoint {
     /// The line, counting from 1.
     pub line: u32,
     /// Stop only if this is true.
+    #[schemars(description = "")]
     pub condition: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! The arguments of the `lsp` tool. The model reads the fields' doc comments in the tool's schema.
+//! The arguments of the `lsp` tool. Its schema has each optional field's doc comment, or a shorter text.
 
 use std::path::PathBuf;
 
@@ -29,6 +29,7 @@ pub struct Request {
     /// The file to ask about.
     pub path: PathBuf,
     /// The line, counting from 1.
+    #[schemars(description = "From 1.")]
     pub line: Option<u32>,
     /// A name on that line.
     pub symbol: Option<String>,
@@ -37,6 +38,7 @@ pub struct Request {
     #[schemars(skip)]
     pub column: Option<usize>,
     /// For symbols: a name to search the project for, instead of listing the file.
+    #[schemars(description = "For symbols: search the whole project.")]
     pub query: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! The arguments of the `terminal` tool. The model reads the fields' doc comments in the tool's schema.
+//! The arguments of the `terminal` tool. Its schema has each optional field's doc comment, or a shorter text.
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -55,16 +55,22 @@ pub struct Request {
     /// What to do.
     pub action: Action,
     /// The id that open gave. Optional if one terminal is open.
+    #[schemars(description = "From open. Optional if one is open.")]
     pub id: Option<String>,
     /// The command to open. Default: a shell.
+    #[schemars(description = "For open. Default: a shell.")]
     pub command: Option<String>,
     /// The directory to open it in.
+    #[schemars(description = "")]
     pub cwd: Option<PathBuf>,
     /// screen always returns the screen. plain (for open) sets TERM=dumb, if output is garbled.
+    #[schemars(description = "plain (for open) sets TERM=dumb, if output is garbled.")]
     pub mode: Option<Mode>,
     /// The terminal's height.
+    #[schemars(description = "")]
     pub rows: Option<u16>,
     /// The terminal's width.
+    #[schemars(description = "")]
     pub columns: Option<u16>,
     /// The text to send. End it with \n to press Enter.
     #[serde(alias = "input")]
@@ -74,8 +80,10 @@ pub struct Request {
     /// A regex to wait for in the new output.
     pub wait_for: Option<String>,
     /// The silence that ends the wait. Default 400.
+    #[schemars(description = "Default 400.")]
     pub quiet_ms: Option<u64>,
     /// The longest wait. Default 10.
+    #[schemars(description = "Default 10.")]
     pub timeout_seconds: Option<u64>,
 }
 

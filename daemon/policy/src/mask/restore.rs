@@ -21,7 +21,7 @@ pub enum RestoreError {
     Foreign(String),
     #[error(
         "{0} stands for several different secrets in this file, and it is unclear which is meant, so nothing was \
-         written. Use edit_file on text that leaves the placeholder out, or keep the start of its line unchanged."
+         written. Edit only text that leaves the placeholder out, or keep the start of its line unchanged."
     )]
     Ambiguous(String),
     #[error(

@@ -1,43 +1,39 @@
 //! `glob`: the paths that match a pattern.
 
-use grinta_engine::{Assessment, CallResult};
-use grinta_policy::Action;
+use grinta_engine::{Assessment, CallKind, CallResult, CallRole};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-use super::{Place, TIMEOUT};
-use crate::tools::{Call, Judging, Tool, ToolError, parse};
+use super::place::{assess_reading, run_reading, search_title};
+use crate::tools::{Call, Judging, Tool, ToolError};
 
 pub struct Glob;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
     pattern: String,
+    #[serde(default)]
+    path: String,
 }
 
-#[async_trait::async_trait]
 impl Tool for Glob {
-    fn name(&self) -> &'static str {
-        "glob"
+    const NAME: &str = "glob";
+    const KIND: CallKind = CallKind::Search;
+    const DESCRIPTION: &str =
+        "List the paths that match a glob. With no /, it matches at any depth; ./* lists the top directory.";
+
+    type Arguments = Arguments;
+
+    fn assess(arguments: Arguments, judging: &Judging) -> Result<Assessment, ToolError> {
+        let assessment = assess_reading(judging, &arguments.path, |path| search_title(&arguments.pattern, path))?;
+        Ok(Assessment { role: Some(CallRole::Listing), ..assessment })
     }
 
-    fn describe(&self) -> (&'static str, serde_json::Value) {
-        let description = "List the paths that match a glob such as src/**/*.rs. With no /, it matches at any depth; \
-            ./* lists the top directory.";
-        let parameters = json!({"type": "object", "required": ["pattern"], "properties": {
-            "pattern": {"type": "string"},
-        }});
-        (description, parameters)
-    }
-
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
-        let Arguments { pattern } = parse(arguments)?;
-        Ok(judging.assess(&pattern, Action::Read { path: &judging.context.workspace }, TIMEOUT))
-    }
-
-    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
-        let Arguments { pattern } = parse(&call.arguments)?;
-        let place = Place::of(call, ".", |_| pattern.clone())?;
-        place.look(call, move |place| place.workspace.glob(&pattern).map(|paths| place.mask(&paths))).await
+    async fn run(Arguments { pattern, path }: Arguments, call: &Call) -> Result<CallResult, ToolError> {
+        run_reading(call, path, move |call, place| {
+            let paths = place.workspace.glob(&pattern, &place.path, &|| call.cancel.is_cancelled())?;
+            Ok(call.context.secrets.mask(&paths))
+        })
+        .await
     }
 }

@@ -1,55 +1,59 @@
 //! `grep`: the lines that match a regular expression.
 
-use grinta_engine::{Assessment, CallResult};
-use grinta_policy::Action;
-use grinta_workspace::WorkspacePath;
+use grinta_engine::{Assessment, CallKind, CallResult};
+use grinta_workspace::{GrepOutput, GrepQuery};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-use super::{Place, TIMEOUT, resolve};
-use crate::tools::{Call, Judging, Tool, ToolError, parse};
+use super::place::{assess_reading, run_reading, search_title};
+use crate::tools::{Call, Judging, Tool, ToolError};
 
 pub struct Grep;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
     pattern: String,
-    path: Option<String>,
+    /// A file or directory.
+    #[serde(default)]
+    path: String,
+    /// Only files that match this.
     glob: Option<String>,
+    #[serde(default)]
+    ignore_case: bool,
+    /// Lines around each match.
+    #[serde(default)]
+    context: usize,
+    #[serde(default)]
+    files_only: bool,
 }
 
-#[async_trait::async_trait]
+impl Arguments {
+    fn query(&self) -> GrepQuery<'_> {
+        let output = match self.context {
+            _ if self.files_only => GrepOutput::Files,
+            0 => GrepOutput::Lines,
+            lines => GrepOutput::LinesWithContext(lines),
+        };
+        GrepQuery { pattern: &self.pattern, glob: self.glob.as_deref(), ignore_case: self.ignore_case, output }
+    }
+}
+
 impl Tool for Grep {
-    fn name(&self) -> &'static str {
-        "grep"
+    const NAME: &str = "grep";
+    const KIND: CallKind = CallKind::Search;
+    const DESCRIPTION: &str = "Find lines that match a regex, as path:line:text. Ignored files are left out.";
+
+    type Arguments = Arguments;
+
+    fn assess(arguments: Arguments, judging: &Judging) -> Result<Assessment, ToolError> {
+        assess_reading(judging, &arguments.path, |path| search_title(&arguments.pattern, path))
     }
 
-    fn describe(&self) -> (&'static str, serde_json::Value) {
-        let description = "Find lines that match a regular expression, as path:line:text. Ignored files are left out.";
-        let parameters = json!({"type": "object", "required": ["pattern"], "properties": {
-            "pattern": {"type": "string", "description": "As for ripgrep. (?i) ignores case."},
-            "path": {"type": "string", "description": "A file or directory. Default: the workspace."},
-            "glob": {"type": "string", "description": "Only files such as *.rs."},
-        }});
-        (description, parameters)
+    async fn run(arguments: Arguments, call: &Call) -> Result<CallResult, ToolError> {
+        run_reading(call, arguments.path.clone(), move |call, place| {
+            let mask = |text: &str| call.context.secrets.mask(text);
+            place.workspace.grep(arguments.query(), &place.path, &mask, &|| call.cancel.is_cancelled())
+        })
+        .await
     }
-
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
-        let Arguments { pattern, path, .. } = parse(arguments)?;
-        let (_, path) = resolve(judging.context, &path.unwrap_or_default())?;
-        Ok(judging.assess(&title(&pattern, &path), Action::Read { path: path.as_path() }, TIMEOUT))
-    }
-
-    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
-        let Arguments { pattern, path, glob } = parse(&call.arguments)?;
-        let place = Place::of(call, &path.unwrap_or_default(), |path| title(&pattern, path))?;
-        let grep =
-            move |place: &Place| place.workspace.grep(&pattern, &place.path, glob.as_deref(), &|text| place.mask(text));
-        place.look(call, grep).await
-    }
-}
-
-/// The path comes first, since a long title is cut.
-fn title(pattern: &str, path: &WorkspacePath) -> String {
-    if path.as_path().as_os_str().is_empty() { pattern.to_owned() } else { format!("{path}: {pattern}") }
 }

@@ -1,48 +1,45 @@
 //! `read_file`: numbered lines of a text file.
 
-use grinta_engine::{Assessment, CallResult};
-use grinta_policy::Action;
+use grinta_engine::{Assessment, CallKind, CallResult};
 use grinta_workspace::LineRange;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-use super::{Place, TIMEOUT, resolve};
-use crate::tools::{Call, Judging, Tool, ToolError, parse};
+use super::place::{assess_reading, run_reading};
+use crate::tools::{Call, Judging, Tool, ToolError};
 
 pub struct ReadFile;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
     path: String,
+    /// The first line, from 1.
     offset: Option<usize>,
+    /// How many lines. Default 2000.
     limit: Option<usize>,
 }
 
-#[async_trait::async_trait]
 impl Tool for ReadFile {
-    fn name(&self) -> &'static str {
-        "read_file"
+    const NAME: &str = "read_file";
+    const KIND: CallKind = CallKind::Read;
+    const DESCRIPTION: &str = "Read a text file in the workspace. Each line comes after its number and a tab.";
+
+    type Arguments = Arguments;
+
+    fn assess(arguments: Arguments, judging: &Judging) -> Result<Assessment, ToolError> {
+        assess_reading(judging, &arguments.path, ToString::to_string)
     }
 
-    fn describe(&self) -> (&'static str, serde_json::Value) {
-        let description = "Read a text file in the workspace. Each line comes after its number and a tab.";
-        let parameters = json!({"type": "object", "required": ["path"], "properties": {
-            "path": {"type": "string"},
-            "offset": {"type": "integer", "description": "The first line, from 1."},
-            "limit": {"type": "integer", "description": "How many lines. Default 2000."},
-        }});
-        (description, parameters)
-    }
-
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
-        let (_, path) = resolve(judging.context, &parse::<Arguments>(arguments)?.path)?;
-        Ok(judging.assess(&path.to_string(), Action::Read { path: path.as_path() }, TIMEOUT))
-    }
-
-    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
-        let Arguments { path, offset, limit } = parse(&call.arguments)?;
+    async fn run(Arguments { path, offset, limit }: Arguments, call: &Call) -> Result<CallResult, ToolError> {
         let range = LineRange { offset, limit };
-        let read = move |place: &Place| place.workspace.read(&place.path, range, &|text| place.mask(text));
-        Place::of(call, &path, ToString::to_string)?.look(call, read).await
+        run_reading(call, path, move |call, place| {
+            let context = &call.context;
+            let excerpt = place.workspace.read(&place.path, range, &|text| context.secrets.mask(text))?;
+            if !call.cancel.is_cancelled() {
+                context.seen_files.note_read(context, &place.path, range, &excerpt);
+            }
+            Ok(excerpt.text)
+        })
+        .await
     }
 }

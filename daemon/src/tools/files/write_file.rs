@@ -1,57 +1,35 @@
 //! `write_file`: creates a file, or replaces all of it.
 
-use grinta_engine::{Assessment, CallResult};
-use grinta_policy::{Level, Masker};
-use grinta_workspace::{Draft, Proposal};
+use grinta_workspace::Proposal;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-use super::change::{self, Change};
-use super::complain;
-use crate::tools::{Call, Judging, Tool, ToolError, parse};
+use super::apply_patch::ApplyPatch;
+use super::edit_file::EditFile;
+use super::{EditingTool, Editor};
+use crate::tools::ToolError;
 
 pub struct WriteFile;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
     path: String,
     content: String,
 }
 
-impl Change for Arguments {
-    fn path(&self) -> &str {
-        &self.path
+impl EditingTool for WriteFile {
+    const TOOL_NAME: &str = "write_file";
+    const TOOL_DESCRIPTION: &str = "Create a file and its directories, or replace all of a file.";
+    const TOOL_SEE_ALSO: &[(&str, &str)] =
+        &[(EditFile::TOOL_NAME, "For a part, use edit_file."), (ApplyPatch::TOOL_NAME, "For a part, use apply_patch.")];
+
+    type Arguments = Arguments;
+
+    fn paths(arguments: &Arguments) -> Result<Vec<String>, ToolError> {
+        Ok(vec![arguments.path.clone()])
     }
 
-    fn propose<'a>(&self, draft: Draft<'a>, masker: &Masker) -> Result<Proposal<'a>, ToolError> {
-        let content = masker.restore(draft.present().as_bytes(), &self.content);
-        draft.write(&content.map_err(|error| format!("Error: {error}"))?).map_err(complain)
-    }
-}
-
-#[async_trait::async_trait]
-impl Tool for WriteFile {
-    fn name(&self) -> &'static str {
-        "write_file"
-    }
-
-    fn describe(&self) -> (&'static str, serde_json::Value) {
-        let description = "Create a file and its directories, or replace all of a file. For a part, use edit_file.";
-        let parameters = json!({"type": "object", "required": ["path", "content"], "properties": {
-            "path": {"type": "string"},
-            "content": {"type": "string"},
-        }});
-        (description, parameters)
-    }
-
-    fn assess(&self, arguments: &str, judging: &Judging) -> Result<Assessment, ToolError> {
-        let arguments: Arguments = parse(arguments)?;
-        let assessment = change::assess(&arguments, judging)?;
-        let overwrites = judging.context.workspace.join(&arguments.path).exists();
-        Ok(Assessment { destructive: overwrites || assessment.level >= Level::High, ..assessment })
-    }
-
-    async fn run(&self, call: &Call) -> Result<CallResult, ToolError> {
-        change::run(parse::<Arguments>(&call.arguments)?, call).await
+    fn propose<'a>(arguments: &Arguments, editor: &'a Editor) -> Result<Vec<Proposal<'a>>, ToolError> {
+        Ok(vec![editor.write(&arguments.path, &arguments.content)?])
     }
 }

@@ -14,19 +14,23 @@ use tracing::Instrument;
 
 use crate::tools::ToolContext;
 
-/// Output on its way to a terminal's emulator. More waits in the keeper.
+/// This much output can be on its way to a terminal's emulator. More waits in the keeper.
 const SCREEN_PIPE_BYTES: usize = 16 << 10;
 
+/// The handle that an instrument has on its process.
 struct Helper {
     tree: Control,
     masker: Masker,
+    /// Firing this has the tree stopped.
     unwanted: CancellationToken,
     _stop_on_drop: DropGuard,
     /// Whether the tree was proved gone, once that is known.
     proved: watch::Receiver<Option<bool>>,
 }
 
-/// As a `job`, it keeps the workspace's lease, and the model is told if it is lost.
+/// Follows an instrument's process to its end, and returns its streams and its handle.
+///
+/// One that is a `job` keeps the workspace's lease, and the model is told if it is lost.
 pub(super) fn adopt(context: &Arc<ToolContext>, mut tree: Lineage, job: Option<CallId>) -> Launched {
     // No later daemon can take up the conversation, so the keeper need hold nothing for one.
     tree.acknowledge();
@@ -38,7 +42,10 @@ pub(super) fn adopt(context: &Arc<ToolContext>, mut tree: Lineage, job: Option<C
         Io::Protocol => Box::new(tree.stdout()),
         Io::Pty { .. } | Io::Output => Box::new(shown),
     };
-    let (input, unwanted, (verdict, proved)) = (Box::new(tree.stdin()), CancellationToken::new(), watch::channel(None));
+    let input = Box::new(tree.stdin());
+
+    let unwanted = CancellationToken::new();
+    let (verdict, proved) = watch::channel(None);
     let process = Arc::new(Helper {
         tree: tree.control(),
         masker: context.secrets.masker(),
@@ -46,6 +53,7 @@ pub(super) fn adopt(context: &Arc<ToolContext>, mut tree: Lineage, job: Option<C
         _stop_on_drop: unwanted.clone().drop_guard(),
         proved,
     });
+
     let context = context.clone();
     let follow = async move {
         unwanted.run_until_cancelled(until_exit(&mut tree, screen, context.secrets.masker())).await;
@@ -59,6 +67,7 @@ pub(super) fn adopt(context: &Arc<ToolContext>, mut tree: Lineage, job: Option<C
     Launched { input, output, process }
 }
 
+/// Copies a terminal's output to its emulator until the root process exits.
 async fn until_exit(tree: &mut Lineage, mut screen: DuplexStream, masker: Masker) {
     let mut gaps = Gaps::new(masker);
     loop {
@@ -106,9 +115,10 @@ impl Process for Helper {
 
     async fn stop(&self) -> Result<(), Error> {
         self.unwanted.cancel();
-        match self.is_proved_gone().await {
-            true => Ok(()),
-            false => Err(Error::Failed("Some of its processes could not be stopped.".to_owned())),
+        if self.is_proved_gone().await {
+            Ok(())
+        } else {
+            Err(Error::Failed("Some of its processes could not be stopped.".to_owned()))
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use grinta_engine::CallId;
 use grinta_instruments::{Error, Host, Kind, Launch, Launched, Surroundings};
 use grinta_policy::Masker;
+use grinta_policy::text::prefix;
 use runner_core::Io;
 use tracing::Instrument;
 
@@ -17,28 +18,30 @@ use crate::tools::ToolContext;
 /// A longer label is cut.
 const LABEL_BYTES: usize = 120;
 
+/// A session as its instruments see it.
 #[derive(Clone)]
 pub struct SessionHost {
     pub context: Arc<ToolContext>,
     /// The call on whose behalf it acts. A terminal or debug session becomes the job of that number.
-    pub action: Option<CallId>,
+    pub call: Option<CallId>,
 }
 
 impl SessionHost {
     pub fn of(call: &Call) -> Self {
-        Self { context: call.context.clone(), action: Some(call.action) }
+        Self { context: call.context.clone(), call: Some(call.id) }
     }
 
     async fn start(self, launch: Launch) -> Result<Launched, Error> {
         let context = &self.context;
         let _launching = context.instruments.launching.read().await;
         let (io, job) = match launch.kind {
-            Kind::Terminal(size) => (Io::Pty { rows: size.rows, cols: size.columns }, self.action),
-            Kind::Debugger => (Io::Protocol, self.action),
+            Kind::Terminal(size) => (Io::Pty { rows: size.rows, cols: size.columns }, self.call),
+            Kind::Debugger => (Io::Protocol, self.call),
             Kind::Mcp | Kind::Lsp => (Io::Protocol, None),
         };
-        let mut label = context.secrets.mask(&launch.label);
-        label.truncate(label.floor_char_boundary(LABEL_BYTES));
+        let label = context.secrets.mask(&launch.label);
+        let label = prefix(&label, LABEL_BYTES);
+
         let program = Program::new(label, launch.command, launch.directory, io).with_variables(launch.variables);
         let started = match launch.kind {
             Kind::Debugger | Kind::Lsp => context.launcher.start(program).await,
@@ -61,7 +64,7 @@ impl Host for SessionHost {
     }
 
     fn progress(&self, line: &str) {
-        self.context.reporter.live(Live::Progress(self.action), line);
+        self.context.reporter.live(Live::Progress(self.call), line);
     }
 
     fn http_client(&self, url: &str) -> Result<reqwest::Client, Error> {
@@ -70,7 +73,8 @@ impl Host for SessionHost {
         client.map_err(|error| Error::Failed(format!("{error}; {}", error.hint)))
     }
 
-    /// In a task of its own: if the call is dropped half-way, the process still gets a handle, whose drop stops it.
+    /// Starts the process from a task of its own. So even if the call is dropped half-way, the process gets a handle,
+    /// whose drop stops it.
     async fn launch(&self, launch: Launch) -> Result<Launched, Error> {
         let started = tokio::spawn(self.clone().start(launch).in_current_span()).await;
         started.map_err(|error| Error::Failed(error.to_string()))?

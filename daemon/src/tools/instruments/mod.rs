@@ -9,7 +9,7 @@ mod report;
 
 use std::path::Path;
 
-use grinta_engine::{Assessment, CallResult, CallStatus};
+use grinta_engine::{CallResult, CallStatus};
 use grinta_instruments::debugger::Debugger;
 use grinta_instruments::lsp::LanguageServers;
 use grinta_instruments::mcp::McpServers;
@@ -19,26 +19,28 @@ pub(super) use host::SessionHost;
 pub use report::{ServerTroubles, survey};
 use tokio::sync::RwLock;
 
-use super::capture::Capture;
-use super::spill::Spill;
+use super::output::{Capture, Spill};
 use super::{Call, ToolError};
 use crate::config::Config;
 use crate::environment::Environment;
+use crate::id::SessionId;
 use crate::layout::Layout;
 use crate::tools::ToolContext;
 
+/// The clients of the programs that one session keeps running between calls.
 pub struct Instruments {
     pub(super) terminals: Terminals,
     pub(super) debugger: Debugger,
     pub(super) language_servers: LanguageServers,
     pub(super) mcp: McpServers,
-    /// Held for reading while a process is being started.
+    /// This is held for reading while a process is being started.
     launching: RwLock<()>,
 }
 
 impl Instruments {
-    pub fn new(config: &Config, layout: &Layout, id: &crate::id::SessionId) -> Self {
-        let (own_list, shared_lists) = (layout.session(id).join("mcp-tools.json"), layout.root().join("mcp-tools"));
+    pub fn new(config: &Config, layout: &Layout, id: &SessionId) -> Self {
+        let own_list = layout.session(id).join("mcp-tools.json");
+        let shared_lists = layout.root().join("mcp-tools");
         Self {
             terminals: Terminals::default(),
             debugger: Debugger::new(config.debugger.clone()),
@@ -48,13 +50,14 @@ impl Instruments {
         }
     }
 
-    /// Comes before a reap, so that no process is born just behind the proof.
+    /// Waits until no instrument is being started. A reap does this first, so that none is born just behind the proof.
     pub async fn quiesce(&self) {
         self.mcp.cancel_starts();
-        drop(self.launching.write().await);
+        let _none_is_starting = self.launching.write().await;
     }
 }
 
+/// Describes where an instrument would run: the workspace, and the variables that its process would get.
 pub(super) fn surroundings(workspace: &Path, environment: &Environment) -> Surroundings {
     let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -77,27 +80,17 @@ pub(super) async fn perform(
         Some(Err(Error::TimedOut(text))) => (CallStatus::TimedOut, text),
         None => (CallStatus::Interrupted, interrupted.to_owned()),
     };
-    let mut capture = Capture::new(&call.context.secrets.masker()).spilling(Spill::new(&call.context, call.action));
+    let mut capture = Capture::of_text(&call.context.secrets.masker()).spilling(Spill::new(&call.context, call.id));
     capture.push(text.as_bytes());
     capture.finish();
-    Ok(CallResult::new(status, capture.take()))
+    Ok(CallResult::new(status, capture.take().text().await))
 }
 
-/// Refuses a path that is missing, or that leads out of the workspace.
+/// Refuses a path that is missing, or that leads out of the workspace. This may block.
 pub(super) fn check_path(context: &ToolContext, path: &Path) -> Result<(), ToolError> {
     match context.workspace.join(path).canonicalize() {
         Ok(real) if real.starts_with(&context.workspace) => Ok(()),
         Ok(_) => Err(format!("{} is outside the workspace.", path.display())),
         Err(error) => Err(format!("Cannot find {}: {error}.", path.display())),
     }
-}
-
-/// For a call that does several things: the strictest decides, and the first names it.
-pub(super) fn strictest(first: Assessment, others: impl IntoIterator<Item = Assessment>) -> Assessment {
-    others.into_iter().fold(first, |so_far, other| {
-        let (title, level) = (so_far.title.clone(), so_far.level.max(other.level));
-        let is_stricter = (other.decision, other.level) > (so_far.decision, so_far.level);
-        let destructive = so_far.destructive || other.destructive;
-        Assessment { title, level, destructive, ..if is_stricter { other } else { so_far } }
-    })
 }

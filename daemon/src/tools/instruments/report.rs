@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::environment::Environment;
 use crate::tools::ToolContext;
 
+/// The state of one debug adapter, language server or MCP server.
 #[derive(Clone)]
 pub struct Finding {
     pub name: String,
@@ -26,7 +27,7 @@ impl Finding {
     }
 }
 
-/// What a session in `workspace` would find.
+/// Lists the instruments that a session in `workspace` would find. This looks at files, so it may block.
 pub fn survey(config: &Config, workspace: &Path, environment: &Environment) -> Vec<Finding> {
     let surroundings = surroundings(workspace, environment);
     let mut findings = programs(config, &surroundings);
@@ -46,6 +47,7 @@ pub fn survey(config: &Config, workspace: &Path, environment: &Environment) -> V
     findings
 }
 
+/// Lists the debug adapters and language servers that are installed or configured.
 fn programs(config: &Config, surroundings: &Surroundings) -> Vec<Finding> {
     let adapters = debugger::adapters(surroundings, &config.debugger).into_iter();
     let adapters = adapters.map(|adapter| ("debugger", adapter.name, adapter.command));
@@ -63,7 +65,7 @@ fn programs(config: &Config, surroundings: &Surroundings) -> Vec<Finding> {
 }
 
 impl ToolContext {
-    /// The session's adapters and language servers, and the state of its MCP servers.
+    /// Lists the session's adapters and language servers, and the state of its MCP servers. This may block.
     pub fn instrument_findings(&self) -> Vec<Finding> {
         let mut findings = programs(&self.config, &surroundings(&self.workspace, &self.secrets.environment()));
         findings.extend(servers(self));
@@ -71,6 +73,7 @@ impl ToolContext {
     }
 }
 
+/// Lists the state of each of the session's MCP servers.
 fn servers(context: &ToolContext) -> impl Iterator<Item = Finding> {
     context.instruments.mcp.statuses().map(|(name, status)| {
         let detail = match status {
@@ -83,23 +86,25 @@ fn servers(context: &ToolContext) -> impl Iterator<Item = Finding> {
     })
 }
 
-/// For each workspace, what was wrong with the MCP servers of the last session there to call its model. It outlives
-/// that session, since `health` is usually asked after a run.
+/// Holds, for each workspace, what was wrong with the MCP servers of the last session there to call its model. It
+/// outlives that session, since `health` is usually asked after a run.
 #[derive(Default)]
 pub struct ServerTroubles(Mutex<BTreeMap<PathBuf, Vec<(String, Finding)>>>);
 
 impl ServerTroubles {
+    /// Replaces the troubles of a session's workspace with those that its servers have now.
     pub fn update(&self, context: &ToolContext) {
         let troubles = servers(context).filter(|finding| finding.fix.is_some());
         let troubles: Vec<_> = troubles.map(|finding| (context.reporter.session().to_string(), finding)).collect();
         let mut workspaces = crate::lock(&self.0);
-        match troubles.is_empty() {
-            true => workspaces.remove(&context.workspace),
-            false => workspaces.insert(context.workspace.clone(), troubles),
-        };
+        if troubles.is_empty() {
+            workspaces.remove(&context.workspace);
+        } else {
+            workspaces.insert(context.workspace.clone(), troubles);
+        }
     }
 
-    /// Each with its session.
+    /// Lists every trouble, after the id of the session that met it.
     pub fn all(&self) -> Vec<(String, Finding)> {
         crate::lock(&self.0).values().flatten().cloned().collect()
     }

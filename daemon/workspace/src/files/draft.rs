@@ -5,9 +5,8 @@ use std::borrow::Cow;
 use bstr::ByteSlice;
 
 use super::edit::{self, Edit, Miss};
-use super::replace::Replaced;
-use super::text::{self, BOM, Content, Filter, MAX_TEXT_BYTES};
-use super::{FileError, nearest};
+use super::text::{self, BOM, Content, Filter, MAX_TEXT_BYTES, Version};
+use super::{FileError, commit_all, nearest};
 use crate::patch::Patch;
 use crate::{Workspace, WorkspacePath};
 
@@ -19,30 +18,32 @@ const MAX_NAMED_PLACES: usize = 10;
 /// A file that is about to change. Nothing is written if it changes meanwhile.
 pub struct Draft<'a> {
     pub(super) workspace: &'a Workspace,
-    pub(super) path: &'a WorkspacePath,
+    pub(super) path: WorkspacePath,
     /// The file as it was read, or `None` if it does not exist yet.
     pub(super) present: Option<Content>,
 }
 
 /// A change that has been worked out, and not yet made.
 pub struct Proposal<'a> {
-    draft: Draft<'a>,
-    /// The file's whole new content.
-    after: Vec<u8>,
-    /// What [`Proposal::commit`] tells the model once the change is made.
-    summary: String,
+    pub(super) draft: Draft<'a>,
+    /// The file's whole new content, or `None` if it is to be deleted.
+    pub(super) after: Option<Vec<u8>>,
+    /// The permissions for a new file, if not those that the umask gives.
+    pub(super) permissions: Option<u32>,
+    /// What the model is told once the change is made.
+    pub(super) summary: String,
 }
 
 impl Workspace {
     /// Reads the file at `path`, which need not exist, as the first step of changing it.
-    pub fn draft<'a>(&'a self, path: &'a WorkspacePath) -> Result<Draft<'a>, FileError> {
+    pub fn draft(&self, path: &WorkspacePath) -> Result<Draft<'_>, FileError> {
         let parent = self.directory.descend(path.split().0).map_err(|e| FileError::at(path, e));
         let present = match parent.and_then(|parent| text::load(&parent, path.as_path())) {
             Ok(content) => Some(content),
             Err(FileError::NotFound { .. }) => None,
             Err(error) => return Err(error),
         };
-        Ok(Draft { workspace: self, path, present })
+        Ok(Draft { workspace: self, path: path.clone(), present })
     }
 }
 
@@ -50,6 +51,16 @@ impl<'a> Draft<'a> {
     /// The file's text, exactly as a [`Filter`] gets it. It is empty if there is no file.
     pub fn present(&self) -> Cow<'_, str> {
         text::decode(self.bytes())
+    }
+
+    /// Identifies the file's content. Returns `None` if there is no file.
+    pub fn version(&self) -> Option<Version> {
+        self.present.as_ref().map(|present| Version::of(&present.bytes))
+    }
+
+    /// Returns where the file is.
+    pub fn path(&self) -> &WorkspacePath {
+        &self.path
     }
 
     fn bytes(&self) -> &[u8] {
@@ -87,15 +98,15 @@ impl<'a> Draft<'a> {
     /// Proposes to replace text in the file, and to leave every other byte as it is.
     pub fn edit(self, edit: Edit, filter: Filter) -> Result<Proposal<'a>, FileError> {
         let path = self.path.to_string();
-        let Some(present) = &self.present else { return Err(FileError::NotFound { path }) };
-        present.require_text(&path)?;
-        let edited = edit::apply(&present.bytes, edit).map_err(|miss| match miss {
+        let edited = edit::apply(self.existing_text()?, edit).map_err(|miss| match miss {
             Miss::EmptyOldText => FileError::EmptyOldText,
-            Miss::SameText => FileError::SameText,
+            Miss::SameText if edit.old_text == edit.new_text => FileError::SameText,
+            Miss::SameText => FileError::OnlyLineEndings,
+            Miss::InsideCharacter { line } => FileError::InsideCharacter { path, line },
             Miss::Encoding => FileError::Encoding { path },
             Miss::TooLarge { bytes } => FileError::TooLarge { path, bytes },
             Miss::NotFound => {
-                let advice = nearest::advice(&filter(&self.present()), &filter(edit.old_text));
+                let advice = nearest::advice(&filter(&self.present()), &filter(edit.old_text), "old_text");
                 FileError::NoMatch { path, advice }
             }
             Miss::Ambiguous { lines } => FileError::Ambiguous { path, count: lines.len(), lines: name_places(&lines) },
@@ -109,30 +120,65 @@ impl<'a> Draft<'a> {
         self.propose(edited.bytes, summary)
     }
 
-    fn propose(self, after: Vec<u8>, summary: String) -> Result<Proposal<'a>, FileError> {
+    /// Proposes to delete the file.
+    pub fn delete(self) -> Result<Proposal<'a>, FileError> {
+        if self.present.is_none() {
+            return Err(FileError::NotFound { path: self.path.to_string() });
+        }
+        let summary = format!("Deleted {}.", self.path);
+        Ok(Proposal { draft: self, after: None, permissions: None, summary })
+    }
+
+    /// Returns the bytes of the file, unless it is missing or is not text.
+    pub(super) fn existing_text(&self) -> Result<&[u8], FileError> {
+        let present = self.present.as_ref().ok_or_else(|| FileError::NotFound { path: self.path.to_string() })?;
+        present.require_text(&self.path)?;
+        Ok(&present.bytes)
+    }
+
+    pub(super) fn propose(self, after: Vec<u8>, summary: String) -> Result<Proposal<'a>, FileError> {
         if after.len() as u64 > MAX_TEXT_BYTES {
             return Err(FileError::TooLarge { path: self.path.to_string(), bytes: after.len() as u64 });
         }
-        Ok(Proposal { draft: self, after, summary })
+        Ok(Proposal { draft: self, after: Some(after), permissions: None, summary })
     }
 }
 
-impl Proposal<'_> {
+impl<'a> Proposal<'a> {
     /// Makes the change, durably, and says what happened.
     pub fn commit(self) -> Result<String, FileError> {
-        Ok(match self.draft.replace(&self.after)? {
-            Replaced::Only => self.summary,
-            Replaced::AndUnlinked => self.summary + " It was a hard link; its other names keep the old content.",
-        })
+        commit_all(&[self])
+    }
+
+    /// Returns the file as it was before the change.
+    pub fn draft(&self) -> &Draft<'a> {
+        &self.draft
+    }
+
+    /// Identifies the content that the file will have. Returns `None` if it is to be deleted.
+    pub fn version(&self) -> Option<Version> {
+        self.after.as_deref().map(Version::of)
+    }
+
+    /// Turns a proposal for an existing file into two that also move it to `destination`, with its permissions.
+    pub fn moved_to(self, destination: Draft<'a>) -> Result<[Self; 2], FileError> {
+        if destination.present.is_some() {
+            return Err(FileError::Exists { path: destination.path.to_string() });
+        }
+        let permissions = self.draft.present.as_ref().map(|present| present.stamp.permissions() & 0o777);
+        let summary = format!("Created {} from {}.", destination.path, self.draft.path);
+        Ok([Self { draft: destination, after: self.after, permissions, summary }, self.draft.delete()?])
     }
 
     /// Renders the change as a unified diff for display, cut short if it is long.
     pub fn patch(&self, filter: Filter) -> String {
         let Self { draft, after, .. } = self;
         let old_label = if draft.present.is_some() { format!("a/{}", draft.path) } else { "/dev/null".to_owned() };
+        let new_label = if after.is_some() { format!("b/{}", draft.path) } else { "/dev/null".to_owned() };
         let shown = |bytes| if text::is_binary(bytes) { "[binary]\n".to_owned() } else { filter(&text::decode(bytes)) };
-        let labels = [old_label.as_str(), &format!("b/{}", draft.path)];
-        let mut patch = Patch::between(labels, &shown(draft.bytes()), &shown(after)).text;
+
+        let after = after.as_deref().unwrap_or_default();
+        let mut patch = Patch::between([&old_label, &new_label], &shown(draft.bytes()), &shown(after)).text;
         if patch.len() > MAX_PATCH_BYTES {
             let end = patch.as_bytes()[..MAX_PATCH_BYTES].rfind_byte(b'\n');
             patch.truncate(end.map_or(0, |end| end + 1));

@@ -31,6 +31,10 @@ pub(super) enum Miss {
     SameText,
     /// The file is not UTF-8, and the edit is not plain ASCII.
     Encoding,
+    /// The file is not UTF-8, and a match on this line may start in the middle of a character.
+    InsideCharacter {
+        line: usize,
+    },
     NotFound,
     Ambiguous {
         lines: Vec<usize>,
@@ -87,6 +91,15 @@ impl Flattened {
     }
 }
 
+/// Whether the ASCII byte at `offset` could be a later byte of a character in Shift-JIS, GBK, GB18030 or Big5.
+///
+/// Those put `@` to `~` after a byte above 127, and GB18030 also digits. The encoding is not known, so this errs
+/// towards yes.
+fn may_continue_character(text: &[u8], offset: usize) -> bool {
+    let follows_high_byte = text[..offset].last().is_some_and(|before| !before.is_ascii());
+    follows_high_byte && matches!(text[offset], b'@'..=b'~' | b'0'..=b'9')
+}
+
 /// Makes `edit` in the bytes of a file.
 pub(super) fn apply(file: &[u8], edit: Edit) -> Result<Edited, Miss> {
     if ends_lines_in_cr(file) {
@@ -136,6 +149,11 @@ pub(super) fn apply(file: &[u8], edit: Edit) -> Result<Edited, Miss> {
         0 => return Err(Miss::NotFound),
         2.. if !edit.replace_all => return Err(Miss::Ambiguous { lines }),
         _ => {}
+    }
+    if !file.is_utf8()
+        && let Some(&start) = starts.iter().find(|&&start| may_continue_character(&flat.text, start))
+    {
+        return Err(Miss::InsideCharacter { line: flat.line_of(start) + 1 });
     }
     let size = (file.len() - starts.len() * old.len() + starts.len() * new.len()) as u64;
     if size > MAX_TEXT_BYTES {

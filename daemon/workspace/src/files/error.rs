@@ -1,4 +1,6 @@
-//! Why a file tool did nothing, in words that tell a model what to do next.
+//! Why a file tool did nothing, in words for a model.
+//!
+//! No message names a tool, since only the caller knows which ones the model has.
 
 use std::fmt::Display;
 use std::io;
@@ -21,46 +23,65 @@ pub enum FileError {
         root.display()
     )]
     Outside { path: String, root: PathBuf },
-    #[error("{path} does not exist; find the right name with glob")]
+    #[error("{path} does not exist")]
     NotFound { path: String },
-    #[error("{path} is a directory; list it with the glob pattern {path}/*")]
+    #[error("{path} exists already")]
+    Exists { path: String },
+    #[error("{path} is a directory")]
     IsDirectory { path: String },
+    #[error("{path} is a symbolic link, which a patch cannot delete or move")]
+    IsLink { path: String },
     #[error("{path} is a FIFO, socket or device, not a regular file")]
     Special { path: String },
-    #[error("{path} is a binary file; work on it with a shell command")]
+    #[error("{path} is a binary file")]
     Binary { path: String },
-    #[error("{path} is UTF-16 text; convert it in the shell with `iconv -f UTF-16 -t UTF-8`")]
+    #[error("{path} is UTF-16 text")]
     Utf16 { path: String },
-    #[error(
-        "{path} is too large for file tools ({bytes} bytes; the limit is {} MiB); \
-         use shell commands such as head, tail, grep or sed",
-        MAX_TEXT_BYTES >> 20
-    )]
+    #[error("{path} is too large for file tools ({bytes} bytes; the limit is {} MiB)", MAX_TEXT_BYTES >> 20)]
     TooLarge { path: String, bytes: u64 },
     #[error("{path} has {lines} lines, so offset {offset} is past its end")]
     PastEnd { path: String, offset: usize, lines: usize },
-    #[error("{path} is read-only; if it is meant to change, make it writable with chmod first")]
+    #[error("{path} is read-only")]
     ReadOnly { path: String },
     #[error("{path} was changed by something else during this call; read it again and retry")]
     Raced { path: String },
-    #[error(
-        "{path} is not UTF-8, so this text would corrupt it; use edit_file with only ASCII in \
-         old_text and new_text, or convert the file with iconv"
-    )]
+    #[error("{path} is not UTF-8, so this text would corrupt it; change only ASCII text, and write only ASCII")]
     Encoding { path: String },
-    #[error("old_text is empty; quote the text to replace, or use write_file for a whole file")]
+    #[error(
+        "{path} is not UTF-8, and on line {line} old_text starts at what may be the second byte of a character, so \
+         nothing was changed; start old_text at a space or further along the line"
+    )]
+    InsideCharacter { path: String, line: usize },
+    #[error(
+        "line {line} of {path} is longer than you were shown, and this would lose the rest of it, so nothing was \
+         written"
+    )]
+    CutLine { path: String, line: usize },
+    #[error("old_text is empty; quote the text to replace")]
     EmptyOldText,
-    #[error("old_text and new_text are the same, line endings aside, so nothing would change")]
+    #[error("old_text and new_text are the same, so nothing would change; put the changed text in new_text")]
     SameText,
-    #[error("old_text was not found in {path}. {advice}")]
+    #[error("old_text and new_text differ only in their line endings, which an edit always keeps as they are")]
+    OnlyLineEndings,
+    #[error("{path} exists, but old_text does not occur in it. {advice}")]
     NoMatch { path: String, advice: String },
     #[error(
         "old_text occurs {count} times in {path}, at lines {lines}; add the surrounding lines to \
          pick one, or set replace_all"
     )]
     Ambiguous { path: String, count: usize, lines: String },
+    #[error("the patch is not valid: {0}")]
+    BadPatch(String),
+    #[error("hunk {hunk} does not fit {path}. {advice}")]
+    HunkMismatch { path: String, hunk: usize, advice: String },
+    #[error("{cause}; by then {changed} had been changed, and the other files have not been")]
+    PartlyCommitted { changed: String, cause: Box<Self> },
     #[error("the pattern is not valid: {0}")]
     BadPattern(String),
+    #[error("context can be at most {limit} lines")]
+    TooMuchContext { limit: usize },
+    #[error("the search was cancelled")]
+    Cancelled,
     #[error("{path}: {source}")]
     Io { path: String, source: io::Error },
 }

@@ -15,7 +15,8 @@ const MAX_SIMILARITY_LINES: usize = 20_000;
 const MIN_SIMILARITY: f64 = 0.5;
 
 /// Tells a model which lines of `file` come closest to `old_text`, and how the first of them differs.
-pub(super) fn advice(file: &str, old_text: &str) -> String {
+/// `label` is what the model knows `old_text` as.
+pub(super) fn advice(file: &str, old_text: &str, label: &str) -> String {
     let file: Vec<&str> = file.lines().collect();
     let wanted: Vec<&str> = old_text.lines().take(MAX_LINES).collect();
     let Some(start) = most_lines_in_common(&file, &wanted).or_else(|| most_similar(&file, &wanted)) else {
@@ -37,7 +38,7 @@ pub(super) fn advice(file: &str, old_text: &str) -> String {
         let asked = wanted[index];
         let how = if squash(has) == squash(asked) { " only in whitespace" } else { "" };
         advice += &format!(
-            "Line {} differs{how}:\n  file:     {:?}\n  old_text: {:?}\n",
+            "Line {} differs{how}:\n  file:     {:?}\n  {label}: {:?}\n",
             start + index + 1,
             cut(has, MAX_QUOTED_BYTES),
             cut(asked, MAX_QUOTED_BYTES),

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::text::{self, Content, Filter};
+use super::text::{self, Content, Filter, Version};
 use crate::{FileError, Workspace, WorkspacePath};
 
 /// How many lines are shown when the call gives no limit.
@@ -19,6 +19,17 @@ pub struct LineRange {
     pub limit: Option<usize>,
 }
 
+/// Some lines of a file, as a model is shown them.
+#[derive(Clone, Debug)]
+pub struct Excerpt {
+    /// The numbered lines, followed by notes on what was left out.
+    pub text: String,
+    /// This identifies the content of the whole file.
+    pub version: Version,
+    /// Whether the file has lines after these.
+    pub has_more: bool,
+}
+
 impl Workspace {
     fn load_text(&self, path: &WorkspacePath) -> Result<Content, FileError> {
         let parent = self.directory.descend(path.split().0).map_err(|e| FileError::at(path, e))?;
@@ -33,14 +44,15 @@ impl Workspace {
     }
 
     /// Reads the lines in `range`, and puts its number and a tab before each.
-    pub fn read(&self, path: &WorkspacePath, range: LineRange, filter: Filter) -> Result<String, FileError> {
+    pub fn read(&self, path: &WorkspacePath, range: LineRange, filter: Filter) -> Result<Excerpt, FileError> {
         let content = self.load_text(path)?;
         let text = filter(&text::decode(&content.bytes));
 
+        let version = Version::of(&content.bytes);
         let lines = text.lines().count();
         let offset = range.offset.unwrap_or(1).max(1);
         if lines == 0 {
-            return Ok(format!("[{path} is empty]\n"));
+            return Ok(Excerpt { text: format!("[{path} is empty]\n"), version, has_more: false });
         }
         if offset > lines {
             return Err(FileError::PastEnd { path: path.to_string(), offset, lines });
@@ -60,8 +72,8 @@ impl Workspace {
             excerpt += &format!("[lines {offset}-{last} of {lines}; go on with offset {next}]\n");
         }
         if !content.bytes.is_utf8() {
-            excerpt += "[not UTF-8: \u{fffd} stands for other bytes, which edit_file keeps]\n";
+            excerpt += "[not UTF-8: \u{fffd} stands for other bytes, which an edit of other text keeps]\n";
         }
-        Ok(excerpt)
+        Ok(Excerpt { text: excerpt, version, has_more: next <= lines })
     }
 }

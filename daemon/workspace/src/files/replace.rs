@@ -3,38 +3,49 @@
 //! The exception is a file that cannot be replaced by an equal: it belongs to someone else, is a
 //! mount point, or lies in a directory that is not writable. That one is overwritten in place.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rustix::fs::OFlags;
+use rustix::fs::{Access, AtFlags, OFlags, accessat};
 
-use super::{Draft, FileError};
+use super::{FileError, Proposal};
 use crate::directory::{Directory, set_permissions};
 use crate::linux::copy_attributes;
 use crate::staged::Staged;
 
-/// What replacing a file did to its other names.
-#[derive(PartialEq, Eq)]
-pub(super) enum Replaced {
-    /// The file had no other name.
-    Only,
-    /// The file had other names. They may lie outside the workspace, in a package store say, so
-    /// they are never written through.
-    AndUnlinked,
+/// The place of a file that is about to change, which has been found as its draft read it.
+pub(super) struct Target<'a> {
+    proposal: &'a Proposal<'a>,
+    parent: Directory,
+    /// The present file, open for writing. This is `None` for a new one.
+    old: Option<File>,
 }
 
-impl Draft<'_> {
-    /// Gives the file this content, unless it has changed since the draft read it.
-    pub(super) fn replace(&self, content: &[u8]) -> Result<Replaced, FileError> {
-        let failed = |source| FileError::at(self.path, source);
-        let path = self.path.to_string();
-        let Some(present) = &self.present else {
-            return match self.create(content) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(FileError::Raced { path }),
-                created => created.map(|()| Replaced::Only).map_err(failed),
+/// The one thing that is left to do to a [`Target`].
+pub(super) enum Step<'a> {
+    /// The new content is on disk under a temporary name.
+    Rename(Staged<'a>, &'a [u8]),
+    Overwrite(&'a [u8]),
+    Delete,
+}
+
+impl<'a> Target<'a> {
+    /// Checks that the file has not changed and may be written. For a new file, this creates its directories.
+    pub fn open(proposal: &'a Proposal) -> Result<Self, FileError> {
+        let draft = &proposal.draft;
+        let failed = |source| FileError::at(&draft.path, source);
+        let path = draft.path.to_string();
+        let (parents, name) = draft.path.split();
+
+        let Some(present) = &draft.present else {
+            let permissions = 0o777 & !draft.workspace.umask;
+            let parent = draft.workspace.directory.ensure_path(parents, permissions).map_err(failed)?;
+            return match parent.stamp(name).map_err(failed)? {
+                Some(_) => Err(FileError::Raced { path }),
+                None => Ok(Self { proposal, parent, old: None }),
             };
         };
 
@@ -42,62 +53,96 @@ impl Draft<'_> {
         if present.stamp.permissions() & 0o222 == 0 {
             return Err(FileError::ReadOnly { path });
         }
-        let (parent, name) = self.path.split();
-        let parent = self.workspace.directory.descend(parent).map_err(failed)?;
-        let (mut old, stamp) = match parent.open_file(name, OFlags::WRONLY) {
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                return Err(FileError::ReadOnly { path });
-            }
+        let parent = draft.workspace.directory.descend(parents).map_err(failed)?;
+        let (old, stamp) = match parent.open_file(name, OFlags::WRONLY) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => return Err(FileError::ReadOnly { path }),
             opened => opened.map_err(failed)?,
         };
         if stamp != present.stamp {
             return Err(FileError::Raced { path });
         }
-        let linked = old.metadata().map_err(failed)?.nlink() > 1;
-        match swap_in(&parent, name, content, |new| copy_metadata(&old, new)) {
-            Ok(()) if linked => Ok(Replaced::AndUnlinked),
-            Ok(()) => Ok(Replaced::Only),
-            Err(error) if !linked && cannot_swap(&error) => {
-                overwrite(&mut old, content).map(|()| Replaced::Only).map_err(failed)
+        Ok(Self { proposal, parent, old: Some(old) })
+    }
+
+    /// Does all that can be done without changing the file.
+    pub fn stage(&self) -> Result<Step<'_>, FileError> {
+        let Some(content) = &self.proposal.after else {
+            let may_delete = accessat(&self.parent, ".", Access::WRITE_OK, AtFlags::empty());
+            return may_delete.map(|()| Step::Delete).map_err(|errno| self.failed(errno.into()));
+        };
+        match self.write_beside(content) {
+            Ok(staged) => Ok(Step::Rename(staged, content)),
+            Err(error) if self.can_overwrite_after(&error) => Ok(Step::Overwrite(content)),
+            Err(error) => Err(self.failed(error)),
+        }
+    }
+
+    /// Changes the file, durably, and says what happened.
+    pub fn install(&self, step: Step) -> Result<String, FileError> {
+        let (_, name) = self.proposal.draft.path.split();
+        let installed = match step {
+            Step::Rename(staged, content) => match staged.install(name) {
+                Ok(()) => self.parent.sync(),
+                Err(error) if self.can_overwrite_after(&error) => self.overwrite(content),
+                Err(error) => Err(error),
+            },
+            Step::Overwrite(content) => self.overwrite(content),
+            Step::Delete => self.parent.remove_file(name).and_then(|()| self.parent.sync()),
+        };
+        installed.map_err(|error| self.failed(error))?;
+
+        let mut summary = self.proposal.summary.clone();
+        if self.has_other_names() {
+            summary += " It was a hard link; its other names keep the old content.";
+        }
+        Ok(summary)
+    }
+
+    /// Writes `content` to a temporary file in the same directory, with the metadata that the file is to have.
+    fn write_beside(&self, content: &[u8]) -> io::Result<Staged<'_>> {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let (staged, mut file) = loop {
+            let number = NEXT.fetch_add(1, Ordering::Relaxed);
+            let temporary = OsString::from(format!(".grinta-{}-{number}.tmp", std::process::id()));
+            match Staged::file(&self.parent, &temporary) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                created => break created?,
             }
-            Err(error) => Err(failed(error)),
+        };
+        file.write_all(content)?;
+
+        let default_permissions = 0o666 & !self.proposal.draft.workspace.umask;
+        match &self.old {
+            Some(old) => copy_metadata(old, &file)?,
+            None => set_permissions(&file, self.proposal.permissions.unwrap_or(default_permissions))?,
         }
+        // Unless the content is synced first, a power cut can leave the name on an empty file.
+        file.sync_all()?;
+        Ok(staged)
     }
 
-    fn create(&self, content: &[u8]) -> io::Result<()> {
-        let umask = self.workspace.umask;
-        let (parents, name) = self.path.split();
-        let parent = self.workspace.directory.ensure_path(parents, 0o777 & !umask)?;
-        if parent.stamp(name)?.is_some() {
-            return Err(ErrorKind::AlreadyExists.into());
-        }
-        swap_in(&parent, name, content, |new| set_permissions(new, 0o666 & !umask))
+    /// Whether the file is a hard link. Its other names may lie outside the workspace, in a package store say, so
+    /// it is never written in place.
+    fn has_other_names(&self) -> bool {
+        self.proposal.draft.present.as_ref().is_some_and(|present| present.stamp.links > 1)
     }
-}
 
-/// Writes `content` to a temporary file, lets `prepare` set its metadata, and durably renames it to `name`.
-fn swap_in(
-    parent: &Directory,
-    name: &OsStr,
-    content: &[u8],
-    prepare: impl FnOnce(&File) -> io::Result<()>,
-) -> io::Result<()> {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    let (staged, mut file) = loop {
-        let number = NEXT.fetch_add(1, Ordering::Relaxed);
-        let temporary = OsString::from(format!(".grinta-{}-{number}.tmp", std::process::id()));
-        match Staged::file(parent, &temporary) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            created => break created?,
-        }
-    };
-    file.write_all(content)?;
-    prepare(&file)?;
+    /// Whether `error` means that the file cannot be replaced, and it may be written in place instead.
+    fn can_overwrite_after(&self, error: &io::Error) -> bool {
+        let cannot_replace = matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ResourceBusy);
+        cannot_replace && self.old.is_some() && !self.has_other_names()
+    }
 
-    // Unless the content is synced first, a power cut can leave the name on an empty file.
-    file.sync_all()?;
-    staged.install(name)?;
-    parent.sync()
+    fn overwrite(&self, content: &[u8]) -> io::Result<()> {
+        let mut file = self.old.as_ref().expect("only an existing file is overwritten");
+        file.write_all(content)?;
+        file.set_len(content.len() as u64)?;
+        file.sync_all()
+    }
+
+    fn failed(&self, source: io::Error) -> FileError {
+        FileError::at(&self.proposal.draft.path, source)
+    }
 }
 
 /// Gives `new` the owner, extended attributes and mode of `old`.
@@ -109,15 +154,4 @@ fn copy_metadata(old: &File, new: &File) -> io::Result<()> {
     }
     copy_attributes(old, new);
     set_permissions(new, wanted.mode() & 0o7777)
-}
-
-/// Whether `error` means that the file can only be overwritten in place.
-fn cannot_swap(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ResourceBusy)
-}
-
-fn overwrite(file: &mut File, content: &[u8]) -> io::Result<()> {
-    file.write_all(content)?;
-    file.set_len(content.len() as u64)?;
-    file.sync_all()
 }

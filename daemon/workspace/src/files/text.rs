@@ -6,6 +6,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 use rustix::fs::{FileType, OFlags};
+use serde::{Deserialize, Serialize};
 
 use super::FileError;
 use crate::directory::{Directory, Stamp};
@@ -15,6 +16,11 @@ use crate::scope::split;
 pub const MAX_TEXT_BYTES: u64 = 32 << 20;
 /// As in git, a file is binary if it has a NUL this near its start.
 pub(crate) const SNIFF_BYTES: usize = 8000;
+
+/// The rest of a longer line is left out when a file is read.
+pub(crate) const MAX_LINE_BYTES: usize = 4000;
+/// This ends the note that stands for the rest of a line that was cut. A count in brackets comes before it.
+pub(crate) const CUT_NOTE_END: &str = " more bytes]";
 
 /// The byte order mark that some editors put at the start of a UTF-8 file.
 pub(crate) const BOM: &str = "\u{feff}";
@@ -26,6 +32,18 @@ pub type Filter<'a> = &'a (dyn Fn(&str) -> String + Sync);
 pub(crate) struct Content {
     pub bytes: Vec<u8>,
     pub stamp: Stamp,
+}
+
+/// Identifies what a file held at some moment, so that a later change can be noticed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Version(u64);
+
+impl Version {
+    /// Returns the version of a file that holds `bytes`.
+    pub fn of(bytes: &[u8]) -> Self {
+        let hash = blake3::hash(bytes);
+        Self(u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes")))
+    }
 }
 
 /// Loads `path` from `parent`, the directory that holds it. Only the start of a binary file is read.
@@ -88,12 +106,10 @@ pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
 /// Shortens a line to `max_bytes`, and says how many bytes were left out.
 pub(crate) fn cut(line: &str, max_bytes: usize) -> Cow<'_, str> {
     let (kept, rest) = line.split_at(line.floor_char_boundary(max_bytes));
-    if rest.is_empty() { line.into() } else { format!("{kept}[{} more bytes]", rest.len()).into() }
+    if rest.is_empty() { line.into() } else { format!("{kept}[{}{CUT_NOTE_END}", rest.len()).into() }
 }
 
 /// Formats a line as `read_file` shows it, after its number and a tab.
 pub(crate) fn numbered(number: usize, line: &str) -> String {
-    /// The rest of a longer line is left out.
-    const MAX_LINE_BYTES: usize = 4000;
     format!("{number:>6}\t{}\n", cut(line, MAX_LINE_BYTES))
 }

@@ -4,25 +4,29 @@ use std::ops::ControlFlow;
 
 use rustix::fs::FileType;
 
-use super::compile_glob;
-use crate::{FileError, Workspace};
+use super::{IsCancelled, check_length, compile_glob};
+use crate::{FileError, Workspace, WorkspacePath};
 
 /// Further matches are counted, not listed.
 const MAX_LISTED: usize = 500;
+/// A name with none of these characters matches only itself.
+const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 impl Workspace {
-    /// Lists the paths that match, one to a line and the shallowest first; a directory ends in `/`. A pattern with no
-    /// `/` in it matches names at any depth.
-    pub fn glob(&self, pattern: &str) -> Result<String, FileError> {
+    /// Lists the paths that match `pattern` from the directory `base`, one to a line and the shallowest first.
+    ///
+    /// A directory ends in `/`. A pattern with no `/` in it matches names at any depth.
+    pub fn glob(&self, pattern: &str, base: &WorkspacePath, is_cancelled: IsCancelled) -> Result<String, FileError> {
         let only_directories = pattern.ends_with('/');
-        let (start, rest) = split_pattern(pattern.trim_end_matches('/'));
+        let pattern = pattern.trim_end_matches('/');
+        check_length(pattern)?;
+        let (start, rest) = self.split_pattern(pattern, base)?;
         let matcher = compile_glob(&rest)?;
-        let start = self.resolve(start)?;
         let max_depth = if rest.contains("**") { usize::MAX } else { rest.split('/').count() };
 
         let mut listing = String::new();
         let mut matches = 0;
-        let notes = self.walk(&start, max_depth, |_, entries| {
+        let notes = self.walk(&start, max_depth, is_cancelled, |_, entries| {
             for entry in entries {
                 let is_directory = entry.kind == FileType::Directory;
                 let below = entry.path.strip_prefix(start.as_path()).unwrap_or(&entry.path);
@@ -34,24 +38,37 @@ impl Workspace {
                     }
                 }
             }
-            ControlFlow::Continue(())
+            Ok(ControlFlow::Continue(()))
         })?;
+
         if matches == 0 {
-            listing += "No files match. An ignored directory is searched only when the pattern \
-                        starts with it.\n";
+            listing += "No files match. An ignored directory is searched only when the search starts in it.\n";
         } else if matches > MAX_LISTED {
             listing += &format!("[{MAX_LISTED} of {matches} matches; narrow the pattern]\n");
         }
         Ok(listing + &notes)
     }
-}
 
-/// Splits a pattern into the directory that it names outright and the pattern below that directory.
-fn split_pattern(pattern: &str) -> (&str, String) {
-    let literal = pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len());
-    match pattern[..literal].rfind('/') {
-        Some(slash) => (&pattern[..=slash], pattern[slash + 1..].to_owned()),
-        None if pattern.contains('/') || pattern.is_empty() => (".", pattern.to_owned()),
-        None => (".", format!("**/{pattern}")),
+    /// Splits a pattern into the directory that it names outright and the pattern below that directory.
+    ///
+    /// A name with wildcard characters counts as named outright if a directory is called just that.
+    fn split_pattern(&self, pattern: &str, base: &WorkspacePath) -> Result<(WorkspacePath, String), FileError> {
+        if !pattern.contains('/') {
+            return Ok((base.clone(), format!("**/{pattern}")));
+        }
+        let mut directory = base.as_path().to_owned();
+        if pattern.starts_with('/') {
+            directory = "/".into();
+        }
+
+        let mut rest = pattern;
+        while let Some((name, below)) = rest.split_once('/') {
+            if name.contains(WILDCARDS) && !self.root().join(&directory).join(name).is_dir() {
+                break;
+            }
+            directory.push(name);
+            rest = below;
+        }
+        Ok((self.resolve(&directory.to_string_lossy())?, rest.to_owned()))
     }
 }

@@ -3,15 +3,15 @@
 //! A line is reported only if it matches after the filter too, so that the results cannot be used to
 //! spell out a masked secret.
 
-use std::ops::ControlFlow;
+use std::collections::VecDeque;
+use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 
-use grep_matcher::Matcher;
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use rustix::fs::FileType;
 
+use super::pattern::Pattern;
 use super::walk::left_out;
-use super::{check_length, compile_glob};
+use super::{IsCancelled, compile_glob};
 use crate::directory::Directory;
 use crate::files::text::{self, Filter, cut};
 use crate::{FileError, Workspace, WorkspacePath};
@@ -22,54 +22,95 @@ const MAX_MATCHES: usize = 200;
 const MAX_RESULT_BYTES: usize = 32 << 10;
 /// A longer line is shown only for this many bytes around the match.
 const MAX_LINE_BYTES: usize = 400;
+/// A request for more lines of context is refused.
+const MAX_CONTEXT_LINES: usize = 100;
+
+/// What to search for, and in which files.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct GrepQuery<'a> {
+    /// A regular expression in Rust's syntax, which is matched against each line.
+    pub pattern: &'a str,
+    /// This picks files by name, or by path if it has a `/`. After a `!` it leaves them out.
+    pub glob: Option<&'a str>,
+    /// Whether letters match in either case.
+    pub ignore_case: bool,
+    /// What to show of each match.
+    pub output: GrepOutput,
+}
+
+/// What a search shows of its matches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum GrepOutput {
+    /// Each matching line is shown as `path:line:text`.
+    #[default]
+    Lines,
+    /// This many lines before and after each matching one are shown too, as `path-line-text`.
+    LinesWithContext(usize),
+    /// Only the path of each file with a match is shown.
+    Files,
+}
 
 /// A search in progress, with its results so far.
 struct Search<'a> {
-    regex: RegexMatcher,
+    pattern: Pattern,
+    output: GrepOutput,
     filter: Filter<'a>,
+    is_cancelled: IsCancelled<'a>,
     results: String,
     matches: usize,
     /// The files that were too large or could not be read.
     unsearched: Vec<PathBuf>,
+    /// The files with a line so long that a match may have been overlooked.
+    partly_searched: Vec<PathBuf>,
 }
 
+/// Whether a search goes on to the next file, which it does until its results are full.
+type Next = Result<ControlFlow<()>, FileError>;
+
 impl Workspace {
-    /// The matching lines of the file or directory at `path`, each as `path:line:text`. `glob`
-    /// picks files by name, or by path if it has a `/`; after a `!` it leaves them out.
+    /// Searches the file or directory at `path`.
     pub fn grep(
         &self,
-        pattern: &str,
+        query: GrepQuery,
         path: &WorkspacePath,
-        glob: Option<&str>,
         filter: Filter,
+        is_cancelled: IsCancelled,
     ) -> Result<String, FileError> {
-        check_length(pattern)?;
-        let regex = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(pattern);
-        let regex = regex.map_err(|error| FileError::BadPattern(error.to_string()))?;
-        let picks = picker(glob.filter(|glob| !glob.is_empty()).unwrap_or("*"), path.as_path())?;
-        let mut search = Search { regex, filter, results: String::new(), matches: 0, unsearched: Vec::new() };
+        if matches!(query.output, GrepOutput::LinesWithContext(lines) if lines > MAX_CONTEXT_LINES) {
+            return Err(FileError::TooMuchContext { limit: MAX_CONTEXT_LINES });
+        }
+        let picks = picker(query.glob.filter(|glob| !glob.is_empty()).unwrap_or("*"), path.as_path())?;
+        let mut search = Search {
+            pattern: Pattern::new(query.pattern, query.ignore_case)?,
+            output: query.output,
+            filter,
+            is_cancelled,
+            results: String::new(),
+            matches: 0,
+            unsearched: Vec::new(),
+            partly_searched: Vec::new(),
+        };
 
         let (parent, name) = path.split();
         let failed = |source| FileError::at(path, source);
         let parent = self.directory.descend(parent).map_err(failed)?;
-        if parent.stamp(name).map_err(failed)?.is_none_or(|s| s.kind() != FileType::Directory) {
+        if parent.stamp(name).map_err(failed)?.is_none_or(|stamp| stamp.kind() != FileType::Directory) {
             let content = text::load(&parent, path.as_path())?;
             content.require_text(path)?;
-            let _ = search.text(path.as_path(), &content.bytes);
-            return Ok(if search.matches == 0 { "No matches.\n".into() } else { search.results });
+            let _ = search.text(path.as_path(), &content.bytes)?;
+            return Ok(search.finish("No matches.\n"));
         }
 
-        let notes = self.walk(path, usize::MAX, |directory, entries| {
-            entries
-                .iter()
-                .filter(|e| e.kind == FileType::RegularFile && !e.ignored && picks(&e.path))
-                .try_for_each(|entry| search.file(directory, &entry.path))
+        let notes = self.walk(path, usize::MAX, is_cancelled, |directory, entries| {
+            let files = entries.iter().filter(|entry| entry.kind == FileType::RegularFile && !entry.ignored);
+            for file in files.filter(|file| picks(&file.path)) {
+                if search.file(directory, &file.path)?.is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+            Ok(ControlFlow::Continue(()))
         })?;
-        if search.matches == 0 {
-            search.results += "No matches. Ignored files are searched only when path names them.\n";
-        }
-        let unsearched = left_out(&search.unsearched, "not searched: too large or unreadable");
-        Ok(search.results + &unsearched + &notes)
+        Ok(search.finish("No matches. Ignored files are searched only when path names them.\n") + &notes)
     }
 }
 
@@ -89,39 +130,89 @@ fn picker(glob: &str, start: &Path) -> Result<impl Fn(&Path) -> bool, FileError>
 }
 
 impl Search<'_> {
-    /// Searches one file of `directory`, unless it is binary. Breaks once the results are full.
-    fn file(&mut self, directory: &Directory, path: &Path) -> ControlFlow<()> {
+    /// Searches one file of `directory`, unless it is binary.
+    fn file(&mut self, directory: &Directory, path: &Path) -> Next {
         match text::load(directory, path) {
             Ok(content) if text::is_binary(&content.bytes) => {}
             Ok(content) => return self.text(path, &content.bytes),
             Err(_) => self.unsearched.push(path.to_owned()),
         }
-        ControlFlow::Continue(())
+        Ok(ControlFlow::Continue(()))
     }
 
-    /// Searches the bytes of the file at `path`. Breaks once the results are full.
-    fn text(&mut self, path: &Path, bytes: &[u8]) -> ControlFlow<()> {
-        // Most files have no match, and are spared the filter.
+    /// Searches the bytes of the file at `path`.
+    fn text(&mut self, path: &Path, bytes: &[u8]) -> Next {
         let text = text::decode(bytes);
-        if matches!(self.regex.is_match(text.as_bytes()), Ok(false)) {
-            return ControlFlow::Continue(());
+        if self.pattern.may_miss_in(&text) {
+            self.partly_searched.push(path.to_owned());
         }
-        for (number, line) in (1..).zip((self.filter)(&text).lines()) {
-            let Ok(Some(found)) = self.regex.find(line.as_bytes()) else { continue };
+        // Most files have no match, and are spared the filter.
+        if self.pattern.find(&text, self.is_cancelled)?.is_none() {
+            return Ok(ControlFlow::Continue(()));
+        }
+        self.lines(path, &(self.filter)(&text))
+    }
+
+    /// Adds the matches in a file's filtered text to the results.
+    fn lines(&mut self, path: &Path, text: &str) -> Next {
+        let context = if let GrepOutput::LinesWithContext(lines) = self.output { lines } else { 0 };
+        // These are the latest lines that have not been shown, which the next match may want before it.
+        let mut passed = VecDeque::new();
+        let mut last_match = None;
+
+        for (number, line) in (1_usize..).zip(text.lines()) {
+            let Some(found) = self.pattern.find(line, self.is_cancelled)? else {
+                if last_match.is_some_and(|last| number - last <= context) {
+                    self.show_context(path, number, line);
+                } else {
+                    passed.push_back((number, line));
+                    passed.drain(..passed.len().saturating_sub(context));
+                }
+                continue;
+            };
             if self.matches == MAX_MATCHES || self.results.len() > MAX_RESULT_BYTES {
                 self.results += "[there are more matches; narrow the pattern, path or glob]\n";
-                return ControlFlow::Break(());
+                return Ok(ControlFlow::Break(()));
             }
+
             self.matches += 1;
-            let skipped = if found.end() > MAX_LINE_BYTES {
-                line.floor_char_boundary(found.start().saturating_sub(MAX_LINE_BYTES / 4))
-            } else {
-                0
-            };
-            let lead = if skipped > 0 { format!("[{skipped} bytes]") } else { String::new() };
-            let shown = cut(&line[skipped..], MAX_LINE_BYTES);
-            self.results += &format!("{}:{number}:{lead}{shown}\n", path.display());
+            if self.output == GrepOutput::Files {
+                self.results += &format!("{}\n", path.display());
+                break;
+            }
+            let joins_last_group = last_match.is_some_and(|last| number - last <= 2 * context + 1);
+            if context > 0 && self.matches > 1 && !joins_last_group {
+                self.results += "--\n";
+            }
+            for (number, line) in passed.drain(..) {
+                self.show_context(path, number, line);
+            }
+            self.results += &format!("{}:{number}:{}\n", path.display(), around(line, found));
+            last_match = Some(number);
         }
-        ControlFlow::Continue(())
+        Ok(ControlFlow::Continue(()))
     }
+
+    fn show_context(&mut self, path: &Path, number: usize, line: &str) {
+        if self.results.len() <= MAX_RESULT_BYTES {
+            self.results += &format!("{}-{number}-{}\n", path.display(), cut(line, MAX_LINE_BYTES));
+        }
+    }
+
+    /// Returns the results, or `no_matches`, followed by notes on what was not searched in full.
+    fn finish(self, no_matches: &str) -> String {
+        let results = if self.matches == 0 { no_matches } else { &self.results };
+        let unsearched = left_out(&self.unsearched, "not searched: too large or unreadable");
+        let reach = self.pattern.reach();
+        let why = format!("with very long lines: a match of more than {reach} bytes there is not found");
+        format!("{results}{unsearched}{}", left_out(&self.partly_searched, &why))
+    }
+}
+
+/// Shows a line, or of a long one the part where a match was `found`.
+fn around(line: &str, found: Range<usize>) -> String {
+    let wanted_start = if found.end > MAX_LINE_BYTES { found.start.saturating_sub(MAX_LINE_BYTES / 4) } else { 0 };
+    let skipped = line.floor_char_boundary(wanted_start);
+    let lead = if skipped > 0 { format!("[{skipped} bytes]") } else { String::new() };
+    lead + &cut(&line[skipped..], MAX_LINE_BYTES)
 }

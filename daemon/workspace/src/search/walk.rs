@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
+use super::IsCancelled;
 use crate::directory::Directory;
 use crate::rules::{self, GIT, Rules};
 use crate::{FileError, Workspace, WorkspacePath};
@@ -28,7 +29,8 @@ impl Workspace {
         &self,
         start: &WorkspacePath,
         max_depth: usize,
-        mut visit: impl FnMut(&Directory, &[Found]) -> ControlFlow<()>,
+        is_cancelled: IsCancelled,
+        mut visit: impl FnMut(&Directory, &[Found]) -> Result<ControlFlow<()>, FileError>,
     ) -> Result<String, FileError> {
         let outer = Rules::above(self.root(), &self.root().join(start.as_path()), &rules::read);
         let mut queue = VecDeque::from([(start.as_path().to_owned(), outer, 1)]);
@@ -36,11 +38,17 @@ impl Workspace {
         let mut unreadable = Vec::new();
 
         while let Some((path, outer, depth)) = queue.pop_front() {
+            if is_cancelled() {
+                return Err(FileError::Cancelled);
+            }
             if seen > MAX_ENTRIES {
                 return Ok(format!("[stopped after {MAX_ENTRIES} files; search a subdirectory]\n"));
             }
             let (directory, rules, entries) = match self.enter(&path, &outer) {
                 Ok(entered) => entered,
+                Err(error) if depth == 1 && self.root().join(&path).is_file() => {
+                    return Err(FileError::Io { path: start.to_string(), source: error });
+                }
                 Err(error) if depth == 1 => return Err(FileError::at(start, error)),
                 Err(_) => {
                     unreadable.push(path);
@@ -48,7 +56,7 @@ impl Workspace {
                 }
             };
             seen += entries.len();
-            if visit(&directory, &entries).is_break() {
+            if visit(&directory, &entries)?.is_break() {
                 break;
             }
             for entry in entries {

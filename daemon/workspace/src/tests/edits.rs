@@ -5,7 +5,7 @@ use std::fs;
 use crate::{Edit, FileError};
 use bstr::ByteSlice;
 
-use super::scratch::{SECRET, Scratch, assert_says, mask};
+use super::scratch::{SECRET, Scratch, assert_says, mask, query};
 
 #[track_caller]
 fn check(before: impl AsRef<[u8]>, old: &str, new: &str, after: impl AsRef<[u8]>) {
@@ -41,6 +41,46 @@ fn what_cannot_be_edited_safely_is_left_untouched() {
 }
 
 #[test]
+fn an_ascii_edit_never_starts_at_the_second_byte_of_a_character() {
+    // In Shift-JIS, 表 is 95 5C and ア is 83 41. In Big5, 功 is A5 5C. In GB18030, 81 30 81 30 is one character.
+    refused(b"x\n// \x95\x5c\n", "\\", "/", "on line 2 old_text starts at what may be the second byte");
+    refused(b"\x83\x41 = 1\n", "A = 1", "A = 2", "second byte");
+    refused(b"\xa5\x5cn\n", "\\n", "\\t", "second byte");
+    refused(b"\x81\x30\x81x\n", "0", "1", "second byte");
+    check(b"\x95\x5c = 1\n", " = 1", " = 2", b"\x95\x5c = 2\n");
+    check("表\\\n", "\\", "/", "表/\n");
+}
+
+#[test]
+fn an_edit_that_changes_nothing_gets_the_reason_that_applies() {
+    refused("a\n", "a", "a", "are the same, so nothing would change");
+    refused("a\r\n", "a\r\n", "a\n", "differ only in their line endings");
+    refused("a\n", "zebra", "b", "f exists, but old_text does not occur in it");
+}
+
+#[test]
+fn a_line_is_not_written_back_as_it_was_cut() {
+    let long: String = (0..2000).map(|number| format!("{number},")).collect();
+    let scratch = Scratch::with(&[("f", &format!("top\n{long}\n")), ("short", &long[..900])]);
+    let check = |path, content: &str| {
+        let draft = scratch.workspace.draft(&scratch.workspace.resolve(path).unwrap()).unwrap();
+        draft.check_no_line_is_cut(content, &mask)
+    };
+
+    let read = scratch.read("f").unwrap();
+    let shown = read.lines().nth(1).unwrap().split_once('\t').unwrap().1;
+    for content in [shown, &long[..4000], &format!("changed {}", &shown[10..]), &format!("  {}…", &long[..300])] {
+        assert_says(check("f", &format!("new\n{content}\n")).unwrap_err(), "line 2 of f is longer");
+    }
+    let found = scratch.grep(query("^0,"), "short").unwrap();
+    assert_says(check("short", found.strip_prefix("short:1:").unwrap()).unwrap_err(), "line 1 of short");
+
+    for content in ["the long line is gone\n", &format!("new\n{long}\n"), "it says [12 more bytes]\n"] {
+        check("f", content).unwrap();
+    }
+}
+
+#[test]
 fn new_lines_follow_their_neighbours() {
     check("a\r\nb\r\nc\r\n", "a\nb", "a\nx\ny\nb", "a\r\nx\r\ny\r\nb\r\nc\r\n");
     check("a\nb\r\nc\n", "a\nb\nc\n", "a\nB\nB2\nc\n", "a\nB\r\nB2\r\nc\n");
@@ -61,8 +101,7 @@ fn lines_that_end_in_cr_alone_are_lines_and_keep_their_endings() {
 
     let scratch = Scratch::with(&[("f", "a\rb\r")]);
     assert_eq!(scratch.read("f").unwrap(), "     1\ta\n     2\tb\n");
-    let path = scratch.workspace.resolve("f").unwrap();
-    assert_eq!(scratch.workspace.grep("^b$", &path, None, &mask).unwrap(), "f:2:b\n");
+    assert_eq!(scratch.grep(query("^b$"), "f").unwrap(), "f:2:b\n");
     assert_says(scratch.write("f", "c\nd\n").unwrap(), "CR line endings were kept");
     assert_eq!(scratch.get("f"), "c\rd\r");
 

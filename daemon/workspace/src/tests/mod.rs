@@ -3,6 +3,7 @@
 mod checkpoints;
 mod damage;
 mod edits;
+mod patches;
 mod random_trees;
 mod reads;
 mod restores;

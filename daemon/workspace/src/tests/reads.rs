@@ -8,7 +8,7 @@ use super::scratch::{SECRET, Scratch, assert_says, mask};
 fn a_range_is_numbered_and_says_where_to_go_on() {
     let scratch = Scratch::with(&[("f", "\u{feff}a\r\nb\r\nc\r\nd"), ("empty", "")]);
     let path = scratch.workspace.resolve("f").unwrap();
-    let read = |offset, limit| scratch.workspace.read(&path, LineRange { offset, limit }, &mask);
+    let read = |offset, limit| scratch.workspace.read(&path, LineRange { offset, limit }, &mask).map(|read| read.text);
     assert_eq!(read(None, None).unwrap(), "     1\ta\n     2\tb\n     3\tc\n     4\td\n");
     assert_eq!(read(Some(2), Some(2)).unwrap(), "     2\tb\n     3\tc\n[lines 2-3 of 4; go on with offset 4]\n");
     assert_says(read(Some(5), None).unwrap_err(), "has 4 lines");

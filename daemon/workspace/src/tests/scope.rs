@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::{FileError, LineRange};
 
-use super::scratch::{Scratch, assert_says, mask};
+use super::scratch::{Scratch, assert_says, mask, query};
 
 #[test]
 fn paths_resolve_through_links_that_stay_inside() {
@@ -50,9 +50,9 @@ fn paths_that_lead_outside_are_refused() {
     ] {
         assert!(matches!(scratch.write(path, "x"), Err(FileError::Outside { .. })), "{path}");
     }
-    assert!(matches!(scratch.workspace.glob("../*/f"), Err(FileError::Outside { .. })));
-    assert!(matches!(scratch.workspace.glob("relative/*"), Err(FileError::Outside { .. })));
-    assert_eq!(scratch.workspace.glob("f").unwrap(), "a/f\n");
+    assert!(matches!(scratch.glob("../*/f"), Err(FileError::Outside { .. })));
+    assert!(matches!(scratch.glob("relative/*"), Err(FileError::Outside { .. })));
+    assert_eq!(scratch.glob("f").unwrap(), "a/f\n");
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn a_link_swapped_in_after_the_check_is_not_followed() {
 
         let raced = |error| matches!(error, Some(FileError::Raced { .. }));
         assert!(raced(workspace.read(&path, LineRange::default(), &mask).err()));
-        assert!(raced(workspace.grep("t", &path, None, &mask).err()));
+        assert!(raced(workspace.grep(query("t"), &path, &mask, &|| false).err()));
         assert!(raced(draft.write("x").unwrap().commit().err()));
         assert_eq!([scratch.get("../outside/f"), scratch.get(".git/f")], ["theirs"; 2]);
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use crate::{Edit, FileError, LineRange, Workspace};
+use crate::{Edit, FileError, GrepQuery, LineRange, Workspace};
 use tempfile::TempDir;
 
 pub const SECRET: &str = "hunter2-hunter2";
@@ -63,7 +63,15 @@ impl Scratch {
     }
 
     pub fn read(&self, path: &str) -> Result<String, FileError> {
-        self.workspace.read(&self.workspace.resolve(path)?, LineRange::default(), &mask)
+        Ok(self.workspace.read(&self.workspace.resolve(path)?, LineRange::default(), &mask)?.text)
+    }
+
+    pub fn glob(&self, pattern: &str) -> Result<String, FileError> {
+        self.workspace.glob(pattern, &self.workspace.resolve(".")?, &|| false)
+    }
+
+    pub fn grep(&self, query: GrepQuery, path: &str) -> Result<String, FileError> {
+        self.workspace.grep(query, &self.workspace.resolve(path)?, &mask, &|| false)
     }
 
     pub fn write(&self, path: &str, content: &str) -> Result<String, FileError> {
@@ -74,6 +82,11 @@ impl Scratch {
         let edit = Edit { old_text, new_text, replace_all: false };
         self.workspace.draft(&self.workspace.resolve(path)?)?.edit(edit, &mask)?.commit()
     }
+}
+
+/// Returns the query for `pattern` with no options.
+pub fn query(pattern: &str) -> GrepQuery<'_> {
+    GrepQuery { pattern, ..GrepQuery::default() }
 }
 
 #[track_caller]

@@ -1,8 +1,10 @@
 //! Finding files by name and by content.
 
-use crate::Workspace;
+use std::cell::Cell;
 
-use super::scratch::{SECRET, Scratch, assert_says, mask};
+use crate::{FileError, GrepOutput, GrepQuery, Workspace};
+
+use super::scratch::{SECRET, Scratch, assert_says, mask, query};
 
 fn project() -> Scratch {
     Scratch::with(&[
@@ -19,7 +21,8 @@ fn project() -> Scratch {
 }
 
 fn grep(workspace: &Workspace, pattern: &str, path: &str, glob: Option<&str>) -> String {
-    let found = workspace.grep(pattern, &workspace.resolve(path).unwrap(), glob, &mask);
+    let found =
+        workspace.grep(GrepQuery { glob, ..query(pattern) }, &workspace.resolve(path).unwrap(), &mask, &|| false);
     found.unwrap_or_else(|error| error.to_string())
 }
 
@@ -41,7 +44,7 @@ fn grep_passes_over_ignored_and_binary_files_unless_they_are_named() {
 fn a_workspace_inside_a_repository_follows_its_rules() {
     let scratch = project();
     let inner = Workspace::open(&scratch.root.join("src"), 0).unwrap();
-    assert_eq!(inner.glob("*.rs").unwrap(), "lib.rs\n");
+    assert_eq!(inner.glob("*.rs", &inner.resolve(".").unwrap(), &|| false).unwrap(), "lib.rs\n");
 }
 
 #[test]
@@ -57,7 +60,7 @@ fn grep_is_bounded_and_cannot_probe_a_secret() {
 #[test]
 fn glob_lists_the_shallowest_first() {
     let scratch = project();
-    let check = |pattern: &str, found| assert_eq!(scratch.workspace.glob(pattern).unwrap(), found);
+    let check = |pattern: &str, found| assert_eq!(scratch.glob(pattern).unwrap(), found);
     check("*.rs", "main.rs\nsrc/lib.rs\n");
     check("**/*.rs", "main.rs\nsrc/lib.rs\n");
     check("./*.rs", "main.rs\n");
@@ -66,6 +69,62 @@ fn glob_lists_the_shallowest_first() {
     check("*/*/*.py", "src/deep/x.py\n");
     check("src/target/**", "src/target/y.rs\n");
     check(&format!("{}/src/*.rs", scratch.root.display()), "src/lib.rs\n");
-    assert_says(scratch.workspace.glob("*.c").unwrap(), "No files match");
-    assert_says(scratch.workspace.glob("{a").unwrap_err(), "not valid");
+    assert_says(scratch.glob("*.c").unwrap(), "No files match");
+    assert_says(scratch.glob("{a").unwrap_err(), "not valid");
+}
+
+#[test]
+fn grep_ignores_case_shows_context_or_names_only_files() {
+    let scratch = Scratch::with(&[("a", "1\nHit\n3\n4\nhit\n6\n7\n8\nhit\n"), ("b", "hit\n2\n3\n")]);
+    let check = |ignore_case, output, found| {
+        assert_eq!(scratch.grep(GrepQuery { ignore_case, output, ..query("hit") }, ".").unwrap(), found);
+    };
+    check(true, GrepOutput::Lines, "a:2:Hit\na:5:hit\na:9:hit\nb:1:hit\n");
+    check(false, GrepOutput::Files, "a\nb\n");
+    check(
+        true,
+        GrepOutput::LinesWithContext(1),
+        "a-1-1\na:2:Hit\na-3-3\na-4-4\na:5:hit\na-6-6\n--\na-8-8\na:9:hit\n--\nb:1:hit\nb-2-2\n",
+    );
+    let too_much = GrepQuery { output: GrepOutput::LinesWithContext(101), ..query("hit") };
+    assert_says(scratch.grep(too_much, ".").unwrap_err(), "at most 100 lines");
+}
+
+#[test]
+fn a_very_long_line_is_searched_in_pieces_between_which_the_search_can_end() {
+    let scratch = Scratch::with(&[("f", &format!("{}needle{}", "ab".repeat(100_000), "ab".repeat(100_000)))]);
+    assert_says(scratch.grep(query("[a-z].{1000}needle"), "f").unwrap(), "f:1:[198899 bytes]");
+    assert_eq!(scratch.grep(query("^.{1000}needle|needle.{1000}$"), "f").unwrap(), "No matches.\n");
+    assert_says(scratch.grep(query("^.*.{1000}needle"), "f").unwrap(), "very long lines: a match of more than");
+
+    let asked = Cell::new(0);
+    let at_third_piece = || asked.replace(asked.get() + 1) == 2;
+    let path = scratch.workspace.resolve("f").unwrap();
+    let cancelled = scratch.workspace.grep(query("[a-z].{1000}needle"), &path, &mask, &at_third_piece);
+    assert!(matches!(cancelled, Err(FileError::Cancelled)) && asked.get() == 3);
+}
+
+#[test]
+fn names_that_look_like_patterns_are_found_as_they_are_written() {
+    let page = "app/[slug]/page.tsx";
+    let others = ["app/[post-id]/[[...rest]].tsx", "{{name}}/main.py", "x1.c"];
+    let scratch = Scratch::with(&[(page, "hit"), (others[0], ""), (others[1], ""), (others[2], "")]);
+    let check = |pattern, found| assert_eq!(scratch.glob(pattern).unwrap(), format!("{found}\n"));
+    for pattern in [page, "app/[slug]/*", "**/[slug]/*.{ts,tsx}", r"app/\[slug\]/*"] {
+        check(pattern, page);
+    }
+    check("[[...rest]].tsx", others[0]);
+    check("**/[post-id]/*", others[0]);
+    check("{{name}}/*.py", others[1]);
+    check("x[0-9].c", others[2]);
+    assert_eq!(grep(&scratch.workspace, "hit", ".", Some("app/[slug]/*")), format!("{page}:1:hit\n"));
+}
+
+#[test]
+fn glob_starts_in_the_directory_that_it_is_given() {
+    let scratch = project();
+    let glob = |pattern, base| scratch.workspace.glob(pattern, &scratch.workspace.resolve(base).unwrap(), &|| false);
+    assert_eq!(glob("*.rs", "src").unwrap(), "src/lib.rs\n");
+    assert_eq!(glob("deep/*", "src").unwrap(), "src/deep/x.py\n");
+    assert_says(glob("*", "main.rs").unwrap_err(), "main.rs: Not a directory");
 }

@@ -1,0 +1,8 @@
+//! Turning what a process writes into text for the model. It is masked before anything is cut, drawn over or stored.
+
+mod capture;
+mod screen;
+mod spill;
+
+pub(super) use capture::Capture;
+pub(super) use spill::{Spill, directory_of_handle, is_handle};

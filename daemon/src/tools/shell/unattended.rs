@@ -1,0 +1,38 @@
+//! The variables that keep a command from waiting for a person, or from reaching for the user's terminal.
+
+use crate::environment::Environment;
+
+/// Nobody is there to page, edit or type a password.
+const UNATTENDED: [(&str, &str); 10] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("TERM", "dumb"),
+    // With none named, gpg-agent could fall back on a terminal that it was told of earlier.
+    ("GPG_TTY", "/dev/null"),
+];
+
+/// With these off, git does its housekeeping before a commit returns. It would otherwise leave a process that looks
+/// like a job, and that the end of the turn could stop half-way.
+const GIT_DETACH_KEYS: [&str; 2] = ["maintenance.autoDetach", "gc.autoDetach"];
+
+/// Returns the variables to add to `environment` for a shell command.
+pub(super) fn variables(environment: &Environment) -> Vec<(String, String)> {
+    let mut variables: Vec<_> = UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+
+    // Git numbers the settings in the environment, and the user may have some there already.
+    let mut count: u64 =
+        environment.get("GIT_CONFIG_COUNT").and_then(|count| count.parse::<u32>().ok()).unwrap_or(0).into();
+    for key in GIT_DETACH_KEYS {
+        variables.push((format!("GIT_CONFIG_KEY_{count}"), key.to_owned()));
+        variables.push((format!("GIT_CONFIG_VALUE_{count}"), "false".to_owned()));
+        count += 1;
+    }
+    variables.push(("GIT_CONFIG_COUNT".to_owned(), count.to_string()));
+    variables
+}
