@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use protox::prost_reflect::Kind;
 
+/// The files that define a service. They import the others.
 const FILES: [&str; 6] = ["sessions", "daemon", "processes", "checkpoints", "trust", "reports"];
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -12,6 +13,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut compiler = protox::Compiler::new(["."])?;
     compiler.include_source_info(true).include_imports(true);
     compiler.open_files(FILES.map(|name| format!("grinta/v1/{name}.proto")))?;
+
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(out.join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
 
@@ -23,6 +25,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .field_attribute("Event.seq", r#"#[serde(skip_serializing_if = "Option::is_none")]"#)
         .field_attribute("Event.provisional", r#"#[serde(skip_serializing_if = "std::ops::Not::not")]"#)
         .field_attribute("Event.repeat", r#"#[serde(skip_serializing_if = "std::ops::Not::not")]"#);
+
+    // prost stores an enum as a number and bytes as a list, and JSON gets both as strings.
     for message in compiler.descriptor_pool().all_messages() {
         for field in message.fields() {
             let function = match field.kind() {

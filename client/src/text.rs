@@ -71,6 +71,11 @@ pub fn clip(line: &str, cells: usize) -> Cow<'_, str> {
     line.into()
 }
 
+/// Drops the start of `text`, so that at most `bytes` of its end remain.
+pub fn keep_tail(text: &mut String, bytes: usize) {
+    text.drain(..text.ceil_char_boundary(text.len().saturating_sub(bytes)));
+}
+
 /// Returns the word that JSON has for a value of one of the API's enums, such as `awaiting_input`.
 pub fn word(value: impl Serialize) -> String {
     match serde_json::to_value(value) {

@@ -2,26 +2,24 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use hyper_util::rt::TokioIo;
 use tokio::net::UnixStream;
 use tonic::transport::{Channel, Uri};
 
+use crate::platform;
+
 const SOCKET_NAME: &str = "grintad.sock";
 
-/// The most that `sockaddr_un` holds. A longer path is reached through a handle on its directory.
-const SOCKET_PATH_BYTES: usize = 107;
-
-/// The daemon of one state directory.
+/// Where the daemon of one state directory listens.
 #[derive(Clone, Debug)]
 pub struct Endpoint {
     state_dir: PathBuf,
 }
 
 impl Endpoint {
-    /// Takes `flag`, else `GRINTA_STATE_DIR`, else `$XDG_STATE_HOME/grinta`.
+    /// Finds the state directory: `flag` if it is given, else `GRINTA_STATE_DIR`, else `$XDG_STATE_HOME/grinta`.
     pub fn locate(flag: Option<PathBuf>) -> io::Result<Self> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let state_dir = flag
@@ -32,22 +30,30 @@ impl Endpoint {
         Ok(Self { state_dir: std::path::absolute(state_dir)? })
     }
 
+    /// Returns the absolute path of the state directory, which need not exist yet.
     pub fn state_dir(&self) -> &Path {
         &self.state_dir
     }
 
+    /// Returns the socket's path. It may be too long to connect to, which [`Self::address`] never is.
     pub fn socket(&self) -> PathBuf {
         self.state_dir.join(SOCKET_NAME)
     }
 
-    /// A name for the socket that `bind` and `connect` accept, however long the state path is.
+    /// Returns a name for the socket that `bind` and `connect` accept. On Linux there is one however long the state
+    /// path is.
     pub fn address(&self) -> io::Result<Address> {
-        if self.socket().as_os_str().len() <= SOCKET_PATH_BYTES {
+        if self.socket().as_os_str().len() <= platform::SOCKET_PATH_BYTES {
             return Ok(Address { path: self.socket(), _directory: None });
         }
         let directory = File::open(&self.state_dir)?;
-        let path = format!("/proc/self/fd/{}/{SOCKET_NAME}", directory.as_raw_fd()).into();
-        Ok(Address { path, _directory: Some(directory) })
+        let Some(short) = platform::short_path(&directory) else {
+            let socket = self.socket();
+            let message =
+                format!("{} is too long for a socket\nhint: set GRINTA_STATE_DIR to a shorter path", socket.display());
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        };
+        Ok(Address { path: short.join(SOCKET_NAME), _directory: Some(directory) })
     }
 
     /// Connects once. It fails with `NotFound` or `ConnectionRefused` where no daemon listens. The
@@ -56,7 +62,8 @@ impl Endpoint {
         let mut first = Some(self.open().await?);
         let endpoint = self.clone();
         let connector = tower::service_fn(move |_: Uri| {
-            let (first, endpoint) = (first.take(), endpoint.clone());
+            let first = first.take();
+            let endpoint = endpoint.clone();
             async move {
                 match first {
                     Some(stream) => Ok(TokioIo::new(stream)),
@@ -67,6 +74,7 @@ impl Endpoint {
         Ok(Channel::from_static("http://localhost").connect_with_connector_lazy(connector))
     }
 
+    /// Opens one stream to the daemon, and refuses a daemon of another user.
     async fn open(&self) -> io::Result<UnixStream> {
         let address = self.address()?;
         let stream = UnixStream::connect(address.path()).await?;
@@ -91,6 +99,7 @@ pub struct Address {
 }
 
 impl Address {
+    /// Returns the path to pass to `bind` or `connect`.
     pub fn path(&self) -> &Path {
         &self.path
     }

@@ -13,6 +13,7 @@ pub fn name<E: TryFrom<i32> + Serialize, S: Serializer>(number: &i32, serializer
     }
 }
 
+/// Writes bytes as a string, with U+FFFD in place of whatever is not UTF-8.
 pub fn text<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&String::from_utf8_lossy(bytes))
 }

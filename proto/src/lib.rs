@@ -1,12 +1,31 @@
 //! Grinta's gRPC API, and how to reach it. The `.proto` files beside this crate are its manual.
 //!
-//! Every message is `Serialize`, in the form that `grinta --json` prints.
+//! Every message is `Serialize`, in the form that `grinta --json` prints. This lists the sessions of the daemon
+//! that is running:
+//!
+//! ```no_run
+//! use grinta_proto::Endpoint;
+//! use grinta_proto::v1::ListRequest;
+//! use grinta_proto::v1::sessions_client::SessionsClient;
+//!
+//! # async fn list() -> Result<(), Box<dyn std::error::Error>> {
+//! let mut sessions = SessionsClient::new(Endpoint::locate(None)?.connect().await?);
+//! for session in sessions.list(ListRequest::default()).await?.into_inner().sessions {
+//!     println!("{} {:?} {}", session.id, session.state(), session.title);
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+#![warn(missing_docs)]
 
 mod endpoint;
 mod json;
+mod platform;
 
 pub use endpoint::{Address, Endpoint};
 
+/// The messages, clients and servers of version 1 of the API, generated from the `.proto` files.
 #[allow(clippy::large_enum_variant, clippy::doc_lazy_continuation, reason = "generated")]
 pub mod v1 {
     tonic::include_proto!("grinta.v1");

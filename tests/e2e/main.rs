@@ -20,6 +20,7 @@ mod instruments;
 mod journal;
 mod lease;
 mod lineage;
+mod long_approvals;
 mod main_job;
 mod overload;
 mod quarantine;

@@ -1,12 +1,14 @@
-//! Between ACP's content blocks and Grinta's plain text.
+//! Conversions between ACP's content blocks and errors, and Grinta's own.
 
+use agent_client_protocol::ErrorCode;
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource, ToolCallContent};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Exit, Result};
 
-/// A prompt as one message: its text, with links where they stand and attached files after it.
+/// Turns a prompt into one message: its text, with links where they stand and attached files after it.
 pub(super) fn message(blocks: &[ContentBlock]) -> Result<String> {
-    let (mut text, mut attached) = (String::new(), String::new());
+    let mut text = String::new();
+    let mut attached = String::new();
     let unreadable = || Error::usage("Grinta takes only text in a prompt").hint("remove the attachment");
     for block in blocks {
         match block {
@@ -25,15 +27,23 @@ pub(super) fn message(blocks: &[ContentBlock]) -> Result<String> {
     Ok(text + &attached)
 }
 
-/// Editors render a call's content as Markdown, and output must stay text there.
+/// Puts text in a code block, unless it is empty. Editors render a call's content as Markdown, and output must stay
+/// text there.
 pub(super) fn code(language: &str, text: &str) -> Option<ToolCallContent> {
     (!text.is_empty()).then(|| fenced(language, text).into())
 }
 
+/// Puts text between fences that are longer than any run of backticks in it.
 fn fenced(language: &str, text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
+/// Turns an error into the one that answers an editor's request.
+pub(super) fn protocol_error(error: &Error) -> agent_client_protocol::Error {
+    let code = if error.exit == Exit::USAGE { ErrorCode::INVALID_PARAMS } else { ErrorCode::INTERNAL_ERROR };
+    agent_client_protocol::Error::new(code, error.to_string())
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@
 //! An ACP session is a Grinta session under the same id. The end of stdin ends this process and nothing else.
 
 mod content;
+mod relay;
 mod requests;
-mod session;
 mod updates;
 
 use std::io;
@@ -19,7 +19,7 @@ use self::requests::Server;
 use crate::error::{Error, Result};
 use crate::options::SessionArgs;
 
-/// A longer line from the editor ends the connection.
+/// The longest line that the editor may send. A longer one ends the connection.
 const LINE_BYTES: usize = 32 << 20;
 
 /// Serves the editor until it closes stdin. The sessions that it opens are set up with `options`.
@@ -29,11 +29,12 @@ pub async fn serve(endpoint: &Endpoint, options: SessionArgs) -> Result<()> {
     let output = FramedWrite::new(tokio::io::stdout(), LinesCodec::new());
     let transport =
         Lines::new(SinkExt::<String>::sink_map_err(output, io::Error::other), input.map_err(io::Error::other));
+
     let for_requests = server.clone();
     let served = Agent
         .v1()
         .on_receive_request(
-            async move |request: ClientRequest, responder, editor| for_requests.take(request, responder, &editor),
+            async move |request: ClientRequest, responder, editor| for_requests.handle(request, responder, &editor),
             on_receive_request!(),
         )
         .on_receive_notification(
@@ -46,6 +47,7 @@ pub async fn serve(endpoint: &Endpoint, options: SessionArgs) -> Result<()> {
             on_receive_notification!(),
         )
         .connect_to(transport);
+
     served.await.map_err(|error| {
         Error::new(format!("the connection to the editor broke: {error}")).hint("its sessions go on; see `grinta ls`")
     })

@@ -4,33 +4,33 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
     AgentCapabilities, ClientRequest, Implementation, InitializeResponse, ListSessionsRequest, ListSessionsResponse,
-    LoadSessionRequest, LoadSessionResponse, NewSessionRequest, NewSessionResponse, PromptCapabilities,
+    LoadSessionRequest, LoadSessionResponse, NewSessionRequest, NewSessionResponse, PromptCapabilities, PromptRequest,
     SessionCapabilities, SessionId, SessionInfo, SessionListCapabilities, SessionMode, SessionModeState,
     SetSessionModeRequest, SetSessionModeResponse,
 };
-use agent_client_protocol::v1::{ConnectionTo, Responder};
-use agent_client_protocol::{Client, ErrorCode};
 use grinta_proto::v1::{ConfigureRequest, Driver, ListRequest, RefreshRequest, Session};
 use grinta_proto::{Endpoint, VERSION};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::content;
-use super::session::{Order, Relay};
+use super::content::{self, protocol_error};
+use super::relay::{Editor, Instruction, Relay};
 use crate::connection::Connection;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, Result};
 use crate::options::{MODES, SessionArgs};
 use crate::{environment, output, text};
 
-pub(super) type Editor = ConnectionTo<Client>;
-
+/// Answers one editor's requests. It is cheap to clone.
 #[derive(Clone)]
 pub(super) struct Server {
     endpoint: Endpoint,
+    /// The options that new sessions are set up with.
     options: SessionArgs,
-    relays: Arc<Mutex<HashMap<SessionId, mpsc::UnboundedSender<Order>>>>,
+    /// The channel to the relay of each session that the editor has open.
+    relays: Arc<Mutex<HashMap<SessionId, mpsc::UnboundedSender<Instruction>>>>,
 }
 
 impl Server {
@@ -38,45 +38,58 @@ impl Server {
         Self { endpoint, options, relays: Arc::default() }
     }
 
-    fn relays(&self) -> MutexGuard<'_, HashMap<SessionId, mpsc::UnboundedSender<Order>>> {
+    fn relays(&self) -> MutexGuard<'_, HashMap<SessionId, mpsc::UnboundedSender<Instruction>>> {
         self.relays.lock().expect("nothing panics with the lock")
     }
 
-    pub fn take(
+    /// Starts to serve a request, and returns without waiting for it.
+    pub fn handle(
         &self,
         request: ClientRequest,
         responder: Responder,
         editor: &Editor,
     ) -> agent_client_protocol::Result<()> {
-        // Passed on at once, so that a cancellation cannot overtake it.
+        // A prompt is passed on at once, so that a cancellation cannot overtake it.
         if let ClientRequest::PromptRequest(prompt) = request {
-            let relay = self.relays().get(&prompt.session_id).filter(|relay| !relay.is_closed()).cloned();
-            let closed = || Error::usage(format!("session {} is not open", prompt.session_id)).hint("load it again");
-            return match relay.ok_or_else(closed).and_then(|relay| Ok((relay, content::message(&prompt.prompt)?))) {
-                Ok((relay, text)) => {
-                    let _ = relay.send(Order::Prompt { text, responder: Box::new(responder) });
-                    Ok(())
-                }
-                Err(error) => responder.respond_with_error(fault(&error)),
-            };
+            return self.prompt(&prompt, responder);
         }
-        let (server, editor) = (self.clone(), editor.clone());
+
+        let server = self.clone();
+        let editor = editor.clone();
         tokio::spawn(async move {
             let result = match request {
-                ClientRequest::InitializeRequest(_) => Ok(introduction()),
+                ClientRequest::InitializeRequest(_) => Ok(capabilities_response()),
                 ClientRequest::NewSessionRequest(request) => server.create(request, editor).await,
                 ClientRequest::LoadSessionRequest(request) => server.load(request, editor).await,
                 ClientRequest::ListSessionsRequest(request) => server.list(request).await,
                 ClientRequest::SetSessionModeRequest(request) => server.set_mode(request).await,
                 _ => return responder.respond_with_error(agent_client_protocol::Error::method_not_found()),
             };
-            responder.respond_with_result(result.map_err(|error| fault(&error)))
+            responder.respond_with_result(result.map_err(|error| protocol_error(&error)))
         });
         Ok(())
     }
 
+    /// Hands a prompt to its session's relay, which answers it when the turn ends.
+    fn prompt(&self, prompt: &PromptRequest, responder: Responder) -> agent_client_protocol::Result<()> {
+        let Some(relay) = self.relays().get(&prompt.session_id).filter(|relay| !relay.is_closed()).cloned() else {
+            let error = Error::usage(format!("session {} is not open", prompt.session_id)).hint("load it again");
+            return responder.respond_with_error(protocol_error(&error));
+        };
+        match content::message(&prompt.prompt) {
+            Ok(text) => {
+                let _ = relay.send(Instruction::Prompt { text, responder: Box::new(responder) });
+                Ok(())
+            }
+            Err(error) => responder.respond_with_error(protocol_error(&error)),
+        }
+    }
+
+    /// Interrupts the turn of an open session.
     pub fn cancel(&self, session: &SessionId) {
-        self.relays().get(session).map(|relay| relay.send(Order::Cancel));
+        if let Some(relay) = self.relays().get(session) {
+            let _ = relay.send(Instruction::Cancel);
+        }
     }
 
     async fn create(&self, request: NewSessionRequest, editor: Editor) -> Result<Value> {
@@ -86,29 +99,35 @@ impl Server {
         let options = SessionArgs { directory: Some(request.cwd), keep_alive: true, ..self.options.clone() };
         let connection = Connection::open(&self.endpoint).await?;
         let created = connection.create(options.create_request()?).await?;
-        created.notices.iter().for_each(output::note);
+        output::notes(&created.notices);
+
         let session = created.session.unwrap_or_default();
-        self.relay(session.id.clone().into(), Relay::new(connection, &session, session.id.clone().into(), editor));
+        self.start_relay(
+            session.id.clone().into(),
+            Relay::new(connection, &session, session.id.clone().into(), editor),
+        );
         Ok(json!(NewSessionResponse::new(session.id.clone()).modes(modes(&session))))
     }
 
+    /// Replays an existing session to the editor, and then keeps relaying it.
     async fn load(&self, request: LoadSessionRequest, editor: Editor) -> Result<Value> {
         let connection = Connection::open(&self.endpoint).await?;
         let refresh =
             RefreshRequest { session: request.session_id.to_string(), environment: Some(environment::current()) };
         let session = connection.repeat(|| async { connection.sessions().refresh(refresh.clone()).await }).await?;
-        // An earlier relay ends with its orders.
+
+        // An earlier relay of this session ends when its channel closes.
         self.relays().remove(&request.session_id);
         let mut relay = Relay::new(connection, &session, request.session_id.clone(), editor);
         relay.catch_up(session.last_seq).await?;
-        self.relay(request.session_id, relay);
+        self.start_relay(request.session_id, relay);
         Ok(json!(LoadSessionResponse::new().modes(modes(&session))))
     }
 
-    fn relay(&self, id: SessionId, relay: Relay) {
-        let (sender, orders) = mpsc::unbounded_channel();
+    fn start_relay(&self, id: SessionId, relay: Relay) {
+        let (sender, instructions) = mpsc::unbounded_channel();
         self.relays().insert(id, sender);
-        tokio::spawn(relay.run(orders));
+        tokio::spawn(relay.run(instructions));
     }
 
     async fn list(&self, request: ListSessionsRequest) -> Result<Value> {
@@ -135,7 +154,7 @@ impl Server {
     }
 }
 
-fn introduction() -> Value {
+fn capabilities_response() -> Value {
     let capabilities = AgentCapabilities::new()
         .load_session(true)
         .prompt_capabilities(PromptCapabilities::new().embedded_context(true))
@@ -144,13 +163,8 @@ fn introduction() -> Value {
     json!(response.agent_info(Implementation::new("grinta", VERSION)))
 }
 
-/// Only Grinta's own loop can be held to a mode.
+/// Returns the modes that the editor may choose from. Only Grinta's own loop can be held to a mode.
 fn modes(session: &Session) -> Option<SessionModeState> {
     let all = MODES.iter().map(|&(name, _)| SessionMode::new(name, name));
     (session.driver() == Driver::Own).then(|| SessionModeState::new(text::word(session.mode()), all.collect()))
-}
-
-pub(super) fn fault(error: &Error) -> agent_client_protocol::Error {
-    let code = if error.exit == Exit::USAGE { ErrorCode::INVALID_PARAMS } else { ErrorCode::INTERNAL_ERROR };
-    agent_client_protocol::Error::new(code, error.to_string())
 }

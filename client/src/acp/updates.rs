@@ -9,20 +9,28 @@ use agent_client_protocol::v1::schema::{
     ToolKind,
 };
 use grinta_proto::v1::event::Kind;
-use grinta_proto::v1::{Answer, ApprovalRequested, CallRequested, CallStatus, PlanStep, StepStatus};
+use grinta_proto::v1::{
+    Answer, ApprovalRequested, CallKind, CallRequested, CallRole, CallStatus, PlanStep, StepStatus,
+};
 use serde_json::json;
 
 use super::content::code;
 use crate::{describe, text};
 
-/// An update replaces a call's content, so only this much of the end of its live output is sent each time.
+/// How much of the end of a call's live output is sent. Each update replaces the call's content, and so sends it anew.
 const LIVE_OUTPUT_BYTES: usize = 8 << 10;
 
+/// The longest command that an editor is trusted to show whole as a title, if it has only one line.
+const TITLE_BYTES: usize = 60;
+
+/// Turns a session's events into updates, and remembers what it has streamed so that nothing is sent twice.
 pub(super) struct Translator {
     workspace: PathBuf,
-    /// What has been streamed of the open reply.
+    /// The text that has been streamed of the open reply.
     text: String,
+    /// The reasoning that has been streamed of the open reply.
     reasoning: String,
+    /// The end of the output of each running call.
     output: HashMap<u64, String>,
 }
 
@@ -43,100 +51,114 @@ impl Translator {
                 SessionUpdate::AgentThoughtChunk(chunk(&delta.text))
             }
             Kind::ModelReplied(reply) => {
-                let thought = rest(&mut self.reasoning, &reply.reasoning).map(SessionUpdate::AgentThoughtChunk);
-                let said = rest(&mut self.text, &reply.text).map(SessionUpdate::AgentMessageChunk);
+                let thought = unsent_part(&mut self.reasoning, &reply.reasoning).map(SessionUpdate::AgentThoughtChunk);
+                let said = unsent_part(&mut self.text, &reply.text).map(SessionUpdate::AgentMessageChunk);
                 return thought.into_iter().chain(said).collect();
             }
             Kind::ModelFailed(failure) if failure.retry_at_ms.is_some() => {
-                self.aside(&format!("The model request failed, and will be sent again: {}", failure.message))
+                self.notice(&format!("The model request failed, and will be sent again: {}", failure.message))
             }
-            Kind::RunnerLost(loss) if loss.attempt.is_some() => self.aside(&format!("Recovering: {}", loss.detail)),
-            Kind::ProofRefused(refused) => self.aside(&format!("Quarantined: {}", describe::refusal(refused))),
-            Kind::Notice(notice) if !notice.to_model => self.aside(&notice.text),
+            Kind::RunnerLost(loss) if loss.attempt.is_some() => self.notice(&format!("Recovering: {}", loss.detail)),
+            Kind::ProofRefused(refused) => self.notice(&format!("Quarantined: {}", describe::refusal(refused))),
+            Kind::Notice(notice) if !notice.to_model => self.notice(&notice.text),
             Kind::QuestionAsked(asked) => SessionUpdate::AgentMessageChunk(chunk(&asked.question)),
             Kind::TurnEnded(_) => {
-                (self.text, self.reasoning) = Default::default();
+                self.forget_streamed();
                 return Vec::new();
             }
-            Kind::PlanUpdated(plan) => SessionUpdate::Plan(Plan::new(plan.steps.iter().map(entry).collect())),
+            Kind::PlanUpdated(plan) => SessionUpdate::Plan(Plan::new(plan.steps.iter().map(plan_entry).collect())),
             Kind::SettingsChanged(new) => {
                 SessionUpdate::CurrentModeUpdate(CurrentModeUpdate::new(text::word(new.mode())))
             }
             Kind::CallRequested(call) => SessionUpdate::ToolCall(self.call(call)),
             Kind::CallStarted(call) => {
-                change(call.action, ToolCallUpdateFields::new().status(ToolCallStatus::InProgress))
+                call_update(call.action, ToolCallUpdateFields::new().status(ToolCallStatus::InProgress))
             }
             Kind::OutputDelta(delta) => {
                 let output = self.output.entry(delta.action).or_default();
                 *output += &delta.text;
-                output.drain(..output.ceil_char_boundary(output.len().saturating_sub(LIVE_OUTPUT_BYTES)));
-                change(delta.action, ToolCallUpdateFields::new().content(Vec::from_iter(code("", output))))
+                text::keep_tail(output, LIVE_OUTPUT_BYTES);
+                call_update(delta.action, ToolCallUpdateFields::new().content(Vec::from_iter(code("", output))))
             }
             Kind::CallFinished(call) => {
                 self.output.remove(&call.action);
                 let ok = call.status() == CallStatus::Ok;
                 let status = if ok { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
                 let content: Vec<_> = code("", &call.output).into_iter().chain(code("diff", call.diff())).collect();
-                change(call.action, ToolCallUpdateFields::new().status(status).content(content))
+                call_update(call.action, ToolCallUpdateFields::new().status(status).content(content))
             }
             _ => return Vec::new(),
         };
         vec![update]
     }
 
-    /// Grinta's own words. What was streamed before them cannot be taken back, so it is left behind.
-    fn aside(&mut self, text: &str) -> SessionUpdate {
-        (self.text, self.reasoning) = Default::default();
+    /// Returns an update with Grinta's own words. What was streamed before them cannot be taken back, so the next reply
+    /// starts afresh.
+    fn notice(&mut self, text: &str) -> SessionUpdate {
+        self.forget_streamed();
         SessionUpdate::AgentMessageChunk(chunk(&format!("\n\n[Grinta] {text}\n\n")))
     }
 
+    fn forget_streamed(&mut self) {
+        self.text.clear();
+        self.reasoning.clear();
+    }
+
+    /// Describes a new call, with the files that it touches or the command that it runs.
     fn call(&self, call: &CallRequested) -> ToolCall {
-        let kind = kind(&call.tool);
-        let title = match kind {
-            ToolKind::Execute if !call.title.is_empty() => call.title.clone(),
-            _ => format!("{} {}", call.tool, call.title),
+        let is_command = describe::is_command(call.kind(), call.role());
+        let title = if call.kind() == CallKind::Execute && !call.title.is_empty() {
+            call.title.clone()
+        } else {
+            format!("{} {}", call.tool, call.title)
         };
-        let shown = ToolCall::new(call.action.to_string(), title).kind(kind);
-        match kind {
-            ToolKind::Read | ToolKind::Edit => {
-                shown.locations(vec![ToolCallLocation::new(self.workspace.join(&call.title))])
-            }
-            _ if call.tool == "shell" => shown.raw_input(json!({"command": call.title})),
+        let shown = ToolCall::new(call.action.to_string(), title).kind(tool_kind(call.kind(), call.role()));
+        match call.kind() {
+            CallKind::Read | CallKind::Edit => shown
+                .locations(call.paths.iter().map(|path| ToolCallLocation::new(self.workspace.join(path))).collect()),
+            _ if is_command => shown.raw_input(json!({"command": call.title})),
             _ => shown,
         }
     }
 }
 
-/// The options are named after the API's answers.
+/// Returns the call and the options of a permission request. Each option's id is the name of one of the API's answers.
 pub(super) fn permission(asked: &ApprovalRequested) -> (ToolCallUpdate, Vec<PermissionOption>) {
-    let content = code("", &asked.reasons.join("\n")).into_iter().chain(code("diff", asked.preview()));
-    let fields = ToolCallUpdateFields::new().title(asked.title.clone()).kind(kind(&asked.tool));
-    let options = [
-        (Answer::Once, "Allow", PermissionOptionKind::AllowOnce),
-        (Answer::Session, "Allow for this session", PermissionOptionKind::AllowAlways),
-        (Answer::Deny, "Deny", PermissionOptionKind::RejectOnce),
-    ];
-    let options = options.into_iter().filter(|(answer, ..)| asked.grantable || *answer != Answer::Session);
-    (
-        ToolCallUpdate::new(asked.action.to_string(), fields.content(content.collect::<Vec<_>>())),
-        options.map(|(answer, name, kind)| PermissionOption::new(answer.as_str_name(), name, kind)).collect(),
-    )
+    let mut content = Vec::new();
+    // Editors cut a title to one row, so the content repeats a title that might not fit.
+    if asked.title.len() > TITLE_BYTES || asked.title.contains('\n') {
+        let language = if describe::is_command(asked.kind(), asked.role()) { "sh" } else { "" };
+        content.extend(code(language, &asked.title));
+    }
+    content.extend(code("", &asked.reasons.join("\n")));
+    content.extend(code("diff", asked.preview()));
+    let kind = tool_kind(asked.kind(), asked.role());
+    let fields = ToolCallUpdateFields::new().title(asked.title.clone()).kind(kind).content(content);
+
+    let option = |answer: Answer, name, kind| PermissionOption::new(answer.as_str_name(), name, kind);
+    let mut options = vec![option(Answer::Once, "Allow", PermissionOptionKind::AllowOnce)];
+    if asked.grantable {
+        options.push(option(Answer::Session, "Allow for this session", PermissionOptionKind::AllowAlways));
+    }
+    options.push(option(Answer::Deny, "Deny", PermissionOptionKind::RejectOnce));
+    (ToolCallUpdate::new(asked.action.to_string(), fields), options)
 }
 
-fn kind(tool: &str) -> ToolKind {
-    match tool {
-        "shell" | "terminal" => ToolKind::Execute,
-        "read_file" => ToolKind::Read,
-        "write_file" | "edit_file" => ToolKind::Edit,
-        "grep" | "glob" | "search" | "lsp" => ToolKind::Search,
-        "plan" | "think" => ToolKind::Think,
-        "fetch" => ToolKind::Fetch,
-        _ => ToolKind::Other,
+fn tool_kind(kind: CallKind, role: CallRole) -> ToolKind {
+    match kind {
+        CallKind::Execute => ToolKind::Execute,
+        CallKind::Read => ToolKind::Read,
+        CallKind::Edit => ToolKind::Edit,
+        CallKind::Search => ToolKind::Search,
+        CallKind::Fetch => ToolKind::Fetch,
+        CallKind::Dialogue if role == CallRole::Plan => ToolKind::Think,
+        CallKind::Dialogue | CallKind::Other | CallKind::Unspecified => ToolKind::Other,
     }
 }
 
-/// What the editor still lacks of a whole text. If it missed a delta, that is all of it.
-fn rest(streamed: &mut String, whole: &str) -> Option<ContentChunk> {
+/// Returns what the editor still lacks of a whole text, and clears `streamed`. If a delta was missed, that is all of
+/// it.
+fn unsent_part(streamed: &mut String, whole: &str) -> Option<ContentChunk> {
     let rest = match whole.strip_prefix(&std::mem::take(streamed)) {
         Some(rest) => rest.to_owned(),
         None if whole.is_empty() => return None,
@@ -149,11 +171,11 @@ fn chunk(text: &str) -> ContentChunk {
     ContentChunk::new(text.into())
 }
 
-fn change(action: u64, fields: ToolCallUpdateFields) -> SessionUpdate {
+fn call_update(action: u64, fields: ToolCallUpdateFields) -> SessionUpdate {
     SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(action.to_string(), fields))
 }
 
-fn entry(step: &PlanStep) -> PlanEntry {
+fn plan_entry(step: &PlanStep) -> PlanEntry {
     let status = match step.status() {
         StepStatus::Completed => PlanEntryStatus::Completed,
         StepStatus::InProgress => PlanEntryStatus::InProgress,

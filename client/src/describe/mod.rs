@@ -4,7 +4,9 @@
 
 mod events;
 
-use grinta_proto::v1::{ApprovalRequested, ProcessName, ProofRefused, Session, StepStatus, Worktree};
+use grinta_proto::v1::{
+    ApprovalRequested, CallKind, CallRole, ProcessName, ProofRefused, Session, StepStatus, Worktree,
+};
 
 pub use self::events::EventDescriber;
 use crate::text;
@@ -22,6 +24,25 @@ pub fn approval(request: &ApprovalRequested) -> String {
     lines.extend(request.title.lines().chain(request.preview().lines()).map(|line| format!("    {line}")));
     lines.extend(request.reasons.iter().map(|reason| format!("  because: {reason}")));
     lines.join("\n")
+}
+
+/// Returns whether a call's title is a shell command.
+pub fn is_command(kind: CallKind, role: CallRole) -> bool {
+    kind == CallKind::Execute && role == CallRole::Unspecified
+}
+
+/// Returns the word that stands before a call's title, such as "Run". A call that no word fits goes by its tool's name.
+pub fn verb(kind: CallKind, role: CallRole, tool: &str) -> &str {
+    match kind {
+        CallKind::Execute if is_command(kind, role) => "Run",
+        CallKind::Read => "Read",
+        CallKind::Search if role == CallRole::Listing => "Find",
+        CallKind::Search => "Search",
+        // The name only picks the better word here: every other editing tool is an "Edit".
+        CallKind::Edit if tool == "write_file" => "Write",
+        CallKind::Edit => "Edit",
+        CallKind::Execute | CallKind::Fetch | CallKind::Dialogue | CallKind::Other | CallKind::Unspecified => tool,
+    }
 }
 
 /// Describes why there is no proof that a session's processes are gone, and names those that remain.

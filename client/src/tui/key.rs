@@ -2,18 +2,21 @@
 
 use terminput::{KeyCode, KeyEvent, KeyModifiers};
 
+/// A key press, or a notch of the mouse wheel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Key {
     Char(char),
     Ctrl(char),
     Alt(char),
     Enter,
-    /// Enter with any modifier, or Ctrl+J.
+    /// A new line in the draft: Enter with any modifier, or Ctrl+J.
     Newline,
     Esc,
     Tab,
+    /// Shift+Tab.
     BackTab,
     Backspace,
+    /// Backspace with Ctrl or Alt, which deletes a word.
     WordBackspace,
     Delete,
     Up,
@@ -24,7 +27,9 @@ pub enum Key {
     WordRight,
     Home,
     End,
+    /// Ctrl+Home.
     Top,
+    /// Ctrl+End.
     Bottom,
     PageUp,
     PageDown,
@@ -32,12 +37,14 @@ pub enum Key {
     WheelDown,
 }
 
-/// Rows that one notch of the wheel scrolls.
+/// How many rows one notch of the wheel scrolls.
 const WHEEL_ROWS: isize = 3;
 
 impl Key {
+    /// Returns the key that a terminal event stands for, or `None` if the UI has no use for it.
     pub fn from_event(event: KeyEvent) -> Option<Self> {
-        let (ctrl, alt) = (event.modifiers.contains(KeyModifiers::CTRL), event.modifiers.contains(KeyModifiers::ALT));
+        let ctrl = event.modifiers.contains(KeyModifiers::CTRL);
+        let alt = event.modifiers.contains(KeyModifiers::ALT);
         Some(match event.code {
             KeyCode::Char('j') if ctrl => Self::Newline,
             KeyCode::Char('h') if ctrl => Self::Backspace,
@@ -72,7 +79,8 @@ impl Key {
         })
     }
 
-    /// How far this key scrolls a view that is `height` rows high, whatever has the focus.
+    /// Returns how many rows this key scrolls a view that is `height` rows high, whatever has the focus. Up is
+    /// negative.
     pub fn scroll(self, height: usize) -> Option<isize> {
         let page = height.saturating_sub(2).max(1) as isize;
         match self {
@@ -84,7 +92,8 @@ impl Key {
         }
     }
 
-    /// How far this key moves through a list or a page that takes no text.
+    /// Returns how many rows this key moves through a list or a page that takes no text. The start is `isize::MIN` and
+    /// the end is `isize::MAX`.
     pub fn motion(self, height: usize) -> Option<isize> {
         match self {
             Self::Up | Self::Char('k') | Self::Ctrl('p') => Some(-1),

@@ -1,4 +1,4 @@
-//! The whole traffic between the pure core and the edge: messages go in, and effects come out.
+//! All that passes between the pure core and the runtime: messages go in, and effects come out.
 
 use grinta_proto::v1::{
     AnswerRequest, ApprovalRequested, Checkpoint, ConfigureRequest, CostResponse, CreateRequest, CreateResponse, Event,
@@ -7,19 +7,23 @@ use grinta_proto::v1::{
 };
 
 use super::key::Key;
-use super::text::highlight::{Code, Highlighted};
+use super::rows::highlight::{Code, Highlighted};
 use crate::error::{Error, Result};
 use crate::follow::Update;
 
+/// What the user did at the terminal.
 #[derive(Debug, PartialEq)]
 pub enum Input {
+    /// A key was typed on its own.
     Key(Key),
-    /// A key that arrived together with others. It edits text, but never answers a question.
+    /// A key arrived together with others, as in a paste without brackets. It edits text, but never answers a question.
     Burst(Key),
     Paste(String),
+    /// The terminal gained or lost the focus.
     Focus(bool),
 }
 
+/// Something that happened. Most messages are the reply to an [`Effect`].
 #[derive(Debug)]
 pub enum Message {
     Input(Input),
@@ -27,53 +31,75 @@ pub enum Message {
     Tick,
     /// A frame was drawn, and may have found something missing.
     Drawn,
+    /// An effect that has no reply of its own has failed.
     Failed(Error),
 
+    /// The list of sessions has changed.
     Sessions(ListResponse),
+    /// The daemon is gone, until the next list of sessions comes.
     DaemonLost,
 
+    /// The daemon has described the session that the first message would create.
     Previewed(Result<CreateResponse>),
+    /// The daemon has answered the request to create a session.
     Created(Result<CreateResponse>),
+    /// The daemon has acknowledged or refused the oldest unsent message.
     Sent(Result<()>),
-    /// The present description of the open session.
+    /// The daemon has described a session as it is now.
     Described(Session),
     /// The open session has been deleted.
     Removed,
+    /// The newest events of the open session have been loaded.
     NewestPage(Vec<Event>),
+    /// The events before the oldest loaded one have been loaded.
     OlderPage(Vec<Event>),
+    /// The open session has a new event, or the connection to it has changed.
     Followed(Update),
+    /// The daemon has accepted or refused the answer to an approval request.
     Answered(Result<()>),
+    /// Syntax colours have been worked out for some code.
     Highlighted(Vec<Highlighted>),
 
-    /// What was being typed when this session was last left.
+    /// The text that was being typed when this session was last left has been loaded.
     Draft(String),
+    /// The user has closed their editor with this text.
     Edited(String),
+    /// The workspace's files have been listed, for completion.
     Files(Vec<String>),
 
+    /// A report has been fetched.
     Report(Result<Report>),
+    /// The open session's checkpoints have been listed.
     Checkpoints(Result<Vec<Checkpoint>>),
+    /// The daemon has previewed or carried out a rewind.
     Rewind(Result<RewindResponse>),
+    /// The providers and the installed agents have been listed, for the set-up.
     Choices {
         providers: Vec<ProviderKey>,
         agents: Vec<String>,
     },
+    /// The choice made in the set-up has been saved in the config file at this path.
     SetUp(Result<String>),
 }
 
+/// Work that the pure core asks the runtime to do.
 #[derive(Debug, PartialEq)]
 pub enum Effect {
     /// Drops whatever was under way for the session that was open.
     Close,
     /// Loads the newest page of a session, and follows it from there.
     Open(String),
+    /// Loads the page of events before `before_seq`.
     LoadOlder {
         session: String,
         before_seq: u64,
         limit: u32,
     },
+    /// Watches the list of sessions, in place of any earlier watch.
     WatchSessions {
         limit: u32,
     },
+    /// Asks what session this request would create, without creating it.
     Preview(CreateRequest),
     Create(CreateRequest),
     Send {
@@ -81,12 +107,13 @@ pub enum Effect {
         text: String,
     },
     Answer(AnswerRequest),
+    /// Interrupts, stops or otherwise steers a session.
     Control {
         session: String,
         control: Control,
     },
     Configure(ConfigureRequest),
-    /// Replaces the report that was being fetched.
+    /// Fetches a report, in place of any that was being fetched.
     Fetch {
         session: String,
         topic: Topic,
@@ -94,58 +121,94 @@ pub enum Effect {
     CancelFetch,
     ListCheckpoints(String),
     Rewind(RewindRequest),
+    /// Lists the providers and the installed agents, for the set-up.
     ListChoices,
+    /// Stores a key if one was typed, and makes a model or an agent the default.
     SetUp {
         key: Option<SetKeyRequest>,
         default: SetDefaultRequest,
     },
 
-    /// Drafts are filed under a session's id, or under its workspace while it has none.
+    /// Loads the draft that is filed under this subject: a session's id, or its workspace while it has no id.
     LoadDraft(String),
     SaveDraft {
         subject: String,
         text: String,
     },
+    /// Lists the files of this workspace, for completion.
     ListFiles(String),
+    /// Works out syntax colours, off the UI's thread.
     Highlight(Vec<Code>),
 
     Terminal(TerminalEffect),
 }
 
+/// An effect that needs the terminal itself, and so cannot run as a task.
 #[derive(Debug, PartialEq)]
 pub enum TerminalEffect {
+    /// Sends text to the clipboard.
     Copy(String),
+    /// Rings the bell, and shows a desktop notification.
     Notify(String),
+    /// Opens this text in the user's editor.
     Edit(String),
+    /// Stops the UI as Ctrl+Z does, until the shell resumes it.
     Suspend,
+    /// Draws the next frame on a cleared screen.
     Repaint,
 }
 
+/// A request that steers a session and is answered with its description.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Control {
     Interrupt,
+    /// Cancels the running call, and lets the turn go on.
     Cancel,
     Stop,
-    Retry { force: bool },
+    Retry {
+        force: bool,
+    },
     Compact,
 }
 
+/// Which report to fetch from the daemon.
 #[derive(Debug, PartialEq)]
 pub enum Topic {
     Health,
     Cost,
-    /// From this checkpoint to now.
+    /// The changes from this checkpoint to now.
     Diff(String),
-    /// Sent again every second.
+    /// The session's processes, which are fetched again every second.
     Processes,
 }
 
+/// What the pager can show.
 #[derive(Debug)]
 pub enum Report {
-    Help,
+    Help(Vec<CommandUsage>),
     Approval(ApprovalRequested),
     Health(HealthReport),
     Cost(CostResponse),
-    Diff { checkpoint: String, files: Vec<FileDiff>, cut: bool },
+    /// The changes since a checkpoint. `cut` is set if there were too many to fetch.
+    Diff {
+        checkpoint: String,
+        files: Vec<FileDiff>,
+        cut: bool,
+    },
     Processes(Vec<Process>),
+}
+
+/// How a slash command is typed, and what it is for.
+#[derive(Clone, Copy, Debug)]
+pub struct CommandUsage {
+    pub name: &'static str,
+    /// The placeholder for its argument: empty if it takes none, and in brackets if it is optional.
+    pub argument: &'static str,
+    pub summary: &'static str,
+}
+
+impl CommandUsage {
+    pub fn needs_argument(&self) -> bool {
+        !self.argument.is_empty() && !self.argument.starts_with('[')
+    }
 }

@@ -1,15 +1,25 @@
 //! The terminal UI: a thin client of the daemon, which can be killed at any moment.
 //!
-//! `update` changes the `state` as messages come, and asks for effects; `view` turns the state into
-//! rows. Neither does I/O or reads a clock. `edge` does both, and decides nothing.
+//! Its modules are layers, and each uses only those before it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `key`, `rows` | Keys by their meaning, and text as styled rows |
+//! | `message` | The messages that change the state, and the effects that it asks for |
+//! | `transcript` | A session's history as something to scroll and search |
+//! | `state` | Everything that the UI knows |
+//! | `update`, `view` | A message changes the state, and the state becomes a frame |
+//! | `runtime` | Reads the keyboard, draws frames and runs effects |
+//!
+//! Only `runtime` does I/O or reads a clock, and it decides nothing.
 
-mod edge;
 mod key;
 mod message;
+mod rows;
+mod runtime;
 mod state;
 #[cfg(test)]
 mod tests;
-mod text;
 mod transcript;
 mod update;
 mod view;
@@ -17,24 +27,25 @@ mod view;
 use std::io::{self, IsTerminal};
 
 use grinta_proto::Endpoint;
-use grinta_proto::v1::{CreateRequest, ListRequest, Outcome, Session, SessionOptions};
+use grinta_proto::v1::{CreateRequest, Driver, ListRequest, Outcome, Session, SessionOptions};
 
 use self::state::{App, Leave};
 use crate::connection::Connection;
 use crate::error::{Error, Exit, Result};
 use crate::options::SessionArgs;
-use crate::output;
 use crate::text::{count, now_ms, one_line};
+use crate::{output, terminal};
 
 /// Opens the session that holds the workspace, or else a new one there.
 pub async fn start(endpoint: &Endpoint, args: &SessionArgs) -> Result<Exit> {
-    let mut app = prepare(args)?;
+    let mut app = new_app(args)?;
     let connection = Connection::open(endpoint).await?;
     let request = ListRequest { limit: 1, holding: Some(app.template.workspace.clone()) };
-    let holder =
-        connection.repeat(|| async { connection.sessions().list(request.clone()).await }).await?.sessions.pop();
+    let mut holders = connection.repeat(|| async { connection.sessions().list(request.clone()).await }).await?;
+
     // Options describe a new session, so with any of them the user has not asked for the old one.
-    match holder.filter(|_| *args == SessionArgs { directory: args.directory.clone(), ..SessionArgs::default() }) {
+    let has_options = *args != SessionArgs { directory: args.directory.clone(), ..SessionArgs::default() };
+    match holders.sessions.pop().filter(|_| !has_options) {
         Some(holder) => {
             update::open(&mut app, holder);
             app.say("Joined the session that holds this workspace. /new starts another.");
@@ -52,10 +63,11 @@ pub async fn attach(endpoint: &Endpoint, session: Option<&str>) -> Result<Exit> 
         None => None,
     };
     // A plain command can be watched with no terminal.
-    if let Some(command) = session.as_ref().filter(|session| session.driver() == grinta_proto::v1::Driver::Command) {
-        return crate::terminal::attach(&connection, &command.id).await;
+    if let Some(command) = session.as_ref().filter(|session| session.driver() == Driver::Command) {
+        return terminal::attach(&connection, &command.id).await;
     }
-    let mut app = prepare(&SessionArgs::default())?;
+
+    let mut app = new_app(&SessionArgs::default())?;
     match session {
         Some(session) => update::open(&mut app, session),
         None => update::show_list(&mut app),
@@ -63,7 +75,8 @@ pub async fn attach(endpoint: &Endpoint, session: Option<&str>) -> Result<Exit> 
     run(app, connection).await
 }
 
-fn prepare(args: &SessionArgs) -> Result<App> {
+/// Makes the UI's first state, or fails if there is no terminal to show it on.
+fn new_app(args: &SessionArgs) -> Result<App> {
     if !io::stdin().is_terminal() || !output::is_capable(&io::stdout()) {
         let error = Error::usage("the terminal UI needs a terminal for both input and output");
         return Err(error.hint("without one, use `grinta run PROMPT` or `grinta events SESSION --follow`"));
@@ -77,24 +90,27 @@ fn prepare(args: &SessionArgs) -> Result<App> {
     Ok(App::new(template, now_ms()))
 }
 
+/// Runs the UI until the user leaves it, and then says how to come back.
 async fn run(mut app: App, connection: Connection) -> Result<Exit> {
     if let Some(mismatch) = connection.mismatch() {
         app.fail(mismatch);
     }
     if !app.is_done() {
-        let result = edge::run(&mut app, connection.clone()).await;
+        let result = runtime::run(&mut app, connection.clone()).await;
         result.map_err(|error| Error::new(format!("cannot use the terminal: {error}")))?;
     }
+
     if let Some(Leave::ToTerminal(id)) = &app.exit {
-        return crate::terminal::attach(&connection, id).await;
+        return terminal::attach(&connection, id).await;
     }
     if let Some(open) = app.conversation.filter(|open| open.exists()) {
-        output::note(farewell(&open.session));
+        output::note(parting_note(&open.session));
     }
     Ok(Exit::OK)
 }
 
-fn farewell(session: &Session) -> String {
+/// Says what still runs in the session that the user has left, and how to come back to it.
+fn parting_note(session: &Session) -> String {
     let id = &session.id;
     let state = match session.outcome() {
         Outcome::Working => ", which is still working",

@@ -5,99 +5,68 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A slower handshake fails the turn. An agent behind `npx` may download itself first.
+use crate::presets::{self, PRESETS, Preset};
+use crate::protocol::Protocol;
+
+/// How long a handshake may take unless the config says otherwise. An agent behind `npx` may download itself first.
 const START_TIMEOUT_SECONDS: f64 = 120.0;
-/// A longer time-out is refused.
+
+/// The longest time-out that the config may set.
 const MAX_START_TIMEOUT_SECONDS: f64 = 3_600.0;
 
-/// Each key that is set replaces the preset's, if the name has one.
+/// One `[agents.NAME]` table. If the name has a preset, each key that is set replaces the preset's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AgentConfig {
+    /// The agent's program and its arguments.
     pub command: Option<Vec<String>>,
+    /// The protocol that the agent speaks.
     pub protocol: Option<Protocol>,
     /// One of the agent's own ACP modes.
     pub mode: Option<String>,
+    /// How long the agent may take over its handshake.
     pub start_timeout_seconds: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Protocol {
-    Acp,
-    Codex,
-}
-
-/// How a session starts its agent, every time.
+/// How a session starts its agent, every time. It is stored with the session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
+    /// The name of the agent in the config or among the presets.
     pub name: String,
-    /// Never empty.
+    /// The program and its arguments, which are never empty.
     pub command: Vec<String>,
+    /// The protocol that the agent speaks.
     pub protocol: Protocol,
+    /// The ACP mode to put the agent in, if any.
     pub mode: Option<String>,
+    /// How long the agent may take over its handshake. A slower one fails the turn.
     pub start_timeout_seconds: f64,
 }
 
-struct Preset {
-    name: &'static str,
-    command: &'static [&'static str],
-    protocol: Protocol,
-    /// The mode in which it asks before it acts.
-    mode: Option<&'static str>,
-
-    package: &'static str,
-    login: &'static str,
-}
-
-const PRESETS: &[Preset] = &[
-    Preset {
-        name: "claude",
-        command: &["claude-agent-acp"],
-        protocol: Protocol::Acp,
-        mode: Some("default"),
-        package: "@agentclientprotocol/claude-agent-acp",
-        login: "claude /login",
-    },
-    Preset {
-        name: "codex",
-        command: &["codex", "app-server"],
-        protocol: Protocol::Codex,
-        mode: None,
-        package: "@openai/codex",
-        login: "codex login",
-    },
-    Preset {
-        name: "gemini",
-        command: &["gemini", "--acp", "--approval-mode", "default"],
-        protocol: Protocol::Acp,
-        mode: None,
-        package: "@google/gemini-cli",
-        login: "gemini",
-    },
-    Preset {
-        name: "opencode",
-        command: &["opencode", "acp"],
-        protocol: Protocol::Acp,
-        mode: None,
-        package: "opencode-ai",
-        login: "opencode auth login",
-    },
-];
-
+/// Why an agent cannot be started as it is configured.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ConfigError {
+    /// The name is neither in the config nor a preset.
     #[error("there is no agent named `{name}`")]
-    Unknown { name: String, known: String },
+    Unknown {
+        /// The name that was asked for.
+        name: String,
+        /// The names that there are, joined by commas.
+        known: String,
+    },
+    /// The table with this name gives no program, and has no preset that does.
     #[error("[agents.{0}] has no command")]
     NoCommand(String),
+    /// The table with this name sets a mode for a protocol that has none.
     #[error("[agents.{0}] sets a mode, which only ACP agents have")]
     Mode(String),
+    /// The table with this name sets a time-out that is not positive, or too long.
     #[error("agents.{0}.start_timeout_seconds is out of range")]
     Timeout(String),
 }
 
 impl ConfigError {
+    /// Returns the next step for the user.
     pub fn hint(&self) -> String {
         match self {
             Self::Unknown { name, known } => format!("choose from {known}, or add [agents.{name}] to the config"),
@@ -109,17 +78,19 @@ impl ConfigError {
 }
 
 impl Launch {
-    /// Those of the config, then the other presets.
+    /// Returns the name of every agent: those in the config, and then the other presets.
     pub fn names(configs: &BTreeMap<String, AgentConfig>) -> Vec<&str> {
         let presets = PRESETS.iter().map(|preset| preset.name).filter(|name| !configs.contains_key(*name));
         configs.keys().map(String::as_str).chain(presets).collect()
     }
 
+    /// Works out how to start the agent called `name`, from its table in `configs` and its preset.
     pub fn resolve(name: &str, configs: &BTreeMap<String, AgentConfig>) -> Result<Self, ConfigError> {
-        let preset = preset(name);
+        let preset = presets::find(name);
         if preset.is_none() && !configs.contains_key(name) {
             return Err(ConfigError::Unknown { name: name.to_owned(), known: Self::names(configs).join(", ") });
         }
+
         let config = configs.get(name).cloned().unwrap_or_default();
         let command = config.command.or_else(|| Some(preset?.command.iter().map(|&word| word.to_owned()).collect()));
         let launch = Self {
@@ -129,6 +100,7 @@ impl Launch {
             mode: config.mode.or_else(|| Some(preset?.mode?.to_owned())),
             start_timeout_seconds: config.start_timeout_seconds.unwrap_or(START_TIMEOUT_SECONDS),
         };
+
         if launch.command.first().is_none_or(String::is_empty) {
             Err(ConfigError::NoCommand(launch.name))
         } else if launch.mode.is_some() && launch.protocol != Protocol::Acp {
@@ -140,10 +112,10 @@ impl Launch {
         }
     }
 
-    /// What to do when its program is missing or too old.
+    /// Says what to do when the agent's program is missing or too old.
     pub fn install_hint(&self) -> String {
         let name = &self.name;
-        match preset(name) {
+        match presets::find(name) {
             Some(Preset { package, .. }) => {
                 format!("install it with `npm install -g {package}`, or set `command` in [agents.{name}]")
             }
@@ -151,13 +123,10 @@ impl Launch {
         }
     }
 
+    /// Returns the command by which the user logs in to the agent, if it is known.
     pub(crate) fn login_command(&self) -> Option<&'static str> {
-        preset(&self.name).map(|preset| preset.login)
+        presets::find(&self.name).map(|preset| preset.login)
     }
-}
-
-fn preset(name: &str) -> Option<&'static Preset> {
-    PRESETS.iter().find(|preset| preset.name == name)
 }
 
 #[cfg(test)]

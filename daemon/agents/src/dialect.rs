@@ -1,13 +1,7 @@
-//! The one interface over both protocols.
+//! What a protocol must be able to do, so that one loop can run an agent of either.
 
-use std::path::Path;
-
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::acp::Acp;
-use crate::codex::Codex;
-use crate::config::{Launch, Protocol};
 use crate::failure::Failure;
 use crate::rpc::{Message, Outcome};
 use crate::transcript::Transcript;
@@ -16,17 +10,21 @@ use crate::transcript::Transcript;
 pub(crate) trait Dialect: Send {
     /// Begins the handshake, which ends with [`Transcript::started`].
     fn open(&mut self, transcript: &mut Transcript);
-    /// The prompt ends with [`Transcript::answered`].
+    /// Sends a prompt, which ends with [`Transcript::answered`].
     fn prompt(&mut self, text: String, transcript: &mut Transcript);
     /// Asks the agent to end the open prompt.
     fn cancel(&mut self, transcript: &mut Transcript);
 
+    /// Takes the agent's response to a request of Grinta's, which called `method`.
     fn on_response(&mut self, method: &str, outcome: Outcome, transcript: &mut Transcript) -> Result<(), Failure>;
+    /// Takes a notification from the agent.
     fn on_notification(&mut self, method: &str, params: Value, transcript: &mut Transcript) -> Result<(), Failure>;
+    /// Takes a request from the agent. It must be answered, now or once the engine has decided.
     fn on_request(&mut self, id: Value, method: &str, params: Value, transcript: &mut Transcript);
-    /// The agent has said nothing for a moment.
+    /// Is called once the agent has said nothing for a moment.
     fn on_lull(&mut self, _transcript: &mut Transcript) {}
 
+    /// Reads one line of the agent's stdout, and passes it to one of the methods above.
     fn on_line(&mut self, line: &[u8], transcript: &mut Transcript) -> Result<(), Failure> {
         match Message::parse(line)? {
             Some(Message::Request { id, method, params }) => self.on_request(id, &method, params, transcript),
@@ -39,32 +37,5 @@ pub(crate) trait Dialect: Send {
             None => {}
         }
         Ok(())
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum AnyDialect {
-    Acp(Acp),
-    Codex(Codex),
-}
-
-impl AnyDialect {
-    pub fn new(launch: &Launch, workspace: &Path, resume: &grinta_engine::agent::Resume) -> Self {
-        let (workspace, conversation) = (workspace.to_owned(), resume.conversation.clone());
-        match launch.protocol {
-            Protocol::Acp => {
-                let mode = resume.mode.clone().or_else(|| launch.mode.clone());
-                Self::Acp(Acp::new(workspace, conversation, mode, resume.spent_micros))
-            }
-            Protocol::Codex => Self::Codex(Codex::new(workspace, conversation)),
-        }
-    }
-
-    pub fn get(&mut self) -> &mut dyn Dialect {
-        match self {
-            Self::Acp(acp) => acp,
-            Self::Codex(codex) => codex,
-        }
     }
 }

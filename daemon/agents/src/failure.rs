@@ -2,57 +2,66 @@
 
 use grinta_engine::event::Problem;
 use grinta_policy::Masker;
+use grinta_policy::text::{head, tail};
 use runner_core::{Exit, SpawnError};
 
-use crate::config::{Launch, Protocol};
-use crate::lines::LINE_BYTES;
-use crate::{opencode, text};
+use crate::config::Launch;
+use crate::protocol::Protocol;
+use crate::text;
 
 /// How much of a line that makes no sense is quoted.
 const QUOTED_BYTES: usize = 200;
+
 /// How much of an agent's own error message is quoted.
 const MESSAGE_BYTES: usize = 2_000;
-/// How much of the end of its stderr is shown.
+
+/// How many lines from the end of an agent's stderr are shown.
 const STDERR_LINES: usize = 12;
+
+/// How much of those lines is shown.
 const STDERR_BYTES: usize = 2_000;
 
+/// Something that ends an agent's run, and fails the turn.
 #[derive(Debug)]
 pub(crate) enum Failure {
+    /// The agent's program could not be started.
     Spawn(SpawnError),
-    /// During the handshake, by itself.
+    /// The agent exited by itself during the handshake.
     Exited(Exit),
+    /// The agent did not finish its handshake in time.
     Silent,
-    /// OpenCode did not say what its user has denied.
-    Permissions,
+    /// OpenCode did not say what its user has denied. The user can set `variable` instead.
+    Permissions { variable: &'static str },
+    /// The agent wrote this line, which is not a message of its protocol.
     Noise(String),
-    Oversized,
-    /// With the agent's own words on how to log in.
+    /// The agent wrote a line that is longer than the limit.
+    Oversized { limit_bytes: usize },
+    /// The agent needs a login. These are its own words on how to log in.
     Login(String),
+    /// The agent speaks a version of the protocol that Grinta does not.
     Version(String),
-    Mode {
-        wanted: String,
-        offered: Vec<String>,
-    },
-    Refused {
-        method: String,
-        message: String,
-    },
-    /// Its model would not answer.
+    /// The agent does not have the mode that the config names.
+    Mode { wanted: String, offered: Vec<String> },
+    /// The agent answered one of Grinta's requests with an error.
+    Refused { method: String, message: String },
+    /// The agent's model would not answer.
     Declined,
-    /// Most often an error from its model.
+    /// The agent ended the prompt with this error, most often one from its model.
     Turn(String),
 }
 
 impl Failure {
+    /// Words the failure for the user, masked, with the end of the agent's stderr and a next step.
     pub fn explain(self, launch: &Launch, stderr: &[u8], masker: &Masker) -> Problem {
         let name = &launch.name;
-        let quote = |said: &str| text::head(&masker.mask(said), MESSAGE_BYTES);
+        let quote = |said: &str| head(&masker.mask(said), MESSAGE_BYTES).into_owned();
         let command = text::command_line(&launch.command);
         let by_hand = format!("run `{command}` in the workspace to see what it needs");
         let protocol = match launch.protocol {
             Protocol::Acp => "ACP",
             Protocol::Codex => "the Codex app-server protocol",
         };
+
         let (cause, hint) = match self {
             Self::Spawn(SpawnError::NotFound { program }) => {
                 (format!("cannot be started: `{program}` was not found"), launch.install_hint())
@@ -63,53 +72,57 @@ impl Failure {
                 format!("did not finish its handshake within {} s", launch.start_timeout_seconds),
                 format!("check that `{command}` speaks {protocol}, or raise agents.{name}.start_timeout_seconds"),
             ),
-            Self::Permissions => (
+            Self::Permissions { variable } => (
                 "did not tell its permission rules".to_owned(),
-                format!(
-                    "see what `opencode debug config` says in the workspace, or set {} yourself",
-                    opencode::VARIABLE
-                ),
+                format!("see what `opencode debug config` says in the workspace, or set {variable} yourself"),
             ),
-            Self::Noise(line) => (
-                format!("wrote something other than {protocol} to stdout: {:?}", {
-                    text::head(masker.mask(&line).trim_end(), QUOTED_BYTES)
-                }),
-                format!("check that `{command}` speaks it, and that no wrapper or shell profile prints to stdout"),
-            ),
-            Self::Oversized => (
-                format!("wrote a line of more than {} MiB", LINE_BYTES >> 20),
+            Self::Noise(line) => {
+                let line = masker.mask(&line);
+                (
+                    format!(
+                        "wrote something other than {protocol} to stdout: {:?}",
+                        head(line.trim_end(), QUOTED_BYTES)
+                    ),
+                    format!("check that `{command}` speaks it, and that no wrapper or shell profile prints to stdout"),
+                )
+            }
+            Self::Oversized { limit_bytes } => (
+                format!("wrote a line of more than {} MiB", limit_bytes >> 20),
                 "send it a message that asks for less output at a time".to_owned(),
             ),
-            Self::Login(how) => (
-                format!("needs a login: {}", quote(&how)),
-                match launch.login_command() {
+            Self::Login(how) => {
+                let hint = match launch.login_command() {
                     Some(login) => format!("log in with `{login}`, then try again"),
                     None => "log in with the agent's own command, then try again".to_owned(),
-                },
-            ),
+                };
+                (format!("needs a login: {}", quote(&how)), hint)
+            }
             Self::Version(detail) => {
                 (format!("speaks an unsupported version of {protocol}: {}", quote(&detail)), launch.install_hint())
             }
-            Self::Mode { wanted, offered } => (
-                format!("has no mode `{wanted}`"),
-                match offered.is_empty() {
-                    true => format!("it has no modes, so remove agents.{name}.mode"),
-                    false => format!("set agents.{name}.mode to one of {}", quote(&offered.join(", "))),
-                },
-            ),
+            Self::Mode { wanted, offered } => {
+                let hint = if offered.is_empty() {
+                    format!("it has no modes, so remove agents.{name}.mode")
+                } else {
+                    format!("set agents.{name}.mode to one of {}", quote(&offered.join(", ")))
+                };
+                (format!("has no mode `{wanted}`"), hint)
+            }
             Self::Refused { method, message } => (format!("refused `{method}`: {}", quote(&message)), by_hand),
             Self::Declined => ("stopped, because its model refused to answer".to_owned(), "reword the task".to_owned()),
             Self::Turn(message) => {
                 (format!("failed: {}", quote(&message)), "once the cause is gone, use `grinta retry`".to_owned())
             }
         };
-        let message = format!("{}{}", masker.mask(&format!("agent `{name}` {cause}")), last_words(stderr, masker));
+
+        let message = format!("{}{}", masker.mask(&format!("agent `{name}` {cause}")), stderr_note(stderr, masker));
         Problem { message, hint: Some(masker.mask(&hint).into_owned()) }
     }
 }
 
-/// The end of an agent's stderr, to follow a sentence about it.
-pub(crate) fn last_words(stderr: &[u8], masker: &Masker) -> String {
+/// Returns the masked end of an agent's stderr, worded to follow a sentence about the agent. It is empty if there is
+/// none.
+pub(crate) fn stderr_note(stderr: &[u8], masker: &Masker) -> String {
     let stderr = String::from_utf8_lossy(stderr);
     let masked = masker.mask(&stderr);
     let mut lines: Vec<_> = masked.lines().rev().filter(|line| !line.trim().is_empty()).take(STDERR_LINES).collect();
@@ -117,5 +130,5 @@ pub(crate) fn last_words(stderr: &[u8], masker: &Masker) -> String {
         return String::new();
     }
     lines.reverse();
-    format!("\nits stderr ends with:\n  {}", text::tail(&lines.join("\n  "), STDERR_BYTES))
+    format!("\nits stderr ends with:\n  {}", tail(&lines.join("\n  "), STDERR_BYTES))
 }

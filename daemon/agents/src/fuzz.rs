@@ -4,30 +4,34 @@ use grinta_fuzz::{Rng, Target};
 use grinta_policy::{Masker, Secret};
 
 use crate::acp::Acp;
+use crate::any_dialect::AnyDialect;
 use crate::codex::Codex;
-use crate::dialect::AnyDialect;
 use crate::rpc::Message;
 use crate::transcript::{Phase, Step, Transcript};
 
 const SECRET: &str = "c0rrect-horse-battery-staple";
 
-/// Says whether the prompt was answered.
+/// Feeds `input` to a dialect line by line, and returns whether its prompt was answered.
 fn converse(mut dialect: AnyDialect, input: &[u8], masker: &Masker, random: &mut Rng) -> bool {
-    let (mut transcript, mut prompted) = (Transcript::new(masker.clone(), 1), false);
+    let mut transcript = Transcript::new(masker.clone(), 1);
+    let mut prompted = false;
     dialect.get().open(&mut transcript);
     for line in input.split_inclusive(|byte| *byte == b'\n') {
         if dialect.get().on_line(line, &mut transcript).is_err() {
             return false;
         }
-        if transcript.phase == Phase::Idle && !std::mem::replace(&mut prompted, true) {
+        if transcript.phase == Phase::Idle && !prompted {
+            prompted = true;
             transcript.phase = Phase::Prompted;
             dialect.get().prompt("a task".to_owned(), &mut transcript);
         }
-        transcript.steps.drain(..).for_each(check_step);
+        for step in transcript.steps.drain(..) {
+            check_step(step);
+        }
         // A new daemon may take over after any line.
         if random.u8(..8) == 0 {
-            (dialect, transcript) =
-                serde_json::from_str(&serde_json::to_string(&(dialect, transcript)).unwrap()).unwrap();
+            dialect = serde_json::from_str(&serde_json::to_string(&dialect).unwrap()).unwrap();
+            transcript = serde_json::from_str(&serde_json::to_string(&transcript).unwrap()).unwrap();
             transcript.masker = masker.clone();
         }
     }

@@ -3,39 +3,46 @@
 use std::path::{Path, PathBuf};
 
 use grinta_engine::{Assessment, CallKind};
-use grinta_policy::{Action, Level, Masker, Policy, Verdict};
+use grinta_policy::text::head;
+use grinta_policy::{Action, Decision, Level, Masker, Policy, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::text;
 
-/// A longer title is cut for display. The policy reads the whole command.
-const TITLE_BYTES: usize = 64 << 10;
-/// A change to more files shows only this many reasons.
+/// The longest command or other title that is journalled and shown. A longer one is cut, and so is never put to a
+/// person for approval: the call is refused instead. The policy always reads all of it.
+const TITLE_BYTES: usize = 1 << 20;
+
+/// The longest path or reason that is shown. A longer one is cut.
+const DETAIL_BYTES: usize = 64 << 10;
+
+/// The longest diff that is shown. A longer one is cut.
+const DIFF_BYTES: usize = 64 << 10;
+
+/// The most reasons that are given for a call on several files.
 const REASONS: usize = 8;
 
+/// What an agent says that one call will do. It is not masked, since the policy must read it as it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Intent {
     /// The name of Grinta's own tool for such a call, where it has one.
     pub tool: String,
     pub(crate) subject: Subject,
-    /// A masked, unified diff.
+    /// For an edit, a masked, unified diff.
     pub(crate) diff: Option<String>,
 }
 
+/// What a call acts on, in the terms that the policy judges.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Subject {
-    Shell {
-        command: String,
-        cwd: Option<PathBuf>,
-    },
-    /// Never empty, like `Write`.
+    /// The call runs a shell command, in the workspace unless `cwd` is set.
+    Shell { command: String, cwd: Option<PathBuf> },
+    /// The call reads these paths, of which there is at least one.
     Read(Vec<PathBuf>),
+    /// The call writes these paths, of which there is at least one.
     Write(Vec<PathBuf>),
-    /// Only the agent knows what it does.
-    Opaque {
-        title: String,
-        level: Level,
-    },
+    /// Only the agent knows what the call does, so it is judged by a fixed level.
+    Opaque { title: String, level: Level },
 }
 
 impl Intent {
@@ -47,7 +54,8 @@ impl Intent {
         Self::new(tool, Subject::Opaque { title: title.to_owned(), level })
     }
 
-    /// A program and its arguments. Of `bash -lc SCRIPT` only the script is kept, as rules and people know it.
+    /// Describes a call that runs a program with arguments. Of `bash -lc SCRIPT` only the script is kept, since that is
+    /// how rules and people know it.
     pub(crate) fn program(words: &[String], cwd: Option<PathBuf>) -> Self {
         let is_shell = |program: &str| {
             let name = ["/bin/", "/usr/bin/"].iter().find_map(|directory| program.strip_prefix(directory));
@@ -61,10 +69,10 @@ impl Intent {
     }
 
     pub(crate) fn with_diff(self, diff: &str) -> Self {
-        Self { diff: (!diff.is_empty()).then(|| text::head(diff, text::DIFF_BYTES)), ..self }
+        Self { diff: (!diff.is_empty()).then(|| head(diff, DIFF_BYTES).into_owned()), ..self }
     }
 
-    /// Whether a yes to this is also a yes to `request`.
+    /// Returns whether permission for this call is also permission for `request`.
     pub(crate) fn covers(&self, request: &Self) -> bool {
         match (&self.subject, &request.subject) {
             (Subject::Shell { command, .. }, Subject::Shell { command: wanted, .. }) => command == wanted,
@@ -94,10 +102,11 @@ impl Intent {
         short.map(|path| if path.is_empty() { ".".to_owned() } else { path.into_owned() }).collect()
     }
 
+    /// Judges the call by `policy`, and describes it with its secrets masked.
     pub fn assess(&self, policy: &Policy, masker: &Masker, workspace: &Path) -> Assessment {
         let paths = self.paths(workspace);
         let list = paths.join(", ");
-        let (title, verdict) = match &self.subject {
+        let (title, mut verdict) = match &self.subject {
             Subject::Shell { command, cwd } => {
                 let cwd = cwd.as_deref().filter(|cwd| *cwd != workspace);
                 (command.clone(), policy.judge(Action::Shell { command, cwd, background: false }))
@@ -111,11 +120,20 @@ impl Intent {
                 (title.clone(), Verdict { session_key, ..verdict })
             }
         };
-        let shown = |text: &str| text::head(&masker.mask(text), TITLE_BYTES);
+
+        let title = masker.mask(&title);
+        if title.len() > TITLE_BYTES && verdict.decision == Decision::Ask {
+            verdict.decision = Decision::Refuse;
+            verdict
+                .reasons
+                .push(format!("it is longer than {} MiB, so no one could be shown all of it", TITLE_BYTES >> 20));
+        }
+
+        let shown = |text: &str| head(&masker.mask(text), DETAIL_BYTES).into_owned();
         Assessment {
             kind: self.kind(),
             role: None,
-            title: shown(&title),
+            title: head(&title, TITLE_BYTES).into_owned(),
             paths: paths.iter().map(|path| shown(path)).collect(),
             level: verdict.level,
             decision: verdict.decision,
@@ -129,21 +147,19 @@ impl Intent {
     }
 }
 
-/// One verdict for a call that touches several files.
+/// Combines the verdicts on each file that a call touches into one verdict on the call.
 fn strictest(verdicts: impl Iterator<Item = Verdict>) -> Verdict {
     let combine = |one: Verdict, other: Verdict| {
         let level = one.level.max(other.level);
-        let (mut first, second) = match (other.decision, other.level) > (one.decision, one.level) {
-            true => (other, one),
-            false => (one, other),
-        };
-        if second.decision == first.decision {
-            first.session_key = first.session_key.filter(|key| Some(key) == second.session_key.as_ref());
-            first.reasons.extend(second.reasons);
-            first.reasons.dedup();
-            first.reasons.truncate(REASONS);
+        let other_is_stricter = (other.decision, other.level) > (one.decision, one.level);
+        let (mut stricter, milder) = if other_is_stricter { (other, one) } else { (one, other) };
+        if milder.decision == stricter.decision {
+            stricter.session_key = stricter.session_key.filter(|key| Some(key) == milder.session_key.as_ref());
+            stricter.reasons.extend(milder.reasons);
+            stricter.reasons.dedup();
+            stricter.reasons.truncate(REASONS);
         }
-        Verdict { level, ..first }
+        Verdict { level, ..stricter }
     };
     verdicts.reduce(combine).expect("a subject names at least one path")
 }

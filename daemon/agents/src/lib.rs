@@ -7,25 +7,48 @@
 //! Each protocol is a state machine with no I/O, and all its state can be serialized. That is what
 //! lets a new daemon take over in the middle of a prompt, and why the ACP driver uses the official
 //! crate's messages but not its connection, whose open requests die with the process.
+//!
+//! A [`Launch`] says how to start an agent. It comes from a preset, the user's config, or both:
+//!
+//! ```
+//! use std::collections::BTreeMap;
+//!
+//! use grinta_agents::{AgentConfig, Launch, Protocol};
+//!
+//! let command = vec!["/opt/codex".to_owned(), "app-server".to_owned()];
+//! let config = AgentConfig { command: Some(command), ..AgentConfig::default() };
+//! let launch = Launch::resolve("codex", &BTreeMap::from([("codex".to_owned(), config)]))?;
+//! assert_eq!(launch.command[0], "/opt/codex");
+//! assert_eq!(launch.protocol, Protocol::Codex);
+//! # Ok::<(), grinta_agents::ConfigError>(())
+//! ```
+
+#![warn(missing_docs)]
 
 mod acp;
 mod agent;
+mod any_dialect;
 mod codex;
 mod config;
 mod dialect;
 mod failure;
 #[cfg(test)]
 mod fuzz;
+mod heard;
 mod host;
 mod intent;
 mod lines;
 mod opencode;
+mod presets;
+mod protocol;
 mod rpc;
 mod services;
 mod text;
 mod transcript;
 
-pub use agent::{Agent, Heard, LABEL};
-pub use config::{AgentConfig, ConfigError, Launch, Protocol};
+pub use agent::{Agent, LABEL};
+pub use config::{AgentConfig, ConfigError, Launch};
+pub use heard::Heard;
 pub use host::{Host, Program, Spawner};
 pub use intent::Intent;
+pub use protocol::Protocol;

@@ -6,12 +6,15 @@ use tokio::sync::{mpsc, watch};
 
 use crate::failure::Failure;
 
-/// A longer line fails the turn. One line can hold a whole file twice, or an image.
-pub(crate) const LINE_BYTES: usize = 32 << 20;
+/// The longest line that an agent may write. A longer one fails the turn. One line can hold a whole file twice, or an
+/// image.
+const LINE_BYTES: usize = 32 << 20;
 
+/// Reads an agent's stdout, and lets its keeper forget each line only once it is whole.
 pub(crate) struct Lines {
     control: Control,
     reader: BufReader<Stdout>,
+    /// What has come of the next line.
     partial: Vec<u8>,
     /// Where the next line starts. The keeper holds everything from there on, for another daemon.
     offset: u64,
@@ -29,7 +32,8 @@ impl Lines {
         self.offset
     }
 
-    /// `None` at the end, where half a line is what a killed agent leaves. Cancelling it loses nothing.
+    /// Returns the next line, or `None` at the end of stdout. Half a line there is what a killed agent leaves, and is
+    /// dropped. It is safe to cancel.
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let room = LINE_BYTES + 1 - self.partial.len();
         // A keeper's stream has no errors, only an end.
@@ -39,14 +43,17 @@ impl Lines {
             self.control.keep_stdout_from(self.offset);
             return Ok(Some(std::mem::take(&mut self.partial)));
         }
-        if self.partial.len() > LINE_BYTES { Err(Failure::Oversized) } else { Ok(None) }
+        if self.partial.len() > LINE_BYTES { Err(Failure::Oversized { limit_bytes: LINE_BYTES }) } else { Ok(None) }
     }
 }
 
-/// Writes from a task of its own, so that an agent that writes before it reads cannot deadlock with us.
+/// Writes to an agent's stdin from a task of its own, so that an agent that writes before it reads cannot cause a
+/// deadlock.
 pub(crate) struct Writer {
     lines: mpsc::UnboundedSender<String>,
+    /// How many lines have been queued.
     sent: u64,
+    /// How many lines the task has handed to the keeper.
     written: watch::Receiver<u64>,
 }
 

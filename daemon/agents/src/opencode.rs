@@ -14,26 +14,38 @@ use crate::config::Launch;
 use crate::failure::Failure;
 use crate::host::Host;
 
+/// The environment variable whose permission rules OpenCode applies last.
 pub(crate) const VARIABLE: &str = "OPENCODE_PERMISSION";
-/// A slower or a larger answer fails the turn.
+
+/// The failure for an OpenCode that does not print its config.
+const UNANSWERED: Failure = Failure::Permissions { variable: VARIABLE };
+
+/// How long OpenCode may take to print its config. A slower answer fails the turn.
 const ANSWER_WAIT: Duration = Duration::from_secs(60);
+
+/// The largest config that is read. A larger one fails the turn.
 const CONFIG_BYTES: u64 = 32 << 20;
-/// OpenCode exits without waiting for a full pipe, so it writes to a file, which has no name by then.
-const THROUGH_A_FILE: &str = r#"command -v "$1" >/dev/null || exit 127
+
+/// A script that prints OpenCode's config. OpenCode exits without waiting for a full pipe, so it is made to write to a
+/// file, which has no name by then.
+const PRINT_CONFIG: &str = r#"command -v "$1" >/dev/null || exit 127
 file=$(mktemp) && exec 3>"$file" 4<"$file" && rm "$file" && "$@" debug config </dev/null >&3 && cat <&4"#;
+
+/// The script's exit code if OpenCode is not installed.
 const NOT_FOUND: i32 = 127;
 
-/// The value for [`VARIABLE`], unless this is another agent or the user has set one.
+/// Returns the value for [`VARIABLE`], or `None` if this is another agent or the user has set one.
 pub(crate) async fn permissions(host: &Host, launch: &Launch) -> Result<Option<String>, Failure> {
     if launch.name != "opencode" || host.spawner.has_variable(VARIABLE) {
         return Ok(None);
     }
-    let subcommand = launch.command.iter().rposition(|word| word == "acp").ok_or(Failure::Permissions)?;
-    let argv = [&["/bin/sh", "-c", THROUGH_A_FILE, "sh"].map(String::from), &launch.command[..subcommand]].concat();
+    let subcommand = launch.command.iter().rposition(|word| word == "acp").ok_or(UNANSWERED)?;
+    let argv = [&["/bin/sh", "-c", PRINT_CONFIG, "sh"].map(String::from), &launch.command[..subcommand]].concat();
     let mut lineage =
         host.spawner.spawn(host.program("agent config", &argv, Io::Protocol)).await.map_err(Failure::Spawn)?;
     // The config can hold keys, so the keeper is to hold none of it for a later daemon.
     lineage.acknowledge();
+
     let mut config = Vec::new();
     let answer = async {
         let _ = lineage.stdout().take(CONFIG_BYTES).read_to_end(&mut config).await;
@@ -48,15 +60,18 @@ pub(crate) async fn permissions(host: &Host, launch: &Launch) -> Result<Option<S
         Ok(Some(Event::KeeperLost)) => return Err(Failure::Spawn(SpawnError::KeeperLost)),
         _ => {}
     }
-    let config: Value = serde_json::from_slice(&config).map_err(|_| Failure::Permissions)?;
-    Ok(Some(asking(&config["permission"]).to_string()))
+
+    let config: Value = serde_json::from_slice(&config).map_err(|_| UNANSWERED)?;
+    Ok(Some(asking_rules(&config["permission"]).to_string()))
 }
 
-/// Under a tool's own name the rules would be merged into the user's, and keep that order. A wildcard is a new key.
-fn asking(permission: &Value) -> Value {
+/// Returns rules that ask before every command and edit that `permission` does not deny. Their keys end in a wildcard,
+/// since under a tool's own name they would be merged into the user's rules, and keep that order.
+fn asking_rules(permission: &Value) -> Value {
     json!({"bas?": rules_for("bash", permission), "edi?": rules_for("edit", permission)})
 }
 
+/// Returns the user's rules for one tool in their order, with every action but a denial turned into a question.
 fn rules_for(tool: &str, permission: &Value) -> Map<String, Value> {
     let names_tool = |key: &str| key.strip_suffix('*').map_or(key == tool, |prefix| tool.starts_with(prefix));
     let mut rules = Map::from_iter([("*".to_owned(), json!("ask"))]);
@@ -69,7 +84,7 @@ fn rules_for(tool: &str, permission: &Value) -> Map<String, Value> {
     rules
 }
 
-/// A bare action stands for `{"*": action}`.
+/// Returns the patterns and actions of a table of rules. A bare action stands for `{"*": action}`.
 fn entries(rules: &Value) -> impl Iterator<Item = (&str, &Value)> {
     let table = rules.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value));
     table.chain(rules.is_string().then_some(("*", rules)))
@@ -81,7 +96,7 @@ mod tests {
 
     #[track_caller]
     fn check(permission: Value, bash: &str) {
-        assert_eq!(asking(&permission)["bas?"].to_string(), bash);
+        assert_eq!(asking_rules(&permission)["bas?"].to_string(), bash);
     }
 
     #[test]

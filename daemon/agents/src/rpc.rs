@@ -9,14 +9,17 @@ pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 pub(crate) const INVALID_PARAMS: i64 = -32602;
 pub(crate) const INTERNAL_ERROR: i64 = -32603;
 
+/// The result or the error of a response.
 pub(crate) type Outcome = Result<Value, Fault>;
 
+/// One JSON-RPC message, in either direction.
 pub(crate) enum Message {
     Request { id: Value, method: String, params: Value },
     Notification { method: String, params: Value },
     Response { id: Value, outcome: Outcome },
 }
 
+/// The error object of a response.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Fault {
@@ -35,7 +38,7 @@ impl Fault {
         Self::new(METHOD_NOT_FOUND, format!("Grinta does not serve `{method}`"))
     }
 
-    /// The message is often only "Internal error", with the cause in the data.
+    /// Returns the message together with the data, since the message is often only "Internal error".
     pub fn describe(&self) -> String {
         match &self.data {
             Value::Null => self.message.clone(),
@@ -46,7 +49,7 @@ impl Fault {
 }
 
 impl Message {
-    /// `None` for a blank line.
+    /// Reads one line. A blank one gives `None`.
     pub fn parse(line: &[u8]) -> Result<Option<Self>, Failure> {
         #[derive(Deserialize)]
         struct Members {
@@ -58,6 +61,7 @@ impl Message {
             result: Value,
             error: Option<Fault>,
         }
+
         let line = String::from_utf8_lossy(line);
         if line.trim().is_empty() {
             return Ok(None);

@@ -3,6 +3,7 @@
 mod editor;
 mod faults;
 mod handover;
+mod long_commands;
 mod recovery;
 mod services;
 mod turns;

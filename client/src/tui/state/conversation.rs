@@ -4,74 +4,102 @@ use std::collections::VecDeque;
 
 use grinta_proto::v1::{ApprovalRequested, Outcome, Session};
 
-use super::completion::Menu;
 use super::editor::Editor;
 use crate::tui::transcript::Transcript;
 
+/// The open session with its transcript, its draft and its unsent messages.
 #[derive(Default)]
 pub struct Conversation {
-    /// Before the first message it is only a preview, with no id.
+    /// The latest description of the session. Before the first message it is only a preview, with no id.
     pub session: Session,
     pub transcript: Transcript,
     pub focus: Focus,
+    /// The text that is being typed.
     pub composer: Editor,
+    /// The completions on offer for the word at the cursor.
     pub menu: Option<Menu>,
     /// The workspace's files, for completion.
     pub files: Vec<String>,
     pub recall: Option<Recall>,
-    /// Messages that the daemon has not acknowledged. Only the first is on its way, which keeps their order.
+    /// The messages that the daemon has not acknowledged. Only the first is on its way, which keeps their order.
     pub outbox: VecDeque<Outgoing>,
     /// When the keys start to answer the open approval.
     pub armed_at_ms: i64,
-    /// The request that this client has answered, until the journal says so too.
+    /// The call whose approval request this client has answered, until the journal says so too.
     pub answered: Option<u64>,
+    /// The draft as it was last saved.
     pub saved_draft: String,
+    /// When the draft is next saved, if it has changed.
     pub save_at_ms: Option<i64>,
 }
 
+/// What the keys go to.
 #[derive(Debug, Default)]
 pub enum Focus {
-    /// With an empty draft, an open approval takes its keys first.
+    /// Keys edit the draft. While the draft is empty, an open approval request takes its own keys first.
     #[default]
     Composer,
-    /// The approval takes its keys although there is a draft.
+    /// The approval request takes its keys although there is a draft.
     Approval,
     /// The draft is the reason for a denial.
     Reason,
+    /// Keys move through the transcript block by block.
     Browse,
+    /// Keys edit this search query.
     Search(Editor),
 }
 
-/// A walk through earlier messages.
+/// The completions on offer for the word at the cursor.
+pub struct Menu {
+    /// The byte of the draft at which the word that a suggestion replaces starts.
+    pub start: usize,
+    pub suggestions: Vec<Suggestion>,
+    pub selected: usize,
+}
+
+/// One row of the completion menu.
+pub struct Suggestion {
+    pub text: String,
+    pub detail: &'static str,
+    /// Whether it completes a whole command, which Enter then also runs.
+    pub runs: bool,
+}
+
+/// A walk through earlier messages with Up and Down.
 pub struct Recall {
-    /// Oldest first. The last is the draft that the walk began from.
+    /// The messages, oldest first. The last entry is the draft that the walk began from.
     pub entries: Vec<String>,
+    /// The index of the entry that is in the composer.
     pub at: usize,
 }
 
+/// A message that the daemon has not acknowledged.
 pub struct Outgoing {
     pub text: String,
     pub since_ms: i64,
 }
 
 impl Conversation {
+    /// Returns whether the session has been created, and is no longer a preview.
     pub fn exists(&self) -> bool {
         !self.session.id.is_empty()
     }
 
-    /// Whether there is a turn to interrupt.
+    /// Returns whether there is a turn to interrupt.
     pub fn is_busy(&self) -> bool {
         self.exists() && (self.session.outcome() == Outcome::Working || self.session.approval.is_some())
     }
 
-    /// The description can lag behind the events, which close a request first.
+    /// Returns the open approval request. The events are consulted too, since they close a request before the session's
+    /// description does.
     pub fn approval(&self) -> Option<&ApprovalRequested> {
         self.session.approval.as_ref().filter(|request| {
-            let call = self.transcript.history.call(request.action);
+            let call = self.transcript.history().call(request.action);
             call.answer.is_none() && call.result.is_none() && self.answered != Some(request.action)
         })
     }
 
+    /// Returns whether a key such as `y` would now answer the approval request.
     pub fn is_answering(&self, now_ms: i64) -> bool {
         let has_keys = match self.focus {
             Focus::Composer => self.composer.is_empty(),
@@ -81,6 +109,7 @@ impl Conversation {
         has_keys && now_ms >= self.armed_at_ms && self.approval().is_some()
     }
 
+    /// Returns whether anything here changes with time alone.
     pub fn is_ticking(&self, now_ms: i64) -> bool {
         self.exists() && self.session.outcome() == Outcome::Working
             || now_ms < self.armed_at_ms
@@ -88,11 +117,12 @@ impl Conversation {
             || !self.outbox.is_empty()
     }
 
+    /// Returns what the draft is filed under: the session's id, or its workspace while it has no id.
     pub fn draft_subject(&self) -> String {
         if self.exists() { self.session.id.clone() } else { self.session.workspace.clone() }
     }
 
-    /// All that was typed and is not yet safe with the daemon.
+    /// Returns all that was typed and is not yet safe with the daemon.
     pub fn draft(&self) -> String {
         let parts = self.outbox.iter().map(|message| message.text.as_str()).chain([self.composer.text()]);
         parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")

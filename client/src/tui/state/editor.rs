@@ -7,29 +7,35 @@ use grinta_proto::MESSAGE_BYTES;
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::tui::key::Key;
-use crate::tui::text::{Break, cells, ranges, width_of};
+use crate::tui::rows::{Break, cells, ranges, width_of};
 
-/// Older changes cannot be undone.
+/// How many changes can be undone.
 const UNDO_STEPS: usize = 32;
 
+/// A text with a cursor.
 #[derive(Debug, Default)]
 pub struct Editor {
     text: String,
+    /// The byte offset of the cursor.
     cursor: usize,
+    /// The text that was last cut, which Ctrl+Y puts back.
     killed: String,
+    /// The text and the cursor before each change that can be undone, oldest first.
     undo: VecDeque<(String, usize)>,
     /// The width that it was last drawn at, which decides where Up and Down lead.
     pub width: usize,
 }
 
-/// The rows around the cursor.
+/// The wrapped rows around the cursor, and where the cursor is among them.
 pub struct Window {
+    /// The byte range of each row.
     pub rows: Vec<Range<usize>>,
     pub cursor_row: usize,
     pub cursor_column: usize,
 }
 
 impl Editor {
+    /// Makes an editor that holds `text`, with the cursor at its end.
     pub fn with(text: &str) -> Self {
         Self { text: text.to_owned(), cursor: text.len(), ..Self::default() }
     }
@@ -50,11 +56,12 @@ impl Editor {
         self.cursor == self.text.len()
     }
 
+    /// Replaces the whole text, as one step that can be undone.
     pub fn set(&mut self, text: &str) {
         self.replace(0..self.text.len(), text);
     }
 
-    /// Refuses, and returns false, where the text would be too long to send.
+    /// Inserts `text` at the cursor. Returns false, and changes nothing, if the result would be too long to send.
     pub fn paste(&mut self, text: &str) -> bool {
         let fits = self.text.len() + text.len() <= MESSAGE_BYTES;
         if fits {
@@ -63,7 +70,7 @@ impl Editor {
         fits
     }
 
-    /// One step that can be undone. It leaves the cursor after `text`.
+    /// Replaces a range as one step that can be undone, and leaves the cursor after `text`.
     pub fn replace(&mut self, range: Range<usize>, text: &str) {
         if self.undo.len() == UNDO_STEPS {
             self.undo.pop_front();
@@ -72,7 +79,8 @@ impl Editor {
         self.splice(range, text);
     }
 
-    /// Returns whether the key had a meaning here. Up on the first row has none, nor Down on the last.
+    /// Applies a key, and returns whether it had a meaning here. Up on the first row has none, nor has Down on the
+    /// last.
     pub fn press(&mut self, key: Key) -> bool {
         let at = self.cursor;
         match key {
@@ -93,10 +101,13 @@ impl Editor {
             Key::Alt('d') => self.kill(at..self.word_end()),
             Key::Ctrl('u') => self.kill(self.line_start().min(self.previous())..at),
             Key::Ctrl('k') => self.kill(at..self.line_end().max(self.next())),
-            Key::Ctrl('y') => drop(self.paste(&self.killed.clone())),
+            Key::Ctrl('y') => {
+                self.paste(&self.killed.clone());
+            }
             Key::Ctrl('_') => {
-                if let Some(before) = self.undo.pop_back() {
-                    (self.text, self.cursor) = before;
+                if let Some((text, cursor)) = self.undo.pop_back() {
+                    self.text = text;
+                    self.cursor = cursor;
                 }
             }
             _ => return false,
@@ -104,7 +115,7 @@ impl Editor {
         true
     }
 
-    /// At most `height` rows. Only nearby lines are wrapped, so a long paste costs little.
+    /// Returns at most `height` rows around the cursor. Only nearby lines are wrapped, so a long paste costs little.
     pub fn window(&self, height: usize) -> Window {
         let start = self.before_cursor().rmatch_indices('\n').nth(height).map_or(0, |(at, _)| at + 1);
         let end = self.text[self.cursor..].match_indices('\n').nth(height).map(|(at, _)| self.cursor + at);
@@ -115,12 +126,14 @@ impl Editor {
             rows.extend(wrapped.into_iter().map(|row| offset + row.start..offset + row.end));
             offset += line.len() + 1;
         }
+
         let cursor_row = rows.iter().rposition(|row| row.start <= self.cursor).unwrap_or(0);
         let cursor_column = width_of(&self.text[rows[cursor_row].start..self.cursor]);
         let top = cursor_row.saturating_sub(height / 2).min(rows.len().saturating_sub(height));
         Window { rows: rows.into_iter().skip(top).take(height).collect(), cursor_row: cursor_row - top, cursor_column }
     }
 
+    /// Moves the cursor to the row above or below, and returns whether there is one.
     fn change_row(&mut self, step: isize) -> bool {
         let window = self.window(3);
         let Some(row) = window.cursor_row.checked_add_signed(step).and_then(|row| window.rows.get(row)) else {
@@ -140,11 +153,13 @@ impl Editor {
         true
     }
 
+    /// Replaces a range without recording a step to undo.
     fn splice(&mut self, range: Range<usize>, text: &str) {
         self.cursor = range.start + text.len();
         self.text.replace_range(range, text);
     }
 
+    /// Cuts a range, and keeps it for Ctrl+Y.
     fn kill(&mut self, range: Range<usize>) {
         if !range.is_empty() {
             self.killed = self.text[range.clone()].to_owned();
@@ -152,10 +167,12 @@ impl Editor {
         }
     }
 
+    /// Returns where the grapheme before the cursor starts.
     fn previous(&self) -> usize {
         self.cursor - self.before_cursor().graphemes(true).next_back().map_or(0, str::len)
     }
 
+    /// Returns where the grapheme after the cursor ends.
     fn next(&self) -> usize {
         self.cursor + self.text[self.cursor..].graphemes(true).next().map_or(0, str::len)
     }
@@ -187,7 +204,7 @@ fn is_word(grapheme: &str) -> bool {
 mod tests {
     use super::*;
 
-    /// A bar marks the cursor. Rows are eight cells wide.
+    /// A bar stands for the cursor. Rows are eight cells wide.
     #[track_caller]
     fn check(before: &str, keys: &[Key], after: &str) {
         let cursor = before.find('|').unwrap();

@@ -2,18 +2,21 @@
 
 use grinta_proto::v1::{Outcome, Session};
 
+/// The sessions that the daemon last listed, and the user's place among them.
 #[derive(Default)]
 pub struct SessionList {
     pub sessions: Vec<Session>,
-    /// With those past the limit of the watch.
+    /// How many sessions there are, including those past the limit of the watch.
     pub total: u64,
+    /// Whether the first list has come.
     pub loaded: bool,
+    /// The index of the selected session.
     pub at: usize,
-    /// The session that the next `y` stops.
+    /// The id of the session that the next `y` stops.
     pub stopping: Option<String>,
     /// When the keys start to answer the selected session's approval.
     pub armed_at_ms: i64,
-    /// The rows that it was last drawn in.
+    /// How many sessions the last frame had room for.
     pub height: usize,
 }
 
@@ -22,7 +25,7 @@ impl SessionList {
         self.sessions.get(self.at)
     }
 
-    /// The selection stays on its session, wherever that moves.
+    /// Takes a new list. The selection stays on its session, wherever that moves.
     pub fn replace(&mut self, mut sessions: Vec<Session>, total: u64) {
         // Busy sessions keep their order, or they would swap places at every step.
         sessions.sort_by_key(|session| match session.outcome() {
@@ -32,7 +35,9 @@ impl SessionList {
         });
         let selected = self.selected().and_then(|old| sessions.iter().position(|new| new.id == old.id));
         self.at = selected.unwrap_or(self.at.min(sessions.len().saturating_sub(1)));
-        (self.sessions, self.total, self.loaded) = (sessions, total, true);
+        self.sessions = sessions;
+        self.total = total;
+        self.loaded = true;
     }
 }
 

@@ -2,16 +2,19 @@
 
 use crate::tui::key::Key;
 use crate::tui::message::Report;
-use crate::tui::text::Row;
+use crate::tui::rows::Row;
 
+/// A report, and how far it has been scrolled.
 #[derive(Default)]
 pub struct Pager {
     pub title: String,
-    /// `None` while it is being fetched.
+    /// The report, or `None` while it is being fetched.
     pub report: Option<Report>,
+    /// The index of the first row in view.
     pub top: usize,
+    /// How many rows the last frame had room for.
     pub height: usize,
-    /// The report as last laid out, with the width.
+    /// The width that the report was last laid out for, and its rows at that width.
     pub layout: Option<(usize, Vec<Row>)>,
 }
 
@@ -21,7 +24,8 @@ impl Pager {
     }
 
     pub fn show(&mut self, report: Report) {
-        (self.report, self.layout) = (Some(report), None);
+        self.report = Some(report);
+        self.layout = None;
     }
 
     pub fn press(&mut self, key: Key) {

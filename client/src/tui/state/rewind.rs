@@ -4,23 +4,28 @@ use grinta_proto::v1::{Checkpoint, RewindResponse};
 
 use super::pager::Pager;
 
+/// The state of the rewind picker.
 #[derive(Default)]
 pub struct Rewind {
-    /// Newest first. Empty while they are being fetched.
+    /// The session's checkpoints, newest first. There are none while they are being fetched.
     pub checkpoints: Vec<Checkpoint>,
+    /// The index of the selected checkpoint.
     pub at: usize,
-    /// The checkpoint that the user named, if any.
+    /// The argument of `/rewind`, which may be empty.
     pub named: String,
-    /// What has changed since the selected one.
+    /// The changes since the selected checkpoint.
     pub preview: Pager,
     pub step: Step,
 }
 
+/// How far the rewind has come.
 #[derive(Default)]
 pub enum Step {
     #[default]
     Choosing,
+    /// The daemon is working out what the rewind would change.
     Planning,
+    /// The user is asked to confirm this plan.
     Confirming(RewindResponse),
     Rewinding,
 }

@@ -98,6 +98,42 @@ fn a_long_command_says_how_much_is_hidden_and_can_be_read_whole() {
     rig.ask(request(5, &("echo fine\n".repeat(40) + "rm -r src")));
     rig.wait(1000);
     rig.shows("33 more lines; v shows all");
-    rig.type_in("vG");
+    rig.type_in("v");
+    rig.shows("↓ more below");
+    rig.lacks("rm -r src");
+    rig.type_in("G");
     rig.shows("rm -r src");
+    rig.lacks("more below");
+}
+
+#[test]
+fn the_end_of_a_long_command_is_on_the_screen_whenever_a_key_can_allow_it() {
+    let commands = [
+        "echo fine\n".repeat(400) + "rm -r src",
+        "echo fine\n".repeat(400) + "rm -r src" + &"\n ".repeat(50),
+        format!("echo {} && rm -r src", "x".repeat(74 * 100)),
+    ];
+    for command in commands {
+        for rows in [9, 10, 12, 16, 24, 60] {
+            let mut rig = Rig::idle();
+            rig.size = (80, rows);
+            let reasons = (1..=30).map(|number| format!("reason {number}")).collect();
+            rig.ask(ApprovalRequested { reasons, ..request(5, &command) });
+            rig.wait(1000);
+            rig.shows("y allow");
+            rig.shows("rm -r src\n");
+            rig.shows("more lines; v shows all");
+        }
+    }
+}
+
+#[test]
+fn reading_one_request_in_full_never_leads_to_allowing_another() {
+    let mut rig = asked();
+    rig.type_in("v");
+    rig.ask(request(6, "rm -r build"));
+    rig.lacks("PgUp");
+    rig.shows("rm -r build");
+    rig.type_in("y");
+    assert_eq!(answers(&mut rig), []);
 }

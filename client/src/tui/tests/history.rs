@@ -91,7 +91,9 @@ fn browsing_unfolds_only_the_selected_card() {
         started(action, "read_file", "a.rs").into_iter().chain([finished])
     };
     let mut rig = Rig::attached(call(1).chain(call(2)));
-    [Key::Ctrl('t'), Key::Up, Key::Enter].into_iter().for_each(|key| rig.press(key));
+    rig.press(Key::Ctrl('t'));
+    rig.press(Key::Up);
+    rig.press(Key::Enter);
     rig.shows("content 1");
     rig.lacks("content 2");
 }

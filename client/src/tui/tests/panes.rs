@@ -27,7 +27,9 @@ fn list_of(sessions: &[Session]) -> Rig {
 }
 
 fn changes(checkpoint: &str) -> Report {
-    let (path, change, patch) = ("src/sum.rs".into(), Change::Modified.into(), PATCH.into());
+    let path = "src/sum.rs".into();
+    let change = Change::Modified.into();
+    let patch = PATCH.into();
     let files = vec![FileDiff { path, change, added: 1, removed: 1, binary: false, patch }];
     Report::Diff { checkpoint: checkpoint.into(), files, cut: false }
 }
@@ -136,7 +138,9 @@ fn health() {
 #[test]
 fn processes() {
     let process = |(pid, depth, command): (u32, u32, &str)| {
-        let (command, lineage, escaped) = (command.into(), "job 3".into(), pid == 31);
+        let command = command.into();
+        let lineage = "job 3".into();
+        let escaped = pid == 31;
         Process { pid, depth, command, lineage, escaped, memory_bytes: 3_400_000, ..Process::default() }
     };
     let tree = [(10, 0, "npm run dev"), (11, 1, "node server.js"), (12, 2, "esbuild"), (31, 0, "redis-server")];

@@ -1,4 +1,4 @@
-//! The core with a stand-in for the edge, which serves pages from a journal in memory.
+//! The pure core with a stand-in for the runtime, which serves pages from a journal in memory.
 
 use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::*;
@@ -6,9 +6,9 @@ use grinta_proto::v1::*;
 use crate::follow::Update;
 use crate::tui::key::Key;
 use crate::tui::message::{Effect, Input, Message};
+use crate::tui::rows::cells;
 use crate::tui::state::App;
 use crate::tui::state::conversation::Conversation;
-use crate::tui::text::cells;
 use crate::tui::update::{open, update};
 use crate::tui::view::{Frame, draw};
 
@@ -18,6 +18,7 @@ const PAGE_EVENTS: usize = 200;
 pub struct Rig {
     pub app: App,
     pub session: Session,
+    /// The columns and the rows of the screen.
     pub size: (u16, u16),
     pub pages_served: usize,
     journal: Vec<Event>,
@@ -53,8 +54,17 @@ pub fn delta(text: &str) -> Kind {
     Kind::TextDelta(TextDelta { text: text.into() })
 }
 
+/// Returns the events that request a call of one of Grinta's own tools, and start it.
 pub fn started(action: u64, tool: &str, title: &str) -> [Kind; 2] {
-    let request = CallRequested { action, tool: tool.into(), title: title.into(), ..Default::default() };
+    let kind = match tool {
+        "shell" => CallKind::Execute,
+        "read_file" => CallKind::Read,
+        "grep" => CallKind::Search,
+        "edit_file" => CallKind::Edit,
+        _ => panic!("no test has needed {tool} yet"),
+    };
+    let request =
+        CallRequested { action, tool: tool.into(), title: title.into(), kind: kind.into(), ..Default::default() };
     [Kind::CallRequested(request), Kind::CallStarted(CallStarted { action })]
 }
 
@@ -68,6 +78,7 @@ pub fn result(action: u64, output: &str) -> CallFinished {
     }
 }
 
+/// Returns a request to approve a shell command.
 pub fn request(action: u64, command: &str) -> ApprovalRequested {
     let reasons = vec!["it rewrites a remote's history".into()];
     let level = Level::High.into();
@@ -77,26 +88,31 @@ pub fn request(action: u64, command: &str) -> ApprovalRequested {
         title: command.into(),
         level,
         reasons,
-        preview: None,
         grantable: true,
+        kind: CallKind::Execute.into(),
         ..Default::default()
     }
 }
 
 impl Rig {
+    /// Makes a UI with no session open.
     pub fn blank() -> Self {
         let app = App::new(CreateRequest { workspace: "/srv/app".into(), ..CreateRequest::default() }, START_MS);
         let session = session("7k2f", State::AwaitingInput, Outcome::Finished);
         Self { app, session, size: (80, 24), pages_served: 0, journal: Vec::new() }
     }
 
+    /// Makes a UI on an idle session with no history.
     pub fn idle() -> Self {
         Self::attached([])
     }
 
+    /// Makes a UI on a session with this history, of which the newest page is loaded.
     pub fn attached(history: impl IntoIterator<Item = Kind>) -> Self {
         let mut rig = Self::blank();
-        history.into_iter().for_each(|kind| drop(rig.write(kind)));
+        for kind in history {
+            rig.write(kind);
+        }
         open(&mut rig.app, rig.session.clone());
         rig.send(Message::NewestPage(rig.page(rig.journal.len(), PAGE_EVENTS)));
         rig.screen();
@@ -118,6 +134,7 @@ impl Rig {
         self.send(Message::Tick);
     }
 
+    /// Takes the effects that have been asked for so far.
     pub fn effects(&mut self) -> Vec<Effect> {
         std::mem::take(&mut self.app.effects)
     }
@@ -127,11 +144,14 @@ impl Rig {
         self.frame();
     }
 
-    /// A carriage return is Enter.
+    /// Types each character on its own. A carriage return is Enter.
     pub fn type_in(&mut self, text: &str) {
-        text.chars().for_each(|letter| self.press(if letter == '\r' { Key::Enter } else { Key::Char(letter) }));
+        for letter in text.chars() {
+            self.press(if letter == '\r' { Key::Enter } else { Key::Char(letter) });
+        }
     }
 
+    /// Journals events, and delivers them.
     pub fn record(&mut self, kinds: impl IntoIterator<Item = Kind>) {
         for kind in kinds {
             let event = self.write(kind);
@@ -139,6 +159,7 @@ impl Rig {
         }
     }
 
+    /// Delivers a live event.
     pub fn stream(&mut self, kind: Kind) {
         self.send(Message::Followed(Update::Event(Event { kind: Some(kind), ..Event::default() })));
     }
@@ -154,15 +175,17 @@ impl Rig {
         self.record([Kind::MessageDelivered(MessageDelivered { id })]);
     }
 
+    /// Delivers a description of the session in this state.
     pub fn describe(&mut self, state: State, outcome: Outcome) {
         self.session.set_state(state);
         self.session.set_outcome(outcome);
         self.send(Message::Described(self.session.clone()));
     }
 
+    /// Delivers a call that needs approval, as events and as a description.
     pub fn ask(&mut self, request: ApprovalRequested) {
-        let ApprovalRequested { action, tool, title, level, .. } = request.clone();
-        self.record([Kind::CallRequested(CallRequested { action, tool, title, level, ..Default::default() })]);
+        let ApprovalRequested { action, tool, title, level, kind, .. } = request.clone();
+        self.record([Kind::CallRequested(CallRequested { action, tool, title, level, kind, ..Default::default() })]);
         self.record([Kind::ApprovalRequested(request.clone())]);
         self.session.approval = Some(request);
         self.describe(State::AwaitingApproval, Outcome::NeedsPerson);
@@ -184,7 +207,8 @@ impl Rig {
         let frame = self.frame();
         let mut screen = String::new();
         for row in frame.cells.content.chunks(self.size.0.into()) {
-            let (mut line, mut column) = (String::new(), 0);
+            let mut line = String::new();
+            let mut column = 0;
             while let Some(cell) = row.get(column) {
                 line.push_str(cell.symbol());
                 column += cells(cell.symbol()).max(1);
@@ -206,7 +230,7 @@ impl Rig {
         assert!(!screen.contains(text), "{text:?} is on this screen:\n{screen}");
     }
 
-    /// The screen at 80x24, once it has also been drawn at sizes where nothing fits.
+    /// Returns the screen, after checking that sizes where nothing fits cause no panic.
     pub fn snapshot(&mut self) -> String {
         let screen = self.screen();
         for (columns, rows) in [(1, 1), (1, 24), (3, 2), (12, 6), (80, 1), (80, 24)] {

@@ -1,4 +1,4 @@
-//! The session pane in each of its moods.
+//! The session pane in each of its states.
 
 use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::*;
@@ -31,7 +31,9 @@ fn a_finished_turn() {
     rig.record(started(3, "edit_file", "src/sum.rs"));
     rig.record([Kind::CallFinished(CallFinished { diff: Some(PATCH.into()), ..result(3, "edited") })]);
     rig.record(started(4, "shell", "cargo test"));
-    rig.record([Kind::CallFinished(CallFinished { exit_code: Some(101), ..result(4, "1 failed\n[exit code 101]") })]);
+    let failed = result(4, "1 failed\n[exit code 101]");
+    let exit_line = Some("[exit code 101]".into());
+    rig.record([Kind::CallFinished(CallFinished { exit_code: Some(101), exit_line, ..failed })]);
     rig.record([reply("`sum` **subtracted**. It adds now.")]);
     assert_snapshot!(rig.snapshot());
     rig.size.1 = 40;
@@ -68,7 +70,11 @@ fn a_recovery() {
             detail: "the daemon died".into(),
             attempt: Some(1),
         }),
-        Kind::CallFinished(CallFinished { status, ..result(1, "It was interrupted.\nOutput so far:\nbundling") }),
+        Kind::CallFinished(CallFinished {
+            status,
+            partial_output: Some("bundling".into()),
+            ..result(1, "It was interrupted.\nOutput so far:\nbundling")
+        }),
         Kind::ProofObtained(ProofObtained {
             stopped: stopped.map(|(pid, command)| ProcessName { pid, command: command.into() }).to_vec(),
         }),
@@ -84,7 +90,8 @@ fn a_recovery() {
 fn quarantined_with_a_full_disk_and_no_daemon() {
     let mut rig = Rig::idle();
     let remaining = vec![ProcessName { pid: 77, command: "sudo make install".into() }];
-    let (reason, detail) = ("processes_remain".into(), "1 process cannot be signalled".into());
+    let reason = "processes_remain".into();
+    let detail = "1 process cannot be signalled".into();
     rig.record([Kind::ProofRefused(ProofRefused { reason, remaining, detail })]);
     rig.describe(State::Quarantined, Outcome::Quarantined);
     rig.stream(Kind::PersistenceChanged(PersistenceChanged { health: PersistenceHealth::Failed.into() }));
@@ -95,11 +102,38 @@ fn quarantined_with_a_full_disk_and_no_daemon() {
 #[test]
 fn an_approval_of_an_edit() {
     let mut rig = Rig::idle();
-    let (level, reasons) = (Level::Ordinary.into(), vec!["it changes a file".into()]);
-    let edit = request(1, "src/sum.rs");
+    let level = Level::Ordinary.into();
+    let reasons = vec!["it changes a file".into()];
+    let edit = ApprovalRequested { kind: CallKind::Edit.into(), ..request(1, "src/sum.rs") };
     rig.ask(ApprovalRequested { tool: "edit_file".into(), preview: Some(PATCH.into()), level, reasons, ..edit });
     rig.wait(1000);
     assert_snapshot!(rig.snapshot());
+}
+
+#[test]
+fn a_tool_that_the_client_has_never_heard_of_is_shown_by_its_kind() {
+    let mut rig = Rig::idle();
+    let call = |action, tool: &str, kind: CallKind| {
+        let request =
+            CallRequested { action, tool: tool.into(), title: "a.rs".into(), kind: kind.into(), ..Default::default() };
+        [Kind::CallRequested(request), Kind::CallFinished(result(action, &format!("output of {tool}")))]
+    };
+    rig.record(call(1, "peek", CallKind::Read));
+    rig.record(call(2, "set_goals", CallKind::Dialogue));
+    rig.record(call(3, "shell", CallKind::Other));
+    rig.shows("✓ Read a.rs");
+    rig.lacks("output of peek");
+    rig.lacks("set_goals");
+    rig.shows("✓ shell a.rs");
+
+    let paths = vec!["a.rs".into(), "b.rs".into()];
+    rig.ask(ApprovalRequested {
+        tool: "rewrite".into(),
+        kind: CallKind::Edit.into(),
+        paths,
+        ..request(4, "a.rs, b.rs")
+    });
+    rig.shows("Edit these files?");
 }
 
 #[test]

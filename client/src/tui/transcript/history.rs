@@ -7,23 +7,29 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{ApprovalAnswered, CallFinished, Event};
 
+/// The loaded events, and an index of what they say about each call and message.
 pub struct History {
+    /// The `seq` of the oldest loaded event.
     first: u64,
-    /// A provisional event holds the place of the `seq` that it will get.
+    /// The events in order. A provisional one holds the place of the `seq` that it will get.
     events: VecDeque<Event>,
     /// The `seq` after the last one on disk.
     written_end: u64,
     index: Index,
 }
 
+/// Where in the history to look for a call, a message or the start of the turn.
 #[derive(Default)]
 struct Index {
     calls: HashMap<u64, CallEvents>,
+    /// The ids of the messages that have reached the model.
     delivered: HashSet<u64>,
+    /// The ids of the messages that are queued and have not reached it.
     waiting: BTreeSet<u64>,
     last_turn_start: u64,
 }
 
+/// The `seq` of each kind of event about one call, or 0 where none is loaded.
 #[derive(Clone, Copy, Default)]
 struct CallEvents {
     asked: u64,
@@ -34,6 +40,7 @@ struct CallEvents {
 
 /// What is known of one call.
 pub struct Call<'a> {
+    /// Whether approval was requested for the call.
     pub asked: bool,
     pub answer: Option<&'a ApprovalAnswered>,
     pub started_ms: Option<i64>,
@@ -47,7 +54,7 @@ impl Default for History {
 }
 
 impl History {
-    /// From the newest page.
+    /// Starts a history from the newest page of the journal.
     pub fn new(page: Vec<Event>) -> Self {
         let end = page.last().map_or(0, Event::seq) + 1;
         let mut history = Self { first: end, events: VecDeque::new(), written_end: end, index: Index::default() };
@@ -55,11 +62,12 @@ impl History {
         history
     }
 
+    /// Returns the `seq` of the oldest loaded event.
     pub fn first(&self) -> u64 {
         self.first
     }
 
-    /// The `seq` after the last.
+    /// Returns the `seq` that the next event will have.
     pub fn end(&self) -> u64 {
         self.first + self.events.len() as u64
     }
@@ -76,6 +84,7 @@ impl History {
         self.get(seq)?.kind.as_ref()
     }
 
+    /// Adds an older page. Events that do not adjoin the loaded ones are ignored.
     pub fn prepend(&mut self, page: Vec<Event>) {
         for event in page.into_iter().rev() {
             if event.seq() + 1 == self.first {
@@ -86,6 +95,7 @@ impl History {
         }
     }
 
+    /// Adds the next event. A repeat only records that its provisional form is now on disk.
     pub fn push(&mut self, event: Event) {
         self.written_end = event.seq.map_or(self.written_end, |seq| seq + 1);
         if !event.repeat {
@@ -98,11 +108,13 @@ impl History {
     pub fn retract(&mut self) {
         self.events.truncate((self.written_end - self.first) as usize);
         self.index = Index::default();
-        (self.first..).zip(&self.events).for_each(|(seq, event)| self.index.add(seq, event));
+        for (seq, event) in (self.first..).zip(&self.events) {
+            self.index.add(seq, event);
+        }
     }
 
-    pub fn call(&self, action: u64) -> Call<'_> {
-        let events = self.index.calls.get(&action).copied().unwrap_or_default();
+    pub fn call(&self, call_id: u64) -> Call<'_> {
+        let events = self.index.calls.get(&call_id).copied().unwrap_or_default();
         Call {
             asked: events.asked > 0,
             answer: match self.kind(events.answered) {
@@ -115,7 +127,8 @@ impl History {
         }
     }
 
-    /// A message's id is its `seq`. What Grinta itself tells the model has an id too, and is not one.
+    /// Returns the text of the user's message with this id, which is also its `seq`. What Grinta itself tells the model
+    /// has an id too, and gives `None`.
     pub fn message(&self, id: u64) -> Option<&str> {
         match self.kind(id)? {
             Kind::MessageQueued(message) => Some(&message.text),
@@ -123,14 +136,22 @@ impl History {
         }
     }
 
-    /// The user's messages, oldest first.
+    /// Returns the user's messages, oldest first.
     pub fn messages(&self) -> Vec<&str> {
         (self.first..self.end()).filter_map(|id| self.message(id)).collect()
     }
 
-    /// Those that have not reached the model.
+    /// Returns the messages that have not reached the model.
     pub fn waiting(&self) -> impl Iterator<Item = &str> {
         self.index.waiting.iter().filter_map(|id| self.message(*id))
+    }
+
+    /// Returns the text of the newest reply that has any.
+    pub fn last_reply(&self) -> Option<&str> {
+        self.events.iter().rev().find_map(|event| match &event.kind {
+            Some(Kind::ModelReplied(reply)) if !reply.text.is_empty() => Some(reply.text.as_str()),
+            _ => None,
+        })
     }
 
     pub fn turn_started_ms(&self) -> Option<i64> {
@@ -163,7 +184,7 @@ impl Index {
         }
     }
 
-    fn call(&mut self, action: u64) -> &mut CallEvents {
-        self.calls.entry(action).or_default()
+    fn call(&mut self, call_id: u64) -> &mut CallEvents {
+        self.calls.entry(call_id).or_default()
     }
 }

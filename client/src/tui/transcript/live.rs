@@ -4,15 +4,19 @@ use std::collections::HashMap;
 
 use grinta_proto::v1::event::Kind;
 
-/// Of a running call's output, at least this much is kept, and at most twice as much.
+use crate::text::keep_tail;
+
+/// How much of the end of a running call's output is kept. It grows to twice this before it is cut.
 const OUTPUT_TAIL_BYTES: usize = 32 << 10;
 
+/// The reply, output and progress that have been streamed and are not yet in the journal.
 #[derive(Default)]
 pub struct Live {
     pub text: String,
     pub reasoning: String,
+    /// The end of the output of each running call.
     pub output: HashMap<u64, String>,
-    /// By call, or under `None` for the session's own work.
+    /// The latest line of progress for each call, and under `None` for the session's own work.
     pub progress: HashMap<Option<u64>, String>,
 }
 
@@ -28,11 +32,16 @@ impl Live {
                 let output = self.output.entry(delta.action).or_default();
                 output.push_str(&delta.text);
                 if output.len() > 2 * OUTPUT_TAIL_BYTES {
-                    output.drain(..output.ceil_char_boundary(output.len() - OUTPUT_TAIL_BYTES));
+                    keep_tail(output, OUTPUT_TAIL_BYTES);
                 }
             }
-            Kind::Progress(progress) => drop(self.progress.insert(progress.action, progress.text.clone())),
-            Kind::ModelReplied(_) | Kind::ModelFailed(_) => (self.text, self.reasoning) = Default::default(),
+            Kind::Progress(progress) => {
+                self.progress.insert(progress.action, progress.text.clone());
+            }
+            Kind::ModelReplied(_) | Kind::ModelFailed(_) => {
+                self.text.clear();
+                self.reasoning.clear();
+            }
             Kind::CallFinished(call) => {
                 self.output.remove(&call.action);
                 self.progress.remove(&Some(call.action));

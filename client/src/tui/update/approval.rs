@@ -5,24 +5,28 @@ use grinta_proto::v1::{Answer, AnswerRequest};
 use crate::error::Result;
 use crate::tui::key::Key;
 use crate::tui::message::{Effect, Report};
-use crate::tui::state::conversation::{Conversation, Focus};
+use crate::tui::state::conversation::Focus;
 use crate::tui::state::pager::Pager;
 use crate::tui::state::{App, Pane};
 
-/// A key that comes sooner after a request was meant for something else.
+/// How long after a request appears its keys start to answer. A key that comes sooner was meant for something else.
 pub const ARMING_MS: i64 = 300;
 
-/// Another request is open now, or none is.
-pub fn changed(open: &mut Conversation, now_ms: i64) {
+/// Starts afresh after the open request has been closed or replaced, so that no key meant for it answers the next.
+pub fn changed(app: &mut App) {
+    if matches!(app.pane, Pane::Pager(Pager { report: Some(Report::Approval(_)), .. })) {
+        app.pane = Pane::Conversation;
+    }
+    let Some(open) = &mut app.conversation else { return };
     if open.session.approval.is_some() {
-        open.armed_at_ms = now_ms + ARMING_MS;
+        open.armed_at_ms = app.now_ms + ARMING_MS;
     }
     if matches!(open.focus, Focus::Approval | Focus::Reason) {
         open.focus = Focus::Composer;
     }
 }
 
-/// Returns whether the key was for the approval.
+/// Applies a key to the open request, and returns whether the key was meant for it.
 pub fn press(app: &mut App, key: Key) -> bool {
     let Some(open) = app.conversation.as_mut().filter(|open| open.is_answering(app.now_ms)) else { return false };
     let Some(request) = open.approval() else { return false };
@@ -38,15 +42,17 @@ pub fn press(app: &mut App, key: Key) -> bool {
     true
 }
 
+/// Answers the open request. With a denial, `message` is the reason that the model reads.
 pub fn answer(app: &mut App, answer: Answer, message: String) {
     let Some(open) = &mut app.conversation else { return };
     open.focus = Focus::Composer;
-    let Some(action) = open.approval().map(|request| request.action) else { return };
-    open.answered = Some(action);
+    let Some(call) = open.approval().map(|request| request.action) else { return };
+    open.answered = Some(call);
     let session = open.session.id.clone();
-    app.effects.push(Effect::Answer(AnswerRequest { session, action, answer: answer.into(), message }));
+    app.effects.push(Effect::Answer(AnswerRequest { session, action: call, answer: answer.into(), message }));
 }
 
+/// Takes the daemon's reply to an answer. If it was refused, the request is shown again.
 pub fn answered(app: &mut App, result: Result<()>) {
     if let Err(error) = result {
         if let Some(open) = &mut app.conversation {

@@ -8,20 +8,26 @@ use crate::tui::state::conversation::{Conversation, Focus};
 use crate::tui::state::editor::Editor;
 use crate::tui::transcript::Direction;
 
+/// Gives the keys to the transcript, with its last block in view selected.
 pub fn begin(open: &mut Conversation) {
-    (open.focus, open.menu) = (Focus::Browse, None);
-    open.transcript.select(-1);
+    open.focus = Focus::Browse;
+    open.menu = None;
+    open.transcript.select(Direction::Older);
 }
 
+/// Asks for the text to search for.
 pub fn begin_search(open: &mut Conversation) {
-    (open.focus, open.menu) = (Focus::Search(Editor::default()), None);
+    open.focus = Focus::Search(Editor::default());
+    open.menu = None;
 }
 
+/// Searches for `query`, and gives the keys to the transcript.
 pub fn search(open: &mut Conversation, query: &str) {
     open.focus = Focus::Browse;
-    open.transcript.search(query);
+    open.transcript.start_search(query);
 }
 
+/// Gives the keys back to the composer.
 pub fn end(open: &mut Conversation) {
     open.focus = Focus::Composer;
     open.transcript.end_browsing();
@@ -40,27 +46,23 @@ pub fn press(app: &mut App, key: Key) {
             search(open, &query);
         }
         (Key::Newline, Focus::Search(_)) => {}
-        (_, Focus::Search(query)) => drop(query.press(key)),
+        (_, Focus::Search(query)) => {
+            query.press(key);
+        }
         (Key::Char('/'), _) => begin_search(open),
         (Key::Char('n') | Key::Ctrl('r'), _) => transcript.find(Direction::Older),
         (Key::Char('N'), _) => transcript.find(Direction::Newer),
-        (Key::Ctrl('o'), _) => transcript.toggle_all(),
-        (Key::Enter | Key::Char(' '), _) if let Some(seq) = transcript.selected => {
-            transcript.toggle(seq);
-            transcript.reveal_selected();
-        }
-        (Key::Char('y' | 'c'), _) if let Some(seq) = transcript.selected => {
-            let text = transcript.source(seq);
+        (Key::Ctrl('o'), _) => transcript.blocks.toggle_all(),
+        (Key::Enter | Key::Char(' '), _) => transcript.toggle_selected(),
+        (Key::Char('y' | 'c'), _) if let Some(seq) = transcript.selected() => {
+            let text = transcript.blocks.source(seq);
             copy(app, text);
         }
         _ => match key.motion(transcript.height()) {
             Some(isize::MIN) => transcript.scroll_to_start(),
-            Some(isize::MAX) => {
-                transcript.follow();
-                transcript.selected = None;
-                transcript.select(-1);
-            }
-            Some(step) => transcript.select(step),
+            Some(isize::MAX) => transcript.select_last(),
+            Some(..0) => transcript.select(Direction::Older),
+            Some(_) => transcript.select(Direction::Newer),
             None => {}
         },
     }

@@ -1,67 +1,76 @@
-//! What each slash command does.
+//! The slash commands. One row of [`COMMANDS`] makes a command run, complete and appear in `/help`.
 
-use grinta_proto::v1::{ConfigureRequest, Mode};
+use grinta_proto::v1::{Autonomy, ConfigureRequest, Mode};
 
-use super::{browse, list, quit, session};
+use super::{browse, navigation};
 use crate::error::{Error, Result};
 use crate::options::{AUTONOMIES, MODES};
-use crate::tui::message::{Control, Effect, Report, Topic};
-use crate::tui::state::commands::{COMMANDS, Command};
+use crate::tui::message::{CommandUsage, Control, Effect, Report, Topic};
 use crate::tui::state::pager::Pager;
 use crate::tui::state::rewind::Rewind;
 use crate::tui::state::{App, Pane};
 
-pub fn run(app: &mut App, name: &str, argument: &str) -> Result<()> {
-    let Some(open) = &mut app.conversation else { return Ok(()) };
-    let entry = COMMANDS.iter().find(|entry| entry.name == name).ok_or_else(|| {
-        Error::new(format!("there is no command {name}")).hint("/help lists them; a leading space sends it as text")
-    })?;
-    let usage = || Error::new(format!("usage: {name} {}", entry.argument));
-    if entry.needs_argument() && argument.is_empty() || entry.argument.is_empty() && !argument.is_empty() {
-        return Err(usage());
-    }
-    let session = Some(open.session.id.clone()).filter(|id| !id.is_empty());
-    let session = session.ok_or_else(|| Error::new("there is no session yet").hint("your first message starts one"));
-    match entry.command {
-        Command::Help => app.pane = Pane::Pager(Pager::new("Help", Some(Report::Help))),
-        Command::Health => fetch(app, "Health", session.unwrap_or_default(), Topic::Health),
-        Command::Cost => fetch(app, "Cost", session?, Topic::Cost),
-        Command::Ps => fetch(app, "Processes", session?, Topic::Processes),
-        Command::Diff if argument.is_empty() => fetch(app, "Changes", session?, Topic::Diff("start".into())),
-        Command::Diff => fetch(app, "Changes", session?, Topic::Diff(argument.to_owned())),
-        Command::Rewind => {
-            app.effects.push(Effect::ListCheckpoints(session?));
-            app.pane = Pane::Rewind(Rewind { named: argument.to_owned(), ..Rewind::default() });
-        }
-        Command::Sessions => list::show(app),
-        Command::New => {
-            app.template.workspace.clone_from(&open.session.workspace);
-            session::start_new(app);
-        }
-        Command::Model => {
-            let mut words = argument.split_whitespace().map(str::to_owned);
-            configure(app, ConfigureRequest { model: words.next(), base_url: words.next(), ..Default::default() });
-        }
-        Command::Mode => configure(app, ConfigureRequest { mode: choose(MODES, argument)?, ..Default::default() }),
-        Command::Autonomy => {
-            configure(app, ConfigureRequest { autonomy: choose(AUTONOMIES, argument)?, ..Default::default() });
-        }
-        Command::Search if argument.is_empty() => browse::begin_search(open),
-        Command::Search => browse::search(open, argument),
-        Command::Copy => {
-            let reply = open.transcript.last_reply().ok_or_else(|| Error::new("there is no reply to copy"))?.to_owned();
-            browse::copy(app, reply);
-        }
-        Command::Retry if !["", "force"].contains(&argument) => return Err(usage()),
-        Command::Retry => control(app, session?, Control::Retry { force: argument == "force" }),
-        Command::Cancel => control(app, session?, Control::Cancel),
-        Command::Compact => control(app, session?, Control::Compact),
-        Command::Stop => control(app, session?, Control::Stop),
-        Command::Quit => quit(app),
-    }
-    Ok(())
+/// Carries out a command with its argument, which is empty if none was given.
+type Run = fn(&mut App, &str) -> Result<()>;
+
+struct Command {
+    usage: CommandUsage,
+    run: Run,
 }
 
+const fn command(name: &'static str, argument: &'static str, summary: &'static str, run: Run) -> Command {
+    Command { usage: CommandUsage { name, argument, summary }, run }
+}
+
+/// Every command, in the order of the menu and of `/help`.
+const COMMANDS: &[Command] = &[
+    command("/help", "", "Keys and commands", help),
+    command("/diff", "[CHECKPOINT]", "What has changed in the workspace", diff),
+    command("/rewind", "[CHECKPOINT]", "Go back to a checkpoint", rewind),
+    command("/ps", "", "This session's processes, live", |app, _| fetch(app, "Processes", Topic::Processes)),
+    command("/sessions", "", "Every session", sessions),
+    command("/new", "", "Start a session in this workspace", new),
+    command("/model", "PROVIDER/NAME [URL]", "Change the model", model),
+    command("/mode", "MODE", "Act, plan or only chat", mode),
+    command("/autonomy", "LEVEL", "Choose what runs without asking", autonomy),
+    command("/cost", "", "Tokens and dollars spent", |app, _| fetch(app, "Cost", Topic::Cost)),
+    command("/health", "", "The daemon, the disk and helper servers", |app, _| fetch(app, "Health", Topic::Health)),
+    command("/compact", "", "Summarize older steps to free context", |app, _| control(app, Control::Compact)),
+    command("/search", "[TEXT]", "Search the whole history", search),
+    command("/copy", "", "Copy the last reply", copy),
+    command("/cancel", "", "End the running call, but not the turn", |app, _| control(app, Control::Cancel)),
+    command("/retry", "[force]", "Take up a failed or waiting turn", retry),
+    command("/stop", "", "End the turn and every process", |app, _| control(app, Control::Stop)),
+    command("/quit", "", "Detach; the session goes on", quit),
+];
+
+/// Returns how each command is typed.
+pub fn usages() -> impl Iterator<Item = CommandUsage> {
+    COMMANDS.iter().map(|command| command.usage)
+}
+
+/// Returns the name and the argument, if `text` is meant as a command. A leading path, such as `/etc/hosts`, is not.
+pub fn split(text: &str) -> Option<(&str, &str)> {
+    let (name, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    let is_word = name.strip_prefix('/')?.chars().all(|letter| letter.is_ascii_alphabetic());
+    is_word.then_some((name, argument.trim()))
+}
+
+/// Runs the command called `name`, if there is one and it takes such an argument.
+pub fn run(app: &mut App, name: &str, argument: &str) -> Result<()> {
+    let Some(Command { usage, run }) = COMMANDS.iter().find(|command| command.usage.name == name) else {
+        let error = Error::new(format!("there is no command {name}"));
+        return Err(error.hint("/help lists them; a leading space sends it as text"));
+    };
+    let lacks_argument = usage.needs_argument() && argument.is_empty();
+    let has_extra_argument = usage.argument.is_empty() && !argument.is_empty();
+    if lacks_argument || has_extra_argument {
+        return Err(Error::new(format!("usage: {name} {}", usage.argument)));
+    }
+    run(app, argument)
+}
+
+/// Switches to the next of the agent, plan and chat modes.
 pub fn next_mode(app: &mut App) {
     let Some(open) = &app.conversation else { return };
     let mode = match open.session.mode() {
@@ -72,35 +81,129 @@ pub fn next_mode(app: &mut App) {
     configure(app, ConfigureRequest { mode: mode.into(), ..ConfigureRequest::default() });
 }
 
-fn choose<T: Copy + Into<i32>>(choices: &[(&str, T)], given: &str) -> Result<i32> {
-    choices.iter().find(|(name, _)| *name == given).map(|(_, choice)| (*choice).into()).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-        Error::new(format!("`{given}` is not one of {}", names.join(", ")))
-    })
+fn help(app: &mut App, _: &str) -> Result<()> {
+    app.pane = Pane::Pager(Pager::new("Help", Some(Report::Help(usages().collect()))));
+    Ok(())
 }
 
-fn fetch(app: &mut App, title: &str, session: String, topic: Topic) {
+fn diff(app: &mut App, checkpoint: &str) -> Result<()> {
+    let checkpoint = if checkpoint.is_empty() { "start" } else { checkpoint };
+    fetch(app, "Changes", Topic::Diff(checkpoint.to_owned()))
+}
+
+fn rewind(app: &mut App, checkpoint: &str) -> Result<()> {
+    app.effects.push(Effect::ListCheckpoints(session_id(app)?));
+    app.pane = Pane::Rewind(Rewind { named: checkpoint.to_owned(), ..Rewind::default() });
+    Ok(())
+}
+
+fn sessions(app: &mut App, _: &str) -> Result<()> {
+    navigation::show_list(app);
+    Ok(())
+}
+
+fn new(app: &mut App, _: &str) -> Result<()> {
+    if let Some(open) = &app.conversation {
+        app.template.workspace.clone_from(&open.session.workspace);
+    }
+    navigation::start_new(app);
+    Ok(())
+}
+
+fn model(app: &mut App, name_and_url: &str) -> Result<()> {
+    let mut words = name_and_url.split_whitespace().map(str::to_owned);
+    configure(app, ConfigureRequest { model: words.next(), base_url: words.next(), ..ConfigureRequest::default() });
+    Ok(())
+}
+
+fn mode(app: &mut App, name: &str) -> Result<()> {
+    configure(app, ConfigureRequest { mode: choose(MODES, name)?.into(), ..ConfigureRequest::default() });
+    Ok(())
+}
+
+fn autonomy(app: &mut App, name: &str) -> Result<()> {
+    configure(app, ConfigureRequest { autonomy: choose(AUTONOMIES, name)?.into(), ..ConfigureRequest::default() });
+    Ok(())
+}
+
+fn search(app: &mut App, query: &str) -> Result<()> {
+    match &mut app.conversation {
+        Some(open) if query.is_empty() => browse::begin_search(open),
+        Some(open) => browse::search(open, query),
+        None => {}
+    }
+    Ok(())
+}
+
+fn copy(app: &mut App, _: &str) -> Result<()> {
+    let reply = app.conversation.as_ref().and_then(|open| open.transcript.history().last_reply());
+    let reply = reply.ok_or_else(|| Error::new("there is no reply to copy"))?.to_owned();
+    browse::copy(app, reply);
+    Ok(())
+}
+
+fn retry(app: &mut App, argument: &str) -> Result<()> {
+    match argument {
+        "" => control(app, Control::Retry { force: false }),
+        "force" => control(app, Control::Retry { force: true }),
+        _ => Err(Error::new("usage: /retry [force]")),
+    }
+}
+
+fn quit(app: &mut App, _: &str) -> Result<()> {
+    navigation::quit(app);
+    Ok(())
+}
+
+/// Returns the id of the open session, or an error if it has not been created yet.
+fn session_id(app: &App) -> Result<String> {
+    match &app.conversation {
+        Some(open) if open.exists() => Ok(open.session.id.clone()),
+        _ => Err(Error::new("there is no session yet").hint("your first message starts one")),
+    }
+}
+
+/// Returns the choice that is called `given`, or an error that lists them all.
+fn choose<T: Copy>(choices: &[(&str, T)], given: &str) -> Result<T> {
+    if let Some((_, choice)) = choices.iter().find(|(name, _)| *name == given) {
+        return Ok(*choice);
+    }
+    let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+    Err(Error::new(format!("`{given}` is not one of {}", names.join(", "))))
+}
+
+/// Opens the pager on a report, and asks the daemon for it.
+fn fetch(app: &mut App, title: &str, topic: Topic) -> Result<()> {
+    // The daemon's health is the one report that needs no session.
+    let session = if topic == Topic::Health { session_id(app).unwrap_or_default() } else { session_id(app)? };
     app.pane = Pane::Pager(Pager::new(title, None));
     app.effects.push(Effect::Fetch { session, topic });
+    Ok(())
 }
 
-fn control(app: &mut App, session: String, control: Control) {
-    app.effects.push(Effect::Control { session, control });
+fn control(app: &mut App, control: Control) -> Result<()> {
+    app.effects.push(Effect::Control { session: session_id(app)?, control });
+    Ok(())
 }
 
-/// Before the first message, a setting goes into the request that will create the session.
+/// Changes a setting. Before the first message, it goes into the request that will create the session.
 fn configure(app: &mut App, change: ConfigureRequest) {
-    if let Some(open) = app.conversation.as_ref().filter(|open| open.exists()) {
-        return app.effects.push(Effect::Configure(ConfigureRequest { session: open.session.id.clone(), ..change }));
+    if let Ok(session) = session_id(app) {
+        app.effects.push(Effect::Configure(ConfigureRequest { session, ..change }));
+        return;
     }
+
     let options = app.template.options.get_or_insert_default();
+    if change.mode() != Mode::Unspecified {
+        options.mode = change.mode;
+    }
+    if change.autonomy() != Autonomy::Unspecified {
+        options.autonomy = change.autonomy;
+    }
     if change.model.is_some() {
-        (options.model, options.base_url, options.agent) = (change.model, change.base_url, None);
+        options.model = change.model;
+        options.base_url = change.base_url;
+        options.agent = None;
     }
-    for (setting, wanted) in [(&mut options.mode, change.mode), (&mut options.autonomy, change.autonomy)] {
-        if wanted != 0 {
-            *setting = wanted;
-        }
-    }
-    session::preview(app);
+    navigation::preview(app);
 }

@@ -3,17 +3,16 @@
 use grinta_proto::MESSAGE_BYTES;
 use grinta_proto::v1::Answer;
 
-use super::{approval, browse, commands, list, outbox, quit};
+use super::completion::{mention, suggest};
+use super::{approval, browse, commands, draft, navigation, outbox};
 use crate::error::Error;
 use crate::tui::key::Key;
 use crate::tui::message::{Control, Effect, TerminalEffect};
 use crate::tui::state::App;
-use crate::tui::state::commands::split;
-use crate::tui::state::completion::{mention, suggest};
 use crate::tui::state::conversation::{Conversation, Focus, Recall};
 
 pub fn press(app: &mut App, key: Key) {
-    outbox::draft_changed(app);
+    draft::schedule_save(app);
     if press_in_menu(app, key) {
         return;
     }
@@ -24,29 +23,31 @@ pub fn press(app: &mut App, key: Key) {
     if matches!(open.focus, Focus::Approval) {
         open.focus = Focus::Composer;
     }
+
     let empty = open.composer.is_empty();
     match key {
         Key::Enter => enter(app),
         Key::Esc | Key::Ctrl('c') if matches!(open.focus, Focus::Reason) => open.focus = Focus::Composer,
         Key::Ctrl('c') if !empty => {
             open.composer.set("");
-            (open.menu, open.recall) = (None, None);
+            open.menu = None;
+            open.recall = None;
         }
         Key::Esc | Key::Ctrl('c') if open.is_busy() => {
             app.effects.push(Effect::Control { session: open.session.id.clone(), control: Control::Interrupt });
         }
         Key::Esc | Key::Bottom => open.transcript.follow(),
-        Key::Ctrl('c') => quit(app),
-        Key::Ctrl('d') if open.composer.is_at_end() => quit(app),
+        Key::Ctrl('c') => navigation::quit(app),
+        Key::Ctrl('d') if open.composer.is_at_end() => navigation::quit(app),
         Key::Tab if open.approval().is_some() => open.focus = Focus::Approval,
         Key::BackTab => commands::next_mode(app),
         Key::End if empty => open.transcript.follow(),
         Key::Home if empty => open.transcript.scroll_to_start(),
         Key::Top => open.transcript.scroll_to_start(),
-        Key::Ctrl('o') => open.transcript.toggle_all(),
+        Key::Ctrl('o') => open.transcript.blocks.toggle_all(),
         Key::Ctrl('t') => browse::begin(open),
         Key::Ctrl('r') => browse::begin_search(open),
-        Key::Ctrl('s') => list::show(app),
+        Key::Ctrl('s') => navigation::show_list(app),
         Key::Ctrl('g') => app.effects.push(Effect::Terminal(TerminalEffect::Edit(open.composer.text().to_owned()))),
         _ if open.composer.press(key) => {
             if key == Key::Char('@') && mention(open.composer.before_cursor()) == Some("") {
@@ -61,7 +62,7 @@ pub fn press(app: &mut App, key: Key) {
 }
 
 pub fn paste(app: &mut App, text: &str) {
-    outbox::draft_changed(app);
+    draft::schedule_save(app);
     let Some(open) = &mut app.conversation else { return };
     match &mut open.focus {
         Focus::Search(query) => {
@@ -79,14 +80,7 @@ pub fn paste(app: &mut App, text: &str) {
     }
 }
 
-pub fn edited(app: &mut App, text: &str) {
-    outbox::draft_changed(app);
-    if let Some(open) = &mut app.conversation {
-        open.composer.set(text);
-        open.menu = None;
-    }
-}
-
+/// Takes the workspace's files, and updates the completions that are on offer.
 pub fn files_listed(app: &mut App, files: Vec<String>) {
     let Some(open) = &mut app.conversation else { return };
     if open.files != files {
@@ -95,21 +89,24 @@ pub fn files_listed(app: &mut App, files: Vec<String>) {
     }
 }
 
+/// Takes the draft as a message, a slash command or the reason for a denial.
 fn enter(app: &mut App) {
     let Some(open) = &mut app.conversation else { return };
     let cursor = open.composer.before_cursor().len();
-    // For terminals that cannot tell Shift+Enter from Enter.
+    // A backslash before Enter makes a new line, for terminals that cannot tell Shift+Enter from Enter.
     if open.composer.before_cursor().ends_with('\\') {
         return open.composer.replace(cursor - 1..cursor, "\n");
     }
+
     let text = open.composer.text().trim_end().to_owned();
     open.composer.set("");
-    (open.menu, open.recall) = (None, None);
+    open.menu = None;
+    open.recall = None;
     if matches!(open.focus, Focus::Reason) {
         approval::answer(app, Answer::Deny, text);
-    } else if let Some((name, argument)) = split(&text) {
+    } else if let Some((name, argument)) = commands::split(&text) {
         if let Err(error) = commands::run(app, name, argument) {
-            edited(app, &text);
+            draft::replace(app, &text);
             app.fail(error);
         }
     } else if !text.is_empty() {
@@ -117,7 +114,7 @@ fn enter(app: &mut App) {
     }
 }
 
-/// Returns whether the key was for the completion menu.
+/// Applies a key to the completion menu, and returns whether the key was meant for it.
 fn press_in_menu(app: &mut App, key: Key) -> bool {
     let Some(open) = &mut app.conversation else { return false };
     let Some(menu) = &mut open.menu else { return false };
@@ -144,10 +141,11 @@ fn refresh_menu(app: &mut App) {
     open.menu = suggest(open.composer.before_cursor(), &open.files, &app.list.sessions);
 }
 
+/// Puts an earlier message in the composer for a `step` of -1, and a later one for 1.
 fn recall(open: &mut Conversation, step: isize) {
     let draft = open.composer.text();
     let recall = open.recall.get_or_insert_with(|| {
-        let mut entries: Vec<_> = open.transcript.history.messages().into_iter().map(str::to_owned).collect();
+        let mut entries: Vec<_> = open.transcript.history().messages().into_iter().map(str::to_owned).collect();
         entries.dedup();
         entries.push(String::new());
         Recall { at: entries.len() - 1, entries }

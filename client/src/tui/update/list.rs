@@ -5,41 +5,30 @@ use std::collections::HashMap;
 use grinta_proto::v1::{Answer, AnswerRequest, ListResponse, Outcome, Session};
 
 use super::approval::ARMING_MS;
-use super::{quit, session};
+use super::navigation;
 use crate::tui::key::Key;
 use crate::tui::message::{Control, Effect, TerminalEffect};
 use crate::tui::state::list::SessionList;
 use crate::tui::state::{App, Pane};
 
-/// The list shows as many as the API gives. Behind other panes, the most recently active are enough for the bell.
-const LISTED_SESSIONS: u32 = 5000;
-const WATCHED_SESSIONS: u32 = 50;
-
-pub fn show(app: &mut App) {
-    app.pane = Pane::List;
-    app.list.at = 0;
-    app.effects.push(Effect::WatchSessions { limit: LISTED_SESSIONS });
-}
-
-pub fn hide(app: &mut App) {
-    app.pane = Pane::Conversation;
-    app.effects.push(Effect::WatchSessions { limit: WATCHED_SESSIONS });
-}
-
+/// Takes a new list. If the selected session now has another approval request, its keys wait to be armed again.
 pub fn changed(app: &mut App, response: ListResponse) {
     app.daemon_lost = false;
     if app.list.loaded {
-        ring(app, &response.sessions);
+        notify_of_news(app, &response.sessions);
     }
+
     let request =
         |list: &SessionList| list.selected().and_then(|session| Some((session.id.clone(), waiting_on(session)?)));
-    let (before, was_loaded) = (request(&app.list), app.list.loaded);
+    let before = request(&app.list);
+    let was_loaded = app.list.loaded;
     app.list.replace(response.sessions, response.total);
     if was_loaded && request(&app.list).is_some_and(|now| Some(now) != before) {
         app.list.armed_at_ms = app.now_ms + ARMING_MS;
     }
 }
 
+/// Applies a key to the list. Only one that was `typed` on its own answers a request or confirms a stop.
 pub fn press(app: &mut App, key: Key, typed: bool) {
     let list = &mut app.list;
     if let Some(session) = list.stopping.take() {
@@ -49,16 +38,17 @@ pub fn press(app: &mut App, key: Key, typed: bool) {
         return;
     }
     if let Some(rows) = key.motion(list.height) {
-        return list.at = list.at.saturating_add_signed(rows).min(list.sessions.len().saturating_sub(1));
+        list.at = list.at.saturating_add_signed(rows).min(list.sessions.len().saturating_sub(1));
+        return;
     }
     match (key, list.selected().cloned()) {
-        (Key::Esc | Key::Ctrl('s'), _) if app.conversation.is_some() => hide(app),
-        (Key::Esc | Key::Char('q') | Key::Ctrl('c' | 'd'), _) => quit(app),
-        (Key::Char('c'), _) => session::start_new(app),
+        (Key::Esc | Key::Ctrl('s'), _) if app.conversation.is_some() => navigation::hide_list(app),
+        (Key::Esc | Key::Char('q') | Key::Ctrl('c' | 'd'), _) => navigation::quit(app),
+        (Key::Char('c'), _) => navigation::start_new(app),
         (Key::Enter, Some(chosen)) if app.conversation.as_ref().is_some_and(|open| open.session.id == chosen.id) => {
-            hide(app);
+            navigation::hide_list(app);
         }
-        (Key::Enter, Some(chosen)) => session::open(app, chosen),
+        (Key::Enter, Some(chosen)) => navigation::open(app, chosen),
         (Key::Char('s'), Some(chosen)) => list.stopping = Some(chosen.id),
         (Key::Char(letter @ ('y' | 'n')), Some(Session { id, approval: Some(request), .. }))
             if typed && app.now_ms >= list.armed_at_ms =>
@@ -71,14 +61,17 @@ pub fn press(app: &mut App, key: Key, typed: bool) {
     }
 }
 
-fn ring(app: &mut App, sessions: &[Session]) {
-    let moment = |session: &Session| (session.outcome, session.turns, waiting_on(session));
-    let known: HashMap<_, _> = app.list.sessions.iter().map(|session| (&session.id, moment(session))).collect();
+/// Rings the bell for each session that has come to need a person, failed or finished, unless the user is looking at
+/// it.
+fn notify_of_news(app: &mut App, sessions: &[Session]) {
+    let progress = |session: &Session| (session.outcome, session.turns, waiting_on(session));
+    let known: HashMap<_, _> = app.list.sessions.iter().map(|session| (&session.id, progress(session))).collect();
     let newest_known = app.list.sessions.iter().map(|session| session.updated_ms).max().unwrap_or(0);
-    let in_front = app.conversation.as_ref().filter(|_| app.watched && !matches!(app.pane, Pane::List));
+    let in_front = app.conversation.as_ref().filter(|_| app.focused && !matches!(app.pane, Pane::List));
+
     for session in sessions {
-        // One that was not listed before may only have been past the limit.
-        let is_news = known.get(&session.id).map_or(session.updated_ms > newest_known, |old| *old != moment(session));
+        // A session that was not listed before may only have been past the limit.
+        let is_news = known.get(&session.id).map_or(session.updated_ms > newest_known, |old| *old != progress(session));
         let what = match session.outcome() {
             _ if !is_news || in_front.is_some_and(|open| open.session.id == session.id) => continue,
             Outcome::NeedsPerson => "needs you",
@@ -92,6 +85,7 @@ fn ring(app: &mut App, sessions: &[Session]) {
     }
 }
 
+/// Returns the number of the call whose approval the session waits for.
 fn waiting_on(session: &Session) -> Option<u64> {
     session.approval.as_ref().map(|request| request.action)
 }

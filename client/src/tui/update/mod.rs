@@ -1,28 +1,32 @@
-//! How messages change the state. Nothing here does I/O or reads a clock: it leaves effects for the edge.
+//! How messages change the state. Nothing here does I/O or reads a clock: it leaves effects for the runtime.
 
 mod approval;
 mod browse;
 mod commands;
+mod completion;
 mod composer;
+mod draft;
 mod list;
+mod navigation;
 mod outbox;
 mod rewind;
 mod session;
 mod setup;
 
-pub use self::list::show as show_list;
-pub use self::session::{open, start_new};
+pub use self::navigation::{open, show_list, start_new};
 use super::key::Key;
-use super::message::{Effect, Input, Message, TerminalEffect};
+use super::message::{Effect, Input, Message, Report, TerminalEffect};
 use super::state::conversation::Focus;
 use super::state::setup::Setup;
-use super::state::{App, Leave, Pane};
+use super::state::{App, Pane};
+use crate::error::Result;
 
+/// Applies one message to the state, at the time `now_ms`.
 pub fn update(app: &mut App, message: Message, now_ms: i64) {
     app.now_ms = now_ms;
     match message {
-        Message::Input(input) => receive(app, input),
-        Message::Tick => outbox::save_draft_if_due(app),
+        Message::Input(input) => on_input(app, input),
+        Message::Tick => draft::save_if_due(app),
         Message::Drawn => session::fetch_missing(app),
         Message::Failed(error) => app.fail(error),
 
@@ -36,26 +40,18 @@ pub fn update(app: &mut App, message: Message, now_ms: i64) {
         Message::Removed => session::removed(app),
         Message::Followed(update) => session::followed(app, update),
         Message::Answered(result) => approval::answered(app, result),
-        Message::NewestPage(page) if let Some(open) = &mut app.conversation => open.transcript.load_newest(page),
+        Message::NewestPage(page) if let Some(open) = &mut app.conversation => open.transcript.blocks.load_newest(page),
         Message::OlderPage(page) if let Some(open) = &mut app.conversation => open.transcript.load_older(page),
-        Message::Highlighted(code) if let Some(open) = &mut app.conversation => open.transcript.learn(code),
+        Message::Highlighted(code) if let Some(open) = &mut app.conversation => {
+            open.transcript.blocks.add_colours(code)
+        }
         Message::NewestPage(_) | Message::OlderPage(_) | Message::Highlighted(_) => {}
 
-        Message::Draft(text) => outbox::restore_draft(app, text),
-        Message::Edited(text) => composer::edited(app, &text),
+        Message::Draft(text) => draft::restore(app, text),
+        Message::Edited(text) => draft::replace(app, &text),
         Message::Files(files) => composer::files_listed(app, files),
 
-        Message::Report(result) => match (result, &mut app.pane) {
-            (Ok(report), Pane::Pager(pager)) => pager.show(report),
-            (Ok(report), Pane::Rewind(rewind)) => rewind.preview.show(report),
-            (Ok(_), _) => {}
-            (Err(error), pane) => {
-                if matches!(pane, Pane::Pager(_)) {
-                    close_pane(app);
-                }
-                app.fail(error);
-            }
-        },
+        Message::Report(result) => on_report(app, result),
         Message::Checkpoints(result) => rewind::listed(app, result),
         Message::Rewind(result) => rewind::replied(app, result),
         Message::Choices { providers, agents } => app.pane = Pane::Setup(Setup::new(providers, agents)),
@@ -63,50 +59,61 @@ pub fn update(app: &mut App, message: Message, now_ms: i64) {
     }
 }
 
-/// The last word before the UI ends, whatever ends it.
+/// Saves the draft before the UI ends, whatever ends it.
 pub fn finish(app: &mut App) {
-    outbox::save_draft(app);
+    draft::save(app);
 }
 
-fn receive(app: &mut App, input: Input) {
-    let (key, typed) = match input {
-        Input::Focus(watched) => return app.watched = watched,
-        Input::Paste(text) => {
-            app.note = None;
-            return match app.pane {
-                Pane::Conversation => composer::paste(app, &text),
-                Pane::Setup(_) => setup::paste(app, &text),
-                Pane::List | Pane::Pager(_) | Pane::Rewind(_) => {}
-            };
+fn on_report(app: &mut App, result: Result<Report>) {
+    match (result, &mut app.pane) {
+        (Ok(report), Pane::Pager(pager)) => pager.show(report),
+        (Ok(report), Pane::Rewind(rewind)) => rewind.preview.show(report),
+        (Ok(_), _) => {}
+        (Err(error), Pane::Pager(_)) => {
+            navigation::close_pane(app);
+            app.fail(error);
         }
-        Input::Key(key) => (key, true),
-        Input::Burst(key) => (key, false),
-    };
+        (Err(error), _) => app.fail(error),
+    }
+}
+
+fn on_input(app: &mut App, input: Input) {
+    match input {
+        Input::Focus(focused) => app.focused = focused,
+        Input::Paste(text) => on_paste(app, &text),
+        Input::Key(key) => on_key(app, key, true),
+        Input::Burst(key) => on_key(app, key, false),
+    }
+}
+
+fn on_paste(app: &mut App, text: &str) {
+    app.note = None;
+    match app.pane {
+        Pane::Conversation => composer::paste(app, text),
+        Pane::Setup(_) => setup::paste(app, text),
+        Pane::List | Pane::Pager(_) | Pane::Rewind(_) => {}
+    }
+}
+
+/// Passes a key to whatever has the focus. Only a key that was `typed` on its own may answer a question.
+fn on_key(app: &mut App, key: Key, typed: bool) {
     app.note = None;
     match (key, &mut app.pane) {
         (Key::Ctrl('z'), _) => app.effects.push(Effect::Terminal(TerminalEffect::Suspend)),
         (Key::Ctrl('l'), _) => app.effects.push(Effect::Terminal(TerminalEffect::Repaint)),
         (_, Pane::Conversation) => {
             if app.conversation.as_ref().is_some_and(|open| matches!(open.focus, Focus::Browse | Focus::Search(_))) {
-                browse::press(app, key);
-            } else if !(typed && approval::press(app, key)) {
+                return browse::press(app, key);
+            }
+            let answered = typed && approval::press(app, key);
+            if !answered {
                 composer::press(app, key);
             }
         }
         (_, Pane::List) => list::press(app, key, typed),
         (_, Pane::Rewind(_)) => rewind::press(app, key, typed),
         (_, Pane::Setup(_)) => setup::press(app, key),
-        (Key::Esc | Key::Enter | Key::Char('q') | Key::Ctrl('c'), Pane::Pager(_)) => close_pane(app),
+        (Key::Esc | Key::Enter | Key::Char('q') | Key::Ctrl('c'), Pane::Pager(_)) => navigation::close_pane(app),
         (_, Pane::Pager(pager)) => pager.press(key),
     }
-}
-
-fn close_pane(app: &mut App) {
-    app.pane = Pane::Conversation;
-    app.effects.push(Effect::CancelFetch);
-}
-
-/// Asking twice leaves without waiting for the daemon. What it has not acknowledged stays a draft.
-fn quit(app: &mut App) {
-    app.exit = Some(if app.exit.is_some() || app.daemon_lost { Leave::Now } else { Leave::AfterSending });
 }

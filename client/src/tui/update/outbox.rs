@@ -1,16 +1,14 @@
-//! Getting a message to the daemon. Until that has acknowledged it, it is part of the saved draft.
+//! Getting a message to the daemon. Until the daemon has acknowledged it, it is part of the saved draft.
 
 use grinta_proto::v1::{CreateRequest, CreateResponse};
 
+use super::draft;
 use crate::error::{Error, Result};
 use crate::tui::message::Effect;
 use crate::tui::state::App;
 use crate::tui::state::conversation::Outgoing;
-use crate::tui::state::editor::Editor;
 
-/// A client that is killed outright loses at most this much typing.
-const SAVE_DELAY_MS: i64 = 200;
-
+/// Queues a message, and sends it unless an earlier one is still on its way.
 pub fn submit(app: &mut App, text: String) {
     let Some(open) = &mut app.conversation else { return };
     open.outbox.push_back(Outgoing { text, since_ms: app.now_ms });
@@ -20,6 +18,7 @@ pub fn submit(app: &mut App, text: String) {
     }
 }
 
+/// Sends the oldest unsent message. If there is no session yet, it creates one.
 fn send_first(app: &mut App) {
     let Some(open) = &app.conversation else { return };
     let Some(text) = open.outbox.front().map(|message| message.text.clone()) else { return };
@@ -30,12 +29,15 @@ fn send_first(app: &mut App) {
     });
 }
 
+/// Takes the daemon's reply to the first message, and opens the session that it made.
 pub fn created(app: &mut App, result: Result<CreateResponse>) {
     let Some(open) = &mut app.conversation else { return };
     let response = match result {
         Ok(response) => response,
         Err(error) => return refused(app, error),
     };
+
+    // The draft was filed under the workspace, and from now on is filed under the session.
     app.effects.push(Effect::SaveDraft { subject: open.draft_subject(), text: String::new() });
     open.saved_draft.clear();
     open.session = response.session.unwrap_or_default();
@@ -45,17 +47,18 @@ pub fn created(app: &mut App, result: Result<CreateResponse>) {
     sent(app, Ok(()));
 }
 
+/// Takes the daemon's reply to a message, and sends the next.
 pub fn sent(app: &mut App, result: Result<()>) {
     let Some(open) = &mut app.conversation else { return };
     if let Err(error) = result {
         return refused(app, error);
     }
     open.outbox.pop_front();
-    save_draft(app);
+    draft::save(app);
     send_first(app);
 }
 
-/// Everything unsent goes back to the composer.
+/// Shows why a message was refused, and puts everything unsent back in the composer.
 fn refused(app: &mut App, error: Error) {
     let Some(open) = &mut app.conversation else { return };
     open.composer.set(&open.draft());
@@ -63,33 +66,4 @@ fn refused(app: &mut App, error: Error) {
     open.outbox.clear();
     app.exit = None;
     app.fail(error);
-}
-
-pub fn restore_draft(app: &mut App, text: String) {
-    let Some(open) = &mut app.conversation else { return };
-    open.composer = Editor::with(&format!("{text}{}", open.composer.text()));
-    (open.saved_draft, open.menu) = (text, None);
-}
-
-pub fn draft_changed(app: &mut App) {
-    if let Some(open) = &mut app.conversation {
-        open.save_at_ms.get_or_insert(app.now_ms + SAVE_DELAY_MS);
-    }
-}
-
-pub fn save_draft_if_due(app: &mut App) {
-    if app.conversation.as_ref().and_then(|open| open.save_at_ms).is_some_and(|due| due <= app.now_ms) {
-        save_draft(app);
-    }
-}
-
-pub fn save_draft(app: &mut App) {
-    let Some(open) = &mut app.conversation else { return };
-    open.save_at_ms = None;
-    let text = open.draft();
-    // A client that typed nothing must not wipe the draft of another.
-    if text != open.saved_draft {
-        open.saved_draft.clone_from(&text);
-        app.effects.push(Effect::SaveDraft { subject: open.draft_subject(), text });
-    }
 }

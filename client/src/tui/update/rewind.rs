@@ -2,31 +2,25 @@
 
 use grinta_proto::v1::{Checkpoint, RewindRequest, RewindResponse};
 
-use super::close_pane;
+use super::navigation::close_pane;
 use crate::error::{Error, Result};
 use crate::text;
 use crate::tui::key::Key;
 use crate::tui::message::{Effect, Topic};
 use crate::tui::state::pager::Pager;
-use crate::tui::state::rewind::Step;
+use crate::tui::state::rewind::{Rewind, Step};
 use crate::tui::state::{App, Pane};
 
+/// Takes the session's checkpoints, and selects the one that the user named or else the newest.
 pub fn listed(app: &mut App, result: Result<Vec<Checkpoint>>) {
     let Pane::Rewind(rewind) = &mut app.pane else { return };
-    let chosen = result.and_then(|checkpoints| {
-        rewind.checkpoints = checkpoints.into_iter().rev().collect();
-        let oldest = rewind.checkpoints.len().checked_sub(1);
-        let oldest = oldest.ok_or_else(|| Error::new("this session has no checkpoint yet"))?;
-        match rewind.named.as_str() {
-            "" => Ok(0),
-            "start" => Ok(oldest),
-            named => {
-                rewind.checkpoints.iter().position(|checkpoint| checkpoint.number.to_string() == named).ok_or_else(
-                    || Error::new(format!("there is no checkpoint {named}")).hint("/rewind alone lists them"),
-                )
-            }
+    let chosen = match result {
+        Ok(checkpoints) => {
+            rewind.checkpoints = checkpoints.into_iter().rev().collect();
+            first_selection(rewind)
         }
-    });
+        Err(error) => Err(error),
+    };
     match chosen {
         Ok(at) => select(app, at),
         Err(error) => {
@@ -36,6 +30,22 @@ pub fn listed(app: &mut App, result: Result<Vec<Checkpoint>>) {
     }
 }
 
+/// Returns the index of the checkpoint that the picker opens on.
+fn first_selection(rewind: &Rewind) -> Result<usize> {
+    if rewind.checkpoints.is_empty() {
+        return Err(Error::new("this session has no checkpoint yet"));
+    }
+    match rewind.named.as_str() {
+        "" => Ok(0),
+        "start" => Ok(rewind.checkpoints.len() - 1),
+        named => {
+            let at = rewind.checkpoints.iter().position(|checkpoint| checkpoint.number.to_string() == named);
+            at.ok_or_else(|| Error::new(format!("there is no checkpoint {named}")).hint("/rewind alone lists them"))
+        }
+    }
+}
+
+/// Applies a key to the picker. Only one that was `typed` on its own confirms a rewind.
 pub fn press(app: &mut App, key: Key, typed: bool) {
     let Pane::Rewind(rewind) = &mut app.pane else { return };
     match (&rewind.step, key) {
@@ -62,40 +72,57 @@ pub fn press(app: &mut App, key: Key, typed: bool) {
     }
 }
 
+/// Takes the daemon's preview of a rewind, or the result of one.
 pub fn replied(app: &mut App, result: Result<RewindResponse>) {
     let step = if let Pane::Rewind(rewind) = &mut app.pane { Some(&mut rewind.step) } else { None };
     match (result, step) {
+        // This is a preview that the user no longer waits for.
         (Ok(RewindResponse { undo: None, .. }), None | Some(Step::Choosing | Step::Confirming(_))) => {}
         (Ok(plan), Some(step @ Step::Planning)) => *step = Step::Confirming(plan),
         (Ok(done), step) => {
             if step.is_some() {
                 close_pane(app);
-                app.conversation.iter_mut().for_each(|open| open.transcript.follow());
+                if let Some(open) = &mut app.conversation {
+                    open.transcript.follow();
+                }
             }
-            let undo = done.undo.map(|number| format!("/rewind {number} undoes this."));
-            let moved = done.quarantine.map(|path| format!("Newer files were moved to {}.", text::path(path)));
-            let remarks = undo.into_iter().chain(moved).chain(done.warnings).collect::<Vec<_>>().join("\n");
-            match done.failed.is_empty() {
-                true => app.say(remarks),
-                false => app.fail(Error::new(format!("Not restored: {}", done.failed.join("; "))).hint(remarks)),
-            }
+            report(app, done);
         }
         (Err(error), step) => {
-            step.into_iter().for_each(|step| *step = Step::Choosing);
+            if let Some(step) = step {
+                *step = Step::Choosing;
+            }
             app.fail(error);
         }
     }
 }
 
+/// Says how to undo a rewind, and what it could not restore.
+fn report(app: &mut App, done: RewindResponse) {
+    let undo = done.undo.map(|number| format!("/rewind {number} undoes this."));
+    let moved = done.quarantine.map(|path| format!("Newer files were moved to {}.", text::path(path)));
+    let remarks = undo.into_iter().chain(moved).chain(done.warnings).collect::<Vec<_>>().join("\n");
+    if done.failed.is_empty() {
+        app.say(remarks);
+    } else {
+        app.fail(Error::new(format!("Not restored: {}", done.failed.join("; "))).hint(remarks));
+    }
+}
+
+/// Selects a checkpoint, and fetches the changes since it.
 fn select(app: &mut App, at: usize) {
-    let (Pane::Rewind(rewind), Some(open)) = (&mut app.pane, &app.conversation) else { return };
-    (rewind.at, rewind.preview) = (at, Pager::default());
+    let Pane::Rewind(rewind) = &mut app.pane else { return };
+    let Some(open) = &app.conversation else { return };
+    rewind.at = at;
+    rewind.preview = Pager::default();
     let topic = Topic::Diff(rewind.checkpoints[at].number.to_string());
     app.effects.push(Effect::Fetch { session: open.session.id.clone(), topic });
 }
 
+/// Sends a rewind request for the selected checkpoint.
 fn request(app: &mut App, request: RewindRequest) {
-    let (Pane::Rewind(rewind), Some(open)) = (&app.pane, &app.conversation) else { return };
+    let Pane::Rewind(rewind) = &app.pane else { return };
+    let Some(open) = &app.conversation else { return };
     let checkpoint = rewind.checkpoints[rewind.at].number.to_string();
     app.effects.push(Effect::Rewind(RewindRequest { session: open.session.id.clone(), checkpoint, ..request }));
 }

@@ -1,46 +1,21 @@
-//! Opening a session, and keeping up with it.
+//! Keeping up with the open session.
 
 use grinta_proto::v1::event::Kind;
-use grinta_proto::v1::{CreateRequest, CreateResponse, Driver, Session};
+use grinta_proto::v1::{CreateResponse, Session};
 
-use super::{approval, composer, list, outbox};
+use super::{approval, draft, navigation};
 use crate::error::{Error, Result};
 use crate::follow::Update;
 use crate::tui::message::Effect;
-use crate::tui::state::conversation::Conversation;
-use crate::tui::state::{App, Leave, Note, Pane};
+use crate::tui::state::{App, Note, Pane};
 
-/// Events in a page: enough for a few screens, and the most there is for a search or a jump.
+/// How many events are loaded at a time while scrolling, which is enough for a few screens.
 const SCROLL_PAGE_EVENTS: u32 = 200;
+
+/// How many events are loaded at a time for a search or a jump, which is as many as the API gives.
 const SEEK_PAGE_EVENTS: u32 = 1000;
 
-pub fn open(app: &mut App, session: Session) {
-    if session.driver() == Driver::Command {
-        return app.exit = Some(Leave::ToTerminal(session.id));
-    }
-    let id = session.id.clone();
-    replace(app, session);
-    app.effects.push(Effect::Open(id));
-}
-
-/// Shows an empty session, which the first message creates.
-pub fn start_new(app: &mut App) {
-    replace(app, Session { workspace: app.template.workspace.clone(), ..Session::default() });
-    preview(app);
-}
-
-pub fn preview(app: &mut App) {
-    app.effects.push(Effect::Preview(CreateRequest { preview: true, ..app.template.clone() }));
-}
-
-fn replace(app: &mut App, session: Session) {
-    outbox::save_draft(app);
-    let conversation = Conversation { session, ..Conversation::default() };
-    app.effects.extend([Effect::Close, Effect::LoadDraft(conversation.draft_subject())]);
-    app.conversation = Some(conversation);
-    list::hide(app);
-}
-
+/// Shows what the first message would create. If no model is configured, it starts the set-up instead.
 pub fn previewed(app: &mut App, result: Result<CreateResponse>) {
     let Some(open) = app.conversation.as_mut().filter(|open| !open.exists()) else { return };
     match result {
@@ -55,6 +30,7 @@ pub fn previewed(app: &mut App, result: Result<CreateResponse>) {
     }
 }
 
+/// Takes a description of the open session, unless a newer one is already shown.
 pub fn described(app: &mut App, session: Session) {
     let Some(open) = app.conversation.as_mut().filter(|open| open.session.id == session.id) else { return };
     if session.last_seq < open.session.last_seq {
@@ -63,24 +39,26 @@ pub fn described(app: &mut App, session: Session) {
     let changed = open.session.approval != session.approval;
     open.session = session;
     if changed {
-        approval::changed(open, app.now_ms);
+        approval::changed(app);
     }
 }
 
-/// A new session in the same workspace takes its place, and what was being typed.
+/// Replaces a deleted session with a new one in the same workspace, and keeps what was being typed.
 pub fn removed(app: &mut App) {
     let Some(old) = app.conversation.take() else { return };
-    let (draft, was_listing) = (old.draft(), matches!(app.pane, Pane::List));
+    let typed = old.draft();
+    let was_listing = matches!(app.pane, Pane::List);
     // A worktree goes with its session.
     app.template.workspace = old.session.worktree.map_or(old.session.workspace, |worktree| worktree.repository);
-    start_new(app);
-    composer::edited(app, &draft);
+    navigation::start_new(app);
+    draft::replace(app, &typed);
     if was_listing {
-        list::show(app);
+        navigation::show_list(app);
     }
     app.fail(Error::new(format!("session {} was removed", old.session.id)).hint("a message starts a new one"));
 }
 
+/// Takes the next item of the open session's stream.
 pub fn followed(app: &mut App, update: Update) {
     let Some(open) = &mut app.conversation else { return };
     match update {
@@ -93,17 +71,21 @@ pub fn followed(app: &mut App, update: Update) {
             }
             open.transcript.apply(event);
         }
-        Update::Lost => open.transcript.forget_live(),
-        Update::Retracted => open.transcript.retract(),
+        Update::Lost => open.transcript.blocks.forget_live(),
+        Update::Retracted => open.transcript.blocks.retract(),
         Update::Back => {}
     }
 }
 
+/// Asks for what the last frame lacked: an older page of events, or syntax colours.
 pub fn fetch_missing(app: &mut App) {
-    let (Some(open), Pane::Conversation) = (&mut app.conversation, &app.pane) else { return };
+    let Pane::Conversation = app.pane else { return };
+    let Some(open) = &mut app.conversation else { return };
     if let Some(before_seq) = open.transcript.take_wanted_page() {
         let limit = if open.transcript.is_seeking() { SEEK_PAGE_EVENTS } else { SCROLL_PAGE_EVENTS };
         app.effects.push(Effect::LoadOlder { session: open.session.id.clone(), before_seq, limit });
     }
-    app.effects.extend(open.transcript.highlights.take_wanted().map(Effect::Highlight));
+    if let Some(code) = open.transcript.blocks.take_uncoloured_code() {
+        app.effects.push(Effect::Highlight(code));
+    }
 }

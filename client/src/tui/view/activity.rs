@@ -1,32 +1,19 @@
 //! Just above the composer: what the session is doing or waiting for, and what waits for it.
 
 use grinta_proto::v1::{Outcome, PersistenceHealth, State, StepStatus};
-use ratatui::text::Span;
 
-use super::{fold, problem};
-use crate::text::duration;
+use crate::tui::rows::{Row, clip, clock, faint, fold, prefixed, problem, span, spinner, theme};
 use crate::tui::state::conversation::Conversation;
-use crate::tui::text::{Row, clip, faint, marked, span, theme};
 
-const SPINNER: [&str; 10] = ["⠋ ", "⠙ ", "⠹ ", "⠸ ", "⠼ ", "⠴ ", "⠦ ", "⠧ ", "⠇ ", "⠏ "];
-const SPINNER_FRAME_MS: i64 = 100;
-/// A message that is acknowledged sooner is never shown as on its way.
+/// How long a message goes unacknowledged before it is shown as on its way.
 const SLOW_SEND_MS: i64 = 300;
+
+/// How many waiting messages are shown. The rest are counted.
 const QUEUE_ROWS: usize = 3;
-
-pub fn spinner(now_ms: i64) -> Span<'static> {
-    span(SPINNER[(now_ms / SPINNER_FRAME_MS).rem_euclid(SPINNER.len() as i64) as usize], theme::ACCENT)
-}
-
-/// Whole seconds, so that a running clock does not flicker.
-pub fn clock(ms: i64) -> String {
-    let ms = ms.max(0).unsigned_abs();
-    if ms < 10_000 { format!("{}s", ms / 1000) } else { duration(ms) }
-}
 
 pub fn rows(open: &Conversation, width: usize, now_ms: i64) -> Vec<Row> {
     let session = &open.session;
-    let advice = |text| marked(span("! ", theme::ATTENTION.bold()), text, theme::PLAIN, width);
+    let advice = |text| prefixed(span("! ", theme::ATTENTION.bold()), text, theme::PLAIN, width);
     let mut rows = match session.outcome() {
         _ if !open.exists() || open.approval().is_some() => Vec::new(),
         Outcome::Working => vec![clip(working(open, now_ms), width)],
@@ -48,17 +35,19 @@ pub fn rows(open: &Conversation, width: usize, now_ms: i64) -> Vec<Row> {
         let first_line = text.lines().next().unwrap_or_default();
         clip(vec![faint(label), span(first_line, theme::PLAIN)].into(), width)
     };
-    // After an interrupt, nothing delivers them until the user writes again.
+    // After an interrupt, nothing delivers the queued messages until the user writes again.
     let label = if open.is_busy() { "  queued › " } else { "  goes with your next message › " };
-    let queued = open.transcript.history.waiting().map(|text| waiting(label, text));
+    let queued = open.transcript.history().waiting().map(|text| waiting(label, text));
     let slow = open.outbox.iter().filter(|message| now_ms - message.since_ms >= SLOW_SEND_MS);
     let unsent = slow.map(|message| waiting("  sending › ", &message.text));
     rows.extend(fold(queued.chain(unsent).collect(), QUEUE_ROWS, ""));
     rows
 }
 
+/// Draws the spinner, with what the session is doing and for how long.
 fn working(open: &Conversation, now_ms: i64) -> Row {
-    let (session, live) = (&open.session, &open.transcript.live);
+    let session = &open.session;
+    let live = open.transcript.blocks.live();
     let step = session.plan.iter().position(|step| step.status() == StepStatus::InProgress);
     // A countdown shows the second that it is in.
     let left = session.retry_at_ms.filter(|due| *due > now_ms).map(|due| clock(due - now_ms + 999));
@@ -71,7 +60,7 @@ fn working(open: &Conversation, now_ms: i64) -> Row {
         _ if live.text.is_empty() && !live.reasoning.is_empty() => "Thinking".to_owned(),
         _ => "Working".to_owned(),
     };
-    let since = open.transcript.history.turn_started_ms().filter(|_| session.retry_at_ms.is_none());
+    let since = open.transcript.history().turn_started_ms().filter(|_| session.retry_at_ms.is_none());
     let elapsed = since.map(|since_ms| format!(" · {}", clock(now_ms - since_ms))).unwrap_or_default();
     vec![spinner(now_ms), span(&doing, theme::PLAIN), faint(&format!("{elapsed} · Esc interrupts"))].into()
 }

@@ -2,15 +2,17 @@
 
 use ratatui::text::Span;
 
-use super::{Panel, Size, margin, option, window};
-use crate::tui::state::completion::Menu;
-use crate::tui::state::conversation::{Conversation, Focus};
+use super::layout::{Panel, Size, margin, option, window};
+use crate::tui::rows::{Row, faint, hang, keys, span, table, theme};
+use crate::tui::state::conversation::{Conversation, Focus, Menu};
 use crate::tui::state::editor::Editor;
-use crate::tui::text::{Row, faint, hang, keys, span, table, theme};
 
+/// The most rows that the composer grows to.
 const COMPOSER_ROWS: usize = 8;
+/// The most suggestions that are in view at once.
 const MENU_ROWS: usize = 7;
 
+/// Draws the composer, or in its place the search field or the keys for browsing.
 pub fn panel(open: &mut Conversation, size: Size, now_ms: i64) -> Panel {
     let placeholder = match open.focus {
         Focus::Reason => "Why not, or what to do instead",
@@ -24,7 +26,7 @@ pub fn panel(open: &mut Conversation, size: Size, now_ms: i64) -> Panel {
     let transcript = &open.transcript;
     let hints: &[_] = match &mut open.focus {
         Focus::Search(query) => return field(span(" Search: ", theme::KEY), query, "", size.width, 1),
-        Focus::Browse if transcript.query.is_empty() => &[
+        Focus::Browse if transcript.search().query.is_empty() => &[
             ("↑↓", "move"),
             ("Enter", "unfold"),
             ("y", "copy"),
@@ -34,24 +36,25 @@ pub fn panel(open: &mut Conversation, size: Size, now_ms: i64) -> Panel {
         ],
         Focus::Browse => &[("n", "older"), ("N", "newer"), ("/", "search"), ("y", "copy"), ("Esc", "back")],
         Focus::Composer | Focus::Approval | Focus::Reason => {
-            let mark = if answering { faint(" › ") } else { span(" › ", theme::KEY) };
-            let panel = field(mark, &mut open.composer, placeholder, size.width, height);
+            let prefix = if answering { faint(" › ") } else { span(" › ", theme::KEY) };
+            let panel = field(prefix, &mut open.composer, placeholder, size.width, height);
             return Panel { cursor: panel.cursor.filter(|_| !answering), ..panel };
         }
     };
     margin(vec![keys(hints)]).into()
 }
 
-pub fn field(mark: Span<'static>, editor: &mut Editor, placeholder: &str, width: usize, height: usize) -> Panel {
+/// Draws an editor after `prefix`, with its cursor, or the placeholder while it is empty.
+pub fn field(prefix: Span<'static>, editor: &mut Editor, placeholder: &str, width: usize, height: usize) -> Panel {
     // One cell is for a space that hangs over the edge, and one for the cursor after it.
-    editor.width = width.saturating_sub(mark.width() + 2);
+    editor.width = width.saturating_sub(prefix.width() + 2);
     let window = editor.window(height);
     let mut rows: Vec<Row> =
         window.rows.into_iter().map(|row| span(&editor.text()[row], theme::PLAIN).into()).collect();
     if editor.is_empty() {
         rows = vec![faint(placeholder).into()];
     }
-    Panel { cursor: Some((mark.width() + window.cursor_column, window.cursor_row)), rows: hang(mark, rows) }
+    Panel { cursor: Some((prefix.width() + window.cursor_column, window.cursor_row)), rows: hang(prefix, rows) }
 }
 
 pub fn menu(menu: &Menu, size: Size) -> Vec<Row> {

@@ -1,7 +1,7 @@
 //! The keys and the commands.
 
-use crate::tui::state::commands::COMMANDS;
-use crate::tui::text::{Row, faint, span, table, theme};
+use crate::tui::message::CommandUsage;
+use crate::tui::rows::{Row, faint, span, table, theme};
 
 const KEYS: [(&str, &str); 15] = [
     ("Enter", "Send; during a turn, queue for its next step"),
@@ -21,11 +21,11 @@ const KEYS: [(&str, &str); 15] = [
     ("Shift+drag", "Select with the terminal itself"),
 ];
 
-pub fn rows(width: usize) -> Vec<Row> {
+pub fn rows(commands: &[CommandUsage], width: usize) -> Vec<Row> {
     let line = |name: Row, meaning| vec![name, span(meaning, theme::PLAIN).into()];
     let keys = KEYS.iter().map(|(key, meaning)| line(span(key, theme::ACCENT).into(), meaning));
-    let commands = COMMANDS.iter().map(|entry| {
-        line(vec![span(entry.name, theme::ACCENT), faint(" "), faint(entry.argument)].into(), entry.summary)
+    let commands = commands.iter().map(|usage| {
+        line(vec![span(usage.name, theme::ACCENT), faint(" "), faint(usage.argument)].into(), usage.summary)
     });
     table::clipped(commands.chain([Vec::new()]).chain(keys).collect(), width)
 }

@@ -2,13 +2,17 @@
 
 use grinta_proto::v1::Session;
 
-use super::{Panel, Size, approval, fold, footer, header, margin, option, problem, status, window};
+use super::approval::Summary;
+use super::layout::{Panel, Size, footer, header, margin, option, window};
+use super::status;
 use crate::text::{age, count, money, path};
+use crate::tui::rows::{Row, beside, faint, fold, keys, prefixed, problem, span, table, theme};
 use crate::tui::state::list::{SessionList, needs_person};
-use crate::tui::text::{Row, beside, faint, keys, marked, span, table, theme};
 
+/// The most rows of a command, a question or an error that are shown under the list.
 const DETAIL_ROWS: usize = 4;
-/// A longer path loses its start.
+
+/// The longest workspace path that is shown whole. Of a longer one, only the last name is shown.
 const WORKSPACE_CHARACTERS: usize = 24;
 
 pub fn view(list: &mut SessionList, can_go_back: bool, note: Vec<Row>, size: Size, now_ms: i64) -> Panel {
@@ -18,12 +22,16 @@ pub fn view(list: &mut SessionList, can_go_back: bool, note: Vec<Row>, size: Siz
         "y" | "n" => now_ms >= list.armed_at_ms && selected.is_some_and(|session| session.approval.is_some()),
         key => key == "c" || selected.is_some(),
     });
-    hints.extend(can_go_back.then_some(("Esc", "back")).into_iter().chain([("q", "quit")]));
+    if can_go_back {
+        hints.push(("Esc", "back"));
+    }
+    hints.push(("q", "quit"));
     let keys = match &list.stopping {
         Some(id) => keys(&[("y", &format!("stop {id} and all its processes")), ("n", "keep it")]),
         None => keys(&hints),
     };
-    let detail = selected.map_or(Vec::new(), |session| detail(session, size.inner().saturating_sub(2)));
+
+    let detail = selected.map_or(Vec::new(), |session| detail(session, size));
     let detail = margin(beside(span("┃ ", theme::ATTENTION), detail));
     let footer = footer([detail, note].concat(), "", keys, size);
 
@@ -38,6 +46,7 @@ pub fn view(list: &mut SessionList, can_go_back: bool, note: Vec<Row>, size: Siz
             table::clipped(std::iter::once(headings.to_vec()).chain(lines).collect(), size.width.saturating_sub(4));
         rows.into_iter().enumerate().map(|(row, text)| option(text, shown.start + row == list.at + 1)).collect()
     };
+
     let waiting = list.sessions.iter().filter(|session| needs_person(session)).count();
     let aside = if waiting > 0 { format!("{waiting} waiting for you") } else { String::new() };
     let total = if list.loaded { count(list.total, "session") } else { String::new() };
@@ -45,6 +54,7 @@ pub fn view(list: &mut SessionList, can_go_back: bool, note: Vec<Row>, size: Siz
     Panel::screen(header, [vec![Row::default()], body].concat(), footer, size)
 }
 
+/// Returns the cells of a session's row.
 fn cells(session: &Session, now_ms: i64) -> Vec<Row> {
     let mut workspace = path(&session.workspace);
     if workspace.chars().count() > WORKSPACE_CHARACTERS {
@@ -63,12 +73,16 @@ fn cells(session: &Session, now_ms: i64) -> Vec<Row> {
     cells.map(Row::from).to_vec()
 }
 
-fn detail(session: &Session, width: usize) -> Vec<Row> {
+/// Says what a session waits for, or why it failed.
+fn detail(session: &Session, size: Size) -> Vec<Row> {
     const HINT: &str = "; attach to see all";
+    let width = size.inner().saturating_sub(2);
+    let detail_rows = DETAIL_ROWS.min(size.height / 4).max(1);
+
     let rows = if let Some(request) = &session.approval {
-        return approval::summary(request, width, DETAIL_ROWS, HINT);
+        return Summary::new(request, width).folded(detail_rows, HINT);
     } else if let Some(question) = &session.question {
-        marked(span("? ", theme::ATTENTION.bold()), question, theme::PLAIN, width)
+        prefixed(span("? ", theme::ATTENTION.bold()), question, theme::PLAIN, width)
     } else if let Some(refusal) = &session.quarantine {
         problem(&refusal.detail, None, width)
     } else if let Some(cause) = session.last_turn.as_ref().and_then(|turn| turn.problem.as_ref()) {
@@ -76,5 +90,5 @@ fn detail(session: &Session, width: usize) -> Vec<Row> {
     } else {
         Vec::new()
     };
-    fold(rows, DETAIL_ROWS, HINT)
+    fold(rows, detail_rows, HINT)
 }

@@ -1,8 +1,9 @@
 //! A report on a screen of its own.
 
-use super::{Panel, Size, footer, header, margin, report};
+use super::layout::{Panel, Size, footer, header, margin};
+use super::report;
+use crate::tui::rows::{Row, faint, keys};
 use crate::tui::state::pager::Pager;
-use crate::tui::text::{Row, faint, keys};
 
 pub fn view(pager: &mut Pager, note: Vec<Row>, size: Size) -> Panel {
     let hints = keys(&[("↑↓ PgUp PgDn", "scroll"), ("Esc", "back")]);
@@ -11,7 +12,7 @@ pub fn view(pager: &mut Pager, note: Vec<Row>, size: Size) -> Panel {
     Panel::screen(header(&pager.title, "", faint(""), size), body, footer(note, &position, hints, size), size)
 }
 
-/// The rows in view, and which they are if there are more.
+/// Returns the rows in view, and a label that says which they are if there are more.
 pub fn page(pager: &mut Pager, width: usize, height: usize) -> (Vec<Row>, String) {
     pager.height = height;
     let Some(report) = &pager.report else {
@@ -20,9 +21,15 @@ pub fn page(pager: &mut Pager, width: usize, height: usize) -> (Vec<Row>, String
     pager.layout.take_if(|(laid_out_at, _)| *laid_out_at != width);
     let lay_out = || (width, [vec![Row::default()], margin(report::rows(report, width))].concat());
     let (_, rows) = pager.layout.get_or_insert_with(lay_out);
+
     pager.top = pager.top.min(rows.len().saturating_sub(height));
     let end = rows.len().min(pager.top + height);
-    let position =
-        if rows.len() > height { format!("{}–{end} of {}", pager.top + 1, rows.len()) } else { String::new() };
+    let position = if end < rows.len() {
+        format!("↓ more below · {}–{end} of {}", pager.top + 1, rows.len())
+    } else if pager.top > 0 {
+        format!("{}–{end} of {}", pager.top + 1, rows.len())
+    } else {
+        String::new()
+    };
     (rows[pager.top..end].to_vec(), position)
 }

@@ -2,22 +2,24 @@
 
 use grinta_proto::v1::{Change, CostResponse, FileDiff, HealthReport, Process};
 
-use super::{approval, help, problem, status};
+use super::approval::Summary;
+use super::{help, status};
 use crate::text::{bytes, count, money, path, tokens, word};
 use crate::tui::message::Report;
-use crate::tui::text::{Break, Row, clip, diff, faint, lines, marked, span, table, theme};
+use crate::tui::rows::{Break, Row, clip, diff, faint, lines, prefixed, problem, span, table, theme};
 
 pub fn rows(report: &Report, width: usize) -> Vec<Row> {
     match report {
-        Report::Help => help::rows(width),
-        Report::Approval(request) => approval::summary(request, width, usize::MAX - 1, ""),
+        Report::Help(commands) => help::rows(commands, width),
+        Report::Approval(request) => Summary::new(request, width).whole(),
         Report::Health(report) => health(report, width),
         Report::Cost(report) => cost(report, width),
         Report::Diff { checkpoint, files, cut } => changes(checkpoint, files, *cut, width),
-        Report::Processes(processes) => tree(processes, width),
+        Report::Processes(processes) => process_tree(processes, width),
     }
 }
 
+/// Lays out names and their values in two columns.
 fn facts<const N: usize>(facts: [(&str, String); N], width: usize) -> Vec<Row> {
     let line = |(name, value): (&str, String)| vec![faint(name).into(), span(&value, theme::PLAIN).into()];
     table::clipped(facts.map(line).to_vec(), width)
@@ -27,9 +29,10 @@ fn health(report: &HealthReport, width: usize) -> Vec<Row> {
     let warnings = report.warnings.iter().flat_map(|warning| problem(&warning.message, warning.hint.as_deref(), width));
     let mut rows: Vec<_> = warnings.collect();
     if report.ok {
-        rows.extend(marked(span("✓ ", theme::GOOD), "All is well", theme::STRONG, width));
+        rows.extend(prefixed(span("✓ ", theme::GOOD), "All is well", theme::STRONG, width));
     }
     rows.push(Row::default());
+
     let daemon = report.daemon.clone().unwrap_or_default();
     let about = [
         ("Daemon", format!("version {}, pid {}", daemon.version, daemon.pid)),
@@ -38,13 +41,14 @@ fn health(report: &HealthReport, width: usize) -> Vec<Row> {
         ("Persistence", word(report.persistence_health())),
     ];
     rows.extend(facts(about, width));
+
     for (session, parts) in report.sessions.iter().filter_map(|entry| Some((entry.session.as_ref()?, &entry.parts))) {
         let name = span(&format!("{}  ", session.name.as_ref().unwrap_or(&session.id)), theme::STRONG);
         let title = faint(&format!("  {}", session.title));
         rows.extend([Row::default(), clip(vec![name, status::state(session), title].into(), width)]);
         for part in parts {
-            let mark = if part.ok { span("  ✓ ", theme::GOOD) } else { span("  ✗ ", theme::BAD) };
-            rows.extend(marked(mark, &format!("{}: {}", part.name, part.detail), theme::PLAIN, width));
+            let symbol = if part.ok { span("  ✓ ", theme::GOOD) } else { span("  ✗ ", theme::BAD) };
+            rows.extend(prefixed(symbol, &format!("{}: {}", part.name, part.detail), theme::PLAIN, width));
         }
     }
     rows
@@ -92,7 +96,7 @@ fn changes(checkpoint: &str, files: &[FileDiff], cut: bool, width: usize) -> Vec
     rows
 }
 
-fn tree(processes: &[Process], width: usize) -> Vec<Row> {
+fn process_tree(processes: &[Process], width: usize) -> Vec<Row> {
     if processes.is_empty() {
         return vec![faint("This session has no processes.").into()];
     }

@@ -2,11 +2,13 @@
 
 use grinta_proto::v1::{Change, Checkpoint, Restoration, RewindResponse};
 
-use super::{Panel, Size, footer, header, margin, option, pager, rule, window};
+use super::layout::{Panel, Size, footer, header, margin, option, rule, window};
+use super::pager;
 use crate::text::{age, count};
+use crate::tui::rows::{Row, clip, faint, keys, prefixed, span, table, theme};
 use crate::tui::state::rewind::{Rewind, Step};
-use crate::tui::text::{Row, clip, faint, keys, marked, span, table, theme};
 
+/// The most checkpoints that are in view at once.
 const CHECKPOINT_ROWS: usize = 7;
 
 pub fn view(rewind: &mut Rewind, note: Vec<Row>, size: Size, now_ms: i64) -> Panel {
@@ -36,6 +38,7 @@ pub fn view(rewind: &mut Rewind, note: Vec<Row>, size: Size, now_ms: i64) -> Pan
     Panel::screen(header("Rewind", "undoes what came after a checkpoint", total, size), body, footer, size)
 }
 
+/// Returns the cells of a checkpoint's row.
 fn cells(checkpoint: &Checkpoint, now_ms: i64) -> Vec<Row> {
     let skipped = match checkpoint.skipped.len() {
         0 => String::new(),
@@ -51,32 +54,35 @@ fn cells(checkpoint: &Checkpoint, now_ms: i64) -> Vec<Row> {
     cells.map(Row::from).to_vec()
 }
 
+/// Asks for confirmation, and lists as many of the files that would change as fit.
 fn consequences(plan: &RewindResponse, width: usize, height: usize) -> Vec<Row> {
     let question = format!("Rewind to checkpoint {}? ", plan.checkpoint);
     let effect = format!("That changes {}, and can be undone.", count(plan.total, "file"));
     let mut rows =
         vec![Row::default(), vec![span(&question, theme::ATTENTION.bold()), span(&effect, theme::PLAIN)].into()];
     for warning in &plan.warnings {
-        rows.extend(marked(span("! ", theme::ATTENTION.bold()), warning, theme::PLAIN, width));
+        rows.extend(prefixed(span("! ", theme::ATTENTION.bold()), warning, theme::PLAIN, width));
     }
     rows.push(Row::default());
 
-    // A person's own edits are the ones to be sure about.
+    // A person's own edits come first, since those are the ones to be sure about.
     let mut files: Vec<_> = plan.restorations.iter().collect();
     files.sort_by_key(|file| !file.edited_between_turns);
     files.truncate(height.saturating_sub(rows.len() + 1));
     let hidden = plan.total.saturating_sub(files.len() as u64);
     rows.extend(files.into_iter().map(|file| clip(restoration(file), width)));
-    rows.extend((hidden > 0).then(|| faint(&format!("… and {hidden} more")).into()));
+    if hidden > 0 {
+        rows.push(faint(&format!("… and {hidden} more")).into());
+    }
     rows
 }
 
 fn restoration(file: &Restoration) -> Row {
-    let action = match file.change() {
+    let verb = match file.change() {
         Change::Added => span("bring back  ", theme::GOOD),
         Change::Modified | Change::Unspecified => span("restore     ", theme::ACCENT),
         Change::Deleted => span("move aside  ", theme::BAD),
     };
     let by_hand = span(if file.edited_between_turns { " · edited between turns" } else { "" }, theme::ATTENTION);
-    vec![action, span(&file.path, theme::PLAIN), by_hand].into()
+    vec![verb, span(&file.path, theme::PLAIN), by_hand].into()
 }

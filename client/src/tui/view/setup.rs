@@ -2,10 +2,11 @@
 
 use ratatui::text::Span;
 
-use super::{Panel, Size, composer, footer, header, option, window};
+use super::composer;
+use super::layout::{Panel, Size, footer, header, option, window};
+use crate::tui::rows::{Row, faint, keys, prefixed, span, table, theme};
 use crate::tui::state::editor::Editor;
 use crate::tui::state::setup::{Choice, FieldKind, Setup};
-use crate::tui::text::{Row, faint, keys, marked, span, table, theme};
 
 pub fn view(setup: &mut Setup, note: Vec<Row>, size: Size) -> Panel {
     let choosing = setup.fields.is_empty();
@@ -15,6 +16,7 @@ pub fn view(setup: &mut Setup, note: Vec<Row>, size: Size) -> Panel {
         &[("Enter", if setup.field + 1 == setup.fields.len() { "save" } else { "go on" }), ("Esc", "back")]
     };
     let footer = footer(note, "", keys(hints), size);
+
     let question = match &setup.choices[setup.at] {
         _ if choosing => "What should do the work? You can change this later.".to_owned(),
         choice => describe(choice).0.to_owned(),
@@ -29,7 +31,7 @@ pub fn view(setup: &mut Setup, note: Vec<Row>, size: Size) -> Panel {
     Panel::screen(header("grinta", "set-up", faint(""), size), body, footer, size)
 }
 
-/// Its name, and what it needs or is.
+/// Returns a choice's name, and a few words on what it is or needs.
 fn describe(choice: &Choice) -> (&str, &str) {
     match choice {
         Choice::Provider(key) if key.in_environment || key.stored => {
@@ -56,14 +58,15 @@ fn questions(setup: &mut Setup, size: Size) -> Panel {
             FieldKind::Url => ("Address", "It usually ends in /v1."),
             FieldKind::Model => ("Model", "Its name, as the provider or the server lists it."),
         };
+
         let current = at == setup.field;
-        let mark = span(&format!("   {label:<9}"), if current { theme::KEY } else { theme::PLAIN });
-        let indent = Span::raw(" ".repeat(mark.width()));
+        let prefix = span(&format!("   {label:<9}"), if current { theme::KEY } else { theme::PLAIN });
+        let indent = Span::raw(" ".repeat(prefix.width()));
         let mut masked = Editor::with(&"•".repeat(field.editor.text().chars().count().min(size.width / 2)));
         let editor = if field.kind == FieldKind::Key { &mut masked } else { &mut field.editor };
-        let row = composer::field(mark, editor, "", size.width, 2);
+        let row = composer::field(prefix, editor, "", size.width, 2);
         panel.add(Panel { cursor: row.cursor.filter(|_| current), ..row });
-        panel.add(marked(indent, advice, theme::FAINT, size.inner()));
+        panel.add(prefixed(indent, advice, theme::FAINT, size.inner()));
         panel.add(vec![Row::default()]);
     }
     panel

@@ -4,13 +4,15 @@ use grinta_proto::v1::{Outcome, PersistenceHealth, Session, State};
 use ratatui::text::Span;
 
 use crate::text::{count, money, tokens, word};
-use crate::tui::text::{Row, clip, faint, span, theme};
+use crate::tui::rows::{Row, clip, faint, span, theme};
 
-/// From here the context is shown as nearly full.
+/// The share of the context from which it is shown as nearly full.
 const CROWDED_PERCENT: u64 = 80;
-/// The model's name gives way to the other items, down to this.
+
+/// The least width to which the model's name is cut to make room for the other items.
 const MODEL_CELLS: usize = 12;
 
+/// Shows a session's state as a symbol and a few words.
 pub fn state(session: &Session) -> Span<'static> {
     let (text, style) = match session.state() {
         State::Unspecified | State::Starting if session.id.is_empty() => ("○ new", theme::PLAIN),
@@ -30,7 +32,7 @@ pub fn state(session: &Session) -> Span<'static> {
     span(text, style)
 }
 
-/// The mode, the autonomy and the profile.
+/// Names the mode, the autonomy and the profile.
 pub fn settings(session: &Session) -> String {
     if session.model.is_empty() {
         return String::new();
@@ -38,6 +40,7 @@ pub fn settings(session: &Session) -> String {
     format!("{} · {} · {}", word(session.mode()), word(session.autonomy()), word(session.profile()))
 }
 
+/// Draws the status line: the state, the model and the facts.
 pub fn line(session: &Session, width: usize) -> Row {
     let facts = if session.id.is_empty() { Vec::new() } else { facts(session) };
     let facts: Row = facts.into_iter().flat_map(|fact| [faint(" · "), fact]).collect();
@@ -52,6 +55,7 @@ pub fn line(session: &Session, width: usize) -> Row {
     clip(row, width)
 }
 
+/// Returns the use of the context, the cost, the attempt, whether all is on disk, and the number of jobs.
 fn facts(session: &Session) -> Vec<Span<'static>> {
     let context = match (session.context_tokens * 100).checked_div(session.context_limit) {
         Some(percent) => span(

@@ -8,52 +8,38 @@ mod parking;
 use std::sync::Arc;
 use std::time::Duration;
 
+use grinta_engine::CallStatus;
 use grinta_engine::agent::{Order, Report, Resume};
 use grinta_engine::event::Runner;
-use grinta_engine::{CallId, CallStatus};
 use runner_core::{Event, Exit, Io, Lineage, SpawnError};
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use crate::any_dialect::AnyDialect;
 use crate::config::Launch;
-use crate::dialect::AnyDialect;
-use crate::failure::{Failure, last_words};
+use crate::failure::{Failure, stderr_note};
+use crate::heard::Heard;
 use crate::host::Host;
-use crate::intent::Intent;
 use crate::lines::{Lines, Writer};
 use crate::opencode;
-use crate::services::{self, Service, Terminals, Unsupervised};
-use crate::transcript::{Phase, Step, Transcript};
+use crate::rpc::Fault;
+use crate::services::{self, Served, Terminals, Unsupervised};
+use crate::transcript::{Phase, Service, Step, Transcript};
 
-/// How a later daemon tells the agent's lineage from those of its commands.
+/// The label of an agent's own lineage, by which a later daemon tells it from those of the agent's commands.
 pub const LABEL: &str = "agent";
-/// After this much silence, a call that is running is taken to have no permission request coming.
+
+/// How long an agent is silent before a running call is taken to have no permission request coming.
 const LULL: Duration = Duration::from_millis(200);
+
 /// How long a cancelled agent has to end its prompt and save its conversation.
 const CANCEL_GRACE: Duration = Duration::from_secs(2);
+
 /// How long an agent that has closed its stdout has to exit.
 const EXIT_WAIT: Duration = Duration::from_secs(2);
 
-#[derive(Debug)]
-pub enum Heard {
-    Report(Report),
-    /// Assess the intent, and make a [`Report::Called`] of it.
-    Called {
-        action: CallId,
-        intent: Intent,
-        asks: bool,
-    },
-    // The rest is for live display.
-    Text(String),
-    Reasoning(String),
-    Output {
-        action: CallId,
-        text: String,
-    },
-    Progress(String),
-}
-
+/// One run of an agent's process. It makes progress only while [`Agent::next`] is awaited.
 pub struct Agent {
     host: Arc<Host>,
     launch: Launch,
@@ -63,17 +49,25 @@ pub struct Agent {
     dialect: AnyDialect,
     transcript: Transcript,
     terminals: Terminals,
-    /// Of the handshake, a stop or parking.
+    /// When the handshake, stop or parking in progress times out.
     deadline: Instant,
+    /// When the agent's silence will count as a lull. It is `None` from then until the agent speaks again.
     lull: Option<Instant>,
+    /// Whether the engine has ordered a stop.
     stopping: bool,
+    /// Whether the engine has ordered the agent to be parked, and that is still to be done.
     parking: bool,
+    /// Whether the report that ends the run has been queued.
     ended: bool,
 }
 
+/// Why a run ends, other than by parking.
 enum End {
+    /// The agent cannot be used, and the turn fails.
     Failed(Failure),
+    /// A process died, with these words on how, and the turn may be tried again.
     Lost(Runner, String),
+    /// The engine ordered it.
     Stopped,
 }
 
@@ -93,12 +87,14 @@ impl Agent {
     /// Starts the process and begins the handshake.
     ///
     /// # Errors
-    /// The report that ends the run.
+    /// Returns the report that ends the run, if the process cannot be started.
     pub async fn start(host: Host, launch: Launch, resume: &Resume) -> Result<Self, Box<Report>> {
         let spawned = async {
             let mut program = host.program(LABEL, &launch.command, Io::Protocol);
             let permissions = opencode::permissions(&host, &launch).await?;
-            program.variables.extend(permissions.map(|rules| (opencode::VARIABLE.to_owned(), rules)));
+            if let Some(rules) = permissions {
+                program.variables.push((opencode::VARIABLE.to_owned(), rules));
+            }
             host.spawner.spawn(program).await.map_err(Failure::Spawn)
         };
         let lineage = spawned.await.map_err(|failure| match failure {
@@ -107,6 +103,7 @@ impl Agent {
             }
             failure => Report::Failed(failure.explain(&launch, &[], &host.masker)),
         })?;
+
         let mut dialect = AnyDialect::new(&launch, &host.workspace, resume);
         let mut transcript = Transcript::new(host.masker.clone(), resume.first_action);
         dialect.get().open(&mut transcript);
@@ -131,7 +128,7 @@ impl Agent {
         }
     }
 
-    /// Obeys orders until there is something to tell. `None` once the run has ended.
+    /// Obeys orders until there is something to tell. Returns `None` once the run has ended.
     pub async fn next(&mut self, orders: &mut mpsc::UnboundedReceiver<Order>) -> Option<Heard> {
         loop {
             let result = match self.transcript.steps.pop_front() {
@@ -151,6 +148,7 @@ impl Agent {
         }
     }
 
+    /// Waits for one order, line, terminal event or time-out, and applies it.
     async fn wait(&mut self, orders: &mut mpsc::UnboundedReceiver<Order>) -> Result<(), End> {
         let phase = self.transcript.phase;
         if self.stopping && phase != Phase::Cancelling {
@@ -162,6 +160,7 @@ impl Agent {
             self.park().await;
             return Ok(());
         }
+
         tokio::select! {
             // Orders first, so that an agent that never stops talking can be stopped.
             biased;
@@ -170,11 +169,11 @@ impl Agent {
                 return Err(Failure::Silent.into());
             }
             line = self.lines.next() => {
-                let Some(line) = line? else { return Err(self.exit().await) };
+                let Some(line) = line? else { return Err(self.cause_of_exit().await) };
                 self.lull = Some(Instant::now() + LULL);
                 self.dialect.get().on_line(&line, &mut self.transcript)?;
             }
-            (terminal, event) = self.terminals.next() => self.terminals.take(&terminal, event, &mut self.transcript)?,
+            (terminal, event) = self.terminals.next() => self.terminals.on_event(&terminal, event, &mut self.transcript)?,
             () = sleep_until(self.lull.unwrap_or(self.deadline)), if self.lull.is_some() => {
                 self.lull = None;
                 self.transcript.announce_running();
@@ -192,9 +191,14 @@ impl Agent {
                 self.dialect.get().prompt(text, transcript);
             }
             Order::Permit { action, allow } => transcript.permit(action, allow),
-            Order::Park => (self.parking, self.deadline) = (true, Instant::now() + LULL),
+            Order::Park => {
+                self.parking = true;
+                self.deadline = Instant::now() + LULL;
+            }
             Order::Stop => {
-                (self.stopping, self.parking, self.deadline) = (true, false, Instant::now() + CANCEL_GRACE);
+                self.stopping = true;
+                self.parking = false;
+                self.deadline = Instant::now() + CANCEL_GRACE;
                 if transcript.phase == Phase::Prompted {
                     transcript.phase = Phase::Cancelling;
                     self.dialect.get().cancel(transcript);
@@ -203,32 +207,41 @@ impl Agent {
         }
     }
 
+    /// Carries out the agent's request `id`, which belongs to the call with the key `call`, and answers it.
     async fn serve(&mut self, id: Value, call: &str, service: Service) -> Result<(), End> {
-        let (host, transcript) = (self.host.clone(), &mut self.transcript);
-        let served = match service {
+        let host = self.host.clone();
+        match service {
             Service::Terminal { terminal, request } => {
-                return Ok(self.terminals.serve(id, &terminal, request, transcript).await?);
+                self.terminals.serve(id, &terminal, request, &mut self.transcript).await?;
             }
             Service::Run { argv, request } => match self.terminals.start(&host, call, &argv, request).await {
-                Ok(response) => {
-                    transcript.respond(id, Ok(response));
-                    return Ok(());
-                }
-                Err(fault) => Err(fault),
+                // The call stays open until the command exits.
+                Ok(response) => self.transcript.respond(id, Ok(response)),
+                Err(fault) => self.answer(id, call, Err(fault)),
             },
-            Service::Read(request) => blocking(move || services::read(&host, &request)).await,
-            Service::Write(request) => blocking(move || services::write(&host, &request)).await,
-        };
-        match &served {
-            Ok((_, shown)) => transcript.served(call, CallStatus::Ok, shown),
-            Err(fault) => transcript.served(call, CallStatus::Failed, &fault.message),
+            Service::Read(request) => {
+                let served = blocking(move || services::read(&host, &request)).await;
+                self.answer(id, call, served);
+            }
+            Service::Write(request) => {
+                let served = blocking(move || services::write(&host, &request)).await;
+                self.answer(id, call, served);
+            }
         }
-        transcript.respond(id, served.map(|(response, _)| response));
         Ok(())
     }
 
-    /// Why stdout has ended. A signal comes from outside, so even in the handshake it is a loss.
-    async fn exit(&mut self) -> End {
+    /// Answers a request whose work is over, and ends Grinta's part in its call.
+    fn answer(&mut self, id: Value, call: &str, served: Result<Served, Fault>) {
+        match &served {
+            Ok(served) => self.transcript.served(call, CallStatus::Ok, &served.summary),
+            Err(fault) => self.transcript.served(call, CallStatus::Failed, &fault.message),
+        }
+        self.transcript.respond(id, served.map(|served| served.response));
+    }
+
+    /// Finds out why stdout has ended. A signal comes from outside, so even in the handshake it is a loss.
+    async fn cause_of_exit(&mut self) -> End {
         match timeout(EXIT_WAIT, self.lineage.next()).await {
             Ok(Some(Event::Exited(exit @ Exit::Code(_)))) if self.transcript.phase == Phase::Handshake => {
                 Failure::Exited(exit).into()
@@ -239,18 +252,24 @@ impl Agent {
         }
     }
 
+    /// Queues the report that ends the run. During a stop, whatever happened counts as that stop.
     fn end(&mut self, end: End) {
         self.ended = true;
-        let (output, stderr, masker) = (self.transcript.cut(), self.lineage.stderr_tail(), &self.host.masker);
-        let report = match if self.stopping { End::Stopped } else { end } {
+        let output = self.transcript.drain_open_calls();
+        let stderr = self.lineage.stderr_tail();
+        let masker = &self.host.masker;
+
+        let end = if self.stopping { End::Stopped } else { end };
+        let report = match end {
             End::Failed(failure) => Report::Failed(failure.explain(&self.launch, &stderr, masker)),
-            End::Lost(runner, cause) => Report::Gone { runner, detail: cause + &last_words(&stderr, masker), output },
+            End::Lost(runner, cause) => Report::Gone { runner, detail: cause + &stderr_note(&stderr, masker), output },
             End::Stopped => Report::Gone { runner: Runner::Agent, detail: "the agent was stopped".to_owned(), output },
         };
         self.transcript.report(report);
     }
 }
 
+/// Runs file access on a thread of its own, so that a slow file holds up no other session.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     tokio::task::spawn_blocking(work).await.expect("file access does not panic")
 }

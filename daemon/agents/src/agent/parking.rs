@@ -10,29 +10,34 @@ use runner_core::Lineage;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Agent, Host};
+use super::Agent;
+use crate::any_dialect::AnyDialect;
 use crate::config::Launch;
-use crate::dialect::AnyDialect;
+use crate::host::Host;
 use crate::transcript::Transcript;
 
-/// Raise it with any change to what a dialect or a transcript serializes. A daemon that meets another
-/// version starts the agent again instead.
+/// The version of the parked state. Raise it with any change to what a dialect or a transcript serializes. A daemon
+/// that meets another version starts the agent again instead.
 const VERSION: u32 = 1;
-/// A larger state is not journalled, and the agent is started again instead.
+
+/// The largest state that is journalled. An agent with a larger one is started again instead.
 const STATE_BYTES: usize = 1 << 20;
-/// So is one that takes longer than this to read what it has been sent.
+
+/// How long an agent has to read what it has been sent. One that takes longer is started again instead.
 const WRITE_WAIT: Duration = Duration::from_secs(1);
 
+/// All that a new daemon needs to go on with a parked agent.
 #[derive(Deserialize)]
 struct State {
     version: u32,
-    /// Of the next line in the agent's stdout.
+    /// Where the next line starts in the agent's stdout.
     offset: u64,
     dialect: AnyDialect,
     transcript: Transcript,
 }
 
 impl Agent {
+    /// Reports the state for the next daemon and ends the run, or reports that there is none and goes on.
     pub(super) async fn park(&mut self) {
         self.parking = false;
         let mut state = json!({
@@ -42,6 +47,7 @@ impl Agent {
             "transcript": self.transcript,
         });
         self.host.masker.mask_json(&mut state);
+
         // Masking would change what is to be written or run, and a terminal's output is only here.
         let serving = self.transcript.awaits_service() || !self.terminals.is_empty();
         self.ended = !serving
@@ -50,8 +56,10 @@ impl Agent {
         self.transcript.report(Report::Parked(self.ended.then_some(state)));
     }
 
+    /// Takes up an agent that an earlier daemon parked with `state`.
+    ///
     /// # Errors
-    /// The report that ends the run.
+    /// Returns the report that ends the run, if the state is of another version or does not fit the process.
     pub fn adopt(host: Host, launch: Launch, lineage: Lineage, state: Value) -> Result<Self, Box<Report>> {
         let state = serde_json::from_value::<State>(state).ok();
         let state = state.filter(|state| state.version == VERSION && state.offset == lineage.stdout().offset());

@@ -6,18 +6,20 @@ use grinta_engine::CallStatus;
 use grinta_policy::{Level, Masker};
 use serde_json::{Value, json};
 
-use super::string;
+use super::json::{list, string};
 use crate::intent::{Intent, Subject};
 use crate::rpc::Fault;
 use crate::text;
 use crate::transcript::{Grant, Ticket, Transcript};
 
+/// Opens the call that an item stands for, if it stands for one.
 pub(super) fn started(item: &Value, transcript: &mut Transcript) {
     if let Some(intent) = intent(item, &transcript.masker) {
         transcript.mention(string(&item["id"]), intent, true);
     }
 }
 
+/// Closes an item's call with its result.
 pub(super) fn completed(item: &Value, transcript: &mut Transcript) {
     let key = string(&item["id"]);
     // A command that outlived an earlier turn was closed with it.
@@ -30,12 +32,14 @@ pub(super) fn completed(item: &Value, transcript: &mut Transcript) {
         "declined" => CallStatus::Refused,
         _ => CallStatus::Ok,
     };
+
     let parts = list(&item["result"]["content"]).map(|part| &part["text"]);
     let output = [&item["aggregatedOutput"], &item["error"]["message"]].into_iter().chain(parts);
     transcript.set_exit_code(key, item["exitCode"].as_i64().and_then(|code| code.try_into().ok()));
     transcript.finish(key, status, &output.filter_map(Value::as_str).collect::<Vec<_>>().join("\n"));
 }
 
+/// Passes a request for approval on to the engine, with the two answers that Codex expects for it.
 pub(super) fn ask(id: Value, method: &str, params: &Value, transcript: &mut Transcript) {
     let key = string(&params["itemId"]);
     let decisions = [json!({"decision": "accept"}), json!({"decision": "decline"})];
@@ -70,6 +74,7 @@ pub(super) fn ask(id: Value, method: &str, params: &Value, transcript: &mut Tran
     transcript.ask(key, intent, Ticket { id, yes: Grant::Reply(yes), no: Ok(no) });
 }
 
+/// Says what an item does, or gives `None` if it is not a call.
 fn intent(item: &Value, masker: &Masker) -> Option<Intent> {
     Some(match string(&item["type"]) {
         "commandExecution" => command(item)?,
@@ -85,19 +90,23 @@ fn intent(item: &Value, masker: &Masker) -> Option<Intent> {
     })
 }
 
-/// Codex runs a list of words, and shows it quoted as for a shell.
+/// Reads the command of an item or a request. Codex runs a list of words, and shows it quoted as for a shell.
 fn command(item: &Value) -> Option<Intent> {
-    let (line, cwd) = (item["command"].as_str()?, item["cwd"].as_str().map(PathBuf::from));
+    let line = item["command"].as_str()?;
+    let cwd = item["cwd"].as_str().map(PathBuf::from);
     Some(match shlex::split(line) {
         Some(words) => Intent::program(&words, cwd),
         None => Intent::new("shell", Subject::Shell { command: line.to_owned(), cwd }),
     })
 }
 
+/// Reads the paths and the diff of a file change.
 fn change(changes: &Value, masker: &Masker) -> Option<Intent> {
-    let (mut paths, mut patch) = (Vec::new(), String::new());
+    let mut paths = Vec::new();
+    let mut patch = String::new();
     for change in list(changes) {
-        let (path, body) = (string(&change["path"]), string(&change["diff"]));
+        let path = string(&change["path"]);
+        let body = string(&change["diff"]);
         let moved = change["kind"]["move_path"].as_str();
         paths.extend([path].into_iter().chain(moved).map(PathBuf::from));
         // For a whole file, `diff` holds its content.
@@ -108,8 +117,4 @@ fn change(changes: &Value, masker: &Masker) -> Option<Intent> {
         };
     }
     (!paths.is_empty()).then(|| Intent::new("edit_file", Subject::Write(paths)).with_diff(&patch))
-}
-
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }

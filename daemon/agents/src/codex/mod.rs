@@ -1,6 +1,7 @@
 //! The protocol of `codex app-server`. `codex app-server generate-ts` prints its types.
 
 mod items;
+mod json;
 
 use std::path::PathBuf;
 
@@ -9,18 +10,21 @@ use grinta_engine::event::{PlanStep, StepStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use self::json::{list, string};
 use crate::dialect::Dialect;
 use crate::failure::Failure;
 use crate::rpc::{Fault, METHOD_NOT_FOUND, Outcome};
 use crate::transcript::{Phase, Transcript};
 
+/// The state of one connection to `codex app-server`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Codex {
     workspace: PathBuf,
-    /// The one to resume, and once the handshake is over the one that is open.
+    /// The id of the thread to resume and, once the handshake is over, of the one that is open.
     thread: Option<String>,
+    /// The id of the open turn, once Codex has named it.
     turn: Option<String>,
-    /// Some of the open message has come as deltas.
+    /// Whether some of the open message has come as deltas.
     streamed: bool,
 }
 
@@ -29,12 +33,14 @@ impl Codex {
         Self { workspace, thread, turn: None, streamed: false }
     }
 
-    /// With `untrusted`, Codex asks before every command and edit. Its sandbox stays as the user set it.
+    /// Starts or resumes the thread with the policy `untrusted`, under which Codex asks before every command and edit.
+    /// Its sandbox stays as the user set it.
     fn open_thread(&self, transcript: &mut Transcript) {
         let mut params = json!({"cwd": self.workspace, "approvalPolicy": "untrusted", "approvalsReviewer": "user"});
         match &self.thread {
             Some(thread) => {
-                (params["threadId"], params["excludeTurns"]) = (json!(thread), json!(true));
+                params["threadId"] = json!(thread);
+                params["excludeTurns"] = json!(true);
                 transcript.request("thread/resume", params);
             }
             None => transcript.request("thread/start", params),
@@ -114,10 +120,11 @@ impl Dialect for Codex {
             return Ok(());
         }
         // A subagent has a thread of its own. Its calls are shown, and its talk is not.
-        let ours = params["threadId"].as_str() == self.thread.as_deref();
-        let (item, delta) = (&params["item"], string(&params["delta"]));
+        let is_main_thread = params["threadId"].as_str() == self.thread.as_deref();
+        let item = &params["item"];
+        let delta = string(&params["delta"]);
         match method {
-            "item/started" | "item/completed" if item["type"] == "agentMessage" && ours => {
+            "item/started" | "item/completed" if item["type"] == "agentMessage" && is_main_thread => {
                 let streamed = std::mem::take(&mut self.streamed);
                 match method {
                     "item/started" if transcript.is_speaking() => transcript.flush(),
@@ -128,13 +135,13 @@ impl Dialect for Codex {
             "item/started" => items::started(item, transcript),
             "item/completed" => items::completed(item, transcript),
             "item/commandExecution/outputDelta" => transcript.append_output(string(&params["itemId"]), delta),
-            _ if !ours => {}
+            _ if !is_main_thread => {}
             "item/agentMessage/delta" => {
                 self.streamed = true;
                 transcript.say(delta);
             }
             "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta" => transcript.think(delta),
-            "turn/plan/updated" => transcript.plan(params["plan"].as_array().into_iter().flatten().map(plan_step)),
+            "turn/plan/updated" => transcript.plan(list(&params["plan"]).map(plan_step)),
             "thread/tokenUsage/updated" => transcript.account(usage(&params["tokenUsage"]["last"]), None),
             "error" if params["willRetry"] == true => transcript.progress(string(&params["error"]["message"])),
             "turn/completed" => self.turn_ended(&params["turn"], transcript)?,
@@ -148,16 +155,14 @@ impl Dialect for Codex {
     }
 }
 
+/// Says what an error in response to `method` means.
 fn failure(method: &str, fault: &Fault) -> Failure {
     // Codex reads a request as one enum, so a method or value that it does not know is an unknown variant.
-    match fault.code == METHOD_NOT_FOUND || fault.message.contains("unknown variant") {
-        true => Failure::Version(format!("it does not understand `{method}`: {}", fault.describe())),
-        false => Failure::Refused { method: method.to_owned(), message: fault.describe() },
+    if fault.code == METHOD_NOT_FOUND || fault.message.contains("unknown variant") {
+        Failure::Version(format!("it does not understand `{method}`: {}", fault.describe()))
+    } else {
+        Failure::Refused { method: method.to_owned(), message: fault.describe() }
     }
-}
-
-fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 fn plan_step(step: &Value) -> PlanStep {
@@ -169,7 +174,7 @@ fn plan_step(step: &Value) -> PlanStep {
     PlanStep { text: string(&step["step"]).to_owned(), status }
 }
 
-/// Codex counts cached tokens as part of the input.
+/// Converts Codex's token counts, in which the input includes the cached tokens.
 fn usage(tokens: &Value) -> Usage {
     let [input, cache_read, cache_write, output] =
         ["inputTokens", "cachedInputTokens", "cacheWriteInputTokens", "outputTokens"]

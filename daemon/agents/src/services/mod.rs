@@ -5,17 +5,5 @@
 mod files;
 mod terminals;
 
-use agent_client_protocol::v1::schema::{CreateTerminalRequest, ReadTextFileRequest, WriteTextFileRequest};
-use serde::{Deserialize, Serialize};
-
-pub(crate) use self::files::{read, write};
-pub(crate) use self::terminals::{TerminalRequest, Terminals, Unsupervised};
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Service {
-    Read(ReadTextFileRequest),
-    Write(WriteTextFileRequest),
-    Run { argv: Vec<String>, request: CreateTerminalRequest },
-    Terminal { terminal: String, request: TerminalRequest },
-}
+pub(crate) use self::files::{Served, read, write};
+pub(crate) use self::terminals::{Terminals, Unsupervised};

@@ -8,53 +8,52 @@ use agent_client_protocol::v1::schema::{
 };
 use grinta_engine::CallStatus;
 use grinta_policy::MaskStream;
+use grinta_policy::text::suffix;
 use runner_core::{Control, Event, Exit, Io};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::host::Host;
 use crate::rpc::{Fault, INTERNAL_ERROR, INVALID_PARAMS, Outcome};
-use crate::text;
-use crate::transcript::Transcript;
+use crate::transcript::{TerminalRequest, Transcript};
 
-/// With this many unreleased, another is refused.
+/// How many terminals an agent may have open. Another is refused until one is released.
 const TERMINALS: usize = 64;
-/// The agent reads at most this much of the end of a command's output.
+
+/// How much of the end of a command's output the agent can read.
 const OUTPUT_BYTES: usize = 1 << 20;
-/// From TERM to KILL.
+
+/// How long a command has between SIGTERM and SIGKILL.
 const KILL_GRACE: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum TerminalRequest {
-    Output,
-    Wait,
-    Kill,
-    Release,
-}
-
-/// A command may be running with nobody to answer for it, so the session must be reaped.
+/// The error for a command that may be running with no keeper to answer for it. The session must then be reaped.
 pub(crate) struct Unsupervised;
 
+/// The commands that an agent has started and not yet released, by the id that it knows them by.
 pub(crate) struct Terminals {
     open: BTreeMap<String, Terminal>,
     sender: mpsc::Sender<(String, Event)>,
+    /// The events of every command, each with its terminal's id.
     events: mpsc::Receiver<(String, Event)>,
+    /// One task for each command, which forwards its keeper's events.
     readers: JoinSet<()>,
 }
 
+/// One command, and what it has written.
 struct Terminal {
     control: Control,
+    /// The key of the call that the command belongs to.
     call: String,
     stream: MaskStream,
-    /// Masked. Up to twice the limit, so that trimming is rare.
+    /// The masked end of the output. It grows to twice the limit, so that it is seldom trimmed.
     output: Vec<u8>,
+    /// How many bytes of output the agent wants kept.
     limit: usize,
+    /// Whether the keeper has dropped output.
     truncated: bool,
     exit: Option<Exit>,
-    /// The requests that wait for it to exit.
+    /// The ids of the requests that wait for the command to exit.
     waiting: Vec<Value>,
 }
 
@@ -68,6 +67,7 @@ impl Terminals {
         self.open.is_empty()
     }
 
+    /// Starts a command for the call with the key `call`, and returns the response that names its terminal.
     pub async fn start(&mut self, host: &Host, call: &str, argv: &[String], request: CreateTerminalRequest) -> Outcome {
         if self.open.len() >= TERMINALS {
             return Err(Fault::new(INTERNAL_ERROR, format!("{TERMINALS} terminals are open; release one first")));
@@ -78,6 +78,7 @@ impl Terminals {
         let mut lineage = host.spawner.spawn(program).await.map_err(|error| Fault::new(INTERNAL_ERROR, error))?;
         // Its result is the agent's, and means nothing to a later daemon.
         lineage.acknowledge();
+
         let id = lineage.id().to_string();
         let terminal = Terminal {
             control: lineage.control(),
@@ -91,7 +92,9 @@ impl Terminals {
         };
         self.open.insert(id.clone(), terminal);
         let response = json!(CreateTerminalResponse::new(id.clone()));
+
         let events = self.sender.clone();
+        // The readers of commands that have ended are forgotten.
         while self.readers.try_join_next().is_some() {}
         self.readers.spawn(async move {
             while let Some(event) = lineage.next().await
@@ -101,12 +104,13 @@ impl Terminals {
         Ok(response)
     }
 
-    /// Cancelling it loses nothing.
+    /// Waits for the next event of any command, and returns it with its terminal's id. It is safe to cancel.
     pub async fn next(&mut self) -> (String, Event) {
         self.events.recv().await.expect("it holds a sender itself")
     }
 
-    pub fn take(&mut self, id: &str, event: Event, transcript: &mut Transcript) -> Result<(), Unsupervised> {
+    /// Applies an event from [`Self::next`].
+    pub fn on_event(&mut self, id: &str, event: Event, transcript: &mut Transcript) -> Result<(), Unsupervised> {
         match (event, self.open.get_mut(id)) {
             (Event::KeeperLost, _) => return Err(Unsupervised),
             (Event::Output(bytes), Some(terminal)) => {
@@ -120,6 +124,7 @@ impl Terminals {
         Ok(())
     }
 
+    /// Answers the request `id` about the terminal `name`, now or once its command exits.
     pub async fn serve(
         &mut self,
         id: Value,
@@ -134,17 +139,15 @@ impl Terminals {
         match (request, terminal.exit) {
             (TerminalRequest::Output, exit) => {
                 let (output, truncated) = terminal.text();
-                transcript.respond(
-                    id,
-                    Ok(json!(TerminalOutputResponse::new(output, truncated).exit_status(exit.map(status)))),
-                );
+                let response = TerminalOutputResponse::new(output, truncated).exit_status(exit.map(status));
+                transcript.respond(id, Ok(json!(response)));
             }
             (TerminalRequest::Wait, Some(exit)) => transcript.respond(id, Ok(json!(status(exit)))),
             (TerminalRequest::Wait, None) => terminal.waiting.push(id),
             (TerminalRequest::Kill | TerminalRequest::Release, _) => {
                 terminal.control.stop(KILL_GRACE).await.map_err(|_| Unsupervised)?;
                 if request == TerminalRequest::Release {
-                    // Its last events will find nobody.
+                    // Once the terminal is removed, its last events are ignored, so its exit is recorded here.
                     terminal.exited(terminal.control.exit().unwrap_or(Exit::Signal(9)), transcript);
                     self.open.remove(name);
                 }
@@ -165,16 +168,20 @@ impl Terminal {
         transcript.append_output(&self.call, &String::from_utf8_lossy(masked));
     }
 
+    /// Returns the end of the output, and whether anything before it is lost.
     fn text(&self) -> (String, bool) {
-        let mut output = String::from_utf8_lossy(&self.output).into_owned();
-        let cut = text::keep_tail(&mut output, self.limit);
-        (output, cut || self.truncated)
+        let output = String::from_utf8_lossy(&self.output);
+        let end = suffix(&output, self.limit);
+        (end.to_owned(), self.truncated || end.len() < output.len())
     }
 
+    /// Records the exit, once, and answers the requests that waited for it.
     fn exited(&mut self, exit: Exit, transcript: &mut Transcript) {
-        if self.exit.replace(exit).is_some() {
+        if self.exit.is_some() {
             return;
         }
+        self.exit = Some(exit);
+
         let rest = self.stream.finish();
         self.append(&rest, transcript);
         transcript.replace_output(&self.call, &self.text().0);

@@ -5,73 +5,110 @@
 
 use grinta_engine::agent::Report;
 use grinta_engine::{CallId, CallResult, CallStatus};
+use grinta_policy::Masker;
+use grinta_policy::text::tail;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Flow, Phase, Step, Transcript};
-use crate::agent::Heard;
+use super::step::{Service, Step};
+use super::streamed::Streamed;
+use super::{Phase, Transcript};
+use crate::heard::Heard;
 use crate::intent::{Intent, Subject};
 use crate::rpc::{Fault, INTERNAL_ERROR, Outcome};
-use crate::services::Service;
-use crate::text;
 
-/// The journal keeps this much of the end of a call's output.
+/// How much of the end of a call's output the journal keeps.
 const OUTPUT_BYTES: usize = 32 << 10;
-/// This much is held until then, so that the masker sees the whole of a secret at the cut.
+
+/// How much of the end of a running call's output is held, so that the masker sees the whole of a secret at the cut.
 const HELD_OUTPUT_BYTES: usize = 4 * OUTPUT_BYTES;
-/// With this many open, further calls are not shown and their requests are refused.
+
+/// How many calls may be open. Further ones are not shown, and their requests are refused.
 const OPEN_CALLS: usize = 1_024;
 
+/// One open call.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Call {
     intent: Intent,
-    /// Set once the engine knows of it.
-    action: Option<CallId>,
+    /// The call's number in the session, which it gets when the engine is first told of it.
+    #[serde(rename = "action")]
+    number: Option<CallId>,
     stage: Stage,
-    pub output: Flow,
-    /// How much of the output has been dropped from its start.
+    pub output: Streamed,
+    /// How many bytes have been dropped from the start of the output.
     dropped: usize,
     exit_code: Option<i32>,
-    /// It stands for one request, and the agent will report no result for it.
-    ours: bool,
+    /// Whether Grinta made the call up to stand for one request, so that the agent will report no result for it.
+    #[serde(rename = "ours")]
+    synthetic: bool,
 }
 
+/// How far a call has come towards permission.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Stage {
+    /// The agent has named the call, and neither runs it nor asks.
     Mentioned,
-    /// So the agent says, without having asked.
+    /// The agent says that the call runs, and has not asked.
     Running,
+    /// The agent waits for the engine's decision.
     Asking(Box<Ticket>),
+    /// The engine has allowed the call.
     Granted,
-    /// The engine has closed it.
+    /// The engine has refused and closed the call.
     Refused,
 }
 
-/// A request that waits for the engine, with its answer for either verdict.
+/// A request of the agent's that waits for the engine, with its answer for either decision.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Ticket {
+    /// The id of the request.
     pub id: Value,
+    /// What to do if the call is allowed.
     pub yes: Grant,
+    /// The response if it is refused.
     pub no: Outcome,
 }
 
+/// What follows when a request is allowed.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Grant {
+    /// The agent gets this response, and does the work itself.
     Reply(Value),
+    /// Grinta does the work, and responds with its result.
     Serve(Service),
 }
 
 impl Call {
-    fn new(intent: Intent, ours: bool) -> Self {
-        let output = Flow::default();
-        Self { intent, action: None, stage: Stage::Mentioned, output, dropped: 0, exit_code: None, ours }
+    fn new(intent: Intent, synthetic: bool) -> Self {
+        let output = Streamed::default();
+        Self { intent, number: None, stage: Stage::Mentioned, output, dropped: 0, exit_code: None, synthetic }
+    }
+
+    fn is_asking(&self) -> bool {
+        matches!(self.stage, Stage::Asking(_))
+    }
+
+    /// Moves a call that is asking on to `next`, and returns its request. Any other call stays as it is.
+    fn take_ticket(&mut self, next: Stage) -> Option<Ticket> {
+        match std::mem::replace(&mut self.stage, next) {
+            Stage::Asking(ticket) => Some(*ticket),
+            other => {
+                self.stage = other;
+                None
+            }
+        }
+    }
+
+    /// Returns the masked end of the output, as the journal keeps it.
+    fn take_output(&mut self, masker: &Masker) -> String {
+        tail(&self.output.take(masker), OUTPUT_BYTES).into_owned()
     }
 }
 
 impl Transcript {
-    /// Opens a call, or says more about an open one.
+    /// Opens the call with the agent's key `key`, or says more about an open one.
     pub fn mention(&mut self, key: &str, intent: Intent, running: bool) {
         if !self.calls.contains_key(key) && self.calls.len() < OPEN_CALLS {
             self.calls.insert(key.to_owned(), Call::new(intent.clone(), false));
@@ -84,7 +121,7 @@ impl Transcript {
                     call.stage = Stage::Running;
                 }
             }
-            // What was judged stays as it is, since it decides which requests the verdict covers.
+            // What was judged stays as it is, since it decides which requests the permission covers.
             Stage::Asking(_) | Stage::Granted | Stage::Refused => {
                 call.intent.diff = call.intent.diff.take().or(intent.diff);
             }
@@ -101,25 +138,28 @@ impl Transcript {
             return self.respond(ticket.id, ticket.no);
         }
         self.flush();
-        let is_asking = |key: &str| self.calls.get(key).is_some_and(|call| matches!(call.stage, Stage::Asking(_)));
-        let (key, ours) = match key.filter(|key| !is_asking(key)) {
-            Some(key) => (key.to_owned(), false),
-            None => (format!("grinta/{}", self.next_action), true),
-        };
+
+        // A second request for a call that is already asking becomes a call of its own.
+        let agents_key = key.filter(|key| !self.calls.get(*key).is_some_and(Call::is_asking));
+        let key = agents_key.map_or_else(|| format!("grinta/{}", self.next_call), str::to_owned);
         let open = self.calls.remove(&key).filter(|call| !matches!(call.stage, Stage::Refused));
-        let mut call = open.unwrap_or_else(|| Call::new(intent.clone(), ours));
-        let action = call.action.unwrap_or_else(|| self.new_action());
-        (call.action, call.intent, call.stage) = (Some(action), intent.clone(), Stage::Asking(Box::new(ticket)));
+        let mut call = open.unwrap_or_else(|| Call::new(intent.clone(), agents_key.is_none()));
+
+        let number = call.number.unwrap_or_else(|| self.take_number());
+        call.number = Some(number);
+        call.intent = intent.clone();
+        call.stage = Stage::Asking(Box::new(ticket));
         self.calls.insert(key, call);
-        self.tell(Heard::Called { action, intent, asks: true });
+        self.tell(Heard::Called { action: number, intent, asks: true });
     }
 
-    /// A request that Grinta do the work. One that a granted call covers is not judged a second time.
+    /// Takes a request that Grinta do some work. One that an allowed call covers is not judged a second time.
     pub fn ask_to_serve(&mut self, id: Value, intent: Intent, service: Service) {
-        let related = || self.calls.iter().filter(|(_, call)| !call.ours && call.intent.covers(&intent));
+        let related = || self.calls.iter().filter(|(_, call)| !call.synthetic && call.intent.covers(&intent));
         if let Some((key, _)) = related().find(|(_, call)| matches!(call.stage, Stage::Granted)) {
             return self.steps.push_back(Step::Serve { id, call: Some(key.clone()), service });
         }
+
         // An edit reads its file first, and that must not pass for the edit's own permission.
         let same = related().find(|(_, call)| {
             let alike = std::mem::discriminant(&call.intent.subject) == std::mem::discriminant(&intent.subject);
@@ -132,12 +172,13 @@ impl Transcript {
         self.ask(key.as_deref(), intent, Ticket { id, yes: Grant::Serve(service), no });
     }
 
-    pub fn permit(&mut self, action: CallId, allow: bool) {
-        let asking = |call: &Call| call.action == Some(action) && matches!(call.stage, Stage::Asking(_));
-        let Some((key, call)) = self.calls.iter_mut().find(|(_, call)| asking(call)) else { return };
-        let verdict = if allow { Stage::Granted } else { Stage::Refused };
-        let Stage::Asking(ticket) = std::mem::replace(&mut call.stage, verdict) else { return };
-        let (key, Ticket { id, yes, no }) = (key.clone(), *ticket);
+    /// Answers the request of the call with this number, as the engine has decided.
+    pub fn permit(&mut self, number: CallId, allow: bool) {
+        let asking = self.calls.iter_mut().find(|(_, call)| call.number == Some(number) && call.is_asking());
+        let Some((key, call)) = asking else { return };
+        let key = key.clone();
+        let next = if allow { Stage::Granted } else { Stage::Refused };
+        let Some(Ticket { id, yes, no }) = call.take_ticket(next) else { return };
         match (allow, yes) {
             (true, Grant::Serve(service)) => {
                 return self.steps.push_back(Step::Serve { id, call: Some(key), service });
@@ -148,27 +189,27 @@ impl Transcript {
         self.served(&key, CallStatus::Ok, "Allowed.");
     }
 
-    /// Whether a request for a file or a terminal waits for its verdict.
+    /// Returns whether a request for a file or a terminal waits for the engine's decision.
     pub fn awaits_service(&self) -> bool {
         self.calls
             .values()
             .any(|call| matches!(&call.stage, Stage::Asking(ticket) if matches!(ticket.yes, Grant::Serve(_))))
     }
 
-    /// For an engine that has been restarted.
+    /// Passes every open request on again, for an engine that has been restarted.
     pub fn repeat_requests(&mut self) {
-        let asking = self.calls.values().filter(|call| matches!(call.stage, Stage::Asking(_)));
+        let asking = self.calls.values().filter(|call| call.is_asking());
         let asked = asking
-            .filter_map(|call| Some(Heard::Called { action: call.action?, intent: call.intent.clone(), asks: true }));
+            .filter_map(|call| Some(Heard::Called { action: call.number?, intent: call.intent.clone(), asks: true }));
         self.steps.extend(asked.map(Step::Tell));
     }
 
-    /// Answers every open request: with `reply` if it asks for permission, and otherwise with its no.
+    /// Answers every open request: with `reply` if it asks for permission, and otherwise with its refusal.
     pub fn void_requests(&mut self, reply: &Value) {
         let mut tickets = Vec::new();
-        for call in self.calls.values_mut().filter(|call| matches!(call.stage, Stage::Asking(_))) {
-            if let Stage::Asking(ticket) = std::mem::replace(&mut call.stage, Stage::Refused) {
-                tickets.push(*ticket);
+        for call in self.calls.values_mut() {
+            if let Some(ticket) = call.take_ticket(Stage::Refused) {
+                tickets.push(ticket);
             }
         }
         for Ticket { id, yes, no } in tickets {
@@ -176,24 +217,29 @@ impl Transcript {
         }
     }
 
-    fn new_action(&mut self) -> CallId {
-        self.next_action += 1;
-        self.next_action - 1
+    /// Hands out the next call's number.
+    fn take_number(&mut self) -> CallId {
+        let number = self.next_call;
+        self.next_call += 1;
+        number
     }
 
-    /// Makes sure that the engine knows of a call, unless it has closed it.
+    /// Makes sure that the engine knows of a call, and returns its number. Gives `None` if the engine has closed it.
     fn announce(&mut self, key: &str) -> Option<CallId> {
         let call = self.calls.get(key).filter(|call| !matches!(call.stage, Stage::Refused))?;
-        if call.action.is_some() {
-            return call.action;
+        if call.number.is_some() {
+            return call.number;
         }
-        let (intent, action) = (call.intent.clone(), self.new_action());
-        self.calls.get_mut(key)?.action = Some(action);
+
+        let intent = call.intent.clone();
+        let action = self.take_number();
+        self.calls.get_mut(key)?.number = Some(action);
         self.flush();
         self.tell(Heard::Called { action, intent, asks: false });
         Some(action)
     }
 
+    /// Tells the engine of every call that runs without having asked.
     pub fn announce_running(&mut self) {
         let running = self.calls.iter().filter(|(_, call)| matches!(call.stage, Stage::Running));
         for key in running.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
@@ -205,22 +251,23 @@ impl Transcript {
         let Some(action) = self.announce(key) else { return };
         let Some(call) = self.calls.get_mut(key) else { return };
         let shown = call.output.push(piece, &self.masker);
-        let held = call.output.whole.len();
-        if held > 2 * HELD_OUTPUT_BYTES {
-            text::keep_tail(&mut call.output.whole, HELD_OUTPUT_BYTES);
-            call.dropped += held - call.output.whole.len();
+        if call.output.as_str().len() > 2 * HELD_OUTPUT_BYTES {
+            call.dropped += call.output.keep_end(HELD_OUTPUT_BYTES);
         }
         if let Some(text) = shown {
             self.tell(Heard::Output { action, text });
         }
     }
 
-    /// For an agent that sends all of the output so far each time.
+    /// Takes all of the output so far, from an agent that sends it anew each time. Only what is new is shown live.
     pub fn replace_output(&mut self, key: &str, output: &str) {
         let Some(call) = self.calls.get_mut(key).filter(|_| !output.is_empty()) else { return };
-        match output.get(call.dropped..).and_then(|rest| rest.strip_prefix(call.output.whole.as_str())) {
+        match output.get(call.dropped..).and_then(|rest| rest.strip_prefix(call.output.as_str())) {
             Some(more) => self.append_output(key, more),
-            None => (call.output, call.dropped) = (Flow { whole: output.to_owned(), live: None }, 0),
+            None => {
+                call.output = Streamed::new(output);
+                call.dropped = 0;
+            }
         }
     }
 
@@ -230,7 +277,7 @@ impl Transcript {
         }
     }
 
-    /// With no `output`, what came earlier stands.
+    /// Closes a call. If `output` is empty, the output that came earlier stands.
     pub fn finish(&mut self, key: &str, status: CallStatus, output: &str) {
         if self.phase == Phase::Cancelling {
             return;
@@ -238,13 +285,14 @@ impl Transcript {
         let action = self.announce(key);
         let Some(mut call) = self.calls.remove(key) else { return };
         if !output.is_empty() {
-            call.output.whole = output.to_owned();
+            call.output = Streamed::new(output);
         }
-        let output = text::tail(&call.output.take(&self.masker), OUTPUT_BYTES);
+        let output = call.take_output(&self.masker);
         let status = match call.exit_code {
             Some(code) if code != 0 && status == CallStatus::Ok => CallStatus::Failed,
             Some(_) | None => status,
         };
+
         if let Stage::Asking(ticket) = call.stage {
             self.respond(ticket.id, ticket.no);
         }
@@ -255,29 +303,29 @@ impl Transcript {
         }
     }
 
-    /// Grinta's part in a call is done, which ends it if it has no other.
+    /// Notes that Grinta's part in a call is done, which closes the call if it is synthetic.
     pub fn served(&mut self, key: &str, status: CallStatus, output: &str) {
-        if self.calls.get(key).is_some_and(|call| call.ours) {
+        if self.calls.get(key).is_some_and(|call| call.synthetic) {
             self.finish(key, status, output);
         }
     }
 
+    /// Closes the calls that the agent left open at the end of its prompt, as of unknown outcome.
     pub(super) fn abandon_calls(&mut self) {
         self.calls.retain(|_, call| !matches!(call.stage, Stage::Mentioned));
         while let Some((key, call)) = self.calls.first_key_value() {
             let note = "[The agent ended its turn without saying how this call ended. It may still be running.]";
-            let (key, output) = (key.clone(), format!("{}\n{note}", call.output.whole.trim_end()));
+            let key = key.clone();
+            let output = format!("{}\n{note}", call.output.as_str().trim_end());
             self.finish(&key, CallStatus::Interrupted, output.trim_start());
         }
     }
 
     /// Passes on all that is left, for an agent that is gone. Returns the output of its open calls.
-    pub fn cut(&mut self) -> Vec<(CallId, String)> {
+    pub fn drain_open_calls(&mut self) -> Vec<(CallId, String)> {
         self.announce_running();
         self.flush();
         let calls = std::mem::take(&mut self.calls).into_values();
-        calls
-            .filter_map(|mut call| Some((call.action?, text::tail(&call.output.take(&self.masker), OUTPUT_BYTES))))
-            .collect()
+        calls.filter_map(|mut call| Some((call.number?, call.take_output(&self.masker)))).collect()
     }
 }

@@ -4,6 +4,8 @@
 //! which the policy must read as it is.
 
 mod calls;
+mod step;
+mod streamed;
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -11,91 +13,75 @@ use grinta_engine::CallId;
 use grinta_engine::agent::Report;
 use grinta_engine::conversation::{Reply, Usage};
 use grinta_engine::event::{PlanStep, Problem};
-use grinta_policy::{MaskStream, Masker};
+use grinta_policy::Masker;
+use grinta_policy::text::head;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::calls::{Grant, Ticket};
-use crate::agent::Heard;
+pub(crate) use self::step::{Service, Step, TerminalRequest};
+use self::streamed::Streamed;
+use crate::heard::Heard;
 use crate::rpc::{Message, Outcome};
-use crate::services::Service;
-use crate::text;
 
-/// Longer text is journalled as several replies, and a longer single chunk is cut.
+/// How much text makes one reply. Longer text is journalled as several, and a much longer single piece is cut.
 const REPLY_BYTES: usize = 512 << 10;
-/// A longer plan is cut.
+
+/// The most steps of a plan that are kept.
 const PLAN_STEPS: usize = 200;
-/// A longer plan step or progress line is cut.
+
+/// The longest plan step or line of progress. A longer one is cut.
 const REMARK_BYTES: usize = 1_000;
 
-/// What a dialect wants done, in order.
-pub(crate) enum Step {
-    Write(Message),
-    Tell(Heard),
-    Serve { id: Value, call: Option<String>, service: Service },
-}
-
+/// The state that both protocols share. It is stored with a parked agent, so its field names are a stored format.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Transcript {
     #[serde(skip)]
     pub masker: Masker,
+    /// What the agent's loop has yet to do, in order.
     #[serde(skip)]
     pub steps: VecDeque<Step>,
     pub phase: Phase,
-    /// The agent states its costs, so text between those statements is not of unknown cost.
+    /// Whether the agent states its costs. If so, a reply between two statements costs 0 and not an unknown sum.
     pub priced: bool,
+    /// How many requests have been sent, which is also the id of the last.
     requests: u64,
-    /// The methods of the requests that have no response yet.
+    /// The method of each request that has no response yet, by its id.
     awaited: BTreeMap<u64, String>,
-    text: Flow,
-    reasoning: Flow,
-    next_action: CallId,
+    /// The text of the reply that is being streamed.
+    text: Streamed,
+    /// The reasoning of the reply that is being streamed.
+    reasoning: Streamed,
+    /// The number that the next call gets in the session.
+    #[serde(rename = "next_action")]
+    next_call: CallId,
+    /// The open calls, by the agent's own key for each.
     calls: BTreeMap<String, calls::Call>,
 }
 
+/// How far the exchange with the agent has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Phase {
+    /// No conversation is open yet.
     #[default]
     Handshake,
+    /// A conversation is open, and the agent waits for a prompt.
     Idle,
+    /// The agent is working on a prompt.
     Prompted,
-    /// Agents report an aborted call as failed or even completed, so results now count for nothing.
+    /// The agent has been asked to end its prompt. Agents report an aborted call as failed or even as completed, so
+    /// results now count for nothing.
     Cancelling,
 }
 
-/// Text that arrives in pieces, and is shown live as well as kept.
-#[derive(Default, Serialize, Deserialize)]
-struct Flow {
-    /// Not masked.
-    whole: String,
-    #[serde(skip)]
-    live: Option<MaskStream>,
-}
-
-impl Flow {
-    /// Returns what may be shown now.
-    fn push(&mut self, piece: &str, masker: &Masker) -> Option<String> {
-        self.whole.push_str(piece);
-        let shown = self.live.get_or_insert_with(|| masker.stream()).push_str(piece);
-        (!shown.is_empty()).then(|| text::tail(&shown, REPLY_BYTES))
-    }
-
-    fn is_holding(&self) -> bool {
-        self.live.as_ref().is_some_and(MaskStream::is_holding)
-    }
-
-    fn take(&mut self, masker: &Masker) -> String {
-        masker.mask(&std::mem::take(self).whole).into_owned()
-    }
-}
-
 impl Transcript {
-    pub fn new(masker: Masker, first_action: CallId) -> Self {
-        Self { masker, next_action: first_action, ..Self::default() }
+    pub fn new(masker: Masker, first_call: CallId) -> Self {
+        Self { masker, next_call: first_call, ..Self::default() }
     }
 
-    /// Whether what the agent says is new. Outside a prompt it is history, which it replays when it resumes.
+    /// Returns whether what the agent says is new. Outside a prompt it is history, which the agent replays when it
+    /// resumes.
     pub fn is_listening(&self) -> bool {
         matches!(self.phase, Phase::Prompted | Phase::Cancelling)
     }
@@ -106,6 +92,7 @@ impl Transcript {
         self.steps.push_back(Step::Write(Message::Request { id: self.requests.into(), method: method.into(), params }));
     }
 
+    /// Returns the method of the request that the response `id` answers, if one waits for it.
     pub fn take_awaited(&mut self, id: &Value) -> Option<String> {
         self.awaited.remove(&id.as_u64()?)
     }
@@ -126,7 +113,7 @@ impl Transcript {
         self.tell(Heard::Report(report));
     }
 
-    /// The conversation is open, or has changed its mode.
+    /// Reports that the conversation is open, or has changed its mode.
     pub fn started(&mut self, conversation: String, mode: Option<String>) {
         if self.phase == Phase::Handshake {
             self.phase = Phase::Idle;
@@ -134,6 +121,7 @@ impl Transcript {
         self.report(Report::Started { conversation, mode });
     }
 
+    /// Adds a piece of the agent's reply.
     pub fn say(&mut self, piece: &str) {
         if let Some(shown) = self.text.push(piece, &self.masker) {
             self.tell(Heard::Text(shown));
@@ -141,6 +129,7 @@ impl Transcript {
         self.flush_if_long();
     }
 
+    /// Adds a piece of the agent's reasoning. Reasoning after text begins a new reply.
     pub fn think(&mut self, piece: &str) {
         if self.is_speaking() {
             self.flush();
@@ -151,37 +140,39 @@ impl Transcript {
         self.flush_if_long();
     }
 
+    /// Returns whether the open reply has any text.
     pub fn is_speaking(&self) -> bool {
-        !self.text.whole.is_empty()
+        !self.text.as_str().is_empty()
     }
 
-    /// Whether some text ends in what may be the start of a secret.
+    /// Returns whether some text ends in what may be the start of a secret.
     pub fn is_holding(&self) -> bool {
         let output = self.calls.values().map(|call| &call.output);
-        [&self.text, &self.reasoning].into_iter().chain(output).any(Flow::is_holding)
+        [&self.text, &self.reasoning].into_iter().chain(output).any(Streamed::is_holding)
     }
 
     fn flush_if_long(&mut self) {
-        let is_long = |flow: &Flow| {
+        let is_long = |streamed: &Streamed| {
             // Waiting for the masker keeps a secret from being split between two replies.
-            flow.whole.len() > if flow.is_holding() { 2 * REPLY_BYTES } else { REPLY_BYTES }
+            let limit = if streamed.is_holding() { 2 * REPLY_BYTES } else { REPLY_BYTES };
+            streamed.as_str().len() > limit
         };
         if is_long(&self.text) || is_long(&self.reasoning) {
             self.flush();
         }
     }
 
-    /// Makes a reply of the text so far, if there is any.
+    /// Reports the text so far as a reply, if there is any.
     pub fn flush(&mut self) {
-        if self.is_speaking() || !self.reasoning.whole.is_empty() {
+        if self.is_speaking() || !self.reasoning.as_str().is_empty() {
             self.account(Usage::default(), self.priced.then_some(0));
         }
     }
 
-    /// Makes a reply of the text so far and of what has been used.
+    /// Reports the text so far as a reply, with the tokens and the money that have been used.
     pub fn account(&mut self, usage: Usage, cost_micros: Option<u64>) {
-        let [text, reasoning] =
-            [&mut self.text, &mut self.reasoning].map(|flow| text::head(&flow.take(&self.masker), 2 * REPLY_BYTES));
+        let [text, reasoning] = [&mut self.text, &mut self.reasoning]
+            .map(|streamed| head(&streamed.take(&self.masker), 2 * REPLY_BYTES).into_owned());
         self.report(Report::Said(Reply { text, reasoning, usage, cost_micros, ..Reply::default() }));
     }
 
@@ -194,16 +185,17 @@ impl Transcript {
         self.tell(Heard::Progress(self.remark(text)));
     }
 
+    /// Masks a plan step or a line of progress, and cuts it to its limit.
     fn remark(&self, text: &str) -> String {
-        text::head(&self.masker.mask(text), REMARK_BYTES)
+        head(&self.masker.mask(text), REMARK_BYTES).into_owned()
     }
 
-    /// The agent has ended the prompt.
+    /// Reports that the agent has ended the prompt.
     pub fn answered(&mut self) {
         self.end_prompt(Report::Answered);
     }
 
-    /// It has done so at its own limit of `what`.
+    /// Reports that the agent has ended the prompt at its own limit of `what`.
     pub fn limited(&mut self, what: &str) {
         let message = format!("the agent stopped at its own limit of {what}");
         self.end_prompt(Report::Limited(Problem { message, hint: Some("go on with `grinta retry`".to_owned()) }));

@@ -1,0 +1,49 @@
+//! What the UI takes from the user's own machine: their editor and their files.
+
+use std::path::Path;
+
+use grinta_proto::MESSAGE_BYTES;
+use tokio::process::Command;
+
+use crate::error::{Error, Result};
+
+/// The most files that completion knows of.
+const LISTED_FILES: usize = 50_000;
+
+/// Opens `text` in `$VISUAL` or `$EDITOR`, and returns it as it was saved. The caller must have given the terminal
+/// back.
+pub async fn edit(text: &str) -> Result<String> {
+    let mut named = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
+    let editor = named.find(|editor| !editor.is_empty()).unwrap_or_else(|| "vi".to_owned());
+    let failed = |cause: &dyn std::fmt::Display| {
+        Error::new(format!("the editor `{editor}` failed: {cause}"))
+            .hint("the draft is unchanged; check $VISUAL or $EDITOR")
+    };
+
+    let file = tempfile::Builder::new().prefix("grinta-").suffix(".md").tempfile().map_err(|error| failed(&error))?;
+    std::fs::write(&file, text).map_err(|error| failed(&error))?;
+    // The variable is a shell command by convention, and the path stays an argument.
+    let status =
+        Command::new("/bin/sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(file.path()).status().await;
+    let status = status.map_err(|error| failed(&error))?;
+    if !status.success() {
+        return Err(failed(&status));
+    }
+
+    let edited = std::fs::read(&file).map_err(|error| failed(&error))?;
+    if edited.len() > MESSAGE_BYTES {
+        let path = file.into_temp_path().keep().map_err(|error| failed(&error))?;
+        let error = Error::new(format!("a message can be at most {} MiB", MESSAGE_BYTES >> 20));
+        return Err(error.hint(format!("your text is in {}", path.display())));
+    }
+    Ok(String::from_utf8_lossy(&edited).trim_start_matches('\u{feff}').trim_end().replace("\r\n", "\n"))
+}
+
+/// Lists the files of `workspace` by their relative paths, without those that git would ignore.
+pub fn files(workspace: &Path) -> Vec<String> {
+    let mut walk = ignore::WalkBuilder::new(workspace);
+    walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
+    let files = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+    let relative = files.filter_map(|entry| Some(entry.path().strip_prefix(workspace).ok()?.to_str()?.to_owned()));
+    relative.take(LISTED_FILES).collect()
+}

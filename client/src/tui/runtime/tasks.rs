@@ -1,0 +1,200 @@
+//! Runs effects as tasks, and brings back their messages.
+//!
+//! Each task belongs to a scope. Ending a scope ends its tasks and discards what they had already
+//! sent, so a reply about one session or report is never taken for one about the next.
+
+use std::path::Path;
+use std::time::Duration;
+
+use grinta_proto::v1::ListEventsRequest;
+use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::drafts::Drafts;
+use super::outlet::{Envelope, Outlet};
+use super::{feeds, local, requests};
+use crate::connection::Connection;
+use crate::error::{Error, Result};
+use crate::tui::message::{Effect, Message, TerminalEffect};
+use crate::tui::rows::highlight::Code;
+
+/// How many messages may be unread before tasks wait. The daemon then skips live events rather than wait too.
+const UNREAD_MESSAGES: usize = 1024;
+
+/// How long leaving waits for an answer, a stop or a rewind that is still on its way.
+const LAST_REQUESTS_WAIT: Duration = Duration::from_secs(1);
+
+/// The running tasks, and the channel that brings back their messages.
+pub struct Tasks {
+    connection: Connection,
+    drafts: Drafts,
+    sender: mpsc::Sender<Envelope>,
+    receiver: mpsc::Receiver<Envelope>,
+    /// The token that cancels the present tasks of each [`Scope`].
+    scopes: [CancellationToken; 4],
+    running: TaskTracker,
+}
+
+/// How long a task lives, and its messages count.
+#[derive(Clone, Copy)]
+enum Scope {
+    /// The task lives as long as the UI, because it changes something that the user asked for.
+    Program,
+    /// The task lives until the list of sessions is watched anew.
+    List,
+    /// The task lives until another session is opened.
+    Session,
+    /// The task lives until its report is closed or replaced.
+    Report,
+}
+
+impl Tasks {
+    pub fn new(connection: Connection) -> Self {
+        let (sender, receiver) = mpsc::channel(UNREAD_MESSAGES);
+        let drafts = Drafts::new(connection.endpoint().state_dir());
+        Self { connection, drafts, sender, receiver, scopes: Default::default(), running: TaskTracker::new() }
+    }
+
+    /// Waits for the next message whose scope has not ended. It is safe to cancel.
+    pub async fn next(&mut self) -> Message {
+        loop {
+            let Envelope { scope, message } = self.receiver.recv().await.expect("a sender is kept here");
+            if !scope.is_cancelled() {
+                return message;
+            }
+        }
+    }
+
+    /// Starts an effect. One that needs the terminal is handed back instead.
+    pub fn start(&mut self, effect: Effect) -> Option<TerminalEffect> {
+        use Scope::{List, Program, Report, Session};
+        let daemon = self.connection.clone();
+        match effect {
+            Effect::Close => {
+                self.end(Session);
+                self.end(Report);
+            }
+            Effect::Open(id) => self.spawn_feed(Session, |outlet| async move {
+                let ended = feeds::session(&daemon, id.clone(), &outlet).await;
+                if !requests::is_removed(&daemon, id).await {
+                    return ended;
+                }
+                outlet.send(Message::Removed).await;
+                Ok(())
+            }),
+            Effect::LoadOlder { session, before_seq, limit } => self.spawn_fallible(Session, async move {
+                feeds::page(&daemon, ListEventsRequest { session, before_seq, limit }).await.map(Message::OlderPage)
+            }),
+            Effect::WatchSessions { limit } => {
+                self.end(List);
+                self.spawn_feed(List, |outlet| async move { feeds::sessions(&daemon, limit, &outlet).await });
+            }
+            Effect::Preview(request) => {
+                self.spawn(Session, async move { Message::Previewed(requests::create(&daemon, request).await) });
+            }
+            Effect::Create(request) => {
+                self.spawn(Session, async move { Message::Created(requests::create(&daemon, request).await) });
+            }
+            Effect::Send { session, text } => {
+                self.spawn(Session, async move { Message::Sent(requests::send(&daemon, session, text).await) });
+            }
+            Effect::Answer(request) => {
+                self.spawn(Program, async move { Message::Answered(requests::answer(&daemon, request).await) });
+            }
+            Effect::Control { session, control } => {
+                self.spawn_fallible(Program, async move { requests::control(&daemon, session, control).await });
+            }
+            Effect::Configure(request) => {
+                self.spawn_fallible(Program, async move { requests::configure(&daemon, request).await })
+            }
+            Effect::Fetch { session, topic } => {
+                self.end(Report);
+                let outlet = self.outlet(Report);
+                self.spawn(
+                    Report,
+                    async move { Message::Report(feeds::report(&daemon, session, topic, &outlet).await) },
+                );
+            }
+            Effect::CancelFetch => self.end(Report),
+            Effect::ListCheckpoints(session) => {
+                self.spawn(Report, async move { Message::Checkpoints(requests::checkpoints(&daemon, session).await) });
+            }
+            Effect::Rewind(request) => {
+                let scope = if request.preview { Report } else { Program };
+                self.spawn(scope, async move { Message::Rewind(requests::rewind(&daemon, request).await) });
+            }
+            Effect::ListChoices => self.spawn_fallible(Session, async move { requests::choices(&daemon).await }),
+            Effect::SetUp { key, default } => {
+                self.spawn(Session, async move { Message::SetUp(requests::set_up(&daemon, key, default).await) });
+            }
+            Effect::LoadDraft(subject) => {
+                if let Some(text) = self.drafts.load(&subject) {
+                    self.spawn(Session, async { Message::Draft(text) });
+                }
+            }
+            // This is not a task, so that saves keep their order and the last one precedes the exit.
+            Effect::SaveDraft { subject, text } => {
+                if let Err(error) = self.drafts.save(subject, text) {
+                    let error = Error::new(format!("cannot save the draft: {error}"));
+                    self.spawn(Program, async { Message::Failed(error) });
+                }
+            }
+            Effect::ListFiles(workspace) => {
+                self.spawn_computation(move || Message::Files(local::files(Path::new(&workspace))))
+            }
+            Effect::Highlight(code) => {
+                self.spawn_computation(|| Message::Highlighted(code.into_iter().map(Code::highlight).collect()))
+            }
+            Effect::Terminal(effect) => return Some(effect),
+        }
+        None
+    }
+
+    /// Ends every task, but first lets the requests that change something reach the daemon.
+    pub async fn finish(mut self) {
+        for scope in [Scope::List, Scope::Session, Scope::Report] {
+            self.end(scope);
+        }
+        self.running.close();
+        let _ = timeout(LAST_REQUESTS_WAIT, self.running.wait()).await;
+    }
+
+    /// Cancels the tasks of a scope, and opens it afresh for new ones.
+    fn end(&mut self, scope: Scope) {
+        std::mem::take(&mut self.scopes[scope as usize]).cancel();
+    }
+
+    fn outlet(&self, scope: Scope) -> Outlet {
+        Outlet { scope: self.scopes[scope as usize].clone(), sender: self.sender.clone() }
+    }
+
+    /// Starts a task that sends any number of messages.
+    fn spawn_feed<F: Future<Output = Result<()>> + Send + 'static>(
+        &self,
+        scope: Scope,
+        task: impl FnOnce(Outlet) -> F,
+    ) {
+        let task = task(self.outlet(scope));
+        self.spawn_fallible(scope, async { task.await.map(|()| Message::Tick) });
+    }
+
+    /// Runs slow work on another thread, and sends its message.
+    fn spawn_computation(&self, work: impl FnOnce() -> Message + Send + 'static) {
+        self.spawn_fallible(Scope::Session, async { spawn_blocking(work).await.map_err(Error::new) });
+    }
+
+    /// Starts a task that sends one message, or its error.
+    fn spawn_fallible(&self, scope: Scope, task: impl Future<Output = Result<Message>> + Send + 'static) {
+        self.spawn(scope, async { task.await.unwrap_or_else(Message::Failed) });
+    }
+
+    /// Starts a task that sends one message.
+    fn spawn(&self, scope: Scope, task: impl Future<Output = Message> + Send + 'static) {
+        let outlet = self.outlet(scope);
+        let scope = outlet.scope.clone();
+        self.running.spawn(scope.run_until_cancelled_owned(async move { outlet.send(task.await).await }));
+    }
+}

@@ -1,0 +1,114 @@
+//! What the word at the cursor could become: a command, its argument, or an `@file`.
+
+use std::collections::BTreeSet;
+
+use grinta_proto::v1::{Autonomy, Driver, Mode, Session};
+
+use super::commands;
+use crate::options::{AUTONOMIES, MODES};
+use crate::tui::state::conversation::{Menu, Suggestion};
+
+/// How many of the best matching files are offered.
+const FILE_SUGGESTIONS: usize = 50;
+
+/// Returns the path typed so far, if the last word of `typed` starts with `@`.
+pub fn mention(typed: &str) -> Option<&str> {
+    typed.rsplit(char::is_whitespace).next()?.strip_prefix('@')
+}
+
+/// Returns the completions for the last word of `typed`, which is the draft up to the cursor. Models are offered if one
+/// of `sessions` uses them.
+pub fn suggest(typed: &str, files: &[String], sessions: &[Session]) -> Option<Menu> {
+    let word = typed.rsplit(char::is_whitespace).next()?;
+    let start = typed.len() - word.len();
+    let choice = |text: &str, detail| Suggestion { text: text.to_owned(), detail, runs: true };
+    let mut suggestions: Vec<_> = match &typed[..start] {
+        _ if let Some(path) = mention(typed) => best_files(path, files),
+        "" if word.starts_with('/') => commands::usages()
+            .map(|usage| Suggestion { runs: !usage.needs_argument(), ..choice(usage.name, usage.summary) })
+            .collect(),
+        "/mode " => MODES.iter().map(|(name, mode)| choice(name, mode_meaning(*mode))).collect(),
+        "/autonomy " => AUTONOMIES.iter().map(|(name, level)| choice(name, autonomy_meaning(*level))).collect(),
+        "/model " => {
+            let own_loops = sessions.iter().filter(|session| session.driver() == Driver::Own);
+            let models: BTreeSet<_> = own_loops.map(|session| session.model.as_str()).collect();
+            models.into_iter().map(|model| Suggestion { runs: false, ..choice(model, "") }).collect()
+        }
+        _ => return None,
+    };
+
+    if mention(typed).is_none() {
+        suggestions.retain(|suggestion| suggestion.text.starts_with(word));
+    }
+    let selected = suggestions.iter().position(|suggestion| suggestion.text == word).unwrap_or(0);
+    (!suggestions.is_empty()).then_some(Menu { start, suggestions, selected })
+}
+
+fn mode_meaning(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Agent | Mode::Unspecified => "Reads, edits and runs commands",
+        Mode::Plan => "Only reads, and proposes a plan",
+        Mode::Chat => "Only reads, and answers",
+    }
+}
+
+fn autonomy_meaning(autonomy: Autonomy) -> &'static str {
+    match autonomy {
+        Autonomy::Conservative => "Asks before anything that is not read-only",
+        Autonomy::Balanced | Autonomy::Unspecified => "Asks before risky actions",
+        Autonomy::Full => "Asks only before critical actions",
+    }
+}
+
+fn best_files(query: &str, files: &[String]) -> Vec<Suggestion> {
+    let query = query.to_lowercase();
+    let ranked = files.iter().filter_map(|path| Some((rank(&query, &path.to_lowercase())?, path.len(), path)));
+    let mut ranked: Vec<_> = ranked.collect();
+    ranked.sort_unstable();
+
+    let mention =
+        |path: &str| if path.contains(char::is_whitespace) { format!("@\"{path}\"") } else { format!("@{path}") };
+    let suggestion = |(_, _, path): (_, _, &String)| Suggestion { text: mention(path), detail: "", runs: false };
+    ranked.into_iter().take(FILE_SUGGESTIONS).map(suggestion).collect()
+}
+
+/// Says how well a path matches, where lower is better: at the start of its name, anywhere in it, or as scattered
+/// letters.
+fn rank(query: &str, path: &str) -> Option<u8> {
+    let mut letters = path.chars();
+    if path.rsplit('/').next()?.starts_with(query) {
+        Some(0)
+    } else if path.contains(query) {
+        Some(1)
+    } else {
+        query.chars().all(|wanted| letters.any(|letter| letter == wanted)).then_some(2)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(typed: &str, expected: &[&str]) {
+        let files = ["docs/domain.md", "src/main.rs", "Makefile.in", "my notes.txt"].map(String::from);
+        let menu = suggest(typed, &files, &[]);
+        let offered: Vec<_> = menu.iter().flat_map(|menu| &menu.suggestions).map(|offer| &offer.text).collect();
+        assert_eq!(offered, expected);
+    }
+
+    #[test]
+    fn offers_commands_their_arguments_and_files() {
+        check("/re", &["/rewind", "/retry"]);
+        check("/mode p", &["plan"]);
+        check("see @main", &["@src/main.rs", "@docs/domain.md", "@Makefile.in"]);
+        check("@note", &["@\"my notes.txt\""]);
+    }
+
+    #[test]
+    fn leaves_prose_alone() {
+        check("see /re", &[]);
+        check("me@main", &[]);
+        check("/etc/hosts", &[]);
+    }
+}
