@@ -2,6 +2,7 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 
+use grinta_proto::v1::Limits;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::stat::Mode;
 use tokio::net::unix::pipe::Receiver;
@@ -37,6 +38,48 @@ fn exit_descriptor(pid: i32) -> Option<OwnedFd> {
 /// Only a daemon and its commands are ever watched, and those run only on Linux.
 #[cfg(not(target_os = "linux"))]
 fn exit_descriptor(_pid: i32) -> Option<OwnedFd> {
+    None
+}
+
+/// Returns what `nice`, `taskset` and `ulimit` have set for this process.
+#[cfg(target_os = "linux")]
+pub fn limits() -> Option<Limits> {
+    use grinta_proto::v1::ResourceLimit;
+    use rustix::process::{Resource, getpriority_process, getrlimit};
+    use rustix::thread::{CpuSet, sched_getaffinity};
+
+    let resources = [
+        ("as", Resource::As),
+        ("core", Resource::Core),
+        ("cpu", Resource::Cpu),
+        ("data", Resource::Data),
+        ("fsize", Resource::Fsize),
+        ("memlock", Resource::Memlock),
+        ("msgqueue", Resource::Msgqueue),
+        ("nice", Resource::Nice),
+        ("nofile", Resource::Nofile),
+        ("nproc", Resource::Nproc),
+        ("rss", Resource::Rss),
+        ("rtprio", Resource::Rtprio),
+        ("rttime", Resource::Rttime),
+        ("sigpending", Resource::Sigpending),
+        ("stack", Resource::Stack),
+    ];
+    let read = |(name, resource): (&str, Resource)| {
+        let limit = getrlimit(resource);
+        (name.to_owned(), ResourceLimit { soft: limit.current, hard: limit.maximum })
+    };
+    let allowed = sched_getaffinity(None).unwrap_or_default();
+    Some(Limits {
+        niceness: getpriority_process(None).ok(),
+        cpus: (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).map(|cpu| cpu as u32).collect(),
+        resources: resources.map(read).into(),
+    })
+}
+
+/// Another system's limits say nothing about the Linux machine on which the commands run.
+#[cfg(not(target_os = "linux"))]
+pub fn limits() -> Option<Limits> {
     None
 }
 

@@ -70,6 +70,7 @@ struct Reap {
 /// Runs `grintad` with the arguments of this process, and gives its exit code.
 pub fn main() -> ExitCode {
     runner_core::keeper::run_if_invoked();
+    runner_core::survive_file_size_limit();
     // Whatever the daemon stores is private. A session's processes get their own umask.
     nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o077));
     run(Cli::parse()).unwrap_or_else(|error| {

@@ -35,6 +35,7 @@ mod registry;
 mod reporter;
 mod restart;
 mod rpc;
+mod runtime;
 mod secrets;
 mod serve;
 mod service;

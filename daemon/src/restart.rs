@@ -4,7 +4,7 @@
 //! Nothing here chooses the one daemon: the lock that `serve` takes does.
 
 use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
@@ -24,6 +24,8 @@ use crate::logging;
 pub const READY: &str = "ready\n";
 /// A supervised `serve` writes this if another daemon has the lock.
 pub const HELD: &str = "held\n";
+/// A supervised `serve` exits with this code, `EX_TEMPFAIL`, if there is no room for its threads.
+pub const TRY_LATER: u8 = 75;
 
 /// A daemon that does not listen after this long is reported. It is enough for a predecessor's shutdown.
 const START_PATIENCE: Duration = Duration::from_secs(20);
@@ -31,6 +33,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// At this many crashes within the window, the parent gives up.
 const CRASH_LOOP: usize = 8;
 const CRASH_WINDOW: Duration = Duration::from_secs(60);
+/// While the user has no processes left, a restart is tried this often, for as long as that lasts.
+const SHORTAGE_RETRY: Duration = Duration::from_secs(1);
 
 /// All that the daemon takes from whoever starts it. Sessions bring their own environment.
 const INHERITED: [&str; 4] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "RUST_BACKTRACE", runner_core::crash::VARIABLE];
@@ -109,6 +113,7 @@ async fn keep_running(state_dir: &Path) -> anyhow::Result<ExitCode> {
     logging::install(&layout, false);
     let mut terminate = signal(SignalKind::terminate())?;
     let mut crashes = VecDeque::<Instant>::new();
+    let mut is_waiting = false;
     loop {
         let mut command = tokio::process::Command::new(&program);
         command.args(["serve", "--supervised", "--state-dir"]).arg(state_dir);
@@ -117,21 +122,26 @@ async fn keep_running(state_dir: &Path) -> anyhow::Result<ExitCode> {
         if !crashes.is_empty() {
             command.env_remove(runner_core::crash::VARIABLE);
         }
-        let mut daemon = command.spawn().context("cannot start grintad")?;
-        let status = tokio::select! {
-            status = daemon.wait() => status?,
-            _ = terminate.recv() => {
-                // It is our child and has not been waited for, so the pid is still its own.
-                if let Some(pid) = daemon.id() {
-                    kill(Pid::from_raw(pid as i32), Signal::SIGTERM)?;
+
+        let status = match run_once(command, &mut terminate).await? {
+            Ended::OnPurpose => return Ok(ExitCode::SUCCESS),
+            _ if !state_dir.exists() => return Ok(ExitCode::SUCCESS),
+            // Whoever asked for the first start is still waiting, and is told why it failed.
+            Ended::NoRoom if crashes.is_empty() => return Ok(ExitCode::FAILURE),
+            Ended::NoRoom => {
+                if !is_waiting {
+                    tracing::warn!("DAEMON_WAITS: no process can be started (`ulimit -u`); trying until one can");
                 }
-                daemon.wait().await?;
-                return Ok(ExitCode::SUCCESS);
+                is_waiting = true;
+                if tokio::time::timeout(SHORTAGE_RETRY, terminate.recv()).await.is_ok() {
+                    return Ok(ExitCode::SUCCESS);
+                }
+                continue;
             }
+            Ended::Crashed(status) => status,
         };
-        if !is_crash(status) || !state_dir.exists() {
-            return Ok(ExitCode::SUCCESS);
-        }
+
+        is_waiting = false;
         crashes.retain(|at| at.elapsed() < CRASH_WINDOW);
         crashes.push_back(Instant::now());
         if crashes.len() >= CRASH_LOOP {
@@ -142,7 +152,38 @@ async fn keep_running(state_dir: &Path) -> anyhow::Result<ExitCode> {
     }
 }
 
-/// A daemon that exits with 0 or 1 meant to, and has said why.
-fn is_crash(status: ExitStatus) -> bool {
-    !matches!(status.code(), Some(0 | 1))
+/// How one run of the daemon ended.
+enum Ended {
+    /// It exited with 0 or 1 and has said why, or the parent was told to end.
+    OnPurpose,
+    /// There was no room for its process or its threads.
+    NoRoom,
+    Crashed(ExitStatus),
+}
+
+/// Runs the daemon to its end, and passes a TERM on to it.
+async fn run_once(
+    mut command: tokio::process::Command,
+    terminate: &mut tokio::signal::unix::Signal,
+) -> anyhow::Result<Ended> {
+    let mut daemon = match command.spawn() {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(Ended::NoRoom),
+        spawned => spawned.context("cannot start grintad")?,
+    };
+    let status = tokio::select! {
+        status = daemon.wait() => status?,
+        _ = terminate.recv() => {
+            // It is our child and has not been waited for, so the pid is still its own.
+            if let Some(pid) = daemon.id() {
+                kill(Pid::from_raw(pid as i32), Signal::SIGTERM)?;
+            }
+            daemon.wait().await?;
+            return Ok(Ended::OnPurpose);
+        }
+    };
+    Ok(match status.code() {
+        Some(0 | 1) => Ended::OnPurpose,
+        Some(code) if code == i32::from(TRY_LATER) => Ended::NoRoom,
+        _ => Ended::Crashed(status),
+    })
 }

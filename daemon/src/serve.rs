@@ -23,7 +23,7 @@ use crate::session::Shared;
 use crate::shutdown::Closing;
 use crate::socket::Socket;
 use crate::state_directory::StateDirectory;
-use crate::{descriptors, logging, readiness, restart};
+use crate::{descriptors, logging, readiness, restart, runtime};
 
 /// How long sessions get to stop their calls and write their journals. What is left is then reaped.
 const SESSIONS_PATIENCE: Duration = Duration::from_secs(8);
@@ -31,8 +31,6 @@ const SESSIONS_PATIENCE: Duration = Duration::from_secs(8);
 const INDEX_PATIENCE: Duration = Duration::from_secs(3);
 /// How long clients get to read the last events.
 const CLIENTS_PATIENCE: Duration = Duration::from_millis(500);
-/// The runtime gets no more workers than this. The daemon mostly waits, and more would only hold more memory.
-const MOST_WORKERS: usize = 4;
 
 /// What became of the sessions' processes.
 enum Closed {
@@ -64,6 +62,9 @@ pub fn serve(endpoint: &Endpoint, supervised: bool) -> anyhow::Result<ExitCode> 
     };
     if let Err(error) = &served {
         tell_parent(&format!("{error:#}\n"));
+        if supervised && error.is::<runtime::NoThreads>() {
+            return Ok(ExitCode::from(restart::TRY_LATER));
+        }
     }
     match served? {
         Closed::Unproved => Ok(ExitCode::FAILURE),
@@ -86,8 +87,7 @@ fn run(endpoint: &Endpoint, lock: &RunnerLock, echo: bool, ready: impl FnOnce())
     })?;
     logging::install(&layout, echo);
     runner_core::wait_for_inherited_children();
-    let workers = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MOST_WORKERS);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    let runtime = runtime::start()?;
     let result = runtime.block_on(serve_until_closed(endpoint, lock, layout, ready));
     runtime.shutdown_background();
     result
@@ -108,6 +108,7 @@ async fn serve_until_closed(
     let leases = open_leases(&layout)?;
     let supervisor = Supervisor::open(lock).context("cannot read the lineage journal")?;
     let _open_files = descriptors::raise();
+    let _other_limits = runner_core::raise_own_limits();
     let directory = StateDirectory::note(layout.root())?;
     let socket = Socket::bind(endpoint, directory.clone());
     let socket = socket.with_context(|| format!("cannot listen on {}", endpoint.socket().display()))?;

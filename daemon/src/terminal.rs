@@ -1,5 +1,6 @@
 //! A plain command's terminal, as the daemon keeps it for whoever attaches: the screen, and the
-//! latest output. Both are masked. A viewer that is too slow misses output, and slows nobody.
+//! latest output. Both are masked. A viewer that is too slow misses output and slows nobody, unless it has asked
+//! to pace the command.
 
 use std::collections::VecDeque;
 use std::num::NonZeroU16;
@@ -14,6 +15,9 @@ use crate::error::{Error, Result};
 
 /// A viewer that is further behind gets the screen drawn afresh, or skips ahead.
 const RECENT_BYTES: usize = 4 << 20;
+/// A paced command may get this far ahead of its viewer. With what is on its way to the client, that is still within
+/// what a keeper holds, so a restart of the daemon loses nothing either.
+const PACED_AHEAD_BYTES: u64 = 192 << 10;
 /// The most output in one message.
 const PIECE_BYTES: usize = 64 << 10;
 /// A terminal with more rows or more columns is refused.
@@ -55,7 +59,7 @@ impl TerminalSlot {
 
     /// Returns the terminal in the slot, after putting a blank one there if it was empty.
     pub fn get_or_blank(&self) -> Arc<Terminal> {
-        crate::lock(&self.0).get_or_insert_with(|| Terminal::new(None, Size::DEFAULT).into()).clone()
+        crate::lock(&self.0).get_or_insert_with(|| Terminal::new(None, Size::DEFAULT, false).into()).clone()
     }
 
     pub fn set(&self, terminal: Terminal) {
@@ -83,6 +87,8 @@ struct Inner {
     argv: Option<Vec<String>>,
     control: Option<Control>,
     exit_code: Option<i32>,
+    /// The command waits for a viewer that must not miss any output.
+    paced: bool,
 }
 
 /// Where a viewer is in the output.
@@ -91,18 +97,21 @@ pub struct Viewer {
     pub offset: Option<u64>,
     /// It is no terminal, so nothing is ever drawn for it.
     pub plain: bool,
+    /// It must not miss any output, so the command waits for it while it reads.
+    pub lossless: bool,
 }
 
 impl Terminal {
-    pub fn new(argv: Option<Vec<String>>, size: Size) -> Self {
+    /// Makes a blank terminal. A `paced` one's command waits from its start for a lossless viewer.
+    pub fn new(argv: Option<Vec<String>>, size: Size, paced: bool) -> Self {
         let screen = Some(vt100::Parser::new(size.rows, size.columns, 0));
-        let inner = Inner { screen, recent: VecDeque::new(), start: 0, argv, control: None, exit_code: None };
+        let inner = Inner { screen, recent: VecDeque::new(), start: 0, argv, control: None, exit_code: None, paced };
         Self { inner: Mutex::new(inner), changed: watch::Sender::new(()) }
     }
 
     /// An ended command's terminal. It is blank if nothing was saved.
     pub fn load(path: &Path) -> Self {
-        let terminal = Self::new(None, Size::DEFAULT);
+        let terminal = Self::new(None, Size::DEFAULT, false);
         let saved = fs::read(path).unwrap_or_default();
         let parse = || {
             let mut parts = saved.strip_prefix(SAVED_HEADER.as_bytes())?.splitn(2, |byte| *byte == b'\n');
@@ -167,6 +176,25 @@ impl Terminal {
 
     pub fn close(&self, exit_code: Option<i32>) {
         self.change(|inner| (inner.screen, inner.control, inner.exit_code) = (None, None, exit_code));
+    }
+
+    pub fn is_paced(&self) -> bool {
+        self.inner().paced
+    }
+
+    /// Lets the command write a little more and then wait again, or with `false` lets it run free.
+    pub fn pace(&self, paced: bool) {
+        let mut inner = self.inner();
+        inner.paced = paced;
+        if let Some(control) = &inner.control {
+            control.allow_output(paced.then_some(PACED_AHEAD_BYTES));
+        }
+    }
+
+    /// The offset just past the last byte of output so far.
+    pub fn end(&self) -> u64 {
+        let inner = self.inner();
+        inner.start + inner.recent.len() as u64
     }
 
     pub fn exit_code(&self) -> Option<i32> {

@@ -13,6 +13,7 @@ mod https;
 mod installs;
 mod instruments;
 mod llama;
+mod process_limit;
 mod releases;
 mod sandbox;
 mod upgrade;

@@ -1,5 +1,6 @@
 //! `grinta exec` runs a plain command in a supervised terminal.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use grinta_proto::Endpoint;
@@ -18,6 +19,7 @@ use crate::{output, terminal};
 /// SIGTERM; `grinta attach` comes back to the same screen.
 ///
 /// It exits as the command did, or with 4 if the session is quarantined and 5 if the workspace is busy.
+/// If output for a file or a pipe was lost, it says so, and exits with 1 rather than 0.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grinta exec -- make test
@@ -50,8 +52,9 @@ impl Exec {
     pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
         let Self { argv, directory, name, no_lease, keep_alive, detach, json } = self;
         let size = terminal::size().unwrap_or_default();
+        let lossless = !detach && !std::io::stdout().is_terminal();
         let request = CreateRequest {
-            command: Some(Command { argv, rows: size.rows, columns: size.columns, no_lease }),
+            command: Some(Command { argv, rows: size.rows, columns: size.columns, no_lease, lossless }),
             ..SessionArgs { directory, name, keep_alive, ..SessionArgs::default() }.create_request()?
         };
 

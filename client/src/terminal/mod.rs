@@ -60,7 +60,8 @@ async fn join(connection: &Connection, id: &str, offset: Option<u64>) -> Result<
     };
     let detached = CancellationToken::new();
     let inputs = Inputs { keys: keys::read(source, detached.clone()), resizes, interrupts };
-    let mut view = View { connection, id, display, offset };
+    let lossless = offset.is_some() && display.is_plain();
+    let mut view = View { connection, id, display, offset, lossless, missed: 0 };
 
     let killed_by = |kind: SignalKind| Ok(End::Detached(Exit(128 + kind.as_raw_value() as u8)));
     let end = tokio::select! {
@@ -71,8 +72,14 @@ async fn join(connection: &Connection, id: &str, offset: Option<u64>) -> Result<
     };
 
     // This restores the terminal before anything more is printed.
+    let missed = view.missed;
     drop(view);
-    report_end(connection, id, end).await
+    let exit = report_end(connection, id, end).await?;
+    if lossless && missed > 0 && exit == Exit::OK {
+        let error = Error::new(format!("the output is incomplete: {} of it was lost", text::bytes(missed)));
+        return Err(error.hint("read it without long pauses, or have the command write to a file itself"));
+    }
+    Ok(exit)
 }
 
 /// Says why the client left the terminal, if that is not plain, and returns the exit code.
@@ -130,6 +137,10 @@ struct View<'a> {
     display: Display,
     /// How many bytes of the output have been shown. `None` asks the daemon to draw the screen.
     offset: Option<u64>,
+    /// A file or a pipe is to get all of the output, so the command waits for this client.
+    lossless: bool,
+    /// How many bytes a file or a pipe did not get.
+    missed: u64,
 }
 
 impl View<'_> {
@@ -155,6 +166,7 @@ impl View<'_> {
             size: size(),
             from_offset: self.offset,
             plain: self.display.is_plain(),
+            lossless: self.lossless,
         };
         sender.try_send(TerminalInput { kind: Some(Kind::Open(open)) }).expect("the channel is new");
         let requests = futures::stream::poll_fn(move |cx| receiver.poll_recv(cx));
@@ -172,7 +184,10 @@ impl View<'_> {
             };
             match output.map(|output| output.and_then(|output| Some((output.kind?, output.offset)))) {
                 Ok(Some((terminal_output::Kind::Data(data), offset))) => self.show(&data, offset)?,
-                Ok(Some((terminal_output::Kind::ExitCode(code), _))) => return Ok(Ok(code)),
+                Ok(Some((terminal_output::Kind::ExitCode(code), offset))) => {
+                    self.note_gap_before(offset);
+                    return Ok(Ok(code));
+                }
                 Ok(None) => return Ok(Err(Status::unavailable("the terminal's stream ended"))),
                 Err(status) => return Ok(Err(status)),
             }
@@ -181,11 +196,17 @@ impl View<'_> {
 
     /// Shows output that ends at `offset`, and warns if some before it was missed.
     fn show(&mut self, data: &[u8], offset: u64) -> Result<()> {
-        let missed = offset.saturating_sub(self.offset.unwrap_or(0) + data.len() as u64);
-        if missed > 0 && self.display.is_plain() {
-            output::warn(&Error::new(format!("{} of output came too fast to be kept", text::bytes(missed))));
-        }
+        self.note_gap_before(offset.saturating_sub(data.len() as u64));
         self.offset = Some(offset);
         self.display.show(data)
+    }
+
+    /// Warns if a file or a pipe has not been given all the output before `offset`. A terminal is redrawn instead.
+    fn note_gap_before(&mut self, offset: u64) {
+        let missed = offset.saturating_sub(self.offset.unwrap_or(0));
+        if missed > 0 && self.display.is_plain() {
+            self.missed += missed;
+            output::warn(&Error::new(format!("{} of output came too fast to be kept", text::bytes(missed))));
+        }
     }
 }

@@ -57,7 +57,7 @@ impl CommandDriver {
         let terminal = self.reporter.entry().terminal.get_or_blank();
         let task = async move {
             let tree = match terminal.take_argv().filter(|_| !adopt) {
-                Some(argv) => self.start(argv, terminal.size()).await,
+                Some(argv) => self.start(argv, &terminal).await,
                 None => self.take_over().await,
             };
             match tree {
@@ -77,12 +77,14 @@ impl CommandDriver {
         self.reporter.post(Input::Command(news));
     }
 
-    async fn start(&self, argv: Vec<String>, size: Size) -> Result<Lineage, CommandNews> {
+    async fn start(&self, argv: Vec<String>, terminal: &Terminal) -> Result<Lineage, CommandNews> {
+        let size = terminal.size();
         let environment = self.secrets.environment();
         let term = environment.get("TERM").unwrap_or("xterm-256color");
         let io = Io::Pty { rows: size.rows.get(), cols: size.columns.get() };
-        let program = Program::new(LABEL, argv, &self.workspace, io)
+        let mut program = Program::new(LABEL, argv, &self.workspace, io)
             .with_variables([("TERM", term), ("PWD", &self.workspace.to_string_lossy())]);
+        program.paced = terminal.is_paced();
 
         self.launcher.start_unconfined(program).await.map_err(|error| {
             let exit_code = match error {

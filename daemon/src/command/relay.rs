@@ -16,9 +16,10 @@ pub(super) async fn until_exit(tree: &mut Lineage, terminal: &Terminal, masker: 
     let mut is_withholding = false;
     let mut follows_gap = false;
     loop {
+        // Paced output can pause in the middle of a secret, so a pause says nothing there.
         let event = tokio::select! {
             event = tree.next() => event,
-            () = tokio::time::sleep(ECHO_DELAY), if is_withholding => {
+            () = tokio::time::sleep(ECHO_DELAY), if is_withholding && !terminal.is_paced() => {
                 terminal.show(&mask.release());
                 is_withholding = false;
                 continue;

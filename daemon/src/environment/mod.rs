@@ -3,6 +3,7 @@
 //! Secret values never reach the state directory. They live in memory and in the session's vault.
 
 mod credentials;
+mod limits;
 mod vault;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +15,7 @@ use nix::unistd::{User, geteuid};
 use serde::{Deserialize, Serialize};
 
 pub use self::credentials::Credentials;
+pub use self::limits::CallerLimits;
 pub use self::vault::{Shelf, Vault};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
@@ -53,6 +55,7 @@ pub struct Environment {
     #[serde(skip)]
     stored: BTreeMap<String, String>,
     umask: u32,
+    limits: CallerLimits,
 }
 
 impl Environment {
@@ -142,6 +145,15 @@ impl Environment {
         let base = base.or_else(|| Some(self.home()?.join(".config")));
         let base = base.ok_or_else(|| Error::invalid("there is no home directory", "set HOME"))?;
         Ok(base.join("grinta"))
+    }
+
+    #[must_use]
+    pub fn with_limits(self, limits: CallerLimits) -> Self {
+        Self { limits, ..self }
+    }
+
+    pub fn limits(&self) -> &CallerLimits {
+        &self.limits
     }
 
     pub fn umask(&self) -> u32 {

@@ -39,7 +39,8 @@ impl Errand<'_> {
             None => format!("{}-{:016x}", self.label, fastrand::u64(..)),
         };
         let program = Program::new(self.label, self.argv, self.directory, Io::Protocol);
-        let mut tree = program.start(supervisor, owner, self.environment).await.map_err(|error| error.to_string())?;
+        let started = program.start(supervisor, owner, self.environment, || tokio::time::sleep(self.timeout)).await;
+        let mut tree = started.map_err(|error| error.to_string())?;
 
         let ended = tokio::time::timeout(self.timeout, converse(&mut tree, self.input)).await;
         if let Err(refusal) = tree.stop(STOP_GRACE).await {

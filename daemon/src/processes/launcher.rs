@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
 use grinta_engine::{CallId, Input};
 use runner_core::{Control, Held, Lineage, LineageId, SpawnError, Supervisor};
+use tokio_util::sync::CancellationToken;
 
 use super::{Program, STOP_GRACE, SessionSandbox, refusal};
 use crate::error::Result;
@@ -16,6 +17,8 @@ use crate::secrets::Secrets;
 
 /// What still runs this long after a sandboxed command has exited is a job.
 const SANDBOX_CLOSING_TIME: Duration = Duration::from_secs(1);
+const SHORTAGE_NOTICE: &str =
+    "waiting to start a command, since this user has no processes left (`ulimit -u`); `grinta ps` shows who has them";
 
 /// Starts one session's processes with its environment, and stops them with a proof.
 pub struct Launcher {
@@ -26,6 +29,9 @@ pub struct Launcher {
     sandbox: Option<Arc<SessionSandbox>>,
     /// These keepers hold a call's result until it is journalled.
     unacknowledged: Mutex<HashMap<CallId, Control>>,
+    /// This is cancelled, and replaced, to give up the starts that are in progress.
+    starts: Mutex<CancellationToken>,
+    limits_checked: Once,
 }
 
 impl Launcher {
@@ -35,7 +41,7 @@ impl Launcher {
         reporter: Reporter,
         sandbox: Option<SessionSandbox>,
     ) -> Self {
-        Self { supervisor, secrets, reporter, sandbox: sandbox.map(Arc::new), unacknowledged: Mutex::default() }
+        Self { supervisor, secrets, reporter, sandbox: sandbox.map(Arc::new), unacknowledged: Mutex::default(), starts: Mutex::default(), limits_checked: Once::new() }
     }
 
     /// Starts a program in the session's sandbox, if it has one.
@@ -51,7 +57,32 @@ impl Launcher {
     /// Starts a program outside any sandbox. This is for one that the user chose, configured or was asked about.
     pub async fn start_unconfined(&self, program: Program) -> std::result::Result<Lineage, SpawnError> {
         let owner = self.reporter.session().to_string();
-        program.start(&self.supervisor, owner, &self.secrets.environment()).await
+        let environment = self.secrets.environment();
+        self.limits_checked.call_once(|| {
+            if let Some(text) = environment.limits().later_notice() {
+                self.reporter.post(Input::Notice { topic: "limits", text, to_model: false });
+            }
+        });
+
+        let given_up = lock(&self.starts).clone();
+        let mut has_waited = false;
+        let on_shortage = || {
+            has_waited = true;
+            self.reporter.post(Input::Notice { topic: "limits", text: SHORTAGE_NOTICE.to_owned(), to_model: false });
+            given_up.cancelled()
+        };
+        let tree = program.start(&self.supervisor, owner, &environment, on_shortage).await?;
+        // The last try may have got through just behind the reap.
+        if has_waited && given_up.is_cancelled() {
+            self.stop(&tree).await;
+        }
+        Ok(tree)
+    }
+
+    /// Makes the starts that wait for a free process fail. It comes before a reap, so that none follows the proof.
+    pub fn give_up_starts(&self) {
+        let starts = std::mem::take(&mut *lock(&self.starts));
+        starts.cancel();
     }
 
     /// Fails if the session's profile has a sandbox that this machine cannot enforce.

@@ -2,10 +2,17 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
-use runner_core::{Io, Lineage, Spawn, SpawnError, Supervisor};
+use runner_core::{Io, Lineage, Spawn, SpawnError, SpawnOptions, Supervisor};
+use tokio_util::sync::CancellationToken;
 
 use crate::environment::Environment;
+
+/// While the user has no processes left, a start is tried again this often.
+const SHORTAGE_RETRY: Duration = Duration::from_millis(500);
+/// A start fails once it has waited this long for a process.
+const SHORTAGE_PATIENCE: Duration = Duration::from_secs(3600);
 
 /// What to run, where, and with what kind of input and output.
 pub struct Program {
@@ -16,6 +23,10 @@ pub struct Program {
     pub variables: Vec<(String, String)>,
     pub directory: PathBuf,
     pub io: Io,
+    /// Its output waits for a reader that is yet to come.
+    pub paced: bool,
+    /// Cancelling this ends a wait for a free process, and the start then fails.
+    pub unwanted: CancellationToken,
 }
 
 impl Program {
@@ -27,7 +38,7 @@ impl Program {
         io: Io,
     ) -> Self {
         let argv = argv.into_iter().map(Into::into).collect();
-        Self { label: label.into(), argv, variables: Vec::new(), directory: directory.into(), io }
+        Self { label: label.into(), argv, variables: Vec::new(), directory: directory.into(), io, paced: false, unwanted: CancellationToken::new() }
     }
 
     /// Adds variables to the program's environment.
@@ -37,12 +48,15 @@ impl Program {
         self
     }
 
-    /// Starts the program as one of `owner`'s lineages.
-    pub(super) async fn start(
+    /// Starts the program as one of `owner`'s lineages, with the limits of `environment`.
+    ///
+    /// If no process is to be had, it runs `on_shortage` once and keeps trying until the future that this gives ends.
+    pub(super) async fn start<F: Future>(
         self,
         supervisor: &Supervisor,
         owner: String,
         environment: &Environment,
+        on_shortage: impl FnOnce() -> F,
     ) -> Result<Lineage, SpawnError> {
         let variables: Vec<_> = self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
         let spawn = Spawn {
@@ -54,6 +68,26 @@ impl Program {
             umask: environment.umask(),
             io: self.io,
         };
-        supervisor.spawn(spawn).await
+        let mut options = SpawnOptions::default();
+        options.limits = environment.limits().wanted().clone();
+        options.paced = self.paced;
+
+        let mut started = supervisor.spawn_with(spawn.clone(), options.clone()).await;
+        if !started.as_ref().is_err_and(SpawnError::is_shortage) {
+            return started;
+        }
+
+        let mut given_up = std::pin::pin!(on_shortage());
+        let began = Instant::now();
+        while started.as_ref().is_err_and(SpawnError::is_shortage) && began.elapsed() < SHORTAGE_PATIENCE {
+            tokio::select! {
+                biased;
+                _ = &mut given_up => break,
+                () = self.unwanted.cancelled() => break,
+                () = tokio::time::sleep(SHORTAGE_RETRY) => {}
+            }
+            started = supervisor.spawn_with(spawn.clone(), options.clone()).await;
+        }
+        started
     }
 }

@@ -114,6 +114,8 @@ impl Index {
         let outcome = tokio::time::timeout(INDEXER_PATIENCE, self.try_indexer(task, input)).await;
         let error = match outcome {
             Ok(Ok(rows)) => return rows,
+            // No process was to be had. The index is sound, and a row that missed its change no longer counts.
+            Ok(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => return HashMap::new(),
             Ok(Err(error)) => error,
             Err(late) => late.into(),
         };

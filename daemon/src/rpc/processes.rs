@@ -27,18 +27,27 @@ impl Processes for Api {
         };
         let attached = self.service.attach(&open.session).await?;
         let size = open.size.map(|size| Size::new(size.rows, size.columns)).transpose()?;
-        let viewer = Viewer { offset: open.from_offset, plain: open.plain };
+        let viewer = Viewer { offset: open.from_offset, plain: open.plain, lossless: open.lossless };
 
         let (outputs, stream) = mpsc::channel(1);
         tokio::spawn(async move {
-            let exit_code = tokio::select! {
+            let refusal = tokio::select! {
                 // The new size is taken before the screen is drawn.
                 biased;
-                Err(error) = type_into(&attached, size, inputs) => Err(error),
-                () = outputs.closed() => return,
-                exit_code = attached.show(viewer, &outputs) => exit_code,
+                Err(error) = type_into(&attached, size, inputs) => Some(error),
+                () = outputs.closed() => None,
+                // If this ends because the daemon is closing, the pace stays for the next one to take up.
+                last = attached.show(viewer, &outputs) => {
+                    let _ = outputs.send(last).await;
+                    return;
+                }
             };
-            let _ = outputs.send(exit_code.map(Output::Exited)).await;
+            if open.lossless {
+                attached.stop_pacing();
+            }
+            if let Some(refusal) = refusal {
+                let _ = outputs.send(Err(refusal)).await;
+            }
         });
         Ok(Response::new(ReceiverStream::new(stream).map_ok(output).err_into().boxed()))
     }
@@ -61,7 +70,7 @@ fn process(Process { member, command }: Process) -> v1::Process {
 fn output(output: Output) -> v1::TerminalOutput {
     match output {
         Output::Data { bytes, offset } => v1::TerminalOutput { kind: Some(terminal_output::Kind::Data(bytes)), offset },
-        Output::Exited(code) => v1::TerminalOutput { kind: Some(terminal_output::Kind::ExitCode(code)), offset: 0 },
+        Output::Exited { code, offset } => v1::TerminalOutput { kind: Some(terminal_output::Kind::ExitCode(code)), offset },
     }
 }
 

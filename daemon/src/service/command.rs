@@ -19,6 +19,8 @@ pub struct PlainCommand {
     pub size: Size,
     /// Whether it takes the workspace's lease, and gets checkpoints.
     pub writes: bool,
+    /// Whether its output waits for a viewer that must not miss any.
+    pub paced: bool,
 }
 
 impl PlainCommand {

@@ -132,11 +132,12 @@ impl Service {
         let prompt = match command {
             Some(command) => {
                 let line = command.line(&prepared.environment);
-                handle.entry().terminal.set(Terminal::new(Some(command.argv), command.size));
+                handle.entry().terminal.set(Terminal::new(Some(command.argv), command.size, command.paced));
                 Some(line)
             }
             None => Some(prompt).filter(|prompt| !prompt.trim().is_empty()),
         };
+        prepared.notices.extend(prepared.environment.limits().first_notice());
         let spec = Spec { id: handle.id().to_string(), name, key, ..prepared.spec };
         handle.create(spec, prepared.environment, prompt).await?;
         Ok(prepared.notices)

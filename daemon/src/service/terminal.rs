@@ -18,6 +18,8 @@ use crate::terminal::{Size, Terminal, Viewer};
 const LAST_OUTPUT_PATIENCE: Duration = Duration::from_secs(5);
 /// How long it waits while the daemon closes, when the command may have been handed over and not end at all.
 const CLOSING_PATIENCE: Duration = Duration::from_millis(200);
+/// A command stops waiting for a lossless viewer that has taken nothing for this long.
+const STALLED_VIEWER_PATIENCE: Duration = Duration::from_secs(15);
 
 /// One client's way to a command's terminal.
 pub struct Attached {
@@ -32,7 +34,8 @@ pub enum Output {
         bytes: Vec<u8>,
         offset: u64,
     },
-    Exited(i32),
+    /// The command's exit code, and the offset at which its output ended.
+    Exited { code: i32, offset: u64 },
 }
 
 impl Service {
@@ -65,8 +68,18 @@ impl Attached {
         }
     }
 
-    /// Sends the output until the session has ended, and gives the command's exit code.
-    pub async fn show(&self, mut viewer: Viewer, outputs: &mpsc::Sender<Result<Output>>) -> Result<i32> {
+    /// Sends the output until the session has ended, and gives the last message, with the command's exit code.
+    pub async fn show(&self, viewer: Viewer, outputs: &mpsc::Sender<Result<Output>>) -> Result<Output> {
+        let code = self.show_until_exit(viewer, outputs).await?;
+        Ok(Output::Exited { code, offset: self.terminal.end() })
+    }
+
+    /// Lets the command run free, now that the lossless viewer for which it waited has gone.
+    pub fn stop_pacing(&self) {
+        self.terminal.pace(false);
+    }
+
+    async fn show_until_exit(&self, mut viewer: Viewer, outputs: &mpsc::Sender<Result<Output>>) -> Result<i32> {
         let mut changes = self.terminal.changes();
         let mut ended = std::pin::pin!(self.handle.wait_until(|view| view.summary.last_turn.is_some()));
         let ended = loop {
@@ -91,12 +104,19 @@ impl Attached {
         })
     }
 
+    /// Sends `viewer` all the output that there is. If the command waits for it, the command may then go on.
     async fn catch_up(&self, viewer: &mut Viewer, outputs: &mpsc::Sender<Result<Output>>) {
         while let Some(bytes) = self.terminal.read(viewer) {
             let output = Output::Data { bytes, offset: viewer.offset.unwrap_or(0) };
+            if viewer.lossless && tokio::time::timeout(STALLED_VIEWER_PATIENCE, outputs.reserve()).await.is_err() {
+                self.stop_pacing();
+            }
             if outputs.send(Ok(output)).await.is_err() {
                 return;
             }
+        }
+        if viewer.lossless {
+            self.terminal.pace(true);
         }
     }
 }

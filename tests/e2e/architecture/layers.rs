@@ -12,6 +12,7 @@ const LAYERS: &[(&str, &[&str])] = &[
             "id",
             "error",
             "blocking",
+            "runtime",
             "clock",
             "descriptors",
             "linux",

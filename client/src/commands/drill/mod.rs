@@ -62,6 +62,7 @@ impl Drill {
 
     /// Runs the four steps of the drill, and fails at the first check that does not hold.
     async fn perform(&self, scratch: &mut Scratch) -> Result<()> {
+        scratch.check_programs().await?;
         self.say(output::PLAIN, "The model's replies are recorded. The daemon, the tools and the crash are real.")?;
 
         self.say(output::BOLD, "\n1. An agent starts a build, and a server that detaches itself")?;

@@ -22,11 +22,15 @@ const FILES: [(&str, &str); 4] = [
     ("test.sh", "test \"$(sh add.sh 2 3)\" = 5 && echo 'test passed'\n"),
     // Both end by themselves in the end, in case the drill is killed.
     ("build.sh", "echo run >>build.runs\necho $$ >build.pid\nexec sleep 300\n"),
-    ("server.sh", "echo $$ >server.pid\nfor _ in $(seq 3000); do echo beat >>server.log; sleep 0.1; done\n"),
+    ("server.sh", "echo $$ >server.pid\nwhile [ $((beats += 1)) -le 3000 ]; do echo beat >>server.log; sleep 0.1; done\n"),
 ];
 
 /// The call during which the daemon is killed. Its server leaves its parent and its terminal session.
-const LONG_CALL: &str = "(nohup setsid sh server.sh >/dev/null 2>&1 &); sh build.sh";
+const LONG_CALL: &str = "(setsid sh server.sh >/dev/null 2>&1 &); sh build.sh";
+
+/// The programs that the project's scripts run, each with arguments that make it do nothing, and its usual package.
+const PROGRAMS: [(&str, &[&str], &str); 3] =
+    [("sh", &["-c", ":"], "dash"), ("sleep", &["0"], "coreutils"), ("setsid", &["sh", "-c", ":"], "util-linux")];
 
 /// How often the drill looks for a file or a daemon that it waits for.
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -70,6 +74,20 @@ impl Scratch {
         Ok(Self { endpoint: Endpoint::locate(Some(home.join("state")))?, root, workspace, variables, daemon: None })
     }
 
+    /// Fails at once for a program that the scripts need and that cannot be run.
+    pub async fn check_programs(&self) -> Result<()> {
+        for (program, arguments, package) in PROGRAMS {
+            let cause = match self.command(program).args(arguments).status().await {
+                Ok(status) if status.success() => continue,
+                Ok(status) => status.to_string(),
+                Err(error) => error.to_string(),
+            };
+            let error = Error::new(format!("it needs `{program}`, which cannot be run: {cause}"));
+            return Err(error.hint(format!("install {package}, or put `{program}` on the PATH")));
+        }
+        Ok(())
+    }
+
     /// Returns the request that creates the drill's session.
     pub fn task(&self) -> CreateRequest {
         let options = SessionOptions {
@@ -79,7 +97,7 @@ impl Scratch {
         };
         CreateRequest {
             workspace: self.workspace.to_string_lossy().into_owned(),
-            environment: Some(Environment { variables: self.variables.clone(), umask: None }),
+            environment: Some(Environment { variables: self.variables.clone(), umask: None, limits: None }),
             options: Some(options),
             prompt: "Make the test pass.".to_owned(),
             ..CreateRequest::default()

@@ -2,10 +2,11 @@
 
 use grinta_policy::{Autonomy, Mode, Profile};
 use grinta_proto::v1;
+use runner_core::{Limits, ResourceLimit};
 
 use super::Wire;
 use crate::blocking;
-use crate::environment::Environment;
+use crate::environment::{CallerLimits, Environment};
 use crate::error::{Error, Result};
 use crate::service::{NewSession, PlainCommand, Selection};
 use crate::setup::Options;
@@ -19,7 +20,14 @@ pub fn unless_default<T: Default + PartialEq>(field: T) -> Option<T> {
 /// Gives the environment that a request brings, or a bare one, with the keys that its user has stored.
 pub async fn environment(wire: Option<v1::Environment>) -> Result<Environment> {
     let wire = wire.unwrap_or_default();
-    blocking::run(move || Environment::new(wire.variables.into_iter().collect(), wire.umask)).await
+    let limits = CallerLimits::new(limits(wire.limits.unwrap_or_default()))?;
+    let environment = blocking::run(move || Environment::new(wire.variables.into_iter().collect(), wire.umask)).await?;
+    Ok(environment.with_limits(limits))
+}
+
+fn limits(v1::Limits { niceness, cpus, resources }: v1::Limits) -> Limits {
+    let resource = |(name, v1::ResourceLimit { soft, hard })| (name, ResourceLimit { soft, hard });
+    Limits { niceness, cpus, resources: resources.into_iter().map(resource).collect() }
 }
 
 /// Like [`environment`], for a request that need not bring one.
@@ -43,8 +51,8 @@ pub async fn new_session(request: v1::CreateRequest) -> Result<NewSession> {
     })
 }
 
-fn command(v1::Command { argv, rows, columns, no_lease }: v1::Command) -> Result<PlainCommand> {
-    Ok(PlainCommand { argv, size: Size::new(rows, columns)?, writes: !no_lease })
+fn command(v1::Command { argv, rows, columns, no_lease, lossless }: v1::Command) -> Result<PlainCommand> {
+    Ok(PlainCommand { argv, size: Size::new(rows, columns)?, writes: !no_lease, paced: lossless })
 }
 
 pub fn options(wire: Option<v1::SessionOptions>) -> Result<Options> {
