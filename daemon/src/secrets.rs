@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use grinta_engine::conversation::ToolCall;
-use grinta_policy::Masker;
+use grinta_policy::{Masker, Secret};
 use serde_json::Value;
 
 use crate::environment::{Environment, Shelf, Vault};
@@ -51,6 +51,12 @@ impl Secrets {
     /// Replaces each secret in `text` with a placeholder.
     pub fn mask(&self, text: &str) -> String {
         self.masker().mask(text).into_owned()
+    }
+
+    /// Masks one more value from now on, such as the key that a command has printed.
+    pub fn add(&self, secret: Secret) {
+        let mut current = lock(&self.current);
+        current.masker = current.masker.with([secret]);
     }
 
     /// Locates the session's vault. This looks at the file system, so it may block.

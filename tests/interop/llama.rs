@@ -1,11 +1,11 @@
-//! A real model behind llama.cpp's server makes a real tool call, on each protocol.
+//! Real models behind llama.cpp's server: a tool call on each protocol, a whole task, and `doctor`.
 
 use grinta_harness::model::Protocol;
-use grinta_harness::{installed, world};
+use grinta_harness::{Running, World, installed, world};
 
 const TEMPLATE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/install/llama/template.jinja");
 
-/// The model is too small for the built-in prompt and tools.
+/// SmolLM2 is too small for the built-in prompt and tools.
 const CONFIG: &str = r#"
 [model]
 system_prompt = "You run commands."
@@ -17,18 +17,24 @@ context_tokens = 2048
 enabled = ["shell"]
 "#;
 
-fn check(protocol: Protocol) {
-    let world = world!();
+/// Starts llama.cpp with one of the installed models, and gives it with its base URL.
+fn serve(world: &World, model: &str, options: &[&str]) -> (Running, String) {
     let mut server = (world.program(installed("llama/server/bin/llama-server")).dir(world.root()))
-        .args(["--model".as_ref(), installed("llama/smol.gguf").as_os_str()])
-        .args("--host 127.0.0.1 --port 0 --threads 1 --ctx-size 2048 --parallel 1 --offline --no-warmup".split(' '))
-        .args(["--jinja", "--chat-template-file", TEMPLATE])
+        .args(["--model".as_ref(), installed(&format!("llama/{model}.gguf")).as_os_str()])
+        .args("--host 127.0.0.1 --port 0 --threads 1 --parallel 1 --seed 1 --offline --no-warmup --jinja".split(' '))
+        .args(options)
         .spawn();
     let url = server.wait_for("llama.cpp to listen", |server| {
         let log = server.stderr();
         let (origin, _) = log.split_once("server is listening on ")?.1.split_once('\n')?;
         Some(format!("{origin}/v1"))
     });
+    (server, url)
+}
+
+fn check(protocol: Protocol) {
+    let world = world!();
+    let (_server, url) = serve(&world, "smol", &["--ctx-size", "2048", "--chat-template-file", TEMPLATE]);
     world.config(CONFIG);
     world.use_model(protocol.model(), &url);
     world.set_env(protocol.key_variable(), "llama-needs-no-key");
@@ -60,4 +66,28 @@ fn messages() {
 #[test]
 fn responses() {
     check(Protocol::Responses);
+}
+
+#[test]
+fn a_small_model_does_a_task_with_the_default_prompt_and_tools() {
+    let world = world!();
+    let (_server, url) = serve(&world, "granite", &["--ctx-size", "8192"]);
+    world.config("[model]\ntemperature = 0\nmax_output_tokens = 200\n[recovery]\nmodel_retries = 0\n");
+    world.use_model("llamacpp/granite", &url);
+
+    // Reading the prompt takes longer than the harness waits, so Grinta's own limits bound this run.
+    let task = "Create a file named hello.txt with the content: hello";
+    let run = world.grinta(["run", "--max-steps", "4", task]).command().output().unwrap();
+    assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
+    assert_eq!(world.read("hello.txt").trim(), "hello");
+    assert_eq!(world.latest_session().events_of("model_failed"), [] as [serde_json::Value; 0]);
+}
+
+#[test]
+fn doctor_fails_a_template_that_drops_the_tools_and_gives_the_real_window() {
+    let world = world!();
+    // SmolLM2's own template has no place for tools.
+    let (_server, url) = serve(&world, "smol", &["--ctx-size", "2048"]);
+    world.use_model("llamacpp/smol", &url);
+    world.grinta(["doctor"]).run().exits(1).stdout_has("leaves the tools out").stdout_has("2048 tokens");
 }

@@ -16,6 +16,7 @@ mod llama;
 mod process_limit;
 mod releases;
 mod sandbox;
+mod sdks;
 mod upgrade;
 mod watching;
 mod worktree;

@@ -9,6 +9,7 @@ use grinta_engine::conversation::{FailureClass, ModelFailure};
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 
 use crate::failure::failure;
+use crate::{key_variables, providers};
 
 /// A longer key is refused. Bedrock's signed tokens have a few thousand bytes.
 const MAX_KEY_BYTES: usize = 16 << 10;
@@ -104,7 +105,12 @@ impl Key {
     /// Says what to check when the server refuses the key.
     pub fn refusal_hint(&self) -> String {
         match &self.source {
-            KeySource::Variable(name) => format!("check the key in {name}, or the one stored with `grinta auth`"),
+            KeySource::Variable(name)
+                if providers().any(|provider| key_variables(provider).contains(&name.as_str())) =>
+            {
+                format!("check the key in {name}, or the one stored with `grinta auth`")
+            }
+            KeySource::Variable(name) => format!("check the key in {name}"),
             KeySource::Command(_) => "check that `key_command` prints a key that this server accepts".to_owned(),
         }
     }

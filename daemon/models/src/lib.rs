@@ -9,6 +9,9 @@
 //! same conversation always gives the same request, and a longer one only adds to it, so that
 //! prompt caches hit and signatures hold.
 //!
+//! To add a provider, add its row to `provider/presets.rs`. What sets it apart from its protocol is
+//! data in that row, and the code under `wire/` never looks at a provider's name.
+//!
 //! ```
 //! use grinta_models::{Model, ModelConfig};
 //!

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 use grinta_agents::AgentConfig;
 use grinta_engine::GuardConfig;
 use grinta_instruments::{debugger, lsp, mcp};
-use grinta_models::ModelConfig;
+use grinta_models::{ModelConfig, Providers};
 use grinta_policy::Allowances;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,8 @@ pub struct Config {
     /// The third-party agent to use when no flag names a model or an agent.
     pub agent: Option<String>,
     pub model: ModelConfig,
+    /// Gateways and other providers by name, which add to the built-in ones or change them.
+    pub providers: Providers,
     pub policy: policy::PolicyConfig,
     pub hardened: Allowances,
     pub sandbox: policy::SandboxConfig,

@@ -1,5 +1,6 @@
 //! Credentials that are written in the config, such as an MCP server's token. A journal holds the config without them.
 
+use grinta_models::ProviderConfig;
 use grinta_policy::{Masker, Secret, secrets_in_environment};
 use serde_json::Value;
 
@@ -15,6 +16,10 @@ impl Config {
                 return;
             }
             let name = pointer.rsplit('/').next().unwrap_or_default().to_ascii_uppercase();
+            // These say where a provider's key is, and are not the key.
+            if pointer.starts_with("/providers/") && ["KEY_VARIABLE", "KEY_HEADER", "KEY_COMMAND"].contains(&&*name) {
+                return;
+            }
             if name.ends_with("AUTHORIZATION") {
                 let without_scheme = text.rsplit(' ').next().unwrap_or_default();
                 named.push(("AUTH".to_owned(), without_scheme.to_owned()));
@@ -22,7 +27,9 @@ impl Config {
                 named.push((name, text.clone()));
             }
         });
-        secrets_in_environment(named)
+
+        let headers = self.providers.values().flat_map(ProviderConfig::written_secrets);
+        secrets_in_environment(named).into_iter().chain(headers.map(|(name, value)| Secret::new(name, value))).collect()
     }
 
     /// Returns a copy that is fit to store, and the JSON pointers of the values that were masked in it.
@@ -62,7 +69,10 @@ impl Config {
 /// `PROXY_AUTH=standard` is set. No placeholder would parse there.
 fn is_choice(pointer: &str) -> bool {
     let keys: Vec<&str> = pointer.split('/').skip(1).collect();
-    matches!(keys.as_slice(), ["policy", "autonomy" | "profile"] | ["mcp", _, "level" | "levels", ..])
+    matches!(
+        keys.as_slice(),
+        ["policy", "autonomy" | "profile"] | ["providers", _, "protocol"] | ["mcp", _, "level" | "levels", ..]
+    )
 }
 
 /// Calls `each` with every string and its JSON pointer.

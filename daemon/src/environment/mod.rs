@@ -10,6 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use grinta_engine::ModelName;
+use grinta_models::{ProviderConfig, Providers};
 use grinta_policy::{Masker, Secret, is_secret_variable, secrets_in_environment};
 use nix::unistd::{User, geteuid};
 use serde::{Deserialize, Serialize};
@@ -49,6 +51,8 @@ pub struct Environment {
     lacking: Vec<String>,
     /// The variables that hold the model's key, which tools do not get.
     withheld: BTreeSet<String>,
+    /// The variables that configured providers take their keys from. They are secret whatever their names.
+    provider_keys: BTreeSet<String>,
     /// Models' URLs that hold a password, by the masked form that the journal has.
     urls: BTreeMap<String, String>,
     /// The keys that `grinta auth` has stored, by provider.
@@ -100,8 +104,16 @@ impl Environment {
     }
 
     /// Keeps the key of `model`'s provider from tools.
-    pub fn withhold_key(&mut self, model: &str) {
+    pub fn withhold_key(&mut self, model: &ModelName, providers: &Providers) {
         self.withheld.extend(grinta_models::key_variables(model).iter().map(|&name| name.to_owned()));
+        if let Some(provider) = providers.get(model.provider()) {
+            self.withheld.extend(provider.secret_variables().map(str::to_owned));
+        }
+    }
+
+    /// Treats the variables that `providers` take their keys from as secrets.
+    pub fn note_provider_keys(&mut self, providers: &Providers) {
+        self.provider_keys.extend(providers.values().flat_map(ProviderConfig::secret_variables).map(str::to_owned));
     }
 
     /// Returns `url` with its password masked, fit for the journal, and remembers the real one.
@@ -160,10 +172,12 @@ impl Environment {
         self.umask
     }
 
-    /// Returns the values to mask: those of secret-looking variables, and the stored keys.
+    /// Returns the values to mask: those of secret-looking variables, and the providers' keys.
     pub fn secrets(&self) -> Vec<Secret> {
         let stored = self.stored.iter().map(|(provider, key)| Secret::new(format!("{provider}-key"), key));
-        secrets_in_environment(&self.variables).into_iter().chain(stored).collect()
+        let provider_keys =
+            self.provider_keys.iter().filter_map(|name| Some(Secret::new(name, self.get(name)?.trim())));
+        secrets_in_environment(&self.variables).into_iter().chain(stored).chain(provider_keys).collect()
     }
 
     /// Returns the variables for a tool's process. Those in `extra` replace any of the same name.
@@ -182,7 +196,9 @@ impl Environment {
     pub fn without_secrets(&self, masker: &Masker) -> Self {
         let is_secret = |(name, value): &(String, String)| {
             !CONNECTION_VARIABLES.contains(&name.as_str())
-                && (is_secret_variable(name, value) || masker.mask(value) != *value)
+                && (is_secret_variable(name, value)
+                    || self.provider_keys.contains(name)
+                    || masker.mask(value) != *value)
         };
         let (secret, variables): (BTreeMap<_, _>, _) = self.variables.clone().into_iter().partition(is_secret);
         Self {
@@ -200,7 +216,7 @@ impl Environment {
         let keys = grinta_models::providers().flat_map(grinta_models::key_variables).copied();
         let mut new = self.clone().with_stored_keys();
         let names = CONNECTION_VARIABLES.into_iter().chain(keys).map(str::to_owned).chain(self.lacking.clone());
-        for name in names {
+        for name in names.chain(self.provider_keys.clone()) {
             new.variables.extend(caller.get(&name).map(|value| (name, value.to_owned())));
         }
         new.lacking.retain(|name| !new.variables.contains_key(name));

@@ -4,12 +4,14 @@
 //! place that turns it into a `Spawn`. So whatever must hold for all processes is added there.
 
 mod errand;
+mod key_command;
 mod launcher;
 mod program;
 mod proof;
 mod sandbox;
 
 pub use errand::Errand;
+pub use key_command::KeyCommandRunner;
 pub use launcher::Launcher;
 pub use program::Program;
 pub use proof::{STOP_GRACE, process_names, refusal};

@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use grinta_engine::conversation::{FailureClass, Message, ModelFailure, Reply};
 use grinta_engine::{ModelName, SUMMARY_PROMPT, Session, Settings};
-use grinta_models::{Delta, Model};
+use grinta_models::{Delta, KeySource, Model};
 
 use super::Context;
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::error::Result;
 use crate::lock;
+use crate::processes::KeyCommandRunner;
 use crate::registry::Live;
 use crate::secrets::Secrets;
 use crate::setup;
@@ -55,7 +56,7 @@ impl ModelClient {
         let model = setup::model(&self.config, settings, &self.workspace, &environment)?;
 
         let mut without_key = Environment::clone(&self.secrets.environment());
-        without_key.withhold_key(&settings.model);
+        without_key.withhold_key(&settings.model, &self.config.providers);
         if !self.config.tools.pass_model_key && without_key != *self.secrets.environment() {
             self.secrets.replace_environment(without_key);
         }
@@ -76,7 +77,7 @@ impl ModelClient {
             None => None,
         };
         let new = Settings { model, base_url, ..old };
-        Ok(Settings { context_tokens: self.get(&new)?.context_tokens(), ..new })
+        Ok(Settings { context_tokens: self.get(&new)?.working_tokens(), ..new })
     }
 
     /// Returns `url` as the journal may hold it, and keeps its password among the session's secrets.
@@ -127,11 +128,17 @@ pub(super) async fn summary(context: Arc<Context>, settings: Settings, transcrip
     masked(&context.secrets, answer).await
 }
 
+/// Returns the session's model, able to run its provider's key command if it has one.
 fn model(context: &Context, settings: &Settings) -> std::result::Result<Model, ModelFailure> {
-    context
+    let model = context
         .model
         .get(settings)
-        .map_err(|error| ModelFailure { hint: error.hint, ..ModelFailure::new(FailureClass::Final, error.message) })
+        .map_err(|error| ModelFailure { hint: error.hint, ..ModelFailure::new(FailureClass::Final, error.message) })?;
+    if !matches!(model.key_source(), Some(KeySource::Command(_))) {
+        return Ok(model);
+    }
+    let runner = KeyCommandRunner::for_session(&context.handle.shared.supervisor, context.id(), &context.secrets);
+    Ok(model.with_key_runner(Arc::new(runner)))
 }
 
 /// Takes the secrets out of an answer, which is about to be journalled.

@@ -33,13 +33,14 @@ pub(super) fn choose(
 pub(super) fn base_url<'a>(config: &'a Config, options: &'a Options, name: &ModelName) -> Option<&'a str> {
     // The config's URL is for the config's provider, and another provider's key must not go there.
     let configured = config.model.name.as_deref().map(ModelName::from);
-    let is_same_provider = configured.is_none_or(|configured| configured.provider() == name.provider());
+    let has_own_url = config.providers.get(name.provider()).is_some_and(|provider| provider.base_url.is_some());
+    let is_same_provider = configured.map_or(!has_own_url, |configured| configured.provider() == name.provider());
     options.base_url.as_deref().or(config.model.base_url.as_deref().filter(|_| is_same_provider))
 }
 
 /// Makes the client for the model that `settings` name. It fails if the model's key or its config is wanting.
 pub fn model(config: &Config, settings: &Settings, workspace: &Path, environment: &Environment) -> Result<Model> {
     let url = settings.base_url.as_deref().map(|url| environment.reveal_url(url, config.model.base_url.as_deref()));
-    let config = config.model.for_model(&settings.model, url.transpose()?);
-    Ok(Model::new(&config, workspace, &|variable| environment.for_model(variable))?)
+    let model = config.model.for_model(&settings.model, url.transpose()?);
+    Ok(Model::with_providers(&model, &config.providers, workspace, &|variable| environment.for_model(variable))?)
 }

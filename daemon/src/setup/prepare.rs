@@ -49,6 +49,7 @@ pub fn prepare(workspace: &str, mut environment: Environment, options: &Options,
     let config = Config::load(&environment, options.origin.as_ref().unwrap_or(&workspace), &mut notices)?;
     // The environment takes a damaged file of keys for an empty one, so this is where it is reported.
     Credentials::load(&environment)?;
+    environment.note_provider_keys(&config.providers);
 
     let mut settings = Settings {
         mode: options.mode.unwrap_or(config.policy.mode),
@@ -109,11 +110,11 @@ fn set_up_model(
 ) -> Result<Model> {
     settings.base_url = model::base_url(config, options, &settings.model).map(|url| environment.conceal_url(url));
     if !config.tools.pass_model_key {
-        environment.withhold_key(&settings.model);
+        environment.withhold_key(&settings.model, &config.providers);
     }
     let model = model::model(config, settings, workspace, environment)?;
     model.check_cost_limit(options.max_cost_micros)?;
-    settings.context_tokens = model.context_tokens();
+    settings.context_tokens = model.working_tokens();
     Ok(model)
 }
 

@@ -1,7 +1,9 @@
 //! Grinta's own loop, on the real binaries.
 
 mod context;
+mod gateways;
 mod guards;
+mod providers;
 mod reports;
 mod streams;
 

@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use crate::Protocol;
 
+/// A header whose name has one of these in it is taken to carry a secret.
+const SECRET_WORDS: [&str; 9] = ["access", "auth", "cookie", "credential", "jwt", "key", "pass", "secret", "token"];
+
 /// The `[providers]` table: each provider's settings, by its name.
 pub type Providers = BTreeMap<String, ProviderConfig>;
 
@@ -54,10 +57,22 @@ impl KeyCommand {
 }
 
 impl ProviderConfig {
-    /// The environment variables that its key and its headers are read from.
-    pub fn variables(&self) -> impl Iterator<Item = &str> {
-        let in_headers = self.headers.values().flat_map(|value| references(value));
+    /// Gives the environment variables that its key and its secret headers are read from.
+    pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
+        let in_headers = self.secret_headers().flat_map(|(_, value)| references(value));
         self.key_variable.as_deref().into_iter().chain(in_headers)
+    }
+
+    /// Gives the name of each header whose secret is written in the config, and that secret without
+    /// a scheme such as `Bearer`.
+    pub fn written_secrets(&self) -> impl Iterator<Item = (&str, &str)> {
+        let written = self.secret_headers().filter(|(_, value)| references(value).next().is_none());
+        written.filter_map(|(name, value)| Some((name, value.split_whitespace().next_back()?)))
+    }
+
+    fn secret_headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        let headers = self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        headers.filter(|(name, _)| SECRET_WORDS.iter().any(|word| name.to_ascii_lowercase().contains(word)))
     }
 }
 

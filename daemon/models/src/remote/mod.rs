@@ -125,8 +125,7 @@ impl Remote {
     pub async fn complete(&self, question: Question<'_>, on_delta: OnDelta<'_>) -> Result<Reply, ModelFailure> {
         let (mut reply, size) = self.negotiate(question, self.output_limit, on_delta).await?;
         written::extract(&mut reply, question.tools);
-        let window = self.check_window(&reply, size).await?;
-        reply.context_limit = window.map(|tokens| tokens.min(self.working_cap));
+        reply.context_limit = self.check_window(&reply, size).await?;
         Ok(reply)
     }
 
@@ -163,7 +162,7 @@ impl Remote {
             match dialect.conceding_to(&failure).filter(|_| failure.usage.total() == 0) {
                 Some(conceded) => dialect = conceded,
                 None => {
-                    let context_limit = failure.context_limit.map(|tokens| tokens.min(self.working_cap));
+                    let context_limit = failure.context_limit.map(|tokens| self.note_refused_above(tokens));
                     return Err(ModelFailure { context_limit, ..failure });
                 }
             }

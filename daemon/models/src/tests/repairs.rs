@@ -111,6 +111,10 @@ async fn a_field_that_the_server_names_is_given_up_once() {
         assert_eq!(server.request_count(), refusals + 2, "{field}");
     }
 
+    let server = ModelServer::start([Scripted::refusal(400, "A little too odd.")]);
+    ask(&model(Protocol::Messages, &server), &[user("Go.")]).await.unwrap_err();
+    assert_eq!(server.request_count(), 1, "`little` does not name `ttl`");
+
     let renamed = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.";
     let server = ModelServer::respond(|_| Scripted::refusal(400, renamed));
     let model = with_key(&ModelConfig { max_output_tokens: Some(99), ..config("compatible/x", &server) });

@@ -53,6 +53,16 @@ async fn a_server_is_asked_for_its_window_where_it_tells() {
 }
 
 #[tokio::test]
+async fn a_window_that_is_told_does_not_undo_a_lower_limit_that_was_stated() {
+    let too_large = Scripted::refusal(413, "Request too large on tokens per minute (TPM): Limit 6000, Requested 7000");
+    let server = ModelServer::start([too_large, Scripted::text("Hi.")]);
+    server.publish("/v1/models", json!({"data": [{"id": "x", "context_window": 131_072}]}));
+    let model = with_key(&config("groq/x", &server));
+    assert_eq!(ask(&model, &[user("Go.")]).await.unwrap_err().context_limit, Some(6000));
+    assert_eq!(ask(&model, &[user("Go.")]).await.unwrap().context_limit, Some(6000));
+}
+
+#[tokio::test]
 async fn a_prompt_that_is_silently_cut_is_an_overflow() {
     // The prompt passes 4,000 tokens at step 3. With no word from the server, the count must first be seen to stop.
     for (name, tells, failing_step) in [("ollama/x", true, 3), ("ollama/x", false, 4), ("compatible/x", false, 4)] {

@@ -110,7 +110,7 @@ impl Dialect {
             return None;
         }
         let message = failure.message.to_lowercase();
-        let named = CONCESSIONS.iter().filter(|(words, _)| words.iter().all(|word| message.contains(word)));
+        let named = CONCESSIONS.iter().filter(|(words, _)| words.iter().all(|word| has_word(&message, word)));
         let mut changed = named.map(|(_, concede)| {
             let mut dialect = self;
             concede(&mut dialect);
@@ -118,4 +118,11 @@ impl Dialect {
         });
         changed.find(|dialect| *dialect != self)
     }
+}
+
+/// Whether `word` is in `text` other than as a part of a longer one, as `ttl` is in "throttled".
+fn has_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(start, _)| {
+        !text[..start].ends_with(char::is_alphabetic) && !text[start + word.len()..].starts_with(char::is_alphabetic)
+    })
 }

@@ -10,6 +10,8 @@ mod sandbox;
 use std::fmt::Display;
 use std::path::PathBuf;
 
+use runner_core::Supervisor;
+
 use super::Service;
 use crate::blocking;
 use crate::config::Config;
@@ -75,7 +77,7 @@ impl Service {
         let workspace = blocking::run_in(workspace.clone(), move || setup::canonical_workspace(&workspace)).await?;
         let subject = Subject { workspace, environment, options };
 
-        let mut checks = session_checks(&subject).await;
+        let mut checks = session_checks(&subject, &self.shared.supervisor).await;
         let state = self.layout().root().to_owned();
         checks.extend(subject.look(move |subject| [machine::git(&subject.environment), machine::disk(&state)]).await);
         checks.push(checkpoints::check(&self.shared.stores).await);
@@ -89,7 +91,7 @@ impl Service {
 }
 
 /// Checks the config, and whatever it has a session use.
-async fn session_checks(subject: &Subject) -> Vec<Check> {
+async fn session_checks(subject: &Subject, supervisor: &Supervisor) -> Vec<Check> {
     let loaded = subject.look(|subject| {
         let mut notices = Vec::new();
         Config::load(&subject.environment, &subject.workspace, &mut notices).map(|config| (config, notices))
@@ -107,7 +109,7 @@ async fn session_checks(subject: &Subject) -> Vec<Check> {
     checks.extend(notices.iter().map(|notice| Check::warning("trust", notice, "read it with `grinta trust --show`")));
     let profile = subject.options.profile.unwrap_or(config.policy.profile);
     checks.push(sandbox::check(&subject.workspace, &subject.environment, profile).await);
-    checks.extend(model::check(&config, subject).await);
+    checks.extend(model::check(&config, subject, supervisor).await);
     let programs = subject.look(move |Subject { workspace, environment, .. }| {
         let mut programs = Vec::from_iter(instruments::check(&config, workspace, environment));
         programs.push(agents::installed(&config, workspace, environment));

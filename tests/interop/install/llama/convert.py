@@ -1,7 +1,12 @@
-"""Writes SmolLM2-135M-Instruct to the GGUF file named by the first argument."""
+"""Converts a small Llama or Granite model from Hugging Face to GGUF.
+
+Usage: convert.py REPOSITORY OUTPUT
+"""
 
 import json
 import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +17,22 @@ from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUANTIZATION = gguf.GGMLQuantizationType.Q8_0
 
 
-def fetch(name: str) -> Path:
-    return Path(hf_hub_download(REPOSITORY, name))
+@dataclass(frozen=True)
+class Family:
+    """What llama.cpp must be told about a model that its checkpoint does not say."""
+
+    architecture: str
+    pre_tokenizer: str
+    template_file: str
+
+
+FAMILIES = {
+    "HuggingFaceTB/SmolLM2-135M-Instruct": Family("llama", "smollm", "tokenizer_config.json"),
+    "ibm-granite/granite-4.0-350m": Family("granite", "dbrx", "chat_template.jinja"),
+}
 
 
 def describe_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -31,20 +46,31 @@ def describe_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
         "rope_theta": writer.add_rope_freq_base,
         "rms_norm_eps": writer.add_layer_norm_rms_eps,
     }
+    if writer.arch == "granite":
+        setters |= {
+            "attention_multiplier": writer.add_attention_scale,
+            "embedding_multiplier": writer.add_embedding_scale,
+            "residual_multiplier": writer.add_residual_scale,
+            "logits_scaling": writer.add_logit_scale,
+        }
     for key, setter in setters.items():
         setter(config[key])
 
 
-def describe_tokenizer(writer: gguf.GGUFWriter) -> None:
-    fetch("tokenizer_config.json")
-    path = fetch("tokenizer.json")
+def describe_tokenizer(writer: gguf.GGUFWriter, repository: str) -> None:
+    family = FAMILIES[repository]
+    # SpecialVocab reads these from the directory that the tokenizer is downloaded to.
+    for name in ("tokenizer_config.json", family.template_file):
+        hf_hub_download(repository, name)
+    path = Path(hf_hub_download(repository, "tokenizer.json"))
     tokenizer = json.loads(path.read_text(encoding="utf-8"))
     by_id = {number: token for token, number in tokenizer["model"]["vocab"].items()}
     kinds = [gguf.TokenType.NORMAL] * len(by_id)
     for added in tokenizer["added_tokens"]:
-        kinds[added["id"]] = gguf.TokenType.CONTROL
+        # A control token is left out of the reply's text, where the server must find `<tool_call>`.
+        kinds[added["id"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     writer.add_token_list([by_id[number] for number in range(len(by_id))])
     writer.add_token_types(kinds)
     writer.add_add_bos_token(False)
@@ -57,12 +83,24 @@ def pair_rotary_rows(weight: NDArray[np.float32], head_size: int) -> NDArray[np.
     return weight[head * head_size + row // 2 + (row % 2) * (head_size // 2)]
 
 
-def add_weights(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def llama_weights(repository: str) -> Iterator[tuple[str, NDArray[np.float32]]]:
+    """Each weight under the name that it has in a Llama checkpoint. Granite keeps two of them as one."""
+    for source, stored in load_file(hf_hub_download(repository, "model.safetensors")).items():
+        name = source.removesuffix(".weight").replace("shared_mlp.output_linear", "mlp.down_proj")
+        weight = stored.astype(np.float32)
+        if name.endswith("shared_mlp.input_linear"):
+            gate, up = np.split(weight, 2)
+            yield name.replace("shared_mlp.input_linear", "mlp.gate_proj"), gate
+            yield name.replace("shared_mlp.input_linear", "mlp.up_proj"), up
+        else:
+            yield name, weight
+
+
+def add_weights(writer: gguf.GGUFWriter, repository: str, config: dict[str, Any]) -> None:
     names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    for source, stored in load_file(fetch("model.safetensors")).items():
-        name = f"{names[source.removesuffix('.weight')]}.weight"
-        weight = stored.astype(np.float32)
+    for source, weight in llama_weights(repository):
+        name = f"{names[source]}.weight"
         if name.endswith(("attn_q.weight", "attn_k.weight")):
             weight = pair_rotary_rows(weight, head_size)
         if weight.ndim == 2:
@@ -72,11 +110,12 @@ def add_weights(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 
 def main() -> None:
-    config = json.loads(fetch("config.json").read_text(encoding="utf-8"))
-    writer = gguf.GGUFWriter(sys.argv[1], "llama")
+    repository, output = sys.argv[1:]
+    config = json.loads(Path(hf_hub_download(repository, "config.json")).read_text(encoding="utf-8"))
+    writer = gguf.GGUFWriter(output, FAMILIES[repository].architecture)
     describe_shape(writer, config)
-    describe_tokenizer(writer)
-    add_weights(writer, config)
+    describe_tokenizer(writer, repository)
+    add_weights(writer, repository, config)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -31,6 +31,8 @@ pub(super) struct Gauge {
     first_query: Option<WindowQuery>,
     /// The size of the window, as the server told it or as its counts showed it.
     window: Option<u64>,
+    /// The limit that the server last stated in a refusal. It may be below the window, as a limit a minute is.
+    refused_above: Option<u64>,
     /// The earlier request that the next count is compared with.
     anchor: Option<Sample>,
     /// The highest count since the conversation was last replaced.
@@ -71,7 +73,7 @@ impl Sample {
 
 impl Gauge {
     pub fn new(first_query: Option<WindowQuery>) -> Self {
-        Self { first_query, window: None, anchor: None, most_tokens: 0, has_followed: false }
+        Self { first_query, window: None, refused_above: None, anchor: None, most_tokens: 0, has_followed: false }
     }
 
     /// Records a count, and weighs whether it has stopped following the prompt. `is_expected` says that
@@ -116,7 +118,14 @@ impl Gauge {
 }
 
 impl Remote {
-    /// Gives the server's window if it is known, and fails if `reply` answers a prompt that was cut to fit it.
+    /// Remembers the limit that a refusal states, and gives the window that the session is to work in.
+    pub(super) fn note_refused_above(&self, tokens: u64) -> u64 {
+        lock(&self.gauge).refused_above = Some(tokens);
+        tokens.min(self.working_cap)
+    }
+
+    /// Gives the window that the session is to work in, if the server has shown its own. It fails if `reply`
+    /// answers a prompt that was cut to fit.
     pub(super) async fn check_window(&self, reply: &Reply, size: PromptSize) -> Result<Option<u64>, ModelFailure> {
         let first_query = lock(&self.gauge).first_query.take();
         if let Some(query) = first_query {
@@ -138,7 +147,10 @@ impl Remote {
                 ..failure(FailureClass::Overflow, &message)
             });
         }
-        Ok(lock(&self.gauge).window)
+
+        let gauge = lock(&self.gauge);
+        let most = gauge.refused_above.unwrap_or(u64::MAX).min(self.working_cap);
+        Ok(gauge.window.map(|tokens| tokens.min(most)))
     }
 
     /// Gives the window that the prompt was cut to, if it was.
