@@ -43,6 +43,7 @@ pub fn blocker(session: &Session) -> Option<Error> {
                 "it goes on by itself once its processes are proved gone; `grinta retry --force {id}` skips the proof"
             ))
         }
+        (Outcome::NeedsPerson, ..) if session.reason() == "rewind_waiting" => session.last_error.clone()?.into(),
         (Outcome::NeedsPerson, Some(asked), _) => {
             let call = asked.action;
             Error::new(format!("session {id} needs approval for {}", describe::approval(asked)))

@@ -44,6 +44,8 @@ points! {
     WorktreeUnregistered = "worktree_unregistered",
     /// A session's journal is gone, and its checkpoints are still there.
     JournalDeleted = "journal_deleted",
+    /// On a disk with little room, a pack has no index, and only some of its garbage has been freed in place.
+    HolesPrepared = "holes_prepared",
 }
 
 points! {

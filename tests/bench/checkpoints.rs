@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use grinta_workspace::{Claim, Limits, Scan, Store};
 use tempfile::TempDir;
@@ -129,7 +129,7 @@ fn scratch() -> TempDir {
 }
 
 fn claim() -> Claim<'static> {
-    Claim { owner: "bench", time: SystemTime::now(), lifetime: None }
+    Claim::pinned("bench")
 }
 
 fn take(store: &mut Store, limits: Limits) {

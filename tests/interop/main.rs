@@ -18,5 +18,6 @@ mod releases;
 mod sandbox;
 mod sdks;
 mod upgrade;
+mod undo;
 mod watching;
 mod worktree;

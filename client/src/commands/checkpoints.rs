@@ -5,7 +5,7 @@ use grinta_proto::v1::ListCheckpointsRequest;
 
 use super::Target;
 use crate::connection::Connection;
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::output::{self, Table};
 use crate::text;
 
@@ -23,6 +23,9 @@ impl Checkpoints {
         let list = Connection::open(endpoint).await?.checkpoints().list(request).await?.into_inner();
         if self.target.json {
             return output::json(&list).map(Exit::from);
+        }
+        for warning in &list.warnings {
+            output::warn(&Error::new(warning));
         }
         let Some(newest) = list.checkpoints.last() else {
             output::note("No checkpoints. They are taken during the turns of a session that may write.");

@@ -7,11 +7,13 @@ use grinta_proto::Endpoint;
 use grinta_proto::v1::{Change, DiffRequest, FileDiff};
 
 use crate::connection::Connection;
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::output::{self, Table};
 use crate::text;
 
 /// Show what has changed in the workspace since a checkpoint
+///
+/// It warns of what may have changed and cannot be shown, such as an ignored directory.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grinta diff 7k2f
@@ -29,7 +31,7 @@ pub struct Diff {
     /// Print the exact bytes, secrets included, as a patch that `git apply` takes
     #[arg(long)]
     raw: bool,
-    /// Print one JSON object for each file
+    /// Print one JSON object for each file. The first also has the warnings
     #[arg(long)]
     json: bool,
 }
@@ -37,12 +39,20 @@ pub struct Diff {
 impl Diff {
     pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
         let Self { session, checkpoint, stat, raw, json } = self;
-        let request = DiffRequest { session, checkpoint, stat, raw };
+        let request = DiffRequest { session, checkpoint, stat, raw, warnings: true };
         let mut files = Connection::open(endpoint).await?.checkpoints().diff(request).await?.into_inner();
 
         let mut counted = Vec::new();
+        let mut caveats = FileDiff::default();
         while let Some(mut file) = files.message().await? {
-            if json {
+            if !file.warnings.is_empty() {
+                caveats = file;
+                continue;
+            }
+            if json && counted.is_empty() {
+                let FileDiff { warnings, omitted, omitted_total, .. } = caveats.clone();
+                output::json(&FileDiff { warnings, omitted, omitted_total, ..file.clone() })?;
+            } else if json {
                 output::json(&file)?;
             } else if raw && !io::stdout().is_terminal() {
                 output::raw(&file.patch)?;
@@ -54,12 +64,20 @@ impl Diff {
         }
 
         let unpatched = counted.iter().filter(|file| raw && file.binary).count();
-        if counted.is_empty() {
+        if counted.is_empty() && caveats.warnings.is_empty() {
             output::note("Nothing has changed.");
+        } else if counted.is_empty() && json {
+            output::json(&caveats)?;
+        } else if counted.is_empty() {
+            output::note("The files that the checkpoint holds are the same.");
         } else if stat && !json {
             print_counts(&counted)?;
         } else if unpatched > 0 {
             output::note(format!("The patch lacks the content of {}.", text::count(unpatched, "binary or large file")));
+        }
+        // They come last, where a long diff does not push them off the screen.
+        for warning in &caveats.warnings {
+            output::warn(&Error::new(warning));
         }
         Ok(Exit::OK)
     }

@@ -19,7 +19,7 @@ const CLEAR_LINE: &str = "\r\x1b[K";
 /// Put the files, the conversation or both back as they were at a checkpoint
 ///
 /// It shows what would change, and asks. The present is checkpointed first, so a rewind can be undone.
-/// Files that the checkpoint does not have are moved to a quarantine, not deleted.
+/// Every file that it replaces or removes is kept in a quarantine. It names what it cannot restore.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   grinta rewind 7k2f start
@@ -50,16 +50,11 @@ impl Rewind {
     pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
         let connection = Connection::open(endpoint).await?;
         let session = connection.get(&self.session).await?;
+        let warned = self.preview(&connection, &session).await?;
+        if self.dry_run {
+            return Ok(Exit::OK);
+        }
         if !self.yes {
-            let preview = self.request(&connection, &session, true).await?;
-            if self.json {
-                output::json(&preview)?;
-            } else {
-                print_changes(&preview)?;
-            }
-            if self.dry_run {
-                return Ok(Exit::OK);
-            }
             confirm().await?;
         }
 
@@ -70,9 +65,26 @@ impl Rewind {
             if self.yes {
                 print_changes(&done)?;
             }
+            print_warnings(done.warnings.iter().filter(|warning| !warned.contains(warning)));
             print_summary(&session, &done)?;
         }
         Ok(Exit::success_if(done.failed.is_empty()))
+    }
+
+    /// Shows what the rewind would do, and returns the warnings. With `--yes` it shows those alone.
+    async fn preview(&self, connection: &Connection, session: &Session) -> Result<Vec<String>> {
+        let preview = match self.request(connection, session, true).await {
+            // The rewind itself gives the error, or gets past it: unlike a preview, it may change permissions.
+            Err(_) if self.yes => return Ok(Vec::new()),
+            preview => preview?,
+        };
+        match (self.yes, self.json) {
+            (false, true) => output::json(&preview)?,
+            (false, false) => print_changes(&preview)?,
+            (true, _) => {}
+        }
+        print_warnings(&preview.warnings);
+        Ok(preview.warnings)
     }
 
     /// Asks the daemon for the rewind or its preview, and shows the progress meanwhile.
@@ -125,16 +137,21 @@ fn print_changes(rewind: &RewindResponse) -> Result<()> {
     let unlisted = rewind.total.saturating_sub(rewind.restorations.len() as u64);
     if unlisted > 0 {
         output::line(format!("and {unlisted} more"))?;
+    } else if rewind.total == 0 && rewind.files && !(rewind.warnings.is_empty() && rewind.omitted.is_empty()) {
+        output::line("There is no file to restore.")?;
     } else if rewind.total == 0 && rewind.files {
         output::line(format!("No file differs from checkpoint {}.", rewind.checkpoint))?;
     }
     if rewind.undo.is_none() && rewind.conversation {
         output::line(format!("The conversation goes back to checkpoint {}.", rewind.checkpoint))?;
     }
-    for warning in &rewind.warnings {
+    Ok(())
+}
+
+fn print_warnings<'a>(warnings: impl IntoIterator<Item = &'a String>) {
+    for warning in warnings {
         output::warn(&Error::new(warning));
     }
-    Ok(())
 }
 
 /// Prints what was rewound, how to undo it, and what could not be restored.
@@ -142,7 +159,7 @@ fn print_summary(session: &Session, done: &RewindResponse) -> Result<()> {
     let what = describe::rewound(done.files, done.conversation);
     output::line(format!("Rewound {what} to checkpoint {}.", done.checkpoint))?;
     if let Some(quarantine) = &done.quarantine {
-        output::line(format!("Files that were moved aside are in {}", text::path(quarantine)))?;
+        output::line(format!("Files that were replaced or moved aside are in {}", text::path(quarantine)))?;
     }
     if let Some(undo) = done.undo {
         let flag = match (done.files, done.conversation) {
@@ -167,15 +184,23 @@ async fn confirm() -> Result<()> {
     if keyboard.confirm("Rewind?").await { Ok(()) } else { Err(Error::new("nothing was changed")) }
 }
 
-/// Shows the session's progress on one line of the terminal, for as long as it is polled.
+/// Says why the rewind waits, and shows its progress on one line of a terminal, for as long as it is polled.
 async fn show_progress(connection: &Connection, session: &Session) -> std::convert::Infallible {
-    if output::is_capable(&io::stderr()) {
-        let follow = Follow { id: session.id.clone(), from_seq: session.last_seq + 1, live: true, max_outage: None };
-        let mut updates = follow.start(connection);
-        while let Some(Ok(Update::Event(event))) = updates.next().await {
-            if let Some(Kind::Progress(progress)) = event.kind {
+    let is_terminal = output::is_capable(&io::stderr());
+    let follow = Follow { id: session.id.clone(), from_seq: session.last_seq + 1, live: true, max_outage: None };
+    let mut updates = follow.start(connection);
+    while let Some(Ok(Update::Event(event))) = updates.next().await {
+        match event.kind {
+            Some(Kind::Progress(progress)) if is_terminal => {
                 output::raw_stderr(&format!("{CLEAR_LINE}{}", text::one_line(&progress.text)));
             }
+            Some(Kind::Notice(notice)) if notice.topic == "rewind" && !notice.to_model => {
+                if is_terminal {
+                    output::raw_stderr(CLEAR_LINE);
+                }
+                output::warn(&Error::new(notice.text));
+            }
+            _ => {}
         }
     }
     std::future::pending().await

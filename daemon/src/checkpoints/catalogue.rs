@@ -1,11 +1,13 @@
-//! A session's checkpoints, read from its journal.
+//! A session's checkpoints, read from its journal. The journal has their numbers and order; the store has neither.
 
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use grinta_engine::event::{Checkpoint, Occasion};
 use grinta_engine::{Event, Timestamp};
+use grinta_policy::text::first_chars;
 use grinta_workspace::{CheckpointId, Store};
 
 use super::Recorder;
@@ -15,101 +17,132 @@ use crate::journal::Reader;
 
 /// The journal is read in pieces of about this size.
 const READ_BYTES: u64 = 1 << 20;
+/// An error quotes this much of a name that is not a checkpoint's.
+const QUOTED_NAME_CHARS: usize = 40;
 
-/// Oldest first, with those that retention has dropped.
+/// Every checkpoint that a session has taken.
 pub struct Catalogue {
     session: String,
+    /// The checkpoints, oldest first. Those that retention has dropped are among them.
     pub checkpoints: Vec<Listed>,
+    /// Why the session's first attempt at a checkpoint failed, if it did.
+    first_failure: Option<String>,
 }
 
+/// One checkpoint of a [`Catalogue`].
 #[derive(Clone)]
 pub struct Listed {
     pub event: Checkpoint,
     pub time: Timestamp,
     pub id: CheckpointId,
-    /// What a rewind that followed it left in the workspace.
+    /// The checkpoint that the files were rewound to right after this one, if they were.
     pub rewound_to: Option<CheckpointId>,
 }
 
 impl Recorder {
     /// Reads the list of the session's checkpoints from its journal.
-    pub async fn catalogue(&self) -> Result<Catalogue> {
-        let session = self.reporter.session().to_owned();
-        let journal = self.store.layout.journal(&session);
+    pub async fn catalogue(&self) -> Result<Arc<Catalogue>> {
+        let session = self.reporter.session();
+        let journal = self.store.layout.journal(session);
         let len = self.reporter.entry().view().await?.len;
-        let checkpoints = blocking::run(move || read(&journal, len)).await.map_err(|error| {
+        let empty = Catalogue { session: session.to_string(), checkpoints: Vec::new(), first_failure: None };
+        blocking::run(move || empty.read(&journal, len)).await.map(Arc::new).map_err(|error| {
             Error::new(Kind::Unreadable, format!("cannot read the journal of session {session}: {error}"))
-        })?;
-        Ok(Catalogue { session: session.to_string(), checkpoints })
+        })
     }
 }
 
 impl Catalogue {
-    /// `name` is a number or `start`.
-    pub fn find(&self, name: &str) -> Result<Listed> {
+    /// Finds the checkpoint that a user names by its number, or by `start`.
+    pub fn find(&self, name: &str) -> Result<&Listed> {
         let number = if ["start", ""].contains(&name) { Some(1) } else { name.parse().ok() };
-        self.checkpoints.iter().find(|listed| Some(listed.event.number) == number).cloned().ok_or_else(|| {
-            let name: String = name.chars().take(40).collect();
-            self.not_found(format!("session {} has no checkpoint {name:?}", self.session))
+        self.checkpoints.iter().find(|listed| Some(listed.event.number) == number).ok_or_else(|| {
+            let name = first_chars(name, QUOTED_NAME_CHARS);
+            let failure = self.first_failure.as_ref().filter(|_| self.checkpoints.is_empty());
+            let why = failure.map(|failure| format!(", since none could be taken: {failure}")).unwrap_or_default();
+            self.not_found(format!("session {} has no checkpoint {name:?}{why}", self.session))
         })
     }
 
-    pub fn require_held(&self, store: &Store, listed: &Listed) -> Result<()> {
-        if store.holds(&self.session, listed.id) {
-            return Ok(());
-        }
-        Err(self.not_found(format!("checkpoint {} has been dropped by retention", listed.event.number)))
+    /// Says that `start` is not the start, if the first attempt at a checkpoint failed.
+    pub fn late_start(&self) -> Option<String> {
+        let failure = self.first_failure.as_ref()?;
+        let Some(Listed { event, .. }) = self.checkpoints.first() else {
+            return Some(format!("the session's first checkpoint failed, and it has none: {failure}"));
+        };
+        Some(format!(
+            "`start` is not the start of the session: its first checkpoint failed ({failure}). Checkpoint 1 is from turn \
+             {}, {}, and what changed before it can be neither shown nor undone",
+            event.turn, event.label
+        ))
+    }
+
+    /// The number that the session's next checkpoint will have.
+    pub fn next_number(&self) -> u64 {
+        self.checkpoints.last().map_or(1, |newest| newest.event.number + 1)
+    }
+
+    /// Makes the error for a checkpoint that the store no longer has.
+    pub(super) fn dropped(&self, number: u64) -> Error {
+        self.not_found(format!("checkpoint {number} has been dropped by retention"))
+    }
+
+    /// Lists the ids of the checkpoints after `number`, oldest first.
+    pub(super) fn ids_after(&self, number: u64) -> Vec<CheckpointId> {
+        self.from(number + 1).iter().map(|later| later.id).collect()
+    }
+
+    /// Finds what changed while no turn ran, from checkpoint `number` to `present`, as far as the store still knows.
+    pub(super) fn edited_between_turns(&self, store: &Store, number: u64, present: CheckpointId) -> BTreeSet<PathBuf> {
+        let checkpoints = self.from(number);
+        let successors = checkpoints.iter().skip(1).map(|next| next.id).chain([present]);
+        let is_at_rest = |listed: &Listed| matches!(listed.event.occasion, Occasion::TurnEnd | Occasion::BeforeRewind);
+
+        let pauses = checkpoints.iter().zip(successors).filter(|(from, _)| is_at_rest(from));
+        let changes = pauses.filter_map(|(from, to)| store.changes(from.rewound_to.unwrap_or(from.id), to).ok());
+        changes.flatten().map(|change| change.path).collect()
+    }
+
+    /// The checkpoints from `number` on.
+    fn from(&self, number: u64) -> &[Listed] {
+        &self.checkpoints[self.checkpoints.partition_point(|listed| listed.event.number < number)..]
     }
 
     fn not_found(&self, message: String) -> Error {
         Error::new(Kind::NotFound, message).hint(format!("list them with `grinta checkpoints {}`", self.session))
     }
 
-    fn since(&self, listed: &Listed) -> &[Listed] {
-        &self.checkpoints[self.checkpoints.partition_point(|other| other.event.number < listed.event.number)..]
-    }
-
-    /// The different checkpoints after `listed` that `store` still has.
-    pub fn later(&self, store: &Store, listed: &Listed) -> Vec<CheckpointId> {
-        let mut later: Vec<_> = self.since(listed).iter().skip(1).map(|later| later.id).collect();
-        later.dedup();
-        later.retain(|&id| store.holds(&self.session, id));
-        later
-    }
-
-    /// What changed while no turn ran, from `listed` to `present`, as far as the store still knows.
-    pub fn edited_between_turns(&self, store: &Store, listed: &Listed, present: CheckpointId) -> BTreeSet<PathBuf> {
-        let since = self.since(listed);
-        let next = since.iter().skip(1).map(|next| next.id).chain([present]);
-        let is_at_rest = |listed: &Listed| matches!(listed.event.occasion, Occasion::TurnEnd | Occasion::BeforeRewind);
-        let gaps = since.iter().zip(next).filter(|(from, _)| is_at_rest(from));
-        let changes = gaps.filter_map(|(from, to)| store.changes(from.rewound_to.unwrap_or(from.id), to).ok());
-        changes.flatten().map(|change| change.path).collect()
-    }
-}
-
-fn read(journal: &Path, len: u64) -> io::Result<Vec<Listed>> {
-    let mut reader = Reader::open(journal, 1, len)?;
-    let mut checkpoints: Vec<Listed> = Vec::new();
-    loop {
-        let records = reader.read(len, READ_BYTES)?;
-        if records.is_empty() {
-            return Ok(checkpoints);
-        }
-        for record in records {
-            match record.event {
-                Event::CheckpointTaken(event) => {
-                    let id = event.snapshot.id.parse().map_err(io::Error::other)?;
-                    checkpoints.push(Listed { event, time: record.time, id, rewound_to: None });
-                }
-                Event::Rewound(rewind) if rewind.files => {
-                    let target = checkpoints.iter().find(|listed| listed.event.number == rewind.checkpoint);
-                    if let (Some(target), Some(last)) = (target.map(|target| target.id), checkpoints.last_mut()) {
-                        last.rewound_to = Some(target);
-                    }
-                }
-                _ => {}
+    /// Adds what the first `len` bytes of `journal` say.
+    fn read(mut self, journal: &Path, len: u64) -> io::Result<Self> {
+        let mut reader = Reader::open(journal, 1, len)?;
+        loop {
+            let records = reader.read(len, READ_BYTES)?;
+            if records.is_empty() {
+                return Ok(self);
+            }
+            for record in records {
+                self.add(record.event, record.time)?;
             }
         }
+    }
+
+    fn add(&mut self, event: Event, time: Timestamp) -> io::Result<()> {
+        match event {
+            Event::CheckpointTaken(event) => {
+                let id = event.snapshot.id.parse().map_err(io::Error::other)?;
+                self.checkpoints.push(Listed { event, time, id, rewound_to: None });
+            }
+            Event::CheckpointFailed { message, .. } if self.checkpoints.is_empty() => {
+                self.first_failure.get_or_insert(message);
+            }
+            Event::Rewound(rewind) if rewind.files => {
+                let target = self.from(rewind.checkpoint).first().map(|target| target.id);
+                if let Some(newest) = self.checkpoints.last_mut() {
+                    newest.rewound_to = target;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
     }
 }

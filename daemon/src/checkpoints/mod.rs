@@ -3,24 +3,25 @@
 //! A store holds content and says who claims it. A journal says which checkpoint is which. Content
 //! is synced before the event that names it, so a journal never names what was not saved.
 
+mod baselines;
 mod blast;
 mod catalogue;
-mod marks;
+mod caveats;
 mod preview;
 mod progress;
+mod recorder;
 mod stores;
-mod take;
 mod upkeep;
 
+pub use baselines::Baselines;
 pub use catalogue::{Catalogue, Listed};
-pub use marks::Marks;
+pub use caveats::{Caveats, OmittedPath, notable_changes};
 pub use preview::Preview;
 pub use progress::Meter;
+pub use recorder::{Recorder, Wanted};
 pub use stores::{SharedStore, Stores};
-pub use take::{Recorder, Wanted};
 pub use upkeep::{tidy, verify_all};
 
-use crate::config::CheckpointConfig as Settings;
 use crate::error::{Error, Kind};
 
 impl From<grinta_workspace::StoreError> for Error {
@@ -29,6 +30,12 @@ impl From<grinta_workspace::StoreError> for Error {
         let (kind, hint) = match &error {
             Io { .. } | DiskLow(_) => {
                 (Kind::Exhausted, "free some space there, or correct its permissions, and try again")
+            }
+            QuarantineTooSmall { .. } => {
+                (Kind::Exhausted, "nothing was changed; free some space there, or remove large new files, and try again")
+            }
+            NoWorkspace { source, .. } if source.kind() == std::io::ErrorKind::PermissionDenied => {
+                (Kind::WrongState, "give it back its permissions with `chmod u+rwx`, and try again")
             }
             NoWorkspace { .. } => (Kind::WrongState, "create the directory again, even empty, and try again"),
             Corrupt(_) | Format(_) => (

@@ -1,59 +1,111 @@
-//! Compares the workspace as it is now with one of a session's checkpoints.
+//! Compares the workspace as it is now with one of a session's checkpoints, for a diff or for a rewind.
+//!
+//! Invariant: the store is kept from the check that the checkpoint is held until the plan is made, so retention cannot
+//! come between the two.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use grinta_workspace::{Change, Plan, Scan, Skipped, Store};
+use grinta_engine::event::Snapshot;
+use grinta_workspace::{Plan, Rank, Scan, Store, StoreError, Target};
 
-use super::{Catalogue, Listed, Meter, Recorder};
-use crate::error::Result;
+use super::{Baselines, Catalogue, Listed, Meter, Recorder};
+use crate::error::{Error, Result};
 
+/// What a rewind of the files would do, and what its user should know beside.
 pub struct Preview {
     pub plan: Plan,
-    /// Paths that were changed while no turn ran, so probably by a person.
+    /// The paths that were changed while no turn ran, so probably by a person.
     pub edited_between_turns: BTreeSet<PathBuf>,
-    /// What the checkpoint skipped, and has changed or gone since.
-    pub beyond_undoing: Vec<Skipped>,
+    /// Why the rewind would be refused as the disks are now.
+    pub refusal: Option<StoreError>,
 }
 
 impl Recorder {
-    /// From the present to `target`.
-    pub async fn changes_to(self: &Arc<Self>, catalogue: Catalogue, target: Listed) -> Result<Vec<Change>> {
-        self.with_plan(catalogue, target, |_, _, _, plan| plan.changes).await
+    /// Plans the way from the present to `target`. Nothing is written.
+    pub async fn plan(self: &Arc<Self>, catalogue: &Arc<Catalogue>, target: &Listed) -> Result<Plan> {
+        self.towards(catalogue, target, |_, store, target, scan| store.plan(target, scan)).await
     }
 
-    /// What a rewind would do, with what its user should be warned of.
-    pub async fn preview(self: &Arc<Self>, catalogue: Catalogue, target: Listed) -> Result<Preview> {
-        let warn = |store: &mut Store, catalogue: &Catalogue, target: &Listed, plan: Plan| {
-            let edited_between_turns = catalogue.edited_between_turns(store, target, plan.present.id);
-            let time = SystemTime::UNIX_EPOCH + Duration::from_millis(target.time.try_into().unwrap_or_default());
-            // The restore reports damage that concerns it.
-            let beyond_undoing = store.beyond_undoing(plan.target.id, time).unwrap_or_default();
-            Preview { plan, edited_between_turns, beyond_undoing }
+    /// Says what a rewind of the files to `target` would do. Nothing is written.
+    pub async fn preview(self: &Arc<Self>, catalogue: &Arc<Catalogue>, target: &Listed) -> Result<Preview> {
+        let quarantine = self.quarantine(catalogue.next_number());
+        let history = catalogue.clone();
+        let number = target.event.number;
+        let preview = move |_: &Self, store: &mut Store, target: Target, scan: Scan| {
+            let plan = store.plan(target, scan)?;
+            let refusal = store.require_room_in_quarantine(&plan.changes, &quarantine).err();
+            let edited_between_turns = history.edited_between_turns(store, number, plan.present.id);
+            Ok(Preview { plan, edited_between_turns, refusal })
         };
-        self.with_plan(catalogue, target, warn).await
+        self.towards(catalogue, target, preview).await
     }
 
-    /// Keeps the store from the plan until `then` has run, so that nothing is pruned in between.
-    async fn with_plan<T: Send + 'static>(
+    /// Takes the checkpoint that undoes a rewind of the files to `target`, and plans the rewind from there.
+    pub async fn prepare_rewind(
         self: &Arc<Self>,
-        catalogue: Catalogue,
-        target: Listed,
-        then: fn(&mut Store, &Catalogue, &Listed, Plan) -> T,
+        catalogue: &Arc<Catalogue>,
+        target: &Listed,
+        baselines: Baselines,
+    ) -> Result<(Preview, Snapshot)> {
+        let quarantine = self.quarantine(catalogue.next_number());
+        let history = catalogue.clone();
+        let number = target.event.number;
+        let prepare = move |recorder: &Self, store: &mut Store, target: Target, scan: Scan| {
+            let plan = store.prepare_restore(target, recorder.claim(baselines, Rank::BeforeRewind), &quarantine, scan)?;
+            let present = baselines.snapshot(store, plan.present.id);
+            let edited_between_turns = history.edited_between_turns(store, number, plan.present.id);
+            Ok((Preview { plan, edited_between_turns, refusal: None }, present))
+        };
+        self.towards(catalogue, target, prepare).await
+    }
+
+    /// Takes the checkpoint that undoes a rewind of the conversation alone to `target`.
+    pub async fn save_present(
+        self: &Arc<Self>,
+        catalogue: &Arc<Catalogue>,
+        target: &Listed,
+        baselines: Baselines,
+    ) -> Result<Snapshot> {
+        let save = move |recorder: &Self, store: &mut Store, _: Target, scan: Scan| {
+            let present = store.take_as_room_allows(recorder.claim(baselines, Rank::BeforeRewind), scan)?;
+            Ok(baselines.snapshot(store, present.id))
+        };
+        self.towards(catalogue, target, save).await
+    }
+
+    /// Returns the quarantine of the rewind that the checkpoint numbered `undo` was taken before.
+    pub fn quarantine(&self, undo: u64) -> PathBuf {
+        self.store.layout.quarantine().join(format!("rewind-{}-{undo}", self.reporter.session()))
+    }
+
+    /// Runs `work` on the store, with `listed` as its target, unless retention has dropped that checkpoint.
+    async fn towards<T: Send + 'static>(
+        self: &Arc<Self>,
+        catalogue: &Arc<Catalogue>,
+        listed: &Listed,
+        work: impl FnOnce(&Self, &mut Store, Target, Scan) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T> {
         let recorder = self.clone();
-        let planned = self.store.with(move |store| {
-            if let Err(dropped) = catalogue.require_held(store, &target) {
-                return Ok(Err(dropped));
+        let number = listed.event.number;
+        let id = listed.id;
+        let time = SystemTime::UNIX_EPOCH + Duration::from_millis(listed.time.try_into().unwrap_or_default());
+        let later = catalogue.ids_after(number);
+        let quarantine = self.quarantine(number);
+
+        let done = self.store.with(move |store| {
+            let owner = recorder.reporter.session().as_str();
+            if !store.holds(owner, id) {
+                return Ok(None);
             }
+            let target = Target { owner, id, time, later: &later, quarantine: Some(&quarantine) };
             let meter = Meter::new(&recorder.reporter, "reading the workspace");
-            let limits = recorder.settings.limits();
+            let limits = recorder.config.limits();
             let scan = Scan { limits, progress: &|done, total| meter.report(done, total), ..Scan::default() };
-            let plan = store.plan(recorder.reporter.session(), target.id, &catalogue.later(store, &target), scan)?;
-            Ok(Ok(then(store, &catalogue, &target, plan)))
+            work(&recorder, store, target, scan).map(Some)
         });
-        planned.await?
+        done.await.map_err(Error::from)?.ok_or_else(|| catalogue.dropped(number))
     }
 }

@@ -6,11 +6,13 @@ use std::time::Instant;
 use crate::registry::Live;
 use crate::reporter::Reporter;
 
-/// Quicker work says nothing, and slower work says no more than one line in this time.
+/// Work reports at most once in this time, so quicker work reports nothing.
 const INTERVAL_MS: u64 = 250;
 
+/// Reports the progress of one piece of work.
 pub struct Meter<'a> {
     reporter: &'a Reporter,
+    /// What the work is, such as `restoring`.
     doing: &'static str,
     began: Instant,
     /// How many intervals had passed at the last line.
@@ -22,6 +24,7 @@ impl<'a> Meter<'a> {
         Self { reporter, doing, began: Instant::now(), reported: AtomicU64::new(0) }
     }
 
+    /// Shows that `done` of `total` files are done, unless the last report is too recent.
     pub fn report(&self, done: u64, total: u64) {
         let intervals = self.began.elapsed().as_millis() as u64 / INTERVAL_MS;
         if self.reported.fetch_max(intervals, Ordering::Relaxed) < intervals {

@@ -9,15 +9,18 @@ use grinta_workspace::{Store, StoreError};
 use crate::blocking;
 use crate::layout::Layout;
 
-/// Empty until it is first needed, and after a failure to open it or a panic.
+/// The place for one workspace's open store. It is empty until the store is first needed, and after a failure to open
+/// it or a panic.
 type Slot = tokio::sync::Mutex<Option<Store>>;
 
+/// Hands out the store of each workspace. It is cheap to clone.
 #[derive(Clone)]
 pub struct Stores {
     pub(super) layout: Layout,
     slots: Arc<Mutex<HashMap<PathBuf, Weak<Slot>>>>,
 }
 
+/// A handle on one workspace's store, which is opened on first use. It is cheap to clone.
 #[derive(Clone)]
 pub struct SharedStore {
     pub(super) layout: Layout,
@@ -30,6 +33,7 @@ impl Stores {
         Self { layout: layout.clone(), slots: Arc::default() }
     }
 
+    /// Returns the store of the workspace at a canonical path.
     pub fn of(&self, workspace: &Path) -> SharedStore {
         let mut slots = crate::lock(&self.slots);
         let slot = slots.get(workspace).and_then(Weak::upgrade).unwrap_or_else(|| {
@@ -40,9 +44,38 @@ impl Stores {
         });
         SharedStore { layout: self.layout.clone(), workspace: workspace.to_owned(), slot }
     }
+
+    /// Copies the checkpoints of `session` from the store of the workspace `from`, which may be gone, to that of `to`.
+    /// They keep their ids, and repeating it does no harm. [`Store::release`] drops them from the old store.
+    #[allow(dead_code, reason = "it is for a session that follows its moved workspace")]
+    pub async fn copy_session(&self, from: &Path, to: &Path, session: &str) -> Result<(), StoreError> {
+        if from == to {
+            return Ok(());
+        }
+        let source = self.of(from);
+        let target = self.of(to);
+        // Two stores are always locked in the order of their paths, so that opposite copies cannot wait for each other.
+        let (mut source_slot, mut target_slot);
+        if from < to {
+            source_slot = source.slot.clone().lock_owned().await;
+            target_slot = target.slot.clone().lock_owned().await;
+        } else {
+            target_slot = target.slot.clone().lock_owned().await;
+            source_slot = source.slot.clone().lock_owned().await;
+        }
+
+        let session = session.to_owned();
+        blocking::run(move || {
+            source.use_slot(&mut source_slot, |source| {
+                target.use_slot(&mut target_slot, |target| target.copy_checkpoints(source, &session))
+            })
+        })
+        .await
+    }
 }
 
 impl SharedStore {
+    /// Whether a restore was begun and not ended. The store is not opened.
     pub fn has_pending_restore(&self) -> bool {
         Store::has_pending_restore(self.layout.root(), &self.workspace)
     }
@@ -53,14 +86,20 @@ impl SharedStore {
         work: impl FnOnce(&mut Store) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let mut slot = self.slot.clone().lock_owned().await;
-        let Self { layout, workspace, .. } = self.clone();
-        blocking::run(move || {
-            let open = slot.take().filter(|store| !store.is_removed());
-            let mut store = open.map_or_else(|| Store::open(layout.root(), &workspace), Ok)?;
-            let result = work(&mut store);
-            *slot = Some(store);
-            result
-        })
-        .await
+        let shared = self.clone();
+        blocking::run(move || shared.use_slot(&mut slot, work)).await
+    }
+
+    /// Runs `work` on the store in the locked `slot`. It is taken out meanwhile, so that a panic closes it.
+    fn use_slot<T>(
+        &self,
+        slot: &mut Option<Store>,
+        work: impl FnOnce(&mut Store) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        let open = slot.take().filter(|store| !store.is_removed());
+        let mut store = open.map_or_else(|| Store::open(self.layout.root(), &self.workspace), Ok)?;
+        let result = work(&mut store);
+        *slot = Some(store);
+        result
     }
 }

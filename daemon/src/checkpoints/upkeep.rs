@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
-use grinta_workspace::{Health, Retention, Store, StoreError};
+use grinta_workspace::{Health, Pruned, Store, StoreError};
 
 use super::{SharedStore, Stores};
 use crate::blocking;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
-/// Its modification time is that of the last sweep.
+/// The file in the state directory whose modification time is that of the last sweep.
 const SWEPT: &str = "checkpoints.swept";
 
 /// Applies retention, drops the checkpoints of sessions that are gone, and deletes a store that is
 /// then empty.
-pub async fn tidy(store: SharedStore, retention: Retention) {
+pub async fn tidy(store: SharedStore) {
     let layout = store.layout.clone();
     let tidied = store.with(move |store| {
         for owner in store.owners() {
@@ -25,10 +25,16 @@ pub async fn tidy(store: SharedStore, retention: Retention) {
                 store.release(&owner)?;
             }
         }
-        let pruned = store.prune(retention, SystemTime::now())?;
-        store.remove_if_unused().map(|()| pruned)
+        let pruned = store.prune(SystemTime::now())?;
+        store.remove_if_unused()?;
+        Ok(pruned)
     });
-    match tidied.await {
+    log_pruning(tidied.await);
+}
+
+/// Logs how pruning went. A failure stops no work, since the next pruning tries again.
+pub(super) fn log_pruning(pruned: Result<Pruned, StoreError>) {
+    match pruned {
         Ok(pruned) if pruned.checkpoints > 0 => tracing::info!(pruned.checkpoints, pruned.bytes, "CHECKPOINTS_PRUNED"),
         Ok(_) => {}
         Err(error) => tracing::warn!(%error, "CHECKPOINTS_NOT_PRUNED"),
@@ -37,17 +43,17 @@ pub async fn tidy(store: SharedStore, retention: Retention) {
 
 /// Frees what the turn needed, and applies retention. Once a day it also lets checkpoints expire in
 /// the workspaces where no turn ends any more.
-pub(super) async fn after_turn(stores: Stores, store: SharedStore, retention: Retention) {
+pub(super) async fn after_turn(stores: Stores, store: SharedStore) {
     let rest = store.with(|store| {
         store.rest();
         Ok(())
     });
     // Both join the store's queue now, so a request that follows the turn finds them done.
-    let (_, ()) = tokio::join!(rest, tidy(store.clone(), retention));
+    let (_, ()) = tokio::join!(rest, tidy(store.clone()));
     let marker = stores.layout.root().join(SWEPT);
     if blocking::run(move || begin_sweep(&marker)).await {
         for workspace in workspaces(&stores).await.into_iter().flatten() {
-            tidy(stores.of(&workspace), Retention::UNLIMITED).await;
+            tidy(stores.of(&workspace)).await;
         }
     }
 }

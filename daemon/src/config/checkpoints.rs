@@ -1,9 +1,9 @@
 //! The `[checkpoints]` table of the config.
 
 use std::num::{NonZeroU32, NonZeroU64};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use grinta_workspace::{Claim, Limits, Retention};
+use grinta_workspace::{Limits, Retention};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -68,8 +68,8 @@ impl CheckpointConfig {
         Retention { count: self.keep.get() as usize, store_bytes: self.max_store_mib.get().saturating_mul(MIB) }
     }
 
-    /// Returns `session`'s claim on a checkpoint that is taken now. The claim on its first never expires.
-    pub fn claim<'a>(&self, session: &'a str, is_start: bool) -> Claim<'a> {
-        Claim { owner: session, time: SystemTime::now(), lifetime: (!is_start).then(|| DAY * self.keep_days.get()) }
+    /// Returns how long a checkpoint is kept, unless it is a session's first.
+    pub fn lifetime(&self) -> Duration {
+        DAY * self.keep_days.get()
     }
 }

@@ -47,6 +47,16 @@ pub struct View {
     /// The length in bytes of the journal's durable part.
     pub len: u64,
     pub health: Health,
+    /// How the rewind that is under way stands, if there is one.
+    pub rewind: Option<RewindState>,
+}
+
+/// How a rewind that is under way stands.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RewindState {
+    Running,
+    /// A disk refuses the restore. `message` says why, and `hint` what the user can do.
+    Waiting { message: String, hint: String },
 }
 
 impl Status {

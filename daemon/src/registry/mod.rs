@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::{Notify, watch};
 
-pub use self::entry::{Entry, Status, View};
+pub use self::entry::{Entry, RewindState, Status, View};
 pub use self::feed::{Item, Live};
 use self::index::Index;
 use crate::error::{Error, Result};

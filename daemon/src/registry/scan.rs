@@ -61,7 +61,7 @@ impl Registry {
         let path = self.layout.journal(id);
         let metadata = fs::metadata(&path)?;
         if let Some(Row { summary, len, .. }) = row.filter(|row| row.describes(&metadata)) {
-            return Ok(Some(View { seq: summary.seq, summary, len, health: Health::Ok }));
+            return Ok(Some(View { seq: summary.seq, summary, len, health: Health::Ok, rewind: None }));
         }
 
         let replayed = replay(BufReader::new(when_free(|| File::open(&path))?), u64::MAX)?;
@@ -70,6 +70,6 @@ impl Registry {
         }
         let summary = replayed.session.summary();
         self.index.put(&summary, replayed.len, &metadata);
-        Ok(Some(View { seq: summary.seq, summary, len: replayed.len, health: Health::Ok }))
+        Ok(Some(View { seq: summary.seq, summary, len: replayed.len, health: Health::Ok, rewind: None }))
     }
 }

@@ -1,11 +1,12 @@
 //! The `Checkpoints` service.
 
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use grinta_proto::v1::{self, checkpoints_server::Checkpoints};
 use grinta_workspace::ChangeKind;
 use tonic::{Request, Response};
 
 use super::{Api, Replies, Reply};
+use crate::checkpoints::{Caveats, OmittedPath};
 use crate::service::{DiffOptions, FileDiff, ListedCheckpoint, Rewind, RewindReport};
 
 /// A longer patch is left out, since a client's default limit on a message is 4 MiB.
@@ -16,15 +17,17 @@ impl Checkpoints for Api {
     type DiffStream = Replies<v1::FileDiff>;
 
     async fn list(&self, request: Request<v1::ListCheckpointsRequest>) -> Reply<v1::ListCheckpointsResponse> {
-        let listed = self.service.checkpoints(&request.get_ref().session).await?;
-        Ok(Response::new(v1::ListCheckpointsResponse { checkpoints: listed.into_iter().map(checkpoint).collect() }))
+        let (listed, warning) = self.service.checkpoints(&request.get_ref().session).await?;
+        let checkpoints = listed.into_iter().map(checkpoint).collect();
+        Ok(Response::new(v1::ListCheckpointsResponse { checkpoints, warnings: Vec::from_iter(warning) }))
     }
 
     async fn diff(&self, request: Request<v1::DiffRequest>) -> Reply<Self::DiffStream> {
         let request = request.into_inner();
         let options = DiffOptions { stat: request.stat, raw: request.raw, patch_bytes: PATCH_BYTES };
-        let files = self.service.diff(&request.session, &request.checkpoint, options).await?;
-        Ok(Response::new(files.map_ok(file_diff).err_into().boxed()))
+        let (caveats, files) = self.service.diff(&request.session, &request.checkpoint, options).await?;
+        let first = (request.warnings && !caveats.warnings.is_empty()).then(|| Ok(diff_warnings(caveats)));
+        Ok(Response::new(stream::iter(first).chain(files.map_ok(file_diff).err_into()).boxed()))
     }
 
     async fn rewind(&self, request: Request<v1::RewindRequest>) -> Reply<v1::RewindResponse> {
@@ -46,7 +49,17 @@ fn checkpoint(ListedCheckpoint { event, time, skipped }: ListedCheckpoint) -> v1
 }
 
 fn file_diff(FileDiff { path, kind, added, removed, is_binary, patch }: FileDiff) -> v1::FileDiff {
-    v1::FileDiff { path, change: change(kind), added, removed, binary: is_binary, patch }
+    v1::FileDiff { path, change: change(kind), added, removed, binary: is_binary, patch, ..v1::FileDiff::default() }
+}
+
+/// Makes the message that stands for no file, and says what the diff cannot show.
+fn diff_warnings(Caveats { warnings, paths, total }: Caveats) -> v1::FileDiff {
+    let omitted = paths.into_iter().map(omitted_path).collect();
+    v1::FileDiff { warnings, omitted, omitted_total: total, ..v1::FileDiff::default() }
+}
+
+fn omitted_path(OmittedPath { path, reason, detail }: OmittedPath) -> v1::OmittedPath {
+    v1::OmittedPath { path, reason: reason.to_owned(), detail }
 }
 
 fn rewind_response(report: RewindReport) -> v1::RewindResponse {
@@ -61,7 +74,9 @@ fn rewind_response(report: RewindReport) -> v1::RewindResponse {
         conversation: report.parts.conversation,
         restorations: restorations.collect(),
         total: report.total,
-        warnings: report.warnings,
+        warnings: report.caveats.warnings,
+        omitted: report.caveats.paths.into_iter().map(omitted_path).collect(),
+        omitted_total: report.caveats.total,
         failed: report.failed,
         undo: report.undo,
         quarantine: report.quarantine.map(|path| path.display().to_string()),

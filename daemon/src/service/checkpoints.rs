@@ -12,20 +12,23 @@ use crate::session::Context;
 /// Past this many, the first and the newest are listed. The others can still be named by their numbers.
 const LISTED: usize = 5000;
 
+/// A checkpoint that a session can be rewound to.
 pub struct ListedCheckpoint {
     pub event: Checkpoint,
     pub time: Timestamp,
-    /// What it does not hold. Only the newest checkpoint says.
+    /// The paths that it does not hold. They are listed only for the newest checkpoint.
     pub skipped: Vec<String>,
 }
 
 impl Service {
-    /// Gives a session's checkpoints, oldest first.
-    pub async fn checkpoints(&self, session: &str) -> Result<Vec<ListedCheckpoint>> {
+    /// Returns a session's checkpoints, oldest first, and a warning if `start` is not the start.
+    pub async fn checkpoints(&self, session: &str) -> Result<(Vec<ListedCheckpoint>, Option<String>)> {
         let context = self.find(session).await?.context().await?;
-        let mut listed = context.checkpoints.catalogue().await?.checkpoints;
+        let catalogue = context.checkpoints.catalogue().await?;
+        let warning = catalogue.late_start();
+        let mut listed = catalogue.checkpoints.clone();
         if listed.is_empty() {
-            return Ok(Vec::new());
+            return Ok((Vec::new(), warning));
         }
 
         let store = context.checkpoints.store.clone();
@@ -41,7 +44,7 @@ impl Service {
             };
             Ok(listed.into_iter().map(describe).collect())
         });
-        Ok(checkpoints.await?)
+        Ok((checkpoints.await?, warning))
     }
 }
 

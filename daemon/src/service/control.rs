@@ -9,7 +9,7 @@ use super::limits::{check_key, check_text};
 use crate::blocking;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::registry::View;
+use crate::registry::{RewindState, View};
 use crate::session::{Accepted, Changes, Handle, Submission};
 
 /// What a user says to a session.
@@ -58,7 +58,7 @@ impl Service {
     pub async fn interrupt(&self, session: &str) -> Result<Arc<View>> {
         let handle = self.find(session).await?;
         let turn = handle.submit(Submission::Interrupt).await?.turns;
-        handle.wait_until(|view| is_settled(view) || view.summary.turns > turn).await
+        handle.wait_until(|view| is_settled(view) && view.rewind.is_none() || view.summary.turns > turn).await
     }
 
     /// Ends the present turn and every process, and returns once they are proved gone or the proof is refused.
@@ -113,7 +113,8 @@ impl Service {
 
 pub(super) async fn stop(handle: &Handle) -> Result<Arc<View>> {
     let turn = handle.submit(Submission::Stop).await?.turns;
-    handle.wait_until(|view| is_settled(view) && !view.summary.proving || view.summary.turns > turn).await
+    let has_stopped = |view: &View| is_settled(view) && !view.summary.proving && view.rewind.is_none();
+    handle.wait_until(|view| has_stopped(view) || view.summary.turns > turn).await
 }
 
 async fn refresh_from(handle: &Handle, caller: Option<Environment>) -> Result<()> {
@@ -134,5 +135,5 @@ async fn check_rules(handle: &Handle) -> Result<()> {
 }
 
 fn is_settled(view: &View) -> bool {
-    view.summary.outcome != Outcome::Working
+    view.summary.outcome != Outcome::Working && view.rewind != Some(RewindState::Running)
 }

@@ -56,7 +56,7 @@ impl Service {
         request.check()?;
         let Prepared { spec, notices, .. } = request.prepare(true).await?;
         let summary = Session::new(spec.into(), clock::wall()).summary();
-        Ok(Created { view: View { summary, seq: 0, len: 0, health: Health::Ok }.into(), notices })
+        Ok(Created { view: View { summary, seq: 0, len: 0, health: Health::Ok, rewind: None }.into(), notices })
     }
 
     async fn create_once(&self, request: NewSession) -> Result<Created> {

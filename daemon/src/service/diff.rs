@@ -6,9 +6,11 @@ use futures::{Stream, StreamExt, stream};
 use grinta_workspace::{Change, ChangeKind, Filter};
 
 use super::Service;
+use crate::checkpoints::Caveats;
 use crate::error::{Error, Result};
 use crate::session::Context;
 
+/// How to render a diff.
 #[derive(Clone, Copy)]
 pub struct DiffOptions {
     /// Whether to count the lines, and give no patch.
@@ -19,6 +21,7 @@ pub struct DiffOptions {
     pub patch_bytes: usize,
 }
 
+/// The change to one file.
 pub struct FileDiff {
     pub path: String,
     pub kind: ChangeKind,
@@ -31,19 +34,25 @@ pub struct FileDiff {
 }
 
 impl Service {
-    /// Gives each file that differs between a session's `checkpoint` and its workspace as it is now.
+    /// Returns what cannot be shown, and each file that differs between a session's `checkpoint` and its workspace as
+    /// it is now.
     pub async fn diff(
         &self,
         session: &str,
         checkpoint: &str,
         options: DiffOptions,
-    ) -> Result<impl Stream<Item = Result<FileDiff>> + use<>> {
+    ) -> Result<(Caveats, impl Stream<Item = Result<FileDiff>> + use<>)> {
         let context = self.find(session).await?.context().await?;
         let catalogue = context.checkpoints.catalogue().await?;
         let from = catalogue.find(checkpoint)?;
-        let changes = context.checkpoints.changes_to(catalogue, from).await?;
+        let plan = context.checkpoints.plan(&catalogue, from).await?;
+        let caveats = context.checkpoints.diff_caveats(&catalogue, from, &plan);
+
+        // A file that a rewind would leave is still one that has changed.
+        let mut changes = [plan.changes, plan.withheld].concat();
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
         let files = changes.into_iter().filter(|change| !change.is_directory()).map(Change::reversed);
-        Ok(stream::iter(files).then(move |change| describe(context.clone(), change, options)))
+        Ok((caveats, stream::iter(files).then(move |change| describe(context.clone(), change, options))))
     }
 }
 

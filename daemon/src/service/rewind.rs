@@ -6,16 +6,14 @@ use grinta_engine::Driver;
 use grinta_workspace::{Change, ChangeKind};
 
 use super::{Service, to_the_end};
-use crate::checkpoints::Preview;
+use crate::checkpoints::{Catalogue, Caveats, Listed, Preview, notable_changes};
 use crate::error::{Error, Result};
 use crate::session::{Context, Handle, Parts, Rewound};
 
 /// Further changes are only counted. Those that a person made come first, so they are never the ones left out.
 const LISTED_CHANGES: usize = 1000;
-/// No more paths that cannot be put back are named.
+/// At most this many paths that could not be put back are named.
 const LISTED_FAILURES: usize = 100;
-/// Further changes to what the checkpoint skipped are only counted.
-const LISTED_LOSSES: usize = 10;
 
 /// A request to rewind. With neither `files` nor `conversation`, it is for all that the session has.
 pub struct Rewind {
@@ -36,12 +34,13 @@ pub struct RewindReport {
     pub restorations: Vec<Restoration>,
     /// How many restorations there are, with those that are not listed.
     pub total: u64,
-    pub warnings: Vec<String>,
+    /// The warnings, and the paths that are left as they are.
+    pub caveats: Caveats,
     /// The paths that could not be put back, each with the reason.
     pub failed: Vec<String>,
     /// The checkpoint that undoes the rewind.
     pub undo: Option<u64>,
-    /// Where files were moved aside to.
+    /// Where the files that were replaced or removed are kept.
     pub quarantine: Option<PathBuf>,
 }
 
@@ -54,6 +53,7 @@ pub struct Restoration {
 }
 
 impl Service {
+    /// Rewinds a session, or says what that would do. A rewind runs to its end even if the caller goes away.
     pub async fn rewind(&self, session: &str, request: Rewind) -> Result<RewindReport> {
         to_the_end(rewind(self.find(session).await?, request)).await
     }
@@ -68,28 +68,35 @@ async fn rewind(handle: Handle, request: Rewind) -> Result<RewindReport> {
 
     if request.preview {
         handle.require_rest().await?;
-        let preview = context.checkpoints.preview(catalogue, target).await?;
+        let preview = context.checkpoints.preview(&catalogue, target).await?;
         if parts.files {
-            describe(&context, &preview, &mut report);
-            report.warnings.extend(blocked(&context, &preview).map(|path| format!("will not be restored: {path}")));
+            report.describe(&context, &catalogue, target, &preview);
+            let failures = context.checkpoints.failures(&preview.plan);
+            let warnings = &mut report.caveats.warnings;
+            warnings.extend(failures.iter().map(|failure| format!("will not be restored: {failure}")));
             if context.launcher.has_processes() {
-                report.warnings.push("the session's jobs and other processes will be stopped".to_owned());
+                warnings.push("the session's jobs and other processes will be stopped".to_owned());
             }
         }
         return Ok(report);
     }
 
-    let Rewound { preview, undo, restored } = handle.rewind(target, parts).await?;
-    if parts.files {
-        describe(&context, &preview, &mut report);
-        let failed =
-            restored.failed.iter().map(|(path, error)| context.secrets.mask(&format!("{} ({error})", path.display())));
-        report.failed = blocked(&context, &preview).chain(failed).take(LISTED_FAILURES).collect();
+    let Rewound { preview, undo, restored } = handle.rewind(target.clone(), parts).await?;
+    if let Some(preview) = preview {
+        report.describe(&context, &catalogue, target, &preview);
+        if preview.plan.changes.iter().any(Change::displaces_unsaved) {
+            let kept = "there was no room to save the newest files, so undoing this rewind needs its quarantine";
+            report.caveats.warnings.push(kept.to_owned());
+        }
+
+        let unforeseen = restored.failed.iter().map(|(path, error)| format!("{} ({error})", path.display()));
+        let unforeseen = unforeseen.map(|failure| context.secrets.mask(&failure));
+        report.failed = unforeseen.chain(context.checkpoints.failures(&preview.plan)).take(LISTED_FAILURES).collect();
     }
     Ok(RewindReport { undo: Some(undo), quarantine: restored.quarantine, ..report })
 }
 
-/// Checks a request, and gives what it is for.
+/// Checks a request, and returns what it is for.
 async fn parts(handle: &Handle, request: &Rewind) -> Result<Parts> {
     if request.checkpoint.is_empty() {
         return Err(Error::invalid("the checkpoint is not set", "give its number, or \"start\""));
@@ -103,42 +110,22 @@ async fn parts(handle: &Handle, request: &Rewind) -> Result<Parts> {
     Ok(Parts { files: request.files || is_for_all, conversation: request.conversation || is_for_all && converses })
 }
 
-fn blocked<'a>(context: &'a Context, preview: &'a Preview) -> impl Iterator<Item = String> + 'a {
-    let blocked = preview.plan.blocked.iter().take(LISTED_FAILURES);
-    blocked.map(|path| context.secrets.mask(&format!("{path}; move it away, then rewind again")))
-}
+impl RewindReport {
+    /// Fills in what happens to the files.
+    fn describe(&mut self, context: &Context, catalogue: &Catalogue, target: &Listed, preview: &Preview) {
+        let is_edited = |change: &Change| preview.edited_between_turns.contains(&change.path);
+        let mut changes: Vec<_> = notable_changes(&preview.plan.changes).collect();
+        self.total = changes.len() as u64;
+        if changes.len() > LISTED_CHANGES {
+            changes.sort_by_key(|change| !is_edited(change));
+        }
 
-fn describe(context: &Context, preview: &Preview, report: &mut RewindReport) {
-    let Preview { plan, edited_between_turns, beyond_undoing } = preview;
-    // A directory that comes or goes with its files is not worth a line of its own.
-    let is_implied = |index: usize, change: &Change| {
-        let has_content = plan.changes.get(index + 1).is_some_and(|next| next.path.starts_with(&change.path));
-        change.is_directory() && change.kind() != ChangeKind::Modified && has_content
-    };
-    let shown = plan.changes.iter().enumerate().filter(|(index, change)| !is_implied(*index, change));
-    let mut shown: Vec<_> = shown.map(|(_, change)| (edited_between_turns.contains(&change.path), change)).collect();
-    report.total = shown.len() as u64;
-    if shown.len() > LISTED_CHANGES {
-        shown.sort_by_key(|(is_edited, _)| !is_edited);
-    }
-    let restoration = |(edited_between_turns, change): (bool, &Change)| Restoration {
-        path: context.secrets.mask(&change.path.to_string_lossy()) + if change.is_directory() { "/" } else { "" },
-        kind: change.kind(),
-        edited_between_turns,
-    };
-    report.restorations = shown.into_iter().take(LISTED_CHANGES).map(restoration).collect();
-
-    if !beyond_undoing.is_empty() {
-        let mut named: Vec<_> = beyond_undoing.iter().take(LISTED_LOSSES).map(ToString::to_string).collect();
-        let unnamed = beyond_undoing.len() - named.len();
-        named.extend((unnamed > 0).then(|| format!("and {unnamed} more")));
-        let lost = format!("changed or gone, and not in the checkpoint, so left as it is: {}", named.join(", "));
-        report.warnings.push(context.secrets.mask(&lost));
-    }
-    if let (Some(then), Some(now)) = (&plan.target.git_head, &plan.present.git_head)
-        && then != now
-    {
-        let moved = format!("git's HEAD has moved from {then} to {now}, and a rewind does not move it back");
-        report.warnings.push(context.secrets.mask(&moved));
+        let restoration = |change: &Change| Restoration {
+            path: context.secrets.mask(&change.path.to_string_lossy()) + if change.is_directory() { "/" } else { "" },
+            kind: change.kind(),
+            edited_between_turns: is_edited(change),
+        };
+        self.restorations = changes.into_iter().take(LISTED_CHANGES).map(restoration).collect();
+        self.caveats = context.checkpoints.rewind_caveats(catalogue, target, preview);
     }
 }

@@ -52,8 +52,8 @@ pub(super) struct Actor {
     pub(super) agent: super::agent::Attachment,
     /// Whether the session has a marker in `active/`, and so perhaps the lease.
     pub(super) is_active: bool,
-    /// Set while a rewind is under way. The token fires once it has ended and let go of the lease.
-    pub(super) rewinding: Option<CancellationToken>,
+    /// The rewind that is under way, if there is one.
+    pub(super) rewinding: Option<super::rewind::Rewinding>,
 }
 
 impl Actor {

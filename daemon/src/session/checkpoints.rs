@@ -1,13 +1,14 @@
-//! Where the actor meets its workspace's checkpoints.
+//! Where the actor meets its workspace's checkpoints. The store is only ever used off the actor.
 
 use grinta_engine::event::Occasion;
 use grinta_engine::{CallId, CallKind, Event, Input};
 use grinta_policy::Level;
 
 use super::Actor;
-use crate::checkpoints::{Marks, Wanted};
+use crate::checkpoints::{Baselines, Wanted};
 
 impl Actor {
+    /// Starts the checkpoint that the engine has asked for.
     pub(super) fn take_checkpoint(&mut self, occasion: Occasion) {
         let open = match occasion {
             Occasion::Before(action) => self.session.actions().get(&action),
@@ -18,25 +19,27 @@ impl Actor {
         let also = also.into_iter().flat_map(|edit| &edit.paths).map(Into::into).collect();
         let level = open.and_then(|open| open.assessment.as_ref()).map(|assessment| assessment.level);
         let is_thorough = level.is_none_or(|level| level >= Level::High);
-        let wanted = Wanted { occasion, marks: Marks::of(&self.session), also, is_thorough };
+        let wanted = Wanted { occasion, baselines: Baselines::of(&self.session), also, is_thorough };
         self.spawn(self.context.checkpoints.clone().take(wanted));
     }
 
+    /// Lets a long checkpoint be abandoned, if `input` tells the turn to end.
     pub(super) fn hurry_checkpoints(&self, input: &Input) {
         if matches!(input, Input::Stop | Input::Interrupt) && self.session.in_turn() {
             self.context.checkpoints.hurry();
         }
     }
 
+    /// Starts the store's upkeep, if one of `events` ends a turn.
     pub(super) fn rest_checkpoints(&self, events: &[Event]) {
         if events.iter().any(|event| matches!(event, Event::TurnEnded(_))) {
             self.context.checkpoints.rest();
         }
     }
 
-    /// What to measure a call's effect against, if it may have one.
-    pub(super) fn marks_before(&self, action: CallId) -> Option<Marks> {
+    /// Returns the checkpoints to measure a call's effect against, unless it is read-only.
+    pub(super) fn baselines_before(&self, action: CallId) -> Option<Baselines> {
         let assessment = self.session.actions().get(&action)?.assessment.as_ref()?;
-        (!assessment.is_read_only()).then(|| Marks::of(&self.session))
+        (!assessment.is_read_only()).then(|| Baselines::of(&self.session))
     }
 }

@@ -126,8 +126,13 @@ impl Actor {
         // First, so that whoever sees the end of a turn finds its lease free.
         self.release_if_done();
         let journal = &self.journal;
-        let view =
-            View { summary: self.session.summary(), seq: journal.seq(), len: journal.len(), health: journal.health() };
+        let view = View {
+            summary: self.session.summary(),
+            seq: journal.seq(),
+            len: journal.len(),
+            health: journal.health(),
+            rewind: self.rewinding.as_ref().map(|rewinding| rewinding.state.clone()),
+        };
         if matches!(self.handle.entry().status(), Status::Open(old) if *old == view) {
             return;
         }

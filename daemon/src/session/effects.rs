@@ -120,12 +120,12 @@ impl Actor {
         panic_if_provoked("actor", &call.request.arguments);
 
         let checkpoints = self.context.checkpoints.clone();
-        let marks = self.marks_before(id);
+        let baselines = self.baselines_before(id);
         self.spawn(async move {
             panic_if_provoked("tool", &call.request.arguments);
             let mut result = call.run().await;
-            if let Some(marks) = marks {
-                call.cancel.run_until_cancelled(checkpoints.warn_of_blast(marks, &mut result)).await;
+            if let Some(baselines) = baselines {
+                call.cancel.run_until_cancelled(checkpoints.warn_of_blast(baselines, &mut result)).await;
             }
             Input::CallReturned { action: id, result }
         });

@@ -23,6 +23,7 @@ mod model;
 mod notify;
 mod recovery;
 mod removal;
+mod restore;
 mod rewind;
 mod shared;
 mod submit;

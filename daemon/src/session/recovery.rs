@@ -117,7 +117,7 @@ async fn read_workspace(handle: &Handle, mailbox: &Mailbox, replayed: &Replayed)
 
     if matches!(handle.entry().status(), Status::Loading) {
         let summary = replayed.session.summary();
-        let view = View { seq: summary.seq, summary, len: replayed.len, health: Health::Ok };
+        let view = View { seq: summary.seq, summary, len: replayed.len, health: Health::Ok, rewind: None };
         handle.entry().set_status(Status::Stalled(view.into()));
     }
     handle.shared.shutdown.until_begun(read).await?

@@ -9,7 +9,6 @@ use std::io::{self, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use grinta_workspace::Retention;
 use runner_core::crash::{self, Chore};
 use tokio::sync::oneshot;
 
@@ -277,7 +276,7 @@ async fn delete(handle: &Handle, intent: &Intent) -> Result<Removed> {
 
     // A store lets go of the checkpoints of sessions that have no journal.
     for workspace in &intent.workspaces {
-        checkpoints::tidy(shared.stores.of(Path::new(workspace)), Retention::UNLIMITED).await;
+        checkpoints::tidy(shared.stores.of(Path::new(workspace))).await;
     }
     let _ = blocking::run(move || fs::remove_dir_all(directory)).await;
     shared.registry.index.remove(&id);

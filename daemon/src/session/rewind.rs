@@ -7,25 +7,24 @@
 use std::fs::File;
 use std::io::BufReader;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use grinta_engine::event::Rewind;
 use grinta_engine::{Input, Outcome};
-use grinta_workspace::{Restored, StoreError};
+use grinta_workspace::Restored;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::restore::{self, notify};
 use super::{Actor, Context, Handle};
 use crate::blocking;
-use crate::checkpoints::{Listed, Marks, Meter, Preview};
+use crate::checkpoints::{Baselines, Listed, Preview};
 use crate::error::{Error, Kind, Result};
 use crate::journal::replay;
-use crate::registry::Live;
+use crate::registry::RewindState;
 
-/// How often a restore that the disk refuses is tried again.
-const RESTORE_RETRY: Duration = Duration::from_secs(5);
 /// Work that wants the workspace waits this long for a rewind, and is then refused.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -44,18 +43,54 @@ struct Note {
     parts: Parts,
 }
 
+/// A rewind that is under way, as the actor knows it.
+pub(super) struct Rewinding {
+    pub state: RewindState,
+    /// Fires once the rewind has ended and let go of the lease.
+    ended: CancellationToken,
+    /// Fires when the user tells the rewind not to wait.
+    given_up: CancellationToken,
+}
+
+/// A rewind that has been carried out.
 pub struct Rewound {
-    pub preview: Preview,
-    /// The checkpoint of the present.
+    /// What it set out to do with the files, unless it was of the conversation alone.
+    pub preview: Option<Preview>,
+    /// The number of the checkpoint that undoes it.
     pub undo: u64,
     pub restored: Restored,
 }
 
 impl Actor {
     pub(super) fn require_no_rewind(&self) -> Result<()> {
-        let message = || format!("session {} is being rewound", self.handle.id());
-        let refusal = |_| Err(Error::new(Kind::WorkspaceBusy, message()).hint("try again when that has ended"));
-        self.rewinding.as_ref().map_or(Ok(()), refusal)
+        let id = self.handle.id();
+        match self.rewinding.as_ref().map(|rewinding| &rewinding.state) {
+            None => Ok(()),
+            Some(RewindState::Running) => Err(Error::new(Kind::WorkspaceBusy, format!("session {id} is being rewound"))
+                .hint("try again when that has ended")),
+            Some(RewindState::Waiting { message, hint }) => Err(Error::new(Kind::WorkspaceBusy, message).hint(hint)),
+        }
+    }
+
+    /// Makes a rewind that waits for a disk, or comes to, take itself back.
+    pub(super) fn give_up_rewind(&self) {
+        if let Some(rewinding) = &self.rewinding {
+            rewinding.given_up.cancel();
+        }
+    }
+
+    pub(super) fn set_rewind_state(&mut self, state: RewindState) {
+        if let Some(rewinding) = &mut self.rewinding {
+            rewinding.state = state;
+        }
+    }
+
+    /// Notes that a rewind is under way, and returns the token that tells it not to wait.
+    fn enter_rewind(&mut self) -> CancellationToken {
+        let given_up = CancellationToken::new();
+        let ended = CancellationToken::new();
+        self.rewinding = Some(Rewinding { state: RewindState::Running, ended, given_up: given_up.clone() });
+        given_up
     }
 
     fn require_rest(&self) -> Result<()> {
@@ -68,27 +103,30 @@ impl Actor {
         }
     }
 
-    fn begin_rewind(&mut self, parts: Parts) -> Result<()> {
+    fn begin_rewind(&mut self, parts: Parts) -> Result<CancellationToken> {
         self.require_rest()?;
         self.require_disk()?;
         self.require_no_rewind()?;
-        if parts.files { self.hold_workspace() } else { self.set_active() }?;
+        if parts.files {
+            self.hold_workspace()?;
+        } else {
+            self.set_active()?;
+        }
         if parts.files && self.context.launcher.has_processes() {
             self.decide(Input::Sweep)?;
         }
-        self.rewinding = Some(CancellationToken::new());
-        Ok(())
+        Ok(self.enter_rewind())
     }
 
     /// Goes on with a restore that the last daemon began, if the lease shows that it was this session's.
     pub(super) fn resume_rewind(&mut self) {
         let holds_lease = self.handle.shared.leases.is_holder(self.handle.id());
         if holds_lease && self.context.checkpoints.store.has_pending_restore() {
-            self.rewinding = Some(CancellationToken::new());
+            let given_up = self.enter_rewind();
             let context = self.context.clone();
             let resumed = async move {
-                if let Err(error) = resume(&context).await {
-                    notify(&context, format!("A rewind that was cut short could not be completed: {}.", error.message));
+                if let Err(error) = resume(&context, &given_up).await {
+                    notify(&context, &format!("A rewind that was cut short could not be completed: {}.", error.message));
                 }
                 context.handle.end_rewind().await;
             };
@@ -105,42 +143,46 @@ impl Handle {
 
     /// Rewinds the session. This must be run to its end, so not on the task of a caller that may hang up.
     pub async fn rewind(&self, target: Listed, parts: Parts) -> Result<Rewound> {
-        let has_begun = Arc::new(AtomicBool::new(false));
-        let begun = has_begun.clone();
+        // It is set once the actor has begun the rewind, which it may have even if the commit after that fails.
+        let begun = Arc::new(OnceLock::new());
+        let begun_by_actor = begun.clone();
         let begin = move |actor: &mut Actor| {
-            actor.begin_rewind(parts)?;
-            begun.store(true, Ordering::Relaxed);
-            Ok(actor.context.clone())
+            let given_up = actor.begin_rewind(parts)?;
+            Ok((actor.context.clone(), begun_by_actor.get_or_init(|| given_up).clone()))
         };
         let rewound = match self.ask_with_lease(begin).await {
-            Ok(context) => carry_out(&context, target, parts).await,
-            // It may have begun even so, if it was the commit that failed.
+            Ok((context, given_up)) => carry_out(&context, &target, parts, &given_up).await,
             Err(error) => Err(error),
         };
-        if has_begun.load(Ordering::Relaxed) {
+        if begun.get().is_some() {
             self.end_rewind().await;
         }
         rewound
     }
 
-    /// Waits for the session's rewind, if it has one, and says whether it is over.
+    /// Waits for the session's rewind, if it has one, and says whether it is over. One that waits for a disk is not
+    /// waited for.
     pub(super) async fn rewind_ended(&self) -> bool {
-        let Ok(Some(ended)) = self.ask(|actor| Ok(actor.rewinding.clone())).await else { return true };
-        tokio::time::timeout(PATIENCE, ended.cancelled()).await.is_ok()
+        let look = |actor: &mut Actor| {
+            Ok(actor.rewinding.as_ref().map(|rewinding| (rewinding.state.clone(), rewinding.ended.clone())))
+        };
+        let Ok(Some((state, ended))) = self.ask(look).await else { return true };
+        state == RewindState::Running && tokio::time::timeout(PATIENCE, ended.cancelled()).await.is_ok()
     }
 
     async fn end_rewind(&self) {
         // The answer comes once the lease is released.
-        if let Ok(Some(ended)) = self.ask(|actor| Ok(actor.rewinding.take())).await {
-            ended.cancel();
+        if let Ok(Some(rewinding)) = self.ask(|actor| Ok(actor.rewinding.take())).await {
+            rewinding.ended.cancel();
         }
     }
 }
 
-async fn carry_out(context: &Arc<Context>, target: Listed, parts: Parts) -> Result<Rewound> {
+/// Does all that lies between the beginning of a rewind and its end.
+async fn carry_out(context: &Arc<Context>, target: &Listed, parts: Parts, given_up: &CancellationToken) -> Result<Rewound> {
     let handle = &context.handle;
     let id = handle.id();
-    let store = &context.checkpoints.store;
+    let checkpoints = &context.checkpoints;
     let view = handle.wait_until(|view| !view.summary.proving).await?;
     if parts.files && (view.summary.outcome == Outcome::Quarantined || context.launcher.has_processes()) {
         return Err(Error::new(
@@ -150,84 +192,74 @@ async fn carry_out(context: &Arc<Context>, target: Listed, parts: Parts) -> Resu
         .hint(format!("see them with `grinta show {id}`")));
     }
 
-    let marks = handle.ask(|actor| Ok(Marks::of(&actor.session))).await?;
-    let preview = context.checkpoints.preview(context.checkpoints.catalogue().await?, target.clone()).await?;
-    let saver = context.clone();
-    let present = preview.plan.present.id;
-    let snapshot = store
-        .with(move |store| {
-            store.claim(saver.setup.config.checkpoints.claim(saver.id(), false), present)?;
-            Ok(marks.snapshot(store, present))
-        })
-        .await?;
-    handle.ask_durably(|actor| actor.decide(Input::Rewinding(snapshot))).await?;
-    let undo = handle.ask(|actor| Ok(actor.session.checkpoints().count)).await?;
+    let baselines = handle.ask(|actor| Ok(Baselines::of(&actor.session))).await?;
+    let catalogue = checkpoints.catalogue().await?;
+    let undo = catalogue.next_number();
     if !parts.files {
-        record(context, &target, parts).await?;
-        return Ok(Rewound { preview, undo, restored: Restored::default() });
+        let present = checkpoints.save_present(&catalogue, target, baselines).await?;
+        handle.ask_durably(|actor| actor.decide(Input::Rewinding(present))).await?;
+        record(context, target, parts).await?;
+        return Ok(Rewound { preview: None, undo, restored: Restored::default() });
     }
 
-    let quarantine = handle.shared.layout.quarantine().join(format!("rewind-{id}-{undo}"));
-    let note = serde_json::to_string(&Note { session: id.to_string(), checkpoint: target.event.number, parts });
-    let preview = store
-        .with(move |store| {
-            store.begin_restore(&preview.plan, &quarantine, &note.expect("a note is plain data")).map(|()| preview)
-        })
-        .await?;
-    let restored = finish(context, &target, parts, false).await?;
-    Ok(Rewound { preview, undo, restored })
+    let (preview, present) = checkpoints.prepare_rewind(&catalogue, target, baselines).await?;
+    handle.ask_durably(|actor| actor.decide(Input::Rewinding(present))).await?;
+
+    let quarantine = checkpoints.quarantine(undo);
+    let note = Note { session: id.to_string(), checkpoint: target.event.number, parts };
+    let note = serde_json::to_string(&note).expect("a note is plain data");
+    let begun = checkpoints.store.with(move |store| {
+        store.begin_restore(&preview.plan, &quarantine, &note)?;
+        Ok(preview)
+    });
+    let preview = begun.await?;
+    let restored = finish(context, Some((target, parts)), given_up).await?;
+    Ok(Rewound { preview: Some(preview), undo, restored })
 }
 
-async fn resume(context: &Arc<Context>) -> Result<()> {
+/// Completes the restore that the last daemon began for this session, and tells the user.
+async fn resume(context: &Arc<Context>, given_up: &CancellationToken) -> Result<()> {
     let note = context.checkpoints.store.with(|store| store.pending_restore()).await?;
     let note = note.and_then(|note| serde_json::from_str::<Note>(&note).ok());
     let Some(Note { checkpoint, parts, .. }) = note.filter(|note| note.session == context.id().as_str()) else {
         return Ok(());
     };
     let catalogue = context.checkpoints.catalogue().await?;
+    let target = catalogue.find(&checkpoint.to_string())?;
     let is_recorded = catalogue.checkpoints.last().is_some_and(|undo| undo.rewound_to.is_some());
-    let restored = finish(context, &catalogue.find(&checkpoint.to_string())?, parts, is_recorded).await?;
+    let restored = finish(context, (!is_recorded).then_some((target, parts)), given_up).await?;
 
     let mut text = format!("The rewind to checkpoint {checkpoint} was cut short, and has now been completed.");
-    text.extend(restored.quarantine.map(|path| format!(" Files that were moved aside are in {}.", path.display())));
-    text.extend(restored.failed.first().map(|(path, error)| {
-        format!(" Paths not restored: {}, such as {} ({error}).", restored.failed.len(), path.display())
-    }));
-    notify(context, text);
+    if let Some(quarantine) = &restored.quarantine {
+        text += &format!(" Files that were moved aside are in {}.", quarantine.display());
+    }
+    if let Some(failures) = restore::failures(&restored) {
+        text += &format!(" Paths not restored: {failures}.");
+    }
+    notify(context, &text);
     Ok(())
 }
 
-/// A half-restored workspace is no place to work in, so this outlasts a full disk.
-async fn finish(context: &Arc<Context>, target: &Listed, parts: Parts, is_recorded: bool) -> Result<Restored> {
-    let store = &context.checkpoints.store;
-    let mut has_warned = false;
-    let applied = loop {
-        let watcher = context.clone();
-        let applied = store.with(move |store| {
-            let meter = Meter::new(&watcher.reporter, "restoring");
-            store.apply_restore(&|done, total| meter.report(done, total))
-        });
-        let error = match applied.await {
-            Ok(restored) if is_recorded => break Ok(restored),
-            Ok(restored) => break record(context, target, parts).await.map(|()| restored),
-            Err(error @ StoreError::Io { .. }) => error,
-            Err(error) => break Err(Error::from(error).hint("the workspace may be partly restored; rewind again")),
-        };
-        let text = format!("The rewind is held up, and holds the workspace until it can go on: {error}");
-        context.reporter.live(Live::Progress(None), &context.secrets.mask(&text));
-        if !std::mem::replace(&mut has_warned, true) {
-            notify(context, text);
-        }
-        if context.handle.shared.shutdown.until_begun(tokio::time::sleep(RESTORE_RETRY)).await.is_err() {
-            break Err(Error::shutting_down());
-        }
-    };
-    if !applied.as_ref().is_err_and(|error| error.kind == Kind::ShuttingDown) {
-        store.with(|store| store.end_restore()).await?;
+/// Applies the pending restore, journals the rewind if it is `unrecorded`, and ends the restore. At a shutdown the
+/// restore stays pending, for the next daemon.
+async fn finish(
+    context: &Arc<Context>,
+    unrecorded: Option<(&Listed, Parts)>,
+    given_up: &CancellationToken,
+) -> Result<Restored> {
+    let mut outcome = restore::apply(context, given_up).await;
+    if outcome.is_ok()
+        && let Some((target, parts)) = unrecorded
+    {
+        outcome = record(context, target, parts).await.and(outcome);
     }
-    applied
+    if !outcome.as_ref().is_err_and(|error| error.kind == Kind::ShuttingDown) {
+        context.checkpoints.store.with(|store| store.end_restore()).await?;
+    }
+    outcome
 }
 
+/// Journals the rewind, with the conversation as it was at `target` if that is rewound too.
 async fn record(context: &Context, target: &Listed, parts: Parts) -> Result<()> {
     let journal = context.handle.shared.layout.journal(context.id());
     let to_seq = target.event.conversation_seq;
@@ -239,8 +271,4 @@ async fn record(context: &Context, target: &Listed, parts: Parts) -> Result<()> 
     }
     let rewind = Rewind { checkpoint: target.event.number, files: parts.files, to_seq, conversation };
     context.handle.ask_durably(|actor| actor.decide(Input::Rewound(rewind))).await
-}
-
-fn notify(context: &Context, text: String) {
-    context.reporter.post(Input::Notice { topic: "rewind", text: context.secrets.mask(&text), to_model: false });
 }

@@ -108,6 +108,10 @@ impl Actor {
             return Ok(Accepted { seq, is_duplicate: true, turns });
         }
 
+        if matches!(submission, Submission::Stop | Submission::Interrupt) {
+            self.give_up_rewind();
+        }
+
         let Plan { needs, caller, input } = self.plan(submission)?;
         self.require(needs)?;
         if let Some(caller) = caller {
@@ -124,6 +128,7 @@ impl Actor {
         let decide = |needs, input| Plan { needs, caller: None, input: Some(input) };
         let secrets = &self.context.secrets;
         Ok(match submission {
+            Submission::Interrupt if self.rewinding.is_some() => Plan { needs: Needs::Nothing, caller: None, input: None },
             Submission::Interrupt => decide(Needs::Nothing, Input::Interrupt),
             Submission::Stop => decide(Needs::Nothing, Input::Stop),
             Submission::Cancel(call) => decide(Needs::Nothing, Input::Cancel(call)),

@@ -18,6 +18,8 @@ const OPEN_FILE: OFlags = OFlags::NOFOLLOW
     .union(OFlags::NONBLOCK)
     .union(OFlags::NOCTTY)
     .union(OFlags::CLOEXEC);
+/// The permission bits that let a directory's owner list it, enter it and change it.
+pub(crate) const OWNER_PERMISSIONS: u32 = 0o700;
 pub(crate) const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
 /// An open directory. Its methods take single names or relative paths, and never follow a symlink.
@@ -184,6 +186,11 @@ impl AsFd for Directory {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
+}
+
+/// How many more bytes an ordinary user can write on a file system. If it does not say, there is taken to be room.
+pub(crate) fn free_bytes(disk: rustix::io::Result<fs::StatVfs>) -> u64 {
+    disk.ok().filter(|disk| disk.f_blocks > 0).map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
 /// Sets the permission bits of an open file or directory, where its file system has any.

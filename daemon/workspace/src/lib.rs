@@ -32,9 +32,10 @@
 //! The store knows which session claims which, for [`Store::prune`]; numbers and labels are the
 //! caller's.
 //!
-//! A restore has four steps: [`Store::plan`], [`Store::begin_restore`], [`Store::apply_restore`] and
-//! [`Store::end_restore`]. Between the second and the last, [`Store::pending_restore`] reports it,
-//! after a crash too, and the caller goes on by applying it again.
+//! [`Store::plan`] says what a restore would do and what it would leave, and writes nothing. A restore has four steps:
+//! [`Store::prepare_restore`], [`Store::begin_restore`], [`Store::apply_restore`] and [`Store::end_restore`]. Between
+//! the second and the last, [`Store::pending_restore`] reports it, after a crash too, and the caller goes on by applying
+//! it again or by taking it back.
 
 #![warn(missing_docs)]
 
@@ -51,7 +52,7 @@ mod staged;
 mod tests;
 
 pub use checkpoint::{
-    Change, ChangeKind, Checkpoint, CheckpointId, Claim, FileDiff, Health, Limits, Plan, Progress, Pruned, Restored,
+    GitOperation, Left, LeftReason, Rank, Target, Change, ChangeKind, Checkpoint, CheckpointId, Claim, FileDiff, Health, Limits, Plan, Progress, Pruned, Restored,
     Retention, Scan, SkipReason, Skipped, Store, StoreError, Tally,
 };
 pub use files::{

@@ -1,6 +1,9 @@
 //! Checkpoints and rewind, through the real binaries.
 
 mod crashes;
+mod harm;
+mod naming;
+mod retention;
 mod rewind;
 mod taking;
 mod watching;

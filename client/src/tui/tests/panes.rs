@@ -30,7 +30,7 @@ fn changes(checkpoint: &str) -> Report {
     let path = "src/sum.rs".into();
     let change = Change::Modified.into();
     let patch = PATCH.into();
-    let files = vec![FileDiff { path, change, added: 1, removed: 1, binary: false, patch }];
+    let files = vec![FileDiff { path, change, added: 1, removed: 1, patch, ..FileDiff::default() }];
     Report::Diff { checkpoint: checkpoint.into(), files, cut: false }
 }
 

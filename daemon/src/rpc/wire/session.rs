@@ -7,10 +7,29 @@ use super::event::{approval, plan, problem, refusal, turn_end, usage};
 use super::{Wire, dollars};
 use crate::error::Error;
 use crate::journal::{Health, name_of};
-use crate::registry::{Status, View};
+use crate::registry::{RewindState, Status, View};
 use crate::service::{Listed, Listing};
 
+/// Describes a session. While it is being rewound, that takes the place of how its last turn ended.
 pub fn session(view: &View) -> v1::Session {
+    let session = apart_from_rewind(view);
+    let shown_as = |state: State, reason: &str, outcome: Outcome, session| v1::Session {
+        state: state.wire(),
+        reason: Some(reason.to_owned()),
+        outcome: outcome.wire(),
+        ..session
+    };
+    match view.rewind.clone() {
+        None => session,
+        Some(RewindState::Running) => shown_as(State::Running, "rewinding", Outcome::Working, session),
+        Some(RewindState::Waiting { message, hint }) => {
+            let last_error = Some(v1::Problem { message, hint: Some(hint) });
+            shown_as(State::AwaitingInput, "rewind_waiting", Outcome::NeedsPerson, v1::Session { last_error, ..session })
+        }
+    }
+}
+
+fn apart_from_rewind(view: &View) -> v1::Session {
     let summary = view.summary.clone();
     v1::Session {
         id: summary.id,

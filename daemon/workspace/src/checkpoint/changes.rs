@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::error::Result;
-use super::manifest::{Manifest, Node, Skipped, is_skipped};
+use super::manifest::{Manifest, Node, is_skipped};
 use super::pack::{Key, Pack};
 use super::tree::Tree;
 use super::{CheckpointId, Store};
+use crate::directory::OWNER_PERMISSIONS;
 
-/// A path that both checkpoints know, and that differs.
+/// A path that differs between two checkpoints.
 #[derive(Clone, Debug)]
 pub struct Change {
     /// The path, relative to the workspace.
@@ -45,6 +46,11 @@ impl Change {
         [&self.before, &self.after].into_iter().all(|node| node.is_none() || is_directory(node))
     }
 
+    /// Whether the change takes away a file that the first checkpoint had no room to save.
+    pub fn displaces_unsaved(&self) -> bool {
+        matches!(self.before, Some(Node::Unsaved { .. }))
+    }
+
     /// Says what happened to the path. A file that gives way to a directory counts as deleted, and the reverse as
     /// added.
     pub fn kind(&self) -> ChangeKind {
@@ -77,68 +83,90 @@ impl Tally {
     }
 }
 
+/// All that differs between two checkpoints.
 #[derive(Default)]
 pub(super) struct Comparison {
-    /// Sorted by path, so a directory comes before what is in it.
+    /// The paths that both know. They are sorted, so a directory comes before what is in it.
     pub changes: Vec<Change>,
-    /// Paths that the first checkpoint skipped and the second holds.
-    pub hidden: Vec<Skipped>,
+    /// The paths that one of them skipped, and that the other does not skip for the same reason.
+    pub gaps: Vec<Change>,
+    /// The directories with changes inside, whose mode is the same in both and keeps their owner from making changes.
+    pub closed: Vec<Change>,
 }
 
 impl Store {
     /// Lists what differs between two checkpoints, sorted by path. A path that either of them skipped is left out.
     pub fn changes(&self, from: CheckpointId, to: CheckpointId) -> Result<Vec<Change>> {
-        Ok(self.compare(from, to)?.changes)
-    }
-
-    pub(super) fn compare(&self, from: CheckpointId, to: CheckpointId) -> Result<Comparison> {
-        let mut comparison = Comparison::default();
         if from == to {
-            return Ok(comparison);
+            return Ok(Vec::new());
         }
-        let pack = &self.pack;
-        let from = Manifest::load(pack, from.0)?;
-        let to = Manifest::load(pack, to.0)?;
-        comparison.trees(pack, Path::new(""), Some(from.tree), Some(to.tree))?;
+        let from = Manifest::load(&self.pack, from.0)?;
+        let to = Manifest::load(&self.pack, to.0)?;
+        Ok(Comparison::between(&self.pack, &from, &to)?.changes)
+    }
+}
 
-        for path in from.extras.keys().chain(to.extras.keys()).collect::<BTreeSet<_>>() {
-            let before = from.node(pack, path.as_ref())?;
-            let after = to.node(pack, path.as_ref())?;
-            if before != after && [&before, &after].into_iter().all(|node| !is_skipped(node) && !is_directory(node)) {
-                comparison.changes.push(Change { path: path.into(), before, after });
+impl Comparison {
+    pub fn between(pack: &Pack, from: &Manifest, to: &Manifest) -> Result<Self> {
+        let mut comparison = Self::default();
+        comparison.add_trees(pack, Path::new(""), Some(from.tree), Some(to.tree))?;
+
+        // What the extras say of a path is more than what the trees say.
+        let extras: BTreeSet<&Path> = from.extras.keys().chain(to.extras.keys()).map(Path::new).collect();
+        comparison.gaps.retain(|gap| !extras.contains(gap.path.as_path()));
+        for path in extras {
+            let change = Change { path: path.to_owned(), before: from.node(pack, path)?, after: to.node(pack, path)? };
+            if is_skipped(&change.before) || is_skipped(&change.after) {
+                comparison.gaps.push(change);
+            } else if is_directory(&change.before) || is_directory(&change.after) {
+                // An extra is never a directory, so its side knows nothing of what the other has beneath the path.
+                let hidden = |side: &Manifest| side.in_tree(pack, path);
+                comparison.gaps.push(Change { before: hidden(from)?, after: hidden(to)?, ..change });
+            } else if !Node::are_alike(&change.before, &change.after) {
+                comparison.changes.push(change);
             }
         }
         comparison.changes.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(comparison)
     }
-}
 
-impl Comparison {
-    fn trees(&mut self, pack: &Pack, path: &Path, from: Option<Key>, to: Option<Key>) -> Result<()> {
+    fn add_trees(&mut self, pack: &Pack, directory: &Path, from: Option<Key>, to: Option<Key>) -> Result<()> {
         if from == to {
             return Ok(());
         }
+        let load = |key: Option<Key>| key.map_or(Ok(Tree::Plain(Vec::new())), |key| Tree::load(pack, key, directory));
+        let sides = Tree::unshared([load(from)?, load(to)?], pack, directory)?;
         let mut pairs: BTreeMap<_, [Option<Node>; 2]> = BTreeMap::new();
-        let load = |key: Option<Key>| key.map_or(Ok(Tree::Plain(Vec::new())), |key| Tree::load(pack, key, path));
-        for (side, entries) in Tree::unshared([load(from)?, load(to)?], pack, path)?.into_iter().enumerate() {
+        for (side, entries) in sides.into_iter().enumerate() {
             for (name, node) in entries {
                 pairs.entry(name).or_default()[side] = Some(node);
             }
         }
-        for (name, [before, after]) in pairs.into_iter().filter(|(_, [before, after])| before != after) {
-            let path = path.join(name);
-            match (&before, &after) {
-                (_, Some(Node::Skipped(_))) | (Some(Node::Skipped(_)), None) => continue,
-                (&Some(Node::Skipped(reason)), Some(_)) => {
-                    self.hidden.push(Skipped { path: path.into(), reason });
-                    continue;
-                }
-                (Some(Node::Directory { permissions: old, .. }), Some(Node::Directory { permissions: new, .. }))
-                    if old == new => {}
-                _ => self.changes.push(Change { path: path.clone(), before: before.clone(), after: after.clone() }),
+
+        for (name, [before, after]) in pairs {
+            if Node::are_alike(&before, &after) {
+                continue;
             }
-            let tree = |node| if let Some(Node::Directory { tree, .. }) = node { Some(tree) } else { None };
-            self.trees(pack, &path, tree(before), tree(after))?;
+            let path = directory.join(name);
+            let change = Change { path: path.clone(), before, after };
+            if is_skipped(&change.before) || is_skipped(&change.after) {
+                self.gaps.push(change);
+                continue;
+            }
+
+            let tree_before = change.before.as_ref().and_then(Node::tree);
+            let tree_after = change.after.as_ref().and_then(Node::tree);
+            match (&change.before, &change.after) {
+                (Some(Node::Directory { permissions: old, .. }), Some(Node::Directory { permissions: new, .. }))
+                    if old == new =>
+                {
+                    if old & OWNER_PERMISSIONS != OWNER_PERMISSIONS {
+                        self.closed.push(change);
+                    }
+                }
+                _ => self.changes.push(change),
+            }
+            self.add_trees(pack, &path, tree_before, tree_after)?;
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! One change as a patch in git's format.
 
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::ByteSlice;
+use rustix::fs::OFlags;
 
 use super::error::Result;
 use super::manifest::Node;
@@ -11,6 +13,7 @@ use super::{Change, Store};
 use crate::Filter;
 use crate::files::text::is_binary;
 use crate::patch::Patch;
+use crate::scope::split;
 
 /// A larger file is reported as binary, with no lines.
 const MAX_DIFFED_BYTES: u64 = 8 << 20;
@@ -38,15 +41,21 @@ struct Side {
 }
 
 impl Store {
-    /// Renders one change as a patch. With no filter, the patch has the exact bytes and can be applied.
+    /// Renders a change from a checkpoint to the present as a patch. With no filter, the patch has the exact bytes and
+    /// can be applied.
     pub fn diff(&self, change: &Change, filter: Option<Filter>) -> Result<FileDiff> {
-        let same_content = matches!(
-            (&change.before, &change.after),
-            (Some(Node::File { content: old, .. }), Some(Node::File { content: new, .. })) if old == new
-        );
-        let side = |node| self.side(node, &change.path, same_content);
+        let content = |node: &Option<Node>| node.as_ref().and_then(Node::as_file).map(|(content, _)| content);
+        let is_mode_only = content(&change.before).is_some() && content(&change.before) == content(&change.after);
+        let old = self.side(&change.before, &change.path, is_mode_only)?;
+        let mut new = self.side(&change.after, &change.path, is_mode_only)?;
+        if let (Some(new), Some(Node::Unsaved { .. })) = (&mut new, &change.after)
+            && !is_mode_only
+        {
+            new.text = self.present_text(&change.path);
+        }
+
         let mut diff = FileDiff::default();
-        match (side(&change.before)?, side(&change.after)?) {
+        match (old, new) {
             (None, None) => {}
             // Git writes a change between a file and a symlink as a removal and an addition.
             (Some(old), Some(new)) if (old.mode == SYMLINK_MODE) != (new.mode == SYMLINK_MODE) => {
@@ -60,22 +69,33 @@ impl Store {
 
     /// Loads one side of a change, or `None` if it has no file or symlink. With `mode_only`, no content is read.
     fn side(&self, node: &Option<Node>, path: &Path, mode_only: bool) -> Result<Option<Side>> {
-        let (content, mode) = match node {
-            Some(Node::File { content, permissions }) => (content, REGULAR_MODE | permissions),
-            Some(Node::Symlink { target }) => {
-                return Ok(Some(Side { mode: SYMLINK_MODE, text: Some(target.as_bytes().to_vec()) }));
-            }
-            Some(Node::Directory { .. } | Node::Skipped(_)) | None => return Ok(None),
-        };
-        let mut bytes = Vec::new();
-        let fits = content.size <= MAX_DIFFED_BYTES;
-        if fits && !mode_only {
+        if let Some(Node::Symlink { target }) = node {
+            return Ok(Some(Side { mode: SYMLINK_MODE, text: Some(target.as_bytes().to_vec()) }));
+        }
+        let Some((content, permissions)) = node.as_ref().and_then(Node::as_file) else { return Ok(None) };
+
+        let mut text = mode_only.then(Vec::new);
+        if !mode_only && content.size <= MAX_DIFFED_BYTES && matches!(node, Some(Node::File { .. })) {
+            let mut bytes = Vec::new();
             content.stream(&self.pack, path, |chunk| {
                 bytes.extend(chunk);
                 Ok(())
             })?;
+            text = (!is_binary(&bytes)).then_some(bytes);
         }
-        Ok(Some(Side { mode, text: (mode_only || fits && !is_binary(&bytes)).then_some(bytes) }))
+        Ok(Some(Side { mode: REGULAR_MODE | permissions, text }))
+    }
+
+    /// Reads a file from the workspace. Returns `None` if it is binary, too large, or no longer there.
+    fn present_text(&self, path: &Path) -> Option<Vec<u8>> {
+        let (parent, name) = split(path);
+        let (file, stamp) = self.open_root().ok()?.descend(parent).ok()?.open_file(name, OFlags::RDONLY).ok()?;
+        if stamp.size > MAX_DIFFED_BYTES {
+            return None;
+        }
+        let mut bytes = Vec::new();
+        file.take(stamp.size).read_to_end(&mut bytes).ok()?;
+        (!is_binary(&bytes)).then_some(bytes)
     }
 }
 

@@ -15,6 +15,13 @@ pub enum StoreError {
     Format(PathBuf),
     #[error("the disk that holds {} is nearly full; free some space", .0.display())]
     DiskLow(PathBuf),
+    #[error(
+        "the files that would be moved aside need {} MiB in {}, and only {} MiB are free there",
+        needed_bytes.div_ceil(1 << 20),
+        quarantine.display(),
+        free_bytes >> 20
+    )]
+    QuarantineTooSmall { quarantine: PathBuf, needed_bytes: u64, free_bytes: u64 },
     #[error("the workspace's top directory has more than {0} entries; work in a smaller directory")]
     TooManyFiles(u64),
     #[error("the saved copy of {} is missing or corrupt", name(.0))]
@@ -23,6 +30,17 @@ pub enum StoreError {
     Abandoned,
     #[error("an earlier restore has not been completed")]
     RestorePending,
+}
+
+impl StoreError {
+    /// Whether a disk is full, or too nearly so.
+    pub fn is_lack_of_room(&self) -> bool {
+        match self {
+            Self::Io { source, .. } => matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded),
+            Self::DiskLow(_) | Self::QuarantineTooSmall { .. } => true,
+            _ => false,
+        }
+    }
 }
 
 /// Names the holder of a corrupt object. The empty path stands for a checkpoint's own record.

@@ -6,10 +6,11 @@ use std::time::SystemTime;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
+use super::ledger::Entry;
 use super::manifest::Manifest;
 use super::pack::Kind;
-use super::{CheckpointId, Retention, StoreError};
-use crate::tests::stored::{OWNER, Stored, claim};
+use super::{CheckpointId, StoreError};
+use crate::tests::stored::{OWNER, Stored};
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, failure_persistence: None, ..ProptestConfig::default() })]
@@ -19,7 +20,7 @@ proptest! {
     fn any_object_is_read_or_called_corrupt(objects in vec(vec(prop_oneof![0..4u8, any::<u8>()], 0..120), 1..20)) {
         let mut stored = Stored::with(&[("f", "1")]);
         let sound = stored.take();
-        let forged = stored.store.pack.append(|batch| {
+        let forged = stored.store.pack.append(0, |batch| {
             let mut ids = Vec::new();
             for bytes in &objects {
                 batch.put(Kind::LedgerEntry, bytes)?;
@@ -34,14 +35,15 @@ proptest! {
             Ok(ids)
         });
         let forged: Vec<_> = forged.unwrap().into_iter().map(CheckpointId).collect();
-        stored.store.claim(claim(), forged[objects[0].len() % forged.len()]).unwrap();
+        let id = forged[objects[0].len() % forged.len()];
+        stored.store.record(Entry::Unranked { owner: OWNER.into(), id, time: SystemTime::now(), lifetime: None }).unwrap();
 
         let mut stored = stored.reopen(|_| {});
         for id in forged {
             prop_assert!(matches!(stored.store.changes(sound, id), Ok(_) | Err(StoreError::Corrupt(_))));
         }
         stored.store.verify().unwrap();
-        stored.store.prune(Retention::UNLIMITED, SystemTime::now()).unwrap();
+        stored.store.prune(SystemTime::now()).unwrap();
         prop_assert!(stored.store.holds(OWNER, sound));
         prop_assert_eq!(stored.take(), sound);
     }

@@ -16,14 +16,15 @@ use crate::directory::Stamp;
 /// Files are stored in pieces of this size, so memory does not grow with them.
 const CHUNK_BYTES: u64 = 1 << 20;
 
+/// Files that a tree skips but that a file tool was about to change, by path. `None` is a file that did not exist.
+pub(super) type Extras = BTreeMap<OsString, Option<Node>>;
+
 /// The record of one checkpoint. Its key is the checkpoint's id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Manifest {
     /// The tree of the workspace's top directory.
     pub tree: Key,
-    /// Files that the tree skips but that a file tool was about to change. `None` is a file that
-    /// did not exist.
-    pub extras: BTreeMap<OsString, Option<Node>>,
+    pub extras: Extras,
     /// The first few of the tree's skipped paths, the most surprising first.
     pub skipped: Vec<Skipped>,
     pub skipped_count: u64,
@@ -46,6 +47,11 @@ pub(super) enum Node {
     },
     /// Something is here, and the checkpoint does not know what it holds.
     Skipped(SkipReason),
+    /// A file whose content was hashed and not stored. A rewind on a nearly full disk keeps it in its quarantine.
+    Unsaved {
+        content: Content,
+        permissions: u32,
+    },
 }
 
 /// A file's content. Its key names one chunk or, for a larger file, a list of chunks.
@@ -55,8 +61,7 @@ pub(super) struct Content {
     pub size: u64,
 }
 
-/// Why a checkpoint does not hold a path, ordered from the most surprising reason to the least. A pack stores a reason
-/// by its position here.
+/// Why a checkpoint does not hold a path. A pack stores a reason by its position here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum SkipReason {
     /// It lies past the limit on a checkpoint's entries.
@@ -77,12 +82,16 @@ pub enum SkipReason {
     GitState,
     /// It belongs to Grinta, as the state directory does.
     OwnState,
+    /// It holds the worktrees of other sessions.
+    Worktrees,
+    /// It is a database, or part of one, that was written while it was being read.
+    BeingWritten,
 }
 
 impl SkipReason {
     /// Whether a user could have thought that this path was saved.
     pub fn is_surprising(self) -> bool {
-        self < Self::Special
+        !matches!(self, Self::Special | Self::Ignored | Self::GitState | Self::OwnState | Self::Worktrees)
     }
 }
 
@@ -97,18 +106,25 @@ pub struct Skipped {
 
 impl fmt::Display for Skipped {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let reason = match self.reason {
-            SkipReason::TooManyFiles => "past the limit on a checkpoint's files",
-            SkipReason::TooManyBytes => "past the limit on a checkpoint's size",
-            SkipReason::TooLarge => "larger than the limit on one file",
-            SkipReason::TooDeep => "nested too deeply",
-            SkipReason::Unreadable => "unreadable",
-            SkipReason::Special => "a FIFO, socket or device",
-            SkipReason::Ignored => "ignored",
-            SkipReason::GitState => "git's own state",
-            SkipReason::OwnState => "Grinta's own state",
-        };
-        write!(f, "{} ({reason})", self.path.display())
+        write!(f, "{} ({})", self.path.display(), self.reason)
+    }
+}
+
+impl fmt::Display for SkipReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::TooManyFiles => "past the limit on a checkpoint's files",
+            Self::TooManyBytes => "past the limit on a checkpoint's size",
+            Self::TooLarge => "larger than the limit on one file",
+            Self::TooDeep => "nested too deeply",
+            Self::Unreadable => "unreadable",
+            Self::Special => "a FIFO, socket or device",
+            Self::Ignored => "ignored",
+            Self::GitState => "git's own state",
+            Self::OwnState => "Grinta's own state",
+            Self::Worktrees => "other sessions' worktrees",
+            Self::BeingWritten => "a database that was being written",
+        })
     }
 }
 
@@ -118,7 +134,7 @@ impl Content {
     pub fn split(
         mut reader: impl Read,
         expected_bytes: u64,
-        put: impl Fn(Kind, &[u8]) -> Result<Key>,
+        mut put: impl FnMut(Kind, &[u8]) -> Result<Key>,
     ) -> Result<io::Result<Self>> {
         let mut chunk = Vec::with_capacity(expected_bytes.min(CHUNK_BYTES) as usize + 1);
         let mut keys = Vec::new();
@@ -175,7 +191,7 @@ impl Manifest {
             let tree = match node {
                 Node::Directory { tree, .. } => Tree::load(pack, tree, &reached)?,
                 Node::Skipped(_) => break,
-                Node::File { .. } | Node::Symlink { .. } => return Ok(None),
+                Node::File { .. } | Node::Unsaved { .. } | Node::Symlink { .. } => return Ok(None),
             };
             let Some(found) = tree.find(pack, &reached, name)? else { return Ok(None) };
             node = found;
@@ -193,5 +209,24 @@ impl Node {
     /// Makes the node of a regular file. Set-id bits are not kept, since ownership is not.
     pub fn file(content: Content, stamp: &Stamp) -> Self {
         Self::File { content, permissions: stamp.permissions() & 0o777 }
+    }
+
+    /// The content and the permission bits of a regular file, whether or not it is saved.
+    pub fn as_file(&self) -> Option<(Content, u32)> {
+        match *self {
+            Self::File { content, permissions } | Self::Unsaved { content, permissions } => Some((content, permissions)),
+            Self::Symlink { .. } | Self::Directory { .. } | Self::Skipped(_) => None,
+        }
+    }
+
+    /// The key of a directory's entries.
+    pub fn tree(&self) -> Option<Key> {
+        if let Self::Directory { tree, .. } = self { Some(*tree) } else { None }
+    }
+
+    /// Whether two nodes stand for the same thing in a workspace, though one may be saved and the other not.
+    pub fn are_alike(a: &Option<Self>, b: &Option<Self>) -> bool {
+        let file = |node: &Option<Self>| node.as_ref().and_then(Self::as_file);
+        a == b || file(a).is_some() && file(a) == file(b)
     }
 }

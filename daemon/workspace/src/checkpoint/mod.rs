@@ -1,12 +1,17 @@
 //! Checkpoints of a workspace, and the way back to them.
 
 mod changes;
+mod companions;
 mod diff;
 mod error;
 #[cfg(test)]
 mod forgeries;
+mod garbage;
+mod git;
 mod ledger;
 mod manifest;
+#[cfg(test)]
+mod migration_tests;
 mod pack;
 mod pool;
 mod reach;
@@ -20,10 +25,12 @@ mod tree;
 pub use changes::{Change, ChangeKind, Tally};
 pub use diff::FileDiff;
 pub use error::StoreError;
-pub use ledger::Claim;
+pub use garbage::Health;
+pub use git::GitOperation;
+pub use ledger::{Claim, Rank};
 pub use manifest::{SkipReason, Skipped};
-pub use restore::{Plan, Restored};
-pub use retention::{Health, Pruned, Retention};
+pub use restore::{Left, LeftReason, Plan, Restored, Target};
+pub use retention::{Pruned, Retention};
 pub use scan::{Limits, Scan};
 pub use store::{Checkpoint, CheckpointId, Store};
 

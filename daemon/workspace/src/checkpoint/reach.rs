@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::CheckpointId;
 use super::error::{Result, StoreError};
-use super::manifest::{Manifest, Node};
+use super::ledger::Account;
+use super::manifest::{Extras, Manifest, Node};
 use super::pack::{Key, Pack};
 use super::tree::Tree;
 
@@ -54,10 +55,20 @@ impl<'a> Reach<'a> {
             && let Some(manifest) = self.sound(Manifest::load(self.pack, id.0))?
         {
             self.tree(manifest.tree, Path::new(""))?;
-            for (path, node) in manifest.extras {
-                if let Some(node) = node {
-                    self.node(node, path.as_ref())?;
-                }
+            self.extras(&manifest.extras)?;
+        }
+        Ok(())
+    }
+
+    /// Visits the ignored files that these accounts keep from before their first edits.
+    pub fn originals<'b>(&mut self, accounts: impl IntoIterator<Item = &'b Account>) -> Result<()> {
+        accounts.into_iter().flat_map(|account| account.originals.values()).try_for_each(|extras| self.extras(extras))
+    }
+
+    fn extras(&mut self, extras: &Extras) -> Result<()> {
+        for (path, node) in extras {
+            if let Some(node) = node {
+                self.node(node, path.as_ref())?;
             }
         }
         Ok(())
@@ -69,15 +80,16 @@ impl<'a> Reach<'a> {
         }
         match self.sound(Tree::load(self.pack, key, path))? {
             Some(Tree::Plain(entries)) => {
-                entries.into_iter().try_for_each(|(name, node)| self.node(node, &path.join(name)))
+                entries.into_iter().try_for_each(|(name, node)| self.node(&node, &path.join(name)))
             }
             Some(Tree::Spread(buckets)) => buckets.keys.into_iter().try_for_each(|bucket| self.tree(bucket, path)),
             None => Ok(()),
         }
     }
 
-    fn node(&mut self, node: Node, path: &Path) -> Result<()> {
-        match node {
+    /// Visits every object of one node, which is at `path`.
+    pub fn node(&mut self, node: &Node, path: &Path) -> Result<()> {
+        match *node {
             Node::Directory { tree, .. } => self.tree(tree, path)?,
             Node::File { content, .. } if !self.keys.contains(&content.key) => {
                 for chunk in self.sound(content.chunks(self.pack, path))?.unwrap_or_default() {
@@ -87,7 +99,7 @@ impl<'a> Reach<'a> {
                 }
                 self.meet(content.key);
             }
-            Node::File { .. } | Node::Symlink { .. } | Node::Skipped(_) => {}
+            Node::File { .. } | Node::Unsaved { .. } | Node::Symlink { .. } | Node::Skipped(_) => {}
         }
         Ok(())
     }

@@ -1,35 +1,43 @@
-//! Drops old checkpoints, gives their space back, and checks the ones that remain.
+//! Decides which checkpoints to drop. What a person would return to goes last.
+//!
+//! Invariant: a checkpoint is dropped only by the limits of the session that claimed it. No limit on count or size
+//! drops a session's first checkpoint, its newest, the start of its latest turn, or the way back from its latest rewind.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
-use std::fs;
-use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::error::{At, Result};
-use super::ledger::{Entry, Held};
-use super::pack::Kind;
+use serde::{Deserialize, Serialize};
+
+use super::error::Result;
+use super::ledger::{Account, Held, Rank};
 use super::reach::Reach;
 use super::{CheckpointId, Store};
 
-/// The pack is rewritten once one part in this many is garbage. A store past its size is cut that
-/// far below it, so that it is not rewritten after every turn.
-const SLACK: u64 = 4;
-/// More than one claim takes in the pack.
-const CLAIM_BYTES: u64 = 256;
+/// A limit has one part in this many as slack, so that pruning need not follow every checkpoint.
+pub(super) const SLACK: u64 = 4;
+/// Within a turn, a session may hold at least this many checkpoints more than its count before it is pruned.
+const MIN_SLACK_CHECKPOINTS: usize = 16;
 
-/// Pinned checkpoints are kept regardless, and each session's newest until its lifetime ends.
-#[derive(Clone, Copy, Debug)]
+/// How much one session keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Retention {
-    /// How many different checkpoints one session keeps.
+    /// How many different checkpoints the session keeps, beside its first.
     pub count: usize,
-    /// The size limit of one workspace's store, compressed.
+    /// The compressed size of the workspace's store past which the session gives up checkpoints.
     pub store_bytes: u64,
 }
 
 impl Retention {
     /// Only claims that have outlived their lifetimes are dropped.
     pub const UNLIMITED: Self = Self { count: usize::MAX, store_bytes: u64::MAX };
+
+    fn slack_checkpoints(self) -> usize {
+        self.count / SLACK as usize
+    }
+
+    fn slack_bytes(self) -> u64 {
+        self.store_bytes / SLACK
+    }
 }
 
 /// What pruning removed.
@@ -41,105 +49,125 @@ pub struct Pruned {
     pub bytes: u64,
 }
 
-#[derive(Clone, Debug)]
-/// What checking a store found.
-pub struct Health {
-    /// How many checkpoints the store holds.
-    pub checkpoints: usize,
-    /// The size of the store.
-    pub bytes: u64,
-    /// Paths whose saved copy is corrupt in some checkpoint. The empty path is a checkpoint's own record.
-    pub corrupt: BTreeSet<PathBuf>,
+/// One claim, with its owner and that owner's limits.
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    owner: &'a str,
+    held: &'a Held,
+    retention: Retention,
+}
+
+/// The claims of a store, by what becomes of them.
+#[derive(Default)]
+struct Verdicts<'a> {
+    /// These stay however large the store is.
+    protected: Vec<Candidate<'a>>,
+    /// These stay if there is room.
+    optional: Vec<Candidate<'a>>,
+    dropped: Vec<Candidate<'a>>,
 }
 
 impl Store {
-    /// Drops the checkpoints that `retention` does not keep, and gives their space back.
-    pub fn prune(&mut self, retention: Retention, now: SystemTime) -> Result<Pruned> {
-        // Those that must stay, those that stay if there is room, and the rest.
-        let (mut kept, mut optional, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
-        for (newer, held) in self.ledger.owners.values().flat_map(|claims| claims.iter().rev().enumerate()) {
-            let age = now.duration_since(held.time).unwrap_or_default();
-            match held.lifetime {
-                None => kept.push(held),
-                Some(lifetime) if age > lifetime || newer >= retention.count => dropped.push(held),
-                Some(_) if newer == 0 => kept.push(held),
-                Some(_) => optional.push(held),
-            }
+    /// Drops the checkpoints that their owners' limits do not keep, and gives their space back.
+    pub fn prune(&mut self, now: SystemTime) -> Result<Pruned> {
+        let mut verdicts = Verdicts::default();
+        for (owner, account) in &self.ledger.accounts {
+            verdicts.judge_by_age_and_count(owner, account, now);
         }
-        optional.sort_by_key(|held| Reverse(held.time));
-        let is_oversize = self.bytes() > retention.store_bytes;
-        if is_oversize {
-            let mut reach = Reach::new(&self.pack, false);
-            kept.iter().try_for_each(|held| reach.checkpoint(held.id))?;
-            for (index, held) in optional.iter().enumerate() {
-                reach.checkpoint(held.id)?;
-                if reach.bytes > retention.store_bytes - retention.store_bytes / SLACK {
-                    dropped.extend(&optional[index..]);
-                    break;
-                }
-            }
-        }
-        self.drop_claims(names(dropped), is_oversize)
+        self.judge_by_size(&mut verdicts)?;
+
+        let dropped = verdicts.dropped.iter().map(|claim| (claim.owner.to_owned(), claim.held.id)).collect();
+        let pruned = self.drop_claims(dropped);
+        self.bytes_when_pruned = self.bytes();
+        pruned
+    }
+
+    /// Whether `owner` is so far past one of its limits that pruning should not wait for its turn's end. It reads no file.
+    pub fn is_due_for_pruning(&self, owner: &str) -> bool {
+        let Some(Account { claims, retention, .. }) = self.ledger.accounts.get(owner) else { return false };
+        let slack = retention.slack_checkpoints().saturating_add(MIN_SLACK_CHECKPOINTS);
+        let has_too_many = claims.len() > retention.count.saturating_add(slack);
+        let has_grown = self.bytes() > self.bytes_when_pruned.saturating_add(retention.slack_bytes());
+        has_too_many || has_grown && self.bytes() > retention.store_bytes
     }
 
     /// Drops every checkpoint of `owner`, pinned or not.
     pub fn release(&mut self, owner: &str) -> Result<Pruned> {
-        self.glimpse = None;
-        self.drop_claims(names(self.ledger.of(owner)), false)
+        let claims = self.ledger.of(owner).iter().map(|held| (owner.to_owned(), held.id)).collect();
+        self.drop_claims(claims)
     }
 
-    /// Deletes the store if it holds no checkpoint and no restore is pending.
-    pub fn remove_if_unused(&mut self) -> Result<()> {
-        if self.ledger.owners.is_empty() && self.pending_restore()?.is_none() {
-            fs::remove_dir_all(&self.directory).at(&self.directory)?;
+    /// Drops the optional claims that do not fit, of each owner whose limit the store is past.
+    fn judge_by_size(&self, verdicts: &mut Verdicts) -> Result<()> {
+        let is_past_limit = |claim: &Candidate| self.bytes() > claim.retention.store_bytes;
+        if !verdicts.optional.iter().any(is_past_limit) {
+            return Ok(());
+        }
+        let mut reach = Reach::new(&self.pack, false);
+        reach.originals(self.ledger.accounts.values())?;
+        for claim in &verdicts.protected {
+            reach.checkpoint(claim.held.id)?;
+        }
+
+        // Even if what must stay fills the store, the slack is there for checkpoints that cost little.
+        let protected_bytes = reach.bytes;
+        let allowance = |retention: Retention| {
+            (retention.store_bytes - retention.slack_bytes()).max(protected_bytes + retention.slack_bytes())
+        };
+        verdicts.optional.sort_by_key(|claim| Reverse((worth(claim.held), claim.held.time)));
+        for claim in &verdicts.optional {
+            let is_crowded_out = |bytes| is_past_limit(claim) && bytes > allowance(claim.retention);
+            if !is_crowded_out(reach.bytes) {
+                reach.checkpoint(claim.held.id)?;
+            }
+            if is_crowded_out(reach.bytes) {
+                verdicts.dropped.push(*claim);
+            }
         }
         Ok(())
     }
+}
 
-    /// Whether its files have been deleted, by anyone, so that it must be opened again.
-    pub fn is_removed(&self) -> bool {
-        self.pack.is_deleted()
-    }
+impl<'a> Verdicts<'a> {
+    fn judge_by_age_and_count(&mut self, owner: &'a str, account: &'a Account, now: SystemTime) {
+        let Some(newest) = account.claims.last() else { return };
+        let retention = account.retention;
+        let is_protected = |id: CheckpointId| {
+            id == newest.id || Some(id) == account.turn_start || Some(id) == account.before_rewind
+        };
+        let has_expired = |held: &Held, lifetime| {
+            // A turn that is still running keeps its start, however long ago that was.
+            let time = if Some(held.id) == account.turn_start { newest.time } else { held.time };
+            now.duration_since(time).unwrap_or_default() > lifetime
+        };
 
-    fn drop_claims(&mut self, dropped: Vec<(String, CheckpointId)>, is_oversize: bool) -> Result<Pruned> {
-        let (checkpoints, before) = (dropped.len(), self.bytes());
-        if checkpoints > 0 {
-            self.record(Entry::Dropped(dropped))?;
-            self.may_hold_garbage = true;
-        }
-        if self.may_hold_garbage {
-            let Reach { keys, bytes, .. } = self.reach_all(false)?;
-            let garbage = before.saturating_sub(bytes + self.ledger.all().count() as u64 * CLAIM_BYTES);
-            if garbage > before / SLACK || is_oversize && checkpoints > 0 {
-                // The trees that a watch builds on may be among the garbage.
-                self.unwatch();
-                let entries = self.ledger.all().cloned().map(Entry::Claimed);
-                self.pack.compact(&keys, |batch| {
-                    entries.into_iter().try_for_each(|entry| batch.encode(Kind::LedgerEntry, &entry).map(drop))
-                })?;
+        // Each claim that counts, after the number of newer ones.
+        let mut counted = Vec::new();
+        for (newer, held) in account.claims.iter().rev().enumerate() {
+            let claim = Candidate { owner, held, retention };
+            match held.lifetime {
+                None => self.protected.push(claim),
+                Some(lifetime) if has_expired(held, lifetime) => self.dropped.push(claim),
+                Some(_) => counted.push((newer, claim)),
             }
-            self.may_hold_garbage = false;
         }
-        Ok(Pruned { checkpoints, bytes: before.saturating_sub(self.bytes()) })
-    }
 
-    /// Reads every object of every checkpoint, and checks it against its hash.
-    pub fn verify(&self) -> Result<Health> {
-        let mut corrupt = self.reach_all(true)?.corrupt;
-        if self.pack.ledger::<Entry>()?.iter().any(Option::is_none) {
-            corrupt.insert(PathBuf::new());
+        counted.sort_by_key(|(_, claim)| Reverse((is_protected(claim.held.id), worth(claim.held))));
+        for (place, (newer, claim)) in counted.into_iter().enumerate() {
+            // The latest few stay in any case, or a session of many turns could not go back by one call.
+            let is_recent = newer < retention.slack_checkpoints();
+            if is_protected(claim.held.id) {
+                self.protected.push(claim);
+            } else if place < retention.count || is_recent {
+                self.optional.push(claim);
+            } else {
+                self.dropped.push(claim);
+            }
         }
-        Ok(Health { checkpoints: self.ledger.all().count(), bytes: self.bytes(), corrupt })
-    }
-
-    fn reach_all(&self, reads_chunks: bool) -> Result<Reach<'_>> {
-        let claimed = self.ledger.all().map(|held| held.id);
-        let mut reach = Reach::new(&self.pack, reads_chunks);
-        claimed.chain(self.glimpse).chain(self.restoring()?).try_for_each(|id| reach.checkpoint(id))?;
-        Ok(reach)
     }
 }
 
-fn names<'a>(held: impl IntoIterator<Item = &'a Held>) -> Vec<(String, CheckpointId)> {
-    held.into_iter().map(|held| (held.owner.clone(), held.id)).collect()
+/// How likely a person is to return to a checkpoint. The way back from a rewind is worth as much as a turn's start.
+fn worth(held: &Held) -> Rank {
+    held.rank.min(Rank::TurnStart)
 }

@@ -1,5 +1,6 @@
 //! One workspace's checkpoints, in `checkpoints/<hash of its path>/` of the state directory.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -10,9 +11,10 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::error::{At, Result, StoreError};
-use super::ledger::{Claim, Entry, Ledger};
-use super::manifest::{Manifest, Skipped};
-use super::pack::{self, Key, Kind, Pack};
+use super::ledger::{Entry, Ledger};
+use super::manifest::{Extras, Manifest, Skipped};
+use super::pack::{self, Key, Kind, Pack, RESERVED_DISK_BYTES};
+use super::reach::Reach;
 use super::restore::{JOURNAL, JOURNAL_DRAFT};
 use super::scan::Stamps;
 use super::take::Watching;
@@ -21,7 +23,7 @@ use crate::directory::Directory;
 const STORES: &str = "checkpoints";
 
 /// A hash of everything in a checkpoint.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct CheckpointId(pub(super) Key);
 
 impl fmt::Display for CheckpointId {
@@ -52,20 +54,24 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub(super) fn new(id: CheckpointId, Manifest { skipped, skipped_count, git_head, .. }: Manifest) -> Self {
-        Self { id, skipped, skipped_count, git_head }
+    pub(super) fn new(id: CheckpointId, manifest: &Manifest) -> Self {
+        let Manifest { skipped, skipped_count, git_head, .. } = manifest;
+        Self { id, skipped: skipped.clone(), skipped_count: *skipped_count, git_head: git_head.clone() }
     }
 }
 
 /// The checkpoints of one workspace, for all its sessions. It holds a lock on its directory.
 pub struct Store {
+    /// The canonical path of the state directory.
     pub(super) state: PathBuf,
+    /// The canonical path of the workspace.
     pub(super) root: PathBuf,
+    /// The store's own directory.
     pub(super) directory: PathBuf,
     pub(super) pack: Pack,
     pub(super) ledger: Ledger,
-    /// The newest scan that nobody claimed. A diff may still be reading it.
-    pub(super) glimpse: Option<CheckpointId>,
+    /// The size of the store when it was last pruned, or 0 if it has not been since it was opened.
+    pub(super) bytes_when_pruned: u64,
     /// Whether some objects may be wanted by no checkpoint.
     pub(super) may_hold_garbage: bool,
     pub(super) stamps: Stamps,
@@ -86,10 +92,7 @@ impl Store {
 
         let _ = fs::remove_file(directory.join(JOURNAL_DRAFT));
         let pack = Pack::open(&directory, root)?;
-        let mut ledger = Ledger::default();
-        for entry in pack.ledger()?.into_iter().flatten() {
-            ledger.apply(entry);
-        }
+        let ledger = read_ledger(&pack)?;
         Ok(Self {
             state,
             root: root.to_owned(),
@@ -97,7 +100,7 @@ impl Store {
             directory,
             pack,
             ledger,
-            glimpse: None,
+            bytes_when_pruned: 0,
             may_hold_garbage: true,
             watching: Watching::Off,
             walks: 0,
@@ -126,9 +129,22 @@ impl Store {
         state.join(Self::location(root)).join(JOURNAL).exists()
     }
 
-    /// Adds a claim on a checkpoint that the store already has.
-    pub fn claim(&mut self, claim: Claim, id: CheckpointId) -> Result<()> {
-        self.ledger.entry_for(claim, id).map_or(Ok(()), |entry| self.record(entry))
+    /// Copies all that `owner` keeps in `source` into this store, under the same ids. Repeating it changes nothing.
+    pub fn copy_checkpoints(&mut self, source: &Self, owner: &str) -> Result<()> {
+        let Some(account) = source.ledger.accounts.get(owner) else { return Ok(()) };
+        let mut reach = Reach::new(&source.pack, false);
+        reach.originals([account])?;
+        for held in &account.claims {
+            reach.checkpoint(held.id)?;
+        }
+
+        let entry = Entry::Added { owner: owner.to_owned(), account: account.clone() };
+        self.pack.append(RESERVED_DISK_BYTES, |batch| {
+            batch.copy(&source.pack, &reach.keys)?;
+            batch.encode(Kind::LedgerEntry, &entry)
+        })?;
+        self.ledger.apply(entry);
+        Ok(())
     }
 
     /// Whether `owner` claimed the checkpoint, and retention has not dropped it.
@@ -138,12 +154,12 @@ impl Store {
 
     /// The sessions that hold checkpoints here.
     pub fn owners(&self) -> Vec<String> {
-        self.ledger.owners.keys().cloned().collect()
+        self.ledger.accounts.keys().cloned().collect()
     }
 
     /// Reads the summary of a checkpoint.
     pub fn describe(&self, id: CheckpointId) -> Result<Checkpoint> {
-        Ok(Checkpoint::new(id, Manifest::load(&self.pack, id.0)?))
+        Ok(Checkpoint::new(id, &Manifest::load(&self.pack, id.0)?))
     }
 
     /// The size of the stored objects.
@@ -151,8 +167,9 @@ impl Store {
         self.pack.bytes()
     }
 
+    /// Durably adds an entry to the ledger.
     pub(super) fn record(&mut self, entry: Entry) -> Result<()> {
-        self.pack.append(|batch| batch.encode(Kind::LedgerEntry, &entry))?;
+        self.pack.append(0, |batch| batch.encode(Kind::LedgerEntry, &entry))?;
         self.ledger.apply(entry);
         Ok(())
     }
@@ -160,4 +177,27 @@ impl Store {
     pub(super) fn open_root(&self) -> Result<Directory> {
         Directory::open(&self.root).map_err(|source| StoreError::NoWorkspace { root: self.root.clone(), source })
     }
+}
+
+/// Applies the ledger's entries. Those of version 1 did not record originals, so these are found in the manifests.
+fn read_ledger(pack: &Pack) -> Result<Ledger> {
+    let mut ledger = Ledger::default();
+    let mut latest_extras: HashMap<String, Extras> = HashMap::new();
+    for entry in pack.ledger()?.into_iter().flatten() {
+        let Entry::Unranked { owner, id, .. } = &entry else {
+            ledger.apply(entry);
+            continue;
+        };
+        let owner = owner.clone();
+        let id = *id;
+        ledger.apply(entry);
+
+        let extras = Manifest::load(pack, id.0).map(|manifest| manifest.extras).unwrap_or_default();
+        let carried = latest_extras.insert(owner.clone(), extras.clone()).unwrap_or_default();
+        for (path, node) in extras.into_iter().filter(|(path, _)| !carried.contains_key(path)) {
+            let account = ledger.accounts.get_mut(&owner).expect("the claim has opened its owner's account");
+            account.originals.entry(id).or_default().insert(path, node);
+        }
+    }
+    Ok(ledger)
 }

@@ -1,12 +1,14 @@
 //! Every call of this crate that only Linux has. The other modules use POSIX alone.
 
 mod attributes;
+mod disk;
 mod mounts;
 mod notifier;
 
 use rustix::time::{ClockId, clock_gettime};
 
 pub(crate) use self::attributes::copy_attributes;
+pub(crate) use self::disk::{MountId, punch_hole, set_entry_permissions};
 pub(crate) use self::mounts::Mounts;
 pub(crate) use self::notifier::{Notifier, WatchId};
 use crate::directory::NANOS_PER_SECOND;

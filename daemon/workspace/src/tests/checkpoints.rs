@@ -79,9 +79,27 @@ fn limits_hold_and_skipped_paths_are_named() {
     let files = Limits { files: 8, ..Limits::default() };
     assert_eq!(skipped(&mut stored.store, files)[0], "a/b (past the limit on a checkpoint's files)");
     let bytes = Limits { total_bytes: 10, ..Limits::default() };
-    assert_eq!(skipped(&mut stored.store, bytes)[0], "a/b/c (past the limit on a checkpoint's size)");
+    assert_eq!(skipped(&mut stored.store, bytes)[0], ".gitignore (past the limit on a checkpoint's size)");
     let scan = Scan { limits: Limits { files: 3, ..Limits::default() }, ..Scan::default() };
     assert_says(stored.store.take(claim(), scan).unwrap_err(), "more than 3 entries");
+}
+
+#[test]
+fn the_heaviest_directory_is_cut_first_wherever_it_lies() {
+    let sources = ["src/a/b/c/deep.rs", "src/lib.rs", "top.rs", "app/src/main.rs"];
+    for heavy in ["data", "zz", "app/data", "app/src/fixtures"] {
+        for spread in [1, 10] {
+            let mut stored = Stored::with(&sources.map(|path| (path, "a source file, larger than a data file")));
+            for n in 0..95 {
+                stored.put(format!("{heavy}/{}/{n}", n % spread), "0123456789");
+            }
+            let limits = Limits::default();
+            for limits in [Limits { files: 100, ..limits }, Limits { total_bytes: 500, ..limits }] {
+                let cut = skipped(&mut stored.store, limits);
+                assert!(!cut.is_empty() && cut.iter().all(|path| path.starts_with(heavy)), "{heavy}: {cut:?}");
+            }
+        }
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use super::scratch::assert_says;
-use super::stored::{OWNER, Stored, noise, picture};
+use super::stored::{OWNER, Stored, claim, noise, picture, target};
 use crate::{Scan, Store, StoreError};
 
 fn rewrite(path: PathBuf, change: impl FnOnce(&mut Vec<u8>)) {
@@ -96,9 +96,9 @@ fn a_pack_of_another_version_is_refused_and_kept() {
     let pack = stored.store_directory().join("objects.pack");
     stored.reopen(|_| {
         let original = fs::read(&pack).unwrap();
-        fs::write(&pack, "grinta pack 2\n").unwrap();
+        fs::write(&pack, "grinta pack 3\n").unwrap();
         assert_says(Store::open(&state, &root).err().unwrap(), "newer version");
-        assert_eq!(fs::read(&pack).unwrap(), b"grinta pack 2\n");
+        assert_eq!(fs::read(&pack).unwrap(), b"grinta pack 3\n");
         fs::write(&pack, original).unwrap();
     });
 }
@@ -144,7 +144,7 @@ proptest! {
         let damaged = picture(root);
         let restored = Store::open(&stored.state, root).and_then(|mut store| {
             store.verify()?;
-            let plan = store.plan(OWNER, start, &[], Scan::default())?;
+            let plan = store.prepare_restore(target(start), claim(), &stored.state, Scan::default())?;
             store.begin_restore(&plan, &stored.state.join("quarantine"), "")?;
             store.apply_restore(&|_, _| {})
         });

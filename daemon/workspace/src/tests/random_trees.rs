@@ -11,7 +11,6 @@ use fastrand::Rng;
 
 use super::scratch::Scratch;
 use super::stored::{Stored, noise, picture};
-use crate::Retention;
 
 const SEEDS: u64 = 24;
 /// The names of all entries. They are few, so that files, directories and links keep taking each other's places.
@@ -76,7 +75,7 @@ fn every_state_comes_back_exactly() {
             }
             if rng.bool() {
                 stored = stored.reopen(|_| {});
-                stored.store.prune(Retention::UNLIMITED, SystemTime::now()).unwrap();
+                stored.store.prune(SystemTime::now()).unwrap();
             }
             let (target, expected) = states[rng.usize(..states.len())].clone();
             let present = stored.picture();
@@ -93,8 +92,9 @@ fn every_state_comes_back_exactly() {
             let quarantine = restored.quarantine.as_deref().map(picture).unwrap_or_default();
             let is_directory = |mode: u32| mode & 0o170_000 == 0o040_000;
             for (path, was) in present.iter().filter(|(_, was)| !is_directory(was.0)) {
-                let is_extra = expected.get(path).is_none_or(|now| is_directory(now.0));
-                assert_eq!(quarantine.get(path), is_extra.then_some(was), "seed {seed}: {path:?}");
+                // A file that only had another mode is changed in place.
+                let keeps_content = expected.get(path).is_some_and(|now| now.0 >> 12 == was.0 >> 12 && now.1 == was.1);
+                assert_eq!(quarantine.get(path), (!keeps_content).then_some(was), "seed {seed}: {path:?}");
             }
             states.push((plan.present.id, present));
         }

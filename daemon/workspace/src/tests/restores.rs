@@ -4,8 +4,12 @@ use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use super::stored::{OWNER, Stored, claim, noise, picture};
-use crate::{Scan, Store, StoreError};
+use super::stored::{OWNER, Stored, claim, noise, picture, target};
+use crate::{Plan, Scan, Store, StoreError, Target};
+
+fn left(plan: &Plan) -> Vec<String> {
+    plan.left.iter().map(ToString::to_string).collect()
+}
 
 #[test]
 fn only_what_differs_is_rewritten_and_extra_files_go_to_the_quarantine() {
@@ -80,7 +84,10 @@ fn an_ignored_file_that_a_tool_changed_goes_back_even_to_an_earlier_checkpoint()
     stored.put("vendor/other", "2");
     let after = stored.picture();
 
-    let plan = stored.store.plan(OWNER, start, &later, Scan::default()).unwrap();
+    let plan = {
+        let target = Target { later: &later, ..target(start) };
+        stored.store.prepare_restore(target, claim(), &stored.state, Scan::default()).unwrap()
+    };
     stored.begin(&plan);
     stored.finish();
     assert_eq!([stored.get("vendor/lib"), stored.get("vendor/other")], ["1", "2"]);
@@ -112,10 +119,14 @@ fn what_was_skipped_is_left_alone_and_reported() {
     stored.remove("swapped");
     stored.put("swapped/out/f", "kept");
     let plan = stored.plan(start);
-    assert_eq!(plan.blocked[0].to_string(), "grew (larger than the limit on one file)");
+    let named = [
+        "grew (larger than the limit on one file)",
+        "swapped (something that checkpoints do not hold is in its way)",
+        "swapped/out (ignored)",
+    ];
+    assert_eq!(left(&plan), named);
     stored.begin(&plan);
-    let failed: Vec<_> = stored.finish().failed.into_iter().map(|(path, error)| (path, error.kind())).collect();
-    assert_eq!(failed, [("swapped".into(), std::io::ErrorKind::DirectoryNotEmpty)]);
+    assert!(stored.finish().failed.is_empty());
     assert_eq!(stored.root.join("grew").metadata().unwrap().len(), 1 << 30);
     assert_eq!(stored.get("swapped/out/f"), "kept");
 }
@@ -141,10 +152,82 @@ fn a_cut_restore_is_found_and_completed_without_losing_what_changed_meanwhile() 
         stored.put(path, "3");
     }
     let quarantine = picture(&stored.finish().quarantine.unwrap());
-    let moved = ["a", "extra", "again-2/extra"].map(|path| quarantine[&PathBuf::from(path)].1.to_string());
-    assert_eq!(moved, ["3", "2", "3"]);
+    let moved = ["a", "again-2/a", "extra", "again-2/extra"].map(|path| quarantine[&PathBuf::from(path)].1.to_string());
+    assert_eq!(moved, ["2", "3", "2", "3"]);
     assert_eq!(stored.picture(), before);
     assert!(!Store::has_pending_restore(&stored.state, &stored.root));
+}
+
+#[test]
+fn files_that_are_only_valid_together_stay_if_one_of_them_is_not_held() {
+    let large = noise(1, 2 << 20);
+    for (unheld, held) in [
+        ("app.db", "app.db-wal"),
+        ("app.db-wal", "app.db"),
+        ("state", "state-journal"),
+        ("a.duckdb", "a.duckdb.wal"),
+        ("roads.shp", "roads.dbf"),
+        ("pg/base/1/1259", "pg/global/pg_control"),
+    ] {
+        let mut stored = Stored::with(&[(".gitignore", unheld), (held, "1"), ("pg/PG_VERSION", ""), ("app.rs", "1")]);
+        stored.put(unheld, &large);
+        let start = stored.take();
+        stored.put(held, "2");
+        stored.put("app.rs", "2");
+
+        let plan = stored.plan(start);
+        assert!(left(&plan).iter().any(|left| left.ends_with(&format!("(belongs with {unheld})"))), "{plan:?}");
+        stored.begin(&plan);
+        stored.finish();
+        assert_eq!([stored.get(held), stored.get("app.rs")], ["2", "1"], "{held}");
+    }
+}
+
+#[test]
+fn a_database_that_is_written_while_it_is_read_is_not_held() {
+    let mut stored = Stored::with(&[("app.db", "1"), ("app.db-wal", "1")]);
+    let path = stored.root.join("app.db");
+    let write = |_, _| fs::write(&path, "written after it was read").unwrap();
+    let torn = stored.store.take(claim(), Scan { progress: &write, ..Scan::default() }).unwrap();
+    assert_eq!(torn.skipped[0].to_string(), "app.db (a database that was being written)");
+
+    stored.put("app.db-wal", "2");
+    stored.restore(torn.id);
+    assert_eq!(stored.get("app.db-wal"), "2");
+}
+
+#[test]
+fn a_restore_that_is_taken_back_leaves_all_as_it_was_and_spares_later_edits() {
+    let mut stored = Stored::with(&[("edited", "1"), ("gone/f", "1"), ("mine", "1"), ("swap", "1")]);
+    let start = stored.take();
+    stored.remove("gone");
+    stored.remove("swap");
+    for path in ["edited", "mine", "new/f", "swap/f"] {
+        stored.put(path, "2");
+    }
+    let plan = stored.plan(start);
+    stored.put("mine", "3");
+    let expected = stored.picture();
+
+    stored.begin(&plan);
+    stored.store.apply_restore(&|_, _| {}).unwrap();
+    stored.put("mine", "3");
+    assert!(stored.store.take_back_restore(&|_, _| {}).unwrap().failed.is_empty());
+    assert_eq!(stored.picture(), expected);
+}
+
+#[test]
+fn a_restore_that_release_0_1_0_began_is_completed() {
+    let mut stored = Stored::with(&[("f", "1")]);
+    let start = stored.take();
+    stored.put("f", "2");
+    let quarantine = stored.state.join("quarantine").into_os_string();
+    let journal = postcard::to_extend(&(stored.take(), start, quarantine, "old"), b"grinta restore 1\n".to_vec());
+    let mut stored = stored.reopen(|directory| fs::write(directory.join("restore"), journal.unwrap()).unwrap());
+
+    assert_eq!(stored.store.pending_restore().unwrap().unwrap(), "old");
+    stored.finish();
+    assert_eq!(stored.get("f"), "1");
 }
 
 #[test]

@@ -11,12 +11,17 @@ use std::time::{Duration, SystemTime};
 use bstr::BString;
 
 use super::scratch::Scratch;
-use crate::{CheckpointId, Claim, Plan, Restored, Scan, Store};
+use crate::{CheckpointId, Claim, Plan, Restored, Scan, Store, Target};
 
 pub const OWNER: &str = "session";
 
 pub fn claim() -> Claim<'static> {
-    Claim { owner: OWNER, time: SystemTime::now(), lifetime: Some(Duration::MAX) }
+    Claim { lifetime: Some(Duration::MAX), ..Claim::pinned(OWNER) }
+}
+
+/// The checkpoint `id` as the target of a restore. All that it skipped counts as changed since.
+pub fn target(id: CheckpointId) -> Target<'static> {
+    Target { owner: OWNER, id, time: SystemTime::UNIX_EPOCH, later: &[], quarantine: None }
 }
 
 /// Each path's kind and mode, and its bytes or its link's target.
@@ -89,13 +94,13 @@ impl Stored {
         self.store.take(claim(), Scan::default()).unwrap().id
     }
 
-    pub fn plan(&mut self, target: CheckpointId) -> Plan {
-        self.store.plan(OWNER, target, &[], Scan::default()).unwrap()
+    /// Saves the present, and plans the way from there to `id`.
+    pub fn plan(&mut self, id: CheckpointId) -> Plan {
+        self.store.prepare_restore(target(id), claim(), &self.state, Scan::default()).unwrap()
     }
 
     pub fn begin(&mut self, plan: &Plan) {
         self.restores += 1;
-        self.store.claim(claim(), plan.present.id).unwrap();
         self.store.begin_restore(plan, &self.state.join(format!("quarantine/{}", self.restores)), "note").unwrap();
     }
 

@@ -11,7 +11,7 @@ use super::damage::corrupt;
 use super::random_trees::{NAMES, change, place};
 use super::scratch::Scratch;
 use super::stored::{OWNER, Stored, claim, noise};
-use crate::{CheckpointId, Limits, Retention, Scan, Store, StoreError};
+use crate::{CheckpointId, Limits, Scan, Store, StoreError};
 
 const SEEDS: u64 = 6;
 const ROUNDS: usize = 60;
@@ -161,7 +161,7 @@ fn a_large_directory_stores_little_for_one_change_and_may_shrink_and_grow() {
     });
     watched.sees("on the line", |stored| stored.remove("flat/512"));
     watched.sees("above the line", |stored| fill(stored, 512..513));
-    watched.stored.store.prune(Retention::UNLIMITED, SystemTime::now()).unwrap();
+    watched.stored.store.prune(SystemTime::now()).unwrap();
     watched.stored.restore(many);
     assert!(watched.stored.picture() == picture);
 }

@@ -1,8 +1,8 @@
 //! Appends objects from many threads. None counts until all are synced.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::FileExt;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use runner_core::crash::{self, Point};
 use serde::Serialize;
@@ -13,13 +13,23 @@ use crate::checkpoint::error::{At, Result, StoreError};
 
 /// Records are written out when this many bytes wait.
 const BUFFER_BYTES: usize = 1 << 20;
-/// A batch that outgrows its buffer fails rather than leave less than this free on the disk.
-const RESERVED_DISK_BYTES: u64 = 256 << 20;
+/// How much of the disk a checkpoint leaves free for journals and for the user's other programs.
+pub(crate) const RESERVED_DISK_BYTES: u64 = 256 << 20;
 
-/// Objects that are being appended to a pack, and that become part of it together.
+/// Objects that are being added to a pack, and that become part of it together.
 pub(crate) struct Batch<'a> {
     pub pack: &'a Pack,
+    destination: Destination,
     pending: Mutex<Pending>,
+}
+
+/// Where the objects of a batch go.
+#[derive(Clone, Copy)]
+enum Destination {
+    /// They go in the file. A batch that outgrows its buffer fails rather than leave less than this free on the disk.
+    Disk { reserved_bytes: u64 },
+    /// They stay in memory.
+    Sketch,
 }
 
 /// The records of a batch so far.
@@ -30,12 +40,14 @@ struct Pending {
     buffer: Vec<u8>,
     /// The offset in the pack at which `buffer` will be written.
     offset: u64,
+    sketched: HashMap<Key, (Kind, Vec<u8>)>,
 }
 
 impl Pack {
-    /// Keeps everything that `fill` puts, durably, or nothing. If nothing is new, no file is touched.
-    pub fn append<T>(&mut self, fill: impl FnOnce(&Batch) -> Result<T>) -> Result<T> {
-        let batch = Batch { pack: self, pending: Mutex::new(Pending { offset: self.end, ..Pending::default() }) };
+    /// Keeps everything that `fill` puts, durably, or nothing. If nothing is new, no file is touched. More than a
+    /// buffer's worth is refused if it would leave less than `reserved_bytes` free.
+    pub fn append<T>(&mut self, reserved_bytes: u64, fill: impl FnOnce(&Batch) -> Result<T>) -> Result<T> {
+        let batch = self.batch(Destination::Disk { reserved_bytes });
         match fill(&batch).and_then(|value| Ok((value, batch.finish()?))) {
             Ok((value, slots)) => {
                 self.publish(slots);
@@ -48,6 +60,23 @@ impl Pack {
             }
         }
     }
+
+    /// Keeps what `fill` puts in memory only, where it can be read until [`Self::forget_sketch`].
+    pub fn sketch<T>(&mut self, fill: impl FnOnce(&Batch) -> Result<T>) -> Result<T> {
+        let batch = self.batch(Destination::Sketch);
+        let value = fill(&batch)?;
+        let sketched = std::mem::take(&mut batch.pending().sketched);
+        self.sketched = sketched;
+        Ok(value)
+    }
+
+    pub fn forget_sketch(&mut self) {
+        self.sketched = HashMap::new();
+    }
+
+    fn batch(&self, destination: Destination) -> Batch<'_> {
+        Batch { pack: self, destination, pending: Mutex::new(Pending { offset: self.end, ..Pending::default() }) }
+    }
 }
 
 impl Batch<'_> {
@@ -56,8 +85,12 @@ impl Batch<'_> {
         let key = Key::of(kind, content);
         // A ledger entry is an event, which can happen twice.
         let is_new = kind == Kind::LedgerEntry || !self.pack.contains(key) && self.pending().keys.insert(key);
-        if is_new {
-            self.put_frame(key, kind, &compress(content).at(&self.pack.path)?)?;
+        match self.destination {
+            Destination::Disk { .. } if is_new => self.put_frame(key, kind, &compress(content).at(&self.pack.path)?)?,
+            Destination::Sketch if is_new => {
+                self.pending().sketched.insert(key, (kind, content.to_vec()));
+            }
+            Destination::Disk { .. } | Destination::Sketch => {}
         }
         Ok(key)
     }
@@ -67,8 +100,19 @@ impl Batch<'_> {
         self.put(kind, &postcard::to_stdvec(value).expect("stored types are plain data"))
     }
 
+    /// Copies each of `keys` that `source` has and this pack lacks.
+    pub fn copy(&self, source: &Pack, keys: &HashSet<Key>) -> Result<()> {
+        let is_wanted = |slot: &Slot| keys.contains(&slot.header.key) && !self.pack.contains(slot.header.key);
+        for slot in source.slots_in_order(is_wanted) {
+            if let Some(frame) = source.frame(&slot).at(&source.path)? {
+                self.put_frame(slot.header.key, slot.header.kind, &frame)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Adds a record whose content is compressed already.
-    pub(super) fn put_frame(&self, key: Key, kind: Kind, frame: &[u8]) -> Result<()> {
+    fn put_frame(&self, key: Key, kind: Kind, frame: &[u8]) -> Result<()> {
         let header = Header { key, kind, frame_bytes: frame.len() as u32 };
         let pending = &mut *self.pending();
         pending.slots.push(Slot { header, offset: pending.offset + pending.buffer.len() as u64 });
@@ -77,18 +121,20 @@ impl Batch<'_> {
         if pending.buffer.len() < BUFFER_BYTES {
             return Ok(());
         }
-        let disk = rustix::fs::fstatvfs(&self.pack.file);
-        if disk.is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < RESERVED_DISK_BYTES) {
+        if let Destination::Disk { reserved_bytes } = self.destination
+            && self.pack.free_bytes() < reserved_bytes
+        {
             return Err(StoreError::DiskLow(self.pack.path.clone()));
         }
         self.flush(pending)
     }
 
-    fn pending(&self) -> std::sync::MutexGuard<'_, Pending> {
+    fn pending(&self) -> MutexGuard<'_, Pending> {
         self.pending.lock().expect("nothing panics under this lock")
     }
 
     fn flush(&self, pending: &mut Pending) -> Result<()> {
+        self.pack.upgrade()?;
         self.pack.file.write_all_at(&pending.buffer, pending.offset).at(&self.pack.path)?;
         pending.offset += pending.buffer.len() as u64;
         pending.buffer.clear();

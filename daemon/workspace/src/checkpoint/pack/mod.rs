@@ -4,6 +4,7 @@
 //! synced itself: what it lists is durable, and what it lacks is checked and listed at the next open.
 
 mod batch;
+mod hollow;
 mod open;
 mod record;
 
@@ -13,14 +14,16 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 
 use serde::de::DeserializeOwned;
 
-pub(super) use self::batch::Batch;
+pub(super) use self::batch::{Batch, RESERVED_DISK_BYTES};
 pub(super) use self::open::workspace_of;
 use self::record::Slot;
 pub(super) use self::record::{Key, Kind};
 use super::error::{At, Result, StoreError};
+use crate::directory::free_bytes;
 
 /// An open pack, with the place of every object in memory.
 pub(super) struct Pack {
@@ -31,7 +34,13 @@ pub(super) struct Pack {
     index: Option<File>,
     /// The offset at which the next record goes. Everything before it is synced.
     end: u64,
+    /// How many of the bytes before `end` belong to no record: they are holes, or were found damaged.
+    unused_bytes: u64,
+    /// Whether the file still says that it is of version 1.
+    is_outdated: AtomicBool,
     objects: HashMap<Key, Slot>,
+    /// The objects of the latest scan that wrote nothing. They can be read, and are not in the pack.
+    sketched: HashMap<Key, (Kind, Vec<u8>)>,
     /// Where the ledger's entries are, in the order in which they were written.
     ledger: Vec<Slot>,
     /// Objects that did not match their keys when they were read.
@@ -39,8 +48,19 @@ pub(super) struct Pack {
 }
 
 impl Pack {
+    /// How much space the records take.
     pub fn bytes(&self) -> u64 {
+        self.end - self.unused_bytes
+    }
+
+    /// The size of the file, holes included.
+    pub fn length(&self) -> u64 {
         self.end
+    }
+
+    /// How much room is left on the pack's disk.
+    pub fn free_bytes(&self) -> u64 {
+        free_bytes(rustix::fs::fstatvfs(&self.file))
     }
 
     pub fn is_deleted(&self) -> bool {
@@ -52,16 +72,20 @@ impl Pack {
     }
 
     pub fn kind(&self, key: Key) -> Option<Kind> {
-        self.objects.get(&key).map(|slot| slot.header.kind)
+        let sketched = || self.sketched.get(&key).map(|(kind, _)| *kind);
+        self.objects.get(&key).map(|slot| slot.header.kind).or_else(sketched)
     }
 
     /// How many bytes of the pack an object takes, or 0 if it is not there.
     pub fn stored_bytes(&self, key: Key) -> u64 {
-        self.objects.get(&key).map_or(0, |slot| slot.end() - slot.offset)
+        self.objects.get(&key).map_or(0, Slot::bytes)
     }
 
     /// Reads an object's content, and checks it against its key. `holder` is the path to blame if it is corrupt.
     pub fn read(&self, key: Key, holder: &Path) -> Result<Vec<u8>> {
+        if let Some((_, content)) = self.sketched.get(&key) {
+            return Ok(content.clone());
+        }
         let content = self.objects.get(&key).map(|slot| self.unpack(slot)).transpose().at(&self.path)?.flatten();
         content.ok_or_else(|| {
             self.corrupt.lock().expect("nothing panics under this lock").insert(key);
@@ -105,6 +129,7 @@ impl Pack {
 
     /// Adds a record to the tables in memory.
     fn admit(&mut self, slot: Slot) {
+        self.unused_bytes += slot.offset - self.end;
         self.end = slot.end();
         match slot.header.kind {
             Kind::LedgerEntry => self.ledger.push(slot),

@@ -7,10 +7,11 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use runner_core::crash::{self, Point};
 
-use super::record::{HEADER_BYTES, Header, INDEX_MAGIC, Key, PACK_MAGIC, SLOT_BYTES, Slot};
+use super::record::{HEADER_BYTES, Header, INDEX_MAGIC, Key, PACK_MAGIC, PACK_MAGIC_1, SLOT_BYTES, Slot};
 use super::{Batch, Pack};
 use crate::checkpoint::error::{At, Result, StoreError};
 use crate::directory::Directory;
@@ -40,7 +41,8 @@ pub(crate) fn workspace_of(directory: &Path) -> Result<PathBuf> {
     let path = directory.join(PACK);
     let mut start = Vec::new();
     File::open(&path).and_then(|file| file.take(MAX_PREAMBLE_BYTES).read_to_end(&mut start)).at(&path)?;
-    let workspace = start.strip_prefix(PACK_MAGIC).and_then(|rest| rest.split(|&byte| byte == 0).next());
+    let rest = start.strip_prefix(PACK_MAGIC).or_else(|| start.strip_prefix(PACK_MAGIC_1));
+    let workspace = rest.and_then(|rest| rest.split(|&byte| byte == 0).next());
     workspace.map(|bytes| OsStr::from_bytes(bytes).into()).ok_or(StoreError::Format(path))
 }
 
@@ -72,7 +74,10 @@ impl Pack {
             workspace: workspace.to_owned(),
             index: None,
             end: preamble(workspace).len() as u64,
+            unused_bytes: 0,
+            is_outdated: AtomicBool::new(false),
             objects: Default::default(),
+            sketched: Default::default(),
             ledger: Vec::new(),
             corrupt: Default::default(),
         })
@@ -91,6 +96,10 @@ impl Pack {
 
     /// Loads the index, checks and adds the records that it lacks, and cuts off what follows them.
     fn recover(&mut self) -> io::Result<()> {
+        let mut magic = [0; PACK_MAGIC.len()];
+        self.file.read_exact_at(&mut magic, 0)?;
+        self.is_outdated = AtomicBool::new(magic != PACK_MAGIC);
+
         let length = self.file.metadata()?.len();
         let index_path = self.path.with_file_name(INDEX);
         let index = fs::read(&index_path).unwrap_or_default();
@@ -128,14 +137,40 @@ impl Pack {
         Ok(())
     }
 
-    fn slots_in_order(&self, wanted: impl Fn(&Slot) -> bool) -> Vec<Slot> {
+    /// Durably marks a pack of version 1 as of version 2, before anything is added to it. An older reader would take the
+    /// new claims for damage, and their objects for garbage.
+    pub(super) fn upgrade(&self) -> Result<()> {
+        if self.is_outdated.load(Ordering::Relaxed) {
+            self.file.write_all_at(PACK_MAGIC, 0).at(&self.path)?;
+            self.file.sync_data().at(&self.path)?;
+            self.is_outdated.store(false, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Durably removes the index, before the records that it lists are moved or freed.
+    pub(super) fn remove_index(&mut self) -> Result<()> {
+        let index = self.path.with_file_name(INDEX);
+        self.index = None;
+        if index.exists() {
+            fs::remove_file(&index).at(&index)?;
+            self.sync_directory()?;
+        }
+        Ok(())
+    }
+
+    fn sync_directory(&self) -> Result<()> {
+        Directory::open(self.directory()).and_then(|directory| directory.sync()).at(self.directory())
+    }
+
+    pub(super) fn slots_in_order(&self, wanted: impl Fn(&Slot) -> bool) -> Vec<Slot> {
         let mut slots: Vec<Slot> = self.objects.values().chain(&self.ledger).copied().filter(wanted).collect();
         slots.sort_unstable_by_key(|slot| slot.offset);
         slots
     }
 
     /// Writes the index afresh. A failure only makes the next open slower.
-    fn reindex(&mut self) {
+    pub(super) fn reindex(&mut self) {
         let mut bytes = INDEX_MAGIC.to_vec();
         for slot in self.slots_in_order(|_| true) {
             slot.encode(&mut bytes);
@@ -146,30 +181,22 @@ impl Pack {
 
     /// Gives a draft the pack's name.
     fn install(&mut self) -> Result<()> {
-        let directory = Directory::open(self.directory()).at(self.directory())?;
         let path = self.path.with_file_name(PACK);
-        let index = self.path.with_file_name(INDEX);
         self.file.sync_data().at(&self.path)?;
         // The old index must never be found beside the new pack.
-        if index.exists() {
-            fs::remove_file(&index).and_then(|()| directory.sync()).at(&index)?;
-        }
+        self.remove_index()?;
         crash::point(Point::PackDrafted);
         fs::rename(&self.path, &path).at(&path)?;
         self.path = path;
         crash::point(Point::PackReplaced);
-        directory.sync().at(&self.path)
+        self.sync_directory()
     }
 
     /// Rewrites the pack with only the `live` objects, and the ledger entries that `ledger` puts.
     pub fn compact(&mut self, live: &HashSet<Key>, ledger: impl FnOnce(&Batch) -> Result<()>) -> Result<()> {
         let mut draft = Self::draft(self.directory(), &self.workspace)?;
-        let copied = draft.append(|batch| {
-            for slot in self.slots_in_order(|slot| live.contains(&slot.header.key)) {
-                if let Some(frame) = self.frame(&slot).at(&self.path)? {
-                    batch.put_frame(slot.header.key, slot.header.kind, &frame)?;
-                }
-            }
+        let copied = draft.append(0, |batch| {
+            batch.copy(self, live)?;
             ledger(batch)
         });
         let outcome = copied.and_then(|()| draft.install());

@@ -9,7 +9,9 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 /// The first line of a pack. Its version covers the encoding of trees, manifests and ledger entries too.
-pub(super) const PACK_MAGIC: &[u8] = b"grinta pack 1\n";
+pub(super) const PACK_MAGIC: &[u8] = b"grinta pack 2\n";
+/// The first line of a pack of version 1. Version 2 only adds variants to the stored enums, so it reads the same.
+pub(super) const PACK_MAGIC_1: &[u8] = b"grinta pack 1\n";
 pub(super) const INDEX_MAGIC: &[u8] = b"grinta index 1\n";
 /// The size of an encoded [`Header`]: a key, a kind and a length.
 pub(super) const HEADER_BYTES: usize = 37;
@@ -21,7 +23,7 @@ pub(super) const MAX_OBJECT_BYTES: usize = 512 << 20;
 const ZSTD_LEVEL: i32 = 1;
 
 /// Names an object by its kind and content.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Key(pub [u8; 32]);
 
 /// What an object holds. The numbers are stored.
@@ -87,6 +89,11 @@ impl Header {
 impl Slot {
     pub fn frame_offset(&self) -> u64 {
         self.offset.saturating_add(HEADER_BYTES as u64)
+    }
+
+    /// The size of the record, with its header.
+    pub fn bytes(&self) -> u64 {
+        self.end() - self.offset
     }
 
     pub fn end(&self) -> u64 {

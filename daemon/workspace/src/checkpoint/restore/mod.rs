@@ -1,56 +1,51 @@
 //! Puts the workspace back as a checkpoint has it.
 //!
-//! The journal names two checkpoints, the present and the target, and so the whole list of changes.
-//! How far a restore got is read from the workspace itself, where each change is either made or not.
-//! A count in the journal could be ahead of the files after a power cut.
+//! Invariant: a restore destroys nothing. Every file that it replaces or removes goes to its quarantine, and every path
+//! that it will not make exact is named in its plan before anything changes.
 
+mod access;
 mod apply;
+mod journal;
+mod left;
 mod plan;
+mod probe;
 mod quarantine;
+mod room;
+mod withhold;
 
-use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use runner_core::crash::{self, Point};
-use serde::{Deserialize, Serialize};
 
-pub use self::plan::Plan;
+use self::apply::{Direction, Restorer};
+use self::journal::Journal;
+pub(super) use self::journal::{JOURNAL, JOURNAL_DRAFT};
+pub use self::left::{Left, LeftReason};
+pub use self::plan::{Plan, Target};
 use super::error::{At, Result, StoreError};
 use super::manifest::Node;
-use super::{Change, CheckpointId, Progress, Store};
+use super::reach::Reach;
+use super::{Change, Progress, Store};
 use crate::directory::Directory;
-
-pub(super) const JOURNAL: &str = "restore";
-pub(super) const JOURNAL_DRAFT: &str = "restore.tmp";
-const JOURNAL_MAGIC: &[u8] = b"grinta restore 1\n";
 
 /// What a completed restore has to report.
 #[derive(Debug, Default)]
 pub struct Restored {
     /// Where files were moved to, if any were.
     pub quarantine: Option<PathBuf>,
-    /// Paths that were left as they are, for lack of permission, say.
+    /// The paths that could not be changed after all, each with the error.
     pub failed: Vec<(PathBuf, io::Error)>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Journal {
-    present: CheckpointId,
-    target: CheckpointId,
-    quarantine: OsString,
-    note: String,
-}
-
 impl Store {
-    /// Checks every object that the plan and its undoing need, then commits to it. Extra files will
-    /// go to the directory `quarantine`, which is created if there are any.
+    /// Checks every object that a plan from [`Self::prepare_restore`] and its undoing need, then commits to the plan.
+    /// The directory `quarantine` is created if a file must go there. `note` is for whoever completes the restore.
     pub fn begin_restore(&mut self, plan: &Plan, quarantine: &Path, note: &str) -> Result<()> {
         if self.journal()?.is_some() {
             return Err(StoreError::RestorePending);
         }
-        self.compare(plan.present.id, plan.target.id)?;
         for Change { path, before, after } in &plan.changes {
             for node in [before, after] {
                 if let Some(Node::File { content, .. }) = node {
@@ -58,34 +53,42 @@ impl Store {
                 }
             }
         }
-        let journal = Journal {
-            present: plan.present.id,
-            target: plan.target.id,
-            quarantine: quarantine.into(),
-            note: note.into(),
-        };
-        let bytes = postcard::to_extend(&journal, JOURNAL_MAGIC.to_vec()).expect("a journal is plain data");
-        let (draft, path) = (self.directory.join(JOURNAL_DRAFT), self.directory.join(JOURNAL));
-        File::create(&draft).and_then(|mut file| file.write_all(&bytes).and_then(|()| file.sync_data())).at(&draft)?;
-        fs::rename(&draft, &path).at(&path)?;
-        self.sync_directory()?;
+
+        let mut changes = [&plan.changes[..], &plan.closed].concat();
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        let source = plan.source.clone();
+        self.write_journal(Journal { changes, quarantine: quarantine.to_owned(), source, note: note.to_owned() })?;
         crash::point(Point::RestoreBegun);
         Ok(())
     }
 
-    /// The note of a restore that was begun and not ended.
+    /// Returns the note of a restore that was begun and not ended.
     pub fn pending_restore(&self) -> Result<Option<String>> {
         Ok(self.journal()?.map(|journal| journal.note))
     }
 
-    /// Makes whichever changes of the pending restore are not made yet, durably. After an error,
-    /// such as a full disk, it is still pending.
+    /// Makes whichever changes of the pending restore are not made yet, durably. After an error, such as a full disk,
+    /// it is still pending.
     pub fn apply_restore(&self, progress: Progress) -> Result<Restored> {
-        let Some(journal) = self.journal()? else { return Ok(Restored::default()) };
-        let changes = self.changes(journal.present, journal.target)?;
-        let restored = apply::run(self, journal.quarantine.as_ref(), &changes, progress)?;
+        let Some(Journal { changes, quarantine, source, .. }) = self.journal()? else { return Ok(Restored::default()) };
+        self.require_room_in_workspace(&changes, &quarantine)?;
+
+        let restorer = Restorer::new(self, Direction::Forward, &quarantine, source.as_deref())?;
+        let restored = restorer.run(&changes, progress)?;
         crash::point(Point::RestoreApplied);
         Ok(restored)
+    }
+
+    /// Undoes whichever changes of the pending restore are made, durably. Files come back from the quarantine, so this
+    /// needs no more room than the restore has taken. The restore is still pending afterwards.
+    pub fn take_back_restore(&self, progress: Progress) -> Result<Restored> {
+        let Some(Journal { changes, quarantine, source, .. }) = self.journal()? else { return Ok(Restored::default()) };
+        let changes: Vec<_> = changes.into_iter().map(Change::reversed).collect();
+
+        // What the restore took from an earlier quarantine goes back there.
+        let restorer = Restorer::new(self, Direction::Back, source.as_ref().unwrap_or(&quarantine), Some(&quarantine))?;
+        let Restored { failed, .. } = restorer.run(&changes, progress)?;
+        Ok(Restored { quarantine: (!failed.is_empty() && quarantine.exists()).then_some(quarantine), failed })
     }
 
     /// Forgets the pending restore, durably.
@@ -93,25 +96,16 @@ impl Store {
         let path = self.directory.join(JOURNAL);
         fs::remove_file(&path).at(&path)?;
         // If a power cut brought the journal back, it would undo later work.
-        self.sync_directory()
-    }
-
-    /// The checkpoints that a pending restore needs.
-    pub(super) fn restoring(&self) -> Result<Vec<CheckpointId>> {
-        Ok(self.journal()?.into_iter().flat_map(|journal| [journal.present, journal.target]).collect())
-    }
-
-    fn journal(&self) -> Result<Option<Journal>> {
-        let path = self.directory.join(JOURNAL);
-        let bytes = match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            bytes => bytes.at(&path)?,
-        };
-        let journal = bytes.strip_prefix(JOURNAL_MAGIC).and_then(|body| postcard::from_bytes(body).ok());
-        journal.map(Some).ok_or(StoreError::Format(path))
-    }
-
-    fn sync_directory(&self) -> Result<()> {
         Directory::open(&self.directory).and_then(|directory| directory.sync()).at(&self.directory)
+    }
+
+    /// Visits the files that a pending restore, or taking it back, may still need.
+    pub(super) fn reach_pending_restore(&self, reach: &mut Reach) -> Result<()> {
+        for Change { path, before, after } in self.journal()?.into_iter().flat_map(|journal| journal.changes) {
+            for node in [before, after].iter().flatten().filter(|node| node.tree().is_none()) {
+                reach.node(node, &path)?;
+            }
+        }
+        Ok(())
     }
 }

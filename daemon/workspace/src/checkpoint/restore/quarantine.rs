@@ -1,42 +1,58 @@
-//! Moves a file out of the workspace, under its own name, so that a restore deletes nothing.
+//! Moves a file out of the workspace under its own name, so that a restore deletes nothing, and finds it there again.
 
 use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 
 use runner_core::crash::{self, Point};
-use rustix::fs::{self, FileType, OFlags};
+use rustix::fs::{self, FileType};
 use rustix::io::Errno;
 
-use crate::directory::{Directory, set_permissions};
+use super::access::open_to_read;
+use super::apply::{STAGING, examine};
+use crate::checkpoint::manifest::Node;
+use crate::directory::{Directory, OWNER_PERMISSIONS, set_permissions};
 use crate::scope::split;
-
-const PRIVATE: u32 = 0o700;
+use crate::staged::Staged;
 
 /// Moves `path`, which is in `parent`, to the same path under `quarantine`.
 pub(super) fn move_aside(parent: &Directory, path: &Path, quarantine: &Path) -> io::Result<()> {
-    let name = split(path).1;
-    let shelf = free_shelf(path, quarantine)?;
-    match fs::renameat(parent, name, &shelf, name) {
-        Err(Errno::XDEV) => {
-            copy(parent, name, &shelf)?;
-            parent.remove_file(name)?;
-        }
-        moved => moved?,
-    }
+    let (_, name) = split(path);
+    move_entry(parent, name, &free_shelf(path, quarantine)?)?;
     crash::point(Point::RestoreMovedAside);
     Ok(())
 }
 
-/// The directory for `path`. If a restore that was cut short has used the name, it is under `again-N`.
+/// Opens the directory in which `quarantine` keeps `path`, if what it has there is exactly `wanted`.
+pub(super) fn shelf_with(quarantine: &Path, path: &Path, wanted: &Option<Node>) -> Option<Directory> {
+    let (parents, name) = split(path);
+    let shelf = Directory::open(quarantine).ok()?.descend(parents).ok()?;
+    let found = examine(&shelf, name, path).ok()?;
+    Node::are_alike(&found, wanted).then_some(shelf)
+}
+
+/// Moves the file or symlink `name` to another directory. Between mounts it is copied, durably, and then removed.
+pub(super) fn move_entry(from: &Directory, name: &OsStr, to: &Directory) -> io::Result<()> {
+    match fs::renameat(from, name, to, name) {
+        Err(Errno::XDEV) => {
+            stage_copy(from, name, to)?.install(name)?;
+            to.sync()?;
+            from.remove_file(name)
+        }
+        moved => Ok(moved?),
+    }
+}
+
+/// Opens the directory to move `path` into. If a restore that was cut short has used the name, it is under `again-N`.
 fn free_shelf(path: &Path, quarantine: &Path) -> io::Result<Directory> {
     let (parents, name) = split(path);
     let existing = quarantine.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(quarantine);
     let missing = quarantine.strip_prefix(existing).unwrap_or(quarantine);
-    let top = Directory::open(existing)?.ensure_path(missing, PRIVATE)?;
+    let top = Directory::open(existing)?.ensure_path(missing, OWNER_PERMISSIONS)?;
+
     let mut parents_here = parents.to_owned();
     for attempt in 2.. {
-        match top.ensure_path(&parents_here, PRIVATE) {
+        match top.ensure_path(&parents_here, OWNER_PERMISSIONS) {
             Ok(shelf) if shelf.stamp(name)?.is_none() => return Ok(shelf),
             Err(error) if !matches!(Errno::from_io_error(&error), Some(Errno::NOTDIR | Errno::LOOP)) => {
                 return Err(error);
@@ -47,16 +63,16 @@ fn free_shelf(path: &Path, quarantine: &Path) -> io::Result<Directory> {
     unreachable!("some name is free")
 }
 
-/// The copy is durable on return, as the original is about to be removed.
-fn copy(parent: &Directory, name: &OsStr, shelf: &Directory) -> io::Result<()> {
-    if parent.stamp(name)?.is_some_and(|stamp| stamp.kind() == FileType::Symlink) {
-        fs::symlinkat(parent.read_link(name)?, shelf, name)?;
-    } else {
-        let (mut original, stamp) = parent.open_file(name, OFlags::RDONLY)?;
-        let mut copy = shelf.create_file(name)?;
-        io::copy(&mut original, &mut copy)?;
-        set_permissions(&copy, stamp.permissions() & 0o777)?;
-        copy.sync_all()?;
+fn stage_copy<'a>(from: &Directory, name: &OsStr, to: &'a Directory) -> io::Result<Staged<'a>> {
+    let _ = to.remove_file(STAGING.as_ref());
+    if from.stamp(name)?.is_some_and(|stamp| stamp.kind() == FileType::Symlink) {
+        return Staged::symlink(to, STAGING.as_ref(), &from.read_link(name)?);
     }
-    shelf.sync()
+
+    let (mut original, stamp) = open_to_read(from, name)?;
+    let (staged, mut copy) = Staged::file(to, STAGING.as_ref())?;
+    io::copy(&mut original, &mut copy)?;
+    set_permissions(&copy, stamp.permissions() & 0o777)?;
+    copy.sync_all()?;
+    Ok(staged)
 }

@@ -20,6 +20,19 @@ use crate::rules::{EXCLUDES, GIT, Loader, Rules};
 /// A deeper directory is skipped, which bounds the recursion of everything that reads trees.
 const MAX_DEPTH: usize = 200;
 
+/// How many hexadecimal digits end the name of the folder for one repository's worktrees.
+const FOLDER_HASH_CHARS: usize = 12;
+
+/// Whether the directory at an absolute `path` holds sessions' worktrees: it is `grinta/worktrees/NAME-HASH` in some
+/// data directory. It is known by its shape, since each session may have another data directory.
+pub(crate) fn is_worktrees(path: &Path) -> bool {
+    let has_hash = || {
+        let hash = path.file_name().and_then(OsStr::to_str).and_then(|name| name.rsplit_once('-')).map(|(_, hash)| hash);
+        hash.is_some_and(|hash| hash.len() == FOLDER_HASH_CHARS && hash.chars().all(|digit| digit.is_ascii_hexdigit()))
+    };
+    path.parent().is_some_and(|parent| parent.ends_with("grinta/worktrees")) && has_hash()
+}
+
 /// One directory as a survey found it.
 pub(super) struct Listing {
     /// The directory's path, relative to the workspace.
@@ -48,7 +61,7 @@ pub(super) enum State {
     Known(Node),
     /// A file that the cache does not know.
     Unread,
-    /// A directory that waits for its turn. It stays so if the limit on files comes first.
+    /// A directory that waits for its turn. It stays so if the limit on files cuts it.
     Unlisted,
     /// A directory, by its index among the survey's listings.
     Listed(usize),
@@ -56,7 +69,22 @@ pub(super) enum State {
     Gone,
 }
 
+impl Listing {
+    /// The position among the items, and the index among the survey's listings, of each listed subdirectory.
+    pub fn subdirectories(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.items.iter().enumerate().filter_map(|(position, item)| match item.state {
+            State::Listed(child) => Some((position, child)),
+            State::Known(_) | State::Unread | State::Unlisted | State::Gone => None,
+        })
+    }
+}
+
 impl Item {
+    /// The entry's size if it is a file that the checkpoint is to hold, and otherwise 0.
+    pub fn held_bytes(&self) -> u64 {
+        if matches!(self.state, State::Unread | State::Known(Node::File { .. })) { self.stamp.size } else { 0 }
+    }
+
     pub fn is_unread(&self) -> bool {
         matches!(self.state, State::Unread)
     }
@@ -91,8 +119,8 @@ pub(super) struct Waiting {
 }
 
 impl Surveyor<'_> {
-    /// Lists one directory. Returns `None` if it has more than `room` entries to look at.
-    pub(super) fn list(&self, waiting: &Waiting, room: u64, load: Loader, pool: &Pool) -> io::Result<Option<Listing>> {
+    /// Lists one directory. Returns `None` if it alone has more entries than a checkpoint may hold.
+    pub(super) fn list(&self, waiting: &Waiting, load: Loader, pool: &Pool) -> io::Result<Option<Listing>> {
         let path = waiting.path.clone();
         let inode = waiting.inode;
         let directory = self.root.revisit(&path, inode)?;
@@ -111,7 +139,7 @@ impl Surveyor<'_> {
                 (entries.into_iter().map(|entry| entry.0).collect(), rules, None, watch_id)
             }
         };
-        if names.len() as u64 > room {
+        if names.len() as u64 > self.scan.limits.files {
             return Ok(None);
         }
 
@@ -149,13 +177,14 @@ impl Examiner<'_> {
     }
 
     fn judge(&self, name: &OsStr, stamp: &Stamp) -> io::Result<State> {
-        let Surveyor { state, scan, unignored, cache, pack, .. } = self.surveyor;
+        let Surveyor { state, scan, exceptions, cache, pack, .. } = self.surveyor;
         let ignored = |is_directory| {
-            self.rules.ignores(&self.absolute.join(name), is_directory) && !unignored.contains(&self.path.join(name))
+            self.rules.ignores(&self.absolute.join(name), is_directory) && !exceptions.held.contains(&self.path.join(name))
         };
         Ok(State::skipped(match stamp.kind() {
             _ if name == GIT => SkipReason::GitState,
             FileType::Directory if self.absolute.join(name) == *state => SkipReason::OwnState,
+            FileType::Directory if is_worktrees(&self.absolute.join(name)) => SkipReason::Worktrees,
             FileType::Directory if ignored(true) => SkipReason::Ignored,
             FileType::Directory if self.path.iter().count() >= MAX_DEPTH => SkipReason::TooDeep,
             FileType::Directory => return Ok(State::Unlisted),

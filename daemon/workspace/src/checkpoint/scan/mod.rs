@@ -2,17 +2,18 @@
 //! it. Nothing in the workspace is written.
 
 mod cache;
-mod git_head;
+mod cut;
 mod listing;
 mod save;
 mod stamps;
 mod survey;
 mod watch;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 pub(super) use self::cache::Cache;
+pub(super) use self::listing::is_worktrees;
 pub(super) use self::save::Saver;
 pub(super) use self::stamps::Stamps;
 pub(super) use self::survey::{Survey, Surveyor};
@@ -26,6 +27,15 @@ const INLINE_ENTRIES: usize = 256;
 
 /// Every path that a checkpoint skips, with the reason.
 pub(super) type Skips = BTreeMap<PathBuf, SkipReason>;
+
+/// How the scan before a restore departs from an ordinary one, so that it sees all that the restore's target holds.
+#[derive(Default)]
+pub(super) struct Exceptions {
+    /// The paths to save in spite of ignore rules, and of the limits on a whole checkpoint.
+    pub held: BTreeSet<PathBuf>,
+    /// The true permission bits of the paths that have been made readable for the scan.
+    pub permissions: BTreeMap<PathBuf, u32>,
+}
 
 /// How much one checkpoint may hold. What lies past a limit is skipped and named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

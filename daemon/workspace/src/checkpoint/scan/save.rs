@@ -1,10 +1,9 @@
 //! Stores the files that a survey found to be new, then the trees that name them.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::mem;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
@@ -12,9 +11,10 @@ use rustix::fs::{FileType, OFlags};
 use rustix::io::Errno;
 
 use super::listing::{Item, Listing, State};
-use super::{INLINE_ENTRIES, Scan, Skips, Survey, git_head};
-use crate::checkpoint::error::{At, Result};
-use crate::checkpoint::manifest::{Content, Manifest, Node, SkipReason, Skipped};
+use super::{Exceptions, INLINE_ENTRIES, Scan, Skips, Survey};
+use crate::checkpoint::{companions, git};
+use crate::checkpoint::error::{At, Result, StoreError};
+use crate::checkpoint::manifest::{Content, Extras, Manifest, Node, SkipReason, Skipped};
 use crate::checkpoint::pack::{Batch, Key};
 use crate::checkpoint::tree::Tree;
 use crate::directory::{Directory, Stamp};
@@ -31,6 +31,11 @@ pub(crate) struct Saver<'a> {
     /// The absolute path of the workspace.
     pub path: &'a Path,
     pub scan: Scan<'a>,
+    /// The ignored files to save beside those of [`Scan::also`].
+    pub carried: &'a [PathBuf],
+    pub exceptions: &'a Exceptions,
+    /// Whether files' content goes in the batch. Otherwise it is only hashed.
+    pub saves_content: bool,
     pub batch: &'a Batch<'a>,
 }
 
@@ -42,10 +47,10 @@ impl Saver<'_> {
         let tree = self.write_trees(survey, skips)?;
         let extras = self.save_extras(skips)?;
         let mut named: Vec<_> = skips.iter().map(|(path, &reason)| (reason, path.as_os_str())).collect();
-        named.sort_unstable();
+        named.sort_unstable_by_key(|&(reason, path)| (!reason.is_surprising(), reason, path));
         named.truncate(MAX_NAMED_SKIPS);
         let skipped = named.into_iter().map(|(reason, path)| Skipped { reason, path: path.into() }).collect();
-        Ok(Manifest { tree, extras, skipped, skipped_count: skips.len() as u64, git_head: git_head::read(self.path) })
+        Ok(Manifest { tree, extras, skipped, skipped_count: skips.len() as u64, git_head: git::head(self.path) })
     }
 
     /// Reads and stores every file that the cache did not know.
@@ -59,6 +64,7 @@ impl Saver<'_> {
                 return Ok(());
             }
             let directory = self.root.revisit(path, *inode);
+            let databases = databases_among(items);
             let read_item = |item: &mut Item| {
                 let saved = match &directory {
                     Ok(directory) => self.save_file(directory, &item.name, &mut item.stamp)?,
@@ -69,10 +75,19 @@ impl Saver<'_> {
                 Ok(())
             };
             if inline {
-                items.iter_mut().filter(|item| item.is_unread()).try_for_each(read_item)
+                items.iter_mut().filter(|item| item.is_unread()).try_for_each(read_item)?;
             } else {
-                items.par_iter_mut().filter(|item| item.is_unread()).try_for_each(read_item)
+                items.par_iter_mut().filter(|item| item.is_unread()).try_for_each(read_item)?;
             }
+
+            // A copy of a database is sound only if none of its files was written between the listing and now.
+            for (position, listed) in databases {
+                let now = directory.as_ref().ok().and_then(|directory| directory.stamp(&items[position].name).ok()?);
+                if now != Some(listed) {
+                    items[position].state = State::skipped(SkipReason::BeingWritten);
+                }
+            }
+            Ok::<_, StoreError>(())
         };
         if inline {
             survey.listings.iter_mut().try_for_each(read_listing)
@@ -92,10 +107,22 @@ impl Saver<'_> {
             Err(error) => return Ok(Err(error)),
         };
         let limit = self.scan.limits.file_bytes;
-        let put = |kind, content: &[u8]| self.scan.require_wanted().and_then(|()| self.batch.put(kind, content));
+        let mut is_in_pack = true;
+        let put = |kind, content: &[u8]| {
+            self.scan.require_wanted()?;
+            if self.saves_content {
+                return self.batch.put(kind, content);
+            }
+            let key = Key::of(kind, content);
+            is_in_pack &= self.batch.pack.contains(key);
+            Ok(key)
+        };
         let content = Content::split(file.take(limit.saturating_add(1)), stamp.size, put)?;
-        Ok(content.map(|content| {
-            if content.size > limit { Node::Skipped(SkipReason::TooLarge) } else { Node::file(content, stamp) }
+
+        Ok(content.map(|content| match Node::file(content, stamp) {
+            _ if content.size > limit => Node::Skipped(SkipReason::TooLarge),
+            Node::File { content, permissions } if !is_in_pack => Node::Unsaved { content, permissions },
+            node => node,
         }))
     }
 
@@ -126,6 +153,7 @@ impl Saver<'_> {
                     }
                     Some(_) | None => {}
                 }
+                let node = node.map(|node| self.with_true_permissions(node, path, &name));
                 edits.push((name, node));
             }
             keys[index] = match *tree {
@@ -144,16 +172,38 @@ impl Saver<'_> {
         Ok(keys[0])
     }
 
-    /// Stores those of [`Scan::also`] that lie at or under a skipped path.
-    fn save_extras(&self, skips: &Skips) -> Result<BTreeMap<OsString, Option<Node>>> {
-        let mut extras = BTreeMap::new();
-        for path in self.scan.also {
-            if path.ancestors().find_map(|path| skips.get(path)).is_none_or(|&reason| reason == SkipReason::OwnState) {
+    /// Gives a node the mode that its entry had before it was made readable for this scan, if it was.
+    fn with_true_permissions(&self, mut node: Node, directory: &Path, name: &OsStr) -> Node {
+        let opened = &self.exceptions.permissions;
+        let Some(&original) = (!opened.is_empty()).then(|| opened.get(&directory.join(name))).flatten() else {
+            return node;
+        };
+        match &mut node {
+            Node::File { permissions, .. } | Node::Unsaved { permissions, .. } => *permissions = original & 0o777,
+            Node::Directory { permissions, .. } => *permissions = original,
+            Node::Symlink { .. } | Node::Skipped(_) => {}
+        }
+        node
+    }
+
+    /// Stores the files that were asked for by name and that lie at or under a skipped path.
+    fn save_extras(&self, skips: &Skips) -> Result<Extras> {
+        let mut extras = Extras::new();
+        for path in self.scan.also.iter().chain(self.carried) {
+            let reason = path.ancestors().find_map(|path| skips.get(path));
+            let is_barred = matches!(reason, None | Some(SkipReason::OwnState | SkipReason::Worktrees));
+            if is_barred || extras.contains_key(path.as_os_str()) {
                 continue;
             }
             match self.save_extra(path)? {
-                Ok(node) => extras.extend(node.map(|node| (path.into(), Some(node)))),
-                Err(error) if error.kind() == io::ErrorKind::NotFound => extras.extend([(path.into(), None)]),
+                Ok(Some(node)) => {
+                    let (parent, name) = split(path);
+                    extras.insert(path.into(), Some(self.with_true_permissions(node, parent, name)));
+                }
+                Ok(None) => {}
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    extras.insert(path.into(), None);
+                }
                 Err(error) => {
                     State::after(error).at(self.path)?;
                 }
@@ -178,4 +228,13 @@ impl Saver<'_> {
             _ => Ok(None),
         })
     }
+}
+
+/// Finds the held files that belong to a database with an unread part. Returns each one's position and listed stamp.
+fn databases_among(items: &[Item]) -> Vec<(usize, Stamp)> {
+    let unread = items.iter().filter(|item| item.is_unread() && companions::is_database(&item.name));
+    let names = unread.flat_map(|item| companions::family(&item.name));
+    let positions = names.filter_map(|name| items.binary_search_by(|item| item.name.cmp(&name)).ok());
+    let is_held = |&position: &usize| matches!(items[position].state, State::Unread | State::Known(Node::File { .. }));
+    positions.filter(is_held).map(|position| (position, items[position].stamp)).collect()
 }

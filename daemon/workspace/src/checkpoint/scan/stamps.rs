@@ -54,6 +54,13 @@ impl Stamps {
         }
     }
 
+    /// Empties the cache and removes its file, so that every file is read again.
+    pub fn forget(&mut self) {
+        self.cache = Cache::default().into();
+        self.unsaved_files = 0;
+        let _ = fs::remove_file(&self.path);
+    }
+
     /// Saves the cache and frees its memory.
     pub fn unload(&mut self) {
         self.save();

@@ -10,8 +10,8 @@ use std::mem;
 use std::path::{Path, PathBuf};
 
 use super::survey::Totals;
-use super::{Limits, Scan, Skips, Survey};
-use crate::checkpoint::SkipReason;
+use super::{Limits, Skips, Survey};
+use crate::checkpoint::{SkipReason, companions};
 use crate::checkpoint::pack::Key;
 use crate::directory::{Directory, Stamp};
 use crate::linux::{Mounts, Notifier, WatchId};
@@ -93,11 +93,11 @@ impl Watch {
         })
     }
 
-    /// Marks every path with an event as touched, and returns the skipped paths that are not touched. Returns `None` if
-    /// anything at all may have changed.
-    pub fn catch_up(&mut self, root: &Directory, scan: &Scan) -> Option<Skips> {
+    /// Marks as touched every path with an event, and those in `also`. Returns the skipped paths that are not touched,
+    /// or `None` if anything at all may have changed.
+    pub fn catch_up<'a>(&mut self, root: &Directory, limits: Limits, also: impl Iterator<Item = &'a PathBuf>) -> Option<Skips> {
         let events = self.notifier.drain()?;
-        let is_familiar = Surroundings::of(&self.surroundings.root, root, scan.limits)? == self.surroundings
+        let is_familiar = Surroundings::of(&self.surroundings.root, root, limits)? == self.surroundings
             && !self.mounts.have_changed()
             && self.sentinels.iter().all(|(path, stamp)| Stamp::at(path) == *stamp);
         if !is_familiar {
@@ -109,6 +109,8 @@ impl Watch {
             match (self.paths.get(&id), name) {
                 (Some(_), Some(name)) if name == GITIGNORE || name == GIT => return None,
                 (Some(directory), Some(name)) => {
+                    // A database is looked at whenever its log is, so that the two are from one moment.
+                    paths.extend(companions::main_file(&name).map(|main| directory.join(main)));
                     paths.insert(directory.join(name));
                 }
                 (Some(directory), None) if directory.as_os_str().is_empty() => return None,
@@ -117,10 +119,10 @@ impl Watch {
             }
         }
         let is_listed = |path: &&PathBuf| path.parent().is_some_and(|parent| self.directories.contains_key(parent));
-        paths.extend(scan.also.iter().filter(is_listed).cloned());
+        paths.extend(also.filter(is_listed).cloned());
         // No event marks the end of a passing fault.
-        let unreadable = self.skips.iter().filter(|(_, reason)| **reason == SkipReason::Unreadable);
-        paths.extend(unreadable.map(|(path, _)| path.clone()));
+        let may_pass = |reason: &SkipReason| matches!(reason, SkipReason::Unreadable | SkipReason::BeingWritten);
+        paths.extend(self.skips.iter().filter(|(_, reason)| may_pass(reason)).map(|(path, _)| path.clone()));
 
         for path in &paths {
             self.touch(path);

@@ -1,0 +1,35 @@
+//! The earlier checkpoints that a new one is compared with.
+
+use grinta_engine::Session;
+use grinta_engine::event::Snapshot;
+use grinta_workspace::{CheckpointId, Store, Tally};
+
+/// The checkpoints of a session that its next one is measured against, as its journal has them.
+#[derive(Clone, Copy)]
+pub struct Baselines {
+    /// The number of the present turn.
+    pub(super) turn: u32,
+    /// The first checkpoint of that turn.
+    pub(super) turn_start: Option<CheckpointId>,
+    /// The session's newest checkpoint.
+    pub(super) latest: Option<CheckpointId>,
+}
+
+impl Baselines {
+    pub fn of(session: &Session) -> Self {
+        let parse = |id: Option<&str>| id?.parse().ok();
+        let (turn, turn_start) = session.turn_baseline();
+        Self { turn, turn_start: parse(turn_start), latest: parse(session.checkpoints().latest.as_deref()) }
+    }
+
+    /// Makes the journal's record of the checkpoint `id`, which follows these.
+    pub(super) fn snapshot(&self, store: &Store, id: CheckpointId) -> Snapshot {
+        Snapshot { id: id.to_string(), changed: tally(store, self.latest, id).changed, changed_in_turn: None }
+    }
+}
+
+/// Counts the files that differ between two checkpoints. A count is no reason to fail, so it is zero if the earlier
+/// checkpoint cannot be read.
+pub(super) fn tally(store: &Store, from: Option<CheckpointId>, to: CheckpointId) -> Tally {
+    from.and_then(|from| store.changes(from, to).ok()).map(|changes| Tally::of(&changes)).unwrap_or_default()
+}

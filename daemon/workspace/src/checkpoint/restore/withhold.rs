@@ -1,0 +1,181 @@
+//! Takes out of a restore the changes that cannot be made, or not without harm, and says why for each.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{FileType, OFlags};
+use rustix::process::{Flock, FlockType, Pid, fcntl_getlk};
+
+use super::{Left, LeftReason, access, quarantine};
+use crate::checkpoint::changes::{Comparison, is_directory};
+use crate::checkpoint::manifest::{Node, is_skipped};
+use crate::checkpoint::scan::{Skips, is_worktrees};
+use crate::checkpoint::{Change, SkipReason, companions};
+use crate::directory::{Directory, Stamp};
+use crate::scope::split;
+
+/// The changes of a comparison, sorted into those that a restore makes and those that it does not.
+#[derive(Default)]
+pub(super) struct Sorted {
+    pub changes: Vec<Change>,
+    /// The directories that stay as they are, and that must be opened up while changes are made inside them.
+    pub closed: Vec<Change>,
+    pub withheld: Vec<Change>,
+    /// The reason for each withheld change, or for the directory that it is in.
+    pub left: Vec<Left>,
+}
+
+/// What decides whether a change can be made.
+pub(super) struct Withholder<'a> {
+    pub root: &'a Directory,
+    /// The absolute path of the workspace.
+    pub path: &'a Path,
+    /// The paths that the present skips.
+    pub skips: &'a Skips,
+    /// The quarantine that holds the target's unsaved files.
+    pub source: Option<&'a Path>,
+}
+
+/// The paths to leave alone, each with all that is beneath it.
+type Reasons = BTreeMap<PathBuf, LeftReason>;
+
+impl Withholder<'_> {
+    pub fn sort(&self, Comparison { mut changes, gaps, closed }: Comparison) -> Sorted {
+        // A checkpoint of release 0.1.0 may hold other sessions' worktrees.
+        changes.retain(|change| !self.path.join(&change.path).ancestors().take(change.path.iter().count()).any(is_worktrees));
+
+        let mut reasons = self.impossible(&changes, &gaps);
+        let special = Some(Node::Skipped(SkipReason::Special));
+        let skipped = self.skips.iter().filter(|(_, reason)| !matches!(reason, SkipReason::Special | SkipReason::GitState));
+        let gapped = gaps.iter().filter(|gap| gap.before != special && gap.after != special);
+        let unheld: BTreeSet<PathBuf> = (skipped.map(|(path, _)| path).chain(gapped.map(|gap| &gap.path)))
+            .chain(reasons.keys())
+            .cloned()
+            .collect();
+        self.keep_families_whole(&changes, &unheld, &mut reasons);
+        self.keep_directories_whole(&changes, &unheld, &mut reasons);
+
+        let is_withheld = |change: &Change| change.path.ancestors().any(|path| reasons.contains_key(path));
+        let (withheld, changes): (Vec<_>, Vec<_>) = changes.into_iter().partition(is_withheld);
+        let left = reasons.into_iter().map(|(path, reason)| Left { path, reason }).collect();
+        let mut sorted = Sorted { changes: Vec::new(), closed, withheld, left };
+        self.keep_occupied_directories(changes, &mut sorted);
+        sorted
+    }
+
+    /// Finds the changes that are sure to fail.
+    fn impossible(&self, changes: &[Change], gaps: &[Change]) -> Reasons {
+        // A file stands where the target skipped a directory, in which it holds an ignored file.
+        let is_obstacle = |gap: &&Change| gap.before.is_some() && !is_directory(&gap.before) && !is_skipped(&gap.before);
+        let obstacles: BTreeSet<&Path> = gaps.iter().filter(is_obstacle).map(|gap| gap.path.as_path()).collect();
+        let mut read_only = HashMap::new();
+
+        let mut reasons = Reasons::new();
+        for Change { path, before, after } in changes {
+            let (parent, _) = split(path);
+            let is_mode_of_directory = is_directory(before) && is_directory(after);
+            let has_copy = || self.source.is_some_and(|source| quarantine::shelf_with(source, path, after).is_some());
+            let reason = if path.ancestors().any(|path| obstacles.contains(path)) {
+                LeftReason::Obstructed
+            } else if matches!(after, Some(Node::Unsaved { .. })) && !has_copy() {
+                LeftReason::CopyGone
+            } else if !is_mode_of_directory
+                && *read_only.entry(parent).or_insert_with(|| access::is_read_only(self.root, parent))
+            {
+                LeftReason::ReadOnly
+            } else {
+                continue;
+            };
+            reasons.insert(path.clone(), reason);
+        }
+        reasons
+    }
+
+    /// Withholds each file whose family has a member that cannot be restored, or is a database in use.
+    fn keep_families_whole(&self, changes: &[Change], unheld: &BTreeSet<PathBuf>, reasons: &mut Reasons) {
+        let incomplete_directories: BTreeSet<&Path> = unheld.iter().map(|path| split(path).0).collect();
+        for Change { path, .. } in changes.iter().filter(|change| !change.is_directory()) {
+            let (parent, name) = split(path);
+            let is_database = companions::is_database(name) || self.has_log(path);
+            if reasons.contains_key(path) || !is_database && !incomplete_directories.contains(parent) {
+                continue;
+            }
+
+            let family: Vec<_> = companions::family(name).into_iter().map(|name| parent.join(name)).collect();
+            let is_missing = |member: &&PathBuf| *member != path && unheld.contains(*member) && !self.is_directory(member);
+            let reason = match family.iter().find(is_missing) {
+                Some(missing) => Some(LeftReason::Companion(missing.clone())),
+                None if is_database => self.lock_among(&family),
+                None => None,
+            };
+            reasons.extend(reason.map(|reason| (path.clone(), reason)));
+        }
+    }
+
+    /// Withholds each directory that is one database, if something in it cannot be restored or it is in use.
+    fn keep_directories_whole(&self, changes: &[Change], unheld: &BTreeSet<PathBuf>, reasons: &mut Reasons) {
+        let ancestors = changes.iter().flat_map(|change| change.path.ancestors().skip(1));
+        let directories: BTreeSet<&Path> = ancestors.filter(|path| !path.as_os_str().is_empty()).collect();
+        for directory in directories {
+            let holds = |name: &str| {
+                let path = directory.join(name);
+                let is_changed = changes.binary_search_by(|change| change.path.cmp(&path)).is_ok();
+                is_changed || Stamp::at(&self.path.join(path)).is_some()
+            };
+            if !companions::is_database_directory(holds) {
+                continue;
+            }
+
+            let first_unheld = unheld.range(directory.to_owned()..).next();
+            let reason = match first_unheld.filter(|path| path.starts_with(directory)) {
+                Some(missing) => Some(LeftReason::Companion(missing.clone())),
+                None => self.lock_among(&companions::LOCK_FILES.map(|name| directory.join(name))),
+            };
+            if let Some(reason) = reason {
+                reasons.entry(directory.to_owned()).or_insert(reason);
+            }
+        }
+    }
+
+    /// Adds `changes` to `sorted`. A directory that is to go stays if something in it does.
+    fn keep_occupied_directories(&self, changes: Vec<Change>, sorted: &mut Sorted) {
+        let withheld = sorted.withheld.iter().filter(|change| change.before.is_some()).map(|change| &change.path);
+        let staying = self.skips.keys().chain(withheld);
+        let occupied: BTreeSet<PathBuf> = staying.flat_map(|path| path.ancestors().skip(1)).map(Path::to_owned).collect();
+
+        for change in changes {
+            if !is_directory(&change.before) || is_directory(&change.after) || !occupied.contains(&change.path) {
+                sorted.changes.push(change);
+                continue;
+            }
+            sorted.closed.push(Change { after: change.before.clone(), ..change.clone() });
+            if change.after.is_some() {
+                sorted.left.push(Left { path: change.path.clone(), reason: LeftReason::Obstructed });
+                sorted.withheld.push(change);
+            }
+        }
+    }
+
+    /// Whether a SQLite log lies beside `path`, which shows that it is a database whatever its name.
+    fn has_log(&self, path: &Path) -> bool {
+        let mut log = self.path.join(path).into_os_string();
+        log.push("-wal");
+        Stamp::at(log.as_ref()).is_some()
+    }
+
+    fn is_directory(&self, path: &Path) -> bool {
+        Stamp::at(&self.path.join(path)).is_some_and(|stamp| stamp.kind() == FileType::Directory)
+    }
+
+    /// Looks for a POSIX lock on any of `paths`. A process that has a database open would go on with the old files.
+    fn lock_among(&self, paths: &[PathBuf]) -> Option<LeftReason> {
+        paths.iter().find_map(|path| {
+            let (parent, name) = split(path);
+            let parent = self.root.descend(parent).ok()?;
+            parent.stamp(name).ok()?.filter(|stamp| stamp.kind() == FileType::RegularFile)?;
+            let (file, _) = parent.open_file(name, OFlags::RDONLY).ok()?;
+            let lock = fcntl_getlk(&file, &Flock::from(FlockType::WriteLock)).ok()??;
+            Some(LeftReason::InUse(lock.pid.map(Pid::as_raw_pid)))
+        })
+    }
+}

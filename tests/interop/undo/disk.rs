@@ -1,0 +1,42 @@
+//! A real file system whose free space a test can set.
+
+use std::fs;
+use std::path::PathBuf;
+
+use nix::mount::{MntFlags, MsFlags, mount, umount2};
+use nix::sys::statvfs::statvfs;
+
+/// More than the space that checkpoints leave free.
+pub const PLENTY: u64 = 1 << 30;
+
+/// A tmpfs, which takes memory only for what is written to it. Dropping it unmounts it.
+pub struct Disk {
+    pub path: PathBuf,
+}
+
+impl Disk {
+    pub fn mount(path: PathBuf) -> Self {
+        fs::create_dir_all(&path).unwrap();
+        let size = format!("size={PLENTY}");
+        mount(Some("tmpfs"), &path, Some("tmpfs"), MsFlags::empty(), Some(&*size)).expect("mounting needs root");
+        Self { path }
+    }
+
+    pub fn used_bytes(&self) -> u64 {
+        let disk = statvfs(&self.path).unwrap();
+        (disk.blocks() - disk.blocks_free()) * disk.fragment_size()
+    }
+
+    /// Resizes the disk so that `free_bytes` are left.
+    pub fn leave(&self, free_bytes: u64) {
+        // A size of 0 would mean no limit.
+        let size = format!("size={}", (self.used_bytes() + free_bytes).max(1));
+        mount(None::<&str>, &self.path, None::<&str>, MsFlags::MS_REMOUNT, Some(&*size)).unwrap();
+    }
+}
+
+impl Drop for Disk {
+    fn drop(&mut self) {
+        let _ = umount2(&self.path, MntFlags::MNT_DETACH);
+    }
+}
