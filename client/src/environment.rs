@@ -20,7 +20,11 @@ pub fn current() -> Environment {
     {
         *config = path.to_string_lossy().into_owned();
     }
-    Environment { variables: variables.into_iter().collect(), umask: Some(platform::umask()), limits: platform::limits() }
+    Environment {
+        variables: variables.into_iter().collect(),
+        umask: Some(platform::umask()),
+        limits: platform::limits(),
+    }
 }
 
 /// Returns the canonical path of `directory`, or of the working directory if none is given.

@@ -15,3 +15,8 @@ pub fn now() -> Now {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     Now { wall: wall(), steady: START.elapsed().as_millis() as u64 }
 }
+
+/// Converts a time from a journal, so that it can be compared with the times of files.
+pub fn system_time(time: Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_millis(time.try_into().unwrap_or_default())
+}

@@ -35,6 +35,16 @@ impl Layout {
         self.session(id).join("intent.json")
     }
 
+    /// Exists while a session's workspace has yet to be checked after a reboot, and holds the list of repairs.
+    pub fn reboot(&self, id: &SessionId) -> PathBuf {
+        self.session(id).join("reboot")
+    }
+
+    /// Names the boot of the machine in which a daemon last started.
+    pub fn boot(&self) -> PathBuf {
+        self.root.join("boot")
+    }
+
     /// Holds what could not be written to the journal, or read back from it.
     pub fn lost_events(&self, id: &SessionId) -> PathBuf {
         self.session(id).join("lost_events")

@@ -31,6 +31,7 @@ mod linux;
 mod logging;
 mod processes;
 mod readiness;
+mod reboots;
 mod registry;
 mod reporter;
 mod restart;

@@ -33,7 +33,8 @@ impl std::error::Error for NoThreads {}
 pub fn start() -> anyhow::Result<Runtime> {
     let workers = thread::available_parallelism().map_or(2, usize::from).clamp(2, MOST_WORKERS);
     check_room(workers + RESERVED_THREADS).map_err(NoThreads)?;
-    let runtime = Builder::new_multi_thread().worker_threads(workers).thread_keep_alive(KEEP_ALIVE).enable_all().build()?;
+    let runtime =
+        Builder::new_multi_thread().worker_threads(workers).thread_keep_alive(KEEP_ALIVE).enable_all().build()?;
 
     // No task ends before the gate opens, so each takes a thread of its own.
     let gate = Arc::new(RwLock::new(()));

@@ -34,7 +34,7 @@ impl Host {
         if fs::read_link("/proc/self")?.to_str() != Some(&std::process::id().to_string()) {
             return Err(io::Error::other("/proc belongs to another PID namespace"));
         }
-        let id = fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().replace('-', "");
+        let id = crate::boot::id()?;
         // Most container images have no machine id.
         let machine = match fs::read("/etc/machine-id") {
             Ok(machine) if !machine.is_empty() => machine,

@@ -61,6 +61,7 @@
 #![warn(missing_docs)]
 
 mod backlog;
+pub mod boot;
 pub mod crash;
 pub mod durable;
 mod foreground;

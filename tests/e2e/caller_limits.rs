@@ -68,7 +68,10 @@ fn what_the_daemon_cannot_raise_is_named_at_creation_and_after_a_restart() {
     unprivileged(start).ok();
     let output = exec(&world, "nice; ulimit -n").under(["prlimit", "--nofile=600:600"]).ok();
     assert_eq!(output.stdout, "19\n500\n");
-    output.stderr_has("niceness 19 instead of").stderr_has("nofile limit 500 instead of 600").stderr_has("daemon restart");
+    output
+        .stderr_has("niceness 19 instead of")
+        .stderr_has("nofile limit 500 instead of 600")
+        .stderr_has("daemon restart");
 
     earlier.send("again");
     earlier.wait().exits(0);
@@ -105,7 +108,10 @@ fn a_command_still_dies_of_its_own_callers_limit_on_file_size() {
     let world = world!();
     world.grinta(["daemon", "start"]).ok();
     let killed_by_sigxfsz = 128 + nix::libc::SIGXFSZ;
-    exec(&world, "exec seq 50000 >numbers").under(["prlimit", "--fsize=2000", "--core=0"]).run().exits(killed_by_sigxfsz);
+    exec(&world, "exec seq 50000 >numbers")
+        .under(["prlimit", "--fsize=2000", "--core=0"])
+        .run()
+        .exits(killed_by_sigxfsz);
 }
 
 #[test]

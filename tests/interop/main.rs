@@ -17,7 +17,7 @@ mod process_limit;
 mod releases;
 mod sandbox;
 mod sdks;
-mod upgrade;
 mod undo;
+mod upgrade;
 mod watching;
 mod worktree;

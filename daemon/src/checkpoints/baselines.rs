@@ -1,8 +1,12 @@
 //! The earlier checkpoints that a new one is compared with.
 
+use std::time::SystemTime;
+
 use grinta_engine::Session;
 use grinta_engine::event::Snapshot;
 use grinta_workspace::{CheckpointId, Store, Tally};
+
+use crate::clock;
 
 /// The checkpoints of a session that its next one is measured against, as its journal has them.
 #[derive(Clone, Copy)]
@@ -11,6 +15,8 @@ pub struct Baselines {
     pub(super) turn: u32,
     /// The first checkpoint of that turn.
     pub(super) turn_start: Option<CheckpointId>,
+    /// When that turn began, if it is still open.
+    pub(super) turn_began: Option<SystemTime>,
     /// The session's newest checkpoint.
     pub(super) latest: Option<CheckpointId>,
 }
@@ -19,7 +25,8 @@ impl Baselines {
     pub fn of(session: &Session) -> Self {
         let parse = |id: Option<&str>| id?.parse().ok();
         let (turn, turn_start) = session.turn_baseline();
-        Self { turn, turn_start: parse(turn_start), latest: parse(session.checkpoints().latest.as_deref()) }
+        let turn_began = session.turn_started_at().map(clock::system_time);
+        Self { turn, turn_began, turn_start: parse(turn_start), latest: parse(session.checkpoints().latest.as_deref()) }
     }
 
     /// Makes the journal's record of the checkpoint `id`, which follows these.

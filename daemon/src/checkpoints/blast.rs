@@ -49,7 +49,8 @@ impl BlastRadius {
         self.has_warned_of_deletions |= has_many_deletions;
 
         let files = if total.changed == 1 { "1 file".to_owned() } else { format!("{} files", total.changed) };
-        let deleted = if total.deleted > 0 { format!(", and deleted {} of them", total.deleted) } else { String::new() };
+        let deleted =
+            if total.deleted > 0 { format!(", and deleted {} of them", total.deleted) } else { String::new() };
         Some(format!("This turn has changed {files}{deleted}."))
     }
 }
@@ -83,7 +84,8 @@ impl Recorder {
 
         let total = tally(store, baselines.turn_start, now);
         let warning = self.warned().blast.warning(baselines.turn, total, &self.config)?;
-        let text = format!("{warning} See the session's changes with `grinta diff {} --stat`.", self.reporter.session());
+        let text =
+            format!("{warning} See the session's changes with `grinta diff {} --stat`.", self.reporter.session());
         self.reporter.post(Input::Notice { topic: "blast_radius", text, to_model: false });
         Some(warning)
     }

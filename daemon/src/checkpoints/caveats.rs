@@ -58,7 +58,8 @@ impl Recorder {
         let mut warnings = Vec::from_iter(late_start(catalogue, target));
         warnings.extend(refusal.as_ref().map(|refusal| format!("the rewind will be refused: {refusal}")));
         warnings.extend(grouped(&expected, "left as it is"));
-        warnings.extend(grouped(&closed, "not listed, though the rewind restores its permissions and all that differs"));
+        warnings
+            .extend(grouped(&closed, "not listed, though the rewind restores its permissions and all that differs"));
         warnings.extend(plan.git_operations.iter().map(unfinished));
         if let (Some(then), Some(now)) = (&plan.target.git_head, &plan.present.git_head)
             && then != now

@@ -9,6 +9,7 @@ mod catalogue;
 mod caveats;
 mod preview;
 mod progress;
+mod reboot;
 mod recorder;
 mod stores;
 mod upkeep;
@@ -18,6 +19,7 @@ pub use catalogue::{Catalogue, Listed};
 pub use caveats::{Caveats, OmittedPath, notable_changes};
 pub use preview::Preview;
 pub use progress::Meter;
+pub use reboot::Caught;
 pub use recorder::{Recorder, Wanted};
 pub use stores::{SharedStore, Stores};
 pub use upkeep::{tidy, verify_all};
@@ -31,9 +33,10 @@ impl From<grinta_workspace::StoreError> for Error {
             Io { .. } | DiskLow(_) => {
                 (Kind::Exhausted, "free some space there, or correct its permissions, and try again")
             }
-            QuarantineTooSmall { .. } => {
-                (Kind::Exhausted, "nothing was changed; free some space there, or remove large new files, and try again")
-            }
+            QuarantineTooSmall { .. } => (
+                Kind::Exhausted,
+                "nothing was changed; free some space there, or remove large new files, and try again",
+            ),
             NoWorkspace { source, .. } if source.kind() == std::io::ErrorKind::PermissionDenied => {
                 (Kind::WrongState, "give it back its permissions with `chmod u+rwx`, and try again")
             }

@@ -54,7 +54,8 @@ impl Recorder {
         let history = catalogue.clone();
         let number = target.event.number;
         let prepare = move |recorder: &Self, store: &mut Store, target: Target, scan: Scan| {
-            let plan = store.prepare_restore(target, recorder.claim(baselines, Rank::BeforeRewind), &quarantine, scan)?;
+            let plan =
+                store.prepare_restore(target, recorder.claim(baselines, Rank::BeforeRewind), &quarantine, scan)?;
             let present = baselines.snapshot(store, plan.present.id);
             let edited_between_turns = history.edited_between_turns(store, number, plan.present.id);
             Ok((Preview { plan, edited_between_turns, refusal: None }, present))

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use grinta_engine::Input;
 use grinta_engine::event::{Occasion, Snapshot};
-use grinta_workspace::{Checkpoint, Claim, Rank, Scan, Store, StoreError, Tally};
+use grinta_workspace::{Checkpoint, CheckpointId, Claim, Rank, Scan, Store, StoreError, Tally};
 
 use super::blast::BlastRadius;
 use super::{Baselines, Meter, SharedStore, Stores, upkeep};
@@ -109,6 +109,9 @@ impl Recorder {
         let take = if is_turn_end { Store::take } else { Store::take_watched };
         let checkpoint = self.scan_in_turn(&also, |scan| take(store, claim, scan))?;
 
+        if is_turn_end {
+            self.flush_turn(store, baselines, checkpoint.id);
+        }
         self.tell_of_skips(&checkpoint);
         let warning = self.measure_turn(store, baselines, checkpoint.id);
         if let Some(text) = warning.filter(|_| !is_turn_end) {
@@ -154,6 +157,15 @@ impl Recorder {
 
     pub(super) fn warned(&self) -> MutexGuard<'_, Warned> {
         crate::lock(&self.warned)
+    }
+
+    /// Makes the turn's files durable, or tells the user that they may not be.
+    fn flush_turn(&self, store: &Store, baselines: Baselines, end: CheckpointId) {
+        let began = baselines.turn_began.unwrap_or(SystemTime::UNIX_EPOCH);
+        if let Err(error) = store.flush_workspace(baselines.turn_start, end, began) {
+            let text = format!("This turn's files could not be synced, so a power cut may still lose them: {error}");
+            self.reporter.post(Input::Notice { topic: "checkpoints", text: self.secrets.mask(&text), to_model: false });
+        }
     }
 
     /// Tells the user of the skipped paths that they could have thought were saved, unless they were told last time.

@@ -41,7 +41,15 @@ impl Launcher {
         reporter: Reporter,
         sandbox: Option<SessionSandbox>,
     ) -> Self {
-        Self { supervisor, secrets, reporter, sandbox: sandbox.map(Arc::new), unacknowledged: Mutex::default(), starts: Mutex::default(), limits_checked: Once::new() }
+        Self {
+            supervisor,
+            secrets,
+            reporter,
+            sandbox: sandbox.map(Arc::new),
+            unacknowledged: Mutex::default(),
+            starts: Mutex::default(),
+            limits_checked: Once::new(),
+        }
     }
 
     /// Starts a program in the session's sandbox, if it has one.

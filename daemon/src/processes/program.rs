@@ -38,7 +38,15 @@ impl Program {
         io: Io,
     ) -> Self {
         let argv = argv.into_iter().map(Into::into).collect();
-        Self { label: label.into(), argv, variables: Vec::new(), directory: directory.into(), io, paced: false, unwanted: CancellationToken::new() }
+        Self {
+            label: label.into(),
+            argv,
+            variables: Vec::new(),
+            directory: directory.into(),
+            io,
+            paced: false,
+            unwanted: CancellationToken::new(),
+        }
     }
 
     /// Adds variables to the program's environment.

@@ -56,7 +56,10 @@ pub struct View {
 pub enum RewindState {
     Running,
     /// A disk refuses the restore. `message` says why, and `hint` what the user can do.
-    Waiting { message: String, hint: String },
+    Waiting {
+        message: String,
+        hint: String,
+    },
 }
 
 impl Status {

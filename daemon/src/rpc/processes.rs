@@ -70,7 +70,9 @@ fn process(Process { member, command }: Process) -> v1::Process {
 fn output(output: Output) -> v1::TerminalOutput {
     match output {
         Output::Data { bytes, offset } => v1::TerminalOutput { kind: Some(terminal_output::Kind::Data(bytes)), offset },
-        Output::Exited { code, offset } => v1::TerminalOutput { kind: Some(terminal_output::Kind::ExitCode(code)), offset },
+        Output::Exited { code, offset } => {
+            v1::TerminalOutput { kind: Some(terminal_output::Kind::ExitCode(code)), offset }
+        }
     }
 }
 

@@ -30,10 +30,7 @@ pub struct Attached {
 /// What a viewer is sent.
 pub enum Output {
     /// Output, and the offset from which a later attachment would go on.
-    Data {
-        bytes: Vec<u8>,
-        offset: u64,
-    },
+    Data { bytes: Vec<u8>, offset: u64 },
     /// The command's exit code, and the offset at which its output ended.
     Exited { code: i32, offset: u64 },
 }

@@ -23,6 +23,7 @@ impl Actor {
             if self.loss.is_some() {
                 return;
             }
+            self.settle_reboot();
             if !self.start_effects() {
                 break;
             }

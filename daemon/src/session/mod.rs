@@ -21,6 +21,7 @@ mod lease;
 mod log;
 mod model;
 mod notify;
+mod reboot;
 mod recovery;
 mod removal;
 mod restore;

@@ -49,6 +49,7 @@ pub(super) async fn open(handle: &Handle, mailbox: &Mailbox, fault: Option<Error
     let journal = Journal::resume(file, &replayed);
     let mut actor = Actor::new(context, replayed.session, journal);
     let refusal = blocking::in_place(|| actor.take_up_workspace(place)).err();
+    actor.check_after_reboot(refusal.is_none());
     let failure = if replayed.tail == Tail::Damaged {
         Some(Input::Damaged(actor.damage().into()))
     } else {

@@ -88,7 +88,9 @@ async fn take_back(context: &Arc<Context>) -> Error {
     match outcome {
         None => Error::new(Kind::WrongState, "the rewind was ended, and the files are as they were before it")
             .hint("free some space, and rewind again"),
-        Some(trouble) => Error::new(Kind::WrongState, context.secrets.mask(&format!("the rewind was ended, and {trouble}")))
-            .hint(format!("free some space, and rewind to the newest of `grinta checkpoints {}`", context.id())),
+        Some(trouble) => {
+            Error::new(Kind::WrongState, context.secrets.mask(&format!("the rewind was ended, and {trouble}")))
+                .hint(format!("free some space, and rewind to the newest of `grinta checkpoints {}`", context.id()))
+        }
     }
 }

@@ -66,8 +66,10 @@ impl Actor {
         let id = self.handle.id();
         match self.rewinding.as_ref().map(|rewinding| &rewinding.state) {
             None => Ok(()),
-            Some(RewindState::Running) => Err(Error::new(Kind::WorkspaceBusy, format!("session {id} is being rewound"))
-                .hint("try again when that has ended")),
+            Some(RewindState::Running) => {
+                Err(Error::new(Kind::WorkspaceBusy, format!("session {id} is being rewound"))
+                    .hint("try again when that has ended"))
+            }
             Some(RewindState::Waiting { message, hint }) => Err(Error::new(Kind::WorkspaceBusy, message).hint(hint)),
         }
     }
@@ -126,7 +128,10 @@ impl Actor {
             let context = self.context.clone();
             let resumed = async move {
                 if let Err(error) = resume(&context, &given_up).await {
-                    notify(&context, &format!("A rewind that was cut short could not be completed: {}.", error.message));
+                    notify(
+                        &context,
+                        &format!("A rewind that was cut short could not be completed: {}.", error.message),
+                    );
                 }
                 context.handle.end_rewind().await;
             };
@@ -179,7 +184,12 @@ impl Handle {
 }
 
 /// Does all that lies between the beginning of a rewind and its end.
-async fn carry_out(context: &Arc<Context>, target: &Listed, parts: Parts, given_up: &CancellationToken) -> Result<Rewound> {
+async fn carry_out(
+    context: &Arc<Context>,
+    target: &Listed,
+    parts: Parts,
+    given_up: &CancellationToken,
+) -> Result<Rewound> {
     let handle = &context.handle;
     let id = handle.id();
     let checkpoints = &context.checkpoints;

@@ -14,6 +14,7 @@ use crate::id::SessionId;
 use crate::journal::Record;
 use crate::layout::Layout;
 use crate::lease::Leases;
+use crate::reboots::Reboots;
 use crate::registry::{Registry, Status};
 use crate::shutdown::Shutdown;
 use crate::tools::ServerTroubles;
@@ -26,6 +27,7 @@ pub struct Shared {
     pub supervisor: Supervisor,
     pub registry: Arc<Registry>,
     pub leases: Leases,
+    pub(super) reboots: Reboots,
     pub stores: Stores,
     pub shutdown: Shutdown,
     pub server_troubles: ServerTroubles,
@@ -41,6 +43,7 @@ impl Shared {
         Arc::new(Self {
             supervisor,
             registry: Registry::new(&layout).into(),
+            reboots: Reboots::detect(&layout, leases.holders()),
             leases,
             stores: Stores::new(&layout),
             shutdown: Shutdown::default(),

@@ -128,7 +128,9 @@ impl Actor {
         let decide = |needs, input| Plan { needs, caller: None, input: Some(input) };
         let secrets = &self.context.secrets;
         Ok(match submission {
-            Submission::Interrupt if self.rewinding.is_some() => Plan { needs: Needs::Nothing, caller: None, input: None },
+            Submission::Interrupt if self.rewinding.is_some() => {
+                Plan { needs: Needs::Nothing, caller: None, input: None }
+            }
             Submission::Interrupt => decide(Needs::Nothing, Input::Interrupt),
             Submission::Stop => decide(Needs::Nothing, Input::Stop),
             Submission::Cancel(call) => decide(Needs::Nothing, Input::Cancel(call)),

@@ -52,8 +52,9 @@ mod staged;
 mod tests;
 
 pub use checkpoint::{
-    GitOperation, Left, LeftReason, Rank, Target, Change, ChangeKind, Checkpoint, CheckpointId, Claim, FileDiff, Health, Limits, Plan, Progress, Pruned, Restored,
-    Retention, Scan, SkipReason, Skipped, Store, StoreError, Tally,
+    Change, ChangeKind, Checkpoint, CheckpointId, Claim, Fate, FileDiff, Finding, GitOperation, Health, Left,
+    LeftReason, Limits, Plan, Progress, Pruned, Rank, Reboot, Repair, Restored, Retention, Scan, SkipReason, Skipped,
+    Store, StoreError, Tally, Target, Tear,
 };
 pub use files::{
     Draft, Edit, Excerpt, FileError, FilePatch, Filter, Hunk, LineRange, MAX_TEXT_BYTES, PatchOperation, Proposal,

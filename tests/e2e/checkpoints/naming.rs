@@ -43,7 +43,10 @@ fn a_directory_that_the_agent_made_and_ignored_is_named() {
     let session = after(&world, "$ mkdir -p a/cache; echo 1 >a/cache/f; echo cache/ >.gitignore");
 
     let files = session.grinta("diff").args(["--json"]).ok().json_lines();
-    assert_eq!(json!([files.len(), files[0]["path"], omitted(&files[0])]), json!([1, ".gitignore", [["a/cache", "new"]]]));
+    assert_eq!(
+        json!([files.len(), files[0]["path"], omitted(&files[0])]),
+        json!([1, ".gitignore", [["a/cache", "new"]]])
+    );
     let rewind = session.grinta("rewind").args(["start", "--yes"]).ok();
     let rewind = rewind.stderr_has("made since, and not held by checkpoints, so left as it is: a/cache (ignored)");
     assert!(!rewind.stdout.contains("move aside  a/"), "{}", rewind.stdout);
@@ -65,7 +68,9 @@ fn heavy_data_is_cut_before_the_source_and_named() {
     ] {
         let world = world!();
         world.config(&format!("[checkpoints]\n{limit}"));
-        world.sh(&format!("mkdir -p data src/deep; truncate -s 100K src/deep/lib.rs; echo 1 >src/main.rs; {fill}")).ok();
+        world
+            .sh(&format!("mkdir -p data src/deep; truncate -s 100K src/deep/lib.rs; echo 1 >src/main.rs; {fill}"))
+            .ok();
         let _model = obedient(&world);
         let session = after(&world, "$ echo 2 >src/main.rs; rm src/deep/lib.rs; echo changed >>data/9");
 

@@ -126,7 +126,13 @@ fn a_quarantine_on_a_smaller_disk_is_measured_before_anything_changes() {
     let worked = picture(&world.workspace);
 
     session.grinta("rewind").args(["start", "--dry-run"]).ok().stderr_has("will be refused");
-    session.grinta("rewind").args(["start", "--yes"]).run().exits(1).stderr_has("need 14 MiB").stderr_has("nothing was changed");
+    session
+        .grinta("rewind")
+        .args(["start", "--yes"])
+        .run()
+        .exits(1)
+        .stderr_has("need 14 MiB")
+        .stderr_has("nothing was changed");
     assert_eq!(picture(&world.workspace), worked);
 
     disk.leave(15 * MIB);

@@ -74,7 +74,8 @@ fn run(seed: u64, met: &mut BTreeSet<&'static str>) {
     let count = rng.choice([1, 4, 200]).unwrap();
     let retention = Retention { count, store_bytes: rng.choice([2 << 20, u64::MAX]).unwrap() };
     let store = Store::open(&state, &root).unwrap();
-    let mut history = History { rng, store, state, root, disks: &disks, retention, taken: Vec::new(), turn_start: None, met };
+    let mut history =
+        History { rng, store, state, root, disks: &disks, retention, taken: Vec::new(), turn_start: None, met };
     history.turn();
     for _ in 0..MOVES {
         match history.rng.u8(..10) {
@@ -163,14 +164,16 @@ impl History<'_> {
         }
 
         let last_rewind = self.taken.iter().rfind(|taken| taken.rank == Rank::BeforeRewind);
-        let protected = [self.taken.first(), self.taken.last(), last_rewind].into_iter().flatten().map(|taken| taken.id);
+        let protected =
+            [self.taken.first(), self.taken.last(), last_rewind].into_iter().flatten().map(|taken| taken.id);
         for id in protected.chain(self.turn_start) {
             assert!(self.store.holds(OWNER, id), "retention dropped a checkpoint that a person would return to");
         }
     }
 
     fn rewind_somewhere(&mut self) {
-        let held: Vec<_> = (0..self.taken.len()).filter(|&index| self.store.holds(OWNER, self.taken[index].id)).collect();
+        let held: Vec<_> =
+            (0..self.taken.len()).filter(|&index| self.store.holds(OWNER, self.taken[index].id)).collect();
         let index = self.rng.choice(held).unwrap();
         let before = picture(&self.root);
         if !self.with_random_room(|this| this.rewind(index)) || self.rng.bool() {

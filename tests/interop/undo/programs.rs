@@ -76,8 +76,11 @@ fn a_git_command_that_was_left_half_way_is_reported() {
     for (directory, command) in [(".", "merge"), (".", "rebase"), ("nested", "cherry-pick")] {
         let world = world!();
         let commit = |text| format!("echo {text} >f && git add f && {GIT} commit -qm {text}");
-        let branches = [commit("base"), "git branch side".into(), commit("ours"), "git checkout -q side".into(), commit("theirs")];
-        world.sh(&format!("mkdir -p {directory} && cd {directory} && git init -qb main && {}", branches.join(" && "))).ok();
+        let branches =
+            [commit("base"), "git branch side".into(), commit("ours"), "git checkout -q side".into(), commit("theirs")];
+        world
+            .sh(&format!("mkdir -p {directory} && cd {directory} && git init -qb main && {}", branches.join(" && ")))
+            .ok();
         let session = after(&world, &format!("cd {directory}; {GIT} {command} main; true"));
 
         let place = if directory == "." { "" } else { " in nested" };
@@ -96,7 +99,9 @@ fn a_rewind_of_the_home_directory_leaves_other_sessions_worktrees_alone() {
     world.write(home.join("notes"), "1");
     world.sh(&format!("git init -q && echo 1 >f && git add f && {GIT} commit -qm first")).ok();
     let _model = world.respond(|request| match request.last_user_message() {
-        _ if request.entries.iter().any(|entry| matches!(entry, grinta_harness::model::Entry::Result(_))) => Reply::text("done"),
+        _ if request.entries.iter().any(|entry| matches!(entry, grinta_harness::model::Entry::Result(_))) => {
+            Reply::text("done")
+        }
         task => Reply::shell(task),
     });
     let run = |args: &[&str]| {

@@ -33,7 +33,8 @@ impl Outcome<'_> {
         }
 
         let database = DATABASE.map(Path::new);
-        let is_whole = database.iter().all(|path| self.is_exact(path)) || database.iter().all(|path| self.is_untouched(path));
+        let is_whole =
+            database.iter().all(|path| self.is_exact(path)) || database.iter().all(|path| self.is_untouched(path));
         assert!(is_whole, "{}", self.describe("restored in part", database[0]));
     }
 

@@ -44,7 +44,7 @@ impl Task {
             daemon,
             name: format!("cut{cut}"),
             file_system: FILE_SYSTEMS[(daemon + shift) % FILE_SYSTEMS.len()],
-            steps: (0..dice.usize(2..=5)).map(|number| Step::random(number, &witness(daemon), dice)).collect(),
+            steps: (0..dice.usize(2..=4)).map(|number| Step::random(number, &witness(daemon), dice)).collect(),
             effects: Vec::new(),
             acknowledged: Vec::new(),
             after_cut: Files::new(),

@@ -22,7 +22,10 @@ const FILES: [(&str, &str); 4] = [
     ("test.sh", "test \"$(sh add.sh 2 3)\" = 5 && echo 'test passed'\n"),
     // Both end by themselves in the end, in case the drill is killed.
     ("build.sh", "echo run >>build.runs\necho $$ >build.pid\nexec sleep 300\n"),
-    ("server.sh", "echo $$ >server.pid\nwhile [ $((beats += 1)) -le 3000 ]; do echo beat >>server.log; sleep 0.1; done\n"),
+    (
+        "server.sh",
+        "echo $$ >server.pid\nwhile [ $((beats += 1)) -le 3000 ]; do echo beat >>server.log; sleep 0.1; done\n",
+    ),
 ];
 
 /// The call during which the daemon is killed. Its server leaves its parent and its terminal session.

@@ -190,6 +190,11 @@ impl Session {
         self.recovery.owes_proof() || self.in_flight.proof.is_sweep_wanted()
     }
 
+    /// Whether the host has yet to answer [`Input::Rebooted`](crate::Input::Rebooted).
+    pub fn awaits_workspace_check(&self) -> bool {
+        self.in_flight.awaits_workspace_check
+    }
+
     /// Whether nothing may start until the processes are proved gone, or the workspace is checked.
     pub(crate) fn is_recovering(&self) -> bool {
         self.is_reaping() || self.in_flight.awaits_workspace_check

@@ -24,7 +24,12 @@ pub fn session(view: &View) -> v1::Session {
         Some(RewindState::Running) => shown_as(State::Running, "rewinding", Outcome::Working, session),
         Some(RewindState::Waiting { message, hint }) => {
             let last_error = Some(v1::Problem { message, hint: Some(hint) });
-            shown_as(State::AwaitingInput, "rewind_waiting", Outcome::NeedsPerson, v1::Session { last_error, ..session })
+            shown_as(
+                State::AwaitingInput,
+                "rewind_waiting",
+                Outcome::NeedsPerson,
+                v1::Session { last_error, ..session },
+            )
         }
     }
 }

@@ -36,7 +36,9 @@ impl StoreError {
     /// Whether a disk is full, or too nearly so.
     pub fn is_lack_of_room(&self) -> bool {
         match self {
-            Self::Io { source, .. } => matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded),
+            Self::Io { source, .. } => {
+                matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+            }
             Self::DiskLow(_) | Self::QuarantineTooSmall { .. } => true,
             _ => false,
         }

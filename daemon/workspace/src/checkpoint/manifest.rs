@@ -14,7 +14,7 @@ use super::tree::Tree;
 use crate::directory::Stamp;
 
 /// Files are stored in pieces of this size, so memory does not grow with them.
-const CHUNK_BYTES: u64 = 1 << 20;
+pub(super) const CHUNK_BYTES: u64 = 1 << 20;
 
 /// Files that a tree skips but that a file tool was about to change, by path. `None` is a file that did not exist.
 pub(super) type Extras = BTreeMap<OsString, Option<Node>>;
@@ -214,7 +214,9 @@ impl Node {
     /// The content and the permission bits of a regular file, whether or not it is saved.
     pub fn as_file(&self) -> Option<(Content, u32)> {
         match *self {
-            Self::File { content, permissions } | Self::Unsaved { content, permissions } => Some((content, permissions)),
+            Self::File { content, permissions } | Self::Unsaved { content, permissions } => {
+                Some((content, permissions))
+            }
             Self::Symlink { .. } | Self::Directory { .. } | Self::Skipped(_) => None,
         }
     }

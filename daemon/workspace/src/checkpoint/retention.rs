@@ -132,9 +132,8 @@ impl<'a> Verdicts<'a> {
     fn judge_by_age_and_count(&mut self, owner: &'a str, account: &'a Account, now: SystemTime) {
         let Some(newest) = account.claims.last() else { return };
         let retention = account.retention;
-        let is_protected = |id: CheckpointId| {
-            id == newest.id || Some(id) == account.turn_start || Some(id) == account.before_rewind
-        };
+        let is_protected =
+            |id: CheckpointId| id == newest.id || Some(id) == account.turn_start || Some(id) == account.before_rewind;
         let has_expired = |held: &Held, lifetime| {
             // A turn that is still running keeps its start, however long ago that was.
             let time = if Some(held.id) == account.turn_start { newest.time } else { held.time };

@@ -70,7 +70,8 @@ impl Store {
     pub fn take(&mut self, claim: Claim, scan: Scan) -> Result<Checkpoint> {
         self.unwatch();
         let carried = &self.carried_extras(claim.owner);
-        let order = Order { claim: Some(claim), scan, carried, exceptions: &Exceptions::default(), saving: Saving::USUAL };
+        let order =
+            Order { claim: Some(claim), scan, carried, exceptions: &Exceptions::default(), saving: Saving::USUAL };
         self.walk(order).map(Checkpoint::from)
     }
 
@@ -78,7 +79,8 @@ impl Store {
     /// changed. Whenever the watch cannot vouch for the rest, the workspace is walked.
     pub fn take_watched(&mut self, claim: Claim, scan: Scan) -> Result<Checkpoint> {
         let carried = &self.carried_extras(claim.owner);
-        let order = Order { claim: Some(claim), scan, carried, exceptions: &Exceptions::default(), saving: Saving::USUAL };
+        let order =
+            Order { claim: Some(claim), scan, carried, exceptions: &Exceptions::default(), saving: Saving::USUAL };
         self.forget_corrupt();
         let root = self.open_root()?;
 

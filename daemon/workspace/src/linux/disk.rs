@@ -22,7 +22,8 @@ pub(crate) struct MountId {
 impl MountId {
     /// Finds the mount that holds the directory at `path`, or that would hold it if it were created.
     pub fn of(path: &Path) -> Option<Self> {
-        let stat = path.ancestors().find_map(|path| fs::statx(fs::CWD, path, AtFlags::empty(), StatxFlags::MNT_ID).ok())?;
+        let stat =
+            path.ancestors().find_map(|path| fs::statx(fs::CWD, path, AtFlags::empty(), StatxFlags::MNT_ID).ok())?;
         Some(Self { device: (stat.stx_dev_major, stat.stx_dev_minor), mount: stat.stx_mnt_id })
     }
 }

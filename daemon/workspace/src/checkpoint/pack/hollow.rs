@@ -54,7 +54,8 @@ impl Pack {
     pub fn hollow_out(&mut self, live: &HashSet<Key>) -> Result<()> {
         // An index that listed a hollow record would keep its object from being saved again.
         self.remove_index()?;
-        let mut unwanted: Vec<Slot> = self.objects.extract_if(|key, _| !live.contains(key)).map(|(_, slot)| slot).collect();
+        let mut unwanted: Vec<Slot> =
+            self.objects.extract_if(|key, _| !live.contains(key)).map(|(_, slot)| slot).collect();
         unwanted.sort_unstable_by_key(|slot| slot.offset);
         self.unused_bytes += unwanted.iter().map(Slot::bytes).sum::<u64>();
 

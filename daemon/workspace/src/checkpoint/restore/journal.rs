@@ -65,7 +65,12 @@ impl Store {
         let stored = bytes.strip_prefix(MAGIC).and_then(|body| postcard::from_bytes(body).ok());
         let Stored { changes, quarantine, source, note } = stored.ok_or(StoreError::Format(path))?;
         let changes = changes.into_iter().map(|(path, before, after)| Change { path: path.into(), before, after });
-        Ok(Some(Journal { changes: changes.collect(), quarantine: quarantine.into(), source: source.map(Into::into), note }))
+        Ok(Some(Journal {
+            changes: changes.collect(),
+            quarantine: quarantine.into(),
+            source: source.map(Into::into),
+            note,
+        }))
     }
 
     /// Writes the journal, durably.

@@ -60,7 +60,9 @@ impl fmt::Display for Left {
 impl fmt::Display for LeftReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Changed(reason) | Self::Unknown(reason) | Self::New(reason) | Self::Unsavable(reason) => reason.fmt(f),
+            Self::Changed(reason) | Self::Unknown(reason) | Self::New(reason) | Self::Unsavable(reason) => {
+                reason.fmt(f)
+            }
             Self::Companion(other) => write!(f, "belongs with {}", other.display()),
             Self::Closed => f.write_str("its permissions keep it from being read"),
             Self::Obstructed => f.write_str("something that checkpoints do not hold is in its way"),

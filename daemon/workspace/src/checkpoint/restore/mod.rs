@@ -79,6 +79,11 @@ impl Store {
         Ok(restored)
     }
 
+    /// Makes `changes` durably, with no journal. What they replace goes to `quarantine`.
+    pub(super) fn apply_changes(&self, changes: &[Change], quarantine: &Path, progress: Progress) -> Result<Restored> {
+        Restorer::new(self, Direction::Forward, quarantine, None)?.run(changes, progress)
+    }
+
     /// Undoes whichever changes of the pending restore are made, durably. Files come back from the quarantine, so this
     /// needs no more room than the restore has taken. The restore is still pending afterwards.
     pub fn take_back_restore(&self, progress: Progress) -> Result<Restored> {

@@ -102,7 +102,8 @@ impl Store {
     /// Does what [`Self::take`] does, but on a nearly full disk it records only the hashes of the new files.
     pub fn take_as_room_allows(&mut self, claim: Claim, scan: Scan) -> Result<Checkpoint> {
         let carried = &self.carried_extras(claim.owner);
-        let order = Order { claim: Some(claim), scan, carried, exceptions: &Exceptions::default(), saving: Saving::USUAL };
+        let order =
+            Order { claim: Some(claim), scan, carried, exceptions: &Exceptions::default(), saving: Saving::USUAL };
         self.walk_as_room_allows(order).map(Checkpoint::from)
     }
 

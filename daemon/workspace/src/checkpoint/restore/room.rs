@@ -75,7 +75,8 @@ impl Store {
                 _ => {}
             }
             if moving_frees_room && content(&change.before).is_some() {
-                available_bytes = available_bytes.saturating_add(present_bytes.unwrap_or(0).next_multiple_of(BLOCK_BYTES));
+                available_bytes =
+                    available_bytes.saturating_add(present_bytes.unwrap_or(0).next_multiple_of(BLOCK_BYTES));
             }
         }
         if needed_bytes > available_bytes {

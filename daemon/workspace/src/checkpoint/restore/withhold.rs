@@ -42,16 +42,17 @@ type Reasons = BTreeMap<PathBuf, LeftReason>;
 impl Withholder<'_> {
     pub fn sort(&self, Comparison { mut changes, gaps, closed }: Comparison) -> Sorted {
         // A checkpoint of release 0.1.0 may hold other sessions' worktrees.
-        changes.retain(|change| !self.path.join(&change.path).ancestors().take(change.path.iter().count()).any(is_worktrees));
+        changes.retain(|change| {
+            !self.path.join(&change.path).ancestors().take(change.path.iter().count()).any(is_worktrees)
+        });
 
         let mut reasons = self.impossible(&changes, &gaps);
         let special = Some(Node::Skipped(SkipReason::Special));
-        let skipped = self.skips.iter().filter(|(_, reason)| !matches!(reason, SkipReason::Special | SkipReason::GitState));
+        let skipped =
+            self.skips.iter().filter(|(_, reason)| !matches!(reason, SkipReason::Special | SkipReason::GitState));
         let gapped = gaps.iter().filter(|gap| gap.before != special && gap.after != special);
-        let unheld: BTreeSet<PathBuf> = (skipped.map(|(path, _)| path).chain(gapped.map(|gap| &gap.path)))
-            .chain(reasons.keys())
-            .cloned()
-            .collect();
+        let unheld: BTreeSet<PathBuf> =
+            (skipped.map(|(path, _)| path).chain(gapped.map(|gap| &gap.path))).chain(reasons.keys()).cloned().collect();
         self.keep_families_whole(&changes, &unheld, &mut reasons);
         self.keep_directories_whole(&changes, &unheld, &mut reasons);
 
@@ -66,7 +67,8 @@ impl Withholder<'_> {
     /// Finds the changes that are sure to fail.
     fn impossible(&self, changes: &[Change], gaps: &[Change]) -> Reasons {
         // A file stands where the target skipped a directory, in which it holds an ignored file.
-        let is_obstacle = |gap: &&Change| gap.before.is_some() && !is_directory(&gap.before) && !is_skipped(&gap.before);
+        let is_obstacle =
+            |gap: &&Change| gap.before.is_some() && !is_directory(&gap.before) && !is_skipped(&gap.before);
         let obstacles: BTreeSet<&Path> = gaps.iter().filter(is_obstacle).map(|gap| gap.path.as_path()).collect();
         let mut read_only = HashMap::new();
 
@@ -102,7 +104,8 @@ impl Withholder<'_> {
             }
 
             let family: Vec<_> = companions::family(name).into_iter().map(|name| parent.join(name)).collect();
-            let is_missing = |member: &&PathBuf| *member != path && unheld.contains(*member) && !self.is_directory(member);
+            let is_missing =
+                |member: &&PathBuf| *member != path && unheld.contains(*member) && !self.is_directory(member);
             let reason = match family.iter().find(is_missing) {
                 Some(missing) => Some(LeftReason::Companion(missing.clone())),
                 None if is_database => self.lock_among(&family),
@@ -141,7 +144,8 @@ impl Withholder<'_> {
     fn keep_occupied_directories(&self, changes: Vec<Change>, sorted: &mut Sorted) {
         let withheld = sorted.withheld.iter().filter(|change| change.before.is_some()).map(|change| &change.path);
         let staying = self.skips.keys().chain(withheld);
-        let occupied: BTreeSet<PathBuf> = staying.flat_map(|path| path.ancestors().skip(1)).map(Path::to_owned).collect();
+        let occupied: BTreeSet<PathBuf> =
+            staying.flat_map(|path| path.ancestors().skip(1)).map(Path::to_owned).collect();
 
         for change in changes {
             if !is_directory(&change.before) || is_directory(&change.after) || !occupied.contains(&change.path) {

@@ -5,8 +5,9 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use ignore::gitignore::Gitignore;
 use serde::{Deserialize, Serialize};
@@ -55,6 +56,15 @@ impl Cache {
         let files = self.directories.get(directory.as_os_str())?;
         let (_, known, key) = &files[files.binary_search_by(|file| (*file.0).cmp(name)).ok()?];
         (known == stamp).then_some(*key)
+    }
+
+    /// Returns the files whose ctime is no earlier than `time`.
+    pub(crate) fn changed_since(&self, time: SystemTime) -> impl Iterator<Item = PathBuf> {
+        let since_ns = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as i64;
+        self.directories.iter().flat_map(move |(directory, files)| {
+            let changed = files.iter().filter(move |(_, stamp, _)| stamp.changed_ns >= since_ns);
+            changed.map(move |(name, ..)| Path::new(directory).join(name))
+        })
     }
 
     /// Adds what `newer` knows, in place of what this cache knew of the same files.

@@ -43,7 +43,8 @@ impl Cutter<'_> {
     /// directory is listed whole or not at all, since a missing name would pass for a deleted file.
     fn fit_entries(&mut self, index: usize, budget: u64) -> u64 {
         let own = self.listings[index].items.len() as u64;
-        let parts = self.listings[index].subdirectories().map(|found @ (_, child)| (self.weights[child], found)).collect();
+        let parts =
+            self.listings[index].subdirectories().map(|found @ (_, child)| (self.weights[child], found)).collect();
 
         own + divide(budget.saturating_sub(own), parts, |(position, child), share| {
             let listing = &self.listings[child];

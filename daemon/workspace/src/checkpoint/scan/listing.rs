@@ -27,7 +27,8 @@ const FOLDER_HASH_CHARS: usize = 12;
 /// data directory. It is known by its shape, since each session may have another data directory.
 pub(crate) fn is_worktrees(path: &Path) -> bool {
     let has_hash = || {
-        let hash = path.file_name().and_then(OsStr::to_str).and_then(|name| name.rsplit_once('-')).map(|(_, hash)| hash);
+        let hash =
+            path.file_name().and_then(OsStr::to_str).and_then(|name| name.rsplit_once('-')).map(|(_, hash)| hash);
         hash.is_some_and(|hash| hash.len() == FOLDER_HASH_CHARS && hash.chars().all(|digit| digit.is_ascii_hexdigit()))
     };
     path.parent().is_some_and(|parent| parent.ends_with("grinta/worktrees")) && has_hash()
@@ -179,7 +180,8 @@ impl Examiner<'_> {
     fn judge(&self, name: &OsStr, stamp: &Stamp) -> io::Result<State> {
         let Surveyor { state, scan, exceptions, cache, pack, .. } = self.surveyor;
         let ignored = |is_directory| {
-            self.rules.ignores(&self.absolute.join(name), is_directory) && !exceptions.held.contains(&self.path.join(name))
+            self.rules.ignores(&self.absolute.join(name), is_directory)
+                && !exceptions.held.contains(&self.path.join(name))
         };
         Ok(State::skipped(match stamp.kind() {
             _ if name == GIT => SkipReason::GitState,

@@ -12,11 +12,11 @@ use rustix::io::Errno;
 
 use super::listing::{Item, Listing, State};
 use super::{Exceptions, INLINE_ENTRIES, Scan, Skips, Survey};
-use crate::checkpoint::{companions, git};
 use crate::checkpoint::error::{At, Result, StoreError};
 use crate::checkpoint::manifest::{Content, Extras, Manifest, Node, SkipReason, Skipped};
 use crate::checkpoint::pack::{Batch, Key};
 use crate::checkpoint::tree::Tree;
+use crate::checkpoint::{companions, git};
 use crate::directory::{Directory, Stamp};
 use crate::scope::split;
 

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 
 use super::survey::Totals;
 use super::{Limits, Skips, Survey};
-use crate::checkpoint::{SkipReason, companions};
 use crate::checkpoint::pack::Key;
+use crate::checkpoint::{SkipReason, companions};
 use crate::directory::{Directory, Stamp};
 use crate::linux::{Mounts, Notifier, WatchId};
 use crate::rules::{self, GIT, GITIGNORE, Rules};
@@ -95,7 +95,12 @@ impl Watch {
 
     /// Marks as touched every path with an event, and those in `also`. Returns the skipped paths that are not touched,
     /// or `None` if anything at all may have changed.
-    pub fn catch_up<'a>(&mut self, root: &Directory, limits: Limits, also: impl Iterator<Item = &'a PathBuf>) -> Option<Skips> {
+    pub fn catch_up<'a>(
+        &mut self,
+        root: &Directory,
+        limits: Limits,
+        also: impl Iterator<Item = &'a PathBuf>,
+    ) -> Option<Skips> {
         let events = self.notifier.drain()?;
         let is_familiar = Surroundings::of(&self.surroundings.root, root, limits)? == self.surroundings
             && !self.mounts.have_changed()

@@ -1,0 +1,66 @@
+//! Makes a turn's files durable before the turn is said to have ended.
+//!
+//! Nothing looks at the workspace of a session at rest after a reboot, so what it wrote must be on disk by then.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use rayon::prelude::*;
+use rustix::fs::OFlags;
+
+use super::error::{At, Result};
+use super::pool::Pool;
+use super::{CheckpointId, Store};
+use crate::directory::Directory;
+use crate::linux;
+use crate::scope::split;
+
+/// Past this many files, one sync of the whole file system is quicker than a sync of each.
+const MAX_FILES_SYNCED_SINGLY: usize = 1000;
+
+impl Store {
+    /// Syncs what a turn has written. `last` has just been taken by a walk, and `first` is the turn's first checkpoint.
+    ///
+    /// The whole file system is synced only where that is needed, since it waits for every program's writes.
+    pub fn flush_workspace(&self, first: Option<CheckpointId>, last: CheckpointId, began: SystemTime) -> Result<()> {
+        let root = self.open_root()?;
+        let known = first.and_then(|first| self.written_paths(first, last, began));
+        let Some(paths) = known.filter(|paths| paths.len() <= MAX_FILES_SYNCED_SINGLY) else {
+            return linux::sync_file_system(&root).at(&self.root);
+        };
+        if paths.is_empty() {
+            return Ok(());
+        }
+
+        let parents: BTreeSet<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
+        let sync_parent = |path: &&Path| root.descend(path).map_or(Ok(()), |parent| parent.sync()).at(path);
+        let sync_path = |path: &PathBuf| sync_file(&root, path).at(path);
+
+        // Syncs that wait side by side share the file system's commits.
+        Pool::default().run(|| {
+            paths.par_iter().try_for_each(sync_path)?;
+            parents.par_iter().try_for_each(sync_parent)
+        })
+    }
+
+    /// Lists the paths that have been written, or returns `None` if they are not all known.
+    fn written_paths(&self, first: CheckpointId, last: CheckpointId, began: SystemTime) -> Option<BTreeSet<PathBuf>> {
+        // By default git syncs neither a commit's objects nor its branch, and no checkpoint holds them.
+        if self.describe(first).ok()?.git_head != self.describe(last).ok()?.git_head {
+            return None;
+        }
+
+        let changed = self.changes(first, last).ok()?.into_iter().map(|change| change.path);
+        // A file that was written again with the same bytes is no change, and a cut would still empty it.
+        Some(changed.chain(self.stamps.cache().changed_since(began)).collect())
+    }
+}
+
+/// What is gone, or is no regular file, is made durable by the sync of its directory.
+fn sync_file(root: &Directory, path: &Path) -> io::Result<()> {
+    let (parent, name) = split(path);
+    let opened = root.descend(parent).and_then(|parent| parent.open_file(name, OFlags::RDONLY));
+    opened.map_or(Ok(()), |(file, _)| file.sync_all())
+}
