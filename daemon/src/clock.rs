@@ -1,7 +1,7 @@
 //! The time that the engine is told.
 
 use std::sync::LazyLock;
-use std::time::Instant;
+use std::time::{Duration, Instant, SystemTime};
 
 use grinta_engine::{Now, Timestamp};
 

@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::SystemTime;
 
 use grinta_workspace::{Claim, Scan, Store};
 use tempfile::TempDir;
@@ -53,7 +52,8 @@ impl Workspace {
     #[track_caller]
     fn walks_after(&mut self, script: &str) -> bool {
         assert!(Command::new("sh").args(["-ec", script]).current_dir(&self.root).status().unwrap().success());
-        let (claim, walks) = (Claim { owner: "test", time: SystemTime::now(), lifetime: None }, self.watcher.walks());
+        let claim = Claim::pinned("test");
+        let walks = self.watcher.walks();
         let watched = self.watcher.take_watched(claim, Scan::default()).unwrap().id;
         assert_eq!(watched, self.walker.take(claim, Scan::default()).unwrap().id, "{script}");
         self.watcher.walks() > walks

@@ -182,6 +182,12 @@ impl CallResult {
     pub fn partial_output(&self) -> Option<&str> {
         self.output.get(self.partial_output_at?..)
     }
+
+    /// Returns the line of the output that only repeats the exit code for the model, if there is one.
+    pub fn exit_line(&self) -> Option<String> {
+        let line = format!("[exit code {}]", self.exit_code?);
+        self.output.contains(&line).then_some(line)
+    }
 }
 
 /// Whether a call ran, and with what success.

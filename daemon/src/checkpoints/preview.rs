@@ -87,7 +87,7 @@ impl Recorder {
         self: &Arc<Self>,
         catalogue: &Arc<Catalogue>,
         listed: &Listed,
-        work: impl FnOnce(&Self, &mut Store, Target, Scan) -> Result<T, StoreError> + Send + 'static,
+        work: impl FnOnce(&Self, &mut Store, Target, Scan) -> std::result::Result<T, StoreError> + Send + 'static,
     ) -> Result<T> {
         let recorder = self.clone();
         let number = listed.event.number;

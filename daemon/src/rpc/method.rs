@@ -49,6 +49,7 @@ const METHODS: &[(&str, Class)] = &[
     ("/grinta.v1.Trust/Risk", Class::Looks),
     ("/grinta.v1.Trust/SetKey", Class::Acts),
     ("/grinta.v1.Trust/ListKeys", Class::Looks),
+    ("/grinta.v1.Trust/ListAgents", Class::Looks),
     ("/grinta.v1.Trust/TrustWorkspace", Class::Acts),
     ("/grinta.v1.Trust/SetDefault", Class::Acts),
     ("/grpc.health.v1.Health/Check", Class::Looks),

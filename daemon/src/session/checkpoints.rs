@@ -11,7 +11,7 @@ impl Actor {
     /// Starts the checkpoint that the engine has asked for.
     pub(super) fn take_checkpoint(&mut self, occasion: Occasion) {
         let open = match occasion {
-            Occasion::Before(action) => self.session.actions().get(&action),
+            Occasion::Before(action) => self.session.calls().get(&action),
             Occasion::TurnStart | Occasion::TurnEnd | Occasion::BeforeRewind => None,
         };
         let also =
@@ -39,7 +39,7 @@ impl Actor {
 
     /// Returns the checkpoints to measure a call's effect against, unless it is read-only.
     pub(super) fn baselines_before(&self, action: CallId) -> Option<Baselines> {
-        let assessment = self.session.actions().get(&action)?.assessment.as_ref()?;
+        let assessment = self.session.calls().get(&action)?.assessment.as_ref()?;
         (!assessment.is_read_only()).then(|| Baselines::of(&self.session))
     }
 }

@@ -56,8 +56,8 @@ pub(super) fn failures(restored: &Restored) -> Option<String> {
 async fn run(
     context: &Arc<Context>,
     doing: &'static str,
-    pass: fn(&Store, Progress) -> Result<Restored, StoreError>,
-) -> Result<Restored, StoreError> {
+    pass: fn(&Store, Progress) -> std::result::Result<Restored, StoreError>,
+) -> std::result::Result<Restored, StoreError> {
     let reporter = context.reporter.clone();
     let run_pass = move |store: &mut Store| {
         let meter = Meter::new(&reporter, doing);

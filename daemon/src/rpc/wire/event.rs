@@ -2,7 +2,7 @@
 
 use grinta_engine::conversation::Usage;
 use grinta_engine::event::{Approval, PlanStep, Problem, ProcessName, Refusal, TurnEnd};
-use grinta_engine::{CallId, CallResult, Event};
+use grinta_engine::{CallId, CallResult, CallRole, Event};
 use grinta_proto::v1::{self, event::Kind};
 
 use super::session::driver;
@@ -125,6 +125,7 @@ fn kind(record: &Record) -> Kind {
             title: assessment.title,
             level: assessment.level.wire(),
             kind: assessment.kind.wire(),
+            role: role(assessment.role).into(),
             paths: assessment.paths,
         }),
         Event::ApprovalRequested(request) => Kind::ApprovalRequested(approval(request)),
@@ -174,8 +175,20 @@ fn kind(record: &Record) -> Kind {
     }
 }
 
+fn role(role: Option<CallRole>) -> v1::CallRole {
+    match role {
+        Some(CallRole::Plan) => v1::CallRole::Plan,
+        Some(CallRole::Question) => v1::CallRole::Question,
+        Some(CallRole::Job(_)) => v1::CallRole::Job,
+        Some(CallRole::Interactive) => v1::CallRole::Interactive,
+        Some(CallRole::Listing) => v1::CallRole::Listing,
+        Some(CallRole::Creation) | None => v1::CallRole::Unspecified,
+    }
+}
+
 fn call_result(action: CallId, result: CallResult) -> v1::CallFinished {
     let partial_output = result.partial_output().map(str::to_owned);
+    let exit_line = result.exit_line();
     let CallResult { status, output, exit_code, diff, .. } = result;
     v1::CallFinished {
         action,
@@ -185,6 +198,7 @@ fn call_result(action: CallId, result: CallResult) -> v1::CallFinished {
         diff,
         duration_ms: 0,
         partial_output,
+        exit_line,
     }
 }
 
@@ -203,6 +217,7 @@ pub(super) fn approval(Approval { action, tool, assessment }: Approval) -> v1::A
         title: assessment.title,
         level: assessment.level.wire(),
         kind: assessment.kind.wire(),
+        role: role(assessment.role).into(),
         paths: assessment.paths,
         reasons: assessment.reasons,
         preview: assessment.preview,

@@ -1,13 +1,38 @@
 //! Whether third-party agents are installed. None is started, since that would add to its own history.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use grinta_agents::Launch;
 
 use super::{Check, Subject, machine};
+use crate::blocking;
 use crate::config::Config;
 use crate::environment::Environment;
+use crate::service::Service;
 use crate::setup;
+
+/// A third-party agent that needs no config.
+pub struct AgentPreset {
+    pub name: String,
+    pub is_installed: bool,
+}
+
+impl Service {
+    /// Lists the agents that need no config, and says which of them are on the caller's `PATH`.
+    pub async fn agent_presets(&self, environment: Environment) -> Vec<AgentPreset> {
+        blocking::run(move || {
+            let no_tables = BTreeMap::new();
+            let launches = Launch::names(&no_tables).into_iter().flat_map(|name| Launch::resolve(name, &no_tables));
+            let describe = |launch: Launch| AgentPreset {
+                is_installed: machine::on_path(&launch.command[0], &environment).is_some(),
+                name: launch.name,
+            };
+            launches.map(describe).collect()
+        })
+        .await
+    }
+}
 
 /// Checks the agent that has been chosen, in place of a model.
 pub(super) fn chosen(Subject { workspace, environment, options }: &Subject) -> Check {
