@@ -1,4 +1,4 @@
-//! What the caller passes on to a session: its variables, its umask, its limits and its directory.
+//! What the caller passes on to a session: its variables, its umask and its directory.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -20,11 +20,7 @@ pub fn current() -> Environment {
     {
         *config = path.to_string_lossy().into_owned();
     }
-    Environment {
-        variables: variables.into_iter().collect(),
-        umask: Some(platform::umask()),
-        limits: platform::limits(),
-    }
+    Environment { variables: variables.into_iter().collect(), umask: Some(platform::umask()) }
 }
 
 /// Returns the canonical path of `directory`, or of the working directory if none is given.

@@ -33,7 +33,7 @@ pub fn is_shortage(error: &io::Error) -> bool {
 }
 
 /// Repeats `open` until a descriptor is free. It is for where a failure would make a sound session look lost.
-pub fn when_free<T>(open: impl Fn() -> io::Result<T>) -> io::Result<T> {
+pub fn retry_if_out_of_descriptors<T>(open: impl Fn() -> io::Result<T>) -> io::Result<T> {
     loop {
         match open() {
             Err(error) if is_shortage(&error) => std::thread::sleep(SHORTAGE_RETRY),

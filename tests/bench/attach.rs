@@ -56,7 +56,7 @@ fn create_empty(world: &World) -> String {
     let variables = world.variables().into_iter().map(|(name, value)| (name, value.into_string().unwrap())).collect();
     let request = CreateRequest {
         workspace: world.workspace.to_str().unwrap().to_owned(),
-        environment: Some(Environment { variables, umask: None, limits: None }),
+        environment: Some(Environment { variables, umask: None }),
         ..CreateRequest::default()
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();

@@ -71,6 +71,11 @@ fn the_rust_example_works() {
 }
 
 #[test]
+fn the_last_releases_rust_example_works_on_todays_crate() {
+    check(&world!(), |world| world.program(installed("rust-example/released_session")));
+}
+
+#[test]
 fn the_standard_health_and_reflection_services_answer() {
     let world = world!();
     world.serve();

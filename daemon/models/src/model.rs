@@ -37,7 +37,8 @@ impl Model {
     }
 
     /// Checks the config and finds the key, without touching the network. A config that names no
-    /// model gets the one that [`choose`] picks. A relative `replay/` file is in `directory`.
+    /// model gets the one that [`choose`] picks. A relative `replay/` file is in `directory`, and `lookup` reads the
+    /// caller's environment variables.
     pub fn with_providers(
         config: &ModelConfig,
         configured: &Providers,
@@ -50,8 +51,8 @@ impl Model {
             None => ModelName::new(choose(lookup)?.name),
         };
         let refuse = |message: String| {
-            let own = configured.keys().map(String::as_str).filter(|own| !providers().any(|known| known == *own));
-            let known: Vec<&str> = own.chain(providers().map(|known| known as &str)).collect();
+            let custom = configured.keys().map(String::as_str).filter(|name| !providers().any(|known| known == *name));
+            let known: Vec<&str> = custom.chain(providers().map(|known| known as &str)).collect();
             SetupError::new(message, format!("write PROVIDER/NAME, where PROVIDER is {} or {REPLAY}", known.join(", ")))
         };
 
@@ -84,7 +85,7 @@ impl Model {
         &self.name
     }
 
-    /// The size of the context window: as configured, else as listed, else a cautious guess.
+    /// The size of the context window: as configured, else from the catalogue, else a cautious guess.
     pub fn context_tokens(&self) -> u64 {
         match &self.source {
             Source::Remote(remote) => remote.target.context_tokens,
@@ -169,7 +170,7 @@ impl Model {
         }
     }
 
-    /// Tries the model with one small request, or two where the first suggests that tools are dropped.
+    /// Tries the model with one small request, or two where the first suggests that the server ignores tools.
     pub async fn examine(&self) -> Result<Examination, ModelFailure> {
         match &self.source {
             Source::Remote(remote) => remote.examine(self.key_runner.as_deref()).await,

@@ -1,4 +1,4 @@
-//! What a journal needs of a disk. The simulation has one that drops unsynced writes.
+//! What a journal needs of a disk. Crash tests put in a fake disk that drops unsynced writes.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -69,13 +69,13 @@ impl JournalFile {
         }
     }
 
-    /// Saves bytes that have no place in the journal.
-    pub fn keep_lost(&self, what: &str, mut bytes: impl Read) -> io::Result<()> {
+    /// Saves bytes that could not be written to the journal or read back from it. `label` goes into the file's name.
+    pub fn keep_lost(&self, label: &str, mut bytes: impl Read) -> io::Result<()> {
         fs::create_dir_all(&self.lost_events)?;
-        let path = self.lost_events.join(format!("{}-{what}.jsonl", clock::wall()));
+        let path = self.lost_events.join(format!("{}-{label}.jsonl", clock::wall()));
         let mut file = File::create(&path)?;
         if let Err(error) = io::copy(&mut bytes, &mut file).and_then(|_| file.sync_data()) {
-            // The bytes are still where they were, and a full disk would leave one stub for each try.
+            // The bytes are still where they were, and a full disk would leave a partial file after each try.
             let _ = fs::remove_file(&path);
             return Err(error);
         }

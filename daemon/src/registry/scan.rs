@@ -1,5 +1,5 @@
-//! Entering the sessions that no actor has opened. Nothing is read until someone asks for one of them,
-//! so that neither a start nor a new session pays for history.
+//! Adds to the registry the stored sessions that no actor has opened. Nothing is read until someone asks for one of
+//! them, so old sessions slow neither the daemon's start nor a new session.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -9,28 +9,29 @@ use std::sync::Arc;
 use super::index::Row;
 use super::{Entry, Registry, Status, View};
 use crate::blocking;
-use crate::descriptors::when_free;
+use crate::descriptors::retry_if_out_of_descriptors;
 use crate::id::SessionId;
 use crate::journal::{Health, ReplayError, Tail, replay};
 
 impl Registry {
-    /// Waits until the sessions at rest are wanted, and enters them. One that turns out to have work left, or a journal
-    /// that needs repair, is entered as [`Status::Loading`] and given to `open`.
+    /// Waits until the sessions at rest are wanted, and registers them. One that turns out to have work left, or a
+    /// journal that needs repair, is registered as [`Status::Loading`] and given to `open`.
     pub async fn scan(self: Arc<Self>, open: impl Fn(Arc<Entry>) + Send + 'static) {
         self.scan_wanted.notified().await;
         let registry = self.clone();
         let ids = blocking::run(move || registry.unknown_ids()).await;
         let rows = if ids.is_empty() { HashMap::new() } else { self.index.read().await };
-        blocking::run(move || self.enter_all(ids, rows, open)).await;
+        blocking::run(move || self.register_all(ids, rows, open)).await;
     }
 
     fn unknown_ids(&self) -> Vec<SessionId> {
-        let folders = when_free(|| fs::read_dir(self.layout.sessions())).into_iter().flatten().flatten();
+        let folders =
+            retry_if_out_of_descriptors(|| fs::read_dir(self.layout.sessions())).into_iter().flatten().flatten();
         let ids = folders.filter_map(|folder| folder.file_name().to_str().map(SessionId::stored));
         ids.filter(|id| self.get(id).is_none()).collect()
     }
 
-    fn enter_all(&self, ids: Vec<SessionId>, mut rows: HashMap<SessionId, Row>, open: impl Fn(Arc<Entry>)) {
+    fn register_all(&self, ids: Vec<SessionId>, mut rows: HashMap<SessionId, Row>, open: impl Fn(Arc<Entry>)) {
         for id in ids {
             let row = rows.remove(&id);
             if self.get(&id).is_some() {
@@ -64,7 +65,7 @@ impl Registry {
             return Ok(Some(View { seq: summary.seq, summary, len, health: Health::Ok, rewind: None }));
         }
 
-        let replayed = replay(BufReader::new(when_free(|| File::open(&path))?), u64::MAX)?;
+        let replayed = replay(BufReader::new(retry_if_out_of_descriptors(|| File::open(&path))?), u64::MAX)?;
         if replayed.tail != Tail::None || !replayed.session.is_at_rest() {
             return Ok(None);
         }

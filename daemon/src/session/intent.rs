@@ -67,7 +67,7 @@ impl Intent {
                 Error::new(Kind::Unreadable, format!("cannot read {}: {why}", path.display()))
                     .hint(format!("upgrade Grinta if a newer one wrote it, or else delete {}", path.display()))
             };
-            let bytes = match crate::descriptors::when_free(|| fs::read(&path)) {
+            let bytes = match crate::descriptors::retry_if_out_of_descriptors(|| fs::read(&path)) {
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                     return Ok(None);
                 }

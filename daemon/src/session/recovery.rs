@@ -12,7 +12,7 @@ use grinta_engine::{Driver, Input};
 use super::handle::Mailbox;
 use super::task::Stage;
 use super::{Actor, Context, Handle};
-use crate::descriptors::when_free;
+use crate::descriptors::retry_if_out_of_descriptors;
 use crate::error::{Error, Kind, Result};
 use crate::journal::{Health, Journal, JournalFile, ReplayError, Replayed, Tail, replay};
 use crate::lease::Place;
@@ -90,7 +90,7 @@ async fn forget(handle: &Handle) {
 async fn read_journal(handle: &Handle) -> std::result::Result<(Replayed, JournalFile), ReplayError> {
     let handle = handle.clone();
     blocking::run(move || {
-        let file = when_free(|| JournalFile::open(&handle.shared.layout, handle.id()))?;
+        let file = retry_if_out_of_descriptors(|| JournalFile::open(&handle.shared.layout, handle.id()))?;
         Ok((replay(BufReader::new(file.file()), u64::MAX)?, file))
     })
     .await

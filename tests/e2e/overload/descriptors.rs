@@ -36,7 +36,7 @@ fn two_hundred_sessions_with_a_client_each_work_under_the_usual_limit_and_comman
 
     let (runtime, variables) = (runtime(), world.variables().into_iter());
     let variables = variables.map(|(name, value)| (name, value.into_string().unwrap())).collect();
-    let environment = Some(Environment { variables, umask: None, limits: None });
+    let environment = Some(Environment { variables, umask: None });
     let limits: Vec<_> = (0..SESSIONS).map(|number| world.write(format!("{number}/limit"), "")).collect();
     let attach = async |limit: &std::path::PathBuf| {
         let (channel, workspace) =

@@ -60,11 +60,8 @@ fn setting_the_default_model_changes_only_its_key() {
     let _daemon = world.serve();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let mut trust = TrustClient::new(runtime.block_on(world.endpoint().connect()).unwrap());
-    let environment = Environment {
-        variables: [("HOME".into(), world.home.display().to_string())].into(),
-        umask: None,
-        limits: None,
-    };
+    let environment =
+        Environment { variables: [("HOME".into(), world.home.display().to_string())].into(), umask: None };
     for (before, after) in [
         ("", "[model]\nname = \"a/b\"\n"),
         ("# mine\r\n[tools]", "# mine\r\n[tools]\r\n[model]\r\nname = \"a/b\"\r\n"),

@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 
-commit=c5d08fd
+commit=$(cat tests/interop/install/release-commit)
 root=${GRINTA_INTEROP_DIR:-$HOME/.cache/grinta-interop}/release
 [ "$(cat "$root/commit" 2>/dev/null)" = "$commit" ] && exit 0
 

@@ -1,8 +1,13 @@
 #!/usr/bin/env bash
-# The Rust example of the API, built from this checkout.
+# The Rust example of the API, and that of the last release, both built on this checkout's grinta-proto.
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 
-cargo build --locked --workspace --example session
-install -D "${CARGO_TARGET_DIR:-target}/debug/examples/session" \
-  "${GRINTA_INTEROP_DIR:-$HOME/.cache/grinta-interop}/rust-example/session"
+# Cargo finds examples only inside a package, and a package of its own would build the dependencies again.
+released=proto/examples/released_session.rs
+trap 'rm -f "$released"' EXIT
+git show "$(cat tests/interop/install/release-commit):proto/examples/session.rs" >"$released"
+
+cargo build --locked --workspace --example session --example released_session
+install -D -t "${GRINTA_INTEROP_DIR:-$HOME/.cache/grinta-interop}/rust-example" \
+  "${CARGO_TARGET_DIR:-target}"/debug/examples/{session,released_session}

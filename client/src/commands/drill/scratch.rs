@@ -100,7 +100,7 @@ impl Scratch {
         };
         CreateRequest {
             workspace: self.workspace.to_string_lossy().into_owned(),
-            environment: Some(Environment { variables: self.variables.clone(), umask: None, limits: None }),
+            environment: Some(Environment { variables: self.variables.clone(), umask: None }),
             options: Some(options),
             prompt: "Make the test pass.".to_owned(),
             ..CreateRequest::default()

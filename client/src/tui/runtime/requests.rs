@@ -8,12 +8,13 @@ use grinta_proto::v1::{
 use tonic::Code;
 
 use crate::connection::Connection;
-use crate::environment;
 use crate::error::Result;
 use crate::tui::message::{Control, Message};
+use crate::{environment, platform};
 
 pub async fn create(connection: &Connection, request: CreateRequest) -> Result<CreateResponse> {
-    connection.create(CreateRequest { environment: Some(environment::current()), ..request }).await
+    let environment = Some(environment::current());
+    connection.create(CreateRequest { environment, limits: platform::limits(), ..request }).await
 }
 
 pub async fn send(connection: &Connection, session: String, text: String) -> Result<()> {

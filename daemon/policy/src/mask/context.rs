@@ -1,4 +1,4 @@
-//! Finds secrets that have no shape of their own, by what stands before them: `scheme://user:` or `API_KEY=`.
+//! Finds secrets that have no recognisable format, by what stands before them: `scheme://user:` or `API_KEY=`.
 
 use super::environment::is_secret_name;
 use super::known::is_stock_password;
@@ -9,7 +9,8 @@ pub(super) const ASSIGNMENT_LABEL: &str = "secret-value";
 
 /// A longer user or variable name is not recognised.
 const MAX_NAME_BYTES: usize = 128;
-/// What a stream must remember of the text before the position that it examines.
+/// What a stream must remember of the text before the position that it examines: a name, and room for the
+/// punctuation around it, such as `://` and `:`.
 pub(super) const LOOKBEHIND_BYTES: usize = MAX_NAME_BYTES + 8;
 /// A longer value is masked up to here, and a longer password is not recognised.
 const MAX_VALUE_BYTES: usize = 4096;
@@ -51,6 +52,7 @@ fn url_password(before: &[u8], text: &[u8], complete: bool) -> Probe<'static> {
     }
     let Some(end) = text[..len].iter().rposition(|&byte| byte == b'@') else { return Probe::Clear };
     let password = &text[..end];
+    // In `https://host:8080?to=a@b`, what follows the colon is a port and a query, not a password.
     let is_port = port > 0 && matches!(text[port], b'?' | b'#' | b',');
     if is_port || password == user || is_template(password) || is_stock_password(password) {
         return Probe::Clear;

@@ -20,9 +20,7 @@ pub fn unless_default<T: Default + PartialEq>(field: T) -> Option<T> {
 /// Gives the environment that a request brings, or a bare one, with the keys that its user has stored.
 pub async fn environment(wire: Option<v1::Environment>) -> Result<Environment> {
     let wire = wire.unwrap_or_default();
-    let limits = CallerLimits::new(limits(wire.limits.unwrap_or_default()))?;
-    let environment = blocking::run(move || Environment::new(wire.variables.into_iter().collect(), wire.umask)).await?;
-    Ok(environment.with_limits(limits))
+    blocking::run(move || Environment::new(wire.variables.into_iter().collect(), wire.umask)).await
 }
 
 fn limits(v1::Limits { niceness, cpus, resources }: v1::Limits) -> Limits {
@@ -39,11 +37,12 @@ pub async fn caller(wire: Option<v1::Environment>) -> Result<Option<Environment>
 }
 
 pub async fn new_session(request: v1::CreateRequest) -> Result<NewSession> {
+    let limits = CallerLimits::new(limits(request.limits.unwrap_or_default()))?;
     Ok(NewSession {
         workspace: request.workspace,
         worktree: request.options.as_ref().is_some_and(|options| options.worktree),
         options: options(request.options)?,
-        environment: environment(request.environment).await?,
+        environment: environment(request.environment).await?.with_limits(limits),
         prompt: request.prompt,
         command: request.command.map(command).transpose()?,
         name: unless_default(request.name),

@@ -13,7 +13,7 @@ const UNATTENDED: [(&str, &str); 10] = [
     ("GIT_SEQUENCE_EDITOR", "true"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("TERM", "dumb"),
-    // With none named, gpg-agent could fall back on a terminal that it was told of earlier.
+    // If this were unset, gpg-agent could ask for a passphrase on the user's own terminal.
     ("GPG_TTY", "/dev/null"),
 ];
 
