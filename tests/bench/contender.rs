@@ -66,6 +66,7 @@ impl Contender {
             None => &["run", "--json", "--autonomy", "full"],
             Some(Agent::Codex) => &["exec", "--json", "--skip-git-repo-check"],
             Some(Agent::OpenCode) => &["run", "--format", "json"],
+            Some(Agent::Claude | Agent::Gemini) => &["--output-format", "stream-json", "-p"],
         };
         self.world.program(&self.programs()[0]).args(arguments).args(["Count."])
     }

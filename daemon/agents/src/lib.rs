@@ -38,7 +38,6 @@ mod heard;
 mod host;
 mod intent;
 mod lines;
-mod opencode;
 mod presets;
 mod protocol;
 mod rpc;

@@ -1,33 +1,47 @@
 //! How each real agent is pointed at the scripted model server, and how its model calls tools.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::model::Reply;
+use crate::model::{Reply, Request};
 use crate::{World, installed};
 
+/// A real third-party agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Agent {
-    OpenCode,
+    /// Claude Code, behind its ACP adapter.
+    Claude,
+    /// Codex.
     Codex,
+    /// Gemini CLI.
+    Gemini,
+    /// OpenCode.
+    OpenCode,
 }
 
 impl Agent {
-    /// Of its preset, its program and its installation.
+    /// Every agent, for a test to loop over.
+    pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::OpenCode];
+
+    /// Returns the name of its preset and its installation.
     pub fn name(self) -> &'static str {
         match self {
             Self::OpenCode => "opencode",
             Self::Codex => "codex",
+            Self::Claude => "claude",
+            Self::Gemini => "gemini",
         }
     }
 
-    /// The agent itself, without the Node launcher that npm puts on the path for Codex.
+    /// Returns the agent itself, without the launcher of Codex or the adapter of Claude Code.
     pub fn native_program(self) -> PathBuf {
         let arch = std::env::consts::ARCH;
         let package = if arch == "x86_64" { "x64" } else { "arm64" };
         let path = match self {
             Self::OpenCode => "opencode/node_modules/.bin/opencode".to_owned(),
+            Self::Gemini => "gemini/node_modules/.bin/gemini".to_owned(),
+            Self::Claude => format!("claude/node_modules/@anthropic-ai/claude-agent-sdk-linux-{package}/claude"),
             Self::Codex => {
                 format!("codex/node_modules/@openai/codex-linux-{package}/vendor/{arch}-unknown-linux-musl/bin/codex")
             }
@@ -38,9 +52,24 @@ impl Agent {
     /// Writes only the agent's own config: Grinta's preset must do the rest, such as making it ask.
     pub fn install(self, world: &World, url: &str) {
         let programs = installed(&format!("{}/node_modules/.bin", self.name()));
-        // The caller's path has Node, which the Codex launcher needs.
-        world.set_env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
+        // The caller's path has a Node that is new enough for all but Claude's adapter.
+        let node = (self == Self::Claude).then(|| installed("claude/node/bin"));
+        let callers = std::env::var_os("PATH").unwrap();
+        let path = [programs].into_iter().chain(node).chain(std::env::split_paths(&callers));
+        world.set_env("PATH", std::env::join_paths(path).unwrap());
+        let origin = url.trim_end_matches("/v1");
         match self {
+            Self::Claude => {
+                world.set_env("ANTHROPIC_BASE_URL", origin);
+                world.set_env("ANTHROPIC_API_KEY", "dummy");
+                world.set_env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+            }
+            Self::Gemini => {
+                world.set_env("GOOGLE_GEMINI_BASE_URL", origin);
+                world.set_env("GEMINI_API_KEY", "dummy");
+                // With a model named, it makes no request to choose one.
+                world.set_env("GEMINI_MODEL", "gemini-2.5-pro");
+            }
             Self::OpenCode => {
                 for feature in ["MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"] {
                     world.set_env(&format!("OPENCODE_DISABLE_{feature}"), "1");
@@ -79,8 +108,17 @@ impl Agent {
         }
     }
 
+    /// Returns whether the agent makes this request for itself, such as for a title, and not as a step of the task.
+    pub fn is_aside(self, request: &Request) -> bool {
+        let suggests = request.user_messages().last().is_some_and(|message| message.contains("[SUGGESTION MODE"));
+        request.tools().is_empty() || (self == Self::Claude && suggests)
+    }
+
+    /// Returns a reply that runs a shell command.
     pub fn shell(self, command: &str) -> Reply {
         match self {
+            Self::Claude => Reply::call("Bash", json!({"command": command, "description": "A command"})),
+            Self::Gemini => Reply::call("run_shell_command", json!({"command": command, "description": "A command"})),
             Self::OpenCode => Reply::call("bash", json!({"command": command, "description": "A command"})),
             // Codex goes on without a command after this long, and 30 s is the most that it accepts. Its default is a
             // login shell, which would cost it time that Grinta does not spend.
@@ -90,15 +128,32 @@ impl Agent {
         }
     }
 
-    /// Changes `new` to `edited` in the file `notes`.
-    pub fn edit(self) -> Reply {
+    /// Returns a reply that creates a file with this one line.
+    pub fn create(self, path: &Path, line: &str) -> Reply {
+        let content = format!("{line}\n");
         match self {
-            Self::OpenCode => {
-                Reply::call("edit", json!({"filePath": "notes", "oldString": "new", "newString": "edited"}))
-            }
-            Self::Codex => self.shell(
-                "apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: notes\n@@\n-new\n+edited\n*** End Patch\nEOF",
-            ),
+            Self::Claude => Reply::call("Write", json!({"file_path": path, "content": content})),
+            Self::Codex => self.patch(&format!("*** Add File: {}\n+{line}", path.display())),
+            Self::Gemini => Reply::call("write_file", json!({"file_path": path, "content": content})),
+            Self::OpenCode => Reply::call("write", json!({"filePath": path, "content": content})),
         }
+    }
+
+    /// Returns a reply that changes the line `old` to `new`, in a file that the agent has read or written.
+    pub fn edit(self, path: &Path, old: &str, new: &str) -> Reply {
+        match self {
+            Self::Claude => Reply::call("Edit", json!({"file_path": path, "old_string": old, "new_string": new})),
+            Self::Codex => self.patch(&format!("*** Update File: {}\n@@\n-{old}\n+{new}", path.display())),
+            Self::Gemini => {
+                let edit = json!({"file_path": path, "instruction": "An edit", "old_string": old, "new_string": new});
+                Reply::call("replace", edit)
+            }
+            Self::OpenCode => Reply::call("edit", json!({"filePath": path, "oldString": old, "newString": new})),
+        }
+    }
+
+    /// Returns a reply that applies a patch, which is how Codex edits.
+    fn patch(self, body: &str) -> Reply {
+        self.shell(&format!("apply_patch <<'EOF'\n*** Begin Patch\n{body}\n*** End Patch\nEOF"))
     }
 }

@@ -1,7 +1,4 @@
-//! Real OpenCode and real Codex on the scripted model server, and `grinta acp` under a real client.
-
-mod editor;
-mod upgrade;
+//! The four real agents on the scripted model server, and `grinta acp` under a real client.
 
 use std::fs;
 
@@ -9,6 +6,7 @@ use grinta_harness::model::{ModelServer, Reply, Request};
 use grinta_harness::{Agent, Process, Session, World, again_offline, world};
 use serde_json::Value;
 
+/// Runs `test` again in a process whose only network is loopback. A test does nothing else.
 fn offline(test: fn(Agent), program: Agent) {
     let Some(mut again) = again_offline() else { return test(program) };
     let inside = again.args(["--exact", std::thread::current().name().unwrap()]).output().expect("unshare");
@@ -16,17 +14,60 @@ fn offline(test: fn(Agent), program: Agent) {
     assert!(inside.status.success() && said.contains(" 1 passed"), "{said}");
 }
 
-/// A world where `program` is installed and has this model.
+/// Declares a module with one test of the function `$test` for each real agent.
+macro_rules! on_every_agent {
+    ($test:ident) => {
+        mod $test {
+            on_every_agent!($test, claude, Claude);
+            on_every_agent!($test, codex, Codex);
+            on_every_agent!($test, gemini, Gemini);
+            on_every_agent!($test, opencode, OpenCode);
+        }
+    };
+    ($test:ident, $name:ident, $agent:ident) => {
+        #[test]
+        fn $name() {
+            $crate::agents::offline(super::$test, grinta_harness::Agent::$agent);
+        }
+    };
+}
+
+// These come after the macro, so that they can use it.
+mod editor;
+mod upgrade;
+
+/// Makes a world where `program` is installed, and has a model that gives these replies.
 fn prepare(program: Agent, replies: Vec<Reply>) -> (World, ModelServer) {
-    let mut replies = replies.into_iter();
-    let model = ModelServer::respond(move |request| match request.tools().is_empty() {
-        true => Reply::text("A title"),
-        false => replies.next().unwrap_or_else(|| Reply::refusal(400, "the script has no reply left")),
-    });
     let world = world!();
-    program.install(&world, &model.url());
+    let model = script(&world, program, replies);
     (world, model)
 }
+
+/// Installs `program` in `world`, with a model that gives these replies to the steps of its task.
+fn script(world: &World, program: Agent, replies: Vec<Reply>) -> ModelServer {
+    let mut replies = replies.into_iter();
+    respond(world, program, move |_| {
+        replies.next().unwrap_or_else(|| Reply::refusal(400, "the script has no reply left"))
+    })
+}
+
+/// Installs `program` in `world`, with a model that asks `reply` about each step of its task.
+fn respond(world: &World, program: Agent, mut reply: impl FnMut(&Request) -> Reply + Send + 'static) -> ModelServer {
+    let model = ModelServer::respond(move |request| match program.is_aside(request) {
+        true => Reply::text("A title"),
+        false => reply(request),
+    });
+    program.install(world, &model.url());
+    model
+}
+
+fn runs_a_command(program: Agent) {
+    let (world, model) = prepare(program, vec![program.shell("touch made"), Reply::text("Done.")]);
+    world.grinta(["run", "--agent", program.name(), "--autonomy", "full", "the task"]).ok().stdout_has("Done.");
+    assert!(world.path("made").exists());
+    assert_eq!(model.rejections(), [""; 0]);
+}
+on_every_agent!(runs_a_command);
 
 fn members(session: &Session, kind: &str, member: &str) -> Vec<Value> {
     session.events_of(kind).iter().map(|event| event[member].clone()).collect()
@@ -34,7 +75,12 @@ fn members(session: &Session, kind: &str, member: &str) -> Vec<Value> {
 
 fn asks_and_is_rewound(program: Agent) {
     let [approved, denied] = ["echo new >notes; echo written", "touch denied"];
-    let calls = [program.shell("cat notes"), program.shell(approved), program.edit(), program.shell(denied)];
+    let calls = [
+        program.shell("cat notes"),
+        program.shell(approved),
+        program.edit("notes".as_ref(), "new", "edited"),
+        program.shell(denied),
+    ];
     let (world, model) = prepare(program, calls.into_iter().chain([Reply::text("Done.")]).collect());
     world.write("notes", "old words\n");
     let session = world.start(["--agent", program.name(), "--autonomy", "conservative", "the task"]);

@@ -22,7 +22,7 @@ use crate::failure::{Failure, stderr_note};
 use crate::heard::Heard;
 use crate::host::Host;
 use crate::lines::{Lines, Writer};
-use crate::opencode;
+use crate::presets;
 use crate::rpc::Fault;
 use crate::services::{self, Served, Terminals, Unsupervised};
 use crate::transcript::{Phase, Service, Step, Transcript};
@@ -91,10 +91,7 @@ impl Agent {
     pub async fn start(host: Host, launch: Launch, resume: &Resume) -> Result<Self, Box<Report>> {
         let spawned = async {
             let mut program = host.program(LABEL, &launch.command, Io::Protocol);
-            let permissions = opencode::permissions(&host, &launch).await?;
-            if let Some(rules) = permissions {
-                program.variables.push((opencode::VARIABLE.to_owned(), rules));
-            }
+            presets::quirks(presets::of(&launch)).prepare(&mut program, &host).await?;
             host.spawner.spawn(program).await.map_err(Failure::Spawn)
         };
         let lineage = spawned.await.map_err(|failure| match failure {
@@ -106,6 +103,7 @@ impl Agent {
 
         let mut dialect = AnyDialect::new(&launch, &host.workspace, resume);
         let mut transcript = Transcript::new(host.masker.clone(), resume.first_action);
+        transcript.preset = presets::of(&launch);
         dialect.get().open(&mut transcript);
         Ok(Self::attach(host, launch, lineage, dialect, transcript))
     }

@@ -14,6 +14,7 @@ use super::Agent;
 use crate::any_dialect::AnyDialect;
 use crate::config::Launch;
 use crate::host::Host;
+use crate::presets;
 use crate::transcript::Transcript;
 
 /// The version of the parked state. Raise it with any change to what a dialect or a transcript serializes. A daemon
@@ -68,6 +69,7 @@ impl Agent {
             return Err(Report::Gone { runner: Runner::Daemon, detail, output: Vec::new() }.into());
         };
         transcript.masker = host.masker.clone();
+        transcript.preset = presets::of(&launch);
         transcript.repeat_requests();
         Ok(Self::attach(host, launch, lineage, dialect, transcript))
     }

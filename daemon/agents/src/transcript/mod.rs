@@ -22,6 +22,7 @@ pub(crate) use self::calls::{Grant, Ticket};
 pub(crate) use self::step::{Service, Step, TerminalRequest};
 use self::streamed::Streamed;
 use crate::heard::Heard;
+use crate::presets::Preset;
 use crate::rpc::{Message, Outcome};
 
 /// How much text makes one reply. Longer text is journalled as several, and a much longer single piece is cut.
@@ -38,6 +39,9 @@ const REMARK_BYTES: usize = 1_000;
 pub(crate) struct Transcript {
     #[serde(skip)]
     pub masker: Masker,
+    /// The preset of the agent, if it has one.
+    #[serde(skip)]
+    pub preset: Option<&'static Preset>,
     /// What the agent's loop has yet to do, in order.
     #[serde(skip)]
     pub steps: VecDeque<Step>,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::reply::{Ending, Part, Reply, Tokens};
-use super::{Protocol, Request, rules};
+use super::{Protocol, Request, gemini, rules};
 
 /// A reply's events, each framed and ready to send.
 pub(super) struct Events {
@@ -21,6 +21,7 @@ pub(super) fn of(reply: &Reply, request: &Request, input: usize) -> Events {
         Protocol::Chat => writer.chat(),
         Protocol::Messages => writer.messages(),
         Protocol::Responses => writer.responses(),
+        Protocol::Gemini => writer.gemini(),
     }
     writer.events
 }
@@ -28,7 +29,7 @@ pub(super) fn of(reply: &Reply, request: &Request, input: usize) -> Events {
 /// Gives what the protocol sends to keep a quiet connection open.
 pub(super) fn ping(protocol: Protocol) -> String {
     match protocol {
-        Protocol::Chat => ": keep-alive\n\n".to_owned(),
+        Protocol::Chat | Protocol::Gemini => ": keep-alive\n\n".to_owned(),
         Protocol::Messages => frame(&json!({"type": "ping"})),
         Protocol::Responses => frame(&json!({"type": "keepalive"})),
     }
@@ -39,6 +40,7 @@ pub(super) fn overloaded(protocol: Protocol) -> String {
     let error = json!({"code": "server_is_overloaded", "message": "Overloaded"});
     frame(&match protocol {
         Protocol::Chat => json!({"error": error}),
+        Protocol::Gemini => json!({"error": {"code": 503, "message": "Overloaded", "status": "UNAVAILABLE"}}),
         Protocol::Messages => json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}),
         Protocol::Responses => json!({"type": "response.failed", "response": {"status": "failed", "error": error}}),
     })
@@ -175,6 +177,18 @@ impl<'a> Writer<'a> {
         let delta = json!({"stop_reason": self.ending(words)});
         self.send(json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": output}}));
         self.send(json!({"type": "message_stop"}));
+    }
+
+    fn gemini(&mut self) {
+        for (index, part) in self.reply.parts.iter().enumerate() {
+            let id = self.id("call", index);
+            match part {
+                Part::Call { arguments, .. } => self.send(gemini::piece(part, arguments, &id)),
+                Part::Reasoning(_) | Part::Text(_) => self.stream(part, |piece| gemini::piece(part, &piece, &id)),
+            }
+        }
+        let words = EndingWords { answered: "STOP", called: "STOP", truncated: "MAX_TOKENS", refused: "SAFETY" };
+        self.send(gemini::end(self.ending(words), self.usage));
     }
 
     fn responses(&mut self) {

@@ -1,6 +1,6 @@
 //! The scripted model server: the one routine fake of the tests.
 //!
-//! It speaks Chat Completions, Messages and Responses from one script, and refuses what hosted
+//! It speaks Chat Completions, Messages, Responses and Gemini's wire from one script, and refuses what hosted
 //! APIs refuse. A refused request uses up no reply.
 //!
 //! ```no_run
@@ -12,6 +12,7 @@
 //! ```
 
 mod events;
+mod gemini;
 mod hold;
 mod http;
 mod quirks;
@@ -43,10 +44,12 @@ pub enum Protocol {
     Messages,
     /// OpenAI's Responses.
     Responses,
+    /// Google's own, which Gemini CLI speaks and Grinta does not.
+    Gemini,
 }
 
 impl Protocol {
-    /// Every protocol, for a test to loop over.
+    /// Every protocol that Grinta speaks, for a test to loop over.
     pub const ALL: [Self; 3] = [Self::Chat, Self::Messages, Self::Responses];
 
     /// A value for `--model` that speaks this protocol.
@@ -55,6 +58,7 @@ impl Protocol {
             Self::Chat => "compatible/mock",
             Self::Messages => "anthropic/mock",
             Self::Responses => "openai/mock",
+            Self::Gemini => "gemini/mock",
         }
     }
 
@@ -64,6 +68,7 @@ impl Protocol {
             Self::Chat => "GRINTA_API_KEY",
             Self::Messages => "ANTHROPIC_API_KEY",
             Self::Responses => "OPENAI_API_KEY",
+            Self::Gemini => "GEMINI_API_KEY",
         }
     }
 }

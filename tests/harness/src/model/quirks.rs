@@ -124,6 +124,7 @@ fn stale_reasoning(request: &Request, first_fresh_request: usize) -> Option<Repl
     request.entries.iter().any(is_stale).then(|| match request.protocol {
         Protocol::Chat => Reply::refusal(400, "property 'reasoning_content' is unsupported"),
         Protocol::Messages => Reply::refusal(400, "messages.1.content.0: Invalid `signature` in `thinking` block"),
+        Protocol::Gemini => Reply::refusal(400, "Corrupted thought signature."),
         Protocol::Responses => {
             let message = "The encrypted content could not be verified.";
             let error =

@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::Protocol;
 use super::http::Incoming;
+use super::{Protocol, gemini};
 
 /// A request for a reply, as the server received it.
 #[derive(Debug)]
@@ -62,7 +62,7 @@ pub struct ToolResult {
     pub call_id: String,
     /// The tool's output.
     pub text: String,
-    /// Whether it is flagged as a failure, which only Messages can do.
+    /// Whether it is flagged as a failure, which only Messages and Gemini can do.
     pub is_error: bool,
 }
 
@@ -73,14 +73,16 @@ impl Request {
         let body: Value = serde_json::from_str(&text).unwrap_or_default();
 
         let mut system = content(&body["system"]) + &content(&body["instructions"]);
+        system += &content(&body["systemInstruction"]["parts"]);
         let mut entries = Vec::new();
         entries.extend(body["input"].as_str().map(|text| Entry::User(text.to_owned())));
-        for item in list(&body["messages"]).iter().chain(list(&body["input"])) {
+        for item in list(&body["messages"]).iter().chain(list(&body["input"])).chain(list(&body["contents"])) {
             match protocol {
                 _ if item["role"] == "system" || item["role"] == "developer" => system += &content(&item["content"]),
                 Protocol::Chat => chat_entries(item, &mut entries),
                 Protocol::Messages => messages_entries(item, &mut entries),
                 Protocol::Responses => entries.extend(responses_entry(item)),
+                Protocol::Gemini => entries.extend(gemini::entries(item)),
             }
         }
         Self { number: 0, protocol, received, target, text, body, entries, system, headers }
@@ -94,12 +96,15 @@ impl Request {
     /// The API key, from whichever of the usual headers carries it.
     pub fn key(&self) -> Option<&str> {
         let bearer = || self.header("authorization")?.strip_prefix("Bearer ");
-        self.header("x-api-key").or_else(|| self.header("api-key")).or_else(bearer)
+        self.header("x-api-key")
+            .or_else(|| self.header("api-key"))
+            .or_else(|| self.header("x-goog-api-key"))
+            .or_else(bearer)
     }
 
     /// The name of the model that is asked for.
     pub fn model(&self) -> &str {
-        self.body["model"].as_str().unwrap_or_default()
+        self.body["model"].as_str().or_else(|| gemini::model(&self.target)).unwrap_or_default()
     }
 
     /// The system prompt.
@@ -109,7 +114,11 @@ impl Request {
 
     /// The names of the tools on offer.
     pub fn tools(&self) -> Vec<&str> {
-        let tools = list(&self.body["tools"]).iter();
+        let declared = |tool| match Value::get(tool, "functionDeclarations") {
+            Some(declarations) => list(declarations),
+            None => std::slice::from_ref(tool),
+        };
+        let tools = list(&self.body["tools"]).iter().flat_map(declared);
         tools.filter_map(|tool| tool["name"].as_str().or(tool["function"]["name"].as_str())).collect()
     }
 
@@ -172,11 +181,11 @@ impl Entry {
         if role == "assistant" { Self::Assistant(text) } else { Self::User(text) }
     }
 
-    fn call(id: &Value, name: &Value, arguments: String) -> Self {
+    pub(super) fn call(id: &Value, name: &Value, arguments: String) -> Self {
         Self::Call { id: content(id), name: content(name), arguments }
     }
 
-    fn result(call_id: &Value, text: &Value, is_error: bool) -> Self {
+    pub(super) fn result(call_id: &Value, text: &Value, is_error: bool) -> Self {
         Self::Result(ToolResult { call_id: content(call_id), text: content(text), is_error })
     }
 }

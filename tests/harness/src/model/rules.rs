@@ -12,7 +12,7 @@ use super::{Protocol, Reply};
 pub(super) fn check(request: &Request) -> Result<(), String> {
     require(request.body.is_object(), "the body is not a JSON object")?;
     require(!request.model().is_empty(), "`model` is required")?;
-    require(request.body["stream"] == true, "this server only streams")?;
+    require(request.body["stream"] == true || request.protocol == Protocol::Gemini, "this server only streams")?;
     require(!request.entries.is_empty(), "the conversation is empty")?;
     let mut names = HashSet::new();
     for name in request.tools() {
@@ -24,6 +24,7 @@ pub(super) fn check(request: &Request) -> Result<(), String> {
         Protocol::Chat => chat(request),
         Protocol::Messages => messages(request).and_then(|()| signatures(request)),
         Protocol::Responses => signatures(request),
+        Protocol::Gemini => Ok(()),
     }
 }
 
@@ -155,6 +156,9 @@ pub(super) fn overflow(request: &Request, limit: usize) -> Reply {
     match request.protocol {
         Protocol::Chat => Reply::refusal(400, &format!("This model's maximum context length is {limit} tokens.")),
         Protocol::Messages => Reply::refusal(400, &format!("prompt is too long: {tokens} tokens > {limit} maximum")),
+        Protocol::Gemini => {
+            Reply::refusal(400, &format!("The input token count ({tokens}) exceeds the maximum ({limit})."))
+        }
         Protocol::Responses => Reply::error(
             400,
             json!({"error": {"code": "context_length_exceeded", "message": "Your input is too large."}}),

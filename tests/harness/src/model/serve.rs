@@ -7,9 +7,11 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use serde_json::json;
+
 use super::http::{Connection, Incoming};
 use super::reply::Fault;
-use super::{Protocol, Reply, Request, Shared, events, rules};
+use super::{Protocol, Reply, Request, Shared, events, gemini, rules};
 
 const PING_INTERVAL: Duration = Duration::from_millis(25);
 
@@ -48,6 +50,9 @@ fn converse(stream: &TcpStream, shared: &Shared) -> io::Result<()> {
 /// Gives the protocol whose route a request is posted to. Azure has its deployments where others have `/v1`.
 fn protocol(incoming: &Incoming) -> Option<Protocol> {
     let path = incoming.target.split('?').next().filter(|_| incoming.method == "POST")?;
+    if gemini::model(path).is_some() {
+        return Some(Protocol::Gemini);
+    }
     let in_deployment = || Some(path.split_once("/deployments/")?.1.split_once('/')?.1);
     match path.split_once("/v1/").map(|(_, route)| route).or_else(in_deployment)? {
         "chat/completions" => Some(Protocol::Chat),
@@ -57,10 +62,17 @@ fn protocol(incoming: &Incoming) -> Option<Protocol> {
     }
 }
 
-/// Answers a request that is for no reply with the document that is published at its path, or with 404.
+/// Answers a request that is for no reply: with a count of its tokens if it asks for one, or with the document that is
+/// published at its path, or with 404.
 fn send_document(incoming: &Incoming, connection: &mut Connection, shared: &Shared) -> io::Result<()> {
-    let published = shared.state().documents.get(&incoming.target).cloned();
-    if let Some(document) = published.filter(|_| incoming.method == "GET") {
+    let tokens = incoming.body.len() / 4;
+    let document = match incoming.target.split('?').next().unwrap_or_default() {
+        _ if incoming.method == "GET" => shared.state().documents.get(&incoming.target).cloned(),
+        path if path.ends_with("/messages/count_tokens") => Some(json!({"input_tokens": tokens})),
+        path if path.ends_with(":countTokens") => Some(json!({"totalTokens": tokens})),
+        _ => None,
+    };
+    if let Some(document) = document {
         connection.begin(200, &[("content-type".to_owned(), "application/json".to_owned())])?;
         connection.chunk(document.to_string().as_bytes())?;
     } else {

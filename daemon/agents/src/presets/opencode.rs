@@ -10,12 +10,23 @@ use serde_json::{Map, Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
-use crate::config::Launch;
+use super::{Preset, Quirks};
 use crate::failure::Failure;
-use crate::host::Host;
+use crate::host::{Host, Program};
+use crate::protocol::Protocol;
+
+pub(super) const PRESET: Preset = Preset {
+    name: "opencode",
+    command: &["opencode", "acp"],
+    protocol: Protocol::Acp,
+    mode: None,
+    package: "opencode-ai",
+    login: "opencode auth login",
+    quirks: &OpenCode,
+};
 
 /// The environment variable whose permission rules OpenCode applies last.
-pub(crate) const VARIABLE: &str = "OPENCODE_PERMISSION";
+const VARIABLE: &str = "OPENCODE_PERMISSION";
 
 /// The failure for an OpenCode that does not print its config.
 const UNANSWERED: Failure = Failure::Permissions { variable: VARIABLE };
@@ -34,13 +45,22 @@ file=$(mktemp) && exec 3>"$file" 4<"$file" && rm "$file" && "$@" debug config </
 /// The script's exit code if OpenCode is not installed.
 const NOT_FOUND: i32 = 127;
 
-/// Returns the value for [`VARIABLE`], or `None` if this is another agent or the user has set one.
-pub(crate) async fn permissions(host: &Host, launch: &Launch) -> Result<Option<String>, Failure> {
-    if launch.name != "opencode" || host.spawner.has_variable(VARIABLE) {
-        return Ok(None);
+struct OpenCode;
+
+#[async_trait::async_trait]
+impl Quirks for OpenCode {
+    async fn prepare(&self, program: &mut Program, host: &Host) -> Result<(), Failure> {
+        if !host.spawner.has_variable(VARIABLE) {
+            program.variables.push((VARIABLE.to_owned(), permissions(host, &program.argv).await?));
+        }
+        Ok(())
     }
-    let subcommand = launch.command.iter().rposition(|word| word == "acp").ok_or(UNANSWERED)?;
-    let argv = [&["/bin/sh", "-c", PRINT_CONFIG, "sh"].map(String::from), &launch.command[..subcommand]].concat();
+}
+
+/// Returns the value for [`VARIABLE`], for the OpenCode that `command` starts.
+async fn permissions(host: &Host, command: &[String]) -> Result<String, Failure> {
+    let subcommand = command.iter().rposition(|word| word == "acp").ok_or(UNANSWERED)?;
+    let argv = [&["/bin/sh", "-c", PRINT_CONFIG, "sh"].map(String::from), &command[..subcommand]].concat();
     let mut lineage =
         host.spawner.spawn(host.program("agent config", &argv, Io::Protocol)).await.map_err(Failure::Spawn)?;
     // The config can hold keys, so the keeper is to hold none of it for a later daemon.
@@ -55,14 +75,14 @@ pub(crate) async fn permissions(host: &Host, launch: &Launch) -> Result<Option<S
     lineage.stop(Duration::ZERO).await.map_err(|_| Failure::Spawn(SpawnError::KeeperLost))?;
     match end {
         Ok(Some(Event::Exited(Exit::Code(NOT_FOUND)))) => {
-            return Err(Failure::Spawn(SpawnError::NotFound { program: launch.command[0].clone() }));
+            return Err(Failure::Spawn(SpawnError::NotFound { program: command[0].clone() }));
         }
         Ok(Some(Event::KeeperLost)) => return Err(Failure::Spawn(SpawnError::KeeperLost)),
         _ => {}
     }
 
     let config: Value = serde_json::from_slice(&config).map_err(|_| UNANSWERED)?;
-    Ok(Some(asking_rules(&config["permission"]).to_string()))
+    Ok(asking_rules(&config["permission"]).to_string())
 }
 
 /// Returns rules that ask before every command and edit that `permission` does not deny. Their keys end in a wildcard,
