@@ -52,7 +52,8 @@ impl Conversation {
 
     /// Sends `initialize`, which offers the agent Grinta's files and terminals.
     pub fn begin_handshake(&self, transcript: &mut Transcript) {
-        let files = FileSystemCapabilities::new().read_text_file(true).write_text_file(true);
+        let offered = transcript.quirks().takes_file_service();
+        let files = FileSystemCapabilities::new().read_text_file(offered).write_text_file(offered);
         let request = InitializeRequest::new(ProtocolVersion::V1)
             .client_capabilities(ClientCapabilities::new().fs(files).terminal(true))
             .client_info(Implementation::new("grinta", env!("CARGO_PKG_VERSION")));
@@ -70,7 +71,7 @@ impl Conversation {
         let result = match outcome {
             Ok(result) => result,
             Err(fault) if resuming && fault.code != AUTH_REQUIRED => {
-                send(NewSessionRequest::new(&self.workspace), transcript);
+                self.start(transcript);
                 return Ok(());
             }
             Err(fault) => return Err(self.failure(method, &fault)),
@@ -137,14 +138,22 @@ impl Conversation {
         self.login = ways.collect();
 
         let capabilities = response.agent_capabilities;
+        let meta = transcript.quirks().conversation_meta();
         match self.id.clone() {
             Some(id) if capabilities.session_capabilities.resume.is_some() => {
-                send(ResumeSessionRequest::new(id, &self.workspace), transcript);
+                send(ResumeSessionRequest::new(id, &self.workspace).meta(meta), transcript);
             }
-            Some(id) if capabilities.load_session => send(LoadSessionRequest::new(id, &self.workspace), transcript),
-            Some(_) | None => send(NewSessionRequest::new(&self.workspace), transcript),
+            Some(id) if capabilities.load_session => {
+                send(LoadSessionRequest::new(id, &self.workspace).meta(meta), transcript)
+            }
+            Some(_) | None => self.start(transcript),
         }
         Ok(())
+    }
+
+    /// Asks for a new conversation.
+    fn start(&self, transcript: &mut Transcript) {
+        send(NewSessionRequest::new(&self.workspace).meta(transcript.quirks().conversation_meta()), transcript);
     }
 
     /// Sets the wanted mode unless the agent is in it. An agent that resumes may come back in another mode, even a

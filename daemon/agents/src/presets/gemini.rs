@@ -15,4 +15,9 @@ pub(super) const PRESET: Preset = Preset {
 
 struct Gemini;
 
-impl Quirks for Gemini {}
+impl Quirks for Gemini {
+    /// Gemini reads a file before it writes it, and takes no error of a client's to mean that there is none yet.
+    fn takes_file_service(&self) -> bool {
+        false
+    }
+}

@@ -9,6 +9,8 @@ mod opencode;
 
 use std::path::Path;
 
+use agent_client_protocol::v1::schema::Meta;
+
 use crate::config::Launch;
 use crate::failure::Failure;
 use crate::host::{Host, Program};
@@ -38,6 +40,16 @@ pub(crate) trait Quirks: Sync {
     /// Changes how the agent's process is started, before each start.
     async fn prepare(&self, _program: &mut Program, _host: &Host) -> Result<(), Failure> {
         Ok(())
+    }
+
+    /// Returns the `_meta` of each ACP request that starts or resumes a conversation.
+    fn conversation_meta(&self) -> Option<Meta> {
+        None
+    }
+
+    /// Returns whether an ACP agent is offered Grinta's reading and writing of files.
+    fn takes_file_service(&self) -> bool {
+        true
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) use self::calls::{Grant, Ticket};
 pub(crate) use self::step::{Service, Step, TerminalRequest};
 use self::streamed::Streamed;
 use crate::heard::Heard;
-use crate::presets::Preset;
+use crate::presets::{self, Preset, Quirks};
 use crate::rpc::{Message, Outcome};
 
 /// How much text makes one reply. Longer text is journalled as several, and a much longer single piece is cut.
@@ -82,6 +82,11 @@ pub(crate) enum Phase {
 impl Transcript {
     pub fn new(masker: Masker, first_call: CallId) -> Self {
         Self { masker, next_call: first_call, ..Self::default() }
+    }
+
+    /// Returns what is peculiar to the agent.
+    pub fn quirks(&self) -> &'static dyn Quirks {
+        presets::quirks(self.preset)
     }
 
     /// Returns whether what the agent says is new. Outside a prompt it is history, which the agent replays when it
