@@ -193,7 +193,7 @@ mod tests {
             }
             let seq = word[..1].parse().ok();
             let summary = word[1..].to_owned();
-            let kind = Some(Kind::Compacted(Compacted { summary }));
+            let kind = Some(Kind::Compacted(Compacted { summary, ..Compacted::default() }));
             cursor.accept(Event { seq, provisional: seq.is_none(), kind, ..Event::default() });
         }
         let words = cursor.ready.iter().map(|update| match update {

@@ -108,9 +108,9 @@ fn a_malformed_call_goes_back_to_the_model_as_an_error_that_it_can_act_on() {
     let world = world!();
     let model = world.script([
         Reply::empty().and_raw_call("shell", r#"{"command": "touch ran"#),
-        Reply::call("shell", json!({"cmd": "touch ran"})),
+        Reply::call("shell", json!({"line": "touch ran"})),
         Reply::call("bash", json!({"command": "touch ran"})),
-        Reply::call("read_file", json!({"path": 7})),
+        Reply::call("read_file", json!({"path": ["a", "b"]})),
         Reply::text("done"),
     ]);
     world.grinta(["run", "task"]).ok();

@@ -55,14 +55,17 @@ impl Translator {
                 let said = unsent_part(&mut self.text, &reply.text).map(SessionUpdate::AgentMessageChunk);
                 return thought.into_iter().chain(said).collect();
             }
-            Kind::ModelFailed(failure) if failure.retry_at_ms.is_some() => {
+            Kind::ModelFailed(failure) if describe::is_failure_news(failure) => {
                 self.notice(&format!("The model request failed, and will be sent again: {}", failure.message))
+            }
+            Kind::TurnEnded(end) if let Some(doubt) = describe::doubt(end) => {
+                self.notice(&format!("Finished, but {doubt}."))
             }
             Kind::RunnerLost(loss) if loss.attempt.is_some() => self.notice(&format!("Recovering: {}", loss.detail)),
             Kind::ProofRefused(refused) => self.notice(&format!("Quarantined: {}", describe::refusal(refused))),
             Kind::Notice(notice) if !notice.to_model => self.notice(&notice.text),
             Kind::QuestionAsked(asked) => SessionUpdate::AgentMessageChunk(chunk(&asked.question)),
-            Kind::TurnEnded(_) => {
+            Kind::ModelFailed(_) | Kind::TurnEnded(_) => {
                 self.forget_streamed();
                 return Vec::new();
             }

@@ -6,7 +6,7 @@ use grinta_proto::v1::{ListRequest, Outcome};
 use crate::connection::Connection;
 use crate::error::{Exit, Result};
 use crate::output::{self, Table};
-use crate::text;
+use crate::{describe, text};
 
 /// List sessions, the most recently active first
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ impl Ls {
                 Outcome::Working => output::GOOD,
                 Outcome::Finished | Outcome::Stopped | Outcome::Interrupted | Outcome::Unspecified => output::PLAIN,
             };
-            let state = text::word(session.state());
+            let state = describe::listed_state(session, now);
             // A journal that cannot be read gives no time.
             let active = if session.updated_ms > 0 { text::age(session.updated_ms, now) } else { String::new() };
             let workspace = text::path(&session.workspace);

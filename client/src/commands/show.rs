@@ -75,7 +75,10 @@ fn facts(session: &Session) -> Table<2> {
 
     fact("active", &format!("{}, created {}", text::age(session.updated_ms, now), text::age(session.created_ms, now)));
     if let Some(at) = session.retry_at_ms {
-        fact("next try", &format!("in {}", text::duration(u64::try_from(at - now).unwrap_or_default())));
+        fact("next try", &format!("in {}", describe::time_left(at, now)));
+    }
+    if let Some(at) = session.outage_until_ms {
+        fact("outage", &format!("the turn fails unless the model answers within {}", describe::time_left(at, now)));
     }
     if session.outstanding > 0 {
         fact("running", &text::count(session.outstanding, "call"));
@@ -93,6 +96,7 @@ fn facts(session: &Session) -> Table<2> {
     if session.persistence_health() != PersistenceHealth::Ok {
         fact("warning", &format!("{}: the disk refuses writes to the journal", session.warnings.join(", ")));
     }
+    fact("warning", &session.last_turn.as_ref().and_then(describe::doubt).unwrap_or_default());
     let printed_below = session.last_turn.as_ref().and_then(|end| end.problem.as_ref());
     if let Some(error) = session.last_error.as_ref().filter(|error| Some(*error) != printed_below) {
         fact("last error", &error.message);

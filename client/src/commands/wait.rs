@@ -7,7 +7,7 @@ use grinta_proto::v1::{Outcome, SessionRequest};
 
 use super::Target;
 use crate::error::{Error, Exit, Result};
-use crate::{outcome, output};
+use crate::{describe, outcome, output};
 
 /// Wait until a session stops working, and print its answer
 ///
@@ -41,8 +41,13 @@ impl Wait {
         }
         if session.outcome() == Outcome::Working {
             let hint = format!("watch it with `grinta attach {}`", session.id);
-            output::explain(&Error::new(format!("timed out; session {} is still working", session.id)).hint(hint));
+            let cause = describe::cause_of_wait(&session).map(|cause| format!(", and waits for its model: {cause}"));
+            let message = format!("timed out; session {} is still working{}", session.id, cause.unwrap_or_default());
+            output::explain(&Error::new(message).hint(hint));
             return Ok(Exit::TIMED_OUT);
+        }
+        if let Some(doubt) = session.last_turn.as_ref().and_then(describe::doubt).filter(|_| !self.target.json) {
+            output::styled_note(output::NOTABLE, &format!("finished, but {doubt}"));
         }
         outcome::report(&session, self.target.json)
     }

@@ -6,7 +6,7 @@ use clap::builder::styling::Style;
 use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{Answer, CallFinished, CallStatus, Event, PersistenceHealth, Runner};
 
-use super::{approval, checkbox, processes, refusal, rewound};
+use super::{approval, checkbox, doubt, is_failure_news, processes, refusal, rewound, time_left};
 use crate::output::{BAD, BOLD, DIM, GOOD, NOTABLE, PLAIN};
 use crate::text;
 
@@ -70,8 +70,9 @@ impl EventDescriber {
             Kind::TurnStarted(start) => minor(DIM, format!("turn {} started", start.turn)),
             Kind::Ending(ending) => minor(DIM, format!("ending as {}", text::word(ending.outcome()))),
             Kind::TurnEnded(end) => {
-                let problem = end.problem.as_ref().map(|problem| format!(": {}", problem.message)).unwrap_or_default();
-                minor(BOLD, format!("turn {} {}{problem}", end.turn, text::word(end.outcome())))
+                let remark = end.problem.as_ref().map(|problem| problem.message.clone()).or_else(|| doubt(end));
+                let remark = remark.map(|remark| format!(": {remark}")).unwrap_or_default();
+                minor(BOLD, format!("turn {} {}{remark}", end.turn, text::word(end.outcome())))
             }
 
             Kind::ModelReplied(reply) if reply.text.trim().is_empty() => {
@@ -80,8 +81,8 @@ impl EventDescriber {
             Kind::ModelReplied(reply) => minor(PLAIN, reply.text.trim().to_owned()),
             Kind::ModelFailed(failure) => match failure.retry_at_ms {
                 Some(at) => {
-                    let wait = text::duration(u64::try_from(at - event.time_ms).unwrap_or_default());
-                    major(NOTABLE, format!("! {}; trying again in {wait}", failure.message))
+                    let text = format!("! {}; trying again in {}", failure.message, time_left(at, event.time_ms));
+                    Description { style: NOTABLE, text, minor: !is_failure_news(failure) }
                 }
                 None => minor(BAD, format!("! {}", failure.message)),
             },
@@ -169,7 +170,7 @@ impl EventDescriber {
     }
 }
 
-/// Describes suspended the call named `call` ended. A failure comes with the end of its output.
+/// Describes how the call named `call` ended. A failure comes with the end of its output.
 fn call_result(call: &str, result: &CallFinished) -> (Style, String) {
     let took = text::duration(result.duration_ms);
     let failure = match (result.status(), result.exit_code) {

@@ -3,12 +3,14 @@
 //! Nothing here prints, and the text is not yet escaped for a terminal.
 
 mod events;
+mod waiting;
 
 use grinta_proto::v1::{
-    ApprovalRequested, CallKind, CallRole, ProcessName, ProofRefused, Session, StepStatus, Worktree,
+    ApprovalRequested, CallKind, CallRole, ProcessName, ProofRefused, Session, StepStatus, TurnEnded, Worktree,
 };
 
 pub use self::events::EventDescriber;
+pub use self::waiting::{cause_of_wait, is_failure_news, listed_state, time_left};
 use crate::text;
 
 /// The most processes that a list names. The rest are only counted.
@@ -16,6 +18,9 @@ const NAMED_PROCESSES: usize = 8;
 
 /// The width at which a process's command is cut.
 const PROCESS_COMMAND_CELLS: usize = 70;
+
+/// The width at which the call that failed before an answer is cut.
+const FAILED_CALL_CELLS: usize = 80;
 
 /// Describes what would run, and why it needs approval. Nothing is cut, since this is what a person approves.
 pub fn approval(request: &ApprovalRequested) -> String {
@@ -81,6 +86,13 @@ pub fn state(session: &Session) -> String {
         Some(reason) => format!("{state} ({reason})"),
         None => state,
     }
+}
+
+/// Gives the reason to doubt a turn's answer, if it came straight after a failed call.
+pub fn doubt(end: &TurnEnded) -> Option<String> {
+    let call = text::one_line(end.failed_call.as_ref()?);
+    let files = end.files_changed.map(|files| format!(", and {} changed", text::count(files, "file")));
+    Some(format!("the last call failed ({}){}", text::clip(&call, FAILED_CALL_CELLS), files.unwrap_or_default()))
 }
 
 /// Names what a rewind put back.

@@ -23,8 +23,12 @@ pub struct RecoveryConfig {
     pub max_attempts: NonZeroU32,
     /// A turn that was cut short longer ago than this waits for `grinta retry`.
     pub resume_within_seconds: u64,
-    /// How many failed model requests in a row are sent again.
-    pub model_retries: u32,
+    /// How many failed model requests in a row are sent again. The default is 12. If it is set and
+    /// `model_outage_seconds` is not, the next failure fails the turn.
+    pub model_retries: Option<u32>,
+    /// How long after the first failure a turn keeps trying a model that has answered before. The default is
+    /// 43,200, which is 12 hours.
+    pub model_outage_seconds: Option<u64>,
     /// The wait after the first failed model request. It doubles with each further one.
     pub model_retry_ms: u64,
     /// What becomes of the commands that were running when the daemon crashed.
@@ -49,13 +53,23 @@ pub struct NotifyConfig {
     pub command: Vec<String>,
 }
 
+impl RecoveryConfig {
+    /// Returns how long an outage of the model is waited out, or `None` where the user has left that to the default.
+    pub fn model_outage_ms(&self) -> Option<u64> {
+        let stated = self.model_outage_seconds.map(|seconds| seconds.saturating_mul(1000));
+        // A user who chose only a number of retries means the turn to fail after them.
+        stated.or(self.model_retries.map(|_| 0))
+    }
+}
+
 impl Default for RecoveryConfig {
     fn default() -> Self {
         let limits = grinta_engine::Limits::default();
         Self {
             max_attempts: NonZeroU32::new(limits.max_attempts).expect("the default is not zero"),
             resume_within_seconds: limits.resume_within_ms / 1000,
-            model_retries: limits.model_retries,
+            model_retries: None,
+            model_outage_seconds: None,
             model_retry_ms: limits.model_retry_ms,
             running: Running::Reap,
         }

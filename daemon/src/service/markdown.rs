@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use grinta_engine::event::{StepStatus, TurnOutcome};
+use grinta_engine::event::{StepStatus, TurnEnd, TurnOutcome};
 use grinta_engine::{CallId, CallStatus, Event};
 
 use crate::journal::{Record, name_of};
@@ -64,6 +64,9 @@ impl Markdown {
             Event::TurnEnded(end) if end.outcome != TurnOutcome::Finished => {
                 let cause = end.problem.as_ref().map_or(String::new(), |problem| format!(": {}", problem.message));
                 note(&format!("turn {} ended as {}{cause}", end.turn, name_of(&end.outcome)))
+            }
+            Event::TurnEnded(TurnEnd { failed_call: Some(call), .. }) => {
+                note(&format!("the answer came straight after a failed call: {call}"))
             }
             _ => String::new(),
         }

@@ -124,9 +124,9 @@ fn limits(config: &Config, options: &Options) -> Limits {
         max_cost_micros: options.max_cost_micros,
         max_attempts: config.recovery.max_attempts.get(),
         resume_within_ms: config.recovery.resume_within_seconds.saturating_mul(1000),
-        model_retries: config.recovery.model_retries,
+        model_retries: config.recovery.model_retries.unwrap_or(Limits::default().model_retries),
         model_retry_ms: config.recovery.model_retry_ms,
-        model_outage_ms: None,
+        model_outage_ms: config.recovery.model_outage_ms(),
     }
 }
 

@@ -16,7 +16,13 @@ fn gateway_world(server: &ModelServer, table: &str) -> World {
 
 #[track_caller]
 fn assert_never_stored(world: &World, secret: &str) {
-    world.program("grep").args(["-r", "-D", "skip", secret]).args([&world.state_dir]).run().exits(1);
+    // A checkpoint has the workspace's files as they are, and the tests put their secrets in one.
+    world
+        .program("grep")
+        .args(["-r", "-D", "skip", "--exclude-dir=checkpoints", secret])
+        .args([&world.state_dir])
+        .run()
+        .exits(1);
 }
 
 #[test]

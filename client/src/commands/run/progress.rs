@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use clap::builder::styling::Style;
 use grinta_proto::v1::event::Kind;
-use grinta_proto::v1::{Event, TurnEnded, TurnOutcome};
+use grinta_proto::v1::{Event, ModelFailed, TurnEnded, TurnOutcome};
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
 use crate::connection::RETURN_WAIT;
-use crate::describe::EventDescriber;
+use crate::describe::{self, EventDescriber};
 use crate::follow::Update;
 use crate::{output, text};
 
@@ -38,13 +38,15 @@ pub struct Progress {
     streamed: String,
     /// When a failed model request will be sent again.
     retry_at_ms: Option<i64>,
+    /// The server's words, while an outage is waited out.
+    outage: Option<String>,
     daemon_lost: bool,
     /// Whether something that ran the session has died, and the turn has not yet resumed.
     recovering: bool,
     /// The model's latest text, not yet printed. If it turns out to be the answer, it goes to stdout alone.
     withheld: String,
     steps: u64,
-    /// The turn's cost in dollars, or `None` once any reply had no price.
+    /// The turn's cost in dollars, or `None` once any request had no price.
     cost: Option<f64>,
 }
 
@@ -62,6 +64,7 @@ impl Progress {
             running: BTreeSet::new(),
             streamed: String::new(),
             retry_at_ms: None,
+            outage: None,
             daemon_lost: false,
             recovering: false,
             withheld: String::new(),
@@ -93,9 +96,14 @@ impl Progress {
                 self.flush();
                 self.withheld = reply.text.trim().to_owned();
                 self.steps += 1;
-                self.cost = self.cost.zip(reply.cost).map(|(sum, cost)| sum + cost);
+                self.add_cost(reply.cost);
+                self.end_wait();
             }
-            Kind::ModelFailed(failure) => self.retry_at_ms = failure.retry_at_ms,
+            Kind::Compacted(compacted) => {
+                self.add_cost(compacted.cost);
+                self.end_wait();
+            }
+            Kind::ModelFailed(failure) => self.note_failure(failure),
             Kind::CallRequested(_) | Kind::MessageDelivered(_) => self.flush(),
             Kind::CallStarted(call) => {
                 self.running.insert(call.action);
@@ -120,6 +128,28 @@ impl Progress {
         }
     }
 
+    fn note_failure(&mut self, failure: &ModelFailed) {
+        self.retry_at_ms = failure.retry_at_ms;
+        if failure.usage.is_some() {
+            self.add_cost(failure.cost);
+        }
+        if failure.outage_until_ms.is_some() && self.outage.replace(failure.message.clone()).is_none() {
+            self.say(output::NOTABLE, &format!("! {}", failure.message));
+        }
+    }
+
+    /// Notes that the model has answered, and says so if that ends an outage.
+    fn end_wait(&mut self) {
+        self.retry_at_ms = None;
+        if self.outage.take().is_some() {
+            self.say(output::GOOD, "the model's server answers again");
+        }
+    }
+
+    fn add_cost(&mut self, dollars: Option<f64>) {
+        self.cost = self.cost.zip(dollars).map(|(sum, dollars)| sum + dollars);
+    }
+
     /// Prints the withheld text unless it is the answer, and the closing line of a turn that finished.
     pub fn finish(&mut self, end: &TurnEnded) {
         if end.outcome() != TurnOutcome::Finished {
@@ -133,7 +163,11 @@ impl Progress {
             let took = self.elapsed();
             let steps = text::count(self.steps, "step");
             let cost = self.cost.filter(|cost| *cost > 0.0).map(|cost| format!(" · {}", text::money(Some(cost))));
-            self.say(output::DIM, &format!("finished in {took} · {steps}{}", cost.unwrap_or_default()));
+            let line = format!("finished in {took} · {steps}{}", cost.unwrap_or_default());
+            match describe::doubt(end) {
+                Some(doubt) => self.say(output::NOTABLE, &format!("{line} · {doubt}")),
+                None => self.say(output::DIM, &line),
+            }
         }
     }
 
@@ -172,8 +206,9 @@ impl Progress {
         };
         let spinner = SPINNER[(self.began.elapsed().as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
         let mut line = format!("{spinner} {} {activity}", self.elapsed());
-        if !self.streamed.trim().is_empty() {
-            line = format!("{line} · {}", text::one_line(self.streamed.trim()));
+        let streamed = Some(self.streamed.trim()).filter(|streamed| !streamed.is_empty());
+        if let Some(detail) = streamed.or(self.outage.as_deref()) {
+            line = format!("{line} · {}", text::one_line(detail));
         }
 
         // A line that reached the last column could wrap, and would then never be erased.

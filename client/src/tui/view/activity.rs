@@ -2,6 +2,7 @@
 
 use grinta_proto::v1::{Outcome, PersistenceHealth, State, StepStatus};
 
+use crate::describe;
 use crate::tui::rows::{Row, clip, clock, faint, fold, prefixed, problem, span, spinner, theme};
 use crate::tui::state::conversation::Conversation;
 
@@ -16,7 +17,10 @@ pub fn rows(open: &Conversation, width: usize, now_ms: i64) -> Vec<Row> {
     let advice = |text| prefixed(span("! ", theme::ATTENTION.bold()), text, theme::PLAIN, width);
     let mut rows = match session.outcome() {
         _ if !open.exists() || open.approval().is_some() => Vec::new(),
-        Outcome::Working => vec![clip(working(open, now_ms), width)],
+        Outcome::Working => {
+            let cause = describe::cause_of_wait(session).map(|cause| faint(&format!("  {cause}")).into());
+            std::iter::once(working(open, now_ms)).chain(cause).map(|row| clip(row, width)).collect()
+        }
         Outcome::Quarantined => advice(
             "Quarantined: nothing starts here until its processes are proved gone. /retry looks again now, and \
              /retry force goes on without proof.",
@@ -53,6 +57,9 @@ fn working(open: &Conversation, now_ms: i64) -> Row {
     let left = session.retry_at_ms.filter(|due| *due > now_ms).map(|due| clock(due - now_ms + 999));
     let doing = match (session.state(), left) {
         (State::RateLimited, Some(left)) => format!("Rate limited, trying again in {left}"),
+        (_, Some(left)) if let Some(until_ms) = session.outage_until_ms => {
+            format!("Outage: trying again in {left}, for up to {}", describe::time_left(until_ms, now_ms))
+        }
         (_, Some(left)) => format!("Trying again in {left}"),
         _ if let Some(progress) = live.progress.get(&None) => progress.clone(),
         (State::Retrying | State::RateLimited, None) => "Trying again".to_owned(),

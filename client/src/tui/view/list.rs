@@ -5,6 +5,7 @@ use grinta_proto::v1::Session;
 use super::approval::Summary;
 use super::layout::{Panel, Size, footer, header, margin, option, window};
 use super::status;
+use crate::describe;
 use crate::text::{age, count, money, path};
 use crate::tui::rows::{Row, beside, faint, fold, keys, prefixed, problem, span, table, theme};
 use crate::tui::state::list::{SessionList, needs_person};
@@ -85,8 +86,12 @@ fn detail(session: &Session, size: Size) -> Vec<Row> {
         prefixed(span("? ", theme::ATTENTION.bold()), question, theme::PLAIN, width)
     } else if let Some(refusal) = &session.quarantine {
         problem(&refusal.detail, None, width)
+    } else if let Some(cause) = describe::cause_of_wait(session) {
+        prefixed(span("↻ ", theme::ATTENTION), cause, theme::PLAIN, width)
     } else if let Some(cause) = session.last_turn.as_ref().and_then(|turn| turn.problem.as_ref()) {
         problem(&cause.message, cause.hint.as_deref(), width)
+    } else if let Some(doubt) = session.last_turn.as_ref().and_then(describe::doubt) {
+        prefixed(span("! ", theme::ATTENTION.bold()), &format!("Finished, but {doubt}"), theme::PLAIN, width)
     } else {
         Vec::new()
     };

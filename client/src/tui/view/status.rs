@@ -22,6 +22,7 @@ pub fn state(session: &Session) -> Span<'static> {
         State::AwaitingInput if session.question.is_some() => ("? needs an answer", theme::ATTENTION),
         State::AwaitingInput if session.outcome() == Outcome::NeedsPerson => ("? needs a retry", theme::ATTENTION),
         State::AwaitingInput => ("○ idle", theme::PLAIN),
+        State::Retrying if session.outage_until_ms.is_some() => ("↻ model outage", theme::ATTENTION),
         State::Retrying => ("↻ retrying", theme::ATTENTION),
         State::RateLimited => ("↻ rate limited", theme::ATTENTION),
         State::Quarantined => ("✗ quarantined", theme::BAD),

@@ -170,7 +170,7 @@ impl Session {
     fn is_fuller_than(&self, percent: u8) -> bool {
         let threshold = self.context_limit() * usize::from(percent) / 100;
         // Where the system prompt and the tools fill the window by themselves, compaction cannot help.
-        self.used_tokens() >= threshold && self.window.estimated_tokens() as usize >= threshold / 4
+        self.used_tokens() >= threshold && self.window.least_tokens() as usize >= threshold / 4
     }
 
     /// Whether the next request cannot be made without a compaction.

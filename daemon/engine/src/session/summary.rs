@@ -112,8 +112,8 @@ impl Session {
         let spec = &self.spec;
         let turn = self.turn.as_ref();
         let failing = turn.and_then(|turn| turn.failing.as_ref());
-        let outage = failing.filter(|failing| failing.outage_until.is_some());
-        let outage_problem = outage.map(|failing| Problem { message: failing.message.clone(), hint: None });
+        let long_wait = failing.filter(|failing| failing.is_waited_out());
+        let cause_of_wait = long_wait.map(|failing| Problem { message: failing.message.clone(), hint: None });
         let context_tokens = self.server.context_limit(&self.settings).unwrap_or(0);
         Summary {
             id: spec.id.clone(),
@@ -140,9 +140,9 @@ impl Session {
             approval: self.approval(),
             question: turn.and_then(|turn| turn.question.clone()),
             quarantine: self.recovery.quarantine().cloned(),
-            last_error: outage_problem.or_else(|| self.last_error.clone()),
+            last_error: cause_of_wait.or_else(|| self.last_error.clone()),
             retry_at: self.resume_wait().or(turn.and_then(Turn::retry_wait)).map(|wait| wait.until),
-            outage_until: outage.and_then(|failing| failing.outage_until),
+            outage_until: failing.and_then(|failing| failing.outage_until),
             usage: self.spending.usage(),
             cost_micros: self.spending.cost_micros(),
             context_tokens: self.window.counted_tokens(),

@@ -65,6 +65,13 @@ pub(crate) struct Failing {
     pub retry: Option<ModelRetry>,
 }
 
+impl Failing {
+    /// Whether the turn waits out an outage or a long rate limit, so that its user will want to know the cause.
+    pub fn is_waited_out(&self) -> bool {
+        self.outage_until.is_some() || self.retry.is_some_and(|retry| retry.parked)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FailedCall {
     pub label: String,

@@ -19,6 +19,8 @@ pub(crate) struct Window {
     bytes: usize,
     /// The server's last count of the tokens, or an estimate if the window has been rewritten since.
     counted_tokens: u64,
+    /// The server's first count since the window was begun or rewritten.
+    first_count: Option<u64>,
     batch: Option<Batch>,
 }
 
@@ -49,6 +51,12 @@ impl Window {
         (self.bytes / (BYTES_PER_TOKEN + 1)) as u64
     }
 
+    /// Returns how many tokens the messages take at the least. Hidden reasoning shows only in the server's counts.
+    pub fn least_tokens(&self) -> u64 {
+        let growth = self.first_count.map_or(0, |first| self.counted_tokens.saturating_sub(first));
+        growth.max(self.estimated_tokens())
+    }
+
     /// Returns the model's reply, if the model had the last word.
     pub fn last_reply(&self) -> Option<&Reply> {
         match self.messages.last()? {
@@ -64,6 +72,9 @@ impl Window {
 
     pub(super) fn set_counted_tokens(&mut self, tokens: u64) {
         self.counted_tokens = tokens;
+        if tokens > 0 {
+            self.first_count.get_or_insert(tokens);
+        }
     }
 
     /// Puts back the conversation that a rewind stored.
@@ -97,6 +108,7 @@ impl Window {
         self.user_positions = (0..preface.len().saturating_sub(1)).chain(kept).collect();
         self.bytes = bytes(messages);
         self.counted_tokens = self.estimated_tokens();
+        self.first_count = None;
     }
 
     /// Adds a user's message or one of Grinta's notices.

@@ -69,6 +69,19 @@ fn the_servers_count_decides_and_kept_replies_lose_their_signatures() {
 }
 
 #[test]
+fn hidden_reasoning_that_fills_the_window_is_compacted_and_a_large_system_prompt_is_not() {
+    for (counts, is_compacted) in [([500, 3_300], true), ([3_250, 3_300], false)] {
+        let mut rig = small();
+        for input in counts {
+            let call = ToolCall { id: format!("c{input}"), name: "read_file".into(), arguments: "{}".into() };
+            rig.answer(Ok(Reply { calls: vec![call], usage: Usage { input, ..Usage::default() }, ..Reply::default() }));
+            rig.finish(ok("short"));
+        }
+        assert_eq!(rig.transcript().is_some(), is_compacted);
+    }
+}
+
+#[test]
 fn overflows_are_answered_with_less_and_less_and_then_given_up() {
     let mut rig = Rig::new();
     for step in 0..40 {

@@ -101,6 +101,9 @@ fn kind(record: &Record) -> Kind {
             message: failure.message,
             retry_at_ms: retry.map(|retry| retry.at),
             failures,
+            outage_until_ms: retry.and_then(|retry| retry.outage_until),
+            usage: (failure.usage.total() > 0).then(|| usage(failure.usage)),
+            cost: failure.cost_micros.map(dollars),
         }),
         Event::AgentParked(_) => Kind::Notice(v1::Notice {
             topic: "handover".to_owned(),
@@ -117,7 +120,11 @@ fn kind(record: &Record) -> Kind {
             text: "The conversation will be compacted before the next step.".to_owned(),
             to_model: false,
         }),
-        Event::Compacted(compaction) => Kind::Compacted(v1::Compacted { summary: compaction.summary().to_owned() }),
+        Event::Compacted(compaction) => Kind::Compacted(v1::Compacted {
+            summary: compaction.summary().to_owned(),
+            usage: Some(usage(compaction.usage)),
+            cost: compaction.cost_micros.map(dollars),
+        }),
 
         Event::CallRequested { action, tool, assessment } => Kind::CallRequested(v1::CallRequested {
             action,
@@ -225,8 +232,10 @@ pub(super) fn approval(Approval { action, tool, assessment }: Approval) -> v1::A
     }
 }
 
-pub(super) fn turn_end(TurnEnd { turn, outcome, answer, problem: cause, exit_code, .. }: TurnEnd) -> v1::TurnEnded {
-    v1::TurnEnded { turn, outcome: outcome.wire(), answer, problem: cause.map(problem), exit_code }
+pub(super) fn turn_end(end: TurnEnd) -> v1::TurnEnded {
+    let TurnEnd { turn, outcome, answer, problem: cause, exit_code, failed_call, files_changed } = end;
+    let problem = cause.map(problem);
+    v1::TurnEnded { turn, outcome: outcome.wire(), answer, problem, exit_code, failed_call, files_changed }
 }
 
 pub(super) fn problem(Problem { message, hint }: Problem) -> v1::Problem {

@@ -69,6 +69,7 @@ fn apart_from_rewind(view: &View) -> v1::Session {
         quarantine: summary.quarantine.map(refusal),
         last_error: summary.last_error.map(problem),
         retry_at_ms: summary.retry_at,
+        outage_until_ms: summary.outage_until,
         usage: Some(usage(summary.usage)),
         cost: summary.cost_micros.map(dollars),
         context_tokens: summary.context_tokens,

@@ -74,7 +74,7 @@ impl Renderer<'_> {
             Kind::TurnEnded(end) => self.ending(end),
             Kind::ErrorRecorded(error) => problem(&error.message, error.hint.as_deref(), self.width),
             // A failure that is not retried ends the turn, and is shown with that.
-            Kind::ModelFailed(failure) if failure.retry_at_ms.is_some() => warning(&failure.message),
+            Kind::ModelFailed(failure) if describe::is_failure_news(failure) => warning(&failure.message),
             Kind::CheckpointFailed(failure) => warning(&format!("No checkpoint was taken: {}", failure.message)),
             Kind::Notice(notice) if !notice.to_model => warning(&notice.text),
             Kind::Notice(notice) if self.expanded => remark(&format!("Told the model: {}", notice.text)),
@@ -121,14 +121,16 @@ impl Renderer<'_> {
         hang(Span::raw("  "), rows)
     }
 
-    /// Says why a turn ended, unless it simply finished.
+    /// Says why a turn ended, unless it finished and gave no reason for doubt.
     fn ending(&self, end: &TurnEnded) -> Vec<Row> {
-        let ended = |text| prefixed(span("■ ", theme::ATTENTION), text, theme::PLAIN, self.width);
+        let ended = |text: &str| prefixed(span("■ ", theme::ATTENTION), text, theme::PLAIN, self.width);
         match (end.outcome(), &end.problem) {
             (_, Some(cause)) => problem(&cause.message, cause.hint.as_deref(), self.width),
             (TurnOutcome::Interrupted, None) => ended("Interrupted"),
             (TurnOutcome::Stopped | TurnOutcome::Limited | TurnOutcome::Failed, None) => ended("Stopped"),
-            (TurnOutcome::Finished | TurnOutcome::Unspecified, None) => Vec::new(),
+            (TurnOutcome::Finished | TurnOutcome::Unspecified, None) => {
+                describe::doubt(end).map_or(Vec::new(), |doubt| ended(&format!("Finished, but {doubt}")))
+            }
         }
     }
 
