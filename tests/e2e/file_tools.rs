@@ -66,6 +66,7 @@ fn a_model_finds_reads_and_changes_files() {
 fn an_edit_changes_no_other_byte() {
     let world = world!();
     world.write("latin1", b"caf\xe9 = 1\n");
+    world.write("shift-jis", b"// \x95\x5c\n");
     world.write("windows", "\u{feff}a\r\nb\nc");
     world.write("tabs", "if x {\n\tgo();\n}\n");
     check(
@@ -73,6 +74,7 @@ fn an_edit_changes_no_other_byte() {
         &[
             (edit("latin1", "1", "2"), "Edited"),
             (edit("latin1", "2", "é"), "not UTF-8"),
+            (edit("shift-jis", "\\", "/"), "second byte"),
             (edit("windows", "a\nb\nc", "A\nnew\nb\nc"), "Edited"),
             (edit("tabs", "if x {\n    go();", "stop();"), "Line 2 differs only in whitespace"),
         ],

@@ -1,5 +1,7 @@
 //! Providers that the config describes, and the presets for compatible ones.
 
+use grinta_harness::model::Hold;
+
 use super::*;
 
 /// Neither these values nor the names that hold them look like secrets.
@@ -60,7 +62,9 @@ fn a_gateways_key_and_secret_headers_reach_it_and_nothing_else_even_after_a_cras
 
 #[test]
 fn a_keys_command_runs_again_when_the_key_expires_and_its_keys_are_masked() {
-    let replies = [Reply::shell("cat copy"), Reply::text("Done."), Reply::shell("cat copy"), Reply::text("Again.")];
+    let hold = Hold::new();
+    let peek = || Reply::shell("cat copy");
+    let replies = [peek(), Reply::shell("true").held(&hold), peek(), Reply::text("Done.")];
     let server = ModelServer::start(replies).require_key(FIRST);
     let world = gateway_world(&server, "key_command = 'echo >>runs; cat token'");
     let issue = |key: &str| {
@@ -71,10 +75,10 @@ fn a_keys_command_runs_again_when_the_key_expires_and_its_keys_are_masked() {
 
     issue(FIRST);
     let session = world.start(["Go."]);
-    session.wait().exits(0);
+    hold.wait_until_reached();
     issue(SECOND);
-    session.send("More.");
-    session.wait().exits(0).stdout_has("Again.");
+    hold.release();
+    session.wait().exits(0).stdout_has("Done.");
 
     assert_eq!(world.read(world.home.join("runs")), "\n\n");
     assert_eq!(session.events_of("model_failed"), [] as [Value; 0]);

@@ -138,3 +138,20 @@ fn the_drain_barrier_gives_up_on_a_job_and_the_job_outlives_compaction() {
     session.wait().exits(0).stdout_has("Done again.");
     assert!(job.is_alive() && model.request(4).text.contains("Job 1 is still running: sleep 300"));
 }
+
+#[test]
+fn the_gate_holds_nothing_that_is_not_blind() {
+    let write_test = || Reply::call("write_file", json!({"path": "test_n.sh", "content": "grep -q 1 n || exit 1"}));
+    let red = || Reply::shell("sh test_n.sh");
+    let fix_after_a_red_test = vec![read("n"), write_test(), red(), edit(0, 1)];
+    let only_a_red_test = vec![write_test(), red()];
+    let check_that_cannot_start = vec![edit(0, 1), Reply::shell("./check.sh"), edit(1, 2)];
+    for (steps, content) in [(fix_after_a_red_test, "1"), (only_a_red_test, "0"), (check_that_cannot_start, "2")] {
+        let world = world!();
+        world.write("n", "0");
+        let _model = world.script(steps.into_iter().chain([Reply::text("Done.")]));
+        world.grinta(["run", "Go."]).ok().stdout_has("Done.");
+        assert_eq!(world.read("n"), content);
+        assert!(world.latest_session().events_of("model_failed").is_empty());
+    }
+}

@@ -115,3 +115,20 @@ fn a_long_rate_limit_is_shown_with_its_words_and_its_end() {
     session.grinta("show").ok().stdout_has("Come back later.");
     world.grinta(["ls"]).ok().stdout_has("rate_limited (2h5");
 }
+
+#[test]
+fn a_server_that_fails_most_requests_but_writes_a_summary_still_gets_its_retries() {
+    let mut failures_after_summary = None;
+    let server = ModelServer::respond(move |request| {
+        if request.tools().is_empty() {
+            failures_after_summary = Some(0..10);
+            return Reply::text("A summary.");
+        }
+        match failures_after_summary.as_mut().map(Iterator::next) {
+            _ if request.number == 0 => Reply::shell("seq 4000"),
+            Some(None) => Reply::text("Done."),
+            Some(Some(_)) | None => Reply::refusal(500, WORDS),
+        }
+    });
+    world_on(Protocol::Messages, &server, QUICK_RETRIES).grinta(["run", "Go."]).ok().stdout_has("Done.");
+}

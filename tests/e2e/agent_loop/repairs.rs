@@ -47,7 +47,8 @@ fn each_repair_is_found_in_mid_session_and_remembered_over_a_restart() {
         session.grinta("compact").ok();
         take_turn(&session, "Third.");
         assert_eq!(failure_count(&session), failures, "{protocol:?} {quirk:?}");
-        assert!(server.rejections().is_empty());
+        // A repair rewrites what Anthropic's signatures are bound to, and that refusal has a cure of its own.
+        assert!(server.rejections().iter().all(|reason| reason.contains("bound to a different conversation")));
     }
 }
 

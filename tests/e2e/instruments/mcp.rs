@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use grinta_harness::model::{Protocol, Quirk, Reply};
 use grinta_harness::{Process, Puppet, World, world};
 use serde_json::json;
 
@@ -129,5 +130,23 @@ fn a_list_of_enabled_tools_covers_the_servers() {
         let world = world!();
         world.config(&format!("{}[tools]\nenabled = [{enabled}]", plain_server()));
         assert_eq!(Puppet::start(&world, []).tools().len(), count);
+    }
+}
+
+#[test]
+fn a_schema_that_a_provider_refuses_does_not_fail_the_session() {
+    for protocol in Protocol::ALL {
+        for (quirk, failures) in [(Quirk::ArrayItems, 0), (Quirk::PlainSchemas, 1)] {
+            let world = world!();
+            world.config(&plain_server());
+            let model = world.script([Reply::call("mcp__fake__pid", json!({})), Reply::text("Done.")]);
+            model.imitate(quirk);
+            world.use_model(protocol.model(), &model.url());
+            world.set_env(protocol.key_variable(), "sk-test-0123456789abcdefghij");
+
+            world.grinta(["run", "Go."]).ok().stdout_has("Done.");
+            assert!(model.requests().pop().unwrap().text.contains("ranges"));
+            assert_eq!(world.latest_session().events_of("model_failed").len(), failures);
+        }
     }
 }

@@ -79,3 +79,27 @@ fn no_process_is_told_where_the_users_terminal_is() {
     assert_says(&request.results()[1].text, "<>");
     world.grinta(["exec", "--no-lease", "--", "sh", "-c", show]).ok().stdout_has("<>");
 }
+
+#[test]
+fn before_its_answer_stands_the_model_hears_once_of_a_failed_job_and_a_running_one() {
+    let world = world!();
+    let job = |command| Reply::call("shell", json!({"command": command, "background": true}));
+    let hold = Hold::new();
+    let model = world.script([
+        job("until [ -e fail ]; do sleep 0.02; done; exit 5"),
+        job("sleep 300"),
+        Reply::text("All is well.").held(&hold),
+        Reply::text("One job failed."),
+    ]);
+    let session = world.start(["task"]);
+    hold.wait_until_reached();
+    world.write("fail", "");
+    session.wait_for_event("job_ended");
+    hold.release();
+
+    session.wait().exits(0).stdout_has("One job failed.");
+    let request = model.request(3);
+    assert_says(request.last_user_message(), "failed with exit code 5");
+    assert_says(request.last_user_message(), "Job 2 (sleep 300) is still running");
+    assert_eq!(model.request_count(), 4);
+}

@@ -65,7 +65,8 @@ fn the_manual_states_each_limit_as_the_source_has_it() {
     for Constant { file, name, expression, comment } in &constants {
         let Some((_, row)) = manual.split_once(&format!("(../{file} \"{name}\") | ")) else {
             let refuses = [" is refused", " are refused"].iter().any(|words| comment.contains(words));
-            wrong.extend((refuses && value(expression).is_some()).then(|| format!("{name} of {file} is missing")));
+            let is_limit = refuses && value(expression).is_some() && !name.ends_with("VERSION");
+            wrong.extend(is_limit.then(|| format!("{name} of {file} is missing")));
             continue;
         };
         listed += 1;

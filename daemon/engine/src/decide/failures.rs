@@ -33,11 +33,20 @@ impl Decider<'_> {
         if may_be_refusal(&failure) {
             match self.next_remedy(&failure) {
                 Some(remedy) => return self.retry_at_once(failure, Some(remedy)),
-                None if self.session.server.has_compacted_in_vain() => return self.give_up(failure),
+                None if self.is_refused_for_good(&failure) => return self.give_up(failure),
                 None => {}
             }
         }
         self.handle_by_class(failure);
+    }
+
+    /// Whether a server for which no remedy is left is refusing the conversation, and is not down.
+    fn is_refused_for_good(&self, failure: &ModelFailure) -> bool {
+        // A server that fails most requests may have let the summary through by chance, so a 500 gets its retries.
+        let is_out_of_retries = self.failures_with_this_one() > self.session.spec.limits.model_retries;
+        let is_outage = self.failing().is_some_and(|failing| failing.outage_until.is_some());
+        let is_certain = failure.class == FailureClass::Rejected || is_out_of_retries && !is_outage;
+        is_certain && self.session.server.has_compacted_in_vain()
     }
 
     /// Answers a failure for which there is no remedy to try.

@@ -42,7 +42,7 @@ fn refuse_until(rig: &mut Rig, failure: &ModelFailure, accepts: impl Fn(&Rig) ->
         rig.fail(failure.clone());
         rig.skip_wait();
         refusals += 1;
-        assert!(refusals < 20, "the remedies never end");
+        assert!(refusals < 30, "the remedies never end");
     }
     refusals
 }

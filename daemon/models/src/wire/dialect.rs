@@ -30,6 +30,9 @@ pub(crate) struct Dialect {
     /// In Chat, the models whose names begin with this cache a prompt only when it has a mark.
     pub caches_when_asked: Option<&'static str>,
 
+    /// In Responses, `prompt_cache_key` routes a session's requests to one cache.
+    pub takes_cache_key: bool,
+
     /// In Messages, the value of the header `anthropic-version`.
     pub anthropic_version: &'static str,
     /// In Messages, where the mark for the end of the cached prompt goes.
@@ -65,6 +68,7 @@ const CONCESSIONS: &[Concession] = &[
     (&["stream_options"], |dialect| dialect.asks_for_usage = false),
     (&["eager_input_streaming"], |dialect| dialect.streams_arguments = false),
     (&["anthropic-version"], |dialect| dialect.anthropic_version = Dialect::COMMON.anthropic_version),
+    (&["prompt_cache_key"], |dialect| dialect.takes_cache_key = false),
     (&["ttl"], |dialect| dialect.takes_cache_lifetime = false),
     (&["cache_control"], |dialect| {
         let is_top_level = dialect.cache_mark == CacheMark::TopLevel;
@@ -85,6 +89,7 @@ impl Dialect {
         needs_reasoning_content: false,
         needs_thought_signature: false,
         caches_when_asked: None,
+        takes_cache_key: true,
         anthropic_version: "2023-06-01",
         cache_mark: CacheMark::LastBlock,
         streams_arguments: true,

@@ -12,9 +12,10 @@ use crate::stream::OnDelta;
 
 /// Gives all of a request but its conversation.
 pub(super) fn envelope(target: &Target, prompt: Prompt) -> Value {
-    // Requests with one key are routed to one cache.
-    let cache_key = format!("grinta-{:08x}", crc32fast::hash(prompt.system.as_bytes()));
-    let mut request = json!({"model": target.id, "stream": true, "store": false, "prompt_cache_key": cache_key});
+    let mut request = json!({"model": target.id, "stream": true, "store": false});
+    if prompt.dialect.takes_cache_key {
+        request["prompt_cache_key"] = format!("grinta-{:08x}", crc32fast::hash(prompt.system.as_bytes())).into();
+    }
     if !prompt.system.is_empty() {
         request["instructions"] = prompt.system.into();
     }
