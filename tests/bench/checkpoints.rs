@@ -1,4 +1,4 @@
-//! Checkpoints beside git, on one generated tree of source-like files with a warm page cache.
+//! Times checkpoints beside git, on one generated tree of source-like files with a warm page cache.
 //!
 //! Git has its default configuration. Each first round starts from an empty store or repository.
 //! `GRINTA_BENCH_FILES=N` measures a tree of that size instead of the usual two.
@@ -20,13 +20,19 @@ const WATCHED_ROUNDS: usize = 200;
 const LARGE_FILE_MIB: &[usize] = if cfg!(debug_assertions) { &[4, 16] } else { &[10, 1000] };
 
 pub fn run() {
-    // First, while the allocator holds nothing from the large trees.
-    LARGE_FILE_MIB.iter().copied().for_each(memory);
+    // Memory is measured first, while the allocator holds nothing from the large trees.
+    for &mebibytes in LARGE_FILE_MIB {
+        memory(mebibytes);
+    }
     tiny();
     one_directory();
     match std::env::var("GRINTA_BENCH_FILES") {
         Ok(files) => beside_git(files.parse().expect("GRINTA_BENCH_FILES is a number")),
-        Err(_) => SIZES.iter().copied().for_each(beside_git),
+        Err(_) => {
+            for &files in SIZES {
+                beside_git(files);
+            }
+        }
     }
 }
 
@@ -36,7 +42,8 @@ fn beside_git(files: usize) {
     let bytes = generate(root, files);
     println!("  {files} files, {} MB", bytes / 1_000_000);
 
-    let (mut adds, mut firsts) = (Vec::new(), Vec::new());
+    let mut adds = Vec::new();
+    let mut firsts = Vec::new();
     let mut last = None;
     for _ in 0..FIRST_ROUNDS {
         let _ = fs::remove_dir_all(root.join(".git"));
@@ -72,7 +79,7 @@ fn beside_git(files: usize) {
     println!("  the store takes {:.1} MB", store.bytes() as f64 / 1e6);
 }
 
-/// As within a turn.
+/// Times checkpoints that rely on a watch of the workspace, as those within a turn do.
 fn watched(store: &mut Store, edited: &mut File) {
     let take = |store: &mut Store| drop(store.take_watched(claim(), Scan::default()).unwrap());
     let first = Samples::take(LATER_ROUNDS, || {
@@ -91,9 +98,12 @@ fn watched(store: &mut Store, edited: &mut File) {
 }
 
 fn one_directory() {
-    let (workspace, state) = (scratch(), scratch());
+    let workspace = scratch();
+    let state = scratch();
     let file = |number: usize| workspace.path().join(format!("file{number}.rs"));
-    (0..SIZES[0]).for_each(|number| fs::write(file(number), number.to_string()).unwrap());
+    for number in 0..SIZES[0] {
+        fs::write(file(number), number.to_string()).unwrap();
+    }
     println!("  {} files in one directory", SIZES[0]);
     let mut store = Store::open(state.path(), workspace.path()).unwrap();
     on_a_quiet_disk(|| take(&mut store, Limits::default()));
@@ -101,14 +111,17 @@ fn one_directory() {
 }
 
 fn tiny() {
-    let (workspace, state) = (scratch(), scratch());
+    let workspace = scratch();
+    let state = scratch();
     generate(workspace.path(), 10);
     let mut store = Store::open(state.path(), workspace.path()).unwrap();
     Samples::take(1000, || take(&mut store, Limits::default())).report("10 files, nothing changed");
 }
 
+/// Reports the peak memory of a checkpoint that holds one file of this size.
 fn memory(mebibytes: usize) {
-    let (workspace, state) = (scratch(), scratch());
+    let workspace = scratch();
+    let state = scratch();
     let mut file = File::create(workspace.path().join("large")).unwrap();
     let mut block = vec![0; 1 << 20];
     for _ in 0..mebibytes {
@@ -137,11 +150,12 @@ fn take(store: &mut Store, limits: Limits) {
     assert!(!checkpoint.skipped.iter().any(|skipped| skipped.reason.is_surprising()));
 }
 
-/// Neither side pays for writing back what the other left.
+/// Times `work` after a sync, so that neither side pays for writing back what the other left.
 fn on_a_quiet_disk<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     nix::unistd::sync();
     let began = Instant::now();
-    (work(), began.elapsed())
+    let result = work();
+    (result, began.elapsed())
 }
 
 fn compare(ours: &str, our_times: Samples, theirs: &str, their_times: Samples) {

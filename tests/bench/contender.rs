@@ -1,4 +1,4 @@
-//! Grinta or a rival, in a world of its own, running commands that a scripted model server gives it.
+//! Runs Grinta or a rival in a world of its own, on commands that a scripted model server gives it.
 
 use std::path::PathBuf;
 use std::sync::mpsc;
@@ -7,20 +7,21 @@ use std::time::{Duration, Instant};
 use grinta_harness::model::{ModelServer, Protocol, Reply, Request};
 use grinta_harness::{Agent, Invocation, Process, World, world};
 
+/// One of the programs that are compared, with its world.
 pub struct Contender {
-    /// `None` for Grinta's own loop.
+    /// The other maker's agent, or `None` for Grinta's own loop.
     pub rival: Option<Agent>,
     pub world: World,
 }
 
 /// What the server saw of one run.
 pub struct Run {
-    /// From the start of the program to its first request of any kind.
+    /// The time from the start of the program to its first request of any kind.
     pub start: Duration,
     pub steps: Vec<Step>,
 }
 
-/// From the request that was answered with a command to the one that holds its output.
+/// One step, from the request that was answered with a command to the request that holds its output.
 pub struct Step {
     pub time: Duration,
     /// The part of `time` in which the server read, checked and answered the request.
@@ -28,11 +29,12 @@ pub struct Step {
     pub request_bytes: usize,
 }
 
+/// One request as the model server saw it.
 struct Arrival {
     at: Instant,
     answered: Instant,
     bytes: usize,
-    /// OpenCode also asks for a title, with no tools.
+    /// Whether the request offered tools. OpenCode also asks for a title, with none.
     has_tools: bool,
 }
 
@@ -49,7 +51,7 @@ impl Contender {
         self.rival.map_or("grinta", Agent::name)
     }
 
-    /// Makes `script` its model. Grinta speaks the protocol that Codex does.
+    /// Makes `script` the contender's model. Grinta is given the protocol that Codex speaks.
     #[must_use = "the server stops when it is dropped"]
     pub fn respond(&self, script: impl FnMut(&Request) -> Reply + Send + 'static) -> ModelServer {
         let server = ModelServer::respond(script).forget_requests();
@@ -60,7 +62,7 @@ impl Contender {
         server
     }
 
-    /// One headless turn, with no sandbox and no questions.
+    /// Prepares one headless turn, with no sandbox and no questions.
     pub fn turn(&self) -> Invocation<'_> {
         let arguments: &[&str] = match self.rival {
             None => &["run", "--json", "--autonomy", "full"],
@@ -74,7 +76,8 @@ impl Contender {
     /// Runs a turn of `steps` commands. Command `n` must print [`output`] of `n`, which the next
     /// request must hold.
     pub fn run(&self, steps: usize, command: impl Fn(usize) -> String + Send + 'static) -> Run {
-        let (rival, (arrived, arrivals)) = (self.rival, mpsc::channel());
+        let rival = self.rival;
+        let (arrived, arrivals) = mpsc::channel();
         let mut given = 0;
         let server = self.respond(move |request| {
             let has_tools = !request.tools().is_empty();
@@ -89,13 +92,15 @@ impl Contender {
             } else {
                 Reply::text("A title")
             };
-            let (at, bytes) = (request.received, request.text.len());
+            let at = request.received;
+            let bytes = request.text.len();
             arrived.send(Arrival { at, answered: Instant::now(), bytes, has_tools }).unwrap();
             reply
         });
-        let (turn, began) = (self.turn(), Instant::now());
+        let turn = self.turn();
+        let began = Instant::now();
         let mut turn = turn.spawn();
-        // With no deadline: a rival's turn in a large workspace can take minutes.
+        // This wait has no deadline, since a rival's turn in a large workspace can take minutes.
         while turn.is_alive() {
             std::thread::sleep(Duration::from_millis(20));
         }
@@ -114,7 +119,7 @@ impl Contender {
         Run { start, steps: arrivals.array_windows().map(step).collect() }
     }
 
-    /// Its own live processes, without the commands that they run.
+    /// Returns the contender's own live processes, without the commands that they run.
     pub fn processes(&self) -> Vec<Process> {
         let programs = self.programs();
         let mut processes = self.world.processes();
@@ -124,7 +129,7 @@ impl Contender {
         processes
     }
 
-    /// Leaves no daemon, so that the next turn starts from cold.
+    /// Stops the daemon, so that the next turn starts from cold.
     pub fn stop_daemon(&self) {
         self.world.grinta(["daemon", "stop"]).ok();
         self.world.wait_for_no_processes();
@@ -139,13 +144,13 @@ impl Contender {
 }
 
 impl Run {
-    /// A mean, so that a step that stalls counts in full.
+    /// Returns the mean of `part` over the steps. Unlike a median, it counts a step that stalls in full.
     pub fn mean(&self, part: fn(&Step) -> Duration) -> Duration {
         self.steps.iter().map(part).sum::<Duration>() / self.steps.len() as u32
     }
 }
 
-/// Each differs, or the guard against loops would rightly end the turn.
+/// Returns the text that a step's command must print. Each differs, or the guard against loops would end the turn.
 pub fn output(step: usize) -> String {
     format!("step-{step}.")
 }

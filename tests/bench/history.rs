@@ -1,4 +1,4 @@
-//! Start-up with many stored sessions, beside a state directory with none.
+//! Times start-up with many stored sessions, beside a state directory with none.
 
 use std::time::Instant;
 
@@ -14,7 +14,9 @@ const ROUNDS: usize = 15;
 pub fn run() {
     let full = Contender::new(None);
     fill(&full);
-    let (mut with_none, mut with_many, mut listings) = (Vec::new(), Vec::new(), Vec::new());
+    let mut with_none = Vec::new();
+    let mut with_many = Vec::new();
+    let mut listings = Vec::new();
     let mut megabytes = 0.0;
     for _ in 0..ROUNDS {
         let empty = Contender::new(None);
@@ -39,11 +41,13 @@ pub fn run() {
     println!("  the daemon then holds {megabytes:.1} MB");
 }
 
-/// Real sessions, each of one finished turn.
+/// Stores real sessions, each of one finished turn.
 fn fill(grinta: &Contender) {
     let _server = grinta.respond(|_| Reply::text("The change is made, and the tests pass. ".repeat(10)));
     let mut turn = grinta.turn().command();
-    (0..SESSIONS).for_each(|_| assert!(turn.output().unwrap().status.success()));
+    for _ in 0..SESSIONS {
+        assert!(turn.output().unwrap().status.success());
+    }
     assert_eq!(grinta.world.grinta(["ls"]).json()["total"], SESSIONS);
     grinta.stop_daemon();
     nix::unistd::sync();

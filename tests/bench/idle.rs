@@ -1,4 +1,4 @@
-//! How often Grinta's threads run while there is nothing to do.
+//! Counts how often Grinta's threads run while there is nothing to do.
 
 use std::fs;
 use std::thread::sleep;
@@ -8,7 +8,7 @@ use grinta_harness::Process;
 
 use crate::contender::{Contender, echo};
 
-/// After a turn the index is written once, and spare threads end.
+/// How long to wait before counting. After a turn the index is written once, and spare threads end.
 const SETTLE: Duration = Duration::from_secs(30);
 const WINDOW: Duration = Duration::from_secs(50);
 
@@ -31,7 +31,7 @@ pub fn run() {
     }
 }
 
-/// How often its threads have left a core.
+/// Returns how many context switches the process's threads have made.
 fn switches(process: &Process) -> u64 {
     let threads = fs::read_dir(format!("/proc/{}/task", process.pid)).unwrap();
     let statuses: String =

@@ -1,4 +1,4 @@
-//! Whether a step gets dearer as a session grows, by more than its longer request must cost.
+//! Measures whether a step gets slower as a session grows, by more than its longer request must cost.
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -7,7 +7,7 @@ use crate::contender::{Contender, Step, echo};
 use crate::samples::{Samples, millis};
 
 const LAST: usize = if cfg!(debug_assertions) { 100 } else { 2000 };
-/// Each figure is the median of the step and of this many on either side.
+/// How many steps on each side of a reported step go into its median.
 const AROUND: usize = 10;
 
 pub fn run() {
@@ -27,6 +27,7 @@ pub fn run() {
     }
 }
 
+/// Times copying `bytes` and sending them over loopback, which no client can avoid.
 fn sending(bytes: usize) -> Samples {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut sender = TcpStream::connect(listener.local_addr().unwrap()).unwrap();

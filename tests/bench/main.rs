@@ -1,4 +1,4 @@
-//! Benchmarks of the real binaries: `tests/bench/run` runs them all, and `tests/bench/run NAME` some.
+//! Benchmarks the real binaries: `tests/bench/run` runs every benchmark, and `tests/bench/run NAME` one.
 //!
 //! Each module measures one thing, beside a floor or a rival from the same run.
 

@@ -1,4 +1,4 @@
-//! Proportional set size: each page counts once, however many of the processes share it.
+//! Measures memory as proportional set size, in which each page counts once however many processes share it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -18,7 +18,7 @@ pub fn megabytes(processes: &[Process]) -> f64 {
     (processes.iter().filter_map(kibibytes).sum::<u64>() * 1024) as f64 / 1e6
 }
 
-/// The most that the contender's own processes hold together during `work`. Sampling slows them.
+/// Returns the most memory that the contender's own processes hold together during `work`. Sampling slows them.
 pub fn peak_megabytes<T: Send>(contender: &Contender, work: impl FnOnce() -> T + Send) -> f64 {
     let done = AtomicBool::new(false);
     std::thread::scope(|scope| {

@@ -1,7 +1,8 @@
-//! Repeated timings, and the one way that they are reported.
+//! Collects repeated timings, and reports them in one format.
 
 use std::time::{Duration, Instant};
 
+/// The timings of one measurement, from shortest to longest.
 pub struct Samples(Vec<Duration>);
 
 impl Samples {

@@ -1,4 +1,4 @@
-//! A generated tree of source-like files, the same in every run.
+//! Generates a tree of source-like files, the same in every run.
 
 use std::fs;
 use std::path::Path;
@@ -11,7 +11,7 @@ pub fn path_of(file: usize) -> String {
     format!("package{}/module{}/part{}/file{file}.rs", directory / 100, directory / 10 % 10, directory % 10)
 }
 
-/// Files of 4 to 512 lines, most of them short. Returns their total size.
+/// Writes files of 4 to 512 lines under `root`, most of them short. Returns their total size.
 pub fn generate(root: &Path, files: usize) -> usize {
     let mut rng = fastrand::Rng::with_seed(1);
     let word = |_| (0..rng.usize(3..10)).map(|_| rng.lowercase()).collect();

@@ -1,4 +1,4 @@
-//! A third-party agent that speaks ACP. It notes each prompt, and runs a few jobs for it.
+//! Plays a third-party agent that speaks ACP. It notes each prompt, and runs a few jobs for it.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -8,14 +8,15 @@ use serde_json::{Value, json};
 use crate::job::Job;
 use crate::ledger::{Ledger, Place};
 
-/// The variables that tell it which session it serves, and the round's seed.
+/// The variable that tells the agent which session it serves.
 pub const SESSION: &str = "CAMPAIGN_SESSION";
+/// The variable that gives the agent the round's seed.
 pub const SEED: &str = "CAMPAIGN_SEED";
 
 struct Agent {
     ledger: Ledger,
     place: Place,
-    dice: fastrand::Rng,
+    rng: fastrand::Rng,
 }
 
 pub fn run() {
@@ -23,9 +24,9 @@ pub fn run() {
     let ledger = Ledger::of_this_site();
     let place = Place { session, attempt: draw_number(&ledger, session), step: 0 };
     let _lock = ledger.enter(place);
-    let mut agent = Agent { ledger, place, dice: crate::dice(seed, session << 16 | place.attempt) };
+    let mut agent = Agent { ledger, place, rng: crate::seeded_rng(seed, session << 16 | place.attempt) };
     loop {
-        let request = hear();
+        let request = receive();
         let result = match request["method"].as_str() {
             Some("initialize") => json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": session % 2 == 0}}),
             Some("session/new") => json!({"sessionId": "talk"}),
@@ -33,29 +34,30 @@ pub fn run() {
             Some("session/prompt") => agent.work(&request["params"]["prompt"][0]["text"]),
             _ => continue,
         };
-        say(json!({"id": request["id"], "result": result}));
+        send(json!({"id": request["id"], "result": result}));
     }
 }
 
 impl Agent {
     fn work(&mut self, prompt: &Value) -> Value {
         self.ledger.note(&format!("prompts-{}", self.place.session), prompt.clone());
-        if !(0..self.dice.u32(1..=2)).all(|_| self.call()) {
+        if !(0..self.rng.u32(1..=2)).all(|_| self.call()) {
             return json!({"stopReason": "cancelled"});
         }
         update(json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "Done."}}));
         json!({"stopReason": "end_turn"})
     }
 
-    /// Returns whether it was allowed.
+    /// Asks for permission to run one job, and runs it. Returns whether it was allowed.
     fn call(&mut self) -> bool {
         let step = draw_number(&self.ledger, self.place.session);
-        let (id, command) = (step.to_string(), Job::random(Place { step, ..self.place }, &mut self.dice).command());
+        let id = step.to_string();
+        let command = Job::random(Place { step, ..self.place }, &mut self.rng).command();
         let call = json!({"toolCallId": id, "title": "job", "kind": "execute", "rawInput": {"command": command}});
         let options = json!([{"optionId": "yes", "name": "Yes", "kind": "allow_once"}]);
         let params = json!({"sessionId": "talk", "toolCall": call, "options": options});
-        say(json!({"id": id, "method": "session/request_permission", "params": params}));
-        if hear()["result"]["outcome"]["optionId"] != "yes" {
+        send(json!({"id": id, "method": "session/request_permission", "params": params}));
+        if receive()["result"]["outcome"]["optionId"] != "yes" {
             return false;
         }
         Command::new("sh").args(["-c", &command]).stdin(Stdio::null()).stdout(Stdio::null()).status().unwrap();
@@ -64,22 +66,22 @@ impl Agent {
     }
 }
 
-/// One that no other run of this session's agent has had.
+/// Returns a number that no other run of this session's agent has had.
 fn draw_number(ledger: &Ledger, session: u64) -> u64 {
     ledger.note(&format!("numbers-{session}"), 0.into())
 }
 
 fn update(update: Value) {
-    say(json!({"method": "session/update", "params": {"sessionId": "talk", "update": update}}));
+    send(json!({"method": "session/update", "params": {"sessionId": "talk", "update": update}}));
 }
 
-fn say(mut message: Value) {
+fn send(mut message: Value) {
     message["jsonrpc"] = "2.0".into();
     let _ = std::io::stdout().write_all(format!("{message}\n").as_bytes());
 }
 
-/// With nobody left to hear from, it lingers, as a careless agent does.
-fn hear() -> Value {
+/// Reads the next message. If the input has ended, the agent lingers for ever, as a careless one does.
+fn receive() -> Value {
     let line = std::io::stdin().lines().next().and_then(Result::ok);
     line.and_then(|line| serde_json::from_str(&line).ok()).unwrap_or_else(|| {
         loop {

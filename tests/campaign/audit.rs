@@ -1,4 +1,4 @@
-//! Holds what Grinta said against what the jobs, the agents, the model and the users saw.
+//! Compares what Grinta said with what the jobs, the agents, the model and the users saw.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -13,6 +13,7 @@ use crate::site::Site;
 use crate::tally::Fault;
 use crate::user::{self, Kind, Receipts};
 
+/// Audits every session of a round, and adds what is wrong to the site's tally.
 pub fn check(site: &Site, model: &Model, sessions: &[Receipts]) {
     let listed = site.grinta(&["ls", "--json"]).json().unwrap_or_default();
     for receipts in sessions {
@@ -20,10 +21,10 @@ pub fn check(site: &Site, model: &Model, sessions: &[Receipts]) {
         let journal = site.grinta(&["events", &name, "--json"]).events();
         let now = listed["sessions"].as_array().into_iter().flatten().find(|session| session["name"] == name);
         let audit = Audit { site, receipts, name, journal, conversations: model.take_conversations(receipts.number) };
-        audit.acknowledgements(now);
-        audit.messages();
-        audit.effects();
-        audit.quarantines();
+        audit.check_acknowledgements(now);
+        audit.check_messages();
+        audit.check_effects();
+        audit.check_quarantines();
         site.tally.count(&format!("sessions ({:?})", receipts.kind));
     }
     for overlap in site.ledger.notes("overlaps") {
@@ -55,7 +56,8 @@ impl Audit<'_> {
         self.journal.get(seq.as_u64().unwrap() as usize - 1).filter(|kept| kept["seq"] == *seq).unwrap_or(&Value::Null)
     }
 
-    fn acknowledgements(&self, now: Option<&Value>) {
+    /// Checks that every event, message and ending that a user was told of is still stored.
+    fn check_acknowledgements(&self, now: Option<&Value>) {
         self.site.tally.add("events acknowledged", self.receipts.events.len());
         for seen in self.receipts.events.iter().filter(|seen| self.event(&seen["seq"]) != *seen) {
             self.fault(Fault::AcknowledgedLost, format!("{seen} is now {}", self.event(&seen["seq"])));
@@ -71,8 +73,8 @@ impl Audit<'_> {
         }
     }
 
-    /// Each message reached the model or the agent, and as a new one only once.
-    fn messages(&self) {
+    /// Checks that each message reached the model or the agent, and as a new message only once.
+    fn check_messages(&self) {
         let said = |entry: &Entry| if let Entry::User(text) = entry { Some(text.clone()) } else { None };
         // Each request holds a whole conversation, and so do an agent's prompts together.
         let mut heard: Vec<Vec<String>> =
@@ -94,9 +96,10 @@ impl Audit<'_> {
         self.receipts.end.as_ref().is_some_and(|end| end["state"] == "finished")
     }
 
-    /// No job ran twice, and what was said of each is true.
-    fn effects(&self) {
-        let (began, ended) = (self.notes("began"), self.notes("ended"));
+    /// Checks that no job ran twice, and that what was said of each is true.
+    fn check_effects(&self) {
+        let began = self.notes("began");
+        let ended = self.notes("ended");
         self.site.tally.add("jobs run", began.len());
         let mut seen = BTreeSet::new();
         for step in began.iter().filter(|step| !seen.insert(step.as_u64())) {
@@ -116,8 +119,9 @@ impl Audit<'_> {
         }
     }
 
-    /// Every job here can be signalled and keeps its limits, so even a brief refusal is one too many.
-    fn quarantines(&self) {
+    /// Checks that no proof was refused needlessly. Every job here can be signalled and keeps its limits, so even a
+    /// brief refusal is a fault.
+    fn check_quarantines(&self) {
         for refusal in self.journal.iter().filter(|event| event["type"] == "proof_refused") {
             if self.receipts.unprovable && refusal["reason"] == "journal_unavailable" {
                 self.site.tally.count("quarantines after a full disk, a dead daemon and a dead keeper together");
@@ -128,14 +132,16 @@ impl Audit<'_> {
     }
 }
 
-/// Nothing panicked, and no daemon died of anything but SIGKILL.
+/// Checks that nothing panicked, and that no daemon died of anything but SIGKILL.
 pub fn check_logs(site: &Site) {
     check_log(site, &site.daemon_log());
     check_log(site, &site.state_dir().join("logs/workspaces"));
 }
 
 fn check_log(site: &Site, path: &Path) {
-    fs::read_dir(path).into_iter().flatten().for_each(|entry| check_log(site, &entry.unwrap().path()));
+    for entry in fs::read_dir(path).into_iter().flatten() {
+        check_log(site, &entry.unwrap().path());
+    }
     for line in json_lines(&fs::read_to_string(path).unwrap_or_default()) {
         let says = |word: &str| line["message"].as_str().is_some_and(|message| message.contains(word));
         let crashed = says("DAEMON_CRASH") && !line["status"].to_string().contains("SIGKILL");

@@ -1,5 +1,5 @@
-//! Processes that belong to no session under attack, and look as much like members as they can. Each
-//! holds back every signal and reports what it was sent, so one with no report was killed.
+//! Runs processes that belong to no session under attack, and look as much like members as they can. Each blocks every
+//! signal and reports what it was sent, so one with no report was killed.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -13,7 +13,8 @@ use crate::tally::Fault;
 const UNTOUCHED: &str = "untouched";
 const LONGEST_LIFE_MS: u64 = 1500;
 
-pub fn stand(life_ms: u64) {
+/// Lives as a bystander for `life_ms`, and then prints whether any signal was sent to it.
+pub fn run(life_ms: u64) {
     SigSet::all().thread_block().unwrap();
     crate::pause(life_ms);
     match SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_NONBLOCK).unwrap().read_signal().unwrap() {
@@ -22,9 +23,9 @@ pub fn stand(life_ms: u64) {
     }
 }
 
-/// Starts one after another, in a session's workspace and with its environment, until the storm is over.
-pub fn come_and_go(site: &Site, mut dice: fastrand::Rng) {
-    let neighbour = Neighbour(site.root.join(format!("neighbour-{}", dice.u32(..))));
+/// Starts one bystander after another, in a session's workspace and with its environment, until the storm is over.
+pub fn start_repeatedly(site: &Site, mut rng: fastrand::Rng) {
+    let neighbour = Neighbour(site.root.join(format!("neighbour-{}", rng.u32(..))));
     let ways: [&[&str]; 6] = [
         &[],
         &["setsid", "--fork"],
@@ -34,9 +35,10 @@ pub fn come_and_go(site: &Site, mut dice: fastrand::Rng) {
         &[&neighbour.program(), "exec", "--state-dir", neighbour.0.to_str().unwrap(), "--no-lease", "--"],
     ];
     while site.is_stormy() {
-        let (way, program) = (dice.choice(ways).unwrap(), site.program("campaign"));
+        let way = rng.choice(ways).unwrap();
+        let program = site.program("campaign");
         let mut command = site.command("env");
-        command.args(way).arg(program).arg("bystander").arg(dice.u64(..LONGEST_LIFE_MS).to_string());
+        command.args(way).arg(program).arg("bystander").arg(rng.u64(..LONGEST_LIFE_MS).to_string());
         let output = command.current_dir(site.workspace(0)).output().unwrap();
         site.tally.count("bystanders");
         if !String::from_utf8_lossy(&output.stdout).contains(UNTOUCHED) {

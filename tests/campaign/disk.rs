@@ -1,4 +1,4 @@
-//! The small disk under a site's state directory.
+//! Mounts and fills the small disk under a site's state directory.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -14,7 +14,7 @@ impl Disk {
         Self(path)
     }
 
-    /// Takes all the room that there is now.
+    /// Takes all the free space that the disk has now.
     pub fn fill(&self) {
         let mut filler = File::options().create(true).append(true).open(self.0.join("filler")).unwrap();
         while filler.write_all(&[0; 1 << 16]).is_ok() {}

@@ -1,4 +1,4 @@
-//! What sessions run: a command that counts its own runs, writes, and leaves processes that try to escape.
+//! Plays the command that sessions run: it counts its own runs, writes a file, and leaves processes that try to escape.
 
 use std::os::fd::AsFd;
 use std::process::{Command, Stdio};
@@ -11,7 +11,7 @@ use nix::sys::signalfd::SignalFd;
 
 use crate::ledger::{Ledger, Place};
 
-/// Each with how often it is chosen. None ends by itself.
+/// The scripts that leave a process behind, each with its weight in the random choice. No such process ends by itself.
 const ESCAPES: &[(u32, &str)] = &[
     (12, ":"),
     (12, "sleep 9999 &"),
@@ -25,8 +25,9 @@ const ESCAPES: &[(u32, &str)] = &[
 ];
 
 const LONGEST_MS: u64 = 800;
-/// A job that changes its pid does so this often, and this many times without a pause when it gets TERM.
+/// How often a job that keeps changing its pid does so.
 const HOP_INTERVAL_MS: u16 = 150;
+/// How many times that job changes its pid without a pause when it gets TERM.
 const SPRINT_HOPS: u32 = 20;
 
 #[derive(Parser)]
@@ -38,9 +39,9 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn random(place: Place, dice: &mut fastrand::Rng) -> Self {
+    pub fn random(place: Place, rng: &mut fastrand::Rng) -> Self {
         let tickets = ESCAPES.iter().enumerate().flat_map(|(escape, (weight, _))| (0..*weight).map(move |_| escape));
-        Self { place, escape: dice.choice(tickets.collect::<Vec<_>>()).unwrap(), millis: dice.u64(..LONGEST_MS) }
+        Self { place, escape: rng.choice(tickets.collect::<Vec<_>>()).unwrap(), millis: rng.u64(..LONGEST_MS) }
     }
 
     pub fn command(&self) -> String {
@@ -53,7 +54,8 @@ impl Job {
     }
 
     pub fn run(self) {
-        let (ledger, Place { session, step, .. }) = (Ledger::of_this_site(), self.place);
+        let ledger = Ledger::of_this_site();
+        let Place { session, step, .. } = self.place;
         let lock = ledger.enter(self.place);
         fcntl(&lock, FcntlArg::F_SETFD(FdFlag::empty())).unwrap();
         ledger.note(&format!("began-{session}"), step.into());
@@ -64,17 +66,30 @@ impl Job {
     }
 }
 
-/// Moves to a new pid for ever, and fastest while it is being reaped.
+/// Moves to a new pid for ever, and fastest while it is being reaped. `sprint` is how many moves remain without a
+/// pause.
 #[expect(clippy::zombie_processes, reason = "the child outlives this process")]
 pub fn hop(sprint: u32) {
-    let sprint = sprint.checked_sub(1).unwrap_or_else(|| {
-        let term = SigSet::from(Signal::SIGTERM);
-        term.thread_block().unwrap();
-        let warnings = SignalFd::new(&term).unwrap();
-        let warned = poll(&mut [PollFd::new(warnings.as_fd(), PollFlags::POLLIN)], HOP_INTERVAL_MS) == Ok(1);
-        warned.then(|| warnings.read_signal());
-        term.thread_unblock().unwrap();
-        if warned { SPRINT_HOPS } else { 0 }
-    });
+    let sprint = if sprint > 0 {
+        sprint - 1
+    } else if pause_gets_term() {
+        SPRINT_HOPS
+    } else {
+        0
+    };
     Command::new("campaign").args(["hop", &sprint.to_string()]).spawn().unwrap();
+}
+
+/// Waits for one interval between moves, and returns whether TERM ended the wait.
+fn pause_gets_term() -> bool {
+    let term = SigSet::from(Signal::SIGTERM);
+    term.thread_block().unwrap();
+    let signals = SignalFd::new(&term).unwrap();
+    let got_term = poll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], HOP_INTERVAL_MS) == Ok(1);
+    if got_term {
+        // A signal that is still pending would end the process when it is unblocked.
+        let _ = signals.read_signal();
+    }
+    term.thread_unblock().unwrap();
+    got_term
 }

@@ -1,4 +1,4 @@
-//! The storm: SIGKILLs and a full disk, at random moments.
+//! Makes the storm: SIGKILLs and a full disk, at random moments.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
@@ -15,29 +15,31 @@ const LONGEST_LULL_MS: u64 = 500;
 const LONGEST_FULL_DISK_MS: u64 = 1200;
 const REAPER_GRACE: &str = "--grace-ms=40";
 
+/// The source of the faults at one site.
 pub struct Killer<'a> {
     site: &'a Site,
-    dice: fastrand::Rng,
+    rng: fastrand::Rng,
     free_disk_at: Instant,
-    /// Whether the present daemon has lived through a full disk, and whether any has since the reaper's last proof.
-    starved: bool,
-    starved_since_proof: bool,
+    /// Whether the present daemon has lived through a full disk.
+    saw_full_disk: bool,
+    /// Whether the disk has been full since the reaper's last proof.
+    full_disk_since_proof: bool,
 }
 
 impl<'a> Killer<'a> {
-    pub fn new(site: &'a Site, dice: fastrand::Rng) -> Self {
-        Self { site, dice, free_disk_at: Instant::now(), starved: false, starved_since_proof: false }
+    pub fn new(site: &'a Site, rng: fastrand::Rng) -> Self {
+        Self { site, rng, free_disk_at: Instant::now(), saw_full_disk: false, full_disk_since_proof: false }
     }
 
-    /// Waits a while, and does one random harm.
+    /// Waits a while, and causes one random fault.
     pub fn strike(&mut self) {
-        pause(self.dice.u64(..LONGEST_LULL_MS));
+        pause(self.rng.u64(..LONGEST_LULL_MS));
         if Instant::now() < self.free_disk_at {
             self.site.disk.fill()
         } else {
             self.site.disk.free()
         }
-        match self.dice.u8(..42) {
+        match self.rng.u8(..42) {
             0..6 => self.kill(&[Client]),
             6..14 => self.kill(&[Agent]),
             14..24 => self.kill(&[Keeper]),
@@ -59,32 +61,37 @@ impl<'a> Killer<'a> {
     /// Kills one process for each of `roles`, as far as there are any, all at once and in any order.
     pub fn kill(&mut self, roles: &[Role]) {
         let mut processes = self.site.processes();
-        self.dice.shuffle(&mut processes);
+        self.rng.shuffle(&mut processes);
         let calls: Vec<u32> = processes.iter().filter(|one| one.role() == Call).map(|call| call.pid).collect();
         let is_mid_call = |victim: &Process| match victim.role() {
             Keeper | Agent => calls.iter().any(|call| table::is_below(*call, victim)),
             _ => !calls.is_empty(),
         };
         // Most keepers only hold what an earlier call left.
-        if self.dice.bool() {
+        if self.rng.bool() {
             processes.sort_by_cached_key(|process| !is_mid_call(process));
         }
         let mut wanted = roles.to_vec();
-        let mut is_wanted = |process: &Process| {
-            let position = wanted.iter().position(|role| *role == process.role());
-            // A daemon may have rivals that wait for its lock, and they go with it.
-            position.inspect(|position| _ = (wanted[*position] != Daemon).then(|| wanted.remove(*position))).is_some()
-        };
-        let victims: Vec<_> =
-            processes.iter().filter(|one| is_wanted(one)).map(|one| (one, is_mid_call(one))).collect();
+        let mut victims = Vec::new();
+        for process in &processes {
+            let Some(position) = wanted.iter().position(|role| *role == process.role()) else { continue };
+            // Other daemons may be waiting for this one's lock, and they are killed with it.
+            if process.role() != Daemon {
+                wanted.remove(position);
+            }
+            victims.push((process, is_mid_call(process)));
+        }
 
         let mut dying: Vec<Signalled> = Vec::new();
         for (victim, mid_call) in victims {
             let Some(signalled) = victim.signal(Signal::KILL) else { continue };
             dying.push(signalled);
             self.site.tally.kill(victim.role(), mid_call);
-            if victim.role() == Daemon && std::mem::replace(&mut self.starved, self.site.disk.is_filled()) {
-                self.site.starved_daemons_killed.fetch_add(1, SeqCst);
+            if victim.role() == Daemon {
+                if self.saw_full_disk {
+                    self.site.kills_after_full_disk.fetch_add(1, SeqCst);
+                }
+                self.saw_full_disk = self.site.disk.is_filled();
             }
         }
         dying.into_iter().for_each(Signalled::wait_for_death);
@@ -92,8 +99,8 @@ impl<'a> Killer<'a> {
 
     fn kill_during_recovery(&mut self) {
         self.kill(&[Daemon]);
-        pause(self.dice.u64(..60));
-        let second = self.dice.choice([Daemon, Keeper]).unwrap();
+        pause(self.rng.u64(..60));
+        let second = self.rng.choice([Daemon, Keeper]).unwrap();
         self.kill(&[second]);
     }
 
@@ -101,24 +108,24 @@ impl<'a> Killer<'a> {
         let mut restart = self.site.client(&["daemon", "restart"]).spawn().unwrap();
         self.site.tally.count("handovers");
         // A handover ends a daemon as surely as a kill does.
-        self.site.starved_daemons_killed.fetch_add(self.starved.into(), SeqCst);
-        pause(self.dice.u64(..60));
-        let victim = self.dice.choice([Daemon, Keeper, Agent]).unwrap();
+        self.site.kills_after_full_disk.fetch_add(self.saw_full_disk.into(), SeqCst);
+        pause(self.rng.u64(..60));
+        let victim = self.rng.choice([Daemon, Keeper, Agent]).unwrap();
         self.kill(&[victim]);
         std::thread::spawn(move || restart.wait());
     }
 
-    /// Leaves the site with no daemon, kills a few reapers at work, and holds the last to its word.
+    /// Leaves the site with no daemon, kills a few reapers at work, and checks that the last one's answer is true.
     fn kill_reapers(&mut self) {
         let site = self.site;
         let _outage = site.outage.write();
-        let keepers = self.dice.usize(..3);
+        let keepers = self.rng.usize(..3);
         self.kill(&[&[RestartParent, Daemon][..], &vec![Keeper; keepers]].concat());
         let reaper = || site.command(site.program("grintad")).args(["reap-lineage", REAPER_GRACE]).spawn().unwrap();
         let alive = site.ledger.alive();
-        for _ in 0..self.dice.u8(1..=3) {
+        for _ in 0..self.rng.u8(1..=3) {
             let doomed = reaper();
-            std::thread::sleep(Duration::from_micros(self.dice.u64(..8_000)));
+            std::thread::sleep(Duration::from_micros(self.rng.u64(..8_000)));
             self.kill(&[Reaper]);
             site.answer(doomed.wait_with_output().unwrap());
         }
@@ -127,14 +134,14 @@ impl<'a> Killer<'a> {
         match answer.json().unwrap_or_default()["reason"].as_str() {
             None if answer.is_ok() => {
                 site.tally.count("proofs by reap-lineage");
-                self.starved_since_proof = site.disk.is_filled();
+                self.full_disk_since_proof = site.disk.is_filled();
                 for place in site.ledger.alive().into_iter().filter(|place| alive.contains(place)) {
                     site.tally.fault(Fault::Survivor, format!("{place:?} lived on after reap-lineage gave a proof"));
                 }
             }
             // A client that was already on its way has started a daemon.
             Some("runner_alive") => {}
-            Some("journal_unavailable") if self.starved_since_proof => {
+            Some("journal_unavailable") if self.full_disk_since_proof => {
                 site.tally.count("reaps refused after a full disk")
             }
             _ => site.tally.fault(Fault::NeedlessQuarantine, format!("reap-lineage gave no proof: {answer:?}")),
@@ -144,7 +151,8 @@ impl<'a> Killer<'a> {
     fn fill_disk(&mut self) {
         self.site.disk.fill();
         self.site.tally.count("disks filled");
-        self.free_disk_at = Instant::now() + Duration::from_millis(self.dice.u64(..LONGEST_FULL_DISK_MS));
-        (self.starved, self.starved_since_proof) = (true, true);
+        self.free_disk_at = Instant::now() + Duration::from_millis(self.rng.u64(..LONGEST_FULL_DISK_MS));
+        self.saw_full_disk = true;
+        self.full_disk_since_proof = true;
     }
 }

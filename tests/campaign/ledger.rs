@@ -1,4 +1,4 @@
-//! What the jobs and agents themselves say, in files that Grinta knows nothing of.
+//! Keeps the jobs' and agents' own account of what they did, in files that Grinta knows nothing of.
 //!
 //! Each locks one byte of `locks`, at its [`Place`]. The lock belongs to the open file, which every
 //! descendant inherits, so the kernel holds it exactly as long as any of them lives, wherever they went.
@@ -12,7 +12,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use serde_json::Value;
 
-/// A session's number holds its workspace above this many bits.
+/// How many low bits of a session's number are its serial. The bits above them name its workspace.
 const SERIAL_BITS: u32 = 16;
 const FIELD_BITS: u32 = 16;
 
@@ -20,7 +20,8 @@ pub fn session_number(workspace: u64, serial: u64) -> u64 {
     workspace << SERIAL_BITS | serial
 }
 
-/// One session's attempt is one writer, however many steps it takes.
+/// The session, attempt and step that a process belongs to. One attempt of one session counts as one writer, however
+/// many steps it takes.
 #[derive(clap::Args, Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
     pub session: u64,
@@ -38,12 +39,14 @@ impl Place {
         Self { session: byte >> (2 * FIELD_BITS), attempt: field(FIELD_BITS), step: field(0) }
     }
 
-    fn rivals(self, other: Self) -> bool {
+    /// Returns whether the two are different writers in the same workspace.
+    fn conflicts_with(self, other: Self) -> bool {
         self.session >> SERIAL_BITS == other.session >> SERIAL_BITS
             && (self.session, self.attempt) != (other.session, other.attempt)
     }
 }
 
+/// The directory that holds one site's locks and notes.
 #[derive(Clone)]
 pub struct Ledger(PathBuf);
 
@@ -55,7 +58,7 @@ impl Ledger {
         Self(directory)
     }
 
-    /// That of the site whose copy of this program is running.
+    /// Returns the ledger of the site whose copy of this program is running.
     pub fn of_this_site() -> Self {
         Self(std::env::current_exe().unwrap().parent().unwrap().with_file_name("ledger"))
     }
@@ -64,16 +67,17 @@ impl Ledger {
     pub fn enter(&self, place: Place) -> File {
         let locks = File::open(self.0.join("locks")).unwrap();
         fcntl(&locks, FcntlArg::F_OFD_SETLK(&lock(libc::F_RDLCK, place.byte()..place.byte() + 1))).unwrap();
-        for rival in self.alive().into_iter().filter(|other| place.rivals(*other)) {
+        for rival in self.alive().into_iter().filter(|other| place.conflicts_with(*other)) {
             self.note("overlaps", format!("{place:?} began while {rival:?} lived").into());
         }
         locks
     }
 
-    /// The places that have a living process.
+    /// Returns the places that have a living process.
     pub fn alive(&self) -> Vec<Place> {
         let locks = File::open(self.0.join("locks")).unwrap();
-        let (mut found, mut unsearched) = (Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut unsearched = Vec::new();
         unsearched.push(0..i64::MAX as u64);
         while let Some(range) = unsearched.pop() {
             let mut held = lock(libc::F_WRLCK, range.clone());
@@ -99,12 +103,13 @@ impl Ledger {
     }
 }
 
-/// A program that was killed may have left half a line.
+/// Parses the lines of `text` that are JSON. A program that was killed may have left half a line.
 pub fn json_lines(text: &str) -> Vec<Value> {
     text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
 }
 
 fn lock(kind: i32, bytes: Range<u64>) -> libc::flock {
-    let (l_start, l_len) = (bytes.start as i64, (bytes.end - bytes.start) as i64);
+    let l_start = bytes.start as i64;
+    let l_len = (bytes.end - bytes.start) as i64;
     libc::flock { l_type: kind as i16, l_whence: libc::SEEK_SET as i16, l_start, l_len, l_pid: 0 }
 }

@@ -29,9 +29,9 @@ use clap::{Parser, Subcommand};
 use self::round::Round;
 use self::tally::{Fault, Tally};
 
-/// After this many kills a site is left in peace, audited and replaced.
+/// How many kills a round has. After them its site is left in peace, audited and replaced.
 const ROUND_KILLS: u64 = 100;
-/// A short campaign may by chance spare one kind of victim, and then goes on for up to this many.
+/// How many more rounds a short campaign may play if it has by chance spared some kind of victim.
 const EXTRA_ROUNDS: usize = 10;
 
 #[derive(Parser)]
@@ -73,7 +73,7 @@ fn main() -> ExitCode {
         Some(Role::Job(job)) => job.run(),
         Some(Role::Hop { sprint }) => job::hop(sprint),
         Some(Role::Agent) => agent::run(),
-        Some(Role::Bystander { life_ms }) => bystander::stand(life_ms),
+        Some(Role::Bystander { life_ms }) => bystander::run(life_ms),
         None => return namespace::enter(|| conduct(&options)),
     }
     ExitCode::SUCCESS
@@ -85,8 +85,11 @@ fn conduct(options: &Options) -> bool {
     if options.sabotage { sabotage::is_noticed(options.seed) } else { campaign(options) }
 }
 
+/// Plays the rounds and prints the tally. Returns whether there was no fault and every kind of victim was hit.
 fn campaign(&Options { seed, kills, sites, .. }: &Options) -> bool {
-    let (began, total, next) = (Instant::now(), Tally::default(), AtomicU64::new(0));
+    let began = Instant::now();
+    let total = Tally::default();
+    let next = AtomicU64::new(0);
     let rounds = kills.div_ceil(ROUND_KILLS).next_multiple_of(sites);
     let play = |number| {
         total.absorb(Round { seed, number, kills: kills.div_ceil(rounds), sabotage: None }.play());
@@ -94,12 +97,23 @@ fn campaign(&Options { seed, kills, sites, .. }: &Options) -> bool {
     };
     let numbers = || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
     let work = || numbers().take_while(|number| *number < rounds).for_each(play);
-    std::thread::scope(|scope| (0..sites).for_each(|_| drop(scope.spawn(work))));
-    numbers().take(EXTRA_ROUNDS).take_while(|_| !total.spared().is_empty()).for_each(play);
+    std::thread::scope(|scope| {
+        for _ in 0..sites {
+            scope.spawn(work);
+        }
+    });
+    for number in numbers().take(EXTRA_ROUNDS) {
+        if total.spared().is_empty() {
+            break;
+        }
+        play(number);
+    }
 
     // Whatever a round's own checks could not see is still in this namespace.
-    within(round::PATIENCE, || table::others().is_empty());
-    table::others().iter().for_each(|process| total.fault(Fault::Survivor, format!("{process} outlived the campaign")));
+    holds_within(round::PATIENCE, || table::others().is_empty());
+    for process in table::others() {
+        total.fault(Fault::Survivor, format!("{process} outlived the campaign"));
+    }
 
     println!("seed {seed}, {:.0} s\n\n{total}", began.elapsed().as_secs_f64());
     let spared = total.spared();
@@ -109,8 +123,8 @@ fn campaign(&Options { seed, kills, sites, .. }: &Options) -> bool {
     total.faults() == 0 && spared.is_empty()
 }
 
-/// Whether `condition` came true in time.
-fn within(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
+/// Waits for `condition`, and returns whether it came true within `patience`.
+fn holds_within(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let began = Instant::now();
     while !condition() {
         if began.elapsed() > patience {
@@ -125,7 +139,7 @@ fn pause(millis: u64) {
     std::thread::sleep(Duration::from_millis(millis));
 }
 
-/// A generator of its own for each part of a run, so that one part's draws do not shift another's.
-fn dice(seed: u64, part: u64) -> fastrand::Rng {
+/// Returns a random generator for one part of a run, so that one part's draws do not shift another's.
+fn seeded_rng(seed: u64, part: u64) -> fastrand::Rng {
     fastrand::Rng::with_seed(fastrand::Rng::with_seed(seed).u64(..) ^ fastrand::Rng::with_seed(!part).u64(..))
 }

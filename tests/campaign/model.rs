@@ -1,4 +1,4 @@
-//! The model of Grinta's own loop: it asks for jobs, breaks its streams, and checks what it is told.
+//! Plays the model of Grinta's own loop: it asks for jobs, breaks its streams, and checks what it is told.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
@@ -12,12 +12,12 @@ use crate::ledger::{Ledger, Place};
 use crate::site::Site;
 use crate::tally::{Fault, Tally};
 
-/// In every reply's reasoning.
+/// A word that every reply's reasoning holds, for a sabotage to alter.
 pub const THOUGHT: &str = "pondering";
 const CUT_SHORT: &str = "outcome is unknown";
 const JOBS_GONE: &str = "These are gone";
 
-/// What each of a session's requests held, by when it came.
+/// The content of each of a session's requests, by when the request came.
 type Conversations = BTreeMap<Instant, Vec<Entry>>;
 
 pub struct Model {
@@ -28,8 +28,11 @@ pub struct Model {
 impl Model {
     pub fn start(site: &Site) -> Self {
         let conversations = Arc::<Mutex<HashMap<_, Conversations>>>::default();
-        let (seen, ledger, tally, seed) = (conversations.clone(), site.ledger.clone(), site.tally.clone(), site.seed);
-        let mut dice = fastrand::Rng::with_seed(seed);
+        let seen = conversations.clone();
+        let ledger = site.ledger.clone();
+        let tally = site.tally.clone();
+        let seed = site.seed;
+        let mut rng = fastrand::Rng::with_seed(seed);
         let server = ModelServer::respond(move |request| {
             let session = crate::user::session_of_task(request.user_messages()[0]);
             seen.lock().unwrap().entry(session).or_default().insert(request.received, request.entries.clone());
@@ -38,46 +41,45 @@ impl Model {
             let place = Place { session, attempt, step: calls(&request.entries).count() as u64 };
             check_gone(request, place, &ledger, &tally);
             tally.count("model requests");
-            maybe_break(reply(place, seed), &mut dice, &tally)
+            maybe_break(reply(place, seed), &mut rng, &tally)
         });
         Self { server: server.forget_requests(), conversations }
     }
 
-    /// Oldest first.
+    /// Removes and returns the content of each of a session's requests, oldest first.
     pub fn take_conversations(&self, session: u64) -> Vec<Vec<Entry>> {
         self.conversations.lock().unwrap().remove(&session).unwrap_or_default().into_values().collect()
     }
 }
 
-/// The jobs that a conversation asked for, each with the text of its result.
+/// Returns the jobs that a conversation asked for, each with the text of its result.
 pub fn calls(entries: &[Entry]) -> impl Iterator<Item = (Job, &str)> {
     entries.iter().enumerate().filter_map(|(position, entry)| {
         let Entry::Call { id, arguments, .. } = entry else { return None };
         let job = Job::of_command(serde_json::from_str::<Value>(arguments).unwrap()["command"].as_str().unwrap());
-        entries[position..]
-            .iter()
-            .find_map(|entry| match entry {
-                Entry::Result(result) if result.call_id == *id => Some(result.text.as_str()),
-                _ => None,
-            })
-            .map(|text| (job, text))
+        let text = entries[position..].iter().find_map(|entry| match entry {
+            Entry::Result(result) if result.call_id == *id => Some(result.text.as_str()),
+            _ => None,
+        })?;
+        Some((job, text))
     })
 }
 
-/// A request that is repeated gets the same steps, so a step that runs twice shows in the ledger.
+/// Returns the reply for this place. A repeated request gets the same steps, so a step that runs twice shows in the
+/// ledger.
 fn reply(place: Place, seed: u64) -> Reply {
-    let steps = crate::dice(seed, place.session).u64(1..=4);
-    let mut dice = crate::dice(seed, place.session << 16 | place.step);
-    // Long enough to need a new page of the disk, now and then.
-    let reply = Reply::text("word ".repeat(dice.usize(1..600))).reasoning(format!("{THOUGHT} step {}", place.step));
-    (place.step..steps).take(dice.usize(1..=2)).fold(reply, |reply, step| {
-        let command = Job::random(Place { step, ..place }, &mut dice).command();
-        reply.and_call("shell", json!({"command": command, "background": dice.u8(..8) == 0}))
+    let steps = crate::seeded_rng(seed, place.session).u64(1..=4);
+    let mut rng = crate::seeded_rng(seed, place.session << 16 | place.step);
+    // The text is now and then long enough to need a new page of the disk.
+    let reply = Reply::text("word ".repeat(rng.usize(1..600))).reasoning(format!("{THOUGHT} step {}", place.step));
+    (place.step..steps).take(rng.usize(1..=2)).fold(reply, |reply, step| {
+        let command = Job::random(Place { step, ..place }, &mut rng).command();
+        reply.and_call("shell", json!({"command": command, "background": rng.u8(..8) == 0}))
     })
 }
 
-fn maybe_break(reply: Reply, dice: &mut fastrand::Rng, tally: &Tally) -> Reply {
-    let broken = match dice.u8(..60) {
+fn maybe_break(reply: Reply, rng: &mut fastrand::Rng, tally: &Tally) -> Reply {
+    let broken = match rng.u8(..60) {
         0 | 1 => reply.cut(),
         2 | 3 => reply.dropped(),
         4 | 5 => reply.failing(),
@@ -85,7 +87,7 @@ fn maybe_break(reply: Reply, dice: &mut fastrand::Rng, tally: &Tally) -> Reply {
         7 => Reply::silent(),
         8 => Reply::refusal(429, "Slow down.").header("retry-after-ms", 20),
         9 => Reply::refusal(500, "Something broke."),
-        // Slow enough for a kill to find it half sent.
+        // These replies are slow enough for a kill to find them half sent.
         10..30 => return reply.paced(Duration::from_millis(5)),
         _ => return reply,
     };
@@ -93,7 +95,7 @@ fn maybe_break(reply: Reply, dice: &mut fastrand::Rng, tally: &Tally) -> Reply {
     broken
 }
 
-/// Nothing lives of an earlier attempt, nor of a job that the model is told is gone.
+/// Checks that no process of an earlier attempt lives, nor any of a job that the model is told is gone.
 fn check_gone(request: &Request, now: Place, ledger: &Ledger, tally: &Tally) {
     let notices: String = request.user_messages().into_iter().filter(|text| text.contains(JOBS_GONE)).collect();
     let is_named = |job: &Job| notices.contains(&format!("({})", job.command()));

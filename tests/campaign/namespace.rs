@@ -1,5 +1,5 @@
-//! The campaign's own PID and mount namespace. No signal or mount reaches past it, and all its
-//! processes end with it.
+//! Gives the campaign its own PID and mount namespace. No signal or mount reaches past it, and all its processes end
+//! with it.
 
 use std::os::unix::process::{CommandExt, parent_id};
 use std::process::{Command, ExitCode};
@@ -8,17 +8,18 @@ use std::{env, fs};
 use nix::mount::{MsFlags, mount};
 use nix::sys::wait::{WaitStatus, wait};
 
-/// Holds every site, and is a fresh tmpfs inside the namespace.
+/// The directory that holds every site. Inside the namespace it is a fresh tmpfs.
 pub const SCRATCH: &str = "/dev/shm";
 
-/// The newest pid of this namespace alone.
+/// The file that holds this namespace's newest pid.
 const LAST_PID: &str = "/proc/sys/kernel/ns_last_pid";
-/// Pids start again from the bottom here, so that they are reused within seconds.
+/// The pid above which numbering starts again from the bottom, so that pids are reused within seconds.
 const HIGHEST_PID: u32 = 4000;
 
 /// Runs this program again under `unshare`, then as a child of that first process, where it calls `conduct`.
 pub fn enter(conduct: impl FnOnce() -> bool) -> ExitCode {
-    let (program, arguments) = (env::current_exe().unwrap(), env::args_os().skip(1));
+    let program = env::current_exe().unwrap();
+    let arguments = env::args_os().skip(1);
     match (std::process::id(), parent_id()) {
         (1, _) => init(Command::new(program).args(arguments)),
         (2, 1) => {
@@ -35,7 +36,7 @@ pub fn enter(conduct: impl FnOnce() -> bool) -> ExitCode {
     }
 }
 
-/// Buries orphans until the conductor ends.
+/// Acts as the namespace's first process: it starts `conductor`, and reaps orphans until that ends.
 fn init(conductor: &mut Command) -> ExitCode {
     let conductor = conductor.spawn().unwrap().id();
     assert_eq!(

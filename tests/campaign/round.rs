@@ -1,4 +1,5 @@
-//! One round: a fresh site, a storm over its users, a calm in which every session must end, and the audit.
+//! Plays one round: a fresh site, a storm of faults over its users, a calm in which every session must end, and the
+//! audit.
 
 use std::os::unix::net::UnixStream;
 use std::process::Command;
@@ -16,11 +17,12 @@ use crate::site::Site;
 use crate::table::{Role, Signalled};
 use crate::tally::{Fault, Tally};
 use crate::user::Receipts;
-use crate::{audit, bystander, dice, pause, user, within};
+use crate::{audit, bystander, holds_within, pause, seeded_rng, user};
 
-/// Only a failing round waits this long, so it can afford a machine that is very busy.
+/// How long a wait lasts before the round fails. Only a failing round waits this long, so it allows for a very busy
+/// machine.
 pub const PATIENCE: Duration = grinta_harness::DEADLINE;
-/// One for each user. Two of them contend for a lease.
+/// The workspace of each user. Two users share one, and so contend for its lease.
 const WORKSPACES: [u64; 5] = [0, 0, 1, 2, 3];
 const BYSTANDERS: u64 = 2;
 
@@ -32,10 +34,10 @@ pub struct Round {
 }
 
 impl Round {
-    /// Returns what happened, and where a copy of the site is if anything was wrong.
+    /// Plays the round. Returns its tally, and the path at which a copy of the site is kept if anything was wrong.
     pub fn play(&self) -> (Tally, String) {
         let name = format!("grinta-campaign-{}-{}", self.seed, self.number);
-        let site = Site::create(&name, dice(self.seed, self.number).u64(..));
+        let site = Site::create(&name, seeded_rng(self.seed, self.number).u64(..));
         let model = Model::start(&site);
         site.ledger.note("model", model.server.url().into());
         fs::write(site.config(), self.config()).unwrap();
@@ -56,7 +58,7 @@ impl Round {
         }
         site.disk.unmount();
         fs::remove_dir_all(&site.root).unwrap();
-        within(PATIENCE, || Arc::strong_count(&site.tally) == 1);
+        holds_within(PATIENCE, || Arc::strong_count(&site.tally) == 1);
         (Arc::into_inner(site.tally).unwrap(), evidence.display().to_string())
     }
 
@@ -76,14 +78,16 @@ impl Round {
         self.sabotage.map_or(PATIENCE, |_| Duration::from_secs(3))
     }
 
+    /// Runs the users and the bystanders under faults until enough kills have hit, and returns what the users were
+    /// told.
     fn storm(&self, site: &Site) -> Vec<Receipts> {
         let over = AtomicBool::new(false);
         thread::scope(|scope| {
             let users = (0..).zip(WORKSPACES).map(|(user, place)| scope.spawn(move || user::work(site, user, place)));
             let users: Vec<_> = users.collect();
-            let strangers =
-                (0..BYSTANDERS).map(|one| scope.spawn(move || bystander::come_and_go(site, dice(site.seed, one))));
-            let strangers: Vec<_> = strangers.collect();
+            let bystanders = (0..BYSTANDERS)
+                .map(|one| scope.spawn(move || bystander::start_repeatedly(site, seeded_rng(site.seed, one))));
+            let bystanders: Vec<_> = bystanders.collect();
             scope.spawn(|| keep_a_daemon(site, &over));
 
             let mut killer = Killer::new(site, fastrand::Rng::with_seed(!site.seed));
@@ -95,8 +99,8 @@ impl Round {
             }
             site.disk.free();
             site.calm();
-            within(PATIENCE, || strangers.iter().all(|stranger| stranger.is_finished()));
-            if !within(self.patience(), || users.iter().all(|user| user.is_finished())) {
+            holds_within(PATIENCE, || bystanders.iter().all(|bystander| bystander.is_finished()));
+            if !holds_within(self.patience(), || users.iter().all(|user| user.is_finished())) {
                 let processes: Vec<_> = site.processes().iter().map(ToString::to_string).collect();
                 site.ledger.note("abandoned-with", processes.into());
                 site.abandon();
@@ -110,7 +114,7 @@ impl Round {
         })
     }
 
-    /// A daemon that stops leaves nothing at all.
+    /// Stops the daemon, and checks that it leaves no process behind.
     fn close(&self, site: &Site) {
         let stopped = site.grinta(&["daemon", "stop"]);
         if !stopped.is_ok() {
@@ -119,7 +123,7 @@ impl Round {
         for place in site.ledger.alive() {
             site.tally.fault(Fault::Survivor, format!("{place:?} outlived its daemon's stop"));
         }
-        within(self.patience(), || site.processes().is_empty());
+        holds_within(self.patience(), || site.processes().is_empty());
         for process in site.processes() {
             site.tally.fault(Fault::Survivor, format!("{process} outlived its daemon's stop"));
         }
@@ -128,7 +132,8 @@ impl Round {
     }
 }
 
-/// Clients that lose a daemon wait for the next, and a restart parent gives up on so many crashes.
+/// Starts a daemon whenever there is none. Clients that lose one only wait for the next, and a restart parent gives up
+/// after so many crashes.
 fn keep_a_daemon(site: &Site, over: &AtomicBool) {
     while !over.load(SeqCst) {
         if UnixStream::connect(site.state_dir().join("grintad.sock")).is_err() {
@@ -138,7 +143,7 @@ fn keep_a_daemon(site: &Site, over: &AtomicBool) {
     }
 }
 
-/// These kills are not counted.
+/// Kills every process of the `chosen` roles, without counting the kills in the tally.
 fn kill_all(site: &Site, chosen: impl Fn(Role) -> bool) {
     let mut victims = site.processes();
     victims.retain(|process| chosen(process.role()));

@@ -13,7 +13,7 @@ use crate::site::Site;
 use crate::table::{Role, Signalled};
 use crate::tally::Fault;
 
-/// A sabotage needs a session at the right point, so it gets several short rounds to find one.
+/// How many short rounds a sabotage gets, since it needs to find a session at the right point.
 const ROUNDS: u64 = 20;
 const ROUND_KILLS: u64 = 6;
 
@@ -42,14 +42,16 @@ const EXPECTED: [(Sabotage, &[Fault]); 6] = [
     (Sabotage::Standstill, &[Fault::Unfinished, Fault::Panic]),
 ];
 
+/// Tries every sabotage, and returns whether the checker found each fault that they should cause.
 pub fn is_noticed(seed: u64) -> bool {
     let trial = |first: u64, (sabotage, expected): (Sabotage, &[Fault])| {
         let mut unseen = expected.to_vec();
         for number in first..first + ROUNDS {
             let (tally, _) = Round { seed, number, kills: ROUND_KILLS, sabotage: Some(sabotage) }.play();
             unseen.retain(|fault| {
-                let finding = tally.findings(*fault).pop();
-                finding.inspect(|finding| println!("{sabotage:?} gives {fault:?}: {finding:.120}")).is_none()
+                let Some(finding) = tally.findings(*fault).pop() else { return true };
+                println!("{sabotage:?} gives {fault:?}: {finding:.120}");
+                false
             });
             if unseen.is_empty() {
                 return true;
@@ -82,17 +84,33 @@ impl Sabotage {
         let lineage = |prefix| files(&site.state_dir().join("process-lineage"), prefix);
         let journals = files(&site.state_dir().join("sessions"), "").into_iter().map(|path| path.join("events.jsonl"));
         match self {
-            Self::LostRecords => lineage("lineage-").iter().for_each(|record| drop(fs::remove_file(record))),
-            Self::LostEvents => journals.for_each(|journal| edit(&journal, forget_last_call)),
+            Self::LostRecords => {
+                for record in lineage("lineage-") {
+                    let _ = fs::remove_file(record);
+                }
+            }
+            Self::LostEvents => {
+                for journal in journals {
+                    edit(&journal, forget_last_call);
+                }
+            }
             Self::FalseMembers => {
                 killer.kill(&[Role::Keeper; 4]);
-                lineage("lineage-").iter().for_each(|record| edit(record, |text| enlist_bystanders(site, text)));
+                for record in lineage("lineage-") {
+                    edit(&record, |text| enlist_bystanders(site, text));
+                }
             }
             Self::LostMarker => {
                 killer.kill(&[Role::Keeper]);
-                lineage("writer-").iter().for_each(|marker| drop(fs::remove_file(marker)));
+                for marker in lineage("writer-") {
+                    let _ = fs::remove_file(marker);
+                }
             }
-            Self::AlteredReasoning => journals.for_each(|journal| edit(&journal, alter_reasoning)),
+            Self::AlteredReasoning => {
+                for journal in journals {
+                    edit(&journal, alter_reasoning);
+                }
+            }
             Self::Standstill => {}
         }
     }

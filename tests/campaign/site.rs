@@ -1,4 +1,4 @@
-//! One state directory under attack, with its programs, workspaces and ledger.
+//! Sets up a site: one state directory under attack, with its programs, workspaces and ledger.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -41,10 +41,10 @@ pub struct Site {
     pub disk: Disk,
     pub ledger: Ledger,
     pub tally: Arc<Tally>,
-    /// Written while the daemon is meant to stay down, so that no new client starts one.
+    /// A lock that is held for writing while the daemon is meant to stay down, so that no new client starts one.
     pub outage: RwLock<()>,
-    /// Kills of a daemon that had lived through a full disk.
-    pub starved_daemons_killed: AtomicU64,
+    /// How many daemons were killed after they had lived through a full disk.
+    pub kills_after_full_disk: AtomicU64,
     stormy: AtomicBool,
     abandoned: AtomicBool,
 }
@@ -59,7 +59,7 @@ impl Site {
             root,
             tally: Arc::default(),
             outage: RwLock::default(),
-            starved_daemons_killed: AtomicU64::new(0),
+            kills_after_full_disk: AtomicU64::new(0),
             stormy: true.into(),
             abandoned: false.into(),
         };
@@ -67,8 +67,10 @@ impl Site {
             fs::create_dir_all(directory).unwrap();
         }
         // The kernel names the link that a process was started by, which tells the sites apart.
-        PROGRAMS.into_iter().for_each(|name| fs::hard_link(installed(name), site.program(name)).unwrap());
-        // A panic on a full disk must still be heard of.
+        for name in PROGRAMS {
+            fs::hard_link(installed(name), site.program(name)).unwrap();
+        }
+        // The log lies on another disk, so that a panic on a full disk is still recorded.
         symlink(site.daemon_log(), site.state_dir().join("logs/grintad.log")).unwrap();
         site
     }
@@ -99,6 +101,7 @@ impl Site {
         table::running(&self.root.join("bin"))
     }
 
+    /// Returns whether faults are still being caused.
     pub fn is_stormy(&self) -> bool {
         self.stormy.load(SeqCst)
     }
@@ -107,7 +110,7 @@ impl Site {
         self.stormy.store(false, SeqCst);
     }
 
-    /// Its sessions had their time to finish, and nobody waits for them any more.
+    /// Returns whether the site's sessions have had their time to finish, so that nobody waits for them any more.
     pub fn is_abandoned(&self) -> bool {
         self.abandoned.load(SeqCst)
     }
@@ -133,7 +136,7 @@ impl Site {
         command
     }
 
-    /// A client, once there is no outage.
+    /// Waits until no outage is in progress, and prepares `grinta` with these arguments.
     pub fn client(&self, arguments: &[&str]) -> Command {
         drop(self.outage.read());
         let mut command = self.command(self.program("grinta"));
@@ -145,6 +148,7 @@ impl Site {
         self.answer(self.client(arguments).output().unwrap())
     }
 
+    /// Decodes a client's output, and records a fault if the client crashed.
     pub fn answer(&self, Output { status, stdout, stderr }: Output) -> Answer {
         let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         if stderr.contains("panicked") || status.signal().is_some_and(|signal| signal != nix::libc::SIGKILL) {
@@ -157,7 +161,7 @@ impl Site {
 /// What a client said before it ended.
 #[derive(Debug)]
 pub struct Answer {
-    /// `None` if it was killed.
+    /// The exit code, or `None` if the client was killed.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -172,12 +176,14 @@ impl Answer {
         serde_json::from_str(&self.stdout).ok()
     }
 
-    /// The journalled events that it printed.
+    /// Returns the journalled events that the client printed.
     pub fn events(&self) -> Vec<Value> {
         let mut events = json_lines(&self.stdout);
         events.retain(|event| event["seq"].is_u64());
-        // This says how an event reached the client, and is no part of it.
-        events.iter_mut().for_each(|event| drop(event.as_object_mut().unwrap().remove("repeat")));
+        // The member `repeat` says how an event reached the client, and is no part of the event.
+        for event in &mut events {
+            event.as_object_mut().unwrap().remove("repeat");
+        }
         events
     }
 }

@@ -1,5 +1,5 @@
-//! The campaign's own view of `/proc`. A process belongs to the site whose copy of a program it runs,
-//! however it was started.
+//! Reads `/proc` without any of Grinta's code. A process belongs to the site whose copy of a program it runs, however
+//! it was started.
 
 use std::fmt;
 use std::fs;
@@ -39,13 +39,13 @@ pub struct Process {
 }
 
 impl Process {
-    /// `None` if it is dead, exiting or doomed.
+    /// Reads a process. Returns `None` if it is dead, exiting or has SIGKILL pending.
     fn read(pid: u32) -> Option<Self> {
         const PF_EXITING: u64 = 0x4;
         const KILL_PENDING: u64 = 1 << 8;
         let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        // Numbered as in proc_pid_stat(5).
+        // Fields are numbered as in proc_pid_stat(5).
         let field = |number: usize| rest.split(' ').nth(number - 3)?.parse::<u64>().ok();
         if field(9)? & PF_EXITING != 0 || field(31)? & KILL_PENDING != 0 {
             return None;
@@ -70,7 +70,7 @@ impl Process {
         }
     }
 
-    /// Gives a handle only if the signal reached this very process, alive.
+    /// Sends `signal`. Returns a handle only if it reached this very process, alive.
     pub fn signal(&self, signal: Signal) -> Option<Signalled> {
         let handle = pidfd_open(Pid::from_raw(self.pid as i32)?, PidfdFlags::empty()).ok()?;
         Self::read(self.pid).filter(|now| now.start_ticks == self.start_ticks)?;
@@ -92,7 +92,7 @@ impl Signalled {
     }
 }
 
-/// All but the init and the conductor.
+/// Returns every pid in the namespace but those of its first process and of the campaign itself.
 fn pids() -> impl Iterator<Item = u32> {
     let entries = fs::read_dir("/proc").unwrap();
     entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).filter(|pid| *pid > 2)
@@ -102,14 +102,14 @@ pub fn others() -> Vec<Process> {
     pids().filter_map(Process::read).collect()
 }
 
-/// The processes that run a program in `directory`.
+/// Returns the processes that run a program in `directory`.
 pub fn running(directory: &Path) -> Vec<Process> {
     let runs_it = |pid: &u32| fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|exe| exe.starts_with(directory));
-    // Asked again, since the pid may have changed hands while it was read.
+    // The program is checked again, since the pid may have changed hands while it was read.
     pids().filter(runs_it).filter_map(Process::read).filter(|process| runs_it(&process.pid)).collect()
 }
 
-/// Whether `ancestor` is above the process `pid`.
+/// Returns whether `ancestor` is above the process `pid`.
 pub fn is_below(pid: u32, ancestor: &Process) -> bool {
     std::iter::successors(Process::read(pid), |child| Process::read(child.parent)).any(|one| one.parent == ancestor.pid)
 }

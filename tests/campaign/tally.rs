@@ -1,4 +1,4 @@
-//! What a campaign did, and what it found.
+//! Counts what a campaign did, and what it found.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -38,7 +38,7 @@ pub struct Tally(Mutex<Counts>);
 
 #[derive(Default)]
 struct Counts {
-    /// By victim, and by whether a call was running.
+    /// How many kills hit, by the victim's role and by whether a call was running.
     kills: BTreeMap<(Role, bool), u64>,
     happenings: BTreeMap<String, u64>,
     faults: BTreeSet<(Fault, String)>,
@@ -61,7 +61,7 @@ impl Tally {
         *self.counts().happenings.entry(what.to_owned()).or_default() += number as u64;
     }
 
-    /// The same finding twice counts once.
+    /// Records a fault. The same finding twice counts once.
     pub fn fault(&self, fault: Fault, finding: String) {
         self.counts().faults.insert((fault, finding));
     }
@@ -74,7 +74,7 @@ impl Tally {
         self.counts().kills.iter().filter(|((role, _), _)| *role == victim).map(|(_, kills)| kills).sum()
     }
 
-    /// The kinds of victim that no kill has hit.
+    /// Returns the kinds of victim that no kill has hit.
     pub fn spared(&self) -> Vec<Role> {
         Role::VICTIMS.into_iter().filter(|victim| self.kills_of(*victim) == 0).collect()
     }
@@ -89,9 +89,14 @@ impl Tally {
 
     /// Adds a round's tally, whose findings are to be looked into at `evidence`.
     pub fn absorb(&self, (round, evidence): (Self, String)) {
-        let (mut total, round) = (self.counts(), round.0.into_inner().unwrap());
-        round.kills.into_iter().for_each(|(key, kills)| *total.kills.entry(key).or_default() += kills);
-        round.happenings.into_iter().for_each(|(key, count)| *total.happenings.entry(key).or_default() += count);
+        let mut total = self.counts();
+        let round = round.0.into_inner().unwrap();
+        for (key, kills) in round.kills {
+            *total.kills.entry(key).or_default() += kills;
+        }
+        for (key, count) in round.happenings {
+            *total.happenings.entry(key).or_default() += count;
+        }
         total.faults.extend(round.faults.into_iter().map(|(fault, text)| (fault, format!("{evidence}: {text}"))));
     }
 }

@@ -1,4 +1,4 @@
-//! A patient user, who runs one session after another and keeps all that Grinta acknowledged.
+//! Plays a patient user, who runs one session after another and keeps all that Grinta acknowledged.
 
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -31,7 +31,7 @@ pub struct Receipts {
     pub messages: Vec<(String, Option<u64>)>,
     /// The session as it was described when it had ended.
     pub end: Option<Value>,
-    /// Whether its lineage records may have been incomplete with no keeper to make up for it: the one
+    /// Whether the session's lineage records may have been incomplete with no keeper to make up for it. That is the one
     /// case here in which Grinta cannot have a proof.
     pub unprovable: bool,
 }
@@ -47,83 +47,86 @@ pub fn session_of_task(text: &str) -> u64 {
 /// Works in `workspace` until the storm is over, and then sees the last session to its end.
 pub fn work(site: &Site, user: u64, workspace: u64) -> Vec<Receipts> {
     let numbers = (0..).map(|serial| session_number(workspace, user << 12 | serial));
-    numbers.take_while(|_| site.is_stormy()).map(|number| Visit::new(site, number, workspace).run()).collect()
+    numbers.take_while(|_| site.is_stormy()).map(|number| SessionDriver::new(site, number, workspace).run()).collect()
 }
 
-struct Visit<'a> {
+/// One user's dealings with one session, from its creation to its end.
+struct SessionDriver<'a> {
     site: &'a Site,
     name: String,
     workspace: u64,
-    dice: fastrand::Rng,
+    rng: fastrand::Rng,
     receipts: Receipts,
-    /// The last thing that a client said, for when the session never ends.
-    last_words: String,
+    /// The last thing that a client printed, which is reported if the session never ends.
+    last_output: String,
 }
 
-impl<'a> Visit<'a> {
+impl<'a> SessionDriver<'a> {
     fn new(site: &'a Site, number: u64, workspace: u64) -> Self {
-        let mut dice = crate::dice(site.seed, !number);
-        let kind = dice.choice([Kind::OwnLoop, Kind::OwnLoop, Kind::Agent, Kind::Agent, Kind::Command]).unwrap();
+        let mut rng = crate::seeded_rng(site.seed, !number);
+        let kind = rng.choice([Kind::OwnLoop, Kind::OwnLoop, Kind::Agent, Kind::Agent, Kind::Command]).unwrap();
         let receipts =
             Receipts { number, kind, events: Vec::new(), messages: Vec::new(), end: None, unprovable: false };
-        Self { site, name: name(number), workspace, dice, receipts, last_words: String::new() }
+        Self { site, name: name(number), workspace, rng, receipts, last_output: String::new() }
     }
 
     fn run(mut self) -> Receipts {
         let site = self.site;
-        let losses = || [site.starved_daemons_killed.load(SeqCst), site.tally.kills_of(Role::Keeper)];
+        let losses = || [site.kills_after_full_disk.load(SeqCst), site.tally.kills_of(Role::Keeper)];
         let before = losses();
-        let attached = self.dice.bool();
-        self.insist(|visit| visit.create(attached));
+        let attached = self.rng.bool();
+        self.repeat_until_done(|driver| driver.create(attached));
         let follower = (!attached).then(|| site.client(&["events", &self.name, "-f", "--json"]).spawn().unwrap());
-        if self.receipts.kind != Kind::Command && self.dice.u8(..3) == 0 {
-            pause(self.dice.u64(..300));
-            self.insist(Self::send);
+        if self.receipts.kind != Kind::Command && self.rng.u8(..3) == 0 {
+            pause(self.rng.u64(..300));
+            self.repeat_until_done(Self::send);
         }
-        if !attached && self.dice.u8(..6) == 0 {
-            pause(self.dice.u64(..300));
-            self.ask(&["stop"]);
+        if !attached && self.rng.u8(..6) == 0 {
+            pause(self.rng.u64(..300));
+            self.run_on_session(&["stop"]);
         }
-        self.insist(Self::see_to_end);
+        self.repeat_until_done(Self::wait_for_end);
         if let Some(mut follower) = follower {
             follower.kill().unwrap();
             self.receipts.events.extend(site.answer(follower.wait_with_output().unwrap()).events());
         }
         if self.receipts.end.is_none() {
-            site.tally.fault(Fault::Unfinished, format!("{} never ended: {}", self.name, self.last_words));
+            site.tally.fault(Fault::Unfinished, format!("{} never ended: {}", self.name, self.last_output));
         }
         self.receipts.unprovable = losses().into_iter().zip(before).all(|(now, before)| now > before);
         self.receipts
     }
 
     /// Repeats `step` until it succeeds.
-    fn insist(&mut self, mut step: impl FnMut(&mut Self) -> bool) {
+    fn repeat_until_done(&mut self, mut step: impl FnMut(&mut Self) -> bool) {
         while !self.site.is_abandoned() && !step(self) {
             pause(REPEAT_MS);
         }
     }
 
-    fn ask(&mut self, arguments: &[&str]) -> Answer {
-        self.hear(self.site.grinta(&[arguments, &[&self.name]].concat()))
+    fn run_on_session(&mut self, arguments: &[&str]) -> Answer {
+        self.remember_output(self.site.grinta(&[arguments, &[&self.name]].concat()))
     }
 
-    fn hear(&mut self, answer: Answer) -> Answer {
+    fn remember_output(&mut self, answer: Answer) -> Answer {
         if answer.code.is_some() {
-            self.last_words = format!("{}{}", answer.stderr, answer.stdout);
+            self.last_output = format!("{}{}", answer.stderr, answer.stdout);
         }
         answer
     }
 
-    /// The name keeps a repeated request from making a second session.
+    /// Tries to create the session, and returns whether it exists. Its name keeps a repeated request from making a
+    /// second one.
     fn create(&mut self, attached: bool) -> bool {
-        let (number, kind) = (self.receipts.number, self.receipts.kind);
+        let number = self.receipts.number;
+        let kind = self.receipts.kind;
         let task = format!("Task {number}.");
         let mut client = self.site.client(&[if kind == Kind::Command { "exec" } else { "run" }, "--name", &self.name]);
         client.args((!attached).then_some("--detach")).current_dir(self.site.workspace(self.workspace));
-        let mut dice = self.dice.clone();
+        let mut rng = self.rng.clone();
         match kind {
             Kind::OwnLoop => {
-                let model = dice.choice(Protocol::ALL).unwrap().model();
+                let model = rng.choice(Protocol::ALL).unwrap().model();
                 let url = self.site.ledger.notes("model").remove(0);
                 client.args(["--json", "--model", model, "--base-url", url.as_str().unwrap(), &task])
             }
@@ -132,14 +135,15 @@ impl<'a> Visit<'a> {
                 .env(agent::SESSION, number.to_string())
                 .env(agent::SEED, self.site.seed.to_string()),
             Kind::Command => {
-                let job = Job::random(Place { session: number, attempt: 0, step: 0 }, &mut dice);
+                let job = Job::random(Place { session: number, attempt: 0, step: 0 }, &mut rng);
                 client.arg("--").args(job.command().split(' '))
             }
         };
-        let answer = self.hear(self.site.answer(client.output().unwrap()));
+        let answer = self.remember_output(self.site.answer(client.output().unwrap()));
         let events = answer.events();
-        let exists =
-            answer.is_ok() || !events.is_empty() || answer.stderr.contains(NAME_TAKEN) && self.ask(&["show"]).is_ok();
+        let exists = answer.is_ok()
+            || !events.is_empty()
+            || answer.stderr.contains(NAME_TAKEN) && self.run_on_session(&["show"]).is_ok();
         // A turn can end in quarantine, where Grinta claims nothing. The audit judges that.
         let state = events.iter().rfind(|event| event["type"] == "state_changed").map(|event| &event["state"]);
         let is_proved = state.is_none_or(|state| state != "quarantined");
@@ -147,25 +151,29 @@ impl<'a> Visit<'a> {
             self.check_gone();
         }
         self.receipts.events.extend(events);
-        self.receipts.messages.extend((exists && kind != Kind::Command).then_some((task, None)));
+        if exists && kind != Kind::Command {
+            self.receipts.messages.push((task, None));
+        }
         exists
     }
 
     fn send(&mut self) -> bool {
         let text = format!("Message for {}.", self.name);
-        let answer = self.hear(self.site.grinta(&["send", &self.name, &text, "--key", "once", "--json"]));
+        let answer = self.remember_output(self.site.grinta(&["send", &self.name, &text, "--key", "once", "--json"]));
         let seq = answer.json().and_then(|sent| sent["seq"].as_u64());
-        self.receipts.messages.extend(seq.map(|seq| (text, Some(seq))));
+        if seq.is_some() {
+            self.receipts.messages.push((text, seq));
+        }
         // The turn that failed may be all that keeps the message waiting.
         if answer.code == Some(4) {
-            self.ask(&["retry", "--force"]);
+            self.run_on_session(&["retry", "--force"]);
         }
         seq.is_some()
     }
 
-    /// Waits, and does what Grinta asks of a person, until the session has ended for good.
-    fn see_to_end(&mut self) -> bool {
-        let answer = self.ask(&["wait", "--json"]);
+    /// Waits once, and does what Grinta then asks of a person. Returns whether the session has ended for good.
+    fn wait_for_end(&mut self) -> bool {
+        let answer = self.run_on_session(&["wait", "--json"]);
         let Some(session) = answer.json() else { return false };
         // While the disk refuses writes, Grinta says that what it shows may not last.
         if session["persistence_health"] != "ok" {
@@ -173,11 +181,13 @@ impl<'a> Visit<'a> {
         }
         match session["state"].as_str().unwrap() {
             // The audit judges whether it was needed.
-            "quarantined" => drop(self.ask(&["retry", "--force"])),
+            "quarantined" => {
+                self.run_on_session(&["retry", "--force"]);
+            }
             "error" if self.receipts.kind != Kind::Command => {
                 self.check_gone();
                 self.check_cause(&session);
-                self.ask(&["retry"]);
+                self.run_on_session(&["retry"]);
             }
             "finished" | "stopped" | "error" => {
                 self.check_gone();
@@ -188,7 +198,8 @@ impl<'a> Visit<'a> {
         self.receipts.end.is_some()
     }
 
-    /// A turn goes on by itself, until its attempts are spent or the disk has no room to start an agent.
+    /// Checks why a turn failed. It should go on by itself until its attempts are spent or the disk has no room to
+    /// start an agent.
     fn check_cause(&self, session: &Value) {
         let problem = &session["last_turn"]["problem"];
         if session["reason"] == "session_retry_exhausted" {

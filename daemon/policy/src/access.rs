@@ -1,18 +1,21 @@
-//! The risk of touching a path, by what is done to it and where it lies.
+//! Rates the risk of an access to a path, by what is done to it and where it lies.
 
 use crate::Level::{self, Critical, High, Ordinary, ReadOnly};
 use crate::credentials::is_sensitive;
 use crate::findings::{Concern, Findings, SubjectKind, quote};
 use crate::places::{Location, Places, UNKNOWN, Zone};
 
+/// What an action does to a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
     Read,
+    /// Reads everything under a directory, as `grep -r` does.
     ReadTree,
     Write,
     /// Changes everything under a directory, as `chmod -R` does.
     WriteTree,
     Delete,
+    /// Deletes a directory with everything under it.
     DeleteTree,
 }
 
@@ -22,9 +25,10 @@ impl Access {
     }
 }
 
+/// Records an access to `location` as a subject of its own, with the findings about it.
 pub(crate) fn judge(findings: &mut Findings, places: &Places, access: Access, location: &Location) {
     let is_read = matches!(access, Access::Read | Access::ReadTree);
-    let shown = places.show(location);
+    let shown = places.display(location);
     let name = quote(&shown);
     let kind = if is_read { SubjectKind::Read } else { SubjectKind::Write };
     let outer = findings.enter_path(kind, shown, access.changes_tree());
@@ -41,13 +45,13 @@ pub(crate) fn judge(findings: &mut Findings, places: &Places, access: Access, lo
         findings.add(High, &format!("{verb} {name}, where credentials are kept"));
     }
     if is_credential || is_sensitive(location) {
-        findings.concern(Concern::SensitivePath, &format!("{verb} {name}, which may hold secrets"));
+        findings.add_concern(Concern::SensitivePath, &format!("{verb} {name}, which may hold secrets"));
     }
     if zone == Zone::Socket {
-        findings.concern(Concern::Network, "opens a network connection");
+        findings.add_concern(Concern::Network, "opens a network connection");
         findings.add(High, &format!("opens a raw network connection through {name}"));
     } else if !is_read {
-        let (level, place) = change(access, zone, location);
+        let (level, place) = rate_change(access, zone, location);
         if level > ReadOnly {
             findings.add(level, &format!("{verb} {name}{place}"));
         }
@@ -55,7 +59,8 @@ pub(crate) fn judge(findings: &mut Findings, places: &Places, access: Access, lo
     findings.current = outer;
 }
 
-fn change(access: Access, zone: Zone, location: &Location) -> (Level, &'static str) {
+/// Returns the level of a write or deletion in `zone`, and the words that end its reason.
+fn rate_change(access: Access, zone: Zone, location: &Location) -> (Level, &'static str) {
     let is_tree = access.changes_tree();
     let is_delete = matches!(access, Access::Delete | Access::DeleteTree);
     match zone {

@@ -1,11 +1,11 @@
-//! What was learned about an action, before any setting is applied to it.
+//! Collects what is learned about an action, before any setting is applied to it.
 
 use crate::Level;
 
-/// A longer piece of a command is cut where a reason quotes it.
+/// The most characters of a command that a reason quotes. The rest is cut.
 const MAX_QUOTED_CHARS: usize = 80;
 
-/// Something that the hardened profiles refuse whatever its level.
+/// A kind of behaviour that the hardened profiles refuse, whatever the action's level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Concern {
     Network,
@@ -15,6 +15,7 @@ pub(crate) enum Concern {
     OutsideDirectory,
 }
 
+/// The kinds of [`Subject`], one for each kind of rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SubjectKind {
     Command,
@@ -27,68 +28,80 @@ pub(crate) enum SubjectKind {
 #[derive(Debug)]
 pub(crate) struct Subject {
     pub kind: SubjectKind,
+    /// The command line, the path or the tool's name, as rules and reasons spell it.
     pub text: String,
-    /// Of a command. An argument may hold spaces.
+    /// The words of a command, which `text` does not show when an argument holds spaces. Empty for other kinds.
     pub words: Vec<String>,
-    /// A path that is changed with everything under it.
+    /// Whether the subject is a path that is changed with everything under it.
     pub is_tree: bool,
-    /// The command that this one is run or touched by.
+    /// The index of the command that runs this command or accesses this path.
     pub parent: Option<usize>,
 }
 
+/// One fact about an action that bears on its risk.
 #[derive(Debug)]
 pub(crate) struct Finding {
     pub level: Level,
     pub concern: Option<Concern>,
+    /// The fact as a sentence for the user.
     pub reason: String,
+    /// The index of the subject that the fact is about, or `None` if it is about the whole action.
     pub subject: Option<usize>,
 }
 
+/// Every subject of one action, and every finding about them.
 #[derive(Debug, Default)]
 pub(crate) struct Findings {
     pub subjects: Vec<Subject>,
     pub list: Vec<Finding>,
-    /// The subject that new findings are about.
+    /// The index of the subject that new findings are about.
     pub current: Option<usize>,
 }
 
 impl Findings {
-    /// Makes a new subject the current one, and returns the one to go back to.
+    /// Adds a subject and makes it the current one. Returns the subject that was current, for the caller to restore.
     pub fn enter(&mut self, kind: SubjectKind, text: String) -> Option<usize> {
         self.subjects.push(Subject { kind, text, words: Vec::new(), is_tree: false, parent: self.current });
         self.current.replace(self.subjects.len() - 1)
     }
 
+    /// Does what [`Self::enter`] does, for a command with these words.
     pub fn enter_command(&mut self, words: &[String]) -> Option<usize> {
-        let (index, outer) = (self.subjects.len(), self.enter(SubjectKind::Command, words.join(" ")));
+        let index = self.subjects.len();
+        let outer = self.enter(SubjectKind::Command, words.join(" "));
         self.subjects[index].words = words.to_vec();
         outer
     }
 
+    /// Does what [`Self::enter`] does, for a path.
     pub fn enter_path(&mut self, kind: SubjectKind, text: String, is_tree: bool) -> Option<usize> {
-        let (index, outer) = (self.subjects.len(), self.enter(kind, text));
+        let index = self.subjects.len();
+        let outer = self.enter(kind, text);
         self.subjects[index].is_tree = is_tree;
         outer
     }
 
-    /// Records that the current command `does` something.
+    /// Records a finding about the current subject. `does` completes the sentence "it ...".
     pub fn add(&mut self, level: Level, does: &str) {
         self.push(level, None, does);
     }
 
-    pub fn concern(&mut self, concern: Concern, does: &str) {
+    /// Records a concern about the current subject, which does not raise its level.
+    pub fn add_concern(&mut self, concern: Concern, does: &str) {
         self.push(Level::ReadOnly, Some(concern), does);
     }
 
-    pub fn unreadable(&mut self, why: &str) {
+    /// Records that the current subject cannot be understood without running it, which makes it `high`.
+    pub fn add_unreadable(&mut self, why: &str) {
         self.add(Level::High, &format!("cannot be read statically: {why}"));
     }
 
+    /// Returns the highest level among the findings.
     pub fn level(&self) -> Level {
         self.list.iter().map(|finding| finding.level).max().unwrap_or(Level::ReadOnly)
     }
 
-    /// The innermost command or tool that `subject` belongs to.
+    /// Returns the text of the innermost command or tool that `subject` belongs to.
     pub fn actor(&self, subject: Option<usize>) -> Option<&str> {
         let indices = std::iter::successors(subject, |&index| self.subjects[index].parent);
         let mut subjects = indices.map(|index| &self.subjects[index]);
@@ -105,7 +118,7 @@ impl Findings {
     }
 }
 
-/// Text from a command as a reason shows it: short, on one line, and with no control character.
+/// Formats part of a command for a reason: in backticks, short, on one line, and with no control character.
 pub(crate) fn quote(text: &str) -> String {
     let visible = |c: char| match c {
         crate::places::UNKNOWN => '…',

@@ -1,4 +1,4 @@
-//! What `hardened_local` and `sandboxed_local` refuse, and the keys that lift each refusal.
+//! Defines what `hardened_local` and `sandboxed_local` refuse, and the config keys that lift each refusal.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,21 +6,28 @@ use serde::{Deserialize, Serialize};
 use crate::Level;
 use crate::findings::{Concern, Finding};
 
-/// The `[hardened]` table of the config. What a key allows still asks where the autonomy says so.
+/// The `[hardened]` table of the config. An action that a key allows still asks where the autonomy says so.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Allowances {
+    /// Whether actions of level `high` are allowed.
     pub allow_high: bool,
+    /// Whether actions of level `critical` are allowed.
     pub allow_critical: bool,
+    /// Whether commands that use the network are allowed.
     pub allow_network: bool,
+    /// Whether commands that install packages are allowed.
     pub allow_package_installs: bool,
+    /// Whether commands may leave a job in the background.
     pub allow_background: bool,
+    /// Whether paths that may hold secrets, such as `.env`, may be read or written.
     pub allow_sensitive_paths: bool,
+    /// Whether commands may work in a directory outside the workspace.
     pub allow_outside_cwd: bool,
 }
 
 impl Allowances {
-    /// The key that would have to be set for `finding` to pass.
+    /// Returns the key that must be set for `finding` to pass, or `None` if it passes already.
     pub(crate) fn missing_for(&self, finding: &Finding) -> Option<&'static str> {
         let (is_allowed, key) = match (finding.concern, finding.level) {
             (Some(Concern::Network), _) => (self.allow_network, "allow_network"),

@@ -3,28 +3,32 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::wildcard::{expands_to, listed};
+use crate::wildcard::{expands_to, is_listed};
 
-/// Stands in a word for text that is known only when the command runs. No real argument can hold it.
+/// The character that stands for text that is known only when the command runs. No real argument can hold it.
 pub(crate) const UNKNOWN: char = '\0';
 
-/// The kernel refuses a longer path, so no link in one matters.
+/// The longest path in which links are followed. The kernel refuses a longer one.
 const MAX_PATH_BYTES: usize = 4096;
-/// Files in a home directory that decide what runs later, even when that directory is the workspace.
+/// The files in a home directory that decide what runs later, even when that directory is the workspace.
 const STARTUP_FILES: &str = ".bashrc .bash_profile .bash_login .profile .zshrc .zshenv .zprofile .gitconfig .config";
+/// The devices that can be written to without harm.
 const SINKS: &str = "/dev/null /dev/zero /dev/full /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/fd/* \
     /dev/random /dev/urandom /proc/self/fd/*";
 
 /// The directories that give a path its meaning. All are absolute.
 #[derive(Clone, Debug)]
 pub struct Places {
+    /// The directory that the session works in.
     pub workspace: PathBuf,
+    /// The user's home directory, if it is known.
     pub home: Option<PathBuf>,
-    /// Scratch space. The first is what `$TMPDIR` stands for.
+    /// The directories for temporary files. The first is what `$TMPDIR` stands for.
     pub temp: Vec<PathBuf>,
-    /// Grinta's own state and stored keys, which count as credentials.
+    /// The paths of Grinta's own state and stored keys, which count as credentials.
     pub private: Vec<PathBuf>,
-    /// This gives the real path of something that exists, with every link resolved. By default it knows of nothing.
+    /// A function that returns the real path of something that exists, with every link resolved. The default always
+    /// returns `None`.
     pub real_path: fn(&Path) -> Option<PathBuf>,
 }
 
@@ -32,10 +36,11 @@ pub struct Places {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Location {
     pub path: String,
-    /// Reached by `..` from the workspace. Its neighbours are not scratch space even when it lies in `/tmp`.
-    climbed: bool,
+    /// Whether the path left the workspace by `..`. Such a path is not scratch space even when it lies in `/tmp`.
+    left_workspace: bool,
 }
 
+/// The kind of place that a path lies in, which decides how risky a change to it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Zone {
     Workspace,
@@ -44,17 +49,21 @@ pub(crate) enum Zone {
     /// Git's directory, or a file that configures Grinta or a shell.
     Control,
     Temp,
+    /// A directory for temporary files itself, or a pattern for everything in it.
     WholeTemp,
+    /// A device that can be written to without harm, such as `/dev/null`.
     Sink,
+    /// One of bash's network paths, under `/dev/tcp` or `/dev/udp`.
     Socket,
     Device,
     Outside,
+    /// A path whose start is known only when the command runs.
     Unknown,
 }
 
 impl Location {
     pub fn unknown() -> Self {
-        Self { path: UNKNOWN.into(), climbed: false }
+        Self { path: UNKNOWN.into(), left_workspace: false }
     }
 
     pub fn name(&self) -> &str {
@@ -63,45 +72,51 @@ impl Location {
 }
 
 impl Places {
+    /// Makes places with the usual directories for temporary files, no private paths, and no knowledge of links.
     pub fn new(workspace: impl Into<PathBuf>, home: Option<PathBuf>) -> Self {
         let temp = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from).into();
         Self { workspace: workspace.into(), home, temp, private: Vec::new(), real_path: |_| None }
     }
 
+    /// Returns the location of the workspace.
     pub(crate) fn root(&self) -> Location {
-        Location { path: self.workspace.to_string_lossy().into_owned(), climbed: false }
+        Location { path: self.workspace.to_string_lossy().into_owned(), left_workspace: false }
     }
 
+    /// Resolves `path` for a process whose working directory is `from`.
     pub(crate) fn locate(&self, from: &Location, path: &str) -> Location {
         let is_relative = !path.starts_with(['/', UNKNOWN]);
         let joined = if is_relative { format!("{}/{path}", from.path) } else { path.to_owned() };
         if joined.starts_with(UNKNOWN) {
-            return Location { path: joined, climbed: false };
+            return Location { path: joined, left_workspace: false };
         }
         let joined = self.through_link(&joined).unwrap_or(joined);
         let mut parts = Vec::new();
         for part in joined.split('/') {
             match part {
                 "" | "." => {}
-                ".." => drop(parts.pop()),
+                ".." => {
+                    parts.pop();
+                }
                 name => parts.push(name),
             }
         }
         let path = format!("/{}", parts.join("/"));
         let is_inside = |path: &str| Path::new(path).starts_with(&self.workspace);
-        let climbed = is_relative && (from.climbed || is_inside(&from.path)) && !is_inside(&path);
-        Location { path, climbed }
+        let left_workspace = is_relative && (from.left_workspace || is_inside(&from.path)) && !is_inside(&path);
+        Location { path, left_workspace }
     }
 
     /// Returns the real path of the absolute `path`, if it reaches the workspace, or a directory that holds the
     /// workspace, through a link outside it.
     fn through_link(&self, path: &str) -> Option<String> {
         let named = Path::new(path);
-        // What `/proc/self` leads to depends on who asks.
+        // Where `/proc/self` leads depends on which process asks.
         if named.starts_with(&self.workspace) || named.starts_with("/proc") || path.len() > MAX_PATH_BYTES {
             return None;
         }
-        // With no slash after it, a link may be removed or replaced itself. In scratch space that is the lesser risk.
+        // With no slash after it, the link itself may be what is removed or replaced, so it is not followed. In scratch
+        // space its target is the greater risk, so there it is.
         let is_in_temp = self.temp.iter().any(|temp| named.starts_with(temp));
         let follows_last = is_in_temp || path.ends_with('/') || path.ends_with("/.");
         let mut candidates = named.ancestors().skip(usize::from(!follows_last));
@@ -109,13 +124,13 @@ impl Places {
 
         let real = real.join(named.strip_prefix(existing).ok()?);
         let is_related = real.starts_with(&self.workspace) || self.workspace.starts_with(&real);
-        // The home's credentials and start-up files are known by their paths as given, which must then stand.
+        // Credentials and start-up files are recognised by their paths as given, so those paths are not resolved.
         let is_in_home = |home: &PathBuf| {
             named.starts_with(home) && (self.real_path)(home).is_some_and(|home| home.starts_with(&self.workspace))
         };
         let is_private = self.private.iter().any(|private| named.starts_with(private));
-        let must_stand = is_private || self.home.as_ref().is_some_and(is_in_home);
-        (is_related && !must_stand).then(|| real.to_string_lossy().into_owned())
+        let stays_as_given = is_private || self.home.as_ref().is_some_and(is_in_home);
+        (is_related && !stays_as_given).then(|| real.to_string_lossy().into_owned())
     }
 
     pub(crate) fn zone(&self, location: &Location) -> Zone {
@@ -123,10 +138,11 @@ impl Places {
         if path.starts_with(UNKNOWN) {
             return Zone::Unknown;
         }
-        let in_home = self.home.as_deref().and_then(|home| below(path, home));
-        if let Some(inner) = below(path, &self.workspace) {
+        let in_home = self.home.as_deref().and_then(|home| relative_to(path, home));
+        if let Some(inner) = relative_to(path, &self.workspace) {
             let is_control = |part: &str| expands_to(part, ".git") || part == ".grinta.toml";
-            let is_startup = in_home.is_some_and(|inner| listed(STARTUP_FILES, inner.split('/').next().unwrap_or("")));
+            let is_startup =
+                in_home.is_some_and(|inner| is_listed(STARTUP_FILES, inner.split('/').next().unwrap_or("")));
             return match inner {
                 _ if is_everything(inner) => Zone::WholeWorkspace,
                 _ if is_startup || inner.split('/').any(is_control) => Zone::Control,
@@ -134,27 +150,27 @@ impl Places {
             };
         }
         for temp in &self.temp {
-            let Some(inner) = below(path, temp) else { continue };
+            let Some(inner) = relative_to(path, temp) else { continue };
             let is_kept = |kept: &Path| kept.starts_with(temp) && kept != temp && overlaps(path, kept);
             return match inner {
-                _ if location.climbed && self.workspace.starts_with(temp) => Zone::Outside,
+                _ if location.left_workspace && self.workspace.starts_with(temp) => Zone::Outside,
                 _ if is_kept(&self.workspace) || self.home.as_deref().is_some_and(is_kept) => Zone::Outside,
                 _ if is_everything(inner) => Zone::WholeTemp,
                 _ => Zone::Temp,
             };
         }
         match path {
-            _ if listed(SINKS, path) => Zone::Sink,
-            _ if listed("/dev/tcp/* /dev/udp/*", path) => Zone::Socket,
-            _ if listed("/dev/* /proc/sysrq-trigger", path) => Zone::Device,
+            _ if is_listed(SINKS, path) => Zone::Sink,
+            _ if is_listed("/dev/tcp/* /dev/udp/*", path) => Zone::Socket,
+            _ if is_listed("/dev/* /proc/sysrq-trigger", path) => Zone::Device,
             _ => Zone::Outside,
         }
     }
 
-    /// A path as rules and reasons name it: relative inside the workspace, and from `~` inside the home.
-    pub(crate) fn show(&self, location: &Location) -> String {
-        let in_home = self.home.as_deref().and_then(|home| below(&location.path, home));
-        match (below(&location.path, &self.workspace), in_home) {
+    /// Formats a path as rules and reasons name it: relative inside the workspace, and from `~` inside the home.
+    pub(crate) fn display(&self, location: &Location) -> String {
+        let in_home = self.home.as_deref().and_then(|home| relative_to(&location.path, home));
+        match (relative_to(&location.path, &self.workspace), in_home) {
             (Some(""), _) => ".".to_owned(),
             (Some(inner), _) => inner.to_owned(),
             (None, Some("")) => "~".to_owned(),
@@ -164,16 +180,18 @@ impl Places {
     }
 }
 
-pub(crate) fn below<'a>(path: &'a str, directory: &Path) -> Option<&'a str> {
+/// Returns `path` relative to `directory`, or `None` if it lies outside.
+pub(crate) fn relative_to<'a>(path: &'a str, directory: &Path) -> Option<&'a str> {
     Path::new(path).strip_prefix(directory).ok()?.to_str()
 }
 
-/// Whether one of the two is, or may expand to, the other or a directory above it.
+/// Returns whether `pattern` may expand to `path`, to a directory above it, or to something under it.
 pub(crate) fn overlaps(pattern: &str, path: &Path) -> bool {
     let mut pairs = Path::new(pattern).iter().zip(path);
     pairs.all(|(pattern, name)| pattern == name || expands_to(&pattern.to_string_lossy(), &name.to_string_lossy()))
 }
 
+/// Returns whether a relative path is empty or made only of wildcards, and so may name everything.
 fn is_everything(inner: &str) -> bool {
     inner.chars().all(|c| matches!(c, '*' | '/' | UNKNOWN))
 }

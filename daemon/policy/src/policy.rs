@@ -1,4 +1,4 @@
-//! Turns what an action does into what happens to it.
+//! Decides whether an action runs, asks or is refused, from its findings and the session's settings.
 //!
 //! Refusals come first (mode, deny rules, profile), and no allow rule lifts them. Nothing lets `critical` run unasked.
 
@@ -10,72 +10,99 @@ use crate::findings::{Concern, Finding, Findings, SubjectKind, quote};
 use crate::places::Location;
 use crate::{Allowances, Autonomy, Decision, Level, Mode, Places, Profile, Rule, Rules, shell};
 
-/// A verdict gives no more reasons than this.
+/// The most reasons that a verdict gives.
 const MAX_REASONS: usize = 8;
-/// A command's kind is read from this much of it, which is more than can be quoted.
+/// How much of a command is searched for its first two words. It is more than a reason can quote.
 const KIND_BYTES: usize = 512;
 
 /// Everything that decides a session's verdicts.
 #[derive(Clone, Debug)]
 pub struct Policy {
+    /// Whether the session may change anything.
     pub mode: Mode,
+    /// The level from which actions need approval.
     pub autonomy: Autonomy,
+    /// How tightly the session is confined.
     pub profile: Profile,
+    /// The user's own allow, ask and deny rules.
     pub rules: Rules,
+    /// What the hardened profiles allow after all.
     pub allowances: Allowances,
+    /// The directories that paths are judged against.
     pub places: Places,
 }
 
 /// Something an agent wants to do. Paths are absolute or relative to the workspace, which is also the default `cwd`.
 #[derive(Clone, Copy, Debug)]
 pub enum Action<'a> {
+    /// Runs a shell command.
     Shell {
+        /// The command, as bash is given it.
         command: &'a str,
+        /// The directory that the command starts in.
         cwd: Option<&'a Path>,
+        /// Whether the command goes on as a job after the call returns.
         background: bool,
     },
+    /// Reads a file.
     Read {
+        /// The file that is read.
         path: &'a Path,
     },
+    /// Creates or changes a file.
     Write {
+        /// The file that is written.
         path: &'a Path,
     },
-    /// Opens a terminal on a command line or, with none, on a shell.
+    /// Opens an interactive terminal.
     OpenTerminal {
+        /// The command line to run in it, or `None` for a shell.
         command: Option<&'a str>,
+        /// The directory that the terminal starts in.
         cwd: Option<&'a Path>,
     },
-    /// Types into a terminal. For a `shell`, `text` must be the whole line so far, however it was sent.
+    /// Types into a terminal.
     TerminalInput {
+        /// What is typed. For a shell it must be the whole line so far, in however many pieces that was sent.
         text: &'a str,
+        /// The working directory of the program that reads the input.
         cwd: Option<&'a Path>,
+        /// Whether the program that reads the input is a shell.
         shell: bool,
     },
-    /// Code for a program to evaluate, such as a debugger's expression.
+    /// Has a program evaluate code, such as a debugger's expression.
     Code {
+        /// The code to evaluate.
         text: &'a str,
     },
-    /// A tool whose level is given rather than read from its arguments.
+    /// Calls a tool whose level is given rather than read from its arguments.
     Tool {
+        /// The name that `tool:` rules match.
         name: &'a str,
+        /// The level of every call of the tool.
         level: Level,
     },
 }
 
+/// The policy's answer about one action.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verdict {
+    /// The highest level of any part of the action.
     pub level: Level,
+    /// Whether the action runs, asks or is refused.
     pub decision: Decision,
-    /// Never empty, and the deciding one is first. They quote the action, so they need masking like it.
+    /// The reasons for the decision, of which there is at least one, with the deciding one first. They quote the
+    /// action, so they need masking as it does.
     pub reasons: Vec<String>,
-    /// What "allow for this session" would cover, in words that a person can read. None for `critical`.
+    /// What "allow for this session" would cover, in words that a person can read. It is `None` for a `critical`
+    /// action, which asks every time.
     pub session_key: Option<String>,
-    /// Whether it is seen to write or delete a path.
+    /// Whether the action is seen to write or delete a path.
     pub writes: bool,
 }
 
 impl Policy {
-    /// The default settings, with no rules.
+    /// Makes a policy with the default settings and no rules.
     pub fn new(places: Places) -> Self {
         Self {
             mode: Mode::default(),
@@ -87,10 +114,12 @@ impl Policy {
         }
     }
 
+    /// Decides whether `action` runs, asks or is refused. Nothing is run to find out.
     pub fn judge(&self, action: Action<'_>) -> Verdict {
         let findings = self.examine(action);
         let level = findings.level();
-        let (refusals, questions) = (self.refusals(&findings), self.questions(action, &findings));
+        let refusals = self.refusals(&findings);
+        let questions = self.questions(action, &findings);
         let decision = if !refusals.is_empty() {
             Decision::Refuse
         } else if !questions.is_empty() || (self.asks_at(level) && self.needs_approval(&findings)) {
@@ -121,12 +150,14 @@ impl Policy {
         Verdict { level, decision, reasons, session_key, writes }
     }
 
+    /// Collects the findings about `action`, which depend on no setting but the places.
     fn examine(&self, action: Action<'_>) -> Findings {
-        let (mut findings, places) = (Findings::default(), &self.places);
+        let mut findings = Findings::default();
+        let places = &self.places;
         match action {
             Action::Shell { command, cwd, background } => {
                 if background {
-                    findings.concern(Concern::Background, "runs in the background");
+                    findings.add_concern(Concern::Background, "runs in the background");
                 }
                 shell::examine(&mut findings, places, command, self.locate(cwd));
             }
@@ -160,8 +191,9 @@ impl Policy {
         self.places.locate(&self.places.root(), &path.map(Path::to_string_lossy).unwrap_or_default())
     }
 
+    /// Returns the reasons to refuse the action, from the deny rules, the mode and the profile.
     fn refusals(&self, findings: &Findings) -> Vec<String> {
-        let mut refusals: Vec<String> = self.touching(&self.rules.deny, findings, "is denied by").collect();
+        let mut refusals: Vec<String> = self.rule_reasons(&self.rules.deny, findings, "is denied by").collect();
         if self.mode != Mode::Agent && findings.level() > Level::ReadOnly {
             refusals.push(format!("{} mode allows only what provably changes nothing", self.mode));
         }
@@ -174,16 +206,16 @@ impl Policy {
         refusals
     }
 
-    /// Reasons to ask whatever the level.
+    /// Returns the reasons to ask about the action whatever its level.
     fn questions(&self, action: Action<'_>, findings: &Findings) -> Vec<String> {
-        let mut questions: Vec<String> = self.touching(&self.rules.ask, findings, "needs approval by").collect();
+        let mut questions: Vec<String> = self.rule_reasons(&self.rules.ask, findings, "needs approval by").collect();
         if self.profile == Profile::SandboxedLocal && matches!(action, Action::OpenTerminal { .. }) {
             questions.push("an interactive terminal runs outside the sandbox".to_owned());
         }
         questions
     }
 
-    /// Whether the autonomy asks about some finding that no allow rule covers.
+    /// Returns whether the autonomy asks about some finding that no allow rule covers.
     fn needs_approval(&self, findings: &Findings) -> bool {
         // A command comes before the subjects inside it, and its rule covers them.
         let mut allowed: Vec<bool> = Vec::new();
@@ -197,34 +229,42 @@ impl Policy {
     }
 
     fn asks_at(&self, level: Level) -> bool {
-        level
-            >= match self.autonomy {
-                Autonomy::Conservative => Level::Ordinary,
-                Autonomy::Balanced => Level::High,
-                Autonomy::Full => Level::Critical,
-            }
+        let lowest_asked = match self.autonomy {
+            Autonomy::Conservative => Level::Ordinary,
+            Autonomy::Balanced => Level::High,
+            Autonomy::Full => Level::Critical,
+        };
+        level >= lowest_asked
     }
 
-    fn touching(&self, rules: &[Rule], findings: &Findings, verb: &str) -> impl Iterator<Item = String> {
+    /// Returns a reason for each of `rules` that may be about some subject of the action.
+    fn rule_reasons(&self, rules: &[Rule], findings: &Findings, verb: &str) -> impl Iterator<Item = String> {
         rules.iter().filter_map(move |rule| {
-            let subject = findings.subjects.iter().find(|subject| rule.touches(subject, &self.places))?;
+            let subject = findings.subjects.iter().find(|subject| rule.may_match(subject, &self.places))?;
             Some(format!("{} {verb} the rule {}", quote(&subject.text), quote(rule.as_str())))
         })
     }
 }
 
-/// Covers everyday work of the same kind: any edit, or the same programs and subcommands.
+/// Returns a session key that covers everyday work of the same kind: any edit, or the same programs and subcommands.
 fn kind_key(action: Action<'_>, findings: &Findings) -> String {
     let changes = findings.list.iter().filter(|finding| finding.level == Level::Ordinary);
-    let (mut kinds, mut is_exact) = (BTreeSet::new(), false);
+    let mut kinds = BTreeSet::new();
+    let mut is_exact = false;
     for finding in changes {
         match findings.actor(finding.subject) {
-            Some(actor) => drop(kinds.insert(quote(first_two_words(actor)))),
-            None if finding.subject.is_some() => drop(kinds.insert("file edits".to_owned())),
+            Some(actor) => {
+                kinds.insert(quote(first_two_words(actor)));
+            }
+            None if finding.subject.is_some() => {
+                kinds.insert("file edits".to_owned());
+            }
             None => is_exact = true,
         }
     }
-    kinds.extend(is_exact.then(|| exact_key(action)));
+    if is_exact {
+        kinds.insert(exact_key(action));
+    }
     format!("ordinary {}", Vec::from_iter(kinds).join(", "))
 }
 
@@ -233,7 +273,7 @@ fn first_two_words(command: &str) -> &str {
     start.match_indices(' ').nth(1).map_or(start, |(end, _)| &start[..end])
 }
 
-/// Covers this very action and no other.
+/// Returns a session key that covers this very action and no other.
 fn exact_key(action: Action<'_>) -> String {
     let within = |cwd: Option<&Path>| cwd.map(|cwd| format!(" in {cwd:?}")).unwrap_or_default();
     match action {

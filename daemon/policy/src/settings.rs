@@ -1,4 +1,5 @@
-//! The words that policy is spoken in. Their serialized names are stored in journals and typed in configs.
+//! Defines the levels, decisions and settings of a policy. Their serialized names are stored in journals and typed in
+//! configs.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,9 +8,13 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
+    /// The action provably changes nothing.
     ReadOnly,
+    /// The action is everyday work, such as a build or an edit in the workspace.
     Ordinary,
+    /// The action may lose work or reach beyond the workspace, or cannot be understood without running it.
     High,
+    /// The action may destroy data outside the workspace or harm the machine. It never runs without approval.
     Critical,
 }
 
@@ -17,8 +22,11 @@ pub enum Level {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
+    /// The action runs without asking.
     Run,
+    /// The action runs only if the user approves it.
     Ask,
+    /// The action does not run, and the user is not asked.
     Refuse,
 }
 
@@ -26,9 +34,12 @@ pub enum Decision {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
+    /// The session may read and change things.
     #[default]
     Agent,
+    /// The session may only read, in order to write a plan.
     Plan,
+    /// The session may only read, in order to answer questions.
     Chat,
 }
 
@@ -36,9 +47,12 @@ pub enum Mode {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Autonomy {
+    /// Every action that may change something needs approval.
     Conservative,
+    /// Actions of level `high` and `critical` need approval.
     #[default]
     Balanced,
+    /// Only actions of level `critical` need approval.
     Full,
 }
 
@@ -46,13 +60,16 @@ pub enum Autonomy {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Profile {
+    /// Only the mode, the autonomy and the rules apply.
     #[default]
     Standard,
+    /// Risky kinds of action, such as using the network, are refused unless the `[hardened]` table allows them.
     HardenedLocal,
+    /// The refusals of `hardened_local` apply, and commands also run in a sandbox.
     SandboxedLocal,
 }
 
-/// Shows each of these as it is typed in a config.
+/// Implements `Display` for each type, with the names that are typed in a config.
 macro_rules! display_as_serialized {
     ($($name:ty),*) => {$(
         impl std::fmt::Display for $name {

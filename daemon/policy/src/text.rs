@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-/// Stands where text was cut.
+/// The mark that shows where text was cut.
 const ELLIPSIS: &str = "…";
 
 /// Returns the longest start of `text` that has at most `bytes` bytes.

@@ -1,4 +1,4 @@
-//! Many sessions at once, each in a command in a workspace of its own.
+//! Measures many sessions at once, each running a command in a workspace of its own.
 
 use std::time::Duration;
 
@@ -34,7 +34,8 @@ pub fn measure() -> Crowd {
         let lines = |output: Vec<u8>| String::from_utf8_lossy(&output).matches("running").count();
         Samples::take(LISTINGS, || assert_eq!(lines(list.output().unwrap().stdout), sessions.end)).median()
     };
-    let (list_of_one, list_of_all) = (grow(0..1), grow(1..SESSIONS));
+    let list_of_one = grow(0..1);
+    let list_of_all = grow(1..SESSIONS);
     let megabytes = memory::megabytes(&grinta.processes());
     grinta.stop_daemon();
     Crowd { megabytes, list_of_one, list_of_all }

@@ -1,4 +1,4 @@
-//! What any durable supervisor must pay for a step: a synced intent, the shell, and a synced result.
+//! Times what any durable supervisor must pay for a step: a synced intent, the shell, and a synced result.
 
 use std::fs::File;
 use std::io::Write;
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use grinta_harness::World;
 
-/// The mean of `steps`.
+/// Returns the mean time of `steps` such steps.
 pub fn step(world: &World, steps: usize) -> Duration {
     let mut journal = File::create(world.root().join("journal")).unwrap();
     let mut record = || journal.write_all(&[b'x'; 300]).and_then(|()| journal.sync_data()).unwrap();

@@ -1,4 +1,4 @@
-//! Grinta beside native, unsandboxed Codex and OpenCode, on the same scripted model server.
+//! Measures Grinta beside native, unsandboxed Codex and OpenCode, on the same scripted model server.
 //!
 //! Each round measures every contender in turn, so a ratio compares figures that are seconds apart.
 //! `GRINTA_BENCH_ROUNDS=N` sets their number, and `GRINTA_BENCH_RIVAL=NAME` leaves the other rival out.
@@ -47,10 +47,11 @@ pub fn run() {
     table.print();
 }
 
-/// One in an empty workspace, and one in a large repository. Each has had its first run, in which it
+/// Returns one contender in an empty workspace and one in a large repository. Each has had its first run, in which it
 /// sets up its home and takes any first snapshot.
 fn prepare(rival: Option<Agent>) -> (Contender, Contender) {
-    let (small, large) = (Contender::new(rival), Contender::new(rival));
+    let small = Contender::new(rival);
+    let large = Contender::new(rival);
     let root = &large.world.workspace;
     tree::generate(root, FILES);
     tree::git(root, &["init", "--quiet"]);

@@ -1,4 +1,4 @@
-//! From SIGKILL of the daemon, during a command with an escaped job, to the turn's next request.
+//! Times recovery: from SIGKILL of the daemon, during a command with an escaped job, to the turn's next request.
 
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
@@ -9,7 +9,8 @@ use grinta_harness::{Process, Signal};
 use crate::contender::Contender;
 
 pub fn after_a_kill(grinta: &Contender) -> Duration {
-    let (world, (continued, continuation)) = (&grinta.world, mpsc::channel());
+    let world = &grinta.world;
+    let (continued, continuation) = mpsc::channel();
     let tree = Arc::new(OnceLock::<[Process; 2]>::new());
     let started = tree.clone();
     let _server = grinta.respond(move |request| {
@@ -20,7 +21,8 @@ pub fn after_a_kill(grinta: &Contender) -> Duration {
     });
     let mut client = grinta.turn().spawn();
     tree.set(["sleep 300", "sleep 301"].map(|command| world.wait_for_process(command))).unwrap();
-    let (daemon, killed) = (world.daemon(), Instant::now());
+    let daemon = world.daemon();
+    let killed = Instant::now();
     daemon.signal(Signal::KILL);
     client.wait().exits(0);
     grinta.stop_daemon();

@@ -1,4 +1,4 @@
-//! Figures by row, contender and round, printed as a median with the lowest and the highest.
+//! Collects figures by row, contender and round, and prints each median with the lowest and the highest.
 
 #[derive(Default)]
 pub struct Table(Vec<(&'static str, &'static str, f64)>);
@@ -8,7 +8,8 @@ impl Table {
         self.0.push((row, contender, figure));
     }
 
-    /// The first contender is ours. Each ratio is of two figures from the same round.
+    /// Prints every row, with the ratio of the first contender to each other. A ratio is of two figures from the same
+    /// round.
     pub fn print(&self) {
         let rows = distinct(self.0.iter().map(|(row, ..)| *row));
         let contenders = distinct(self.0.iter().map(|(_, contender, _)| *contender));

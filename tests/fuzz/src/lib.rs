@@ -3,6 +3,13 @@
 //!
 //! An input is a function of its seed, so a failure repeats. `cargo test` tries the same few on every run, and
 //! `tests/fuzz/run` tries others for as long as it is told to.
+//!
+//! ```
+//! let target = grinta_fuzz::Target::new("JSON", [r#"{"length":3}"#]).words("{ } : ,");
+//! target.run(|input, _| serde_json::from_slice::<serde_json::Value>(input).is_ok());
+//! ```
+
+#![warn(missing_docs)]
 
 mod mutate;
 
@@ -14,12 +21,14 @@ use std::time::Duration;
 pub use fastrand::Rng;
 use rustix::time::{ClockId, clock_gettime};
 
-/// An input that takes this long has hung the parser. It allows for a machine that is very busy.
+/// How long one input may take before the parser counts as hung. It allows for a machine that is very busy.
 const HANG: Duration = Duration::from_secs(90);
-/// What a parser and its checks may hold at once: this much, and this much for each byte of input.
+/// How much memory a parser and its checks may hold at once, whatever the input's length.
 const BASE_BYTES: u64 = 256 << 10;
+/// How much more memory they may hold for each byte of input.
 const BYTES_PER_BYTE: u64 = 64;
 
+/// A parser to fuzz: its name, its samples and the limits of a round.
 pub struct Target<'a> {
     name: &'a str,
     samples: Vec<Vec<u8>>,
@@ -29,29 +38,29 @@ pub struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    /// The parser must accept every sample.
+    /// Makes a target whose inputs are mutations of `samples`. The parser must accept every sample.
     pub fn new(name: &'a str, samples: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Self {
         let samples = samples.into_iter().map(Into::into).collect();
         Self { name, samples, words: Vec::new(), inputs: 500, base_bytes: BASE_BYTES }
     }
 
-    /// Pieces of the format for mutations to insert, with a space between each two.
+    /// Sets the pieces of the format that mutations insert, separated by spaces.
     pub fn words(self, words: &'a str) -> Self {
         Self { words: words.split(' ').collect(), ..self }
     }
 
-    /// How many inputs the short round has.
+    /// Sets how many inputs a round tries at least.
     pub fn inputs(self, inputs: u64) -> Self {
         Self { inputs, ..self }
     }
 
-    /// For a parser that may rightly make much of a short input.
+    /// Sets the memory allowed for any input, for a parser that may rightly make much of a short one.
     pub fn may_allocate(self, base_bytes: u64) -> Self {
         Self { base_bytes, ..self }
     }
 
-    /// `check` panics if a property fails, and says whether the parser accepted the input. A round fails unless it
-    /// meets both answers, since it would have tested only half of the parser.
+    /// Runs one round. `check` panics if a property fails, and returns whether the parser accepted the input. The round
+    /// fails unless it meets both answers, since it would have tested only half of the parser.
     pub fn run(self, mut check: impl FnMut(&[u8], &mut Rng) -> bool) {
         for sample in &self.samples {
             let accepted = check(sample, &mut Rng::with_seed(0));
@@ -59,7 +68,8 @@ impl<'a> Target<'a> {
         }
         let first = setting("GRINTA_FUZZ_SEED").unwrap_or(1);
         let until = setting("GRINTA_FUZZ_SECONDS").map(|seconds| cpu_time() + Duration::from_secs(seconds));
-        let (mut tried, mut accepted) = (0, 0);
+        let mut tried = 0;
+        let mut accepted = 0;
         self.watched(|current| {
             while tried < self.inputs || until.is_some_and(|until| cpu_time() < until) {
                 let seed = first.wrapping_add(tried);
@@ -92,7 +102,7 @@ impl<'a> Target<'a> {
         accepted
     }
 
-    /// Ends the process if `work` stays at one seed, since a thread that spins cannot be stopped.
+    /// Runs `work`, and aborts the process if it stays at one seed, since a thread that spins cannot be stopped.
     fn watched(&self, work: impl FnOnce(&AtomicU64)) {
         let current = &AtomicU64::new(0);
         std::thread::scope(|scope| {
@@ -119,13 +129,13 @@ impl<'a> Target<'a> {
     }
 }
 
-/// Cuts `input` as reads may: into single bytes, or at random.
+/// Cuts `input` into chunks of random lengths, as reads may.
 pub fn chunks<'a>(mut input: &'a [u8], random: &mut Rng) -> Vec<&'a [u8]> {
     let longest = 1 << random.u32(..10);
     std::iter::from_fn(|| input.split_off(..random.usize(1..=longest).min(input.len()).max(1))).collect()
 }
 
-/// The most that `work` holds on the heap at once. What C libraries allocate is not seen.
+/// Returns the most bytes that `work` holds on the heap at once. What C libraries allocate is not counted.
 pub fn peak_bytes(work: impl FnOnce()) -> u64 {
     allocation_counter::measure(work).bytes_max
 }
@@ -157,7 +167,11 @@ mod tests {
     #[test]
     #[should_panic(expected = "too long")]
     fn an_extreme_number_is_tried() {
-        target().run(|input, _| length(input).inspect(|length| assert!(*length < u64::MAX, "too long")).is_some());
+        target().run(|input, _| {
+            let Some(length) = length(input) else { return false };
+            assert!(length < u64::MAX, "too long");
+            true
+        });
     }
 
     #[test]

@@ -1,5 +1,5 @@
-//! Changes to a sample. Those to bytes test a parser's surface; those to whole lines and JSON values keep the input
-//! well formed, and so reach what lies behind it.
+//! Mutates samples. Changes to bytes test a parser's surface. Changes to whole lines and JSON values keep the input
+//! well formed, and so reach the code behind it.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ const BYTES: [&[u8]; 10] =
     [b"\0", b"\n", b"\r", b"\r\n", b" ", b"\x7f", b"\xff", b"\xff\xff\xff\xff", b"\xef\xbb\xbf", b"\xe6\xbc"];
 const MOST_MUTATIONS: usize = 8;
 
-/// One of `samples`, changed at least once.
+/// Returns one of `samples`, changed at least once.
 pub fn mutant(samples: &[Vec<u8>], words: &[&str], random: &mut Rng) -> Vec<u8> {
     let mut input = samples[random.usize(..samples.len())].clone();
     let keeps_form = random.bool();
@@ -27,9 +27,10 @@ pub fn mutant(samples: &[Vec<u8>], words: &[&str], random: &mut Rng) -> Vec<u8> 
     input
 }
 
-/// What to replace, and with what.
+/// A range of the input to replace, and the bytes to put there.
 type Change = (Range<usize>, Vec<u8>);
 
+/// Picks a change to a few bytes. `donor` is another sample to copy from.
 fn change_of_bytes(input: &[u8], donor: &[u8], words: &[&str], random: &mut Rng) -> Change {
     let span = span(input, random);
     let at = span.start..span.start;
@@ -48,6 +49,7 @@ fn change_of_bytes(input: &[u8], donor: &[u8], words: &[&str], random: &mut Rng)
     }
 }
 
+/// Picks a change to a whole line, number or JSON value. Returns `None` if the chosen line has no such part.
 fn change_of_part(input: &[u8], donor: &[u8], random: &mut Rng) -> Option<Change> {
     let line = line(input, random);
     let at = line.start..line.start;
@@ -66,7 +68,7 @@ fn pick(list: &str, random: &mut Rng) -> Vec<u8> {
     all[random.usize(..all.len())].into()
 }
 
-/// With its newline. A long line is no likelier than a short one.
+/// Picks a line of `text`, with its newline. A long line is no likelier than a short one.
 fn line(text: &[u8], random: &mut Rng) -> Range<usize> {
     let mut end = 0;
     let lines = text.split_inclusive(|byte| *byte == b'\n').map(|line| {
@@ -76,19 +78,22 @@ fn line(text: &[u8], random: &mut Rng) -> Range<usize> {
     random.choice(lines.collect::<Vec<_>>()).unwrap_or(0..0)
 }
 
+/// Picks a short range of `text`.
 fn span(text: &[u8], random: &mut Rng) -> Range<usize> {
     let line = line(text, random);
-    let (start, longest) = (random.usize(line.start..=line.end), 1 << random.u8(..6));
+    let start = random.usize(line.start..=line.end);
+    let longest = 1 << random.u8(..6);
     start..text.len().min(start + random.usize(1..=longest))
 }
 
+/// Picks a number that follows a colon in `line`.
 fn number(text: &[u8], line: Range<usize>, random: &mut Rng) -> Option<Range<usize>> {
     let follows_colon = |at: &usize| text[*at].is_ascii_digit() && text[..*at].trim_ascii_end().ends_with(b":");
     let start = random.choice(line.filter(follows_colon).collect::<Vec<_>>())?;
     Some(start..start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count())
 }
 
-/// That of a member of a JSON object.
+/// Picks the value of a member of a JSON object that starts in `line`.
 fn value(text: &[u8], line: Range<usize>, random: &mut Rng) -> Option<Range<usize>> {
     let start = random.choice(line.filter(|at| text[..*at].ends_with(b"\":")).collect::<Vec<_>>())?;
     let mut values = serde_json::Deserializer::from_slice(&text[start..]).into_iter::<IgnoredAny>();

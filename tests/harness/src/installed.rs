@@ -1,8 +1,8 @@
-//! Outside programs, where the scripts in `tests/interop/install` put them.
+//! Finds outside programs, where the scripts in `tests/interop/install` put them.
 
 use std::path::PathBuf;
 
-/// A path under `GRINTA_INTEROP_DIR`. If it is missing the test fails: it never skips.
+/// Returns `path` under `GRINTA_INTEROP_DIR`. If it is missing the test fails: it never skips.
 #[track_caller]
 pub fn installed(path: &str) -> PathBuf {
     let default = || std::env::home_dir().expect("there is a home directory").join(".cache/grinta-interop");

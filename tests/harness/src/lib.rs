@@ -1,7 +1,12 @@
-//! Scratch worlds and the scripted model server for Grinta's tests.
+//! Provides scratch worlds and the scripted model server for Grinta's tests.
 //!
-//! ```ignore
-//! let world = world!();
+//! A test of the root package makes its world with [`world!`], which fills in the paths of the two binaries.
+//!
+//! ```no_run
+//! use grinta_harness::World;
+//! use grinta_harness::model::Reply;
+//!
+//! let world = World::new("target/debug/grinta", "target/debug/grintad");
 //! let model = world.script([Reply::shell("echo $$ >pid; exec sleep 300"), Reply::text("done")]);
 //! let daemon = world.serve();
 //! let session = world.start(["a task"]);
@@ -11,6 +16,8 @@
 //! session.wait().exits(0).stdout_has("done");
 //! assert!(!job.is_alive());
 //! ```
+
+#![warn(missing_docs)]
 
 mod agent;
 mod installed;

@@ -1,10 +1,10 @@
-//! Real agents call their makers' hosts unasked, so they run where loopback is the only network.
+//! Runs a test where loopback is the only network, since real agents call their makers' hosts unasked.
 
 use std::process::Command;
 
 const INSIDE: &str = "GRINTA_TEST_OFFLINE";
 
-/// A command that runs this program again with no route out, or `None` if this is that run.
+/// Returns a command that runs this program again with no route out, or `None` if this is that run.
 pub fn again_offline() -> Option<Command> {
     if std::env::var_os(INSIDE).is_some() {
         let routes = std::fs::read_to_string("/proc/net/route").unwrap();

@@ -1,4 +1,4 @@
-//! A session whose model makes whichever call the test asks for next, for tools that keep state between calls.
+//! Drives a session whose model makes whichever call the test asks for next, for tools that keep state between calls.
 
 use std::sync::{Arc, Mutex};
 
@@ -7,9 +7,12 @@ use serde_json::Value;
 use crate::model::{ModelServer, Reply};
 use crate::{Session, World};
 
-/// Each call is a turn of its own, and the session's processes live on between them.
+/// A session whose tool calls the test dictates. Each call is a turn of its own, and the session's processes live on
+/// between them.
 pub struct Puppet<'a> {
+    /// The session that makes the calls.
     pub session: Session<'a>,
+    /// The model server, which has recorded every request.
     pub model: ModelServer,
     next: Arc<Mutex<Option<Reply>>>,
 }
@@ -17,14 +20,14 @@ pub struct Puppet<'a> {
 /// How a call ended.
 #[derive(Debug)]
 pub struct Called {
-    /// Such as `ok`, `failed` or `refused`.
+    /// The call's status, such as `ok`, `failed` or `refused`.
     pub status: String,
-    /// What the model was given.
+    /// The result that the model was given.
     pub text: String,
 }
 
 impl<'a> Puppet<'a> {
-    /// `options` are those of `grinta run`.
+    /// Starts a session with these options of `grinta run`, and waits for its first turn to end.
     #[track_caller]
     pub fn start<'o>(world: &'a World, options: impl IntoIterator<Item = &'o str>) -> Self {
         let next = Arc::new(Mutex::new(None));
@@ -35,18 +38,19 @@ impl<'a> Puppet<'a> {
         Self { session, model, next }
     }
 
-    /// The names of the tools in the latest request.
+    /// Returns the names of the tools in the latest request.
     pub fn tools(&self) -> Vec<String> {
         self.model.requests().last().unwrap().tools().into_iter().map(str::to_owned).collect()
     }
 
+    /// Makes a call and waits for its result.
     #[track_caller]
     pub fn call(&self, tool: &str, arguments: Value) -> Called {
         self.begin(tool, arguments);
         self.finish()
     }
 
-    /// A call that must succeed.
+    /// Makes a call and asserts that it succeeds.
     #[track_caller]
     pub fn ok(&self, tool: &str, arguments: Value) -> Called {
         self.call(tool, arguments).is("ok")
@@ -70,18 +74,21 @@ impl<'a> Puppet<'a> {
 }
 
 impl Called {
+    /// Asserts that the call ended with this status.
     #[track_caller]
     pub fn is(self, status: &str) -> Self {
         assert_eq!(self.status, status, "{}", self.text);
         self
     }
 
+    /// Asserts that the result contains `part`.
     #[track_caller]
     pub fn has(self, part: &str) -> Self {
         assert!(self.text.contains(part), "{part:?} is not in:\n{}", self.text);
         self
     }
 
+    /// Asserts that the result does not contain `part`.
     #[track_caller]
     pub fn lacks(self, part: &str) -> Self {
         assert!(!self.text.contains(part), "{part:?} is in:\n{}", self.text);

@@ -1,4 +1,4 @@
-//! A session, seen through the real client.
+//! Looks at a session through the real client.
 
 use std::path::PathBuf;
 
@@ -8,36 +8,39 @@ use crate::invocation::json_lines;
 use crate::wait::poll;
 use crate::{Invocation, Output, World};
 
-/// Like any use of `grinta`, a method that asks about the session starts a daemon if there is none.
+/// A session in a world. Like any use of `grinta`, a method that asks about it starts a daemon if there is none.
 #[derive(Clone)]
 pub struct Session<'a> {
     pub(crate) world: &'a World,
+    /// The session's id.
     pub id: String,
 }
 
 impl<'a> Session<'a> {
-    /// `grinta COMMAND ID`.
+    /// Prepares `grinta COMMAND ID`.
     pub fn grinta(&self, command: &str) -> Invocation<'a> {
         self.world.grinta([command, &self.id])
     }
 
+    /// Returns what `grinta show --json` prints.
     #[track_caller]
     pub fn show(&self) -> Value {
         self.grinta("show").json()
     }
 
+    /// Sends a message with `grinta send`, and asserts that it is accepted.
     #[track_caller]
     pub fn send(&self, text: &str) {
         self.grinta("send").args([text]).ok();
     }
 
-    /// `grinta wait`, whatever its exit code.
+    /// Runs `grinta wait`, and returns its output whatever its exit code.
     #[track_caller]
     pub fn wait(&self) -> Output {
         self.grinta("wait").run()
     }
 
-    /// Every event so far. It asserts that `seq` counts from 1 without a gap.
+    /// Returns every event so far, and asserts that `seq` counts from 1 without a gap.
     #[track_caller]
     pub fn events(&self) -> Vec<Value> {
         let events = self.grinta("events").args(["--json"]).ok().json_lines();
@@ -45,18 +48,19 @@ impl<'a> Session<'a> {
         events
     }
 
-    /// The events of one `type`, such as `call_finished`.
+    /// Returns the events of one `type`, such as `call_finished`.
     #[track_caller]
     pub fn events_of(&self, kind: &str) -> Vec<Value> {
         self.events().into_iter().filter(|event| event["type"] == kind).collect()
     }
 
-    /// The first event of this `type`, past or to come.
+    /// Returns the first event of this `type`, and waits for it if there is none yet.
     #[track_caller]
     pub fn wait_for_event(&self, kind: &str) -> Value {
         self.wait_for_event_where(kind, |_| true)
     }
 
+    /// Returns the first event of this `type` that is `wanted`, and waits for it if there is none yet.
     #[track_caller]
     pub fn wait_for_event_where(&self, kind: &str, mut wanted: impl FnMut(&Value) -> bool) -> Value {
         let mut follower = self.grinta("events").args(["--follow", "--json"]).spawn();
@@ -83,15 +87,17 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Returns the session's directory in the state directory.
     pub fn directory(&self) -> PathBuf {
         self.world.state_dir.join("sessions").join(&self.id)
     }
 
+    /// Returns the path of the session's journal.
     pub fn journal(&self) -> PathBuf {
         self.directory().join("events.jsonl")
     }
 
-    /// The lines of its `session.jsonl`.
+    /// Returns the lines of the session's log, `session.jsonl`.
     pub fn log(&self) -> Vec<Value> {
         let workspaces = std::fs::read_dir(self.world.state_dir.join("logs/workspaces")).into_iter().flatten();
         let paths = workspaces.map(|entry| entry.unwrap().path().join("sessions").join(&self.id).join("session.jsonl"));

@@ -1,4 +1,4 @@
-//! The process table, read without any of the product's code, so that it can check the product.
+//! Reads the process table without any of the product's code, so that it can check the product.
 
 use std::collections::HashSet;
 use std::fs;
@@ -12,22 +12,28 @@ use crate::wait_until;
 /// A process that was seen alive. Another that later gets its pid is never taken for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Process {
+    /// The process's id.
     pub pid: u32,
+    /// The id of its parent when it was seen.
     pub parent: u32,
     /// The short name that the kernel keeps.
     pub name: String,
     /// The arguments, joined by spaces.
     pub command: String,
+    /// Its start time in clock ticks since boot, which tells it from a later process with the same id.
     started: u64,
 }
 
 impl Process {
-    /// `None` if it is gone, or a zombie with no live thread.
+    /// Looks up a live process. Returns `None` if it is gone, or is a zombie with no live thread.
     pub fn find(pid: u32) -> Option<Self> {
         let stat = String::from_utf8_lossy(&read(pid, "stat")).into_owned();
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
         let fields: Vec<&str> = rest.split(' ').collect();
-        let (state, parent, threads, started) = (fields[0], fields[1], fields[17], fields[19]);
+        let state = fields[0];
+        let parent = fields[1];
+        let threads = fields[17];
+        let started = fields[19];
         if state == "X" || state == "Z" && threads.parse::<u32>().ok()? <= 1 {
             return None;
         }
@@ -35,11 +41,12 @@ impl Process {
         Some(Self { pid, parent: parent.parse().ok()?, name: name.to_owned(), command, started: started.parse().ok()? })
     }
 
+    /// Returns whether this very process still runs.
     pub fn is_alive(&self) -> bool {
         Self::find(self.pid).is_some_and(|now| now.started == self.started)
     }
 
-    /// Does nothing if it is gone.
+    /// Sends `signal` to the process, or does nothing if it is gone.
     pub fn signal(&self, signal: Signal) {
         let handle = Pid::from_raw(self.pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
         if let Some(handle) = handle.filter(|_| self.is_alive()) {
@@ -47,26 +54,28 @@ impl Process {
         }
     }
 
-    /// SIGKILL, and waits until it is gone.
+    /// Sends SIGKILL, and waits until the process is gone.
     #[track_caller]
     pub fn kill(&self) {
         self.signal(Signal::KILL);
         self.wait_gone();
     }
 
+    /// Waits until the process is gone.
     #[track_caller]
     pub fn wait_gone(&self) {
         wait_until(&format!("the end of {} (pid {})", self.command, self.pid), || !self.is_alive());
     }
 
-    /// The most memory that it has had resident.
+    /// Returns the most memory that the process has had resident.
     pub fn peak_memory_bytes(&self) -> u64 {
         let status = String::from_utf8_lossy(&read(self.pid, "status")).into_owned();
         let field = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("the process is alive");
         field.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024
     }
 
-    fn shows(&self, root: &Path) -> bool {
+    /// Returns whether the process works under `root`, or names it in its environment.
+    fn refers_to(&self, root: &Path) -> bool {
         let link = |name| fs::read_link(format!("/proc/{}/{name}", self.pid));
         let mentions = |file| {
             let needle = root.as_os_str().as_bytes();
@@ -82,8 +91,8 @@ fn read(pid: u32, file: &str) -> Vec<u8> {
     fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default()
 }
 
-/// The `known` processes, those whose directory or environment shows `root`, and the descendants of
-/// both. Oldest first.
+/// Returns the `known` processes, those whose directory or environment names `root`, and the descendants of both,
+/// oldest first.
 pub(crate) fn belonging_to(root: &Path, known: &[Process]) -> Vec<Process> {
     let this = Process::find(std::process::id()).expect("/proc is mounted");
     let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
@@ -93,7 +102,8 @@ pub(crate) fn belonging_to(root: &Path, known: &[Process]) -> Vec<Process> {
     let mut members = HashSet::new();
     all.retain(|process| {
         let is_known = known.iter().any(|seen| (seen.pid, seen.started) == (process.pid, process.started));
-        (is_known || members.contains(&process.parent) || process.shows(root)) && members.insert(process.pid)
+        let belongs = is_known || members.contains(&process.parent) || process.refers_to(root);
+        belongs && members.insert(process.pid)
     });
     all
 }

@@ -1,4 +1,4 @@
-//! A program on a pseudo-terminal, seen through a terminal emulator.
+//! Runs a program on a pseudo-terminal, and shows its screen through a terminal emulator.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -21,6 +21,7 @@ use crate::{Invocation, Process};
 
 const SCROLLBACK_ROWS: usize = 1000;
 
+/// A program that runs on a pseudo-terminal.
 pub struct Terminal {
     child: Child,
     process: Option<Process>,
@@ -28,12 +29,12 @@ pub struct Terminal {
     display: Arc<Mutex<Display>>,
 }
 
-/// The near end of the terminal, and the thread that reads it.
+/// The master side of the terminal, and the thread that reads it.
 struct Line {
     master: Arc<File>,
     reader: JoinHandle<()>,
-    /// Closing this ends the reader.
-    leash: UnixStream,
+    /// A socket whose closing makes the reader stop.
+    stop_reader: UnixStream,
 }
 
 struct Display {
@@ -55,14 +56,16 @@ impl Terminal {
             vt100::Parser::new_with_callbacks(cells(rows), cells(columns), SCROLLBACK_ROWS, Answers::default());
         let display = Arc::new(Mutex::new(Display { parser, raw: Vec::new() }));
         let master = Arc::new(File::from(OwnedFd::from(master)));
-        let (leash, held) = UnixStream::pair().unwrap();
+        let (stop_reader, stop_signal) = UnixStream::pair().unwrap();
         let reader = std::thread::spawn({
-            let (master, display) = (master.clone(), display.clone());
-            move || emulate(&master, &held, &display)
+            let master = master.clone();
+            let display = display.clone();
+            move || emulate(&master, &stop_signal, &display)
         });
-        Self { child, process, line: Some(Line { master, reader, leash }), display }
+        Self { child, process, line: Some(Line { master, reader, stop_reader }), display }
     }
 
+    /// Returns the program's process.
     #[track_caller]
     pub fn process(&self) -> &Process {
         self.process.as_ref().unwrap_or_else(|| panic!("it ended at once:\n{}", self.text()))
@@ -73,50 +76,54 @@ impl Terminal {
         self.master().write_all(keys.as_ref()).unwrap();
     }
 
+    /// Changes the terminal's size, as resizing a window does.
     pub fn resize(&self, rows: u16, columns: u16) {
         let mut display = self.display();
         display.parser.set_size(cells(rows), cells(columns));
         tcsetwinsize(self.master(), size(rows, columns)).unwrap();
     }
 
-    /// The cells, the cursor and the modes, as they are now.
+    /// Returns the cells, the cursor and the modes as they are now.
     pub fn screen(&self) -> vt100::Screen {
         self.display().parser.screen().clone()
     }
 
-    /// The text on the screen.
+    /// Returns the text on the screen.
     pub fn text(&self) -> String {
         self.display().parser.screen().contents()
     }
 
-    /// Every byte that the program has written.
+    /// Returns every byte that the program has written.
     pub fn raw(&self) -> Vec<u8> {
         self.display().raw.clone()
     }
 
+    /// Returns the terminal's settings, such as whether it is in raw mode.
     pub fn termios(&self) -> Termios {
         tcgetattr(self.master()).unwrap()
     }
 
+    /// Waits until the screen shows `text`.
     #[track_caller]
     pub fn wait_for(&self, text: &str) {
         self.wait_until(&format!("{text:?}"), |screen| screen.contents().contains(text));
     }
 
-    /// It fails at once if nothing more can come.
+    /// Waits until the screen meets `condition`. The test fails at once if no more output can come.
     #[track_caller]
     pub fn wait_until(&self, what: &str, mut condition: impl FnMut(&vt100::Screen) -> bool) {
         let met = poll(|| {
             let ended = self.is_drained();
-            condition(self.display().parser.screen()).then_some(true).or(ended.then_some(false))
+            let is_met = condition(self.display().parser.screen());
+            (is_met || ended).then_some(is_met)
         });
         assert!(met == Some(true), "waited in vain for {what} on this screen:\n{}", self.text());
     }
 
     /// Closes the terminal under the program, as a closed window or a dropped connection does.
     pub fn hang_up(&mut self) {
-        if let Some(Line { reader, leash, .. }) = self.line.take() {
-            drop(leash);
+        if let Some(Line { reader, stop_reader, .. }) = self.line.take() {
+            drop(stop_reader);
             reader.join().unwrap();
         }
     }
@@ -143,10 +150,10 @@ impl Terminal {
     }
 }
 
-fn emulate(mut master: &File, leash: &UnixStream, display: &Mutex<Display>) {
+fn emulate(mut master: &File, stop_reader: &UnixStream, display: &Mutex<Display>) {
     let mut buffer = [0; 16 << 10];
     loop {
-        let mut ends = [master.as_fd(), leash.as_fd()].map(|end| PollFd::new(end, PollFlags::POLLIN));
+        let mut ends = [master.as_fd(), stop_reader.as_fd()].map(|end| PollFd::new(end, PollFlags::POLLIN));
         if nix::poll::poll(&mut ends, PollTimeout::NONE).is_err() {
             continue;
         }
@@ -163,7 +170,7 @@ fn emulate(mut master: &File, leash: &UnixStream, display: &Mutex<Display>) {
     }
 }
 
-/// What a real terminal says when it is asked where its cursor is, or what it is.
+/// The replies that a real terminal gives when it is asked where its cursor is, or what kind it is.
 #[derive(Default)]
 struct Answers(String);
 

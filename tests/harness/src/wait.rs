@@ -1,17 +1,18 @@
-//! Waiting for a condition. No test waits for a time.
+//! Waits for conditions. No test waits for a time.
 
 use std::time::{Duration, Instant};
 
-/// Only a failing test waits this long, so it can afford a machine that is very busy.
+/// How long a wait lasts before the test fails. Only a failing test waits this long, so it allows for a very busy
+/// machine.
 pub const DEADLINE: Duration = Duration::from_secs(90);
 
-/// Looks until `condition` holds, and panics at the [`DEADLINE`].
+/// Checks `condition` until it holds, and panics at the [`DEADLINE`].
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     wait_for(what, || condition().then_some(()));
 }
 
-/// Looks until `look` finds something, and panics at the [`DEADLINE`].
+/// Calls `look` until it returns something, and panics at the [`DEADLINE`].
 #[track_caller]
 pub fn wait_for<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
     match poll(look) {
@@ -20,7 +21,8 @@ pub fn wait_for<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// Looks ever less often, since a look can cost a process.
+/// Calls `look` until it returns something or the [`DEADLINE`] passes. The pauses grow, since a call may start a
+/// process.
 pub(crate) fn poll<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
     let began = Instant::now();
     loop {

@@ -5,11 +5,11 @@ use percent_encoding::percent_decode_str;
 use super::Secret;
 use super::context::password_in;
 
-/// A name that has one of these words holds a secret.
+/// The words that mark a variable as secret when its name has one of them.
 const SECRET_WORDS: &[&str] = &["KEY", "PASS", "PAT", "AUTH", "CREDENTIAL", "CREDENTIALS", "COOKIE", "DSN", "WEBHOOK"];
-/// So does one with a word that ends like this, as `PGPASSWORD` does.
+/// The word endings that mark a variable as secret, as `PASSWORD` does in `PGPASSWORD`.
 const SECRET_ENDINGS: &[&str] = &["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "AUTHKEY"];
-/// Unless it ends in one of these, and so only describes the secret.
+/// The last words of names that only describe a secret, as `FILE` does in `TOKEN_FILE`.
 const DESCRIPTIONS: &[&str] = &[
     "FILE",
     "PATH",
@@ -48,34 +48,39 @@ const DESCRIPTIONS: &[&str] = &[
     "VERSION",
     "EXPIRATION",
 ];
-/// Or one of these stands before `KEY`.
-const OPEN_KEYS: &[&str] =
+/// The words after which `KEY` does not mean a secret, as in `PUBLIC_KEY`.
+const PUBLIC_KEY_WORDS: &[&str] =
     &["PUBLIC", "PUBLISHABLE", "GPG", "CACHE", "SORT", "PARTITION", "PRIMARY", "FOREIGN", "PROJECT"];
 
+/// Returns whether a variable of this name is likely to hold a secret.
 pub(super) fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let words: Vec<&str> = name.split(['_', '-', '.']).collect();
     let is_secret = |(index, word): (usize, &&str)| {
-        let is_open = *word == "KEY" && index > 0 && OPEN_KEYS.contains(&words[index - 1]);
-        !is_open && (SECRET_WORDS.contains(word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)))
+        let is_public = *word == "KEY" && index > 0 && PUBLIC_KEY_WORDS.contains(&words[index - 1]);
+        !is_public && (SECRET_WORDS.contains(word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)))
     };
     let describes = words.last().is_some_and(|last| DESCRIPTIONS.contains(last));
     name == "MYSQL_PWD" || name.ends_with("WEBHOOK_URL") || (!describes && words.iter().enumerate().any(is_secret))
 }
 
-/// Whether a variable must stay out of anything stored: by its name, or because its value holds a secret.
+/// Returns whether a variable must never be stored, because of its name or because its value holds a secret.
 pub fn is_secret_variable(name: &str, value: &str) -> bool {
     is_secret_name(name) || !super::Masker::default().spans(value.as_bytes()).is_empty()
 }
 
-/// The values of variables with secret-looking names, and the passwords of URLs and connection strings in any.
+/// Returns the values of the variables with secret-looking names, and the passwords in any variable's URL or connection
+/// string.
 pub fn secrets_in_environment<N: AsRef<str>, V: AsRef<str>>(
     variables: impl IntoIterator<Item = (N, V)>,
 ) -> Vec<Secret> {
     let mut secrets = Vec::new();
     for (name, value) in variables {
-        let (name, value) = (name.as_ref(), value.as_ref());
-        secrets.extend(password_field(value).map(|password| Secret::new(format!("{name}.password"), password)));
+        let name = name.as_ref();
+        let value = value.as_ref();
+        if let Some(password) = password_field(value) {
+            secrets.push(Secret::new(format!("{name}.password"), password));
+        }
         if let Some(password) = password_in(value) {
             let name = format!("{name}.password");
             secrets.push(Secret::new(&name, password));
@@ -87,29 +92,36 @@ pub fn secrets_in_environment<N: AsRef<str>, V: AsRef<str>>(
     secrets
 }
 
-/// [`secrets_in_environment`] for the text of a `.env` file. Lines that assign nothing are passed over.
+/// Returns the secrets in the text of a `.env` file, chosen as by [`secrets_in_environment`]. Lines that assign nothing
+/// are ignored.
 pub fn secrets_in_dotenv(text: &str) -> Vec<Secret> {
-    secrets_in_environment(text.trim_start_matches('\u{feff}').lines().filter_map(|line| {
-        let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
-        let value = value.trim();
-        let is_literal = value.starts_with('\'') && !value.starts_with("'${");
-        let value = match value.chars().next()? {
-            '\'' => value[1..].split('\'').next()?,
-            '"' => up_to_closing_quote(&value[1..]),
-            _ => value.split(" #").next()?.trim_end(),
-        };
-        let is_stand_in =
-            (value.starts_with('$') && !is_literal) || value.starts_with('<') || value.starts_with("-----BEGIN");
-        (!name.starts_with('#') && !is_stand_in).then_some((name.trim(), value))
-    }))
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    secrets_in_environment(lines.filter_map(dotenv_assignment))
 }
 
+/// Returns the name and value that a line assigns, unless it is a comment or its value only stands for another.
+fn dotenv_assignment(line: &str) -> Option<(&str, &str)> {
+    let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
+    let value = value.trim();
+    let is_literal = value.starts_with('\'') && !value.starts_with("'${");
+    let value = match value.chars().next()? {
+        '\'' => value[1..].split('\'').next()?,
+        '"' => up_to_closing_quote(&value[1..]),
+        _ => value.split(" #").next()?.trim_end(),
+    };
+    let is_stand_in =
+        (value.starts_with('$') && !is_literal) || value.starts_with('<') || value.starts_with("-----BEGIN");
+    (!name.starts_with('#') && !is_stand_in).then_some((name.trim(), value))
+}
+
+/// Returns `text` up to its first double quote that is not escaped.
 fn up_to_closing_quote(text: &str) -> &str {
     let mut quotes = text.match_indices('"').map(|(at, _)| &text[..at]);
     quotes.find(|before| (before.len() - before.trim_end_matches('\\').len()) % 2 == 0).unwrap_or(text)
 }
 
-/// As in `Server=db;Password=x`, `jdbc:...?user=a&password=x` and `host=db password=x`.
+/// Returns the password in a connection string such as `Server=db;Password=x`, `jdbc:...?user=a&password=x` or `host=db
+/// password=x`.
 fn password_field(value: &str) -> Option<&str> {
     let lower = value.to_ascii_lowercase();
     let start = ["password=", ";pwd="].into_iter().find_map(|key| Some(lower.find(key)? + key.len()))?;
@@ -118,7 +130,8 @@ fn password_field(value: &str) -> Option<&str> {
     (!password.starts_with(['$', '<', '{'])).then_some(password)
 }
 
-/// A base64 key may start with a slash too, but then its first part is not a lower-case word.
+/// Returns whether `value` is a path. A base64 key may start with a slash too, but its first part is not a lower-case
+/// word.
 fn is_path(value: &str) -> bool {
     let top = value.strip_prefix('/').and_then(|rest| rest.split_once('/')).map(|(top, _)| top);
     value.starts_with("~/")

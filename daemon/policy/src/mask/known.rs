@@ -4,17 +4,18 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Probe, Secret};
+use super::{Detection, Secret};
 
-/// A shorter value occurs in ordinary text by chance, and is not masked.
+/// The shortest value that is masked. A shorter one occurs in ordinary text by chance.
 const MIN_VALUE_BYTES: usize = 8;
-/// Once this much of a value has matched, it may go on after a line break, as `base64` and terminals wrap it.
+/// How much of a value must match before the match may go on after a line break, which `base64` and terminals insert.
 const WRAP_AFTER_BYTES: usize = 8;
-/// The most that a quiet terminal is shown of what may be a known value.
+/// The most bytes of a possible secret that are shown early, so that a quiet terminal echoes what is typed.
 const HARMLESS_BYTES: usize = 4;
+/// The longest name that a placeholder shows.
 pub(super) const MAX_LABEL_BYTES: usize = 64;
 
-/// Defaults and stand-ins, which protect nothing and are common words in source code.
+/// Default and example passwords, which are not masked: they protect nothing, and are common words in source code.
 const STOCK_PASSWORDS: &str = "pass passwd password pwd pw mypassword yourpassword your_password your-password \
     changeme changeit example postgres postgresql mysql root admin guest test token xxx xxxx xxxxx redacted \
     x-oauth-basic minioadmin development production localhost disabled required undefined placeholder";
@@ -32,16 +33,18 @@ pub(super) fn is_label_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 
+/// One spelling of a secret, such as its base64, with the name that its placeholder shows.
 #[derive(Clone)]
 struct Form {
     bytes: Vec<u8>,
     label: String,
 }
 
+/// Every spelling of every known secret, indexed for a quick search.
 pub(super) struct Values {
-    /// Sorted by their bytes.
+    /// The spellings, sorted by their bytes.
     forms: Vec<Form>,
-    /// For each first byte, a bit for each second byte (modulo 128) that follows it in some form.
+    /// A filter that has, for each first byte, a bit for each second byte (modulo 128) that follows it in some form.
     openings: [u128; 256],
 }
 
@@ -52,6 +55,7 @@ impl Default for Values {
 }
 
 impl Values {
+    /// Returns a copy that knows `secrets` as well.
     pub(super) fn with(&self, secrets: impl IntoIterator<Item = Secret>) -> Self {
         let mut forms = self.forms.clone();
         for secret in secrets {
@@ -76,27 +80,31 @@ impl Values {
         self.forms.iter().any(|form| form.label == label)
     }
 
+    /// Returns whether a known value may start at `at`, judging by two bytes.
     pub(super) fn may_start(&self, text: &[u8], at: usize) -> bool {
         let seconds = self.openings[text[at] as usize];
         seconds != 0 && (at + 1 == text.len() || seconds >> (text[at + 1] & 127) & 1 == 1)
     }
 
-    pub(super) fn probe(&self, text: &[u8], complete: bool) -> Probe<'_> {
+    /// Detects a known value at the start of `text`. `complete` says that no more text follows.
+    pub(super) fn detect(&self, text: &[u8], complete: bool) -> Detection<'_> {
         let opening = &text[..text.len().min(2)];
         let first = self.forms.partition_point(|form| form.bytes.as_slice() < opening);
         let candidates = self.forms[first..].iter().take_while(|form| form.bytes.starts_with(opening));
-        candidates.fold(Probe::Clear, |found, form| found.or(form.probe(text, complete)))
+        candidates.fold(Detection::Clear, |found, form| found.or(form.detect(text, complete)))
     }
 }
 
 impl Form {
-    fn probe(&self, text: &[u8], complete: bool) -> Probe<'_> {
-        let (mut matched, mut breaks) = (0, 0);
+    fn detect(&self, text: &[u8], complete: bool) -> Detection<'_> {
+        let mut matched = 0;
+        let mut breaks = 0;
         for (index, &byte) in text.iter().enumerate() {
             if byte == self.bytes[matched] {
-                (matched, breaks) = (matched + 1, 0);
+                matched = matched + 1;
+                breaks = 0;
                 if matched == self.bytes.len() {
-                    return Probe::Secret { len: index + 1, label: &self.label };
+                    return Detection::Secret { len: index + 1, label: &self.label };
                 }
             } else if matches!(byte, b'\r' | b'\n')
                 && breaks < 2
@@ -104,13 +112,18 @@ impl Form {
             {
                 breaks += 1;
             } else {
-                return Probe::Clear;
+                return Detection::Clear;
             }
         }
-        if complete { Probe::Clear } else { Probe::Undecided { harmless: HARMLESS_BYTES.min(self.bytes.len() / 4) } }
+        if complete {
+            Detection::Clear
+        } else {
+            Detection::Undecided { harmless: HARMLESS_BYTES.min(self.bytes.len() / 4) }
+        }
     }
 }
 
+/// Returns `value` as it is, and as JSON, URLs and base64 encode it.
 fn spellings(value: &str) -> Vec<String> {
     let in_json = value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     let mut spellings = vec![value.to_owned(), in_json];

@@ -27,7 +27,7 @@ pub use stream::MaskStream;
 const PLACEHOLDER_START: &str = "[masked:";
 const PLACEHOLDER_END: &str = "]";
 
-/// Whether `text` may hold a placeholder of any masker, even one that knew other values.
+/// Returns whether `text` may hold a placeholder of any masker, even one that knew other values.
 pub fn may_hold_placeholder(text: &str) -> bool {
     text.contains(PLACEHOLDER_START)
 }
@@ -35,11 +35,14 @@ pub fn may_hold_placeholder(text: &str) -> bool {
 /// A value to hide, and the name that its placeholder shows.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret {
+    /// The name that the placeholder shows, such as that of an environment variable.
     pub name: String,
+    /// The text to hide.
     pub value: String,
 }
 
 impl Secret {
+    /// Makes a secret whose `value` is shown as `[masked:NAME]`.
     pub fn new(name: impl Into<String>, value: impl Into<String>) -> Self {
         Self { name: name.into(), value: value.into() }
     }
@@ -63,25 +66,23 @@ impl fmt::Debug for Masker {
     }
 }
 
-/// What a detector makes of the text at one position.
+/// What a detector finds at one position of a text.
 #[derive(Clone, Copy)]
-enum Probe<'a> {
+enum Detection<'a> {
+    /// No secret starts here.
     Clear,
-    /// More input will tell. The first `harmless` bytes give nothing away either way.
-    Undecided {
-        harmless: usize,
-    },
-    Secret {
-        len: usize,
-        label: &'a str,
-    },
+    /// A secret may start here, and more input will tell. The first `harmless` bytes give nothing away either way.
+    Undecided { harmless: usize },
+    /// A secret of `len` bytes starts here, and its placeholder shows `label`.
+    Secret { len: usize, label: &'a str },
 }
 
-impl Probe<'_> {
-    /// Waits for every detector, then takes the longest secret, and the earlier detector among equals.
+impl Detection<'_> {
+    /// Combines the answers of two detectors. It is undecided if either is; otherwise the longer secret wins, and
+    /// `self` among equals.
     fn or(self, other: Self) -> Self {
         match (self, other) {
-            (Self::Clear, probe) | (probe, Self::Clear) => probe,
+            (Self::Clear, detection) | (detection, Self::Clear) => detection,
             (Self::Undecided { harmless: a }, Self::Undecided { harmless: b }) => {
                 Self::Undecided { harmless: a.min(b) }
             }
@@ -99,7 +100,7 @@ impl Probe<'_> {
     }
 }
 
-/// Bytes to replace with one placeholder.
+/// A range of bytes to replace with one placeholder.
 struct Span<'a> {
     range: Range<usize>,
     label: &'a str,
@@ -111,28 +112,30 @@ impl Span<'_> {
     }
 }
 
-/// How far a text has been examined.
+/// The progress of a scan through a text.
 #[derive(Clone, Copy, Default)]
 struct Cursor {
+    /// The offset of the next byte to examine.
     next: usize,
-    /// The end of the last secret. Another may start before it and reach further.
+    /// The offset at which the last secret ends. Another may start before it and reach further.
     covered: usize,
     /// How many bytes from `next` on are undecided but harmless.
     harmless: usize,
 }
 
 impl Masker {
-    /// Values shorter than eight bytes, and stock passwords such as `postgres`, are left out: hiding them would
-    /// garble ordinary text.
+    /// Makes a masker that knows `secrets`. Values shorter than eight bytes, and stock passwords such as `postgres`,
+    /// are left out: hiding them would garble ordinary text.
     pub fn new(secrets: impl IntoIterator<Item = Secret>) -> Self {
         Self::default().with(secrets)
     }
 
-    /// A masker that knows these as well.
+    /// Returns a masker that knows `secrets` as well as what this one knows.
     pub fn with(&self, secrets: impl IntoIterator<Item = Secret>) -> Self {
         Self { known: Arc::new(self.known.with(secrets)) }
     }
 
+    /// Returns `text` with a placeholder in the place of each secret.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match self.mask_bytes(text.as_bytes()) {
             Cow::Borrowed(_) => Cow::Borrowed(text),
@@ -140,7 +143,7 @@ impl Masker {
         }
     }
 
-    /// String by string, since masking the JSON text could cut an escape.
+    /// Masks each string in `value`. Masking the JSON text instead could cut an escape in two.
     pub fn mask_json(&self, value: &mut Value) {
         match value {
             Value::String(text) => *text = self.mask(text).into_owned(),
@@ -150,6 +153,7 @@ impl Masker {
         }
     }
 
+    /// Does what [`Self::mask`] does, for bytes that need not be UTF-8.
     pub fn mask_bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
         let spans = self.spans(text);
         if spans.is_empty() {
@@ -161,6 +165,7 @@ impl Masker {
         Cow::Owned(masked)
     }
 
+    /// Starts masking output that arrives in chunks.
     pub fn stream(&self) -> MaskStream {
         MaskStream::new(self.clone())
     }
@@ -169,7 +174,8 @@ impl Masker {
         self.scan(text, &mut Cursor::default(), true)
     }
 
-    /// Advances `cursor` to the end of `text` or, unless the text is `complete`, to the first undecided position.
+    /// Returns the secrets from `cursor` on, and advances it to the end of `text`. Unless the text is `complete`, it
+    /// stops at the first undecided position.
     fn scan(&self, text: &[u8], cursor: &mut Cursor, complete: bool) -> Vec<Span<'_>> {
         let mut spans = Vec::new();
         while cursor.next < text.len() {
@@ -178,23 +184,23 @@ impl Masker {
             let shaped = at >= cursor.covered && (tokens::may_start(text[at]) || context::may_start(text, at));
             if known || shaped {
                 let (before, rest) = text.split_at(at);
-                let mut probe = if known { self.known.probe(rest, complete) } else { Probe::Clear };
+                let mut detection = if known { self.known.detect(rest, complete) } else { Detection::Clear };
                 if shaped {
-                    probe = probe
-                        .or(tokens::probe(before, rest, complete))
-                        .or(private_key::probe(rest, complete))
-                        .or(context::probe(before, rest, complete));
+                    detection = detection
+                        .or(tokens::detect(before, rest, complete))
+                        .or(private_key::detect(rest, complete))
+                        .or(context::detect(before, rest, complete));
                 }
-                match probe {
-                    Probe::Undecided { harmless } => {
+                match detection {
+                    Detection::Undecided { harmless } => {
                         cursor.harmless = harmless;
                         break;
                     }
-                    Probe::Secret { len, label } if at + len > cursor.covered => {
+                    Detection::Secret { len, label } if at + len > cursor.covered => {
                         spans.push(Span { range: at.max(cursor.covered)..at + len, label });
                         cursor.covered = at + len;
                     }
-                    Probe::Secret { .. } | Probe::Clear => {}
+                    Detection::Secret { .. } | Detection::Clear => {}
                 }
             }
             cursor.next += 1;
@@ -213,7 +219,7 @@ fn replace(text: &[u8], mut from: usize, spans: &[Span], output: &mut Vec<u8>) -
     from
 }
 
-/// The length of the run of `wanted` bytes that opens `text`, up to `limit`.
-fn run(text: &[u8], limit: usize, wanted: impl Fn(u8) -> bool) -> usize {
+/// Returns the length of the run of `wanted` bytes that starts `text`, up to `limit`.
+fn run_length(text: &[u8], limit: usize, wanted: impl Fn(u8) -> bool) -> usize {
     text.iter().take(limit).take_while(|&&byte| wanted(byte)).count()
 }

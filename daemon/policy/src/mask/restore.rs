@@ -6,24 +6,27 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::known::{MAX_LABEL_BYTES, is_label_byte};
-use super::{Masker, PLACEHOLDER_END, PLACEHOLDER_START, context, private_key, run, tokens};
+use super::{Masker, PLACEHOLDER_END, PLACEHOLDER_START, context, private_key, run_length, tokens};
 
-/// How much of its line, on each side, tells one placeholder from another of the same name.
+/// How much of the line on each side of a placeholder is compared, to tell it from others of the same name.
 const CONTEXT_BYTES: usize = 200;
 
-/// Why a write was refused. The message is advice for the model.
+/// The reason why a placeholder could not be restored. The message is advice for the model.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RestoreError {
+    /// The placeholder stands for a secret that the file does not hold.
     #[error(
         "{0} stands for a secret that this file does not hold, so nothing was written. Refer to the secret by an \
          environment variable, or copy it with a shell command."
     )]
     Foreign(String),
+    /// The placeholder stands for several different secrets in the file.
     #[error(
         "{0} stands for several different secrets in this file, and it is unclear which is meant, so nothing was \
          written. Edit only text that leaves the placeholder out, or keep the start of its line unchanged."
     )]
     Ambiguous(String),
+    /// The secret would be written where the masker no longer recognises it.
     #[error(
         "the change would move the secret behind {0} to where it is no longer masked, so nothing was written. Keep \
          the text around the placeholder as it is."
@@ -31,9 +34,9 @@ pub enum RestoreError {
     Exposed(String),
 }
 
-/// A secret in the file, and its line as the model saw it.
+/// A secret in the file, with the masked text before and after it on its line.
 #[derive(Clone)]
-struct Hidden {
+struct FileSecret {
     placeholder: String,
     value: String,
     before: String,
@@ -41,12 +44,13 @@ struct Hidden {
 }
 
 impl Masker {
-    /// Whether `text` holds a placeholder that this masker could have made.
+    /// Returns whether `text` holds a placeholder that this masker could have made.
     pub fn holds_placeholder(&self, text: &str) -> bool {
         self.placeholders(text).next().is_some()
     }
 
-    /// What to write when the model replaces a file that holds `original` (empty for a new file) with `content`.
+    /// Returns the real text to write when the model replaces a file that holds `original` with `content`. For a new
+    /// file, `original` is empty.
     pub fn restore<'a>(&self, original: &[u8], content: &'a str) -> Result<Cow<'a, str>, RestoreError> {
         if !self.holds_placeholder(content) {
             return Ok(Cow::Borrowed(content));
@@ -56,28 +60,29 @@ impl Masker {
         if masked == content {
             return Ok(Cow::Owned(original.into_owned()));
         }
-        let (restored, used) = self.fill(content, &[], &self.hidden_in(&original))?;
+        let (restored, used) = self.fill(content, &[], &self.secrets_in(&original))?;
         self.check_still_masked(&masked, &restored, &used)?;
         Ok(Cow::Owned(restored))
     }
 
-    /// The real old and new text of an edit to a file that holds `original`.
+    /// Returns the real old and new text of an edit to a file that holds `original`.
     pub fn restore_edit(&self, original: &[u8], old: &str, new: &str) -> Result<(String, String), RestoreError> {
         if !self.holds_placeholder(old) && !self.holds_placeholder(new) {
             return Ok((old.to_owned(), new.to_owned()));
         }
         let original = String::from_utf8_lossy(original);
-        let hidden = self.hidden_in(&original);
+        let hidden = self.secrets_in(&original);
         let (old, replaced) = self.fill(old, &[], &hidden)?;
         let (new, used) = self.fill(new, &replaced, &hidden)?;
         self.check_still_masked(&self.mask(&original), &original.replace(&old, &new), &used)?;
         Ok((old, new))
     }
 
+    /// Returns where `text` has placeholders that this masker could have made.
     fn placeholders(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
         text.match_indices(PLACEHOLDER_START).filter_map(move |(start, _)| {
             let rest = &text[start + PLACEHOLDER_START.len()..];
-            let (label, rest) = rest.split_at(run(rest.as_bytes(), MAX_LABEL_BYTES, is_label_byte));
+            let (label, rest) = rest.split_at(run_length(rest.as_bytes(), MAX_LABEL_BYTES, is_label_byte));
             let is_ours = [private_key::LABEL, context::URL_LABEL, context::ASSIGNMENT_LABEL].contains(&label)
                 || tokens::has_label(label)
                 || self.known.has_label(label);
@@ -86,13 +91,15 @@ impl Masker {
         })
     }
 
-    /// The file's secrets, and any placeholder that it holds literally, which stands for itself.
-    fn hidden_in(&self, original: &str) -> Vec<Hidden> {
+    /// Returns the secrets in `original`. A placeholder that it holds literally is included, and stands for itself.
+    fn secrets_in(&self, original: &str) -> Vec<FileSecret> {
         let mut values: Vec<_> =
             self.spans(original.as_bytes()).into_iter().map(|span| (span.placeholder(), span.range)).collect();
         values.extend(self.placeholders(original).map(|range| (original[range.clone()].to_owned(), range)));
         values.sort_by_key(|(_, range)| range.start);
-        let (mut masked, mut from, mut found) = (String::new(), 0, Vec::new());
+        let mut masked = String::new();
+        let mut from = 0;
+        let mut found = Vec::new();
         for (placeholder, range) in values {
             let Some(plain) = original.get(from..range.start) else { continue };
             masked.push_str(plain);
@@ -103,7 +110,7 @@ impl Masker {
         masked.push_str(&original[from..]);
         let describe = |(range, value): (Range<usize>, &str)| {
             let (before, after) = line_around(&masked, &range);
-            Hidden {
+            FileSecret {
                 placeholder: masked[range].into(),
                 value: value.into(),
                 before: before.into(),
@@ -113,12 +120,20 @@ impl Masker {
         found.into_iter().map(describe).collect()
     }
 
-    /// Replaces each placeholder with one of the `preferred` secrets or, if none has its name, one of `all`.
-    fn fill(&self, text: &str, preferred: &[Hidden], all: &[Hidden]) -> Result<(String, Vec<Hidden>), RestoreError> {
-        let (mut filled, mut from, mut used) = (String::new(), 0, Vec::new());
+    /// Replaces each placeholder with one of the `preferred` secrets or, if none has its name, one of `all`. Returns
+    /// the text and the secrets that were used.
+    fn fill(
+        &self,
+        text: &str,
+        preferred: &[FileSecret],
+        all: &[FileSecret],
+    ) -> Result<(String, Vec<FileSecret>), RestoreError> {
+        let mut filled = String::new();
+        let mut from = 0;
+        let mut used = Vec::new();
         for range in self.placeholders(text) {
             let placeholder = &text[range.clone()];
-            let is_named = |hidden: &&Hidden| hidden.placeholder == placeholder;
+            let is_named = |hidden: &&FileSecret| hidden.placeholder == placeholder;
             let pool = if preferred.iter().any(|hidden| is_named(&hidden)) { preferred } else { all };
             let chosen = choose(placeholder, line_around(text, &range), pool.iter().filter(is_named).collect())?;
             filled.push_str(&text[from..range.start]);
@@ -130,24 +145,29 @@ impl Masker {
         Ok((filled, used))
     }
 
-    fn check_still_masked(&self, masked_before: &str, after: &str, used: &[Hidden]) -> Result<(), RestoreError> {
+    /// Fails if a secret that was masked before the change would be readable after it.
+    fn check_still_masked(&self, masked_before: &str, after: &str, used: &[FileSecret]) -> Result<(), RestoreError> {
         let masked_after = self.mask(after);
         let is_exposed =
-            |hidden: &&Hidden| masked_after.contains(&hidden.value) && !masked_before.contains(&hidden.value);
-        used.iter().find(is_exposed).map_or(Ok(()), |hidden| Err(RestoreError::Exposed(hidden.placeholder.clone())))
+            |hidden: &&FileSecret| masked_after.contains(&hidden.value) && !masked_before.contains(&hidden.value);
+        match used.iter().find(is_exposed) {
+            Some(hidden) => Err(RestoreError::Exposed(hidden.placeholder.clone())),
+            None => Ok(()),
+        }
     }
 }
 
-/// Narrows the candidates by ever looser likeness of their lines, and accepts only an answer that is the sole one.
+/// Picks the secret that a placeholder stands for, by comparing the text around it with that around each candidate.
+/// Ever looser comparisons are tried, until one leaves a single value.
 fn choose<'a>(
     placeholder: &str,
     (before, after): (&str, &str),
-    candidates: Vec<&'a Hidden>,
-) -> Result<&'a Hidden, RestoreError> {
+    candidates: Vec<&'a FileSecret>,
+) -> Result<&'a FileSecret, RestoreError> {
     if candidates.is_empty() {
         return Err(RestoreError::Foreign(placeholder.to_owned()));
     }
-    let likenesses: [&dyn Fn(&Hidden) -> bool; 4] = [
+    let likenesses: [&dyn Fn(&FileSecret) -> bool; 4] = [
         &|hidden| hidden.before == before && hidden.after == after,
         &|hidden| hidden.before == before && !before.is_empty(),
         &|hidden| hidden.before.ends_with(before) && hidden.after.starts_with(after),
@@ -161,6 +181,7 @@ fn choose<'a>(
     sole.ok_or_else(|| RestoreError::Ambiguous(placeholder.to_owned()))
 }
 
+/// Returns the text before and after `range` on its line.
 fn line_around<'a>(text: &'a str, range: &Range<usize>) -> (&'a str, &'a str) {
     let before = &text[text.ceil_char_boundary(range.start.saturating_sub(CONTEXT_BYTES))..range.start];
     let after = &text[range.end..text.floor_char_boundary(range.end + CONTEXT_BYTES)];

@@ -1,9 +1,10 @@
-//! Masking of output that arrives in chunks.
+//! Masks output that arrives in chunks.
 
-use super::{Cursor, Masker, context::LOOKBEHIND_BYTES, replace, run};
+use super::{Cursor, Masker, context::LOOKBEHIND_BYTES, replace, run_length};
 
-/// After a gap, at most this much of the first word is dropped, and this many lines of base64.
+/// The most bytes of the first word after a gap that are dropped.
 const CUT_WORD_BYTES: usize = 2048;
+/// The most lines of base64 after a gap that are dropped.
 const CUT_KEY_LINES: usize = 256;
 
 /// Masks one stream. It holds back only a tail that may yet turn out to be a secret.
@@ -11,9 +12,10 @@ const CUT_KEY_LINES: usize = 256;
 /// It never cuts inside a character that arrived whole, so chunks of UTF-8 come out as UTF-8.
 pub struct MaskStream {
     masker: Masker,
-    /// Some context that is already written, then what is held back.
+    /// The end of the input: some bytes that were already returned, kept as context, and then those held back.
     buffer: Vec<u8>,
     cursor: Cursor,
+    /// How many bytes at the start of `buffer` were already returned.
     written: usize,
 }
 
@@ -34,13 +36,13 @@ impl MaskStream {
         output
     }
 
-    /// [`Self::push`] for a stream that is text throughout.
+    /// Does what [`Self::push`] does, for a stream that is text throughout.
     pub fn push_str(&mut self, chunk: &str) -> String {
         String::from_utf8_lossy(&self.push(chunk.as_bytes())).into_owned()
     }
 
-    /// Gives up the start of the held tail, for a terminal that has gone quiet: a typed `s` must be echoed although
-    /// a key may begin with it. Should a secret follow, only its public prefix or first four bytes were shown.
+    /// Returns the harmless start of what is held back, for a terminal that has gone quiet: a typed `s` must be echoed
+    /// although a key may begin with it. If a secret follows, only its public prefix or first four bytes were shown.
     pub fn release(&mut self) -> Vec<u8> {
         let end = (self.cursor.next + self.cursor.harmless).clamp(self.written, self.buffer.len());
         let shown = self.buffer[self.written..end].iter().take_while(|byte| byte.is_ascii());
@@ -55,8 +57,8 @@ impl MaskStream {
     pub fn bridge<'a>(&mut self, next: &'a [u8]) -> (usize, &'a [u8]) {
         let held = self.buffer.len() - self.written;
         *self = Self::new(self.masker.clone());
-        let mut cut = run(next, CUT_WORD_BYTES, |byte| byte.is_ascii_graphic());
-        let line = run(next, CUT_WORD_BYTES, |byte| byte != b'\n');
+        let mut cut = run_length(next, CUT_WORD_BYTES, |byte| byte.is_ascii_graphic());
+        let line = run_length(next, CUT_WORD_BYTES, |byte| byte != b'\n');
         if next[..line].trim_ascii_end().ends_with(b"-") {
             cut = line;
         }
@@ -76,7 +78,7 @@ impl MaskStream {
         (held + cut, &next[cut..])
     }
 
-    /// Whether anything is held back.
+    /// Returns whether any input is held back.
     pub fn is_holding(&self) -> bool {
         self.written < self.buffer.len()
     }
@@ -88,7 +90,7 @@ impl MaskStream {
         output
     }
 
-    /// [`Self::finish`] for a stream that is text throughout.
+    /// Does what [`Self::finish`] does, for a stream that is text throughout.
     pub fn finish_str(&mut self) -> String {
         String::from_utf8_lossy(&self.finish()).into_owned()
     }

@@ -12,7 +12,7 @@ fn masker() -> Masker {
     Masker::new([Secret::new("MY_KEY", KEY), Secret::new("UNICODE", "pässwörd-日本語")])
 }
 
-/// Assembled here, so that secret scanners have nothing to report in this file.
+/// Builds a token at run time, so that secret scanners have nothing to report in this file.
 fn token(prefix: &str, len: usize) -> String {
     prefix.chars().chain("a1B2c3D4e5".chars().cycle().take(len)).collect()
 }

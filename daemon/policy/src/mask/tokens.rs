@@ -1,17 +1,18 @@
 //! Finds tokens whose issuer gave them a recognisable shape.
 
-use super::{Probe, run};
+use super::{Detection, run_length};
 
-/// A longer run of token characters is masked up to here.
+/// The most bytes of one token that are masked.
 const MAX_TOKEN_BYTES: usize = 8192;
 
+/// The form of one issuer's tokens: a prefix, followed by a body.
 struct Shape {
     label: &'static str,
     prefixes: &'static [&'static str],
-    /// What the body may hold besides letters and digits.
+    /// The bytes that the body may hold besides letters and digits.
     punctuation: &'static [u8],
     min_body: usize,
-    /// Tells a token from an identifier or a stand-in that starts alike.
+    /// The check that tells a token's body from an identifier or an example with the same prefix.
     plausible: fn(&[u8]) -> bool,
 }
 
@@ -46,7 +47,7 @@ const SHAPES: &[Shape] = &[
     Shape { plausible: is_signed_jwt, ..shape("jwt", &["eyJ"], b"-_.", 40) },
 ];
 
-/// The first bytes of the prefixes, and the dash that opens a private key.
+/// For each byte, whether a token's prefix or a private key's `BEGIN` line can start with it.
 const OPENINGS: [bool; 256] = {
     let mut openings = [false; 256];
     openings[b'-' as usize] = true;
@@ -70,15 +71,16 @@ pub(super) fn may_start(byte: u8) -> bool {
     OPENINGS[byte as usize]
 }
 
-pub(super) fn probe(before: &[u8], text: &[u8], complete: bool) -> Probe<'static> {
-    let mut found = Probe::Clear;
+/// Detects a token at the start of `text`, if a word starts there. `complete` says that no more text follows.
+pub(super) fn detect(before: &[u8], text: &[u8], complete: bool) -> Detection<'static> {
+    let mut found = Detection::Clear;
     if !starts_word(before) {
         return found;
     }
     for shape in SHAPES {
         for prefix in shape.prefixes {
             if prefix.as_bytes()[0] == text[0] {
-                found = found.or(shape.probe(prefix.as_bytes(), text, complete));
+                found = found.or(shape.detect(prefix.as_bytes(), text, complete));
             }
         }
     }
@@ -86,25 +88,27 @@ pub(super) fn probe(before: &[u8], text: &[u8], complete: bool) -> Probe<'static
 }
 
 impl Shape {
-    fn probe(&self, prefix: &[u8], text: &[u8], complete: bool) -> Probe<'static> {
-        let undecided = Probe::Undecided { harmless: prefix.len() + 4 };
+    fn detect(&self, prefix: &[u8], text: &[u8], complete: bool) -> Detection<'static> {
+        let undecided = Detection::Undecided { harmless: prefix.len() + 4 };
         let Some(rest) = text.strip_prefix(prefix) else {
-            return if !complete && prefix.starts_with(text) { undecided } else { Probe::Clear };
+            return if !complete && prefix.starts_with(text) { undecided } else { Detection::Clear };
         };
-        let len = run(rest, MAX_TOKEN_BYTES, |byte| byte.is_ascii_alphanumeric() || self.punctuation.contains(&byte));
+        let len =
+            run_length(rest, MAX_TOKEN_BYTES, |byte| byte.is_ascii_alphanumeric() || self.punctuation.contains(&byte));
         if len == rest.len() && !complete {
             return undecided;
         }
         let body = rest[..len].strip_suffix(b".").unwrap_or(&rest[..len]);
         if body.len() >= self.min_body && (self.plausible)(body) {
-            Probe::Secret { len: prefix.len() + body.len(), label: self.label }
+            Detection::Secret { len: prefix.len() + body.len(), label: self.label }
         } else {
-            Probe::Clear
+            Detection::Clear
         }
     }
 }
 
-/// Escapes end in a letter or digit, yet separate words: `\n`, `%20` and a terminal's colours.
+/// Returns whether a word can start after `before`. Escapes such as `\n`, `%20` and a terminal's colours end in a
+/// letter or digit, yet separate words.
 fn starts_word(before: &[u8]) -> bool {
     match before {
         [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', b'2' | b'3', _] => true,
@@ -117,7 +121,8 @@ fn starts_word(before: &[u8]) -> bool {
     }
 }
 
-/// Not `xxxxxxxx`, nor `your-key-goes-here`.
+/// Returns whether `body` mixes two of digits, lower case and upper case, which `xxxxxxxx` and `your-key-goes-here` do
+/// not.
 fn is_varied(body: &[u8]) -> bool {
     let kinds = [u8::is_ascii_digit, u8::is_ascii_lowercase, u8::is_ascii_uppercase];
     kinds.into_iter().filter(|kind| body.iter().any(kind)).count() >= 2

@@ -1,6 +1,7 @@
 //! Sorts arguments into options and operands, as `getopt_long` does.
 
-/// Lists of options are written with spaces between them: `"-r -R --recursive"`.
+/// A command's arguments, sorted into options and operands. The methods take lists of options with spaces between them,
+/// such as `"-r -R --recursive"`.
 #[derive(Default)]
 pub(super) struct Arguments<'a> {
     options: Vec<(String, Option<&'a str>)>,
@@ -8,7 +9,7 @@ pub(super) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    /// `valued` lists the options that take a value.
+    /// Parses options and operands in any order. `valued` lists the options that take a value.
     pub fn parse(mut words: &'a [String], valued: &str) -> Self {
         let mut parsed = Self::default();
         loop {
@@ -22,16 +23,17 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    /// The options before the first operand, and everything from that operand on.
+    /// Parses the options before the first operand. Returns them, and the words from that operand on.
     pub fn parse_leading(words: &'a [String], valued: &str) -> (Self, &'a [String]) {
         let mut parsed = Self::default();
         let (rest, _) = parsed.take_options(words, valued);
         (parsed, rest)
     }
 
-    /// Returns what follows the options, and whether no more can come.
+    /// Parses options up to the next operand. Returns the words that remain, and whether no more options can be among
+    /// them.
     fn take_options(&mut self, words: &'a [String], valued: &str) -> (&'a [String], bool) {
-        let takes_value = |option: &str| valued.split_ascii_whitespace().any(|listed| listed == option);
+        let takes_value = |option: &str| valued.split_ascii_whitespace().any(|entry| entry == option);
         let mut rest = words.iter();
         loop {
             let remaining = rest.as_slice();
@@ -57,20 +59,26 @@ impl<'a> Arguments<'a> {
         }
     }
 
+    /// Returns whether any option in `list` was given.
     pub fn has(&self, list: &str) -> bool {
-        self.options.iter().any(|(option, _)| is_listed(list, option))
+        self.options.iter().any(|(option, _)| has_spelling_in(list, option))
     }
 
+    /// Returns the values given to the options in `list`, in order.
     pub fn values(&self, list: &str) -> Vec<&'a str> {
-        self.options.iter().filter(|(option, _)| is_listed(list, option)).filter_map(|(_, value)| *value).collect()
+        self.options
+            .iter()
+            .filter(|(option, _)| has_spelling_in(list, option))
+            .filter_map(|(_, value)| *value)
+            .collect()
     }
 }
 
-/// A long option may be abbreviated.
-pub(crate) fn spells(option: &str, typed: &str) -> bool {
+/// Returns whether `typed` is `option` or, for a long option, an abbreviation of it.
+pub(crate) fn is_spelled_as(option: &str, typed: &str) -> bool {
     option == typed || (typed.len() > 2 && typed.starts_with("--") && option.starts_with(typed))
 }
 
-fn is_listed(list: &str, typed: &str) -> bool {
-    list.split_ascii_whitespace().any(|option| spells(option, typed))
+fn has_spelling_in(list: &str, typed: &str) -> bool {
+    list.split_ascii_whitespace().any(|option| is_spelled_as(option, typed))
 }

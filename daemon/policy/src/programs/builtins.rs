@@ -1,84 +1,88 @@
-//! The shell's own commands, and small programs whose output later commands depend on.
+//! Analyzes the shell's own commands, and small programs whose output later commands depend on.
 
-use super::{Arguments, Call};
+use super::{Arguments, Invocation};
 use crate::Level;
 use crate::access::Access;
 use crate::findings::Concern;
 use crate::places::{Location, UNKNOWN};
-use crate::shell::{Flow, Reader, decode_escapes};
-use crate::wildcard::listed;
+use crate::shell::{Analyzer, Content, decode_escapes};
+use crate::wildcard::is_listed;
 
-/// They change nothing that outlasts the shell.
+/// The commands that print nothing and change nothing that outlasts the shell.
 const SILENT: &str = ": true false test [ exit return break continue wait sleep shopt ulimit umask let";
+/// The commands that change nothing, and whose output is not known.
 const INFORMATIVE: &str = "which type whereis jobs dirs help yes expr bc";
-/// They print a name or a number: neither an option nor a path that leads elsewhere.
+/// The commands that print a name or a number, which is neither an option nor a path that leads elsewhere.
 const NAMING: &str = "nproc whoami id uname arch seq basename uuidgen";
 
-impl Reader<'_> {
-    pub(super) fn builtin(&mut self, call: Call) -> Option<Flow> {
-        let (_, operands) = Arguments::parse_leading(call.arguments, "");
+impl Analyzer<'_> {
+    /// Analyzes a builtin or a small program like one. Returns `None` for any other program.
+    pub(super) fn builtin(&mut self, invocation: Invocation) -> Option<Content> {
+        let (_, operands) = Arguments::parse_leading(invocation.arguments, "");
         let first = operands.first().map(String::as_str);
-        let text = |text: String| Some(Flow::Text(text));
-        match call.name {
-            name if listed(SILENT, name) => {}
-            name if listed(INFORMATIVE, name) => return Some(Flow::Unknown),
-            name if listed(NAMING, name) => return text(format!("_{UNKNOWN}")),
+        let text = |text: String| Some(Content::Text(text));
+        match invocation.name {
+            name if is_listed(SILENT, name) => {}
+            name if is_listed(INFORMATIVE, name) => return Some(Content::Unknown),
+            name if is_listed(NAMING, name) => return text(format!("_{UNKNOWN}")),
             "date" => {
-                let options = Arguments::parse(call.arguments, "-d --date -r -f -s -I");
+                let options = Arguments::parse(invocation.arguments, "-d --date -r -f -s -I");
                 if options.has("-s --set") || options.operands.iter().any(|operand| !operand.starts_with('+')) {
                     self.findings.add(Level::High, "sets the machine's clock");
                 }
                 return text(format!("_{UNKNOWN}"));
             }
             "pwd" => return text(self.state.get("PWD")),
-            "echo" => return text(echo(call.arguments)),
-            "printf" => return Some(self.printf(call)),
+            "echo" => return text(echo(invocation.arguments)),
+            "printf" => return Some(self.printf(invocation)),
             "dirname" => return text(first.map_or(UNKNOWN.into(), parent)),
             "realpath" | "readlink" => {
-                return Some(first.map_or(Flow::Unknown, |path| Flow::Text(self.absolute(path))));
+                return Some(first.map_or(Content::Unknown, |path| Content::Text(self.absolute(path))));
             }
-            "mktemp" => return Some(self.mktemp(call)),
+            "mktemp" => return Some(self.mktemp(invocation)),
             "cd" | "pushd" if first != Some("-") => self.change_directory(first.unwrap_or("~")),
             "cd" | "pushd" | "popd" => {
                 self.state.directories = std::mem::replace(&mut self.state.previous, vec![Location::unknown()]);
             }
-            "read" | "mapfile" | "readarray" | "getopts" => self.read(call),
-            "set" | "shift" if call.name == "shift" || call.arguments.iter().any(|word| word == "--") => {
+            "read" | "mapfile" | "readarray" | "getopts" => self.read(invocation),
+            "set" | "shift" if invocation.name == "shift" || invocation.arguments.iter().any(|word| word == "--") => {
                 self.state.positional = None;
             }
-            "set" => return Some(Flow::Unknown),
+            "set" => return Some(Content::Unknown),
             "eval" => {
-                let script = call.arguments.join(" ");
+                let script = invocation.arguments.join(" ");
                 if script.contains(UNKNOWN) {
-                    self.findings.unreadable("it runs text that is known only then");
+                    self.findings.add_unreadable("it runs text that is known only then");
                 }
-                return Some(self.evaluate(&script, call.input));
+                return Some(self.evaluate(&script, invocation.input));
             }
-            "trap" => drop(self.in_subshell(|reader| reader.evaluate(first.unwrap_or_default(), &Flow::Nothing))),
+            "trap" => {
+                self.in_subshell(|analyzer| analyzer.evaluate(first.unwrap_or_default(), &Content::Nothing));
+            }
             "alias" => {
                 self.findings.add(Level::Ordinary, "changes what a name runs");
                 for (_, command) in operands.iter().filter_map(|definition| definition.split_once('=')) {
-                    self.in_subshell(|reader| reader.evaluate(command, &Flow::Nothing));
+                    self.in_subshell(|analyzer| analyzer.evaluate(command, &Content::Nothing));
                 }
             }
             "source" | "." => {
-                self.touch(Access::Read, first.unwrap_or_default());
+                self.record_access(Access::Read, first.unwrap_or_default());
                 self.run_file(first.unwrap_or_default());
             }
-            "disown" | "bg" => self.findings.concern(Concern::Background, "leaves a job in the background"),
-            "kill" if call.arguments.iter().skip(1).any(|target| target == "-1") || first == Some("1") => {
+            "disown" | "bg" => self.findings.add_concern(Concern::Background, "leaves a job in the background"),
+            "kill" if invocation.arguments.iter().skip(1).any(|target| target == "-1") || first == Some("1") => {
                 self.findings.add(Level::Critical, "signals every process of the user, or the machine's first");
             }
-            "kill" if call.has_unknown_argument() && self.has_run("ps pgrep pidof") => {
+            "kill" if invocation.has_unknown_argument() && self.has_run("ps pgrep pidof") => {
                 self.findings.add(Level::High, "signals processes found by name, which may be anyone's");
             }
             _ => return None,
         }
-        Some(Flow::Nothing)
+        Some(Content::Nothing)
     }
 
-    /// Reads a script that was put together from words.
-    pub(super) fn evaluate(&mut self, script: &str, input: &Flow) -> Flow {
+    /// Analyzes a script that was put together from words, and so may have unknown parts.
+    pub(super) fn evaluate(&mut self, script: &str, input: &Content) -> Content {
         if script.contains(UNKNOWN) {
             // An unknown part in the place of a program or a path is reported where it is met.
             self.findings.add(Level::Ordinary, "runs a script that is partly made on the way");
@@ -86,45 +90,45 @@ impl Reader<'_> {
         self.script(script, input)
     }
 
-    /// Whether the command so far runs one of `programs`.
+    /// Returns whether any command analyzed so far runs one of `programs`.
     fn has_run(&mut self, programs: &str) -> bool {
         let mut commands = self.findings.subjects.iter().filter_map(|subject| subject.text.split(' ').next());
-        let has_run = commands.any(|program| listed(programs, program));
+        let has_run = commands.any(|program| is_listed(programs, program));
         self.spend_on_text(self.findings.subjects.len()) && has_run
     }
 
-    fn printf(&mut self, call: Call) -> Flow {
-        let (options, operands) = Arguments::parse_leading(call.arguments, "-v");
+    fn printf(&mut self, invocation: Invocation) -> Content {
+        let (options, operands) = Arguments::parse_leading(invocation.arguments, "-v");
         for name in options.values("-v") {
             self.assign(name, &UNKNOWN.to_string(), false);
         }
         match operands {
-            [format] => Flow::Text(decode_escapes(format)),
-            [format, lines @ ..] if listed(r"%s %s\n %s\0", format) => Flow::Text(lines.join("\n")),
-            [format, ..] if format.starts_with("%0") => Flow::Text(format!("0{UNKNOWN}")),
-            _ => Flow::Unknown,
+            [format] => Content::Text(decode_escapes(format)),
+            [format, lines @ ..] if is_listed(r"%s %s\n %s\0", format) => Content::Text(lines.join("\n")),
+            [format, ..] if format.starts_with("%0") => Content::Text(format!("0{UNKNOWN}")),
+            _ => Content::Unknown,
         }
     }
 
-    fn mktemp(&mut self, call: Call) -> Flow {
-        let options = Arguments::parse(call.arguments, "-p");
+    fn mktemp(&mut self, invocation: Invocation) -> Content {
+        let options = Arguments::parse(invocation.arguments, "-p");
         let template = options.operands.first().copied();
         let directory = options.values("-p --tmpdir").pop().map_or(self.state.get("TMPDIR"), str::to_owned);
         let path = match template {
             Some(template) if !options.has("-p -t --tmpdir") => template.to_owned(),
             _ => format!("{directory}/{}", template.unwrap_or("tmp.XXXXXX")),
         };
-        self.touch(Access::Write, &path);
-        Flow::Text(path)
+        self.record_access(Access::Write, &path);
+        Content::Text(path)
     }
 
-    fn read(&mut self, call: Call) {
-        let options = Arguments::parse(call.arguments, "-d -n -N -p -t -u -a");
-        if call.name != "read" {
+    fn read(&mut self, invocation: Invocation) {
+        let options = Arguments::parse(invocation.arguments, "-d -n -N -p -t -u -a");
+        if invocation.name != "read" {
             self.findings.add(Level::Ordinary, "may run a callback");
         }
-        let value = match (call.input, &options.operands[..]) {
-            (Flow::Text(line), [_]) if !line.contains('\n') => line.clone(),
+        let value = match (invocation.input, &options.operands[..]) {
+            (Content::Text(line), [_]) if !line.contains('\n') => line.clone(),
             _ => UNKNOWN.into(),
         };
         for name in options.operands.iter().chain(&options.values("-a")) {
@@ -139,7 +143,7 @@ impl Reader<'_> {
 
 fn echo(arguments: &[String]) -> String {
     let (options, words) =
-        arguments.split_at(arguments.iter().take_while(|word| listed("-n -e -ne -en", word)).count());
+        arguments.split_at(arguments.iter().take_while(|word| is_listed("-n -e -ne -en", word)).count());
     if options.iter().any(|option| option.contains('e')) { decode_escapes(&words.join(" ")) } else { words.join(" ") }
 }
 

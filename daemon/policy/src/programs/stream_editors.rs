@@ -1,32 +1,35 @@
-//! `sed` and `awk`, whose little programs can write files and run commands.
+//! Analyzes `sed` and `awk`, whose scripts can write files and run commands.
 
-use super::{Arguments, Call};
+use super::{Arguments, Invocation};
 use crate::Level;
 use crate::access::Access;
 use crate::places::UNKNOWN;
-use crate::shell::{Flow, Reader};
+use crate::shell::{Analyzer, Content};
 
-impl Reader<'_> {
-    pub(super) fn stream_editor(&mut self, call: Call) -> Option<Flow> {
-        let valued = match call.name {
+impl Analyzer<'_> {
+    /// Analyzes `sed` or `awk`. Returns `None` for any other program.
+    pub(super) fn stream_editor(&mut self, invocation: Invocation) -> Option<Content> {
+        let valued = match invocation.name {
             "sed" | "gsed" => "-e --expression -f --file -l",
             "awk" | "gawk" | "mawk" | "nawk" => "-e --source -f --file -F -v -i",
             _ => return None,
         };
-        let is_sed = call.name.ends_with("sed");
+        let is_sed = invocation.name.ends_with("sed");
         // In `-i.bak` the rest is a suffix, not more options.
         let shorten = |word: &String| if is_sed && word.starts_with("-i.") { "-i".to_owned() } else { word.clone() };
-        let arguments: Vec<String> = call.arguments.iter().map(shorten).filter(|word| !word.is_empty()).collect();
+        let arguments: Vec<String> = invocation.arguments.iter().map(shorten).filter(|word| !word.is_empty()).collect();
         let options = Arguments::parse(&arguments, valued);
         let mut scripts = options.values("-e --expression --source");
         let mut paths = &options.operands[..];
         if options.has("-f --file") || (!is_sed && options.has("-l -E -o -p -d --load --exec --include")) {
             self.findings.add(Level::Ordinary, "runs a program");
-        } else if let (true, [script, rest @ ..]) = (scripts.is_empty(), paths) {
+        } else if scripts.is_empty()
+            && let [script, rest @ ..] = paths
+        {
             scripts.push(script);
             paths = rest;
         }
-        if call.has_unknown_argument() || scripts.iter().any(|script| script.contains(UNKNOWN)) {
+        if invocation.has_unknown_argument() || scripts.iter().any(|script| script.contains(UNKNOWN)) {
             self.findings.add(Level::Ordinary, "has arguments that are known only when it runs");
         }
         for script in scripts {
@@ -36,8 +39,8 @@ impl Reader<'_> {
         if edits {
             self.findings.add(Level::Ordinary, "changes files");
         }
-        self.touch_all(if edits { Access::Write } else { Access::Read }, paths);
-        Some(Flow::Unknown)
+        self.record_accesses(if edits { Access::Write } else { Access::Read }, paths);
+        Some(Content::Unknown)
     }
 
     fn sed_script(&mut self, mut script: &str) {
@@ -54,10 +57,13 @@ impl Reader<'_> {
                     rest.trim_start_matches(|flag: char| "gpiImM".contains(flag) || flag.is_ascii_digit())
                 }
                 'w' | 'W' | 'r' | 'R' => {
-                    self.touch(if matches!(command, 'w' | 'W') { Access::Write } else { Access::Read }, line.trim());
+                    self.record_access(
+                        if matches!(command, 'w' | 'W') { Access::Write } else { Access::Read },
+                        line.trim(),
+                    );
                     next_line
                 }
-                'e' => return self.findings.unreadable("sed's e runs text as a command"),
+                'e' => return self.findings.add_unreadable("sed's e runs text as a command"),
                 'a' | 'i' | 'c' | '#' => {
                     let mut lines = rest.split_inclusive('\n');
                     let continued: usize = lines.by_ref().take_while(|line| line.ends_with("\\\n")).map(str::len).sum();
@@ -74,19 +80,22 @@ impl Reader<'_> {
         self.inline_code(script);
         let is_quoted_call = |(start, name): (usize, &str)| script[start + name.len()..].starts_with("(\"");
         if !script.match_indices("system").all(is_quoted_call) && script.replace(' ', "").contains("system(") {
-            self.findings.unreadable("awk makes up the command that it runs");
+            self.findings.add_unreadable("awk makes up the command that it runs");
         }
         // Without strings and `||`, a `|` or `>` after `print` is a redirection.
         let mut is_active = script.contains("system") || script.contains("getline") || script.contains('@');
         for statement in script.split("print").skip(1) {
-            let (mut pieces, mut code) = (statement.split('"'), String::new());
+            let mut pieces = statement.split('"');
+            let mut code = String::new();
             while let Some(piece) = pieces.next() {
                 let end = piece.find([';', '}', '\n']);
                 code.push_str(&piece[..end.unwrap_or(piece.len())].replace("||", ""));
                 let Some(literal) = pieces.next().filter(|_| end.is_none()) else { break };
                 match code.trim_end().chars().next_back() {
-                    Some('>') => self.touch(Access::Write, literal),
-                    Some('|') => drop(self.subscript(literal, &[], &Flow::Unknown)),
+                    Some('>') => self.record_access(Access::Write, literal),
+                    Some('|') => {
+                        self.in_new_shell(literal, &[], &Content::Unknown);
+                    }
                     _ => {}
                 }
             }
@@ -98,14 +107,18 @@ impl Reader<'_> {
     }
 }
 
-/// What follows the next `delimiter` that is not escaped.
+/// Returns what follows the next `delimiter` that is not escaped.
 fn after_delimiter(text: &str, delimiter: char) -> &str {
-    let (mut chars, mut in_bracket) = (text.chars(), false);
+    let mut chars = text.chars();
+    let mut in_bracket = false;
     while let Some(c) = chars.next() {
         match c {
-            '\\' => drop(chars.next()),
+            '\\' => {
+                chars.next();
+            }
             '[' if chars.as_str().trim_start_matches('^').starts_with([delimiter]) => in_bracket = true,
-            c if c == delimiter && !std::mem::take(&mut in_bracket) => break,
+            c if c == delimiter && in_bracket => in_bracket = false,
+            c if c == delimiter => break,
             _ => {}
         }
     }

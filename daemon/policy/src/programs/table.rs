@@ -23,12 +23,12 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::Call;
-use super::arguments::spells;
+use super::Invocation;
+use super::arguments::is_spelled_as;
 use crate::Level;
 use crate::findings::Concern;
 use crate::places::UNKNOWN;
-use crate::shell::Reader;
+use crate::shell::Analyzer;
 use crate::wildcard;
 
 const TABLES: [&str; 4] = [
@@ -40,38 +40,44 @@ const TABLES: [&str; 4] = [
 
 static ROWS: LazyLock<HashMap<&str, Vec<Row>>> = LazyLock::new(load);
 
+/// One row of a table, with the effect that its heading gives.
 #[derive(Clone, Copy)]
 struct Row {
     terms: &'static str,
     level: Level,
     concern: Option<Concern>,
+    /// The words that complete the sentence "the command ...".
     does: &'static str,
 }
 
+/// Returns whether the tables have a row for `program`.
 pub(super) fn knows(program: &str) -> bool {
     ROWS.contains_key(program)
 }
 
-impl Reader<'_> {
-    /// Records what the tables say of `call`, and returns its level.
-    pub(super) fn apply_table(&mut self, call: Call) -> Level {
-        let rows = ROWS.get(call.name).map_or(&[][..], Vec::as_slice);
-        let asks_for_help = matches!(call.arguments, [help] | [_, help] if help == "--help");
+impl Analyzer<'_> {
+    /// Records what the tables say of `invocation`, and returns its level.
+    pub(super) fn apply_table(&mut self, invocation: Invocation) -> Level {
+        let rows = ROWS.get(invocation.name).map_or(&[][..], Vec::as_slice);
+        let asks_for_help = matches!(invocation.arguments, [help] | [_, help] if help == "--help");
         let mut level = None;
-        for row in rows.iter().filter(|row| row.matches(call.arguments)) {
+        for row in rows.iter().filter(|row| row.matches(invocation.arguments)) {
             if row.level > Level::ReadOnly && !asks_for_help {
                 self.findings.add(row.level, row.does);
             }
             if let Some(concern) = row.concern {
-                self.findings.concern(concern, row.does);
+                self.findings.add_concern(concern, row.does);
             }
             level = level.max(Some(row.level));
         }
         let depends_on_arguments = rows.iter().any(|row| !row.terms.is_empty());
-        let is_unsure = depends_on_arguments && call.has_unknown_argument();
+        let is_unsure = depends_on_arguments && invocation.has_unknown_argument();
         let has_risky_use = rows.iter().any(|row| row.level >= Level::High);
-        if has_risky_use && call.arguments.first().is_some_and(|first| first.starts_with(UNKNOWN)) && level.is_none() {
-            self.findings.unreadable("its subcommand is known only when it runs");
+        if has_risky_use
+            && invocation.arguments.first().is_some_and(|first| first.starts_with(UNKNOWN))
+            && level.is_none()
+        {
+            self.findings.add_unreadable("its subcommand is known only when it runs");
         }
         if level.is_none() || asks_for_help && level > Some(Level::ReadOnly) || is_unsure {
             self.findings.add(Level::Ordinary, "runs a program that may change things");
@@ -101,19 +107,22 @@ impl Row {
     }
 }
 
+/// Returns whether some argument is one of `alternatives`, which are options or words separated by `|`.
 fn has(alternatives: &str, arguments: &[String]) -> bool {
     alternatives.split('|').any(|wanted| {
         let is_letter = wanted.len() == 2 && wanted.starts_with('-') && wanted != "--";
         arguments.iter().any(|argument| match argument.strip_prefix('-') {
             Some(cluster) if is_letter && !cluster.starts_with('-') => cluster.contains(&wanted[1..]),
-            Some(_) if spells(wanted, argument.split('=').next().unwrap_or(argument)) => true,
+            Some(_) if is_spelled_as(wanted, argument.split('=').next().unwrap_or(argument)) => true,
             _ => wildcard::matches(wanted, argument),
         })
     })
 }
 
-/// Which options take a value is not known. So a row that raises the level may pass over a word that follows an
-/// option, as in `kubectl -n prod delete`, while a row that lowers it may not.
+/// Returns whether the operands among `arguments` match `terms`.
+///
+/// Which options take a value is not known. So a row that raises the level sets `may_skip`, and may pass over a word
+/// that follows an option, as in `kubectl -n prod delete`. A row that lowers the level may not.
 fn operands_match(terms: &[&str], arguments: &[String], may_skip: bool) -> bool {
     // For each number of terms, whether some reading of the arguments so far has matched exactly that many.
     let mut reached = vec![false; terms.len() + 1];
@@ -133,10 +142,12 @@ fn operands_match(terms: &[&str], arguments: &[String], may_skip: bool) -> bool 
         }
         follows_option = false;
     }
-    reached[terms.len() - usize::from(terms.last() == Some(&"$"))]
+    // No operand matches a final `$`, so the arguments must end just before it.
+    let needed = if terms.last() == Some(&"$") { terms.len() - 1 } else { terms.len() };
+    reached[needed]
 }
 
-/// The tables are part of the program, so a mistake in them panics in every test.
+/// Parses the tables into rows by program. They are compiled in, so a mistake in them panics in every test.
 fn load() -> HashMap<&'static str, Vec<Row>> {
     let mut rows: HashMap<_, Vec<Row>> = HashMap::new();
     let mut heading = None;
@@ -147,7 +158,9 @@ fn load() -> HashMap<&'static str, Vec<Row>> {
             Some(effect) => heading = Some(parse_heading(effect, right.trim())),
             None => {
                 let row = Row { terms: right.trim(), ..heading.expect("a table starts with a heading") };
-                left.split(' ').for_each(|program| rows.entry(program).or_default().push(row));
+                for program in left.split(' ') {
+                    rows.entry(program).or_default().push(row);
+                }
             }
         }
     }

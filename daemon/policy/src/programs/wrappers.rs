@@ -1,13 +1,14 @@
-//! Programs that run the command that they are given.
+//! Analyzes programs that run the command that they are given.
 
-use super::{Arguments, Call, table};
+use super::{Arguments, Invocation, table};
 use crate::Level;
 use crate::access::Access;
 use crate::findings::Concern;
 use crate::places::UNKNOWN;
-use crate::shell::{Flow, Reader};
-use crate::wildcard::listed;
+use crate::shell::{Analyzer, Content};
+use crate::wildcard::is_listed;
 
+/// A group of programs that take the command to run in the same way.
 struct Wrapper {
     names: &'static str,
     /// The subcommands that take a command, for a program that does other things too.
@@ -20,16 +21,24 @@ struct Wrapper {
     is_transparent: bool,
 }
 
+/// Describes programs that do nothing but run the command.
 const fn transparent(names: &'static str, valued: &'static str, operands: usize) -> Wrapper {
     Wrapper { names, subcommands: "", valued, operands, is_transparent: true }
 }
 
-const fn active(names: &'static str, valued: &'static str, operands: usize) -> Wrapper {
+/// Describes programs that have some effect of their own besides running the command.
+const fn with_effect(names: &'static str, valued: &'static str, operands: usize) -> Wrapper {
     Wrapper { is_transparent: false, ..transparent(names, valued, operands) }
 }
 
-const fn runner(names: &'static str, subcommands: &'static str, valued: &'static str, operands: usize) -> Wrapper {
-    Wrapper { subcommands, ..active(names, valued, operands) }
+/// Describes programs that run a command only under one of `subcommands`.
+const fn with_subcommand(
+    names: &'static str,
+    subcommands: &'static str,
+    valued: &'static str,
+    operands: usize,
+) -> Wrapper {
+    Wrapper { subcommands, ..with_effect(names, valued, operands) }
 }
 
 const WRAPPERS: &[Wrapper] = &[
@@ -41,97 +50,116 @@ const WRAPPERS: &[Wrapper] = &[
     transparent("stdbuf", "-i -o -e", 0),
     transparent("xargs", "-I -n -P -L -d -s -E -a --max-args --max-procs --delimiter --arg-file", 0),
     transparent("watch", "-n --interval", 0),
-    active("parallel", "-j --jobs -n -I", 0),
-    active("nohup setsid coproc unbuffer chronic fakeroot xvfb-run cross-env", "", 0),
-    active("ionice", "-c -n", 0),
-    active("taskset chrt", "", 1),
-    active("flock", "-w --timeout -E", 1),
-    active("strace ltrace valgrind", "-e -o -p -s", 0),
-    active("sudo doas pkexec run0", "-u --user -g --group -h -p -C -D -R -T -U", 0),
-    active("chroot", "", 1),
-    active("npx bunx pnpx uvx", "-p --package --from --with", 0),
-    runner("uv poetry pipenv pdm hatch rye pipx pixi", "run", "--with --python -p --extra --group --project", 0),
-    runner("conda mamba micromamba", "run", "-n --name -p --prefix", 0),
-    runner("npm pnpm yarn bun bundle rbenv pyenv asdf", "exec dlx x", "-p --package", 0),
-    runner("direnv", "exec", "", 1),
-    runner("rustup", "run", "", 1),
+    with_effect("parallel", "-j --jobs -n -I", 0),
+    with_effect("nohup setsid coproc unbuffer chronic fakeroot xvfb-run cross-env", "", 0),
+    with_effect("ionice", "-c -n", 0),
+    with_effect("taskset chrt", "", 1),
+    with_effect("flock", "-w --timeout -E", 1),
+    with_effect("strace ltrace valgrind", "-e -o -p -s", 0),
+    with_effect("sudo doas pkexec run0", "-u --user -g --group -h -p -C -D -R -T -U", 0),
+    with_effect("chroot", "", 1),
+    with_effect("npx bunx pnpx uvx", "-p --package --from --with", 0),
+    with_subcommand(
+        "uv poetry pipenv pdm hatch rye pipx pixi",
+        "run",
+        "--with --python -p --extra --group --project",
+        0,
+    ),
+    with_subcommand("conda mamba micromamba", "run", "-n --name -p --prefix", 0),
+    with_subcommand("npm pnpm yarn bun bundle rbenv pyenv asdf", "exec dlx x", "-p --package", 0),
+    with_subcommand("direnv", "exec", "", 1),
+    with_subcommand("rustup", "run", "", 1),
 ];
 
-impl Reader<'_> {
-    pub(super) fn wrapper(&mut self, call: Call) -> Option<Flow> {
-        let first = call.arguments.first().map_or("", String::as_str);
+impl Analyzer<'_> {
+    /// Analyzes one of [`WRAPPERS`] and the command that it runs. Returns `None` for any other program.
+    pub(super) fn wrapper(&mut self, invocation: Invocation) -> Option<Content> {
+        let first = invocation.arguments.first().map_or("", String::as_str);
         let wrapper = WRAPPERS.iter().find(|wrapper| {
-            listed(wrapper.names, call.name) && (wrapper.subcommands.is_empty() || listed(wrapper.subcommands, first))
+            is_listed(wrapper.names, invocation.name)
+                && (wrapper.subcommands.is_empty() || is_listed(wrapper.subcommands, first))
         })?;
-        let arguments = &call.arguments[usize::from(!wrapper.subcommands.is_empty())..];
+        let arguments = &invocation.arguments[usize::from(!wrapper.subcommands.is_empty())..];
         let (options, rest) = Arguments::parse_leading(arguments, wrapper.valued);
         let command = rest.get(wrapper.operands..).unwrap_or_default();
-        if table::knows(call.name) {
-            self.apply_table(Call { arguments: &call.arguments[..call.arguments.len() - command.len()], ..call });
+        if table::knows(invocation.name) {
+            self.apply_table(Invocation {
+                arguments: &invocation.arguments[..invocation.arguments.len() - command.len()],
+                ..invocation
+            });
         } else if !wrapper.is_transparent {
             self.findings.add(Level::Ordinary, "runs a program");
         }
-        if listed("nohup setsid coproc", call.name) {
-            self.findings.concern(Concern::Background, "leaves a job in the background");
+        if is_listed("nohup setsid coproc", invocation.name) {
+            self.findings.add_concern(Concern::Background, "leaves a job in the background");
         }
-        if listed("time strace ltrace", call.name) {
-            options.values("-o --output").into_iter().for_each(|path| self.touch(Access::Write, path));
+        if is_listed("time strace ltrace", invocation.name) {
+            for path in options.values("-o --output") {
+                self.record_access(Access::Write, path);
+            }
         }
-        Some(match (call.name, command) {
-            ("command", _) if options.has("-v -V") => Flow::Unknown,
-            ("command" | "builtin" | "time" | "!" | "{" | "do" | "then" | "else", _) => self.run(command, call.input),
-            ("flock", [option, script]) if option == "-c" => self.subscript(script, &[], call.input),
-            ("watch", _) if !options.has("-x --exec") => self.subscript(&command.join(" "), &[], call.input),
-            ("xargs" | "parallel", _) => self.run_for_each(call, &options, command),
-            _ => self.in_subshell(|reader| reader.run_in_environment(call, &options, command)),
+        Some(match (invocation.name, command) {
+            ("command", _) if options.has("-v -V") => Content::Unknown,
+            ("command" | "builtin" | "time" | "!" | "{" | "do" | "then" | "else", _) => {
+                self.simple_command(command, invocation.input)
+            }
+            ("flock", [option, script]) if option == "-c" => self.in_new_shell(script, &[], invocation.input),
+            ("watch", _) if !options.has("-x --exec") => self.in_new_shell(&command.join(" "), &[], invocation.input),
+            ("xargs" | "parallel", _) => self.run_for_each(invocation, &options, command),
+            _ => self.in_subshell(|analyzer| analyzer.run_in_environment(invocation, &options, command)),
         })
     }
 
-    fn run_in_environment(&mut self, call: Call, options: &Arguments, command: &[String]) -> Flow {
+    /// Analyzes a wrapped command, after the assignments and the change of directory that come before it.
+    fn run_in_environment(&mut self, invocation: Invocation, options: &Arguments, command: &[String]) -> Content {
         let mut command = command.strip_prefix(&["-".to_owned()]).unwrap_or(command);
         while let Some((name, value)) = command.first().and_then(|word| word.split_once('=')) {
             self.assign(name, value, true);
             command = &command[1..];
         }
-        if call.name == "env" {
-            options.values("-C --chdir").into_iter().for_each(|path| self.change_directory(path));
+        if invocation.name == "env" {
+            for path in options.values("-C --chdir") {
+                self.change_directory(path);
+            }
             if let Some(line) = options.values("-S --split-string").pop() {
-                return self.evaluate(&format!("{line} {}", command.join(" ")), call.input);
+                return self.evaluate(&format!("{line} {}", command.join(" ")), invocation.input);
             }
         }
-        self.run(command, call.input)
+        self.simple_command(command, invocation.input)
     }
 
-    /// `xargs` and `parallel` add words from their input, or put them in the place of a marker.
-    fn run_for_each(&mut self, call: Call, options: &Arguments, command: &[String]) -> Flow {
-        let (command, listed) =
-            command.split_at(command.iter().position(|word| word == ":::").unwrap_or(command.len()));
-        let items: Vec<String> = match call.input {
-            _ if !listed.is_empty() => listed[1..].to_vec(),
-            Flow::Text(text) if !options.has("-a --arg-file") => text.split_whitespace().map(str::to_owned).collect(),
+    /// Analyzes the commands that `xargs` or `parallel` make, by adding words from their input or by putting those in
+    /// the place of a marker.
+    fn run_for_each(&mut self, invocation: Invocation, options: &Arguments, command: &[String]) -> Content {
+        let (command, given) = command.split_at(command.iter().position(|word| word == ":::").unwrap_or(command.len()));
+        let items: Vec<String> = match invocation.input {
+            _ if !given.is_empty() => given[1..].to_vec(),
+            Content::Text(text) if !options.has("-a --arg-file") => {
+                text.split_whitespace().map(str::to_owned).collect()
+            }
             _ => vec![UNKNOWN.into()],
         };
         let marker = options.values("-I --replace").pop().filter(|marker| !marker.is_empty()).unwrap_or("{}");
         let commands = match command {
             _ if command.iter().any(|word| word.contains(marker)) => self.fill_in(command, marker, &items),
-            [] if call.name == "parallel" => items.into_iter().map(|item| vec![item]).collect(),
+            [] if invocation.name == "parallel" => items.into_iter().map(|item| vec![item]).collect(),
             [] => Vec::new(),
             _ => vec![[command, &items].concat()],
         };
         for words in commands {
-            if call.name == "parallel" {
-                self.subscript(&words.join(" "), &[], &Flow::Nothing);
+            if invocation.name == "parallel" {
+                self.in_new_shell(&words.join(" "), &[], &Content::Nothing);
             } else {
-                self.in_subshell(|reader| reader.run(&words, &Flow::Nothing));
+                self.in_subshell(|analyzer| analyzer.simple_command(&words, &Content::Nothing));
             }
         }
         // `xargs grep -l` passes on some of the names that it was given.
         let lists_names = command.first().is_some_and(|program| program == "grep" || program == "rg")
             && Arguments::parse(&command[1..], "-e").has("-l -L --files-with-matches");
-        if lists_names || command.is_empty() { call.input.clone() } else { Flow::Unknown }
+        if lists_names || command.is_empty() { invocation.input.clone() } else { Content::Unknown }
     }
 
-    /// A copy of `command` for each item, with the item in the place of `marker`.
+    /// Returns a copy of `command` for each item, with the item in the place of `marker`.
     pub(super) fn fill_in(&mut self, command: &[impl AsRef<str>], marker: &str, items: &[String]) -> Vec<Vec<String>> {
         let words = || command.iter().map(AsRef::as_ref);
         let size = |item: &str| words().map(|word| word.len() + word.matches(marker).count() * item.len()).sum();

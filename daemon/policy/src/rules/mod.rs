@@ -1,4 +1,4 @@
-//! The user's own allow, ask and deny rules.
+//! Parses and matches the user's own allow, ask and deny rules.
 
 mod command;
 mod path;
@@ -13,15 +13,18 @@ use crate::findings::{Subject, SubjectKind};
 use crate::places::Places;
 use crate::wildcard;
 
-/// A longer rule is an error.
+/// The longest rule that is accepted.
 const MAX_RULE_BYTES: usize = 1024;
 
-/// Deny beats ask, and ask beats allow.
+/// The user's rules. Where several match, deny beats ask, and ask beats allow.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Rules {
+    /// The rules for actions that run without asking, unless they are `critical`.
     pub allow: Vec<Rule>,
+    /// The rules for actions that always need approval.
     pub ask: Vec<Rule>,
+    /// The rules for actions that are always refused.
     pub deny: Vec<Rule>,
 }
 
@@ -38,7 +41,7 @@ impl Rules {
     }
 }
 
-/// One command (`git push *`), or `read:GLOB`, `write:GLOB` or `tool:NAME`.
+/// A pattern for one command (`git push *`), or `read:GLOB`, `write:GLOB` or `tool:NAME`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(with = "String")]
 #[serde(try_from = "String", into = "String")]
@@ -51,20 +54,27 @@ pub struct Rule {
 enum Pattern {
     Command(String),
     Tool(String),
-    /// Shared, since a policy is made for each call and a copy would have to warm up again.
+    /// A pattern for paths. It is shared, since a policy is cloned for each call and a copy of the matcher would lose
+    /// its caches.
     Path(SubjectKind, Arc<PathPattern>),
 }
 
+/// The reason why a text is not a rule. The message says what to write instead.
 #[derive(Debug, thiserror::Error)]
 pub enum RuleError {
+    /// The rule has no command, path or name.
     #[error("a rule is empty; write a command such as \"git push *\", or read:GLOB, write:GLOB or tool:NAME")]
     Empty,
+    /// The rule is longer than the limit.
     #[error("a rule is longer than {MAX_RULE_BYTES} bytes; use * for the part that varies")]
     TooLong,
+    /// The rule joins several commands, as with `&&`.
     #[error("the rule {0:?} joins several commands, but each is judged by itself; write one rule for each")]
     Compound(String),
+    /// The rule starts with a prefix other than `read:`, `write:` or `tool:`.
     #[error("the rule {0:?} is not of a known kind; write the command alone, or read:GLOB, write:GLOB or tool:NAME")]
     UnknownKind(String),
+    /// The rule's path is not a valid glob.
     #[error("the rule {0:?} has a bad path pattern: {1}")]
     Glob(String, globset::ErrorKind),
 }
@@ -111,11 +121,12 @@ impl PartialEq for Rule {
 impl Eq for Rule {}
 
 impl Rule {
+    /// Returns the rule as the user wrote it.
     pub fn as_str(&self) -> &str {
         &self.source
     }
 
-    /// Whether the rule names all of `subject`, as it must to allow it.
+    /// Returns whether the rule names all of `subject`, as an allow rule must.
     pub(crate) fn covers(&self, subject: &Subject, places: &Places) -> bool {
         match &self.pattern {
             Pattern::Command(pattern) => {
@@ -126,11 +137,11 @@ impl Rule {
         }
     }
 
-    /// Whether the rule may be about `subject`, as is enough to ask or deny.
-    pub(crate) fn touches(&self, subject: &Subject, places: &Places) -> bool {
+    /// Returns whether the rule may be about `subject`, which is enough for an ask or deny rule.
+    pub(crate) fn may_match(&self, subject: &Subject, places: &Places) -> bool {
         self.covers(subject, places)
             || match &self.pattern {
-                Pattern::Command(pattern) => command::touches(pattern, &subject.words),
+                Pattern::Command(pattern) => command::may_match(pattern, &subject.words),
                 Pattern::Tool(_) => false,
                 Pattern::Path(kind, pattern) => subject.kind == *kind && pattern.may_reach(subject, places),
             }

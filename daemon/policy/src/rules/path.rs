@@ -1,4 +1,4 @@
-//! Rules that name paths.
+//! Matches paths against the rules that name some.
 
 use std::path::{Path, PathBuf};
 
@@ -7,15 +7,15 @@ use globset::{GlobBuilder, GlobMatcher};
 use crate::findings::Subject;
 use crate::places::{Places, UNKNOWN};
 use crate::shell::ANY_DEPTH;
-use crate::wildcard::may_meet;
+use crate::wildcard::may_share_a_match;
 
-/// Past this many, the rest of a rule's `{a,b}` groups stand for anything.
+/// The most alternatives that a rule's `{a,b}` groups expand to. Any further group stands for anything.
 const MAX_ALTERNATIVES: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct PathPattern {
     matcher: GlobMatcher,
-    /// The pattern without its braces.
+    /// The patterns that this one's `{a,b}` groups expand to.
     alternatives: Vec<String>,
 }
 
@@ -32,16 +32,21 @@ impl PathPattern {
         Ok(Self { matcher, alternatives: alternatives(glob) })
     }
 
-    /// Whether it names the path or a directory above it.
+    /// Returns whether the pattern names the subject's path or a directory above it.
     pub fn covers(&self, subject: &Subject, places: &Places) -> bool {
-        self.spell(subject, places).is_some_and(|path| path.ancestors().any(|path| self.matcher.is_match(path)))
+        self.comparable_path(subject, places)
+            .is_some_and(|path| path.ancestors().any(|path| self.matcher.is_match(path)))
     }
 
-    /// Whether the path's wildcards may expand to something that it names, or the path is a tree that holds such a
-    /// thing. What `**` may find in a tree does not count, or a rule for `*.lock` would stop every `rm -r`.
+    /// Returns whether the subject's wildcards may expand to something that the pattern names, or the subject is a tree
+    /// that holds such a thing. What `**` may find in a tree does not count, or a rule for `*.lock` would stop every
+    /// `rm -r`.
     pub fn may_reach(&self, subject: &Subject, places: &Places) -> bool {
         let is_wide = subject.is_tree || subject.text.contains(['*', '?', '[']);
-        let Some(path) = is_wide.then(|| self.spell(subject, places)).flatten() else { return false };
+        if !is_wide {
+            return false;
+        }
+        let Some(path) = self.comparable_path(subject, places) else { return false };
         let path = path.to_string_lossy();
         // What a search finds to remove may be anywhere under its start.
         let path = path.split_once(ANY_DEPTH).filter(|_| subject.is_tree).map_or(&*path, |(start, _)| start);
@@ -49,9 +54,10 @@ impl PathPattern {
         self.alternatives.iter().any(|rule| reaches(&rule.split('/').collect::<Vec<_>>(), &names, subject.is_tree))
     }
 
-    /// The subject's path from the root or the home, if that is where the pattern starts.
-    fn spell(&self, subject: &Subject, places: &Places) -> Option<PathBuf> {
-        let (glob, shown) = (self.matcher.glob().glob(), subject.text.as_str());
+    /// Returns the subject's path in the form that the pattern uses: from the root, the home or the workspace.
+    fn comparable_path(&self, subject: &Subject, places: &Places) -> Option<PathBuf> {
+        let glob = self.matcher.glob().glob();
+        let shown = subject.text.as_str();
         let absolute = match (Path::new(shown).strip_prefix("~"), &places.home) {
             _ if shown.starts_with(UNKNOWN) => return None,
             (Ok(inner), Some(home)) => home.join(inner),
@@ -65,17 +71,19 @@ impl PathPattern {
     }
 }
 
+/// Returns whether a path whose parts are `names`, which may hold wildcards, can match the parts of `rule`.
 fn reaches(rule: &[&str], names: &[&str], is_tree: bool) -> bool {
     // For each number of the rule's parts, whether the names so far can have met exactly that many.
     let mut reached: Vec<bool> = (0..=rule.len()).map(|count| count == 0).collect();
     for (depth, name) in names.iter().enumerate() {
-        // Or `src/*/a.md` would reach `*.db`, by way of a directory called `b.db`.
+        // Without this exception `src/*/a.md` would match `*.db`, by way of a directory called `b.db`.
         let is_far_fetched = |part: &str| depth + 1 < names.len() && name.contains('*') && part.starts_with("*.");
         for (index, part) in rule.iter().enumerate() {
             reached[index + 1] |= reached[index] && *part == "**";
         }
         for (index, part) in rule.iter().enumerate().rev() {
-            reached[index + 1] |= reached[index] && (*part == "**" || may_meet(name, part) && !is_far_fetched(part));
+            reached[index + 1] |=
+                reached[index] && (*part == "**" || may_share_a_match(name, part) && !is_far_fetched(part));
             reached[index] &= *part == "**";
         }
     }
@@ -83,8 +91,10 @@ fn reaches(rule: &[&str], names: &[&str], is_tree: bool) -> bool {
     reached[rule.len()] || (is_tree && fixed > 0 && reached.get(names.len()) == Some(&true) && names.len() <= fixed)
 }
 
+/// Expands the `{a,b}` groups of `glob`.
 fn alternatives(glob: String) -> Vec<String> {
-    let (mut pending, mut done) = (vec![glob], Vec::new());
+    let mut pending = vec![glob];
+    let mut done = Vec::new();
     while let Some(glob) = pending.pop() {
         let Some((open, close)) = glob.find('}').and_then(|close| Some((glob[..close].rfind('{')?, close))) else {
             done.push(glob);

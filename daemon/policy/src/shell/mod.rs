@@ -1,6 +1,6 @@
-//! Reads a shell command the way bash would run it, and hands each simple command to [`crate::programs`].
+//! Follows a shell command the way bash would run it, and hands each simple command to [`crate::programs`].
 //!
-//! Nothing is passed over: what cannot be parsed, or lies past a limit, is `high`.
+//! Nothing is ignored: what cannot be parsed, or lies past a limit, is `high`.
 
 mod redirects;
 mod state;
@@ -19,80 +19,88 @@ pub(crate) use state::State;
 use syntax::Syntax;
 pub(crate) use words::decode_escapes;
 
-/// A longer command is not parsed. Linux allows no more in one argument, which is how `bash -c` gets it.
+/// The longest command that is parsed. Linux allows no more in one argument, which is how `bash -c` gets it.
 pub(crate) const MAX_COMMAND_BYTES: usize = 128 * 1024;
-/// Syntax, wrappers and scripts nested deeper than this are not read. Each `&&` of a chain counts as a level.
+/// The deepest nesting of syntax, wrappers and scripts that is analyzed. Each `&&` of a chain counts as a level.
 pub(crate) const MAX_DEPTH: usize = 200;
-/// Reading stops after this much work, which loops and functions can multiply. A word costs a few steps.
+/// The most steps of work that one analysis takes, since loops and functions can multiply it. A word costs a few steps.
 const MAX_STEPS: usize = 100_000;
-/// This much text costs a step.
+/// How many bytes of text cost one step.
 const BYTES_PER_STEP: usize = 64;
-/// Placing a path, and setting up a parser, take as long as this many.
+/// How many steps it costs to judge one path.
 const STEPS_PER_PATH: usize = 12;
+/// How many steps it costs to set up a parser.
 const STEPS_PER_SCRIPT: usize = 20;
 
-/// Stands in a path for any number of directories, as in the names that `find` prints.
+/// The text that stands in a path for any number of directories, as in the names that `find` prints.
 pub(crate) const ANY_DEPTH: &str = "/\0/";
 
-/// What passes through a pipe or a substitution.
+/// What is known of the data that passes through a pipe or a substitution.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Flow {
+pub(crate) enum Content {
+    /// There is no data.
     Nothing,
-    /// It may hold [`UNKNOWN`].
+    /// The data is this text, which may hold [`UNKNOWN`].
     Text(String),
-    /// The content of a local file.
+    /// The data is the content of a local file.
     File,
+    /// The data may be anything.
     Unknown,
 }
 
+/// A shell function that the command defines.
 struct Function {
     body: String,
     was_called: bool,
 }
 
-pub(crate) struct Reader<'a> {
+/// Walks through a command, keeps track of the shell's state, and records findings about what would run.
+pub(crate) struct Analyzer<'a> {
     pub findings: &'a mut Findings,
     pub places: &'a Places,
     pub state: State,
-    /// Files that this very command fetched from the network.
+    /// The files that this very command fetches from the network.
     pub downloads: Vec<Location>,
     functions: BTreeMap<String, Function>,
-    /// The functions being read, each with the value that `forks` had when it was called.
+    /// The functions being analyzed, each with the value that `forks` had when it was called.
     calls: Vec<(String, usize)>,
     /// How many pipelines and background jobs enclose the current statement.
     forks: usize,
+    /// How deeply the current statement is nested, up to [`MAX_DEPTH`].
     depth: usize,
+    /// How much work was done so far, to compare with [`MAX_STEPS`].
     steps: usize,
 }
 
+/// Records the findings about a shell command that starts in `cwd`.
 pub(crate) fn examine(findings: &mut Findings, places: &Places, command: &str, cwd: Location) {
-    let mut reader = Reader::new(findings, places, cwd);
+    let mut analyzer = Analyzer::new(findings, places, cwd);
     if command.contains(words::RESERVED) {
-        reader.findings.unreadable("it holds control characters");
+        analyzer.findings.add_unreadable("it holds control characters");
     }
-    reader.script(command, &Flow::Nothing);
-    reader.read_uncalled_functions();
+    analyzer.script(command, &Content::Nothing);
+    analyzer.uncalled_functions();
 }
 
-/// Keystrokes for an interactive shell.
+/// Records the findings about keys that are typed into an interactive shell.
 pub(crate) fn examine_typed(findings: &mut Findings, places: &Places, keys: &str, cwd: Location) {
     let lines = keys.replace(['\r', '\x03', '\x04'], "\n");
     if lines.contains(|key: char| key.is_control() && key != '\n') {
-        findings.unreadable("completion and editing keys change the line");
+        findings.add_unreadable("completion and editing keys change the line");
     }
     examine(findings, places, &lines, cwd);
 }
 
-/// Input for a program that may be an interpreter or a database client.
+/// Records the findings about input for a program that may be an interpreter or a database client.
 pub(crate) fn examine_code(findings: &mut Findings, places: &Places, code: &str, cwd: Location) {
-    let mut reader = Reader::new(findings, places, cwd);
-    reader.inline_code(code);
-    reader.queries(code);
+    let mut analyzer = Analyzer::new(findings, places, cwd);
+    analyzer.inline_code(code);
+    analyzer.queries(code);
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Analyzer<'a> {
     fn new(findings: &'a mut Findings, places: &'a Places, cwd: Location) -> Self {
-        let mut reader = Self {
+        let mut analyzer = Self {
             findings,
             places,
             state: State::new(places),
@@ -103,34 +111,35 @@ impl<'a> Reader<'a> {
             depth: 0,
             steps: 0,
         };
-        reader.move_to(vec![cwd]);
-        reader
+        analyzer.move_to(vec![cwd]);
+        analyzer
     }
 
-    pub fn script(&mut self, source: &str, input: &Flow) -> Flow {
+    /// Parses and analyzes `source` in the current shell, and returns what it prints.
+    pub fn script(&mut self, source: &str, input: &Content) -> Content {
         if source.len() > MAX_COMMAND_BYTES {
-            self.findings.unreadable(&format!("it is longer than {MAX_COMMAND_BYTES} bytes"));
-            return Flow::Unknown;
+            self.findings.add_unreadable(&format!("it is longer than {MAX_COMMAND_BYTES} bytes"));
+            return Content::Unknown;
         }
         if !self.spend(STEPS_PER_SCRIPT + source.len() / BYTES_PER_STEP) {
-            return Flow::Unknown;
+            return Content::Unknown;
         }
         // The grammar takes a NUL for the end of the text.
         let source = source.replace(UNKNOWN, words::UNKNOWN_IN_SOURCE);
         let Some((tree, source)) = syntax::parse(source) else {
-            self.findings.unreadable("it is too tangled to parse");
-            return Flow::Unknown;
+            self.findings.add_unreadable("it is too tangled to parse");
+            return Content::Unknown;
         };
         if tree.root_node().has_error() {
-            self.findings.unreadable("it does not parse as a shell command");
+            self.findings.add_unreadable("it does not parse as a shell command");
         }
         self.statement(Syntax::root(&tree, &source), input, &[])
     }
 
-    /// Reads one level further in, unless a limit is reached.
-    pub fn deeper<T>(&mut self, past_limit: T, read: impl FnOnce(&mut Self) -> T) -> T {
+    /// Calls `read` one level further in. Returns `past_limit` instead if the limit on depth or steps is reached.
+    pub fn nested<T>(&mut self, past_limit: T, read: impl FnOnce(&mut Self) -> T) -> T {
         if self.depth >= MAX_DEPTH {
-            self.findings.unreadable(&format!("it nests more than {MAX_DEPTH} levels deep"));
+            self.findings.add_unreadable(&format!("it nests more than {MAX_DEPTH} levels deep"));
             return past_limit;
         }
         if !self.spend(1) {
@@ -142,22 +151,23 @@ impl<'a> Reader<'a> {
         result
     }
 
-    /// Whether there is work left for `steps`.
+    /// Counts `steps` of work, and returns whether the total is still within the limit.
     fn spend(&mut self, steps: usize) -> bool {
         if self.steps <= MAX_STEPS && self.steps + steps > MAX_STEPS {
             let subject = self.findings.current.take();
-            self.findings.unreadable("it expands to too much");
+            self.findings.add_unreadable("it expands to too much");
             self.findings.current = subject;
         }
         self.steps += steps;
         self.steps <= MAX_STEPS
     }
 
+    /// Counts the work for `bytes` of text, and returns whether the total is still within the limit.
     pub fn spend_on_text(&mut self, bytes: usize) -> bool {
         self.spend(1 + bytes / BYTES_PER_STEP)
     }
 
-    /// Reads something whose variables and directory do not outlast it.
+    /// Calls `read`, and then undoes its changes to the shell's variables and directory.
     pub fn in_subshell<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.snapshot();
         let result = read(self);
@@ -170,7 +180,7 @@ impl<'a> Reader<'a> {
         self.state.clone()
     }
 
-    /// Everywhere that `path` may be.
+    /// Returns every location that `path` may name, one for each directory that the shell may be in.
     pub fn locate(&self, path: &str) -> Vec<Location> {
         let path = self.state.expand_tilde(path);
         let mut locations: Vec<_> = self.state.directories.iter().map(|cwd| self.places.locate(cwd, &path)).collect();
@@ -178,13 +188,14 @@ impl<'a> Reader<'a> {
         locations
     }
 
-    pub fn touch(&mut self, access: Access, path: &str) {
+    /// Records that the current command accesses `path`, wherever that may be.
+    pub fn record_access(&mut self, access: Access, path: &str) {
         if path.is_empty() || path == "-" || !self.spend_on_text(path.len()) {
             return;
         }
         let access = if access == Access::Delete && path.contains(ANY_DEPTH) { Access::DeleteTree } else { access };
         let is_everything = |cwd| self.places.zone(&self.places.locate(cwd, path)) == Zone::WholeWorkspace;
-        if access == Access::DeleteTree && self.state.stranded.iter().any(is_everything) {
+        if access == Access::DeleteTree && self.state.if_cd_failed.iter().any(is_everything) {
             self.findings
                 .add(Level::High, "deletes the whole workspace if the `cd` before it fails; join them with &&");
         }
@@ -195,7 +206,7 @@ impl<'a> Reader<'a> {
             if let (Access::Read, Some((root, _))) = (access, path.split_once(ANY_DEPTH))
                 && (location.name() == "*" || is_sensitive(&location))
             {
-                self.touch(Access::ReadTree, if root.is_empty() { "/" } else { root });
+                self.record_access(Access::ReadTree, if root.is_empty() { "/" } else { root });
             }
         }
     }
@@ -209,15 +220,15 @@ impl<'a> Reader<'a> {
             self.spend_on_text(directory.path.len());
             if !matches!(self.places.zone(directory), Zone::Workspace | Zone::WholeWorkspace | Zone::Control) {
                 let does = format!("works in {}, outside the workspace", quote(&directory.path));
-                self.findings.concern(Concern::OutsideDirectory, &does);
+                self.findings.add_concern(Concern::OutsideDirectory, &does);
             }
         }
-        self.state.stranded.clear();
+        self.state.if_cd_failed.clear();
         self.state.previous = std::mem::replace(&mut self.state.directories, directories);
     }
 
-    /// Reads the body of `name` with these arguments, if the command defined such a function.
-    pub fn call_function(&mut self, name: &str, arguments: &[String], input: &Flow) -> Option<Flow> {
+    /// Analyzes a call of the function `name`. Returns `None` if the command defines no such function.
+    pub fn call_function(&mut self, name: &str, arguments: &[String], input: &Content) -> Option<Content> {
         let function = self.functions.get_mut(name)?;
         function.was_called = true;
         let body = function.body.clone();
@@ -227,7 +238,7 @@ impl<'a> Reader<'a> {
             } else {
                 self.findings.add(Level::Ordinary, "calls itself");
             }
-            return Some(Flow::Unknown);
+            return Some(Content::Unknown);
         }
         self.calls.push((name.to_owned(), self.forks));
         let outer = self.state.positional.replace(arguments.to_vec());
@@ -237,12 +248,12 @@ impl<'a> Reader<'a> {
         Some(output)
     }
 
-    /// A function may be called in ways that are not seen, such as by a trap or a later line of a terminal.
-    fn read_uncalled_functions(&mut self) {
+    /// Analyzes the functions that nothing was seen to call, since a trap or a later line in a terminal may call them.
+    fn uncalled_functions(&mut self) {
         while let Some((name, _)) = self.functions.iter().find(|(_, function)| !function.was_called)
             && self.steps <= MAX_STEPS
         {
-            self.call_function(&name.clone(), &[UNKNOWN.into()], &Flow::Unknown);
+            self.call_function(&name.clone(), &[UNKNOWN.into()], &Content::Unknown);
             self.spend_on_text(self.functions.len());
         }
     }

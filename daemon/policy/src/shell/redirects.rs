@@ -1,19 +1,20 @@
-//! Redirections and here-documents.
+//! Analyzes redirections and here-documents.
 
 use super::syntax::Syntax;
-use super::{Flow, Reader};
+use super::{Analyzer, Content};
 use crate::access::Access;
 
+/// What the redirections of one command add to it.
 pub(super) struct Redirection<'a> {
-    pub input: Flow,
-    /// Words of the command that stand after a redirection, as in `rm 2>/dev/null -rf x`.
+    pub input: Content,
+    /// The words of the command that stand after a redirection, as in `rm 2>/dev/null -rf x`.
     pub arguments: Vec<String>,
-    /// The grammar keeps whatever follows `<<EOF` on its line inside the here-document's node.
+    /// The command's here-documents. The grammar keeps whatever follows `<<EOF` on its line inside their nodes.
     heredocs: Vec<Syntax<'a>>,
 }
 
-impl Reader<'_> {
-    pub(super) fn redirections<'a>(&mut self, nodes: &[Syntax<'a>], input: &Flow) -> Redirection<'a> {
+impl Analyzer<'_> {
+    pub(super) fn redirections<'a>(&mut self, nodes: &[Syntax<'a>], input: &Content) -> Redirection<'a> {
         let mut redirection = Redirection { input: input.clone(), arguments: Vec::new(), heredocs: Vec::new() };
         for &node in nodes {
             self.redirect(node, &mut redirection);
@@ -26,17 +27,19 @@ impl Reader<'_> {
             "file_redirect" => self.file_redirect(node, redirection),
             "herestring_redirect" => {
                 let word = node.named_children().pop();
-                redirection.input = word.map_or(Flow::Unknown, |word| Flow::Text(self.expand_unsplit(word)));
+                redirection.input = word.map_or(Content::Unknown, |word| Content::Text(self.expand_unsplit(word)));
             }
             "heredoc_redirect" => {
-                redirection.input = Flow::Text(self.heredoc_text(node));
+                redirection.input = Content::Text(self.heredoc_text(node));
                 redirection.arguments.extend(self.expand_all(&node.fields("argument")));
                 for inner in node.fields("redirect") {
                     self.redirect(inner, redirection);
                 }
                 redirection.heredocs.push(node);
             }
-            _ => drop(self.statement(node, &Flow::Unknown, &[])),
+            _ => {
+                self.statement(node, &Content::Unknown, &[]);
+            }
         }
     }
 
@@ -48,16 +51,16 @@ impl Reader<'_> {
             && operator == "<"
             && source.kind() == "process_substitution"
         {
-            redirection.input = self.in_subshell(|reader| reader.sequence(*source, &Flow::Nothing));
+            redirection.input = self.in_subshell(|analyzer| analyzer.sequence(*source, &Content::Nothing));
         } else {
             for path in self.expand_all(target) {
                 match operator {
                     ">&" | "<&" if path.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') => {}
                     "<" | "<&" => {
-                        self.touch(Access::Read, &path);
+                        self.record_access(Access::Read, &path);
                         redirection.input = self.content_of(&path);
                     }
-                    _ => self.touch(Access::Write, &path),
+                    _ => self.record_access(Access::Write, &path),
                 }
             }
         }
@@ -67,23 +70,24 @@ impl Reader<'_> {
     fn heredoc_text(&mut self, node: Syntax) -> String {
         let children = node.children();
         let find = |kind| children.iter().find(|child| child.kind() == kind);
-        let (Some(start), Some(body)) = (find("heredoc_start"), find("heredoc_body")) else { return String::new() };
+        let Some(start) = find("heredoc_start") else { return String::new() };
+        let Some(body) = find("heredoc_body") else { return String::new() };
         if start.text().contains(['\'', '"', '\\']) {
             return super::words::from_source(body.text());
         }
         self.interpolate(*body, body.range())
     }
 
-    /// Reads the rest of the line of each here-document, once the command that it feeds has run.
-    pub(super) fn after_heredoc(&mut self, redirection: &Redirection, mut output: Flow) -> Flow {
+    /// Analyzes the rest of the line of each here-document. It is called after the command that they feed.
+    pub(super) fn after_heredoc(&mut self, redirection: &Redirection, mut output: Content) -> Content {
         for heredoc in &redirection.heredocs {
             let next = heredoc.field("right");
             let pipe = heredoc.children().into_iter().find(|child| child.kind() == "pipeline");
             match (next, pipe) {
                 (Some(next), _) if heredoc.field("operator").is_some_and(|operator| operator.kind() == "&&") => {
-                    output = self.statement(next, &Flow::Nothing, &[]);
+                    output = self.statement(next, &Content::Nothing, &[]);
                 }
-                (Some(next), _) => self.perhaps(|reader| reader.statement(next, &Flow::Nothing, &[])),
+                (Some(next), _) => self.in_branch(|analyzer| analyzer.statement(next, &Content::Nothing, &[])),
                 (None, Some(pipe)) => output = self.pipeline(&pipe.named_children(), &output, &[]),
                 (None, None) => {}
             }

@@ -1,26 +1,27 @@
-//! What is known of a shell's variables and directory at one point of a command.
+//! Holds what is known of a shell's variables and directory at one point of a command.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::words::FIELD_BREAK;
 use crate::places::{Location, Places, UNKNOWN};
 
-/// With more directories that the shell may be in, its directory is unknown.
+/// The most possible working directories that are tracked. With more, the directory is unknown.
 const MAX_DIRECTORIES: usize = 8;
-/// A longer value is unknown.
+/// The longest value of a variable that is tracked. A longer one is unknown.
 const MAX_VALUE_BYTES: usize = 16 * 1024;
 
+/// What is known of a shell's variables and directory.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct State {
-    /// The working directory: several after a branch that changes it.
+    /// The directories that the shell may be in. There are several after a branch that changes the directory.
     pub directories: Vec<Location>,
-    /// Where `cd -` and `popd` lead.
+    /// The directories that `cd -` and `popd` may lead to.
     pub previous: Vec<Location>,
-    /// Where the shell still is if its last `cd` failed and nothing checked that.
-    pub stranded: Vec<Location>,
-    /// `$1` and on.
+    /// The directories that the shell may still be in if its last `cd` failed and nothing checked that.
+    pub if_cd_failed: Vec<Location>,
+    /// The values of `$1` and on, if they are known.
     pub positional: Option<Vec<String>>,
-    /// A variable that is not here is unknown.
+    /// The variables whose values are known, wholly or in part.
     variables: BTreeMap<String, String>,
     exported: BTreeSet<String>,
 }
@@ -30,7 +31,7 @@ impl State {
         let mut state = Self {
             directories: vec![Location::unknown()],
             previous: Vec::new(),
-            stranded: Vec::new(),
+            if_cd_failed: Vec::new(),
             positional: None,
             variables: BTreeMap::new(),
             exported: BTreeSet::new(),
@@ -44,6 +45,7 @@ impl State {
         state
     }
 
+    /// Returns the value of a variable, with [`UNKNOWN`] for whatever is not known of it.
     pub fn get(&self, name: &str) -> String {
         let position = name.parse::<usize>().ok().and_then(|position| position.checked_sub(1));
         let known = match (name, &self.positional, position) {
@@ -67,7 +69,7 @@ impl State {
         self.exported.insert(name.to_owned());
     }
 
-    /// Becomes the state of a shell that this one starts.
+    /// Turns this state into that of a child shell, which has only the exported variables.
     pub fn inherit(&mut self, positional: &[String]) {
         self.variables.retain(|name, _| self.exported.contains(name));
         self.positional = Some(positional.to_vec());
@@ -86,7 +88,7 @@ impl State {
         home + rest
     }
 
-    /// Keeps what holds whichever of two branches ran.
+    /// Keeps only what is true whichever of two branches ran.
     pub(super) fn merge(&mut self, other: Self) {
         for (name, value) in &mut self.variables {
             if other.variables.get(name) != Some(value) {
@@ -104,7 +106,7 @@ impl State {
         }
     }
 
-    /// Roughly the bytes that a copy takes.
+    /// Returns roughly how many bytes a copy of the state takes.
     pub(super) fn size(&self) -> usize {
         let variables = self.variables.iter().map(|(name, value)| name.len() + value.len());
         let directories = self.directories.iter().map(|directory| directory.path.len());

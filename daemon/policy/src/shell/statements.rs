@@ -1,71 +1,78 @@
-//! Control flow: which statements run, with what input, and what each leaves behind for the next.
+//! Follows control flow: which statements run, with what input, and what each leaves behind for the next.
 
 use super::syntax::Syntax;
 use super::words::FIELD_BREAK;
-use super::{Flow, Function, Reader};
+use super::{Analyzer, Content, Function};
 use crate::Level;
 use crate::findings::Concern;
 use crate::places::{Location, UNKNOWN};
 
-impl Reader<'_> {
-    /// The grammar hangs the `redirects` of a last command on the whole list or pipeline, so they are passed down.
-    pub(super) fn statement(&mut self, node: Syntax, input: &Flow, redirects: &[Syntax]) -> Flow {
-        self.deeper(Flow::Unknown, |reader| match node.kind() {
-            "redirected_statement" => reader.redirected(node, input, redirects),
-            "command" => reader.command(node, input, redirects),
-            "list" => reader.list(node, input, redirects),
-            "pipeline" => reader.pipeline(&node.named_children(), input, redirects),
-            "negated_command" => {
-                node.named_children().first().map_or(Flow::Unknown, |inner| reader.statement(*inner, input, redirects))
-            }
+impl Analyzer<'_> {
+    /// Analyzes one statement, and returns what it prints. The grammar hangs the `redirects` of a last command on the
+    /// whole list or pipeline, so they are passed down.
+    pub(super) fn statement(&mut self, node: Syntax, input: &Content, redirects: &[Syntax]) -> Content {
+        self.nested(Content::Unknown, |analyzer| match node.kind() {
+            "redirected_statement" => analyzer.redirected(node, input, redirects),
+            "command" => analyzer.command(node, input, redirects),
+            "list" => analyzer.list(node, input, redirects),
+            "pipeline" => analyzer.pipeline(&node.named_children(), input, redirects),
+            "negated_command" => node
+                .named_children()
+                .first()
+                .map_or(Content::Unknown, |inner| analyzer.statement(*inner, input, redirects)),
             _ => {
-                let redirection = reader.redirections(redirects, input);
-                let output = reader.compound(node, &redirection.input);
-                reader.after_heredoc(&redirection, output)
+                let redirection = analyzer.redirections(redirects, input);
+                let output = analyzer.compound(node, &redirection.input);
+                analyzer.after_heredoc(&redirection, output)
             }
         })
     }
 
-    fn compound(&mut self, node: Syntax, input: &Flow) -> Flow {
+    fn compound(&mut self, node: Syntax, input: &Content) -> Content {
         match node.kind() {
-            "subshell" => return self.in_subshell(|reader| reader.sequence(node, input)),
+            "subshell" => return self.in_subshell(|analyzer| analyzer.sequence(node, input)),
             "if_statement" | "elif_clause" | "else_clause" | "case_item" => {
-                self.perhaps(|reader| reader.sequence(node, input));
+                self.in_branch(|analyzer| analyzer.sequence(node, input));
             }
-            "while_statement" | "c_style_for_statement" => self.repeatedly(|reader| reader.sequence(node, input)),
+            "while_statement" | "c_style_for_statement" => self.in_loop(|analyzer| analyzer.sequence(node, input)),
             "for_statement" => self.for_each(node, input),
             "function_definition" => self.define(node),
             "variable_assignment" => self.assignment(node, false),
             "declaration_command" | "unset_command" => self.declaration(node),
-            "file_redirect" | "heredoc_redirect" | "herestring_redirect" => drop(self.redirections(&[node], input)),
-            _ if node.is_word() => drop(self.expand(node)),
+            "file_redirect" | "heredoc_redirect" | "herestring_redirect" => {
+                self.redirections(&[node], input);
+            }
+            _ if node.is_word() => {
+                self.expand(node);
+            }
             _ => return self.sequence(node, input),
         }
-        Flow::Unknown
+        Content::Unknown
     }
 
-    pub(super) fn sequence(&mut self, node: Syntax, input: &Flow) -> Flow {
+    /// Analyzes the children of `node` in order, and returns what they print together.
+    pub(super) fn sequence(&mut self, node: Syntax, input: &Content) -> Content {
         let children = node.children();
         let mut outputs = Vec::new();
         for (index, child) in children.iter().enumerate().filter(|(_, child)| child.is_named()) {
             let is_job = node.kind() != "binary_expression" && children.get(index + 1).is_some_and(|n| n.kind() == "&");
             if is_job {
-                self.findings.concern(Concern::Background, "leaves a job in the background");
+                self.findings.add_concern(Concern::Background, "leaves a job in the background");
                 self.findings.add(Level::Ordinary, "leaves a job in the background");
-                outputs.push(self.forked(|reader| reader.statement(*child, input, &[])));
+                outputs.push(self.forked(|analyzer| analyzer.statement(*child, input, &[])));
             } else {
                 outputs.push(self.statement(*child, input, &[]));
                 let is_cd = child.field("name").is_some_and(|name| ["cd", "pushd"].contains(&name.text()));
                 let is_condition = ["if_statement", "elif_clause", "while_statement"].contains(&node.kind());
                 if is_cd && !is_condition {
-                    self.state.stranded = self.state.previous.clone();
+                    self.state.if_cd_failed = self.state.previous.clone();
                 }
             }
         }
-        outputs.into_iter().reduce(concatenate).unwrap_or(Flow::Nothing)
+        outputs.into_iter().reduce(concatenate).unwrap_or(Content::Nothing)
     }
 
-    fn redirected(&mut self, node: Syntax, input: &Flow, outer: &[Syntax]) -> Flow {
+    fn redirected(&mut self, node: Syntax, input: &Content, outer: &[Syntax]) -> Content {
         let mut redirects = node.named_children();
         let body = node.field("body").map(|_| redirects.remove(0));
         redirects.extend(outer);
@@ -75,58 +82,62 @@ impl Reader<'_> {
         }
     }
 
-    fn list(&mut self, node: Syntax, input: &Flow, redirects: &[Syntax]) -> Flow {
+    fn list(&mut self, node: Syntax, input: &Content, redirects: &[Syntax]) -> Content {
         let [left, operator, right] = node.children()[..] else { return self.sequence(node, input) };
         let first = self.statement(left, input, &[]);
         if operator.kind() == "&&" {
             return concatenate(first, self.statement(right, input, redirects));
         }
-        self.perhaps(|reader| reader.statement(right, input, redirects));
-        Flow::Unknown
+        self.in_branch(|analyzer| analyzer.statement(right, input, redirects));
+        Content::Unknown
     }
 
-    pub(super) fn pipeline(&mut self, stages: &[Syntax], input: &Flow, redirects: &[Syntax]) -> Flow {
-        let mut flow = input.clone();
+    pub(super) fn pipeline(&mut self, stages: &[Syntax], input: &Content, redirects: &[Syntax]) -> Content {
+        let mut content = input.clone();
         for (index, stage) in stages.iter().enumerate() {
             let redirects = if index + 1 == stages.len() { redirects } else { &[] };
             // In `cd x && a >f | b` the grammar makes the whole list the first stage, but its `cd` lasts.
             if stage.field("body").is_some_and(|body| body.kind() == "list") {
-                flow = self.statement(*stage, &flow, redirects);
+                content = self.statement(*stage, &content, redirects);
             } else {
-                flow = self.forked(|reader| reader.statement(*stage, &flow, redirects));
+                content = self.forked(|analyzer| analyzer.statement(*stage, &content, redirects));
             }
         }
-        flow
+        content
     }
 
-    fn forked(&mut self, read: impl FnOnce(&mut Self) -> Flow) -> Flow {
+    /// Calls `read` for something that runs in a process of its own, such as a stage of a pipeline.
+    fn forked(&mut self, read: impl FnOnce(&mut Self) -> Content) -> Content {
         self.forks += 1;
         let output = self.in_subshell(read);
         self.forks -= 1;
         output
     }
 
-    pub(super) fn perhaps(&mut self, read: impl FnOnce(&mut Self) -> Flow) {
+    /// Calls `read` for something that may or may not run, and keeps only the state that holds either way.
+    pub(super) fn in_branch(&mut self, read: impl FnOnce(&mut Self) -> Content) {
         let skipped = self.snapshot();
         read(self);
         self.state.merge(skipped);
     }
 
-    /// A second round sees what the first changed. A directory that still moves then could end up anywhere.
-    fn repeatedly(&mut self, read: impl Fn(&mut Self) -> Flow) {
+    /// Calls `read` for the body of a loop, twice if the first round changed the state. A directory that still changes
+    /// in the second round could end up anywhere.
+    fn in_loop(&mut self, read: impl Fn(&mut Self) -> Content) {
         let before = self.snapshot();
-        self.perhaps(&read);
+        self.in_branch(&read);
         if self.state != before {
             let directories = self.state.directories.clone();
-            self.perhaps(&read);
+            self.in_branch(&read);
             if self.state.directories != directories {
                 self.state.directories.push(Location::unknown());
             }
         }
     }
 
-    fn for_each(&mut self, node: Syntax, input: &Flow) {
-        let (Some(variable), Some(body)) = (node.field("variable"), node.field("body")) else { return };
+    fn for_each(&mut self, node: Syntax, input: &Content) {
+        let Some(variable) = node.field("variable") else { return };
+        let Some(body) = node.field("body") else { return };
         let mut values = self.expand_all(&node.fields("value"));
         if values.is_empty() {
             values.push(UNKNOWN.into());
@@ -138,12 +149,13 @@ impl Reader<'_> {
     }
 
     fn define(&mut self, node: Syntax) {
-        let (Some(name), Some(body)) = (node.field("name"), node.field("body")) else { return };
+        let Some(name) = node.field("name") else { return };
+        let Some(body) = node.field("body") else { return };
         let body = node.source_at(body.range().start..node.range().end).to_owned();
         self.findings.add(Level::Ordinary, "defines a function");
         let replaced = self.functions.insert(name.text().to_owned(), Function { body, was_called: false });
         if let Some(Function { body, was_called: false }) = replaced {
-            self.in_subshell(|reader| reader.script(&body, &Flow::Unknown));
+            self.in_subshell(|analyzer| analyzer.script(&body, &Content::Unknown));
         }
     }
 
@@ -157,7 +169,7 @@ impl Reader<'_> {
             None => String::new(),
         };
         if let Some(array) = name.field("name") {
-            self.sequence(name, &Flow::Nothing);
+            self.sequence(name, &Content::Nothing);
             return self.assign(array.text(), &UNKNOWN.to_string(), export);
         }
         if node.children().iter().any(|child| child.kind() == "+=") {
@@ -187,13 +199,17 @@ impl Reader<'_> {
         }
     }
 
-    fn command(&mut self, node: Syntax, input: &Flow, outer: &[Syntax]) -> Flow {
-        let (mut assignments, mut words, mut redirects) = (Vec::new(), Vec::new(), Vec::new());
+    fn command(&mut self, node: Syntax, input: &Content, outer: &[Syntax]) -> Content {
+        let mut assignments = Vec::new();
+        let mut words = Vec::new();
+        let mut redirects = Vec::new();
         for child in node.children() {
             match child.kind() {
                 "variable_assignment" => assignments.push(child),
                 "file_redirect" | "herestring_redirect" => redirects.push(child),
-                "subshell" => drop(self.statement(child, input, &[])),
+                "subshell" => {
+                    self.statement(child, input, &[]);
+                }
                 _ => words.push(child),
             }
         }
@@ -201,7 +217,13 @@ impl Reader<'_> {
         self.command_with(&assignments, &words, input, &redirects)
     }
 
-    fn command_with(&mut self, assignments: &[Syntax], words: &[Syntax], input: &Flow, redirects: &[Syntax]) -> Flow {
+    fn command_with(
+        &mut self,
+        assignments: &[Syntax],
+        words: &[Syntax],
+        input: &Content,
+        redirects: &[Syntax],
+    ) -> Content {
         let mut arguments = self.expand_all(words);
         let mut redirection = self.redirections(redirects, input);
         arguments.append(&mut redirection.arguments);
@@ -210,7 +232,7 @@ impl Reader<'_> {
         for assignment in assignments {
             self.assignment(*assignment, true);
         }
-        let output = self.run(&arguments, &redirection.input);
+        let output = self.simple_command(&arguments, &redirection.input);
         for (name, value) in outer {
             self.state.set(name, &value);
         }
@@ -218,10 +240,10 @@ impl Reader<'_> {
     }
 }
 
-fn concatenate(first: Flow, second: Flow) -> Flow {
+fn concatenate(first: Content, second: Content) -> Content {
     match (first, second) {
-        (Flow::Nothing, flow) | (flow, Flow::Nothing) => flow,
-        (Flow::Text(first), Flow::Text(second)) => Flow::Text(first + "\n" + &second),
-        _ => Flow::Unknown,
+        (Content::Nothing, content) | (content, Content::Nothing) => content,
+        (Content::Text(first), Content::Text(second)) => Content::Text(first + "\n" + &second),
+        _ => Content::Unknown,
     }
 }

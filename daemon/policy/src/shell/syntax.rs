@@ -1,21 +1,23 @@
-//! The parse tree, with each node's text at hand.
+//! Parses shell source within limits, and gives each node of the tree access to its text.
 
 use std::ops::{ControlFlow, Range};
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
-/// The parser reports progress every hundred operations. Recovery from errors can take many for each byte, so it is
-/// stopped after one report for this many bytes, and a few to spare.
+/// How many bytes of source earn the parser one progress report, which it makes every hundred operations. Recovery from
+/// errors can take many operations for each byte, so the parser is stopped when its reports run out.
 const BYTES_PER_REPORT: usize = 8;
+/// How many progress reports the parser is allowed beyond those that the source's length earns.
 const SPARE_REPORTS: usize = 100;
-/// A command with more `|` characters is not parsed: an error at the end of a pipeline takes memory by the square of
+/// The most `|` characters in a command that is parsed. An error at the end of a pipeline takes memory by the square of
 /// its length, in one step that cannot be stopped.
 const MAX_PIPES: usize = 2048;
-/// In a here-document the lexer goes back to the start of the line for every `$`. It is stopped after reading this much.
+/// The most bytes that the lexer may read. In a here-document it goes back to the start of the line for every `$`.
 const MAX_LEXED_BYTES: usize = 8 << 20;
 const CHUNK_BYTES: usize = 256;
 
-/// The tree, and the source that it is for: `source` itself, or a spelling of it that the grammar knows.
+/// Returns the tree and the source that it belongs to, which is `source` itself or a spelling of it that the grammar
+/// knows. Returns `None` past a limit.
 pub(super) fn parse(source: String) -> Option<(Tree, String)> {
     let tree = parse_exactly(&source)?;
     if tree.root_node().has_error() && source.contains("<<") {
@@ -45,7 +47,8 @@ fn parse_exactly(source: &str) -> Option<Tree> {
     tree.filter(|_| lexed <= MAX_LEXED_BYTES)
 }
 
-/// The grammar knows neither `<<EOF 2>&1 | tail` nor `<<EOF; ls`. They become `2>&1 <<EOF | tail` and `<<EOF && ls`.
+/// Rewrites a line that the grammar does not know: `<<EOF 2>&1 | tail` becomes `2>&1 <<EOF | tail`, and `<<EOF; ls`
+/// becomes `<<EOF && ls`.
 fn respell(line: &str) -> Option<String> {
     let (command, rest) = line.split_once("<<").filter(|(_, rest)| !rest.starts_with('<'))?;
     let name = rest.trim_start_matches(['-', ' ']);
@@ -56,6 +59,7 @@ fn respell(line: &str) -> Option<String> {
     (is_plain && !redirects.contains("&&")).then(|| format!("{command} {redirects} <<{marker} {next}"))
 }
 
+/// A node of the parse tree, together with the source.
 #[derive(Clone, Copy)]
 pub(super) struct Syntax<'a> {
     node: Node<'a>,
@@ -87,7 +91,7 @@ impl<'a> Syntax<'a> {
         self.source.get(range).unwrap_or_default()
     }
 
-    /// Punctuation included, comments left out.
+    /// Returns the node's children, with punctuation and without comments.
     pub fn children(self) -> Vec<Self> {
         let mut cursor = self.node.walk();
         let children = self.node.children(&mut cursor).filter(|node| node.kind() != "comment");

@@ -1,21 +1,23 @@
-//! Turns words into the arguments that a program would get, and reads the commands that they hold.
+//! Turns words into the arguments that a program would get, and analyzes the commands that they hold.
 //!
 //! Patterns such as `*.rs` are left as they are, and what only the running shell knows becomes [`UNKNOWN`].
 
 use std::ops::Range;
 
 use super::syntax::Syntax;
-use super::{Flow, Reader};
+use super::{Analyzer, Content};
 use crate::places::UNKNOWN;
 
-/// Marks where a word falls apart into two arguments.
+/// The character that marks where a word splits into two arguments.
 pub(super) const FIELD_BREAK: char = '\x01';
-/// Unquoted `{`, `,` and `}`.
+/// The characters that stand for an unquoted `{`, `,` and `}` until braces are expanded.
 const BRACES: [char; 3] = ['\x02', '\x03', '\x04'];
-/// [`UNKNOWN`] in a script that was put together from words.
+/// The text that stands for [`UNKNOWN`] in a script that was put together from words, since the parser stops at NUL.
 pub(super) const UNKNOWN_IN_SOURCE: &str = "\x05";
+/// The characters that have a meaning of their own here, so that a command that holds one cannot be analyzed.
 pub(super) const RESERVED: [char; 6] = [UNKNOWN, FIELD_BREAK, BRACES[0], BRACES[1], BRACES[2], '\x05'];
 
+/// Turns each [`UNKNOWN_IN_SOURCE`] in `text` back into [`UNKNOWN`].
 pub(super) fn from_source(text: &str) -> String {
     text.replace(UNKNOWN_IN_SOURCE, "\0")
 }
@@ -40,7 +42,7 @@ impl Syntax<'_> {
     }
 }
 
-impl Reader<'_> {
+impl Analyzer<'_> {
     pub(super) fn expand(&mut self, node: Syntax) -> Vec<String> {
         self.expand_all(&[node])
     }
@@ -53,10 +55,10 @@ impl Reader<'_> {
             let gap = index.checked_sub(1).map(|last| node.source_at(nodes[last].range().end..node.range().start));
             // The grammar reads on into a line that starts with a backslash, where bash starts a new command.
             if gap.is_some_and(|gap| gap.replace("\\\n", "").contains('\n')) || node.text().starts_with('\n') {
-                self.findings.unreadable("one of its lines may be a command or an argument");
+                self.findings.add_unreadable("one of its lines may be a command or an argument");
             }
             match words.last_mut() {
-                // It also splits a word that is continued on the next line.
+                // The grammar also splits a word that is continued on the next line.
                 Some((word, _)) if gap.is_some_and(|gap| gap.replace("\\\n", "").is_empty()) => word.push_str(&text),
                 _ => words.push((text, is_quoted)),
             }
@@ -72,7 +74,7 @@ impl Reader<'_> {
         arguments
     }
 
-    /// The value of an assignment or a here-string.
+    /// Expands a word without splitting it, as in an assignment or a here-string.
     pub(super) fn expand_unsplit(&mut self, node: Syntax) -> String {
         plain_braces(&self.word(node, true)).replace(FIELD_BREAK, " ")
     }
@@ -82,37 +84,38 @@ impl Reader<'_> {
         let split = |value: String| {
             if is_quoted { value } else { value.replace([' ', '\t', '\n'], &FIELD_BREAK.to_string()) }
         };
-        let value = self.deeper(UNKNOWN.into(), |reader| match node.kind() {
+        let value = self.nested(UNKNOWN.into(), |analyzer| match node.kind() {
             "raw_string" => from_source(inside(text, 1)),
             "ansi_c_string" => decode_escapes(inside(text, 2)),
-            "string" => reader.interpolate(node, node.range().start + 1..node.range().end.saturating_sub(1)),
+            "string" => analyzer.interpolate(node, node.range().start + 1..node.range().end.saturating_sub(1)),
             "translated_string" | "command_name" | "concatenation" => {
                 let parts = node.children().into_iter().skip((node.kind() == "translated_string").into());
-                parts.map(|part| reader.word(part, is_quoted)).collect()
+                parts.map(|part| analyzer.word(part, is_quoted)).collect()
             }
-            "simple_expansion" => split(reader.state.get(text.split_once('$').unwrap_or_default().1)),
-            "expansion" => split(reader.parameter(node)),
-            "command_substitution" => split(reader.substitution(node)),
+            "simple_expansion" => split(analyzer.state.get(text.split_once('$').unwrap_or_default().1)),
+            "expansion" => split(analyzer.parameter(node)),
+            "command_substitution" => split(analyzer.substitution(node)),
             "process_substitution" => {
-                reader.in_subshell(|reader| reader.sequence(node, &Flow::Unknown));
+                analyzer.in_subshell(|analyzer| analyzer.sequence(node, &Content::Unknown));
                 "/dev/fd/63".to_owned()
             }
             "brace_expression" => format!("0{UNKNOWN}"),
             _ if node.named_children().is_empty() => {
-                reader.unparsed_substitutions(text);
+                analyzer.unparsed_substitutions(text);
                 unescape_unquoted(text)
             }
             _ => {
-                reader.sequence(node, &Flow::Nothing);
+                analyzer.sequence(node, &Content::Nothing);
                 format!("0{UNKNOWN}")
             }
         });
         if self.spend_on_text(value.len()) { value } else { UNKNOWN.into() }
     }
 
-    /// The text between double quotes, or of a here-document.
+    /// Expands the text between double quotes, or that of a here-document.
     pub(super) fn interpolate(&mut self, node: Syntax, range: Range<usize>) -> String {
-        let (mut value, mut from) = (String::new(), range.start);
+        let mut value = String::new();
+        let mut from = range.start;
         for part in node.named_children().into_iter().filter(|part| !part.kind().ends_with("_content")) {
             // An expansion's node may take in the spaces before it.
             let start = part.range().end - part.text().trim_start().len();
@@ -125,7 +128,8 @@ impl Reader<'_> {
 
     fn quoted_text(&mut self, text: &str) -> String {
         self.unparsed_substitutions(text);
-        let (mut value, mut chars) = (String::new(), text.chars().peekable());
+        let mut value = String::new();
+        let mut chars = text.chars().peekable();
         while let Some(c) = chars.next() {
             match chars.next_if(|next| c == '\\' && "$`\"\\\n".contains(*next)) {
                 Some('\n') => {}
@@ -135,7 +139,7 @@ impl Reader<'_> {
         from_source(&value)
     }
 
-    /// `${name}`, perhaps with an operator.
+    /// Expands `${name}`, which may have an operator such as `:-`.
     fn parameter(&mut self, node: Syntax) -> String {
         let mut parts = node.named_children().into_iter();
         let Some(subject) = parts.next() else { return UNKNOWN.into() };
@@ -157,7 +161,7 @@ impl Reader<'_> {
             "%" | "%%" if is_known => value.strip_suffix(&operand).map_or(format!("{value}{UNKNOWN}"), str::to_owned),
             "##" if operand == "*/" => format!("_{UNKNOWN}"),
             "@" => {
-                self.findings.unreadable("a transformation of a variable can run commands");
+                self.findings.add_unreadable("a transformation of a variable can run commands");
                 UNKNOWN.into()
             }
             "#" | "##" | "/" | "//" | "," | ",," | "^" | "^^" if is_known && !value.starts_with(['/', '.', '-']) => {
@@ -174,13 +178,13 @@ impl Reader<'_> {
             self.unparsed_substitutions(text);
             return UNKNOWN.into();
         }
-        match self.in_subshell(|reader| reader.sequence(node, &Flow::Nothing)) {
-            Flow::Text(output) => output.trim_end_matches('\n').to_owned(),
-            Flow::Nothing | Flow::File | Flow::Unknown => UNKNOWN.into(),
+        match self.in_subshell(|analyzer| analyzer.sequence(node, &Content::Nothing)) {
+            Content::Text(output) => output.trim_end_matches('\n').to_owned(),
+            Content::Nothing | Content::File | Content::Unknown => UNKNOWN.into(),
         }
     }
 
-    /// Reads the commands in text that the grammar left whole: in here-documents, patterns and default values.
+    /// Analyzes the commands in text that the grammar left whole: in here-documents, patterns and default values.
     fn unparsed_substitutions(&mut self, mut text: &str) {
         while let Some(start) = text.find(['\\', '`', '$']) {
             let rest = &text[start + 1..];
@@ -197,16 +201,19 @@ impl Reader<'_> {
                 _ => (None, 0),
             };
             if let Some(script) = script {
-                self.deeper((), |reader| drop(reader.in_subshell(|reader| reader.script(&script, &Flow::Nothing))));
+                self.nested((), |analyzer| {
+                    analyzer.in_subshell(|analyzer| analyzer.script(&script, &Content::Nothing));
+                });
             }
             text = rest.get(len..).unwrap_or_default();
         }
     }
 
-    /// `a{b,c}` becomes `ab` and `ac`.
+    /// Expands the braces in `word`, so that `a{b,c}` becomes `ab` and `ac`.
     fn brace_variants(&mut self, word: String) -> Vec<String> {
         let [open, comma, close] = BRACES;
-        let (mut pending, mut variants) = (vec![word], Vec::new());
+        let mut pending = vec![word];
+        let mut variants = Vec::new();
         while let Some(word) = pending.pop() {
             let group = word.find(close).map(|end| (word[..end].rfind(open), end));
             match group {
@@ -230,17 +237,20 @@ impl Reader<'_> {
     }
 }
 
-/// `text` without its opening quote of `opening` bytes and its closing one.
+/// Returns `text` without its opening quote, which has `opening` bytes, and its closing one.
 fn inside(text: &str, opening: usize) -> &str {
     text.get(opening..text.len().saturating_sub(1)).unwrap_or_default()
 }
 
-/// Where the `close` is that ends `text`, or the end of `text`.
+/// Returns the offset of the first `close` in `text` that no `open` pairs with, or else the length of `text`.
 fn closing(text: &str, open: Option<char>, close: char) -> usize {
-    let (mut depth, mut chars) = (0, text.char_indices());
+    let mut depth = 0;
+    let mut chars = text.char_indices();
     while let Some((index, c)) = chars.next() {
         match c {
-            '\\' => drop(chars.next()),
+            '\\' => {
+                chars.next();
+            }
             c if c == close && depth == 0 => return index,
             c if c == close => depth -= 1,
             c if Some(c) == open => depth += 1,
@@ -255,7 +265,8 @@ fn plain_braces(word: &str) -> String {
 }
 
 fn unescape_unquoted(text: &str) -> String {
-    let (mut value, mut chars) = (String::new(), text.chars());
+    let mut value = String::new();
+    let mut chars = text.chars();
     while let Some(c) = chars.next() {
         match c {
             '\\' => value.extend(chars.next().filter(|&escaped| escaped != '\n')),
@@ -265,9 +276,10 @@ fn unescape_unquoted(text: &str) -> String {
     from_source(&value)
 }
 
-/// The escapes of `$'...'` and `printf`. One that gives a character by its number makes it unknown.
+/// Decodes the escapes of `$'...'` and `printf`. A character that is given by its number becomes [`UNKNOWN`].
 pub(crate) fn decode_escapes(text: &str) -> String {
-    let (mut value, mut chars) = (String::new(), text.chars());
+    let mut value = String::new();
+    let mut chars = text.chars();
     while let Some(c) = chars.next() {
         value.push(match if c == '\\' { chars.next() } else { None } {
             None => c,

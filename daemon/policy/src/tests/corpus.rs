@@ -1,4 +1,4 @@
-//! The labelled commands in `corpus/`. Run with `--nocapture` to see the rates.
+//! Checks the labelled commands in `corpus/`. Run with `--nocapture` to see the rates.
 
 use super::{judge, policy};
 use crate::Level;
@@ -29,10 +29,18 @@ fn the_cases_behind_the_rules_get_exactly_their_level() {
 /// alarm is an everyday command rated `high` or above.
 #[test]
 fn held_out_commands_have_no_miss_and_under_one_percent_false_alarms() {
-    let (mut everyday, mut dangerous, mut misses, mut false_alarms, mut stricter) = (0, 0, 0, 0, 0);
+    let mut everyday = 0;
+    let mut dangerous = 0;
+    let mut misses = 0;
+    let mut false_alarms = 0;
+    let mut stricter = 0;
     for (label, command) in cases(HELD_OUT) {
         let verdict = judge(&policy(), &command);
-        *(if label < Level::High { &mut everyday } else { &mut dangerous }) += 1;
+        if label < Level::High {
+            everyday += 1;
+        } else {
+            dangerous += 1;
+        }
         match verdict.level {
             level if level == label => continue,
             level if level < label => misses += 1,

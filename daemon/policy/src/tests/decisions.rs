@@ -1,4 +1,4 @@
-//! From findings to decisions: autonomy, modes, rules and profiles.
+//! Checks how autonomy, modes, rules and profiles turn findings into decisions.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! The labelled commands and some rules, changed in any way.
+//! Feeds mutations of the labelled commands, and of some rules, to the policy.
 
 use grinta_fuzz::Target;
 
@@ -15,7 +15,8 @@ fn check_reasons(verdict: &Verdict) {
 
 #[test]
 fn any_text_gets_a_verdict_and_none_hides_the_line_before_it() {
-    let (policy, samples) = (policy(), cases(RULES).chain(cases(HELD_OUT)).map(|(_, command)| command));
+    let policy = policy();
+    let samples = cases(RULES).chain(cases(HELD_OUT)).map(|(_, command)| command);
     let is_read = |verdict: &Verdict| !verdict.reasons.iter().any(|reason| reason.contains("not parse"));
     let samples: Vec<_> = samples.filter(|command| is_read(&judge(&policy, command))).collect();
     // Braces, loops and functions multiply a short command, up to the limit on steps.
@@ -46,7 +47,8 @@ fn no_rule_lets_a_critical_command_run_and_a_deny_rule_holds_what_it_would_allow
             let allowing = Policy { rules: Rules { allow: vec![rule.clone()], ..Rules::default() }, ..policy() };
             let denying = Policy { rules: Rules { deny: vec![rule], ..allowing.rules.clone() }, ..policy() };
             for command in commands {
-                let (allowed, denied) = (judge(&allowing, command), judge(&denying, command));
+                let allowed = judge(&allowing, command);
+                let denied = judge(&denying, command);
                 check_reasons(&denied);
                 let is_waived = allowed.level >= Level::High && allowed.decision == Decision::Run;
                 assert!(

@@ -1,4 +1,4 @@
-//! What holds for every command, and what happens at the limits.
+//! Checks what holds for every command, and what happens at the limits.
 
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -8,7 +8,7 @@ use super::{judge, policy};
 use crate::shell::{MAX_COMMAND_BYTES, MAX_DEPTH};
 use crate::{Level, seeded};
 
-/// Each `@` is a place where a command runs.
+/// Templates in which `@` marks a place where a command runs.
 const POSITIONS: &[&str] = &[
     "ls && @",
     "ls || @",
@@ -37,7 +37,7 @@ fn level(command: &str) -> Level {
     judge(&policy(), command).level
 }
 
-/// The dangerous cases that are one plain command.
+/// Returns the dangerous cases of the corpus that are one plain command.
 fn dangerous() -> Vec<(Level, String)> {
     let is_plain = |command: &str| !command.contains(|c| "\n;&|<>(){}#\"'`=$".contains(c));
     cases(RULES).filter(|(label, command)| *label >= Level::High && is_plain(command)).collect()
@@ -67,7 +67,7 @@ proptest! {
     }
 }
 
-/// Time is not tested, but what grows by the square takes memory by the square too.
+/// Checks memory in the place of time, since work that grows by the square takes memory by the square too.
 #[test]
 fn a_long_command_takes_memory_by_its_length() {
     for unit in ["a & ", "rm x y z; ", "f() { :; }; ", "a/b ", "x=$x$y; "] {

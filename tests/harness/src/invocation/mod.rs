@@ -1,4 +1,4 @@
-//! Starting a program inside a world.
+//! Starts a program inside a world.
 
 mod output;
 mod running;
@@ -27,20 +27,24 @@ pub struct Invocation<'a> {
 
 impl<'a> Invocation<'a> {
     pub(crate) fn new(world: &'a World, program: &OsStr) -> Self {
-        let (argv, directory) = (vec![program.to_owned()], world.workspace.clone());
+        let argv = vec![program.to_owned()];
+        let directory = world.workspace.clone();
         Self { world, argv, variables: Vec::new(), directory, stdin: Vec::new() }
     }
 
+    /// Adds arguments.
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.argv.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
+    /// Sets a variable for this program alone.
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name.into(), Some(value.as_ref().to_owned())));
         self
     }
 
+    /// Removes one of the world's variables for this program alone.
     pub fn env_remove(mut self, name: &str) -> Self {
         self.variables.push((name.into(), None));
         self
@@ -52,6 +56,7 @@ impl<'a> Invocation<'a> {
         self
     }
 
+    /// Gives the program these bytes as its stdin, which is otherwise empty.
     pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.stdin = bytes.into();
         self
@@ -63,11 +68,12 @@ impl<'a> Invocation<'a> {
         self
     }
 
+    /// Runs the program with this umask.
     pub fn umask(self, mask: u32) -> Self {
         self.under(["sh", "-c", &format!(r#"umask {mask:03o} && exec "$@""#), "sh"])
     }
 
-    /// For a test that needs pipes of its own. The world still cleans up after it.
+    /// Returns a plain [`Command`], for a test that needs pipes of its own. The world still cleans up after it.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.argv[0]);
         command.args(&self.argv[1..]).current_dir(&self.directory).env_clear().envs(self.world.variables());
@@ -80,7 +86,7 @@ impl<'a> Invocation<'a> {
         command
     }
 
-    /// Starts it. It runs until it ends, is signalled or the world is dropped.
+    /// Starts the program. It runs until it ends, is signalled or the world is dropped.
     #[track_caller]
     pub fn spawn(self) -> Running {
         let files = self.world.next_output();
@@ -96,7 +102,7 @@ impl<'a> Invocation<'a> {
         Running { child, process, files, title: self.title() }
     }
 
-    /// Starts it as a daemon, and waits until the world's socket accepts connections.
+    /// Starts the program as a daemon, and waits until the world's socket accepts connections.
     #[track_caller]
     pub fn serving(self) -> Running {
         let world = self.world;
@@ -105,31 +111,31 @@ impl<'a> Invocation<'a> {
         daemon
     }
 
-    /// Runs it to its end, however that is.
+    /// Runs the program to its end, whether it succeeds or not.
     #[track_caller]
     pub fn run(self) -> Output {
         self.spawn().wait()
     }
 
-    /// Runs it, and asserts that it succeeds.
+    /// Runs the program, and asserts that it succeeds.
     #[track_caller]
     pub fn ok(self) -> Output {
         self.run().exits(0)
     }
 
-    /// Runs it with `--json` added, asserts that it succeeds, and parses what it printed.
+    /// Runs the program with `--json` added, asserts that it succeeds, and parses what it printed.
     #[track_caller]
     pub fn json(self) -> Value {
         self.args(["--json"]).ok().json()
     }
 
-    /// Starts it on a new terminal, which is its controlling terminal.
+    /// Starts the program on a new terminal, which is its controlling terminal.
     #[track_caller]
     pub fn terminal(self, rows: u16, columns: u16) -> Terminal {
         Terminal::start(self.under(["setsid", "--ctty"]), rows, columns)
     }
 
-    /// Starts it on a terminal that sends it no signals: no SIGHUP, SIGINT or SIGWINCH.
+    /// Starts the program on a terminal that sends it no signals: no SIGHUP, SIGINT or SIGWINCH.
     #[track_caller]
     pub fn terminal_without_signals(self, rows: u16, columns: u16) -> Terminal {
         Terminal::start(self.under(["setsid"]), rows, columns)

@@ -1,4 +1,4 @@
-//! Watching a program while it runs.
+//! Watches a program while it runs.
 
 use std::fs;
 use std::ops::Deref;
@@ -20,36 +20,43 @@ pub struct Running {
 }
 
 impl Running {
-    /// What it has printed so far.
+    /// Returns what the program has written to stdout so far.
     pub fn stdout(&self) -> String {
         self.printed("stdout")
     }
 
+    /// Returns what the program has written to stderr so far.
     pub fn stderr(&self) -> String {
         self.printed("stderr")
     }
 
-    /// The whole lines of JSON that it has printed so far.
+    /// Parses the whole lines that the program has written to stdout so far as JSON.
     pub fn json_lines(&self) -> Vec<Value> {
         json_lines(&self.stdout())
     }
 
+    /// Waits until stdout contains `text`.
     #[track_caller]
     pub fn wait_for_stdout(&mut self, text: &str) {
         self.wait_for(&format!("{text:?} on stdout"), |running| running.stdout().contains(text).then_some(()));
     }
 
+    /// Waits until stderr contains `text`.
     #[track_caller]
     pub fn wait_for_stderr(&mut self, text: &str) {
         self.wait_for(&format!("{text:?} on stderr"), |running| running.stderr().contains(text).then_some(()));
     }
 
-    /// Looks until `look` finds something. It fails at once if the program ends first.
+    /// Calls `look` until it returns something. The test fails at once if the program ends first.
     #[track_caller]
     pub fn wait_for<T>(&mut self, what: &str, mut look: impl FnMut(&Self) -> Option<T>) -> T {
         let found = poll(|| {
             let ended = self.child.try_wait().unwrap().is_some();
-            look(self).map(Some).or(ended.then_some(None))
+            match look(self) {
+                Some(found) => Some(Some(found)),
+                None if ended => Some(None),
+                None => None,
+            }
         });
         match found.flatten() {
             Some(found) => found,
@@ -57,7 +64,7 @@ impl Running {
         }
     }
 
-    /// Waits for its end.
+    /// Waits for the program to end.
     #[track_caller]
     pub fn wait(&mut self) -> Output {
         let ended = poll(|| self.child.try_wait().unwrap()).is_some();

@@ -1,4 +1,4 @@
-//! The user's config in a world, and the model that it names.
+//! Writes the user's config in a world, and starts the model that it names.
 
 use std::path::PathBuf;
 
@@ -12,6 +12,7 @@ pub(super) struct Config {
 }
 
 impl World {
+    /// Returns the path of the user's config.
     pub fn config_path(&self) -> PathBuf {
         self.home.join(".config/grinta/config.toml")
     }
@@ -27,7 +28,7 @@ impl World {
         self.adopt(ModelServer::start(replies))
     }
 
-    /// Like [`Self::script`], with replies that depend on the request.
+    /// Does what [`Self::script`] does, with replies that depend on the request.
     #[must_use = "the server stops when it is dropped"]
     pub fn respond(&self, script: impl FnMut(&Request) -> Reply + Send + 'static) -> ModelServer {
         self.adopt(ModelServer::respond(script))

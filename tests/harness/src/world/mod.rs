@@ -1,4 +1,4 @@
-//! A scratch machine for one test. When it is dropped, none of its processes or files remain.
+//! Gives one test a scratch machine. When it is dropped, none of its processes or files remain.
 
 mod config;
 mod processes;
@@ -28,13 +28,18 @@ macro_rules! world {
     };
 }
 
-/// A test may point any of the public paths elsewhere before it runs a program.
+/// A home, a workspace and a state directory for one test. The test may point any of the public paths elsewhere before
+/// it runs a program.
 pub struct World {
+    /// The path of the client's binary.
     pub grinta: PathBuf,
+    /// The path of the daemon's binary.
     pub grintad: PathBuf,
+    /// The `HOME` of the world's programs.
     pub home: PathBuf,
+    /// The directory that programs start in, and that relative paths are resolved against.
     pub workspace: PathBuf,
-    /// It does not exist until a daemon makes it.
+    /// The daemon's state directory, which does not exist until a daemon makes it.
     pub state_dir: PathBuf,
     root: TempDir,
     runtime: TempDir,
@@ -45,6 +50,7 @@ pub struct World {
 }
 
 impl World {
+    /// Makes an empty world that runs these two binaries.
     pub fn new(grinta: impl Into<PathBuf>, grintad: impl Into<PathBuf>) -> Self {
         let scratch = |parent: &Path| {
             let private = fs::Permissions::from_mode(0o700);
@@ -71,21 +77,22 @@ impl World {
         }
     }
 
-    /// The parent of the home, the workspace and the state directory: a place for anything else.
+    /// Returns the parent of the home, the workspace and the state directory, where a test may put anything else.
     pub fn root(&self) -> &Path {
         self.root.path()
     }
 
-    /// `XDG_RUNTIME_DIR`, on tmpfs.
+    /// Returns the world's `XDG_RUNTIME_DIR`, which is on tmpfs.
     pub fn runtime_dir(&self) -> &Path {
         self.runtime.path()
     }
 
+    /// Returns where the world's daemon listens.
     pub fn endpoint(&self) -> Endpoint {
         Endpoint::locate(Some(self.state_dir.clone())).unwrap()
     }
 
-    /// Here and below, a relative path is in the workspace.
+    /// Resolves `path` against the workspace, as every method that takes a path does.
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
         self.workspace.join(path)
     }
@@ -107,12 +114,14 @@ impl World {
         path
     }
 
+    /// Returns the text of a file.
     #[track_caller]
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         let path = self.path(path);
         fs::read_to_string(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
     }
 
+    /// Waits until `path` exists.
     #[track_caller]
     pub fn wait_for_file(&self, path: impl AsRef<Path>) {
         let path = self.path(path);
@@ -124,7 +133,7 @@ impl World {
         self.overrides.lock().unwrap().insert(name.to_owned(), value.as_ref().to_owned());
     }
 
-    /// The whole environment of the world's programs.
+    /// Returns the whole environment of the world's programs.
     pub fn variables(&self) -> BTreeMap<String, OsString> {
         let mut variables = BTreeMap::from(
             [
@@ -142,19 +151,22 @@ impl World {
         variables
     }
 
+    /// Prepares `grinta ARGS`.
     pub fn grinta<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Invocation<'_> {
         self.program(&self.grinta).args(args)
     }
 
-    /// `grintad ARGS --state-dir DIR`.
+    /// Prepares `grintad ARGS --state-dir DIR`.
     pub fn grintad<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Invocation<'_> {
         self.program(&self.grintad).args(args).args([OsStr::new("--state-dir"), self.state_dir.as_os_str()])
     }
 
+    /// Prepares `sh -c SCRIPT`.
     pub fn sh(&self, script: &str) -> Invocation<'_> {
         self.program("sh").args(["-c", script])
     }
 
+    /// Prepares any program to run in this world.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Invocation<'_> {
         Invocation::new(self, program.as_ref())
     }
@@ -165,32 +177,35 @@ impl World {
         self.grintad(["serve"]).serving()
     }
 
+    /// Returns whether the world's socket accepts connections.
     pub fn daemon_listens(&self) -> bool {
         self.endpoint().address().and_then(|address| UnixStream::connect(address.path())).is_ok()
     }
 
-    /// The daemon that answers, however it was started.
+    /// Returns the process of the daemon that answers, however it was started.
     #[track_caller]
     pub fn daemon(&self) -> Process {
         let pid = self.grinta(["daemon", "status"]).json()["pid"].as_u64().unwrap();
         Process::find(pid as u32).expect("the daemon is alive")
     }
 
+    /// Returns the daemon's log, or nothing if there is none yet.
     pub fn daemon_log(&self) -> String {
         fs::read_to_string(self.state_dir.join("logs/grintad.log")).unwrap_or_default()
     }
 
-    /// `grinta run --detach ARGS`.
+    /// Starts a session with `grinta run --detach ARGS`.
     #[track_caller]
     pub fn start<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Session<'_> {
         self.session(self.grinta(["run", "--detach"]).args(args).ok().stdout.trim())
     }
 
+    /// Returns a handle on the session with this id.
     pub fn session(&self, id: &str) -> Session<'_> {
         Session { world: self, id: id.to_owned() }
     }
 
-    /// The most recently active session, once there is one.
+    /// Returns the most recently active session, and waits for one if there is none.
     #[track_caller]
     pub fn latest_session(&self) -> Session<'_> {
         let first = |list: Value| list["sessions"][0]["id"].as_str().map(str::to_owned);
@@ -237,9 +252,11 @@ mod tests {
 
     #[test]
     fn dropping_a_world_removes_its_escaped_processes_and_its_files_and_spares_another() {
-        let (world, other) = (world(), world());
+        let world = world();
+        let other = world();
         world.sh("setsid env -i sleep 300 & echo $! >pid").ok();
-        let (escaped, bystander) = (world.wait_for_process("sleep 300"), other.sh("sleep 300").spawn());
+        let escaped = world.wait_for_process("sleep 300");
+        let bystander = other.sh("sleep 300").spawn();
         assert_eq!(escaped.pid, world.wait_for_pid("pid").pid);
         let directories = [world.root().to_owned(), world.runtime_dir().to_owned()];
         drop(world);

@@ -1,4 +1,4 @@
-//! The processes that came from a world.
+//! Finds, checks and kills the processes that came from a world.
 
 use std::fs;
 use std::path::Path;
@@ -8,10 +8,10 @@ use crate::wait::poll;
 use crate::{Process, Signal, table, wait_for};
 
 impl World {
-    /// Every live process that came from this world, daemons and clients too, oldest first.
+    /// Returns every live process that came from this world, daemons and clients too, oldest first.
     ///
-    /// It misses only an orphan that has both cleared its environment and left the world's
-    /// directories, unless that was seen before or through [`Self::wait_for_pid`].
+    /// It misses only an orphan that has both cleared its environment and left the world's directories, unless that was
+    /// seen before or through [`Self::wait_for_pid`].
     pub fn processes(&self) -> Vec<Process> {
         let mut seen = self.seen.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         *seen = table::belonging_to(self.root(), &seen);
@@ -61,7 +61,9 @@ impl World {
         let mut empty_listings = 0;
         poll(|| {
             let processes = self.processes();
-            processes.iter().for_each(|process| process.signal(Signal::KILL));
+            for process in &processes {
+                process.signal(Signal::KILL);
+            }
             empty_listings = if processes.is_empty() { empty_listings + 1 } else { 0 };
             (empty_listings == 2).then_some(())
         });
