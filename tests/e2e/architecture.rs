@@ -37,7 +37,8 @@ fn dependencies_point_one_way() {
     for package in packages {
         let name = package["name"].as_str().unwrap();
         for dependency in package["dependencies"].as_array().unwrap().iter().filter(|used| used["kind"].is_null()) {
-            let (used, ours) = (dependency["name"].as_str().unwrap(), dependency["path"].is_string());
+            let used = dependency["name"].as_str().unwrap();
+            let ours = dependency["path"].is_string();
             let allowed = match name {
                 "grinta-daemon" => !["grinta-client", "grinta-fuzz", "grinta-harness"].contains(&used),
                 _ if ours => ALLOWED.iter().any(|(user, allowed)| *user == name && allowed.contains(&used)),

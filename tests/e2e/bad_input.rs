@@ -89,7 +89,8 @@ fn after_an_unreachable_url_the_same_turn_goes_on_at_another() {
     world.use_model("compatible/m", &format!("http://{address}/v1"));
     check(world.grinta(["run", "the task"]), 1, &address);
 
-    let (session, model) = (world.latest_session(), ModelServer::start([Reply::text("done")]));
+    let session = world.latest_session();
+    let model = ModelServer::start([Reply::text("done")]);
     session.grinta("set").args(["--base-url", &model.url()]).ok();
     session.grinta("retry").ok();
     session.wait().exits(0);

@@ -28,7 +28,8 @@ fn wait_times_out_and_stop_ends_everything_until_the_next_message() {
     let world = world!();
     let model = world.script([Reply::shell(ENDLESS), Reply::text("done")]);
     let mut client = world.grinta(["run", "task"]).spawn();
-    let (call, session) = (world.wait_for_pid("pid"), world.latest_session());
+    let call = world.wait_for_pid("pid");
+    let session = world.latest_session();
     session.grinta("wait").args(["--timeout", "0.01"]).run().exits(124);
 
     session.grinta("stop").ok().stdout_has("stopped");

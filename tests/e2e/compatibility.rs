@@ -62,7 +62,9 @@ fn promises(descriptors: &[u8]) -> BTreeSet<String> {
         for service in &file.service {
             for rpc in &service.method {
                 let streams = (rpc.client_streaming(), rpc.server_streaming());
-                let (name, input, output) = (rpc.name(), rpc.input_type(), rpc.output_type());
+                let name = rpc.name();
+                let input = rpc.input_type();
+                let output = rpc.output_type();
                 lines.insert(format!("{package}.{}/{name} {input} {output} {streams:?}", service.name()));
             }
         }

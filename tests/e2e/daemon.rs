@@ -146,7 +146,8 @@ fn a_deleted_socket_comes_back_with_the_same_daemon() {
 #[test]
 fn a_daemon_whose_binary_is_replaced_says_so_and_still_works() {
     let mut world = world!();
-    let (built, installed) = (world.grintad.clone(), world.root().join("grintad"));
+    let built = world.grintad.clone();
+    let installed = world.root().join("grintad");
     world.sh(r#"ln "$0" "$1" || cp "$0" "$1""#).args([&built, &installed]).ok();
     world.grintad = installed.clone();
     let wait = "touch started; until [ -e go ]; do sleep 0.05; done";
@@ -223,11 +224,13 @@ fn a_panic_costs_one_session_its_turn_and_spares_the_others() {
 #[test]
 fn a_service_manager_is_told_once_the_daemon_listens() {
     let world = world!();
-    let (path, name) = (world.root().join("notify"), world.root().to_str().unwrap());
+    let path = world.root().join("notify");
+    let name = world.root().to_str().unwrap();
     let by_path = (UnixDatagram::bind(&path), path.display().to_string());
     let by_name = (UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()), format!("@{name}"));
     for (manager, address) in [by_path, by_name] {
-        let (manager, mut message) = (manager.unwrap(), [0; 64]);
+        let manager = manager.unwrap();
+        let mut message = [0; 64];
         manager.set_read_timeout(Some(DEADLINE)).unwrap();
         let daemon = world.grintad(["serve"]).env("NOTIFY_SOCKET", address).spawn();
 

@@ -51,7 +51,8 @@ fn what_it_leaves_running_is_gone_when_it_returns_unless_it_is_kept_alive() {
 
     std::fs::remove_file(world.path("job")).unwrap();
     world.grinta(["exec", "--keep-alive", "--", "sh", "-c", escape]).ok();
-    let (job, session) = (world.wait_for_pid("job"), world.latest_session());
+    let job = world.wait_for_pid("job");
+    let session = world.latest_session();
     world.grinta(["exec", "true"]).run().exits(5);
     session.grinta("stop").ok();
     assert!(!job.is_alive());

@@ -62,7 +62,8 @@ fn a_wait_for_a_job_ends_early_and_says_that_the_job_runs() {
 
 #[test]
 fn a_model_request_is_sent_again_and_an_approval_stays_open() {
-    let (world, hold) = (world!(), Hold::new());
+    let world = world!();
+    let hold = Hold::new();
     let model = world.script([Reply::text("lost").held(&hold), Reply::shell("echo ran >>count"), Reply::text("done")]);
     let session = world.start(["--autonomy", "conservative", "a task"]);
     hold.wait_until_reached();
@@ -140,7 +141,8 @@ fn a_keeper_that_dies_between_daemons_leads_to_a_proof() {
     let world = world!();
     let _model = world.script([Reply::shell(WAITS), Reply::text("done")]);
     let session = world.start(["a task"]);
-    let (command, daemon) = (world.wait_for_pid("pid"), world.daemon());
+    let command = world.wait_for_pid("pid");
+    let daemon = world.daemon();
     let shutdown = grinta_proto::v1::ShutdownRequest { handover: true };
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let channel = world.endpoint().connect().await.unwrap();

@@ -14,7 +14,8 @@ fn prune_takes_old_sessions_with_their_checkpoints_and_a_dry_run_takes_nothing()
     let mut random = fastrand::Rng::with_seed(1);
     world.write("old/data", std::iter::repeat_with(|| random.u8(..)).take(300_000).collect::<Vec<_>>());
     world.write("busy/file", "");
-    let (old, busy) = (world.start(["-C", "old", "old"]), world.start(["-C", "busy", "--keep-alive", "job"]));
+    let old = world.start(["-C", "old", "old"]);
+    let busy = world.start(["-C", "busy", "--keep-alive", "job"]);
     old.wait().exits(0);
     busy.wait().exits(0);
     let kilobytes =

@@ -25,7 +25,8 @@ fn lost_events(session: &Session) -> Vec<Vec<u8>> {
 
 #[test]
 fn of_three_parallel_calls_one_keeps_its_result_and_a_second_recovery_adds_none() {
-    let (world, hold) = (world!(), Hold::new());
+    let world = world!();
+    let hold = Hold::new();
     world.write("log", "");
     let calls = Reply::shell("echo first").and_shell("tail -f log").and_shell("tail -n1 -f log");
     let model = world.script([calls, Reply::text("never sent").held(&hold), Reply::text("done")]);
@@ -49,7 +50,8 @@ fn of_three_parallel_calls_one_keeps_its_result_and_a_second_recovery_adds_none(
 
 #[test]
 fn half_a_call_is_never_sent_or_answered() {
-    let (world, hold) = (world!(), Hold::new());
+    let world = world!();
+    let hold = Hold::new();
     let half = Reply::shell("touch half-of-a-long-command-that-was-cut").split_every(2).paused(&hold);
     let model = world.script([half, Reply::text("done")]);
     let daemon = world.serve();
@@ -65,7 +67,8 @@ fn half_a_call_is_never_sent_or_answered() {
 
 #[test]
 fn after_a_crash_only_the_running_session_calls_the_model() {
-    let (world, hold) = (world!(), Hold::new());
+    let world = world!();
+    let hold = Hold::new();
     let model = world.respond({
         let hold = hold.clone();
         move |request| match (request.last_user_message(), request.number) {
@@ -168,7 +171,8 @@ fn a_garbled_or_newer_journal_is_named_and_left_alone_while_the_others_open() {
 fn an_index_that_is_missing_garbled_or_behind_is_rebuilt() {
     let world = world!();
     let _model = world.respond(|_| Reply::text("done"));
-    let (index, stale) = (world.state_dir.join("index"), world.root().join("stale"));
+    let index = world.state_dir.join("index");
+    let stale = world.root().join("stale");
     let session = world.start(["--name", "named", "one"]);
     session.wait().exits(0);
     world.grinta(["daemon", "stop"]).ok();
@@ -200,7 +204,8 @@ fn an_index_that_is_missing_garbled_or_behind_is_rebuilt() {
 
 #[test]
 fn a_turn_cut_short_long_ago_is_reaped_and_waits_for_a_retry() {
-    let (world, hold) = (world!(), Hold::new());
+    let world = world!();
+    let hold = Hold::new();
     world.config("[recovery]\nresume_within_seconds = 0\n");
     let job = Reply::shell("setsid sleep 300 & echo $! >pid");
     let model = world.script([job, Reply::text("late").held(&hold), Reply::text("done")]);

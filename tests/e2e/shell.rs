@@ -63,7 +63,8 @@ fn a_child_that_writes_for_ever_never_blocks_and_gets_no_sigpipe() {
 #[test]
 fn a_background_job_can_be_read_and_killed() {
     let world = world!();
-    let (started, killed) = (Hold::new(), Hold::new());
+    let started = Hold::new();
+    let killed = Hold::new();
     let model = world.script([
         Reply::call("shell", json!({"command": "echo listening; echo $$ >pid; exec sleep 300", "background": true})),
         Reply::call("job", json!({"action": "read", "id": 1})).held(&started),
@@ -111,7 +112,8 @@ fn huge_output_comes_back_as_head_tail_and_a_count() {
     let world = world!();
     let daemon = world.serve();
     outputs(&world, ["true"]);
-    let (memory, disk) = (daemon.peak_memory_bytes(), state_bytes(&world));
+    let memory = daemon.peak_memory_bytes();
+    let disk = state_bytes(&world);
     let [lines, line] = outputs(
         &world,
         [

@@ -76,7 +76,8 @@ fn a_missing_process_table_proves_nothing() {
 
 /// Leaves a dead daemon's state to an ordinary user, with a copy of `grintad` that the user can reach.
 fn reaper_for_nobody(world: &World) -> [String; 4] {
-    let (copy, state) = (world.root().join("grintad"), world.state_dir.to_str().unwrap());
+    let copy = world.root().join("grintad");
+    let state = world.state_dir.to_str().unwrap();
     std::fs::copy(env!("CARGO_BIN_EXE_grintad"), &copy).unwrap();
     std::fs::set_permissions(world.root(), std::fs::Permissions::from_mode(0o755)).unwrap();
     world.program("chown").args(["-R", "65534", state]).ok();

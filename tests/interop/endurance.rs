@@ -73,7 +73,8 @@ fn two_thousand_steps_finish_with_flat_memory() {
     let _daemon = world.serve();
     let pid = world.daemon().pid;
     let [warm, last] = [(); 2].map(|()| {
-        let (hold, bytes) = (next(), heap_bytes(pid));
+        let hold = next();
+        let bytes = heap_bytes(pid);
         hold.release();
         bytes
     });

@@ -43,7 +43,8 @@ fn long_text() -> String {
 
 #[test]
 fn reads_go_on_and_writes_wait_until_the_backlog_is_written_in_order() {
-    let (mut world, hold) = (world!(), Hold::new());
+    let mut world = world!();
+    let hold = Hold::new();
     let disk = SmallDisk::under(&mut world);
     world.write("notes", "read while degraded");
     let read = Reply::call("read_file", json!({"path": "notes"})).and_text(long_text()).held(&hold);
@@ -93,7 +94,8 @@ fn on_a_full_disk_a_daemon_starts_lists_reaps_and_stops_a_session() {
     let _model = world.script([Reply::shell(escape), Reply::shell("touch after").and_text(long_text())]);
     let daemon = world.serve();
     let session = world.start(["a task"]);
-    let (job, _) = (world.wait_for_pid("pid"), world.wait_for_process("sleep 301"));
+    let job = world.wait_for_pid("pid");
+    world.wait_for_process("sleep 301");
     daemon.kill();
     assert!(!world.state_dir.join("index").exists());
     disk.fill();

@@ -12,10 +12,12 @@ const RESTARTS: usize = 6;
 fn under_load_every_command_runs_once_and_delivers_its_result() {
     let mut world = world!();
     // A copy, so that the program can be replaced as a package manager would.
-    let (installed, built) = (world.root().join("bin"), world.grintad.clone());
+    let installed = world.root().join("bin");
+    let built = world.grintad.clone();
     fs::create_dir(&installed).unwrap();
     world.program("cp").args([&world.grinta, &built, &installed]).ok();
-    (world.grinta, world.grintad) = (installed.join("grinta"), installed.join("grintad"));
+    world.grinta = installed.join("grinta");
+    world.grintad = installed.join("grintad");
     let enough = world.root().join("enough");
     let _model = world.respond({
         let enough = enough.clone();

@@ -14,7 +14,8 @@ $new -subj /CN=model -keyout model.key -out model.pem -CA authority.pem -CAkey a
 fn a_certificate_is_checked_against_the_sessions_own_authorities() {
     let world = world!();
     world.sh(CERTIFICATES).ok();
-    let (script, stream) = (format!("{FIXTURES}/https_model.py"), format!("{FIXTURES}/streams/responses-cutoff.sse"));
+    let script = format!("{FIXTURES}/https_model.py");
+    let stream = format!("{FIXTURES}/streams/responses-cutoff.sse");
     let mut server =
         world.program(installed("python/bin/python")).args([&script, "model.pem", "model.key", &stream]).spawn();
     let port: u16 = server.wait_for("the server's port", |server| server.stdout().strip_suffix('\n')?.parse().ok());

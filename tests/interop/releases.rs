@@ -13,7 +13,8 @@ fn a_stored_session_takes_another_turn_and_is_rewound() {
         let world = world!();
         world.program("tar").args(["-xf"]).args([release.join("state.tar.gz")]).dir(world.root()).ok();
         // The sessions were recorded under /mnt.
-        let (root, bind) = (world.root().to_str().unwrap(), r#"mount --bind "$0" /mnt && exec "$@""#);
+        let root = world.root().to_str().unwrap();
+        let bind = r#"mount --bind "$0" /mnt && exec "$@""#;
         let _daemon = world.grintad(["serve"]).under(["unshare", "--mount", "sh", "-c", bind, root]).serving();
         let session = world.session("edited");
         session.send("Go on");

@@ -34,7 +34,8 @@ fn a_session_works_beside_the_holder_and_says_how_to_merge() {
     let output = run.ok().stderr_has("uncommitted changes");
 
     let show = world.session("beside").show();
-    let (workspace, branch) = (show["workspace"].as_str().unwrap(), show["worktree"]["branch"].as_str().unwrap());
+    let workspace = show["workspace"].as_str().unwrap();
+    let branch = show["worktree"]["branch"].as_str().unwrap();
     assert!(workspace.ends_with("/src") && !Path::new(workspace).starts_with(&world.workspace));
     assert_eq!(world.read("src/file"), "one\n");
     output.stderr_has(&format!("git merge {branch}"));

@@ -31,7 +31,8 @@ fn read_all(protocol: Protocol, configured_tokens: usize) -> usize {
     world.write("text", format!("{}\n", "word ".repeat(20)).repeat(35));
     world.grinta(["run", "The task."]).ok().stdout_has("Done.");
 
-    let (session, requests) = (world.latest_session(), server.requests());
+    let session = world.latest_session();
+    let requests = server.requests();
     let last = requests.last().unwrap();
     assert_eq!((last.user_messages()[0], server.rejections()), ("The task.", vec![]));
     assert!(last.user_messages()[1].contains("Summary up to") && last.user_messages()[1].contains("Read it all"));

@@ -106,7 +106,8 @@ fn reads_run_together_and_are_cleared_by_time_out_latest_first_or_all_at_once() 
     let calls = Reply::call("shell", brief).and_shell("sleep 301").and_shell("sleep 302").and_shell("touch after");
     let _model = world.script([calls]);
     let session = world.start(["Go."]);
-    let (first, latest) = (world.wait_for_process("sleep 301"), world.wait_for_process("sleep 302"));
+    let first = world.wait_for_process("sleep 301");
+    let latest = world.wait_for_process("sleep 302");
     session.wait_for_event("call_finished");
     session.grinta("interrupt").args(["--call"]).ok();
     session.wait_for_event_where("call_finished", |call| call["action"] == 3);

@@ -153,7 +153,8 @@ fn an_interrupt_closes_the_stream() {
 
 #[test]
 fn with_no_model_named_the_key_chooses_one() {
-    let (world, server) = (world!(), ModelServer::start([Reply::text("Done.")]).require_key(KEY));
+    let world = world!();
+    let server = ModelServer::start([Reply::text("Done.")]).require_key(KEY);
     let run = world.grinta(["run", "Go."]).env("OPENAI_API_KEY", KEY).env("OPENAI_BASE_URL", server.url()).ok();
     run.stderr_has(&format!("using openai/{}, since OPENAI_API_KEY is set", server.request(0).model()));
 }

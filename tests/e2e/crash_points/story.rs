@@ -125,7 +125,8 @@ fn check_reaper(point: Point) {
 
 /// Tells the story once for each of the first `visits` times that it reaches each point.
 pub fn crash_at_every_point(visits: u32) {
-    let (pending, unreached) = (Mutex::new(Point::ALL.iter()), Mutex::new(BTreeSet::new()));
+    let pending = Mutex::new(Point::ALL.iter());
+    let unreached = Mutex::new(BTreeSet::new());
     let next = || pending.lock().unwrap().next();
     let work = || {
         while let Some(&point) = next() {

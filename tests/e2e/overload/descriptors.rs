@@ -34,13 +34,14 @@ fn two_hundred_sessions_with_a_client_each_work_under_the_usual_limit_and_comman
     // The successor inherits whatever limit the daemon leaves.
     world.grinta(["daemon", "restart"]).ok();
 
-    let (runtime, variables) = (runtime(), world.variables().into_iter());
+    let runtime = runtime();
+    let variables = world.variables().into_iter();
     let variables = variables.map(|(name, value)| (name, value.into_string().unwrap())).collect();
     let environment = Some(Environment { variables, umask: None });
     let limits: Vec<_> = (0..SESSIONS).map(|number| world.write(format!("{number}/limit"), "")).collect();
     let attach = async |limit: &std::path::PathBuf| {
-        let (channel, workspace) =
-            (world.endpoint().connect().await.unwrap(), limit.parent().unwrap().display().to_string());
+        let channel = world.endpoint().connect().await.unwrap();
+        let workspace = limit.parent().unwrap().display().to_string();
         let request = CreateRequest {
             workspace,
             environment: environment.clone(),
@@ -95,7 +96,8 @@ fn stored_sessions_that_are_first_read_in_a_shortage_are_not_taken_for_lost() {
     let world = world!();
     world.grinta(["exec", "--", "true"]).ok();
     world.grinta(["daemon", "stop"]).ok();
-    let (daemon, runtime) = (serve_under(&world, "ulimit -n 256"), runtime());
+    let daemon = serve_under(&world, "ulimit -n 256");
+    let runtime = runtime();
     let listed = runtime.block_on(async {
         let mut sessions = SessionsClient::new(world.endpoint().connect().await.unwrap());
         // This one reads no stored session, and shows that the connection has been accepted.

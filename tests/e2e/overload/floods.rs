@@ -15,7 +15,8 @@ use super::{Scene, check_refusal};
 fn connections_that_never_send_make_way_and_cost_a_follower_nothing() {
     let world = world!();
     let scene = Scene::new(&world, 256);
-    let (mut idle, mut follower) = (SessionsClient::new(scene.connect()), scene.watch(&scene.connect()).unwrap());
+    let mut idle = SessionsClient::new(scene.connect());
+    let mut follower = scene.watch(&scene.connect()).unwrap();
     let address = world.endpoint().address().unwrap();
     let silent: Vec<_> = (0..300).map(|_| UnixStream::connect(address.path()).unwrap()).collect();
 

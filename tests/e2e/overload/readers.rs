@@ -16,7 +16,8 @@ fn the_connection_with_the_most_unread_is_closed_and_a_reader_that_only_paused_m
     for _ in 0..3 {
         scene.session.grinta("send").args(["-"]).stdin(text.as_str()).ok();
     }
-    let (channel, before) = (scene.connect(), scene.daemon.peak_memory_bytes());
+    let channel = scene.connect();
+    let before = scene.daemon.peak_memory_bytes();
     // Were all of them served, they would hold 600 MB.
     let mut unread = Vec::new();
     while unread.len() < 300 && !world.daemon_log().contains("CLIENT_DROPPED") {

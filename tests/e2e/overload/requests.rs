@@ -13,7 +13,8 @@ use super::{Scene, announce, check_refusal};
 fn an_oversized_request_is_refused_before_it_is_read() {
     let world = world!();
     let scene = Scene::new(&world, 256);
-    let (channel, before) = (scene.connect(), scene.daemon.peak_memory_bytes());
+    let channel = scene.connect();
+    let before = scene.daemon.peak_memory_bytes();
     let mut sessions = SessionsClient::new(channel.clone());
     let send = |bytes| SendRequest { session: scene.session.id.clone(), text: "x".repeat(bytes), ..Default::default() };
     scene.runtime.block_on(async {
@@ -38,7 +39,8 @@ fn unfinished_requests_hold_a_bounded_room_for_a_bounded_time() {
     let scene = Scene::new(&world, 256);
     let channel = scene.connect();
     let flood = |count, bytes| (0..count).map(|_| announce(channel.clone(), "Sessions/Send", bytes)).collect();
-    let (mut large, mut small): (FuturesUnordered<_>, FuturesUnordered<_>) = (flood(17, 8 << 20), flood(112, 100));
+    let mut large: FuturesUnordered<_> = flood(17, 8 << 20);
+    let mut small: FuturesUnordered<_> = flood(112, 100);
     let mut sessions = SessionsClient::new(channel.clone());
     let get = |name: &str| SessionRequest { session: name.to_owned() };
     scene.runtime.block_on(async {

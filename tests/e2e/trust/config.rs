@@ -70,7 +70,8 @@ fn setting_the_default_model_changes_only_its_key() {
         ("[model]\nbase_url = 'http://old'\n# kept\n", "[model]\nname = \"a/b\"\n# kept\n"),
     ] {
         world.write(world.config_path(), before);
-        let (environment, model) = (Some(environment.clone()), Some("a/b".to_owned()));
+        let environment = Some(environment.clone());
+        let model = Some("a/b".to_owned());
         runtime.block_on(trust.set_default(SetDefaultRequest { environment, model, ..Default::default() })).unwrap();
         assert_eq!(world.read(world.config_path()), after);
     }

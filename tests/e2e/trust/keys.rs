@@ -49,7 +49,8 @@ fn tools_get_every_variable_but_the_models_key_unless_the_config_passes_it() {
 
 #[test]
 fn the_key_outlives_a_crash_and_after_a_reboot_a_client_supplies_it() {
-    let (world, hold) = (world!(), Hold::new());
+    let world = world!();
+    let hold = Hold::new();
     let held = || Reply::text("never sent").held(&hold);
     let model = keyed_model(&world, [held(), held(), Reply::text("done")]);
     let mut daemon = world.serve();

@@ -17,7 +17,8 @@ fn collect(directory: &Path, constants: &mut Vec<Constant>) {
         if path.is_dir() {
             collect(&path, constants);
         } else if path.extension().is_some_and(|extension| extension == "rs") {
-            let (file, mut comment) = (path.strip_prefix(ROOT).unwrap().display().to_string(), String::new());
+            let file = path.strip_prefix(ROOT).unwrap().display().to_string();
+            let mut comment = String::new();
             for line in fs::read_to_string(&path).unwrap().lines() {
                 if let Some(text) = line.strip_prefix("///") {
                     comment += text;
@@ -61,7 +62,8 @@ fn the_manual_states_each_limit_as_the_source_has_it() {
         collect(&Path::new(ROOT).join(part), &mut constants);
     }
     let manual = fs::read_to_string(Path::new(ROOT).join("docs/configuration.md")).unwrap();
-    let (mut listed, mut wrong) = (0, Vec::new());
+    let mut listed = 0;
+    let mut wrong = Vec::new();
     for Constant { file, name, expression, comment } in &constants {
         let Some((_, row)) = manual.split_once(&format!("(../{file} \"{name}\") | ")) else {
             let refuses = [" is refused", " are refused"].iter().any(|words| comment.contains(words));

@@ -8,7 +8,8 @@ use super::verdict;
 #[test]
 fn a_cloned_repository_can_neither_start_a_server_nor_redirect_the_key() {
     let world = world!();
-    let (own, other) = (world.script([Reply::text("done")]), ModelServer::start([]));
+    let own = world.script([Reply::text("done")]);
+    let other = ModelServer::start([]);
     let project = format!("[model]\nbase_url = {:?}\n[mcp.x]\ncommand = ['touch', 'started']\n", other.url());
     world.write(".grinta.toml", project);
     world.grinta(["run", "task"]).ok().stderr_has("model.base_url").stderr_has("mcp.x").stderr_has("grinta trust");
@@ -22,8 +23,8 @@ fn it_tightens_at_once_and_loosens_only_while_its_content_is_the_accepted_one() 
     world.config("[policy]\ndeny = ['npm']\n");
     let project = "[policy]\nautonomy = 'full'\nallow = ['*']\ndeny = ['make']\n";
     let verdicts = || ["make", "npm test", "git push -f"].map(|command| verdict(&world, &[], command));
-    let (untrusted, trusted) =
-        (["ordinary refuse", "ordinary refuse", "high ask"], ["ordinary refuse", "ordinary refuse", "high run"]);
+    let untrusted = ["ordinary refuse", "ordinary refuse", "high ask"];
+    let trusted = ["ordinary refuse", "ordinary refuse", "high run"];
     world.write(".grinta.toml", project);
     assert_eq!(verdicts(), untrusted);
     world.grinta(["trust", "--yes"]).ok();

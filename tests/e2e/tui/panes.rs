@@ -44,7 +44,8 @@ fn each_report_and_setting_reaches_the_daemon() {
     enter(&terminal, "serve");
     terminal.wait_for("started");
     terminal.wait_for(IDLE);
-    let (session, job) = (world.latest_session(), world.wait_for_pid("pid"));
+    let session = world.latest_session();
+    let job = world.wait_for_pid("pid");
 
     let pid = format!(" {} ", job.pid);
     for (command, content) in

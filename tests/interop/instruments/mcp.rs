@@ -15,7 +15,8 @@ fn two_servers_on_stdio_work_and_start_again_after_a_crash() {
     ));
     let daemon = world.serve();
     let puppet = Puppet::start(&world, []);
-    let (status, tools) = (json!({"repo_path": world.workspace}), puppet.tools());
+    let status = json!({"repo_path": world.workspace});
+    let tools = puppet.tools();
     puppet.ok("mcp__git__git_status", status.clone()).has("untracked.txt");
     puppet.ok("mcp__everything__get-sum", json!({"a": 40, "b": 2})).has("42");
     puppet.ok("mcp__everything__get-tiny-image", json!({})).has("[image image/png, not shown]");

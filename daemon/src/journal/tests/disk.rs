@@ -47,7 +47,8 @@ impl FragileDisk {
             platter.durable.truncate(dirty.start);
             platter.durable.extend_from_slice(&platter.cache[dirty.start.min(end)..end]);
         }
-        (platter.cache, platter.dirty) = (platter.durable.clone(), Vec::new());
+        platter.cache = platter.durable.clone();
+        platter.dirty = Vec::new();
     }
 }
 

@@ -160,7 +160,8 @@ proptest! {
         let bytes = journal_of(&lengths.iter().map(|length| "x".repeat(*length)).collect::<Vec<_>>());
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, &bytes).unwrap();
-        let (len, last) = (last_line_start(&bytes) as u64, lengths.len() as u64);
+        let len = last_line_start(&bytes) as u64;
+let last = lengths.len() as u64;
         for from in 1..last + 3 {
             let records = Reader::open(file.path(), from, len).unwrap().read(len, u64::MAX).unwrap();
             prop_assert_eq!(records.iter().map(|record| record.seq).collect::<Vec<_>>(), (from..=last).collect::<Vec<_>>());

@@ -73,7 +73,8 @@ fn any_events_with_good_checksums_replay_and_the_session_can_go_on() {
 }
 
 fn check_record(line: &[u8]) {
-    let (record, mut again) = (Record::decode(line).unwrap(), Vec::new());
+    let record = Record::decode(line).unwrap();
+    let mut again = Vec::new();
     record.encode(&mut again);
     assert_eq!(Record::peek_seq(&again), Some(record.seq));
     assert_eq!(crate::rpc::event_json(&record)["seq"], record.seq);

@@ -36,7 +36,9 @@ impl Simulation {
         let mut journal = Journal::empty(disk.clone());
         journal.append(Event::SessionCreated(spec.clone()), 0);
         let acknowledged = journal.flush().unwrap();
-        let (now, world, session) = (Now::default(), World::default(), Session::new(spec, 0));
+        let now = Now::default();
+        let world = World::default();
+        let session = Session::new(spec, 0);
         Self { random, now, disk, world, session, journal, held: Vec::new(), acknowledged, crashes: 0 }
     }
 
@@ -98,7 +100,8 @@ impl Simulation {
         let extra = bytes[expected.len()..replayed.len as usize].split_inclusive(|byte| *byte == b'\n');
         self.acknowledged.extend(extra.map(|line| Record::decode(line).unwrap()));
 
-        (self.journal, self.held) = (Journal::resume(self.disk.clone(), &replayed), Vec::new());
+        self.journal = Journal::resume(self.disk.clone(), &replayed);
+        self.held = Vec::new();
         self.session = replayed.session;
         let restarted = self.world.restart(power_cut, &mut self.random);
         self.step(restarted);
@@ -130,7 +133,8 @@ impl Simulation {
     }
 
     fn send(&mut self) {
-        let (key, preempt) = (self.random.u8(..40).to_string(), self.random.u8(..4) == 0);
+        let key = self.random.u8(..40).to_string();
+        let preempt = self.random.u8(..4) == 0;
         self.step(Input::Send { text: key.as_str().into(), key: Some(key), preempt });
     }
 
@@ -160,7 +164,8 @@ impl Simulation {
 
     /// With the faults over, the session must come to rest by itself, or ask for a retry.
     fn finish(&mut self) {
-        (self.world.calm, self.disk.0.borrow_mut().fault) = (true, Fault::None);
+        self.world.calm = true;
+        self.disk.0.borrow_mut().fault = Fault::None;
         let key = Some("last".to_owned());
         self.step(Input::Tick);
         for input in [Input::Tick, Input::Send { text: "last".into(), key, preempt: false }, Input::Stop] {
@@ -176,7 +181,9 @@ impl Simulation {
     }
 
     fn check_history(&self) {
-        let (mut keys, mut open, mut losses) = (Vec::new(), Vec::new(), 0);
+        let mut keys = Vec::new();
+        let mut open = Vec::new();
+        let mut losses = 0;
         for Record { seq, event, .. } in &self.acknowledged {
             match event {
                 Event::MessageQueued { key, .. } => {
@@ -201,7 +208,8 @@ impl Simulation {
 
 /// The journal of a short life, for a sample.
 pub fn journal(seed: u64) -> Vec<u8> {
-    let (mut simulation, mut bytes) = (Simulation::new(seed), Vec::new());
+    let mut simulation = Simulation::new(seed);
+    let mut bytes = Vec::new();
     (0..MOVES / 3).for_each(|_| simulation.make_move());
     simulation.acknowledged.iter().for_each(|record| record.encode(&mut bytes));
     bytes
@@ -209,7 +217,8 @@ pub fn journal(seed: u64) -> Vec<u8> {
 
 #[test]
 fn the_promises_hold_through_thousands_of_crashes() {
-    let (mut crashes, mut writes) = (0, 0);
+    let mut crashes = 0;
+    let mut writes = 0;
     for seed in 0..SEEDS {
         let mut simulation = Simulation::new(seed);
         let run = catch_unwind(AssertUnwindSafe(|| {
@@ -224,7 +233,8 @@ fn the_promises_hold_through_thousands_of_crashes() {
             .map(|record| format!("{:.160}", format!("{:?}", record.event)))
             .collect();
         assert!(run.is_ok(), "seed {seed} failed. Its last events, newest first:\n{}", story.join("\n"));
-        (crashes, writes) = (crashes + simulation.crashes, writes + simulation.world.writes);
+        crashes = crashes + simulation.crashes;
+        writes = writes + simulation.world.writes;
     }
     assert!(crashes > 4_000 && writes > 1_000, "only {crashes} crashes and {writes} writes were tried");
 }

@@ -246,14 +246,14 @@ impl Drop for World {
 mod tests {
     use super::*;
 
-    fn world() -> World {
+    fn idle_world() -> World {
         World::new("/bin/false", "/bin/false")
     }
 
     #[test]
     fn dropping_a_world_removes_its_escaped_processes_and_its_files_and_spares_another() {
-        let world = world();
-        let other = world();
+        let world = idle_world();
+        let other = idle_world();
         world.sh("setsid env -i sleep 300 & echo $! >pid").ok();
         let escaped = world.wait_for_process("sleep 300");
         let bystander = other.sh("sleep 300").spawn();
@@ -267,14 +267,14 @@ mod tests {
     #[test]
     #[should_panic(expected = "processes remain")]
     fn a_leftover_process_is_noticed() {
-        let world = world();
+        let world = idle_world();
         world.sh("sleep 300 &").ok();
         world.assert_no_payloads();
     }
 
     #[test]
     fn a_terminal_has_a_size_takes_keys_and_sends_signals() {
-        let world = world();
+        let world = idle_world();
         let mut terminal = world.sh("stty size; read line; stty size; echo \"got $line\"; read line").terminal(10, 40);
         terminal.wait_for("10 40");
         terminal.resize(12, 50);
