@@ -52,8 +52,12 @@ impl Error {
     }
 
     pub fn cannot_write(path: &Path, error: &io::Error) -> Self {
-        Self::new(Kind::Exhausted, format!("cannot write {}: {error}", path.display()))
-            .hint("free some space there, or correct its permissions, and try again")
+        let hint = if error.kind() == io::ErrorKind::FileTooLarge {
+            "the daemon may be under `ulimit -f`; run `grinta daemon restart` from a shell without it"
+        } else {
+            "free some space there, or correct its permissions, and try again"
+        };
+        Self::new(Kind::Exhausted, format!("cannot write {}: {error}", path.display())).hint(hint)
     }
 
     /// Says that no session has this id or name.

@@ -168,7 +168,11 @@ async fn run_once(
 ) -> anyhow::Result<Ended> {
     let mut daemon = match command.spawn() {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(Ended::NoRoom),
-        spawned => spawned.context("cannot start grintad")?,
+        Err(error) => {
+            tracing::error!(%error, "DAEMON_NOT_RESTARTED: grintad cannot be run");
+            return Err(error).context("cannot start grintad");
+        }
+        Ok(daemon) => daemon,
     };
     let status = tokio::select! {
         status = daemon.wait() => status?,

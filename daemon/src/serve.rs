@@ -6,17 +6,19 @@ use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use grinta_engine::event::Refusal;
 use grinta_proto::Endpoint;
 use runner_core::{LockError, RunnerLock, Supervisor};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::layout::Layout;
 use crate::lease::Leases;
-use crate::processes::STOP_GRACE;
+use crate::processes::{self, STOP_GRACE};
 use crate::rpc::{self, Api};
 use crate::service::Service;
 use crate::session::Shared;
@@ -36,7 +38,7 @@ const CLIENTS_PATIENCE: Duration = Duration::from_millis(500);
 enum Closed {
     /// All are proved gone.
     Proved,
-    Unproved,
+    Unproved(Refusal),
     /// They were left for the next daemon.
     HandedOver,
 }
@@ -51,8 +53,9 @@ pub fn serve(endpoint: &Endpoint, supervised: bool) -> anyhow::Result<ExitCode> 
     };
     // Asked now, since an upgrade will take this name from the running program.
     let program = std::env::current_exe()?;
+    let successor = (!supervised).then(|| program.clone());
     let served = match RunnerLock::acquire(endpoint.state_dir()) {
-        Ok(lock) => run(endpoint, &lock, !supervised, || tell_parent(restart::READY)),
+        Ok(lock) => run(endpoint, &lock, successor, || tell_parent(restart::READY)),
         Err(LockError::Held { .. }) if supervised => {
             tell_parent(restart::HELD);
             return Ok(ExitCode::SUCCESS);
@@ -67,7 +70,7 @@ pub fn serve(endpoint: &Endpoint, supervised: bool) -> anyhow::Result<ExitCode> 
         }
     }
     match served? {
-        Closed::Unproved => Ok(ExitCode::FAILURE),
+        Closed::Unproved(_) => Ok(ExitCode::FAILURE),
         // Whoever runs a daemon in the foreground, systemd above all, goes on owning it.
         Closed::HandedOver if !supervised => {
             let error = Command::new(&program).args(std::env::args_os().skip(1)).exec();
@@ -80,15 +83,22 @@ pub fn serve(endpoint: &Endpoint, supervised: bool) -> anyhow::Result<ExitCode> 
     }
 }
 
-fn run(endpoint: &Endpoint, lock: &RunnerLock, echo: bool, ready: impl FnOnce()) -> anyhow::Result<Closed> {
+/// Only a daemon in the foreground has a `successor`, which it runs itself after a handover.
+fn run(
+    endpoint: &Endpoint,
+    lock: &RunnerLock,
+    successor: Option<PathBuf>,
+    ready: impl FnOnce(),
+) -> anyhow::Result<Closed> {
     let layout = Layout::new(endpoint.state_dir());
     fs::set_permissions(layout.root(), Permissions::from_mode(0o700)).map_err(|error| {
         anyhow!("cannot make {} private: {error}\nhint: use a directory of your own", layout.root().display())
     })?;
-    logging::install(&layout, echo);
+    let is_foreground = successor.is_some();
+    logging::install(&layout, is_foreground);
     runner_core::wait_for_inherited_children();
     let runtime = runtime::start()?;
-    let result = runtime.block_on(serve_until_closed(endpoint, lock, layout, ready));
+    let result = runtime.block_on(serve_until_closed(endpoint, lock, layout, successor, ready));
     runtime.shutdown_background();
     result
 }
@@ -98,6 +108,7 @@ async fn serve_until_closed(
     endpoint: &Endpoint,
     lock: &RunnerLock,
     layout: Layout,
+    successor: Option<PathBuf>,
     ready: impl FnOnce(),
 ) -> anyhow::Result<Closed> {
     let mut terminate = signal(SignalKind::terminate())?;
@@ -116,7 +127,7 @@ async fn serve_until_closed(
 
     let shared = Shared::new(layout, supervisor, leases, rpc::event_json);
     shared.recover();
-    let api = Api { service: Service::new(shared.clone()), socket: endpoint.socket() };
+    let api = Api { service: Service::new(shared.clone(), successor), socket: endpoint.socket() };
     let mut server = tokio::spawn(api.serve(socket.connections()));
     let registry = shared.registry.clone();
     tokio::spawn(async move { registry.index.keep_written().await });
@@ -133,6 +144,10 @@ async fn serve_until_closed(
         failed = &mut server => return Err(anyhow!("the server ended by itself: {failed:?}")),
     }
     let closed = close(&shared).await;
+    shared.shutdown.settle(match &closed {
+        Closed::Unproved(refusal) => Some(refusal.clone()),
+        Closed::Proved | Closed::HandedOver => None,
+    });
     if !directory.is_lost() {
         let _ = tokio::time::timeout(INDEX_PATIENCE, shared.registry.index.write()).await;
     }
@@ -171,7 +186,7 @@ async fn close(shared: &Shared) -> Closed {
         Closed::HandedOver
     } else if let Err(refusal) = shared.supervisor.close(STOP_GRACE).await {
         tracing::error!(%refusal, "DAEMON_STOPPED without proof that every process is gone");
-        Closed::Unproved
+        Closed::Unproved(processes::refusal(refusal))
     } else {
         tracing::info!("DAEMON_STOPPED");
         Closed::Proved

@@ -1,7 +1,9 @@
-//! How far the daemon's shutdown has come. It only moves forward: serving, begun, ended.
+//! How far the daemon's shutdown has come. It only moves forward: serving, begun, settled, ended.
 
 use std::sync::OnceLock;
 
+use grinta_engine::event::Refusal;
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
@@ -19,6 +21,8 @@ pub enum Closing {
 pub struct Shutdown {
     how: OnceLock<Closing>,
     begun: CancellationToken,
+    /// Set once the processes have been dealt with, to why they could not all be proved gone.
+    unproved: SetOnce<Option<Refusal>>,
     ended: CancellationToken,
 }
 
@@ -27,6 +31,16 @@ impl Shutdown {
     pub fn begin(&self, how: Closing) {
         self.how.get_or_init(|| how);
         self.begun.cancel();
+    }
+
+    /// Says that every process has been dealt with, and why if a stop could not prove them all gone.
+    pub fn settle(&self, unproved: Option<Refusal>) {
+        let _ = self.unproved.set(unproved);
+    }
+
+    /// Waits for what [`Self::settle`] is told.
+    pub async fn unproved(&self) -> Option<Refusal> {
+        self.unproved.wait().await.clone()
     }
 
     /// Says that the journals are closed, so that there is nothing more to wait for.

@@ -99,6 +99,7 @@ fn a_hard_limit_on_file_size_is_reported_and_causes_no_crash() {
     let mut run = world.grinta(["run", "talk"]).spawn();
     run.wait_for_stderr("fsize limit 100000 instead of");
     run.wait_for_stderr("File too large");
+    run.wait_for_stderr("`ulimit -f`");
     assert!(daemon.is_alive() && !world.daemon_log().contains("DAEMON_CRASHED"));
     exec(&world, "true").dir(&world.home).ok();
 }

@@ -51,3 +51,15 @@ fn the_notify_command_reads_the_event_when_a_person_is_needed_and_at_the_end() {
     assert_eq!([&notification(1)["type"], &notification(1)["answer"]], ["turn_ended", "done"]);
     wait_for("the failure in the log", || session.log().into_iter().find(|line| line["message"] == "NOTIFY_FAILED"));
 }
+
+#[test]
+fn the_notify_command_runs_for_a_plain_command_too() {
+    let world = world!();
+    let log = world.root().join("notified");
+    world.config(&format!("[notify]\ncommand = [\"sh\", \"-c\", \"cat >{}\"]\n", log.display()));
+    world.grinta(["exec", "--name", "build", "--", "sh", "-c", "exit 7"]).run().exits(7);
+
+    let event: Value = wait_for("a notification", || serde_json::from_slice(&std::fs::read(&log).ok()?).ok());
+    assert_eq!([&event["type"], &event["name"]], ["turn_ended", "build"]);
+    assert_eq!(event["exit_code"], 7);
+}

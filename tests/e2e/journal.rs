@@ -23,6 +23,20 @@ fn lost_events(session: &Session) -> Vec<Vec<u8>> {
     files.map(|file| fs::read(file.unwrap().path()).unwrap()).collect()
 }
 
+/// Replaces a journal with these lines, each with the checksum of what it holds.
+fn rewrite(session: &Session, lines: &[Value]) {
+    let seal = |line: &Value| {
+        let Value::Object(line) = line else { panic!("{line} is no record") };
+        let body = format!(r#"{{"v":1,"seq":{},"time_ms":{},"event":{}"#, line["seq"], line["time_ms"], line["event"]);
+        format!("{body},\"crc\":\"{:08x}\"}}\n", crc32fast::hash(body.as_bytes()))
+    };
+    fs::write(session.journal(), lines.iter().map(seal).collect::<String>()).unwrap();
+}
+
+fn stored_lines(session: &Session) -> Vec<Value> {
+    fs::read_to_string(session.journal()).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
 #[test]
 fn of_three_parallel_calls_one_keeps_its_result_and_a_second_recovery_adds_none() {
     let world = world!();
@@ -222,4 +236,47 @@ fn a_turn_cut_short_long_ago_is_reaped_and_waits_for_a_retry() {
     session.grinta("retry").ok();
     session.wait().exits(0);
     assert!(model.request(2).last_user_message().contains("job 1"));
+}
+
+#[test]
+fn a_line_that_no_version_could_have_written_is_not_blamed_on_a_newer_one() {
+    let world = world!();
+    let _model = world.respond(|_| Reply::text("done"));
+    let daemon = world.serve();
+    let session = finished(&world, "a task");
+    daemon.kill();
+    let mut lines = stored_lines(&session);
+    lines[1]["event"]["text"] = 7.into();
+    rewrite(&session, &lines);
+
+    let shown = session.grinta("show").run().exits(1).stderr_has("line 2").stderr_has("expected a string");
+    assert!(!shown.stderr.contains("newer"), "{}", shown.stderr);
+    assert_eq!(stored_lines(&session)[1]["event"]["text"], 7);
+}
+
+#[test]
+fn a_clock_that_is_set_back_between_two_attempts_does_not_delay_the_next() {
+    const DAY_MS: i64 = 24 * 60 * 60 * 1000;
+    let world = world!();
+    let holds = [Hold::new(), Hold::new(), Hold::new()];
+    let _model = world.script(holds.iter().map(|hold| Reply::text("lost").held(hold)).chain([Reply::text("done")]));
+    let mut daemon = world.serve();
+    let session = world.start(["a task"]);
+    for hold in &holds[..2] {
+        hold.wait_until_reached();
+        daemon.kill();
+        daemon = world.serve();
+    }
+    holds[2].wait_until_reached();
+    daemon.kill();
+
+    // This is the journal of a daemon that died in the wait for the third attempt, with a clock that was a day ahead.
+    let mut lines = stored_lines(&session);
+    lines.truncate(lines.iter().rposition(|line| line["event"]["type"] == "resumed").unwrap());
+    for line in &mut lines {
+        line["time_ms"] = (line["time_ms"].as_i64().unwrap() + DAY_MS).into();
+    }
+    rewrite(&session, &lines);
+
+    assert_eq!(session.wait().exits(0).stdout, "done\n");
 }

@@ -106,7 +106,8 @@ fn the_terminal_ui_shows_its_end_and_counts_what_is_hidden() {
         terminal.wait_for(ENDING);
         assert!(world.path("notes.txt").exists());
 
-        type_alone(&terminal, "y", "idle");
+        type_alone(&terminal, "y", "✓ finished");
+        assert!(!world.path("notes.txt").exists());
     }
 }
 

@@ -75,3 +75,18 @@ fn a_restart_replaces_the_daemon_and_the_turn_goes_on() {
     session.wait().exits(0).stdout_has("done");
     assert_eq!(session.show()["attempt"], 1);
 }
+
+#[test]
+fn a_daemon_that_dies_in_a_stop_is_not_said_to_have_stopped_and_the_stop_can_be_repeated() {
+    let world = world!();
+    let point = runner_core::crash::Point::LineageProved.name();
+    // Its restart parent starts the next daemon unarmed.
+    world.grinta(["daemon", "start"]).env(runner_core::crash::VARIABLE, point).ok();
+    world.grinta(["exec", "--detach", "--", "sleep", "300"]).ok();
+    world.wait_for_process("sleep 300");
+
+    world.grinta(["daemon", "stop"]).run().exits(4).stderr_has("repeat `grinta daemon stop`");
+    grinta_harness::wait_until("the next daemon", || world.grinta(["daemon", "status"]).run().code == 0);
+    world.grinta(["daemon", "stop"]).ok();
+    world.assert_no_payloads();
+}

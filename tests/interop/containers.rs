@@ -106,3 +106,16 @@ fn a_member_of_another_user_remains_and_a_hidden_one_is_not_taken_for_gone() {
     world.grintad(["reap-lineage"]).ok();
     assert!(!job.is_alive());
 }
+
+#[test]
+fn a_stop_that_leaves_a_process_of_another_user_exits_4_and_names_it() {
+    let world = world!();
+    let _model = world.script([Reply::shell(format!("exec {} sleep 300", AS_NOBODY.join(" ")))]);
+    // Without this capability, root may not signal another user's process either.
+    let mut daemon = world.grintad(["serve"]).under(["setpriv", "--bounding-set=-kill"]).serving();
+    let (_, job) = sleeping(&world);
+
+    world.grinta(["daemon", "stop"]).run().exits(4).stderr_has(&job.pid.to_string()).stderr_has("sleep");
+    daemon.wait().exits(1);
+    assert!(job.is_alive());
+}

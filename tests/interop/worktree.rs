@@ -114,3 +114,72 @@ fn a_slow_checkout_delays_no_other_request() {
     world.write(world.home.join("go"), "");
     slow.wait().exits(0);
 }
+
+fn assert_nothing_is_left(world: &World, repository: &str) {
+    let left =
+        "git branch --list 'grinta/*'; ls -d .git/worktrees/* ~/.local/share/grinta/worktrees/*/* 2>/dev/null; true";
+    assert_eq!(world.sh(left).dir(world.path(repository)).ok().stdout, "");
+}
+
+#[test]
+fn a_worktree_with_submodules_is_removed_unless_one_has_commits_of_its_own() {
+    let world = world!();
+    let _model = repository(&world);
+    let library = "git config --global protocol.file.allow always && git clone -q . ../library &&
+        git submodule -q add \"$PWD/../library\" library && git commit -qm library";
+    world.sh(library).ok();
+    let (session, path) = finished(&world, "true");
+    world.sh("git submodule -q update --init").dir(&path).ok();
+
+    let hidden = "git checkout -qb mine && git commit -q --allow-empty -m mine && git checkout -q --detach HEAD~";
+    world.sh(hidden).dir(format!("{path}/library")).ok();
+    session.grinta("rm").run().exits(1).stderr_has("the submodule library");
+    world.sh("git push -q origin mine").dir(format!("{path}/library")).ok();
+    session.grinta("rm").ok();
+    assert_nothing_is_left(&world, ".");
+}
+
+#[test]
+fn a_worktree_whose_repository_has_moved_is_removed_once_it_is_repaired_or_with_force() {
+    let world = world!();
+    let _model = repository(&world);
+    let (repaired, repaired_path) = finished(&world, "true");
+    let (forced, forced_path) = finished(&world, "true");
+    world.sh("mkdir ../moved && mv .git src ../moved").ok();
+
+    repaired.grinta("rm").run().exits(1).stderr_has("git worktree repair");
+    forced.grinta("rm").args(["--force"]).ok().stderr_has("git worktree prune");
+    assert!(!Path::new(&forced_path).exists());
+
+    let mend = format!("git worktree repair {repaired_path}; git worktree prune; git branch -D grinta/{}", forced.id);
+    world.sh(&mend).dir(world.path("../moved")).ok();
+    repaired.grinta("rm").ok();
+    assert_nothing_is_left(&world, "../moved");
+}
+
+#[test]
+fn a_removal_that_fails_half_way_can_be_repeated() {
+    let world = world!();
+    let _model = repository(&world);
+    let (session, _) = finished(&world, "true");
+    let hook = world.write_program(".git/hooks/reference-transaction", "#!/bin/sh\necho not now >&2; exit 1\n");
+    session.grinta("rm").run().exits(1).stderr_has("not now").stderr_has("repeat");
+
+    std::fs::remove_file(hook).unwrap();
+    session.grinta("rm").ok();
+    assert_nothing_is_left(&world, ".");
+}
+
+#[test]
+fn a_locked_worktree_and_a_branch_that_is_checked_out_elsewhere_are_kept() {
+    let world = world!();
+    let _model = repository(&world);
+    let (session, path) = finished(&world, "true");
+    let branch = format!("grinta/{}", session.id);
+    world.sh(&format!("git worktree lock {path}; git -C {path} checkout -q --detach; git checkout -q {branch}")).ok();
+
+    session.grinta("rm").run().exits(1).stderr_has("git worktree unlock");
+    session.grinta("rm").args(["--force"]).ok().stderr_has("is kept");
+    world.sh(&format!("git rev-parse -q --verify {branch}")).ok();
+    assert!(!Path::new(&path).exists());
+}

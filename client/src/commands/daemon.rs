@@ -1,12 +1,11 @@
 //! `grinta daemon` starts, describes, stops and restarts the daemon.
 
 use grinta_proto::Endpoint;
-use grinta_proto::v1::ShutdownRequest;
 
-use crate::connection::{self, Connection, Listener};
-use crate::error::{Error, Exit, Result, daemon_is_gone};
+use crate::connection::{self, Connection, Stopped};
+use crate::error::{Error, Exit, Result};
 use crate::output::{self, Table};
-use crate::text;
+use crate::{describe, text};
 
 /// Start, inspect, stop or restart the daemon; other commands start it when they need it
 #[derive(clap::Args)]
@@ -46,17 +45,10 @@ impl Daemon {
                 connection
             }
             Action::Restart => {
-                shut_down(endpoint, true).await?;
+                connection::hand_over(endpoint).await?;
                 Connection::open(endpoint).await?
             }
-            Action::Stop => {
-                match shut_down(endpoint, false).await? {
-                    pid if self.json => output::json(&serde_json::json!({ "stopped": pid }))?,
-                    Some(pid) => output::line(format!("stopped the daemon (pid {pid})"))?,
-                    None => output::line("no daemon is running")?,
-                }
-                return Ok(Exit::OK);
-            }
+            Action::Stop => return stop(endpoint, self.json).await,
         };
 
         let status = connection.status();
@@ -73,16 +65,15 @@ impl Daemon {
     }
 }
 
-/// Shuts the daemon down and returns its pid once it has exited, or `None` if none was running. With `handover` its
-/// commands keep running for the next daemon.
-async fn shut_down(endpoint: &Endpoint, handover: bool) -> Result<Option<i32>> {
-    let listener = Listener::find(endpoint).await;
-    if let Some(connection) = Connection::find(endpoint).await?
-        && let Err(status) = connection.daemon().shutdown(ShutdownRequest { handover }).await
-        && !daemon_is_gone(&status)
-    {
-        return Err(status.into());
+async fn stop(endpoint: &Endpoint, json: bool) -> Result<Exit> {
+    let Stopped { pid, unproved } = connection::stop(endpoint).await?;
+    match pid {
+        _ if json => output::json(&serde_json::json!({ "stopped": pid, "unproved": unproved }))?,
+        Some(pid) => output::line(format!("stopped the daemon (pid {pid})"))?,
+        None => output::line("no daemon is running")?,
     }
-    listener.exited(endpoint).await?;
-    Ok(listener.pid())
+    let Some(unproved) = unproved else { return Ok(Exit::OK) };
+    Err(Error::new(format!("some processes of its sessions may be left: {}", describe::refusal(&unproved)))
+        .hint("end them yourself; `grintad reap-lineage` checks again, and so does the next daemon")
+        .exit(Exit::QUARANTINED))
 }

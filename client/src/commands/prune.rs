@@ -40,6 +40,9 @@ impl Prune {
             table.row([verb, &session.id, &text::age(session.updated_ms, now), detail]);
         }
         table.print()?;
+        for session in &pruned.sessions {
+            output::notes(&session.notices);
+        }
 
         let removed = pruned.sessions.iter().filter(|session| session.kept_because.is_none()).count();
         output::note(format!("{verb} {}", text::count(removed, "session")));

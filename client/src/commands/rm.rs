@@ -26,6 +26,7 @@ impl Rm {
         if self.target.json {
             return output::json(&removed).map(Exit::from);
         }
+        output::notes(&removed.notices);
         let kept = removed.kept.map(|path| format!("; its lost events are kept in {}", text::path(path)));
         output::line(format!("removed {}{}", removed.id, kept.unwrap_or_default())).map(Exit::from)
     }

@@ -1,16 +1,19 @@
-//! `grinta set` changes a session's settings.
+//! `grinta set` changes a session's settings, name or workspace.
+
+use std::path::PathBuf;
 
 use grinta_proto::Endpoint;
-use grinta_proto::v1::{Autonomy, ConfigureRequest, Mode};
+use grinta_proto::v1::{Autonomy, ConfigureRequest, Driver, Mode, Session};
 
 use super::Target;
 use crate::error::{Exit, Result};
-use crate::{options, output, text};
+use crate::{environment, options, output, text};
 
-/// Change a session's model, mode or autonomy, from its next step on
+/// Change a session's model, mode or autonomy, rename it, or follow its moved workspace
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  grinta set 7k2f --autonomy full\n  grinta set 7k2f --model ollama/qwen3 --mode plan"
+    after_help = "Examples:\n  grinta set 7k2f --autonomy full\n  grinta set 7k2f --model ollama/qwen3 --mode plan\n  \
+                  grinta set 7k2f --name login -C ~/src/renamed"
 )]
 #[command(group = clap::ArgGroup::new("setting").required(true).multiple(true))]
 pub struct Set {
@@ -28,10 +31,17 @@ pub struct Set {
     /// How much runs without approval
     #[arg(long, group = "setting", value_parser = options::autonomy())]
     autonomy: Option<Autonomy>,
+    /// A new name; an empty one takes the name away
+    #[arg(long, group = "setting")]
+    name: Option<String>,
+    /// Where the workspace has been moved to; the session must be idle
+    #[arg(short = 'C', group = "setting", value_name = "DIR")]
+    directory: Option<PathBuf>,
 }
 
 impl Set {
     pub async fn run(self, endpoint: &Endpoint) -> Result<Exit> {
+        let workspace = self.directory.map(|directory| environment::workspace(Some(&directory))).transpose()?;
         let (connection, request) = self.target.connect(endpoint).await?;
         let request = ConfigureRequest {
             session: request.session,
@@ -39,13 +49,27 @@ impl Set {
             base_url: self.base_url,
             mode: self.mode.unwrap_or_default().into(),
             autonomy: self.autonomy.unwrap_or_default().into(),
+            name: self.name,
+            workspace,
         };
         let session = connection.sessions().configure(request).await?.into_inner();
         if self.target.json {
             return output::json(&session).map(Exit::from);
         }
-        let mode = text::word(session.mode());
-        let autonomy = text::word(session.autonomy());
-        output::line(format!("{}: {}, {mode} mode, {autonomy} autonomy", session.id, session.model)).map(Exit::from)
+        output::line(describe(&session)).map(Exit::from)
     }
+}
+
+/// Says in one line all that `set` can change of a session.
+fn describe(session: &Session) -> String {
+    let name = session.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+    let settings = match session.driver() {
+        Driver::Command => "a command".to_owned(),
+        Driver::Own | Driver::Agent | Driver::Unspecified => {
+            let mode = text::word(session.mode());
+            let autonomy = text::word(session.autonomy());
+            format!("{}, {mode} mode, {autonomy} autonomy", session.model)
+        }
+    };
+    format!("{}{name}: {settings}, in {}", session.id, text::path(&session.workspace))
 }

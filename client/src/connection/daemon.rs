@@ -1,6 +1,6 @@
 //! The daemon as a process: starting one, and telling which one is behind the socket.
 
-use std::io;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::platform::Process;
 use crate::systemd;
 
 /// How long to wait for a daemon to exit before reporting it. This is well past the daemon's own limit on a shutdown.
-const SHUTDOWN_WAIT: Duration = Duration::from_secs(60);
+pub(super) const SHUTDOWN_WAIT: Duration = Duration::from_secs(60);
 
 pub fn log_path(endpoint: &Endpoint) -> PathBuf {
     endpoint.state_dir().join("logs/grintad.log")
@@ -27,7 +27,7 @@ pub fn daemon_program() -> PathBuf {
 }
 
 /// Makes the error for a `grintad` that could not be executed.
-pub fn cannot_run(program: &Path, error: &io::Error) -> Error {
+pub fn cannot_run(program: &Path, error: impl Display) -> Error {
     Error::new(format!("cannot run {}: {error}", program.display()))
         .hint("install grintad beside grinta, or on the PATH")
 }
@@ -41,7 +41,7 @@ pub(super) fn start_daemon(endpoint: &Endpoint) -> Result<()> {
     let program = daemon_program();
     let mut command = Command::new(&program);
     command.arg("start").arg("--state-dir").arg(endpoint.state_dir()).stdin(Stdio::null()).stdout(Stdio::null());
-    let result = command.output().map_err(|error| cannot_run(&program, &error))?;
+    let result = command.output().map_err(|error| cannot_run(&program, error))?;
     if result.status.success() {
         return Ok(());
     }
@@ -73,7 +73,7 @@ impl Listener {
 
     /// Waits for a daemon that is shutting down, if there is one.
     pub async fn exited(&self, endpoint: &Endpoint) -> Result<()> {
-        let Some((pid, process)) = &self.0 else { return Ok(()) };
+        let Some((_, process)) = &self.0 else { return Ok(()) };
 
         // A foreground daemon hands over to a successor under its own pid.
         let replaced = async {
@@ -84,12 +84,15 @@ impl Listener {
             biased;
             () = process.exited() => Ok(()),
             () = replaced => Ok(()),
-            () = sleep(SHUTDOWN_WAIT) => {
-                let waited = SHUTDOWN_WAIT.as_secs();
-                Err(Error::new(format!("the daemon (pid {pid}) is still shutting down after {waited} s"))
-                    .hint(format!("see {}", log_path(endpoint).display())))
-            }
+            () = sleep(SHUTDOWN_WAIT) => Err(self.still_shutting_down(endpoint)),
         }
+    }
+
+    /// Makes the error for a daemon that has not ended within [`SHUTDOWN_WAIT`].
+    pub(super) fn still_shutting_down(&self, endpoint: &Endpoint) -> Error {
+        let pid = self.pid().map(|pid| format!(" (pid {pid})")).unwrap_or_default();
+        Error::new(format!("the daemon{pid} is still shutting down after {} s", SHUTDOWN_WAIT.as_secs()))
+            .hint(format!("see {}", log_path(endpoint).display()))
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod daemon;
 mod outage;
+mod shutdown;
 
 use std::io::ErrorKind;
 use std::time::Duration;
@@ -26,6 +27,7 @@ use tonic::{Response, Status};
 pub use self::daemon::{Listener, cannot_run, daemon_program, log_path};
 use self::daemon::{start_daemon, unresponsive};
 pub use self::outage::Outage;
+pub use self::shutdown::{Stopped, hand_over, stop};
 use crate::error::{Error, Result, daemon_is_gone};
 use crate::output;
 

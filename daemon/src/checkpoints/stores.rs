@@ -47,7 +47,6 @@ impl Stores {
 
     /// Copies the checkpoints of `session` from the store of the workspace `from`, which may be gone, to that of `to`.
     /// They keep their ids, and repeating it does no harm. [`Store::release`] drops them from the old store.
-    #[allow(dead_code, reason = "it is for a session that follows its moved workspace")]
     pub async fn copy_session(&self, from: &Path, to: &Path, session: &str) -> Result<(), StoreError> {
         if from == to {
             return Ok(());

@@ -16,7 +16,7 @@ use tokio::sync::{Notify, watch};
 pub use self::entry::{Entry, RewindState, Status, View};
 pub use self::feed::{Item, Live};
 use self::index::Index;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::id::SessionId;
 use crate::layout::Layout;
 
@@ -35,6 +35,14 @@ pub struct Registry {
 
 /// The entry that already has the id or the name that was asked for.
 pub struct Taken(pub Arc<Entry>);
+
+impl Taken {
+    /// Makes the error for a user who asked for `name`, which this entry has.
+    pub fn refusal_of_name(&self, name: &str) -> Error {
+        Error::new(Kind::NameTaken, format!("session {} is already named {name:?}", self.0.id()))
+            .hint("choose another name, or `grinta send` to that one")
+    }
+}
 
 impl Registry {
     pub fn new(layout: &Layout) -> Self {

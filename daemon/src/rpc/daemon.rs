@@ -17,8 +17,12 @@ impl daemon_server::Daemon for Api {
     }
 
     async fn shutdown(&self, request: Request<v1::ShutdownRequest>) -> Reply<v1::DaemonStatus> {
-        let status = self.describe();
-        self.service.shutdown().begin(if request.get_ref().handover { Closing::HandOver } else { Closing::Stop });
+        let v1::ShutdownRequest { handover, wait } = request.into_inner();
+        let mut status = self.describe();
+        self.service.shut_down(if handover { Closing::HandOver } else { Closing::Stop }).await?;
+        if wait {
+            status.unproved = self.service.unproved().await.map(wire::refusal);
+        }
         Ok(Response::new(status))
     }
 
@@ -48,6 +52,8 @@ impl Api {
             state_dir: self.service.layout().root().display().to_string(),
             started_ms: self.service.started(),
             binary_replaced: crate::linux::is_own_program_replaced(),
+            restarts_itself: self.service.restarts_itself(),
+            unproved: None,
         }
     }
 }

@@ -13,7 +13,7 @@ use super::wire::{self, Wire, unless_default};
 use super::{Api, Replies, Reply, page};
 use crate::error::{Error, Result};
 use crate::registry::View;
-use crate::service::{Created, Following, Message};
+use crate::service::{Configuration, Created, Following, Message};
 use crate::session::{Changes, Removed};
 
 #[tonic::async_trait]
@@ -90,9 +90,9 @@ impl Sessions for Api {
 
     async fn remove(&self, request: Request<v1::RemoveRequest>) -> Reply<v1::RemoveResponse> {
         let request = request.into_inner();
-        let Removed { id, lost_events, .. } = self.service.remove(&request.session, request.force).await?;
+        let Removed { id, lost_events, notices } = self.service.remove(&request.session, request.force).await?;
         let kept = lost_events.map(|path| path.display().to_string());
-        Ok(Response::new(v1::RemoveResponse { id: id.to_string(), kept }))
+        Ok(Response::new(v1::RemoveResponse { id: id.to_string(), kept, notices }))
     }
 
     async fn prune(&self, request: Request<v1::PruneRequest>) -> Reply<v1::PruneResponse> {
@@ -103,19 +103,21 @@ impl Sessions for Api {
             title: pruned.view.summary.title.clone(),
             updated_ms: pruned.view.summary.updated,
             kept_because: pruned.refusal.map(|refusal| refusal.message),
+            notices: pruned.notices,
         });
         Ok(Response::new(v1::PruneResponse { sessions: sessions.collect() }))
     }
 
     async fn configure(&self, request: Request<v1::ConfigureRequest>) -> Reply<v1::Session> {
         let request = request.into_inner();
-        let changes = Changes {
+        let settings = Changes {
             model: request.model,
             base_url: request.base_url,
             mode: Mode::from_wire(request.mode)?,
             autonomy: Autonomy::from_wire(request.autonomy)?,
         };
-        reply(self.service.configure(&request.session, changes).await)
+        let configuration = Configuration { name: request.name, workspace: request.workspace, settings };
+        reply(self.service.configure(&request.session, configuration).await)
     }
 
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::Session> {

@@ -10,7 +10,7 @@ use crate::blocking;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::registry::{RewindState, View};
-use crate::session::{Accepted, Changes, Handle, Submission};
+use crate::session::{Accepted, Handle, Submission};
 
 /// What a user says to a session.
 pub struct Message {
@@ -82,11 +82,6 @@ impl Service {
         refresh_from(&handle, caller).await?;
         handle.submit(Submission::Retry { force }).await?;
         handle.wait_until(|view| !view.summary.proving).await
-    }
-
-    /// Changes a session's settings, from its next step on.
-    pub async fn configure(&self, session: &str, changes: Changes) -> Result<Arc<View>> {
-        self.submit(session, Submission::Configure(changes)).await
     }
 
     /// Gives a session the `caller`'s keys and connections. A turn that failed for want of a key then goes on.

@@ -77,8 +77,8 @@ impl Service {
         let entry = loop {
             match registry.reserve(&id, request.name.as_deref()) {
                 Ok(entry) => break entry,
-                Err(Taken(namesake)) if *namesake.id() != id => {
-                    return Err(name_taken(&namesake, request.name.as_deref().unwrap_or_default()));
+                Err(taken) if *taken.0.id() != id => {
+                    return Err(taken.refusal_of_name(request.name.as_deref().unwrap_or_default()));
                 }
                 Err(Taken(first)) => {
                     if let Some(created) = self.repeated(&first, &request).await? {
@@ -161,9 +161,4 @@ impl NewSession {
         };
         blocking::run_in(&self.workspace, prepare).await
     }
-}
-
-pub(super) fn name_taken(namesake: &Entry, name: &str) -> Error {
-    Error::new(Kind::NameTaken, format!("session {} is already named {name:?}", namesake.id()))
-        .hint("choose another name, or `grinta send` to that one")
 }

@@ -5,7 +5,9 @@
 //! [`Handle`]. So every caller gets the same limits and the same guarantees. Each file holds one group of requests.
 
 mod checkpoints;
+mod closing;
 mod command;
+mod configure;
 mod control;
 mod cost;
 mod create;
@@ -22,12 +24,14 @@ mod rewind;
 mod terminal;
 mod trust;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use grinta_engine::Timestamp;
 
 pub use self::checkpoints::ListedCheckpoint;
 pub use self::command::PlainCommand;
+pub use self::configure::Configuration;
 pub use self::control::Message;
 pub use self::create::{Created, NewSession};
 pub use self::diff::{DiffOptions, FileDiff};
@@ -50,11 +54,13 @@ use crate::shutdown::Shutdown;
 pub struct Service {
     shared: Arc<Shared>,
     started: Timestamp,
+    /// The program that this process runs after a handover, unless it leaves the next daemon to its client.
+    successor: Option<PathBuf>,
 }
 
 impl Service {
-    pub fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, started: clock::wall() }
+    pub fn new(shared: Arc<Shared>, successor: Option<PathBuf>) -> Self {
+        Self { shared, started: clock::wall(), successor }
     }
 
     /// When this daemon started.

@@ -14,6 +14,8 @@ pub struct Pruned {
     pub view: Arc<View>,
     /// Why it was kept, if it was.
     pub refusal: Option<Error>,
+    /// What had to stay of a session that was removed.
+    pub notices: Vec<String>,
 }
 
 impl Service {
@@ -40,11 +42,10 @@ impl Service {
                 continue;
             }
             let removal = if dry_run { Removal::DryRun } else { Removal::Careful };
-            let removed = Handle::new(&self.shared, entry).remove(removal).await;
-            for notice in removed.iter().flat_map(|removed| &removed.notices) {
-                tracing::warn!(session = view.summary.id, notice, "PRUNED_IN_PART");
-            }
-            pruned.push(Pruned { view, refusal: removed.err() });
+            pruned.push(match Handle::new(&self.shared, entry).remove(removal).await {
+                Ok(removed) => Pruned { view, refusal: None, notices: removed.notices },
+                Err(refusal) => Pruned { view, refusal: Some(refusal), notices: Vec::new() },
+            });
         }
         Ok(pruned)
     }

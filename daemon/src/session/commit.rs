@@ -117,6 +117,10 @@ impl Actor {
             (Health::Degraded | Health::Failed, _) => return,
         };
         self.tell(Input::Notice { topic: "persistence", text: text.to_owned(), to_model: self.session.in_turn() });
+        // The cause is for the user, who can remove it.
+        if let Some(cause) = self.disk_error.as_ref().map(ToString::to_string) {
+            self.tell(Input::Notice { topic: "persistence", text: cause, to_model: false });
+        }
         if self.effects.iter().any(|effect| matches!(effect, Effect::RequestModel { .. })) {
             self.tell(Input::RequestDelayed);
         }

@@ -13,7 +13,7 @@ use super::handle::{Mailbox, Request};
 use super::model::ModelClient;
 use crate::checkpoints::Recorder;
 use crate::environment::Environment;
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::id::SessionId;
 use crate::processes::{Launcher, SessionSandbox};
 use crate::reporter::Reporter;
@@ -94,6 +94,12 @@ impl Context {
             tools: tools.into(),
             mailbox: mailbox.clone(),
         }
+    }
+
+    /// Puts the parts together again for a changed `spec`, with the variables that the session has now. This blocks.
+    pub(super) fn rebuilt(&self, spec: &Spec) -> Result<Self> {
+        let environment = Environment::clone(&self.secrets.environment());
+        Ok(Self::new(&self.handle, &self.mailbox, spec, Setup::of(spec)?, environment))
     }
 
     /// Returns the id of the session.

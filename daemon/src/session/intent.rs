@@ -16,7 +16,7 @@ use crate::error::{Error, Kind, Result};
 use crate::journal::JournalFile;
 use crate::worktree::Checkout;
 
-/// A session with an intent of another version is refused, and nothing of it is touched.
+/// The version of the file. With an intent of another version, a session cannot be opened and is left untouched.
 const VERSION: u32 = 1;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

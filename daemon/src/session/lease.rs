@@ -56,7 +56,7 @@ impl Actor {
     }
 
     /// Between turns, with no job, all that is left of a session is helpers, which start again on use.
-    fn yield_workspace(&mut self) -> Result<()> {
+    pub(super) fn yield_workspace(&mut self) -> Result<()> {
         if self.session.is_at_rest() && self.context.launcher.has_processes() {
             self.decide(Input::Sweep)?;
         }

@@ -130,3 +130,16 @@ fn it_holds_the_lease_and_what_cannot_be_enforced_on_it_is_refused() {
     session.grinta("set").args(["--mode", "plan"]).run().exits(2).stderr_has("agent `fake`");
     assert_eq!(params(&world, "session/set_mode")[0]["modeId"], "free");
 }
+
+#[test]
+fn a_new_deny_rule_holds_from_its_next_turn() {
+    let world =
+        with_agent("handshake; run 'touch a'; finish One.; hear; run 'touch b'; while :; do finish Two.; hear; done");
+    let session = start(&world, &["--keep-alive", "--autonomy", "full"]);
+    session.wait().exits(0);
+    world.write(".grinta.toml", "[policy]\ndeny = ['touch']");
+    session.send("again");
+    session.wait().exits(0);
+    assert_eq!(members(&session, "call_finished", "status"), ["ok", "refused"]);
+    assert!(!world.path("b").exists());
+}

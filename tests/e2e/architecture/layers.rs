@@ -41,7 +41,8 @@ fn each_module_of_the_daemon_uses_only_those_below_it() {
     for file in rust_files(&root) {
         let relative = file.strip_prefix(&root).unwrap();
         let path = module_path(relative);
-        let Some(module) = path.first() else { continue };
+        // A directory of tests is no part of the program, and may drive several layers together.
+        let Some(module) = path.first().filter(|_| !path.iter().any(|name| name == "tests")) else { continue };
         found.insert(module.clone());
 
         let source = fs::read_to_string(&file).unwrap();

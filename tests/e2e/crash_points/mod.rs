@@ -1,5 +1,6 @@
 //! A crash at each named point. `tests/interop` goes on to every later visit to each.
 
+mod chores;
 mod story;
 
 #[test]

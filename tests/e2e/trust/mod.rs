@@ -3,6 +3,7 @@
 mod approvals;
 mod config;
 mod keys;
+mod later_rules;
 mod limits;
 mod project;
 mod risk;

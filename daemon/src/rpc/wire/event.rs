@@ -213,7 +213,7 @@ fn processes(names: Vec<ProcessName>) -> Vec<v1::ProcessName> {
     names.into_iter().map(|ProcessName { pid, command }| v1::ProcessName { pid, command }).collect()
 }
 
-pub(super) fn refusal(Refusal { reason, remaining, detail }: Refusal) -> v1::ProofRefused {
+pub fn refusal(Refusal { reason, remaining, detail }: Refusal) -> v1::ProofRefused {
     v1::ProofRefused { reason, remaining: processes(remaining), detail }
 }
 

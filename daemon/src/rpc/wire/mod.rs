@@ -5,7 +5,7 @@ mod names;
 mod request;
 mod session;
 
-pub use event::{durable_event, update, usage};
+pub use event::{durable_event, refusal, update, usage};
 use grinta_policy::text;
 pub use names::Wire;
 pub use request::{caller, environment, new_session, options, selection, unless_default};

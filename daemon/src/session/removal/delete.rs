@@ -1,0 +1,84 @@
+//! Deleting everything that is a session's own.
+//!
+//! The order is: the worktree, the logs and secrets, the journal, the checkpoints, and last the intent and the marker.
+//! So after a crash at any point, the next daemon knows what is left.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use runner_core::crash::{self, Chore};
+
+use super::Removed;
+use crate::environment::Environment;
+use crate::error::{Error, Result};
+use crate::registry::Status;
+use crate::session::intent::Intent;
+use crate::session::{Handle, recovery};
+use crate::worktree::Git;
+use crate::{blocking, checkpoints};
+
+/// Clears away a session that does not exist, once its processes are proved gone. Fails only in a shutdown.
+pub(in crate::session) async fn clear_remains(handle: &Handle, intent: &Intent) -> Result<()> {
+    handle.entry().set_status(Status::Pending);
+    recovery::reap_until_proved(handle).await?;
+    if let Err(error) = delete(handle, intent).await {
+        handle.shared.shutdown.require_serving()?;
+        tracing::warn!(session = handle.id().as_str(), error = error.message, "REMOVAL_FAILED");
+        Intent::withdraw(handle).await;
+        handle.shared.leases.clear(handle.id());
+    }
+    handle.unregister();
+    Ok(())
+}
+
+/// Deletes all that `intent` names and the session's own files. Each step can be repeated.
+pub(super) async fn delete(handle: &Handle, intent: &Intent) -> Result<Removed> {
+    let shared = &handle.shared;
+    let id = handle.id().clone();
+    let notices = match &intent.checkout {
+        Some(checkout) => git(handle, &intent.environment).discard(checkout).await?,
+        None => Vec::new(),
+    };
+
+    let directory = shared.layout.session(&id);
+    let deleted = blocking::in_place(|| delete_history(handle, intent));
+    let lost_events = deleted.map_err(|error| Error::cannot_write(&directory, &error))?;
+    crash::chore(Chore::JournalDeleted);
+
+    // A store lets go of the checkpoints of sessions that have no journal.
+    for workspace in &intent.workspaces {
+        checkpoints::tidy(shared.stores.of(Path::new(workspace))).await;
+    }
+    let _ = blocking::run(move || fs::remove_dir_all(directory)).await;
+    shared.registry.index.remove(&id);
+    shared.leases.clear(&id);
+    Ok(Removed { id, lost_events, notices })
+}
+
+/// Deletes the logs, the secrets, the draft and the journal. Gives where the lost events went, if there were any.
+fn delete_history(handle: &Handle, intent: &Intent) -> io::Result<Option<PathBuf>> {
+    let layout = &handle.shared.layout;
+    let id = handle.id();
+    let kept = layout.quarantine().join(format!("lost_events-{id}"));
+    let has_lost_events = layout.lost_events(id).exists();
+    if has_lost_events {
+        fs::create_dir_all(layout.quarantine())?;
+        fs::rename(layout.lost_events(id), &kept)?;
+    }
+
+    for workspace in &intent.workspaces {
+        let _ = fs::remove_dir_all(layout.session_logs(workspace, id));
+    }
+    intent.environment.forget(layout, id);
+    let _ = fs::remove_file(layout.draft(id));
+
+    match fs::remove_file(layout.journal(id)) {
+        Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Err(error),
+        Ok(()) | Err(_) => Ok(has_lost_events.then_some(kept)),
+    }
+}
+
+pub(super) fn git<'a>(handle: &'a Handle, environment: &'a Environment) -> Git<'a> {
+    Git { supervisor: &handle.shared.supervisor, session: handle.id(), environment }
+}
