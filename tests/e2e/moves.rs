@@ -99,6 +99,7 @@ fn a_turn_that_was_cut_short_does_not_go_on_in_a_workspace_that_has_gone() {
     fs::rename(world.path("projects/app"), world.path("projects/new")).unwrap();
 
     session.wait().exits(1).stderr_has("-C DIR");
+    assert_eq!(session.show()["reason"], "workspace_missing");
     assert_eq!(model.request_count(), 1);
     session.grinta("set").args(["-C", "projects/new"]).ok();
     session.grinta("retry").ok();
@@ -123,4 +124,24 @@ fn a_session_can_be_renamed_but_not_to_the_name_of_another() {
 
     session.grinta("set").args(["--name", ""]).ok();
     world.grinta(["show", "new"]).run().stderr_has("no session");
+}
+
+#[test]
+fn a_link_at_the_old_path_is_followed_and_the_lease_is_the_directorys() {
+    let world = world!();
+    let _model = obedient(&world);
+    let session = world.start(["-C", "projects/app", "echo first >src/file"]);
+    session.wait().exits(0);
+    world.sh("mv projects/app elsewhere && ln -s ../elsewhere/app projects").ok();
+
+    let other = world.grinta(["exec", "-C", "elsewhere/app", "--detach", "--", "sleep", "300"]).ok();
+    session.grinta("send").args(["true"]).run().exits(5).stderr_has(other.stdout.trim());
+    session.grinta("rewind").args(["start", "--yes"]).run().exits(5);
+    world.session(other.stdout.trim()).grinta("stop").ok();
+
+    session.send("echo second >>src/file");
+    session.wait().exits(0);
+    assert_eq!(world.read("elsewhere/app/src/file"), "first\nsecond\n");
+    session.grinta("rewind").args(["start", "--yes"]).ok();
+    assert_eq!(world.read("elsewhere/app/src/file"), "original\n");
 }

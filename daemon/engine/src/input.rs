@@ -63,6 +63,8 @@ pub enum Input {
     },
     /// The daemon met a fault of its own, which fails the turn.
     Failed(Problem),
+    /// The turn cannot be resumed, because nothing is at the path of its workspace.
+    WorkspaceMissing(Problem),
     /// The end of the journal could not be read, so calls that look unstarted may have run.
     Damaged(Problem),
 

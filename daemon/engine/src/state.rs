@@ -89,6 +89,8 @@ pub enum Reason {
     JournalDamaged,
     /// A reboot lost writes to the workspace that the turn had counted on.
     WritesLost,
+    /// The workspace was moved or deleted while no daemon ran the turn.
+    WorkspaceMissing,
     /// The plain command ended with a failure.
     CommandFailed,
     /// The plain command could not be started.

@@ -80,6 +80,10 @@ impl Service {
     pub async fn retry(&self, session: &str, force: bool, caller: Option<Environment>) -> Result<Arc<View>> {
         let handle = self.find(session).await?;
         refresh_from(&handle, caller).await?;
+        // A quarantine must be possible to end whatever the config says.
+        if handle.view().await?.summary.quarantine.is_none() {
+            check_rules(&handle).await?;
+        }
         handle.submit(Submission::Retry { force }).await?;
         handle.wait_until(|view| !view.summary.proving).await
     }

@@ -49,11 +49,14 @@ pub(super) async fn open(handle: &Handle, mailbox: &Mailbox, fault: Option<Error
     let journal = Journal::resume(file, &replayed);
     let mut actor = Actor::new(context, replayed.session, journal);
     let refusal = blocking::in_place(|| actor.take_up_workspace(place)).err();
-    actor.check_after_reboot(refusal.is_none());
+    let missing = blocking::in_place(|| actor.require_workspace_to_resume()).err();
+    actor.check_after_reboot(refusal.is_none() && missing.is_none());
     let failure = if replayed.tail == Tail::Damaged {
         Some(Input::Damaged(actor.damage().into()))
+    } else if let Some(fault) = fault.or(refusal) {
+        Some(Input::Failed(fault.into()))
     } else {
-        fault.or(refusal).map(|fault| Input::Failed(fault.into()))
+        missing.map(|missing| Input::WorkspaceMissing(missing.into()))
     };
     if let Some(failure) = failure {
         actor.tell(failure);
@@ -134,14 +137,16 @@ impl Actor {
         // The marker may be missing, if it was only its processes or its journal that showed the session to be at work.
         self.is_active = false;
         if self.session.may_write(self.session.settings()) {
-            self.hold(place)?;
-        } else {
-            if !(self.session.may_have_writers() && has_processes) {
-                self.handle.shared.leases.release(self.handle.id());
-            }
-            self.set_active()?;
+            return self.hold(place);
         }
+        if !(self.session.may_have_writers() && has_processes) {
+            self.handle.shared.leases.release(self.handle.id());
+        }
+        self.set_active()
+    }
 
+    /// Fails if the session has a turn to go on with, and its workspace has gone. This blocks.
+    fn require_workspace_to_resume(&self) -> Result<()> {
         // A plain command has its directory wherever that goes, and no model to pay.
         let needs_path = self.session.in_turn() && !matches!(self.session.spec().driver, Driver::Command(_));
         if needs_path { self.require_workspace() } else { Ok(()) }

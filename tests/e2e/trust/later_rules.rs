@@ -44,3 +44,19 @@ fn no_turn_begins_under_a_config_that_cannot_be_read_and_one_in_progress_says_so
     session.grinta("send").args(["again"]).run().exits(2).stderr_has("config.toml");
     assert_eq!(model.request_count(), 2);
 }
+
+#[test]
+fn a_retry_is_a_new_turn_too() {
+    let world = world!();
+    let model = world.script([Reply::silent(), Reply::shell("touch forbidden"), Reply::text("done")]);
+    let session = world.start(["--autonomy", "full", "a task"]);
+    model.request(0);
+    session.grinta("interrupt").ok();
+
+    world.write(".grinta.toml", "[policy]\ndeny = ['touch forbidden'");
+    session.grinta("retry").run().exits(2).stderr_has(".grinta.toml");
+    world.write(".grinta.toml", DENY);
+    session.grinta("retry").ok();
+    session.wait().exits(0);
+    assert_eq!(session.events_of("call_finished")[0]["status"], "refused");
+}

@@ -192,3 +192,25 @@ fn a_token_in_a_trusted_project_file_reaches_its_server_in_a_worktree() {
     world.grinta(["run", "--worktree", "task"]).ok();
     assert_eq!(world.read(world.home.join("given")).trim(), IN_DOTENV);
 }
+
+#[test]
+fn with_no_place_for_secrets_a_call_still_runs_with_its_exact_arguments() {
+    for spoil in [r#"touch "$0""#, r#"mkdir -m 777 "$0""#] {
+        let world = world!();
+        let vaults = world.runtime_dir().join(format!("grinta-{}", nix::unistd::geteuid()));
+        world.sh(spoil).args([&vaults]).ok();
+        let token = format!("ghp_{}", "a1B2c3".repeat(6));
+        let write = Reply::call("write_file", json!({"path": "fixture", "content": token}));
+        let model = world.script([write, Reply::shell(format!("echo {token} >~/copy")), Reply::text("done")]);
+
+        // The second call waits for its approval, so its arguments have to be kept.
+        let session = world.start(["task"]);
+        session.wait().exits(3);
+        session.grinta("approve").ok();
+        session.wait().exits(0);
+        assert_eq!(world.read("fixture"), token);
+        assert_eq!(world.read(world.home.join("copy")).trim(), token);
+        assert_kept(&world, &model, &[&token]);
+        assert_eq!(std::fs::read_dir(&vaults).into_iter().flatten().count(), 0);
+    }
+}
