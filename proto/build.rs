@@ -23,7 +23,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         .enum_attribute("Event.kind", r#"#[serde(tag = "type")]"#)
         .field_attribute("Event.kind", "#[serde(flatten)]")
         .field_attribute("Event.seq", r#"#[serde(skip_serializing_if = "Option::is_none")]"#)
-        .field_attribute("DaemonStatus.unproved", r#"#[serde(skip_serializing_if = "Option::is_none")]"#)
         .field_attribute("Event.provisional", r#"#[serde(skip_serializing_if = "std::ops::Not::not")]"#)
         .field_attribute("Event.repeat", r#"#[serde(skip_serializing_if = "std::ops::Not::not")]"#);
 

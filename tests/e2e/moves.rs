@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use grinta_harness::model::{ModelServer, Reply};
+use grinta_harness::model::{Hold, ModelServer, Reply};
 use grinta_harness::{World, world};
+use serde_json::json;
 
 /// A session runs each message as a command, and then finishes.
 fn obedient(world: &World) -> ModelServer {
@@ -144,4 +145,31 @@ fn a_link_at_the_old_path_is_followed_and_the_lease_is_the_directorys() {
     assert_eq!(world.read("elsewhere/app/src/file"), "first\nsecond\n");
     session.grinta("rewind").args(["start", "--yes"]).ok();
     assert_eq!(world.read("elsewhere/app/src/file"), "original\n");
+}
+
+#[test]
+fn after_a_rename_in_a_turn_each_tool_says_so_and_none_makes_the_old_directory_again() {
+    let world = world!();
+    world.write("app/file", "original\n");
+    let hold = Hold::new();
+    let write = |path| Reply::call("write_file", json!({"path": path, "content": ""}));
+    let _model =
+        world.script([write("first"), write("src/second").held(&hold), Reply::shell("touch third"), Reply::text("no")]);
+    let session = world.start(["-C", "app", "a task"]);
+    hold.wait_until_reached();
+    fs::rename(world.path("app"), world.path("new")).unwrap();
+    hold.release();
+
+    session.wait();
+    for call in &session.events_of("call_finished")[1..] {
+        let output = call["output"].as_str().unwrap();
+        assert!(call["status"] != "ok" && output.contains(world.path("app").to_str().unwrap()), "{call}");
+    }
+    session.grinta("diff").run().exits(1).stderr_has("-C DIR");
+    session.grinta("rewind").args(["start", "--yes"]).run().exits(1).stderr_has("-C DIR");
+    assert!(!world.path("app").exists());
+
+    session.grinta("set").args(["-C", "new"]).ok();
+    session.grinta("rewind").args(["start", "--yes"]).ok();
+    assert_eq!(world.sh("ls new").ok().stdout, "file\n");
 }

@@ -4,6 +4,7 @@ mod agents;
 mod checkpoints;
 mod containers;
 mod crash_points;
+mod dead_mount;
 mod endurance;
 mod full_disk;
 mod git;

@@ -3,8 +3,9 @@
 use std::process::{Command, Stdio};
 
 use grinta_proto::Endpoint;
-use grinta_proto::v1::{ProofRefused, ShutdownRequest};
+use grinta_proto::v1::{ProofRefused, ShutdownRequest, StopDaemonRequest};
 use tokio::time::timeout;
+use tonic::Code;
 
 use super::Connection;
 use super::daemon::{Listener, SHUTDOWN_WAIT, cannot_run, daemon_program};
@@ -23,9 +24,10 @@ pub async fn stop(endpoint: &Endpoint) -> Result<Stopped> {
     let listener = Listener::find(endpoint).await;
     let mut unproved = None;
     if let Some(connection) = Connection::find(endpoint).await? {
-        let request = ShutdownRequest { handover: false, wait: true };
-        match timeout(SHUTDOWN_WAIT, connection.daemon().shutdown(request)).await {
-            Ok(Ok(status)) => unproved = status.into_inner().unproved,
+        match timeout(SHUTDOWN_WAIT, connection.daemon().stop(StopDaemonRequest {})).await {
+            Ok(Ok(stopped)) => unproved = stopped.into_inner().unproved,
+            // A daemon of release 0.1.0 does not say how its processes ended.
+            Ok(Err(status)) if status.code() == Code::Unimplemented => begin_shutdown(&connection, false).await?,
             Ok(Err(status)) if daemon_is_gone(&status) => return Err(died_while_stopping()),
             Ok(Err(status)) => return Err(status.into()),
             Err(_elapsed) => return Err(listener.still_shutting_down(endpoint)),
@@ -48,13 +50,16 @@ pub async fn hand_over(endpoint: &Endpoint) -> Result<()> {
         if !connection.status().restarts_itself {
             try_next_daemon()?;
         }
-        if let Err(status) = connection.daemon().shutdown(ShutdownRequest { handover: true, wait: false }).await
-            && !daemon_is_gone(&status)
-        {
-            return Err(status.into());
-        }
+        begin_shutdown(&connection, true).await?;
     }
     listener.exited(endpoint).await
+}
+
+async fn begin_shutdown(connection: &Connection, handover: bool) -> Result<()> {
+    match connection.daemon().shutdown(ShutdownRequest { handover }).await {
+        Err(status) if !daemon_is_gone(&status) => Err(status.into()),
+        Ok(_) | Err(_) => Ok(()),
+    }
 }
 
 /// Fails unless the `grintad` that this client would start can be run.

@@ -40,7 +40,10 @@ impl From<grinta_workspace::StoreError> for Error {
             NoWorkspace { source, .. } if source.kind() == std::io::ErrorKind::PermissionDenied => {
                 (Kind::WrongState, "give it back its permissions with `chmod u+rwx`, and try again")
             }
-            NoWorkspace { .. } => (Kind::WrongState, "create the directory again, even empty, and try again"),
+            NoWorkspace { .. } => (
+                Kind::WrongState,
+                "if it was moved, follow it with `grinta set SESSION -C DIR`; if not, create the directory again, even empty",
+            ),
             Corrupt(_) | Format(_) => (
                 Kind::Unreadable,
                 "nothing was changed; `grinta doctor` lists the damage, and another checkpoint may be whole",

@@ -17,13 +17,14 @@ impl daemon_server::Daemon for Api {
     }
 
     async fn shutdown(&self, request: Request<v1::ShutdownRequest>) -> Reply<v1::DaemonStatus> {
-        let v1::ShutdownRequest { handover, wait } = request.into_inner();
-        let mut status = self.describe();
-        self.service.shut_down(if handover { Closing::HandOver } else { Closing::Stop }).await?;
-        if wait {
-            status.unproved = self.service.unproved().await.map(wire::refusal);
-        }
+        let status = self.describe();
+        self.service.shut_down(if request.get_ref().handover { Closing::HandOver } else { Closing::Stop }).await?;
         Ok(Response::new(status))
+    }
+
+    async fn stop(&self, _: Request<v1::StopDaemonRequest>) -> Reply<v1::StopDaemonResponse> {
+        let unproved = self.service.stop_daemon().await?.map(wire::refusal);
+        Ok(Response::new(v1::StopDaemonResponse { unproved }))
     }
 
     async fn health(&self, _: Request<v1::HealthRequest>) -> Reply<v1::HealthReport> {
@@ -53,7 +54,6 @@ impl Api {
             started_ms: self.service.started(),
             binary_replaced: crate::linux::is_own_program_replaced(),
             restarts_itself: self.service.restarts_itself(),
-            unproved: None,
         }
     }
 }

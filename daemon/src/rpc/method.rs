@@ -22,6 +22,7 @@ const METHODS: &[(&str, Class)] = &[
     ("/grinta.v1.Checkpoints/Rewind", Class::Acts),
     ("/grinta.v1.Daemon/Status", Class::Looks),
     ("/grinta.v1.Daemon/Shutdown", Class::Acts),
+    ("/grinta.v1.Daemon/Stop", Class::Acts),
     ("/grinta.v1.Daemon/Health", Class::Looks),
     ("/grinta.v1.Processes/List", Class::Looks),
     ("/grinta.v1.Processes/Terminal", Class::Interacts),

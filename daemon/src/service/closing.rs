@@ -36,9 +36,14 @@ impl Service {
         self.successor.is_some()
     }
 
-    /// Waits until a shutdown has dealt with every process, and says why if they could not all be proved gone.
-    pub async fn unproved(&self) -> Option<Refusal> {
-        self.shutdown().unproved().await
+    /// Begins a stop, waits until it has dealt with every process, and says why if they are not all proved gone.
+    pub async fn stop_daemon(&self) -> Result<Option<Refusal>> {
+        self.shutdown().begin(Closing::Stop);
+        if self.shutdown().is_handing_over() {
+            let message = "the daemon is being restarted, and leaves its processes running";
+            return Err(Error::new(Kind::WrongState, message).hint("repeat `grinta daemon stop`"));
+        }
+        Ok(self.shutdown().unproved().await)
     }
 }
 

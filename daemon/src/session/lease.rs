@@ -71,6 +71,11 @@ impl Handle {
         &self,
         work: impl Fn(&mut Actor) -> Result<T> + Send + Sync + 'static,
     ) -> Result<T> {
+        // The work looks at the workspace. If that hangs, this request should wait, and not the actor, which could
+        // then not even be stopped.
+        let workspace = PathBuf::from(&self.view().await?.summary.workspace);
+        let _answered = blocking::run_in(workspace.clone(), move || workspace.is_dir()).await;
+
         let work = Arc::new(work);
         loop {
             let work = work.clone();

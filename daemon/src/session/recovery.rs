@@ -9,7 +9,7 @@ use std::time::Duration;
 use grinta_engine::event::{ProcessName, Refusal};
 use grinta_engine::{Driver, Input};
 
-use super::handle::Mailbox;
+use super::handle::{Mailbox, Request};
 use super::task::Stage;
 use super::{Actor, Context, Handle};
 use crate::descriptors::retry_if_out_of_descriptors;
@@ -125,6 +125,20 @@ async fn read_workspace(handle: &Handle, mailbox: &Mailbox, replayed: &Replayed)
         handle.entry().set_status(Status::Stalled(view.into()));
     }
     handle.shared.shutdown.until_begun(read).await?
+}
+
+impl Handle {
+    /// Stops the processes of a session that cannot be opened while its workspace hangs. Its turn ends once it opens.
+    pub(super) async fn stop_if_stalled(&self) -> Result<()> {
+        let known = self.entry().status_when(|status| !matches!(status, Status::Pending | Status::Loading));
+        self.shared.shutdown.until_ended(known).await?;
+        if matches!(self.entry().status(), Status::Stalled(_)) {
+            self.post(Request::Input(Input::Stop));
+            // The actor seeks its own proof, and reports a refusal.
+            let _ = self.shared.supervisor.reap(self.id(), STOP_GRACE).await;
+        }
+        Ok(())
+    }
 }
 
 impl Actor {

@@ -85,12 +85,17 @@ impl Handle {
     /// Has the session decide a submission. Unless that ends work, it is on disk when this returns.
     pub async fn submit(&self, submission: Submission) -> Result<Accepted> {
         match submission {
-            Submission::Interrupt | Submission::Stop | Submission::Cancel(_) | Submission::Refresh(_) => {
+            Submission::Stop => {
+                self.stop_if_stalled().await?;
                 self.ask(move |actor| actor.submit(submission)).await
             }
+            Submission::Interrupt | Submission::Cancel(_) | Submission::Refresh(_) => {
+                self.ask(move |actor| actor.submit(submission)).await
+            }
+            Submission::Answer { .. } | Submission::Compact => {
+                self.ask_durably(move |actor| actor.submit(submission)).await
+            }
             Submission::Send { .. }
-            | Submission::Answer { .. }
-            | Submission::Compact
             | Submission::Retry { .. }
             | Submission::Configure(_)
             | Submission::SupplyKey(_) => self.ask_with_lease(move |actor| actor.submit(submission.clone())).await,

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# The distribution's tools that build and check the package, its unit and its man pages.
+# The distribution's tools that build and check the package, its unit and its man pages, and a file system to freeze.
 set -euo pipefail
 
 missing=()
 command -v dpkg-shlibdeps >/dev/null || missing+=(dpkg-dev)
 command -v systemd-analyze >/dev/null || missing+=(systemd)
 command -v groff >/dev/null || missing+=(groff-base)
+command -v bindfs >/dev/null || missing+=(bindfs)
 ((${#missing[@]})) || exit 0
 
 if ((EUID)); then
