@@ -29,13 +29,17 @@ macro_rules! points {
 }
 
 points! {
-    /// A moment in the making or removing of a session at which dying would leave something half done.
+    /// A moment in the making, moving or removing of a session at which dying would leave something half done.
     #[non_exhaustive]
     enum Chore;
     /// The intent to make a worktree is on disk, and git has not been started.
     WorktreePlanned = "worktree_planned",
     /// A worktree is whole, and its session has no journal.
     WorktreeCheckedOut = "worktree_checked_out",
+    /// A session's checkpoints are in the store of its new workspace, and its journal still names the old one.
+    CheckpointsCopied = "checkpoints_copied",
+    /// A session's journal names its new workspace, and the old store still has its checkpoints.
+    WorkspaceFollowed = "workspace_followed",
     /// The intent to remove a session is on disk, and nothing has been deleted.
     RemovalBegun = "removal_begun",
     /// A worktree has left its path, and its repository still knows it.

@@ -160,6 +160,9 @@ fn after_a_rename_in_a_turn_each_tool_says_so_and_none_makes_the_old_directory_a
     fs::rename(world.path("app"), world.path("new")).unwrap();
     hold.release();
 
+    // With no checkpoint before it, the command needs approval.
+    session.wait().exits(3);
+    session.grinta("approve").ok();
     session.wait();
     for call in &session.events_of("call_finished")[1..] {
         let output = call["output"].as_str().unwrap();

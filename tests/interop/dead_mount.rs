@@ -6,7 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use grinta_harness::model::{ModelServer, Reply};
-use grinta_harness::{Running, Session, Signal, World, wait_until, world};
+use grinta_harness::{Process, Running, Session, Signal, World, wait_for, wait_until, world};
 use nix::mount::{MntFlags, umount2};
 
 /// The directory `mount` of a world, which answers until it is frozen.
@@ -30,6 +30,8 @@ impl Mount {
 
     fn freeze(&self) {
         self.server.signal(Signal::STOP);
+        let is_stopped = |status: String| status.contains("T (stopped)");
+        wait_until("the server to stop", || of_each_thread(self.server.pid, "status").all(is_stopped));
     }
 
     fn thaw(&self) {
@@ -52,19 +54,23 @@ fn obedient(world: &World) -> ModelServer {
     })
 }
 
-/// Starts a session on the mount, whose command runs until `~/go` exists.
-fn busy_session(world: &World) -> Session<'_> {
-    let command = "echo $$ >~/pid; until [ -e ~/go ]; do sleep 0.02; done";
-    let session = world.start(["-C", "mount/busy", "--autonomy", "full", command]);
-    world.wait_for_pid(world.home.join("pid"));
-    session
+/// Starts a session on the mount, and gives it with its command. That asks nothing of the file system, since a process
+/// cannot be killed while the server has its request in hand.
+fn busy_session(world: &World) -> (Session<'_>, Process) {
+    let session = world.start(["-C", "mount/busy", "exec sleep 300"]);
+    let is_asleep = |process: &Process| process.command == "sleep 300";
+    (session, wait_for("the command", || world.processes().into_iter().find(is_asleep)))
 }
 
 /// Counts the threads of the process `pid` that wait for the file system.
 fn waiting_threads(pid: u32) -> usize {
+    of_each_thread(pid, "wchan").filter(|place| place == "request_wait_answer" || place.starts_with("fuse_")).count()
+}
+
+/// Reads one file of `/proc` for each thread of the process `pid`.
+fn of_each_thread(pid: u32, file: &str) -> impl Iterator<Item = String> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
-    let channels = threads.filter_map(|thread| fs::read_to_string(thread.path().join("wchan")).ok());
-    channels.filter(|channel| channel == "request_wait_answer" || channel.starts_with("fuse_")).count()
+    threads.filter_map(move |thread| fs::read_to_string(thread.path().join(file)).ok())
 }
 
 fn assert_the_rest_goes_on(world: &World) {
@@ -86,10 +92,10 @@ fn turns_and_requests_that_hang_on_it_delay_no_other_and_go_on_once_it_answers()
     let daemon = world.serve();
     let resting = world.start(["-C", "mount/resting", "echo first >file"]);
     resting.wait().exits(0);
-    let busy = busy_session(&world);
+    let (busy, command) = busy_session(&world);
 
     mount.freeze();
-    world.write(world.home.join("go"), "");
+    command.kill();
     let requests = [resting.grinta("diff").spawn(), resting.grinta("send").args(["echo second >>file"]).spawn()];
     wait_until("the daemon to hang on the mount", || waiting_threads(daemon.pid) >= 2);
     assert_the_rest_goes_on(&world);
@@ -113,8 +119,7 @@ fn a_daemon_recovers_beside_it_and_stops_with_the_processes_that_work_in_it() {
     let _model = obedient(&world);
     let mount = Mount::in_world(&world);
     let daemon = world.serve();
-    let busy = busy_session(&world);
-    let command = world.wait_for_pid(world.home.join("pid"));
+    let (busy, command) = busy_session(&world);
 
     mount.freeze();
     daemon.kill();
@@ -137,8 +142,7 @@ fn a_session_in_it_can_be_stopped() {
         let _model = obedient(&world);
         let mount = Mount::in_world(&world);
         let mut daemon = world.serve();
-        let busy = busy_session(&world);
-        let command = world.wait_for_pid(world.home.join("pid"));
+        let (busy, command) = busy_session(&world);
 
         mount.freeze();
         if is_recovered {

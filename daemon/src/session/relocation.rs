@@ -7,6 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use grinta_engine::{Input, Spec};
+use runner_core::crash::{self, Chore};
 
 use super::{Actor, Handle};
 use crate::error::{Error, Kind, Result};
@@ -34,7 +35,9 @@ impl Handle {
 
         let from = before.workspace.clone();
         self.shared.stores.copy_session(&from, &to, self.id()).await?;
+        crash::chore(Chore::CheckpointsCopied);
         self.ask_durably(move |actor| actor.move_to(&to, &before)).await?;
+        crash::chore(Chore::WorkspaceFollowed);
 
         let old_store = self.shared.stores.of(&from);
         let id = self.id().clone();

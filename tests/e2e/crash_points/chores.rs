@@ -1,4 +1,4 @@
-//! Dies while a worktree is made or removed. The session gets a whole tree, and nothing is left behind.
+//! Dies while a session is made, moved or removed. The session gets a whole tree, and nothing is left behind.
 
 use std::fs;
 
@@ -35,8 +35,15 @@ fn remains(world: &World) -> String {
     world.sh(script).ok().stdout
 }
 
+/// Runs a command, and once more if the daemon's death made it fail.
+fn run_or_repeat(world: &World, arguments: &[&str]) {
+    if world.grinta(arguments.iter().copied()).run().code != 0 {
+        world.grinta(arguments.iter().copied()).ok();
+    }
+}
+
 #[test]
-fn a_crash_at_any_point_of_a_creation_or_removal_strands_nothing() {
+fn a_crash_at_any_point_of_a_creation_move_or_removal_strands_nothing() {
     // Only a disk that is nearly full leads to this point, and `tests/interop/undo` has one.
     let points = Chore::ALL.iter().filter(|point| **point != Chore::HolesPrepared);
     for point in points.map(|point| point.name()) {
@@ -47,9 +54,10 @@ fn a_crash_at_any_point_of_a_creation_or_removal_strands_nothing() {
 
         run(&world).wait().exits(0);
         assert_ran_once_in_a_whole_tree(&world, point);
-        if world.grinta(["rm", "story"]).run().code != 0 {
-            world.grinta(["rm", "story"]).ok();
-        }
+        world.write("../moved/a", "changed since\n");
+        run_or_repeat(&world, &["set", "story", "-C", "../moved"]);
+        world.grinta(["diff", "story"]).ok().stdout_has("-a\n+changed since");
+        run_or_repeat(&world, &["rm", "story"]);
 
         assert_eq!(world.daemon_log().matches("DAEMON_CRASHED").count(), 1, "the story never reaches {point}");
         assert_eq!(remains(&world), "", "after {point}");
