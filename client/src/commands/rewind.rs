@@ -157,7 +157,9 @@ fn print_warnings<'a>(warnings: impl IntoIterator<Item = &'a String>) {
 /// Prints what was rewound, how to undo it, and what could not be restored.
 fn print_summary(session: &Session, done: &RewindResponse) -> Result<()> {
     let what = describe::rewound(done.files, done.conversation);
-    output::line(format!("Rewound {what} to checkpoint {}.", done.checkpoint))?;
+    let is_exact = done.failed.is_empty() && done.omitted.iter().all(|omitted| omitted.reason == "closed");
+    let exception = if is_exact { "" } else { ", except for the paths that are named as left or not restored" };
+    output::line(format!("Rewound {what} to checkpoint {}{exception}.", done.checkpoint))?;
     if let Some(quarantine) = &done.quarantine {
         output::line(format!("Files that were replaced or moved aside are in {}", text::path(quarantine)))?;
     }

@@ -24,9 +24,10 @@ impl Show {
             return output::json(&session).map(Exit::from);
         }
 
-        facts(&session).print()?;
         let failure = || session.last_turn.as_ref()?.problem.clone().map(Error::from);
-        if let Some(problem) = outcome::blocker(&session).or_else(failure) {
+        let problem = outcome::blocker(&session).or_else(failure);
+        facts(&session, problem.as_ref()).print()?;
+        if let Some(problem) = problem {
             output::line(format!("\n{}", problem.message))?;
             output::hint_of(&problem);
         } else if let Some(end) = session.last_turn.as_ref().filter(|end| !end.answer.is_empty()) {
@@ -36,8 +37,8 @@ impl Show {
     }
 }
 
-/// Returns a row for each fact about the session that has a value.
-fn facts(session: &Session) -> Table<2> {
+/// Returns a row for each fact about the session that has a value. `problem` is printed below them.
+fn facts(session: &Session, problem: Option<&Error>) -> Table<2> {
     let mut table = Table::without_headings();
     let mut fact = |name: &str, value: &str| {
         if !value.is_empty() {
@@ -97,8 +98,9 @@ fn facts(session: &Session) -> Table<2> {
         fact("warning", &format!("{}: the disk refuses writes to the journal", session.warnings.join(", ")));
     }
     fact("warning", &session.last_turn.as_ref().and_then(describe::doubt).unwrap_or_default());
-    let printed_below = session.last_turn.as_ref().and_then(|end| end.problem.as_ref());
-    if let Some(error) = session.last_error.as_ref().filter(|error| Some(*error) != printed_below) {
+    if let Some(error) = &session.last_error
+        && !problem.is_some_and(|problem| problem.message.ends_with(&error.message))
+    {
         fact("last error", &error.message);
     }
     table

@@ -193,8 +193,12 @@ pub enum Report {
     Diff {
         checkpoint: String,
         files: Vec<FileDiff>,
+        /// What may have changed and cannot be shown.
+        warnings: Vec<String>,
         cut: bool,
     },
+    /// What a rewind would do.
+    Rewind(RewindResponse),
     Processes(Vec<Process>),
 }
 

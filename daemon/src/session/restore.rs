@@ -69,14 +69,17 @@ async fn run(
 async fn show_wait(context: &Context, refusal: &StoreError) -> Result<()> {
     let message = context.secrets.mask(&format!("the rewind is held up, and holds the workspace: {refusal}"));
     let hint = format!("it goes on once there is room; `grinta stop {}` ends it and puts the files back", context.id());
-    notify(context, &format!("{message}; {hint}"));
+    let notice = format!("{message}; {hint}");
 
     let state = RewindState::Waiting { message, hint };
     let show = |actor: &mut Actor| {
         actor.set_rewind_state(state);
         Ok(())
     };
-    context.handle.ask(show).await
+    context.handle.ask(show).await?;
+    // This comes second, so that a client that hears it finds the session waiting.
+    notify(context, &notice);
+    Ok(())
 }
 
 /// Undoes what the pending restore has changed, and returns the error that says how that went.

@@ -34,6 +34,7 @@ fn a_change_deep_in_an_ignored_directory_is_named_and_an_untouched_one_is_not() 
     let rewind = session.grinta("rewind").args(["start", "--yes"]).ok();
     assert_eq!(rewind.stderr.matches("left as it is: out (ignored)").count(), 1, "{}", rewind.stderr);
     assert!(!rewind.stdout.contains("No file differs"), "{}", rewind.stdout);
+    rewind.stdout_has("to checkpoint 1, except for");
 }
 
 #[test]
@@ -88,6 +89,8 @@ fn after_a_failed_first_checkpoint_start_is_said_not_to_be_the_start() {
     let obstacle = world.write(world.state_dir.join("checkpoints"), "a file where the stores belong");
     let _model = world.script([Reply::shell("touch unseen"), Reply::text("done").held(&hold)]);
     let session = world.start(["--autonomy", "full", "work"]);
+    session.wait_for_state("awaiting_approval");
+    session.grinta("approve").ok();
     hold.wait_until_reached();
     session.grinta("diff").run().exits(2).stderr_has("none could be taken");
     fs::remove_file(obstacle).unwrap();

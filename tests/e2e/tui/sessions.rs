@@ -58,6 +58,25 @@ fn prompt_approval_daemon_kill_rewind_detach_and_attach() {
 }
 
 #[test]
+fn a_diff_and_a_rewind_name_what_they_cannot_see() {
+    let world = world!();
+    world.sh("echo out/ >.gitignore; mkdir out; echo 1 >out/data").ok();
+    let _model = world.script([Reply::shell("echo 2 >>out/data"), Reply::text("done")]);
+    world.grinta(["run", "--autonomy", "full", "work"]).ok();
+    let terminal = attach(&world, &world.latest_session().id);
+    terminal.wait_for("✓ finished");
+
+    enter(&terminal, "/rewind start");
+    terminal.wait_for("so not shown: out (ignored)");
+    wait_for_absence(&terminal, "No file has changed");
+    terminal.send("\r");
+    terminal.wait_for("so left as it is: out (ignored)");
+    terminal.send("y");
+    terminal.wait_for("undoes this");
+    wait_for_absence(&terminal, "Esc interrupts");
+}
+
+#[test]
 fn a_reply_cut_by_a_crash_is_shown_once_and_a_message_typed_meanwhile_is_sent_once() {
     let world = world!();
     let hold = Hold::new();

@@ -155,7 +155,8 @@ fn a_rewind_that_waits_for_room_says_so_and_can_be_ended() {
         let waiting = session.wait_until("the wait", |session| session["reason"] == "rewind_waiting");
         assert_eq!(waiting["outcome"], "needs_person");
         assert_eq!(world.read("a"), "1\n");
-        session.grinta("show").ok().stdout_has("No space left").stdout_has("grinta stop");
+        let shown = session.grinta("show").ok().stderr_has("grinta stop");
+        assert_eq!(shown.stdout.matches("No space left").count(), 1, "{}", shown.stdout);
         rewind.wait_for_stderr("No space left");
 
         session.grinta(command).ok();

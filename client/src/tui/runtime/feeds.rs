@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use grinta_proto::v1::{
     CostRequest, DiffRequest, Event, HealthRequest, ListEventsRequest, ListProcessesRequest, ListRequest,
-    RefreshRequest, SessionRequest,
+    RefreshRequest, Session, SessionRequest,
 };
 use tokio::sync::Notify;
 use tokio::time::sleep;
@@ -23,6 +23,9 @@ const NEWEST_EVENTS: u32 = 100;
 
 /// The least time between two descriptions of a busy session.
 const DESCRIBE_PAUSE: Duration = Duration::from_millis(30);
+
+/// How often a session that is being rewound is described again.
+const REWIND_PAUSE: Duration = Duration::from_millis(100);
 
 /// How often the list of processes is fetched again.
 const PROCESSES_PAUSE: Duration = Duration::from_secs(1);
@@ -47,17 +50,26 @@ pub async fn session(connection: &Connection, id: String, outlet: &Outlet) -> Re
         }
         Ok(())
     };
+    let deliver = async |session: Session| {
+        let is_rewinding = matches!(session.reason(), "rewinding" | "rewind_waiting");
+        outlet.send(Message::Described(session)).await;
+        // No event marks the end of a rewind's hold on the session.
+        if is_rewinding {
+            sleep(REWIND_PAUSE).await;
+            stale.notify_one();
+        }
+    };
     let describe = async {
         let refresh = RefreshRequest { session: id.clone(), environment: Some(environment::current()) };
         match connection.sessions().refresh(refresh).await {
-            Ok(session) => outlet.send(Message::Described(session.into_inner())).await,
+            Ok(session) => deliver(session.into_inner()).await,
             Err(_) => stale.notify_one(),
         }
         loop {
             stale.notified().await;
             // If this fails, so does the event stream, which reports the failure or recovers from it.
             if let Ok(session) = connection.sessions().get(SessionRequest { session: id.clone() }).await {
-                outlet.send(Message::Described(session.into_inner())).await;
+                deliver(session.into_inner()).await;
             }
             sleep(DESCRIBE_PAUSE).await;
         }
@@ -110,11 +122,17 @@ pub async fn report(connection: &Connection, session: String, topic: Topic, outl
             Report::Cost(connection.reports().cost(CostRequest { session: Some(session) }).await?.into_inner())
         }
         Topic::Diff(checkpoint) => {
-            let request = DiffRequest { session, checkpoint: checkpoint.clone(), ..DiffRequest::default() };
+            let request =
+                DiffRequest { session, checkpoint: checkpoint.clone(), warnings: true, ..DiffRequest::default() };
             let mut stream = connection.checkpoints().diff(request).await?.into_inner();
             let mut files = Vec::new();
+            let mut warnings = Vec::new();
             let mut bytes = 0;
             while let Some(mut file) = stream.message().await? {
+                if !file.warnings.is_empty() {
+                    warnings = file.warnings;
+                    continue;
+                }
                 let room = DIFF_BYTES - bytes;
                 bytes += file.path.len() + file.patch.len();
                 file.patch.truncate(room);
@@ -123,7 +141,7 @@ pub async fn report(connection: &Connection, session: String, topic: Topic, outl
                     break;
                 }
             }
-            Report::Diff { checkpoint, files, cut: bytes > DIFF_BYTES }
+            Report::Diff { checkpoint, files, warnings, cut: bytes > DIFF_BYTES }
         }
         Topic::Processes => loop {
             let request = ListProcessesRequest { session: Some(session.clone()) };

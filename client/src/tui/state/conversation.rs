@@ -90,6 +90,11 @@ impl Conversation {
         self.exists() && (self.session.outcome() == Outcome::Working || self.session.approval.is_some())
     }
 
+    /// Returns whether a rewind is held up by a full disk.
+    pub fn rewind_waits(&self) -> bool {
+        self.session.reason() == "rewind_waiting"
+    }
+
     /// Returns the open approval request. The events are consulted too, since they close a request before the session's
     /// description does.
     pub fn approval(&self) -> Option<&ApprovalRequested> {

@@ -1,6 +1,6 @@
 //! Choosing a checkpoint to go back to.
 
-use grinta_proto::v1::{Checkpoint, RewindResponse};
+use grinta_proto::v1::Checkpoint;
 
 use super::pager::Pager;
 
@@ -25,7 +25,7 @@ pub enum Step {
     Choosing,
     /// The daemon is working out what the rewind would change.
     Planning,
-    /// The user is asked to confirm this plan.
-    Confirming(RewindResponse),
+    /// The user is asked to confirm the plan in this pager.
+    Confirming(Pager),
     Rewinding,
 }

@@ -31,7 +31,7 @@ fn changes(checkpoint: &str) -> Report {
     let change = Change::Modified.into();
     let patch = PATCH.into();
     let files = vec![FileDiff { path, change, added: 1, removed: 1, patch, ..FileDiff::default() }];
-    Report::Diff { checkpoint: checkpoint.into(), files, cut: false }
+    Report::Diff { checkpoint: checkpoint.into(), files, warnings: Vec::new(), cut: false }
 }
 
 fn report(command: &str, report: Report) -> String {
@@ -185,6 +185,38 @@ fn a_rewind_is_previewed_and_confirmed_first() {
     rig.send(Message::Rewind(Ok(RewindResponse { undo: Some(4), failed, ..plan })));
     rig.shows("Not restored: src/sum.rs: permission denied");
     rig.shows("/rewind 4 undoes this");
+}
+
+/// Opens the picker on a session's only checkpoint, and asks for the preview.
+fn planning_a_rewind() -> Rig {
+    let mut rig = Rig::idle();
+    rig.type_in("/rewind\r");
+    rig.send(Message::Checkpoints(Ok(vec![Checkpoint { number: 1, ..Checkpoint::default() }])));
+    rig.press(Key::Enter);
+    rig
+}
+
+#[test]
+fn warnings_that_overflow_a_rewinds_confirmation_can_be_scrolled_to() {
+    let mut rig = planning_a_rewind();
+    let warnings = (1..=40).map(|number| format!("will not be restored: file{number}")).collect();
+    rig.send(Message::Rewind(Ok(RewindResponse { checkpoint: 1, warnings, ..RewindResponse::default() })));
+    rig.shows("more below");
+    rig.press(Key::End);
+    rig.shows("will not be restored: file40");
+}
+
+#[test]
+fn a_rewind_that_waits_for_room_is_shown_and_can_be_ended() {
+    let mut rig = planning_a_rewind();
+    rig.send(Message::Rewind(Ok(RewindResponse::default())));
+    rig.type_in("y");
+    let waiting = session("7k2f", State::AwaitingInput, Outcome::NeedsPerson);
+    rig.send(Message::Described(Session { reason: Some("rewind_waiting".into()), last_seq: 99, ..waiting }));
+    rig.shows("The rewind waits for room");
+
+    rig.press(Key::Esc);
+    assert_eq!(rig.effects().pop(), Some(Effect::Control { session: "7k2f".into(), control: Control::Interrupt }));
 }
 
 #[test]

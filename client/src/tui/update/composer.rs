@@ -33,7 +33,7 @@ pub fn press(app: &mut App, key: Key) {
             open.menu = None;
             open.recall = None;
         }
-        Key::Esc | Key::Ctrl('c') if open.is_busy() => {
+        Key::Esc | Key::Ctrl('c') if open.is_busy() || open.rewind_waits() => {
             app.effects.push(Effect::Control { session: open.session.id.clone(), control: Control::Interrupt });
         }
         Key::Esc | Key::Bottom => open.transcript.follow(),

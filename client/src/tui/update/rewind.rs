@@ -6,7 +6,8 @@ use super::navigation::close_pane;
 use crate::error::{Error, Result};
 use crate::text;
 use crate::tui::key::Key;
-use crate::tui::message::{Effect, Topic};
+use crate::tui::message::{Effect, Report, Topic};
+use crate::tui::state::conversation::Conversation;
 use crate::tui::state::pager::Pager;
 use crate::tui::state::rewind::{Rewind, Step};
 use crate::tui::state::{App, Pane};
@@ -48,13 +49,14 @@ fn first_selection(rewind: &Rewind) -> Result<usize> {
 /// Applies a key to the picker. Only one that was `typed` on its own confirms a rewind.
 pub fn press(app: &mut App, key: Key, typed: bool) {
     let Pane::Rewind(rewind) = &mut app.pane else { return };
-    match (&rewind.step, key) {
+    match (&mut rewind.step, key) {
         (Step::Confirming(_), Key::Esc | Key::Char('n')) => rewind.step = Step::Choosing,
         (_, Key::Esc | Key::Char('q') | Key::Ctrl('c')) => close_pane(app),
         (Step::Confirming(_), Key::Char(what @ ('y' | 'f' | 'c'))) if typed => {
             rewind.step = Step::Rewinding;
             request(app, RewindRequest { files: what != 'c', conversation: what != 'f', ..RewindRequest::default() });
         }
+        (Step::Confirming(plan), _) => plan.press(key),
         (Step::Choosing, Key::Enter) if !rewind.checkpoints.is_empty() => {
             rewind.step = Step::Planning;
             request(app, RewindRequest { preview: true, ..RewindRequest::default() });
@@ -78,7 +80,7 @@ pub fn replied(app: &mut App, result: Result<RewindResponse>) {
     match (result, step) {
         // This is a preview that the user no longer waits for.
         (Ok(RewindResponse { undo: None, .. }), None | Some(Step::Choosing | Step::Confirming(_))) => {}
-        (Ok(plan), Some(step @ Step::Planning)) => *step = Step::Confirming(plan),
+        (Ok(plan), Some(step @ Step::Planning)) => *step = Step::Confirming(Pager::new("", Some(Report::Rewind(plan)))),
         (Ok(done), step) => {
             if step.is_some() {
                 close_pane(app);
@@ -97,10 +99,19 @@ pub fn replied(app: &mut App, result: Result<RewindResponse>) {
     }
 }
 
+/// Leaves the picker once its rewind waits for room, since the conversation says why and can end the wait.
+pub fn show_wait(app: &mut App) {
+    let is_waiting = app.conversation.as_ref().is_some_and(Conversation::rewind_waits);
+    if is_waiting && matches!(app.pane, Pane::Rewind(Rewind { step: Step::Rewinding, .. })) {
+        close_pane(app);
+    }
+}
+
 /// Says how to undo a rewind, and what it could not restore.
 fn report(app: &mut App, done: RewindResponse) {
     let undo = done.undo.map(|number| format!("/rewind {number} undoes this."));
-    let moved = done.quarantine.map(|path| format!("Newer files were moved to {}.", text::path(path)));
+    let moved =
+        done.quarantine.map(|path| format!("Files that were replaced or moved aside are in {}.", text::path(path)));
     let remarks = undo.into_iter().chain(moved).chain(done.warnings).collect::<Vec<_>>().join("\n");
     if done.failed.is_empty() {
         app.say(remarks);

@@ -41,6 +41,7 @@ pub fn described(app: &mut App, session: Session) {
     if changed {
         approval::changed(app);
     }
+    super::rewind::show_wait(app);
 }
 
 /// Replaces a deleted session with a new one in the same workspace, and keeps what was being typed.

@@ -25,6 +25,9 @@ pub fn rows(open: &Conversation, width: usize, now_ms: i64) -> Vec<Row> {
             "Quarantined: nothing starts here until its processes are proved gone. /retry looks again now, and \
              /retry force goes on without proof.",
         ),
+        Outcome::NeedsPerson if open.rewind_waits() => {
+            advice("The rewind waits for room on the disk. Esc ends it, and puts the files back.")
+        }
         Outcome::NeedsPerson if session.question.is_some() => advice("It waits for your answer."),
         Outcome::NeedsPerson if session.approval.is_none() => advice("This turn was cut short. /retry takes it up."),
         Outcome::Failed => advice("/retry tries this turn again."),

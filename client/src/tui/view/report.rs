@@ -3,7 +3,7 @@
 use grinta_proto::v1::{Change, CostResponse, FileDiff, HealthReport, Process};
 
 use super::approval::Summary;
-use super::{help, status};
+use super::{help, rewind, status};
 use crate::text::{bytes, count, money, path, tokens, word};
 use crate::tui::message::Report;
 use crate::tui::rows::{Break, Row, clip, diff, faint, lines, prefixed, problem, span, table, theme};
@@ -14,7 +14,8 @@ pub fn rows(report: &Report, width: usize) -> Vec<Row> {
         Report::Approval(request) => Summary::new(request, width).whole(),
         Report::Health(report) => health(report, width),
         Report::Cost(report) => cost(report, width),
-        Report::Diff { checkpoint, files, cut } => changes(checkpoint, files, *cut, width),
+        Report::Diff { checkpoint, files, warnings, cut } => changes(checkpoint, files, warnings, *cut, width),
+        Report::Rewind(plan) => rewind::consequences(plan, width),
         Report::Processes(processes) => process_tree(processes, width),
     }
 }
@@ -72,13 +73,15 @@ fn cost(report: &CostResponse, width: usize) -> Vec<Row> {
     .concat()
 }
 
-fn changes(checkpoint: &str, files: &[FileDiff], cut: bool, width: usize) -> Vec<Row> {
+fn changes(checkpoint: &str, files: &[FileDiff], warnings: &[String], cut: bool, width: usize) -> Vec<Row> {
     let since = if checkpoint == "start" { "the session began".to_owned() } else { format!("checkpoint {checkpoint}") };
     let summary = match files.len() {
-        0 if !cut => format!("No file has changed since {since}."),
+        0 if !cut && warnings.is_empty() => format!("No file has changed since {since}."),
+        0 if !cut => "The files that the checkpoint holds are the same.".to_owned(),
         changed => format!("{}{} changed since {since}", if cut { "Over " } else { "" }, count(changed, "file")),
     };
     let mut rows = lines(&summary, theme::FAINT, width, Break::Words);
+    rows.extend(rewind::warning_rows(warnings, width));
     for file in files {
         let mut heading = Row::from(span(&file.path, theme::STRONG));
         if !file.binary {

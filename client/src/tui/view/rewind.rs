@@ -2,7 +2,7 @@
 
 use grinta_proto::v1::{Change, Checkpoint, Restoration, RewindResponse};
 
-use super::layout::{Panel, Size, footer, header, margin, option, rule, window};
+use super::layout::{Panel, Size, footer, header, option, rule, window};
 use super::pager;
 use crate::text::{age, count};
 use crate::tui::rows::{Row, clip, faint, keys, prefixed, span, table, theme};
@@ -28,10 +28,11 @@ pub fn view(rewind: &mut Rewind, note: Vec<Row>, size: Size, now_ms: i64) -> Pan
     body.extend(rows.into_iter().zip(shown).map(|(row, at)| option(row, at == rewind.at)));
 
     let height = size.above(&footer).saturating_sub(body.len() + 1);
-    let (rows, position) = match &rewind.step {
-        Step::Confirming(plan) => (margin(consequences(plan, size.inner(), height)), String::new()),
-        _ => pager::page(&mut rewind.preview, size.inner(), height),
+    let report = match &mut rewind.step {
+        Step::Confirming(plan) => plan,
+        Step::Choosing | Step::Planning | Step::Rewinding => &mut rewind.preview,
     };
+    let (rows, position) = pager::page(report, size.inner(), height);
     body.push(rule(&position, theme::FAINT, size.width));
     body.extend(rows);
     let total = faint(&count(rewind.checkpoints.len(), "checkpoint"));
@@ -54,27 +55,29 @@ fn cells(checkpoint: &Checkpoint, now_ms: i64) -> Vec<Row> {
     cells.map(Row::from).to_vec()
 }
 
-/// Asks for confirmation, and lists as many of the files that would change as fit.
-fn consequences(plan: &RewindResponse, width: usize, height: usize) -> Vec<Row> {
+/// Asks for confirmation, with the warnings and the files that would change.
+pub fn consequences(plan: &RewindResponse, width: usize) -> Vec<Row> {
     let question = format!("Rewind to checkpoint {}? ", plan.checkpoint);
     let effect = format!("That changes {}, and can be undone.", count(plan.total, "file"));
-    let mut rows =
-        vec![Row::default(), vec![span(&question, theme::ATTENTION.bold()), span(&effect, theme::PLAIN)].into()];
-    for warning in &plan.warnings {
-        rows.extend(prefixed(span("! ", theme::ATTENTION.bold()), warning, theme::PLAIN, width));
-    }
+    let mut rows = vec![Row::from(vec![span(&question, theme::ATTENTION.bold()), span(&effect, theme::PLAIN)])];
+    rows.extend(warning_rows(&plan.warnings, width));
     rows.push(Row::default());
 
     // A person's own edits come first, since those are the ones to be sure about.
     let mut files: Vec<_> = plan.restorations.iter().collect();
     files.sort_by_key(|file| !file.edited_between_turns);
-    files.truncate(height.saturating_sub(rows.len() + 1));
-    let hidden = plan.total.saturating_sub(files.len() as u64);
+    let unlisted = plan.total.saturating_sub(files.len() as u64);
     rows.extend(files.into_iter().map(|file| clip(restoration(file), width)));
-    if hidden > 0 {
-        rows.push(faint(&format!("… and {hidden} more")).into());
+    if unlisted > 0 {
+        rows.push(faint(&format!("… and {unlisted} more")).into());
     }
     rows
+}
+
+/// Lays out the warnings of a diff or a rewind, each one whole.
+pub fn warning_rows(warnings: &[String], width: usize) -> Vec<Row> {
+    let rows = |warning: &String| prefixed(span("! ", theme::ATTENTION.bold()), warning, theme::PLAIN, width);
+    warnings.iter().flat_map(rows).collect()
 }
 
 fn restoration(file: &Restoration) -> Row {
