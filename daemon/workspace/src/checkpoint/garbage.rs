@@ -109,6 +109,7 @@ impl Store {
 
     /// Frees the space of every object that is not `live`, without rewriting the pack.
     fn hollow_out(&mut self, live: &HashSet<Key>) -> Result<()> {
+        self.pack.hollow_out_gaps()?;
         if self.pack.holds_only(live) {
             return Ok(());
         }

@@ -10,6 +10,7 @@ use std::os::unix::fs::FileExt;
 use runner_core::crash::{self, Chore};
 
 use super::Pack;
+use super::open::preamble;
 use super::record::{Key, Slot};
 use crate::checkpoint::error::{At, Result};
 use crate::linux::punch_hole;
@@ -61,10 +62,34 @@ impl Pack {
 
         let punched = self.punch(&unwanted);
         self.reindex();
-        match punched {
-            Err(error) if error.kind() == io::ErrorKind::Unsupported => Ok(()),
-            punched => punched.at(&self.path),
+        unless_unsupported(punched).at(&self.path)
+    }
+
+    /// Frees the records that are passed over. A crash in [`Self::hollow_out`] leaves some that still take their space.
+    pub fn hollow_out_gaps(&self) -> Result<()> {
+        let punched = self.records_in_gaps().and_then(|records| {
+            if !records.is_empty() {
+                // A hole must not reach the disk before the header that spans it.
+                self.file.sync_data()?;
+            }
+            let mut filled = records.iter().filter(|slot| slot.header.frame_bytes > 0);
+            filled.try_for_each(|slot| punch_hole(&self.file, slot.frame_offset(), slot.header.frame_bytes.into()))
+        });
+        unless_unsupported(punched).at(&self.path)
+    }
+
+    /// Lists the records that lie between the known ones, as far as their headers can be read.
+    fn records_in_gaps(&self) -> io::Result<Vec<Slot>> {
+        let mut records = Vec::new();
+        let mut offset = preamble(&self.workspace).len() as u64;
+        for known in self.slots_in_order(|_| true) {
+            while let Some(slot) = self.record_at(offset, known.offset)? {
+                records.push(slot);
+                offset = slot.end();
+            }
+            offset = known.end();
         }
+        Ok(records)
     }
 
     fn punch(&self, unwanted: &[Slot]) -> io::Result<()> {
@@ -92,4 +117,9 @@ impl Pack {
         }
         self.file.sync_all()
     }
+}
+
+/// A file system that cannot punch holes frees nothing until the pack is rewritten, which is no failure.
+fn unless_unsupported(punched: io::Result<()>) -> io::Result<()> {
+    punched.or_else(|error| if error.kind() == io::ErrorKind::Unsupported { Ok(()) } else { Err(error) })
 }

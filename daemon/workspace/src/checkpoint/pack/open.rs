@@ -32,7 +32,7 @@ fn remove_if_present(path: &Path) -> io::Result<()> {
 }
 
 /// The bytes that a pack for `workspace` starts with.
-fn preamble(workspace: &Path) -> Vec<u8> {
+pub(super) fn preamble(workspace: &Path) -> Vec<u8> {
     [PACK_MAGIC, workspace.as_os_str().as_bytes(), b"\0"].concat()
 }
 
@@ -120,11 +120,7 @@ impl Pack {
 
         // A power cut can leave a record with a sound header and no content, so each is checked.
         let mut offset = self.end;
-        let mut header = [0; HEADER_BYTES];
-        while offset + HEADER_BYTES as u64 <= length {
-            self.file.read_exact_at(&mut header, offset)?;
-            let slot = Header::decode(&header).map(|header| Slot { header, offset });
-            let Some(slot) = slot.filter(|slot| slot.end() <= length) else { break };
+        while let Some(slot) = self.record_at(offset, length)? {
             if self.unpack(&slot)?.is_some() {
                 self.admit(slot);
             }
@@ -135,6 +131,16 @@ impl Pack {
         self.file.sync_data()?;
         self.reindex();
         Ok(())
+    }
+
+    /// Reads the header at `offset`. Returns `None` unless it is sound, and its record ends by the offset `limit`.
+    pub(super) fn record_at(&self, offset: u64, limit: u64) -> io::Result<Option<Slot>> {
+        if offset + HEADER_BYTES as u64 > limit {
+            return Ok(None);
+        }
+        let mut header = [0; HEADER_BYTES];
+        self.file.read_exact_at(&mut header, offset)?;
+        Ok(Header::decode(&header).map(|header| Slot { header, offset }).filter(|slot| slot.end() <= limit))
     }
 
     /// Durably marks a pack of version 1 as of version 2, before anything is added to it. An older reader would take the
