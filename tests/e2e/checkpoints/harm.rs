@@ -36,6 +36,30 @@ fn what_the_user_edited_during_a_turn_outlives_the_rewind_and_the_session() {
 }
 
 #[test]
+fn a_database_whose_server_takes_no_posix_lock_is_left_while_that_runs() {
+    for (file, server) in [
+        ("bolt.db", "exec 3<bolt.db; flock 3"),
+        ("data/base/table", "printf '%s\\n/the/data/directory\\n' $$ >data/postmaster.pid"),
+    ] {
+        let world = world!();
+        world.write("data/PG_VERSION", "16");
+        world.write(file, "old");
+        let _model = obedient(&world);
+        let session = after(&world, &format!("$ echo new >{file}"));
+        let script = format!("{server}; touch ../open; until [ -e ../done ]; do sleep 0.05; done");
+        let mut server = world.program("sh").args(["-c", &script]).spawn();
+        world.wait_for_file("../open");
+
+        session.grinta("rewind").args(["start", "--yes"]).run().exits(1).stderr_has("has open");
+        assert_eq!(world.read(file), "new\n");
+        world.write("../done", "");
+        server.wait().exits(0);
+        session.grinta("rewind").args(["start", "--yes"]).ok();
+        assert_eq!(world.read(file), "old");
+    }
+}
+
+#[test]
 fn an_ordinary_user_can_undo_permissions_that_lock_them_out() {
     for damage in [
         "chmod -R 644 src; true",

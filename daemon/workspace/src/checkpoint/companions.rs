@@ -27,8 +27,6 @@ const DIRECTORY_MARKERS: [&[&str]; 7] = [
     &["KEYREGISTRY"],
     &["chroma.sqlite3"],
 ];
-/// The files that the programs of such directories keep locked while they run.
-pub(super) const LOCK_FILES: [&str; 5] = ["ibdata1", "WiredTiger.lock", "lock.mdb", "LOCK", "chroma.sqlite3"];
 
 /// The name of the file that `name` is the log or index of, if it has such a suffix.
 pub(super) fn main_file(name: &OsStr) -> Option<&OsStr> {

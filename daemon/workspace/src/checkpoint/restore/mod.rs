@@ -5,6 +5,7 @@
 
 mod access;
 mod apply;
+mod in_use;
 mod journal;
 mod left;
 mod plan;
@@ -24,6 +25,7 @@ use self::journal::Journal;
 pub(super) use self::journal::{JOURNAL, JOURNAL_DRAFT};
 pub use self::left::{Left, LeftReason};
 pub use self::plan::{Plan, Target};
+pub(super) use self::probe::Probe;
 use super::error::{At, Result, StoreError};
 use super::manifest::Node;
 use super::reach::Reach;

@@ -21,6 +21,9 @@ use crate::checkpoint::{Change, Checkpoint, CheckpointId, Claim, GitOperation, S
 use crate::directory::Directory;
 use crate::scope::split;
 
+/// One plan looks at no more entries inside skipped directories. The directories that remain are reported as unknown.
+const MAX_PROBED_ENTRIES: usize = 250_000;
+
 /// The checkpoint that a restore leads to, and what its session knows of it.
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
@@ -212,7 +215,7 @@ fn unseen(root: &Directory, goal: &Goal, present: &Scanned, gaps: &[Change]) -> 
         left.push(Left { path: path.clone(), reason });
     }
 
-    let mut probe = Probe::new(root, goal.target.time);
+    let mut probe = Probe::new(root, goal.target.time, MAX_PROBED_ENTRIES);
     let mut outermost: Option<&Path> = None;
     for (path, reason) in skipped_by_target {
         if reason == SkipReason::OwnState || outermost.is_some_and(|outermost| path.starts_with(outermost)) {

@@ -17,20 +17,19 @@ use crate::scope::split;
 
 /// The clock that stamps files lags the precise one by up to this.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
-/// One plan looks at no more entries inside skipped directories. The directories that remain are reported as unknown.
-const MAX_PROBED_ENTRIES: usize = 250_000;
 
 /// Looks at the skipped paths of one workspace, within one budget.
-pub(super) struct Probe<'a> {
+pub(in crate::checkpoint) struct Probe<'a> {
     root: &'a Directory,
     since_ns: i128,
     entries_left: usize,
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(root: &'a Directory, since: SystemTime) -> Self {
+    /// `max_entries` is how many entries it may look at inside directories, in all.
+    pub fn new(root: &'a Directory, since: SystemTime, max_entries: usize) -> Self {
         let since = since.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().saturating_sub(CLOCK_TICK);
-        Self { root, since_ns: since.as_nanos() as i128, entries_left: MAX_PROBED_ENTRIES }
+        Self { root, since_ns: since.as_nanos() as i128, entries_left: max_entries }
     }
 
     /// Whether anything at or beneath `path` has changed or gone. Returns `None` if that cannot be told.

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FileType, OFlags};
-use rustix::process::{Flock, FlockType, Pid, fcntl_getlk};
+use rustix::fs::FileType;
 
-use super::{Left, LeftReason, access, quarantine};
+use super::{Left, LeftReason, access, in_use, quarantine};
 use crate::checkpoint::changes::{Comparison, is_directory};
 use crate::checkpoint::manifest::{Node, is_skipped};
 use crate::checkpoint::scan::{Skips, is_worktrees};
@@ -108,7 +107,7 @@ impl Withholder<'_> {
                 |member: &&PathBuf| *member != path && unheld.contains(*member) && !self.is_directory(member);
             let reason = match family.iter().find(is_missing) {
                 Some(missing) => Some(LeftReason::Companion(missing.clone())),
-                None if is_database => self.lock_among(&family),
+                None if is_database => in_use::among_files(self.root, &family),
                 None => None,
             };
             reasons.extend(reason.map(|reason| (path.clone(), reason)));
@@ -132,7 +131,7 @@ impl Withholder<'_> {
             let first_unheld = unheld.range(directory.to_owned()..).next();
             let reason = match first_unheld.filter(|path| path.starts_with(directory)) {
                 Some(missing) => Some(LeftReason::Companion(missing.clone())),
-                None => self.lock_among(&companions::LOCK_FILES.map(|name| directory.join(name))),
+                None => in_use::in_directory(self.root, directory),
             };
             if let Some(reason) = reason {
                 reasons.entry(directory.to_owned()).or_insert(reason);
@@ -169,17 +168,5 @@ impl Withholder<'_> {
 
     fn is_directory(&self, path: &Path) -> bool {
         Stamp::at(&self.path.join(path)).is_some_and(|stamp| stamp.kind() == FileType::Directory)
-    }
-
-    /// Looks for a POSIX lock on any of `paths`. A process that has a database open would go on with the old files.
-    fn lock_among(&self, paths: &[PathBuf]) -> Option<LeftReason> {
-        paths.iter().find_map(|path| {
-            let (parent, name) = split(path);
-            let parent = self.root.descend(parent).ok()?;
-            parent.stamp(name).ok()?.filter(|stamp| stamp.kind() == FileType::RegularFile)?;
-            let (file, _) = parent.open_file(name, OFlags::RDONLY).ok()?;
-            let lock = fcntl_getlk(&file, &Flock::from(FlockType::WriteLock)).ok()??;
-            Some(LeftReason::InUse(lock.pid.map(Pid::as_raw_pid)))
-        })
     }
 }
