@@ -1,5 +1,6 @@
 //! Takes the checkpoints that a session's engine asks for, and keeps the store within the session's limits meanwhile.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -14,6 +15,7 @@ use super::{Baselines, Meter, SharedStore, Stores, upkeep};
 use crate::config::CheckpointConfig;
 use crate::reporter::Reporter;
 use crate::secrets::Secrets;
+use crate::{blocking, linux};
 
 /// A notice of skipped paths names this many.
 const NAMED_SKIPS: usize = 3;
@@ -79,8 +81,16 @@ impl Recorder {
 
     /// Takes a checkpoint, and returns the input that tells the engine of it.
     pub async fn take(self: Arc<Self>, wanted: Wanted) -> Input {
+        let is_turn_end = wanted.occasion == Occasion::TurnEnd;
         let recorder = self.clone();
         let taken = self.store.with(move |store| recorder.take_in(store, wanted)).await;
+        // With no last checkpoint, nothing says which files the turn wrote.
+        if is_turn_end && taken.is_err() {
+            let workspace = self.store.workspace.clone();
+            if let Err(error) = blocking::run(move || linux::sync_file_system(&workspace)).await {
+                self.tell_of_failed_sync(&error);
+            }
+        }
         Input::Checkpointed(taken.map_err(|error| self.secrets.mask(&error.to_string())))
     }
 
@@ -163,9 +173,13 @@ impl Recorder {
     fn flush_turn(&self, store: &Store, baselines: Baselines, end: CheckpointId) {
         let began = baselines.turn_began.unwrap_or(SystemTime::UNIX_EPOCH);
         if let Err(error) = store.flush_workspace(baselines.turn_start, end, began) {
-            let text = format!("This turn's files could not be synced, so a power cut may still lose them: {error}");
-            self.reporter.post(Input::Notice { topic: "checkpoints", text: self.secrets.mask(&text), to_model: false });
+            self.tell_of_failed_sync(&error);
         }
+    }
+
+    fn tell_of_failed_sync(&self, error: &dyn Display) {
+        let text = format!("This turn's files could not be synced, so a power cut may still lose them: {error}");
+        self.reporter.post(Input::Notice { topic: "checkpoints", text: self.secrets.mask(&text), to_model: false });
     }
 
     /// Tells the user of the skipped paths that they could have thought were saved, unless they were told last time.

@@ -24,7 +24,7 @@ pub struct Stores {
 #[derive(Clone)]
 pub struct SharedStore {
     pub(super) layout: Layout,
-    workspace: PathBuf,
+    pub(super) workspace: PathBuf,
     slot: Arc<Slot>,
 }
 

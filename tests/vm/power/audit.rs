@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::step::Step;
+use super::step::{IGNORED, Step};
 use super::tally::{Fault, Tally};
 use super::task::{Task, grinta};
 use crate::machine::{Files, Machine};
@@ -124,6 +124,8 @@ impl Audit<'_> {
             None | Some("not_started") => vec![&step.before],
             Some(status) => return self.fault(Fault::Unfinished, &format!("call {call} ended as {status}")),
         };
+        // No checkpoint knows an ignored file, so its call is named instead, or is said to have an unknown outcome.
+        let is_call_in_doubt = rightful.len() > 1 || self.reports().contains(&format!("call {call} ("));
         let ran_after_cut = self.first_recovery().is_some_and(|recovery| {
             let start = self.events_of("call_started").find(|event| event["action"] == call);
             start.is_some_and(|start| start["seq"].as_u64() > Some(recovery))
@@ -143,6 +145,8 @@ impl Audit<'_> {
 
             if is_right(&self.files) {
                 self.tally.add("torn files repaired", was_torn.into());
+            } else if path.contains(IGNORED) && is_call_in_doubt {
+                self.tally.add("torn files that are ignored, reported by their call", 1);
             } else if self.reports().contains(&path) {
                 self.tally.add("torn files only reported", 1);
                 println!("Only reported: {}/{path}, of {}\n{}", self.task.workspace(), step.call, self.reports());

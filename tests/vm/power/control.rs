@@ -3,11 +3,13 @@
 
 use crate::machine::{BARE_DISK, FILE_SYSTEMS, Machine};
 
+/// Keeps the kernel from writing anything back unasked, which a slow host would give it the time to do.
+pub fn stop_writeback(machine: &mut Machine) {
+    machine.run("echo 0 >/proc/sys/vm/dirty_writeback_centisecs");
+}
+
 /// Writes with and without a sync, to each file system and to the disk beneath, and cuts the power.
 pub fn write_and_cut(mut machine: Machine) {
-    // Otherwise a slow host could give the kernel time to write everything back.
-    machine.run("echo 0 >/proc/sys/vm/dirty_writeback_centisecs");
-
     for name in FILE_SYSTEMS {
         machine.run(&format!("cd /mnt/{name}; echo synced >control; sync control .; echo unsynced >>control"));
     }

@@ -4,6 +4,7 @@
 
 mod audit;
 mod control;
+mod ended_turns;
 mod step;
 mod tally;
 mod task;
@@ -36,13 +37,19 @@ pub fn play(hardware: &Hardware, seed: u64, cuts: u64) -> bool {
     let began = Instant::now();
     let mut round = Round { hardware, dice: fastrand::Rng::with_seed(seed), tally: Tally::default(), cuts: 0 };
 
-    control::write_and_cut(round.boot());
+    let mut machine = round.boot();
+    control::stop_writeback(&mut machine);
+    ended_turns::run(&mut machine);
+    control::write_and_cut(machine);
+
     let mut machine = round.boot();
     control::check(&mut machine);
+    println!("ok: the control: synced writes survive a cut, and unsynced ones do not");
+    ended_turns::check(&mut machine);
+    println!("ok: the files of a turn that has ended are on disk");
     for daemon in 0..FILE_SYSTEMS.len() {
-        task::start_daemon(&mut machine, daemon);
+        task::start_daemon(&mut machine, &grinta(daemon));
     }
-    println!("the control passed: synced writes survive a cut, and unsynced ones do not");
 
     while round.cuts < cuts || round.tally.count(audit::TORN) == 0 && round.cuts < cuts + EXTRA_CUTS {
         let tasks = round.work_and_cut(machine);
@@ -130,7 +137,7 @@ impl<'a> Round<'a> {
             machine = self.boot();
         }
         for task in &mut tasks {
-            task::start_daemon(&mut machine, task.daemon);
+            task::start_daemon(&mut machine, &grinta(task.daemon));
             audit::audit(&mut machine, task, &mut self.tally);
         }
         machine

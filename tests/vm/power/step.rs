@@ -10,6 +10,9 @@ use crate::model;
 /// Begins the line with which a command tells the witness that it runs.
 pub const EFFECT: &str = "effect ";
 
+/// The name of the directories that the workspace ignores, and that checkpoints therefore do not cover.
+pub const IGNORED: &str = "ignored";
+
 /// Each step's first file spans a few blocks.
 const LINES: u32 = 2000;
 
@@ -30,11 +33,12 @@ impl Step {
         let directory = format!("step{number}");
         let file = format!("{directory}/file");
         let other = format!("{directory}/other");
+        let ignored = format!("{directory}/{IGNORED}/file");
         let old = numbers(1, LINES);
         let last = dice.u32(LINES + 1..2 * LINES);
 
         let shell = |command: String| model::shell(&format!("echo {EFFECT}{directory} >>{witness}; {command}"));
-        let (call, after) = match dice.u8(..9) {
+        let (call, after) = match dice.u8(..10) {
             0 => (shell(format!("seq 7 {last} >{file}")), vec![(&file, numbers(7, last))]),
             1 => (shell(format!("sed -i s/1/one/g {file}")), vec![(&file, old.replace('1', "one"))]),
             2 => (shell(format!("seq {} {last} >>{file}", LINES + 1)), vec![(&file, numbers(1, last))]),
@@ -47,6 +51,10 @@ impl Step {
                 let new = numbers(1, last);
                 let command = format!("truncate -s {} {other}; seq {last} 1<>{other}", new.len());
                 (shell(command), vec![(&file, old.clone()), (&other, new)])
+            }
+            8 => {
+                let command = format!("mkdir {directory}/{IGNORED}; seq {last} >{ignored}");
+                (shell(command), vec![(&file, old.clone()), (&ignored, numbers(1, last))])
             }
             _ => {
                 let call = json!({"tool": "write_file", "arguments": {"path": other, "content": "written\n"}});

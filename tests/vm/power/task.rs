@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::step::{EFFECT, Step};
+use super::step::{EFFECT, IGNORED, Step};
 use crate::machine::{FILE_SYSTEMS, Files, Machine, quoted, witness_device};
 use crate::model;
 
@@ -31,8 +31,8 @@ pub fn grinta(daemon: usize) -> String {
 }
 
 /// On a busy host the client can lose patience with an emulated daemon, which is then given more time.
-pub fn start_daemon(machine: &mut Machine, daemon: usize) {
-    let start = format!("{} daemon start", grinta(daemon));
+pub fn start_daemon(machine: &mut Machine, client: &str) {
+    let start = format!("{client} daemon start");
     machine.run(&[start.as_str(); 5].join(" || "));
 }
 
@@ -63,6 +63,7 @@ impl Task {
             self.steps.iter().map(|step| format!("{}/{}", self.workspace(), step.directory)).collect();
         let files: Vec<_> = self.steps.iter().map(Step::preparation).collect();
         machine.run(&format!("mkdir -p {}; cd {}; {}", directories.join(" "), self.workspace(), files.join("; ")));
+        machine.run(&format!("echo {IGNORED}/ >{}/.gitignore", self.workspace()));
     }
 
     /// A script that starts the session, and leaves its client printing events to the witness.
@@ -89,7 +90,8 @@ impl Task {
     pub fn edit_as_user(&mut self, machine: &mut Machine, dice: &mut fastrand::Rng) {
         let begun: Vec<_> = self.steps.iter().filter(|step| self.effects.contains(&step.directory)).collect();
         let Some(step) = dice.choice(begun) else { return };
-        let Some(path) = dice.choice(step.after.keys()) else { return };
+        let editable: Vec<_> = step.after.keys().filter(|path| !path.contains(IGNORED)).collect();
+        let Some(path) = dice.choice(editable) else { return };
 
         let content = match dice.u8(..4) {
             0 => Some("the user's own words\n".to_owned()),

@@ -12,21 +12,25 @@ use rustix::fs::OFlags;
 
 use super::error::{At, Result};
 use super::pool::Pool;
-use super::{CheckpointId, Store};
+use super::restore::Probe;
+use super::{Checkpoint, CheckpointId, SkipReason, Store};
 use crate::directory::Directory;
 use crate::linux;
 use crate::scope::split;
 
 /// Past this many files, one sync of the whole file system is quicker than a sync of each.
 const MAX_FILES_SYNCED_SINGLY: usize = 1000;
+/// Past this many entries in the directories that checkpoints skip, they are taken to have been written.
+const MAX_PROBED_ENTRIES: usize = 10_000;
 
 impl Store {
-    /// Syncs what a turn has written. `last` has just been taken by a walk, and `first` is the turn's first checkpoint.
+    /// Syncs what a turn has written. `first` is its first checkpoint unless that failed, and `last` has just been taken
+    /// by a walk.
     ///
     /// The whole file system is synced only where that is needed, since it waits for every program's writes.
     pub fn flush_workspace(&self, first: Option<CheckpointId>, last: CheckpointId, began: SystemTime) -> Result<()> {
         let root = self.open_root()?;
-        let known = first.and_then(|first| self.written_paths(first, last, began));
+        let known = first.and_then(|first| self.written_paths(&root, first, last, began));
         let Some(paths) = known.filter(|paths| paths.len() <= MAX_FILES_SYNCED_SINGLY) else {
             return linux::sync_file_system(&root).at(&self.root);
         };
@@ -46,9 +50,16 @@ impl Store {
     }
 
     /// Lists the paths that have been written, or returns `None` if they are not all known.
-    fn written_paths(&self, first: CheckpointId, last: CheckpointId, began: SystemTime) -> Option<BTreeSet<PathBuf>> {
+    fn written_paths(
+        &self,
+        root: &Directory,
+        first: CheckpointId,
+        last: CheckpointId,
+        began: SystemTime,
+    ) -> Option<BTreeSet<PathBuf>> {
+        let end = self.describe(last).ok()?;
         // By default git syncs neither a commit's objects nor its branch, and no checkpoint holds them.
-        if self.describe(first).ok()?.git_head != self.describe(last).ok()?.git_head {
+        if self.describe(first).ok()?.git_head != end.git_head || may_have_unseen_writes(root, &end, began) {
             return None;
         }
 
@@ -56,6 +67,19 @@ impl Store {
         // A file that was written again with the same bytes is no change, and a cut would still empty it.
         Some(changed.chain(self.stamps.cache().changed_since(began)).collect())
     }
+}
+
+/// Says whether something that `checkpoint` skips, such as an ignored directory, may have been written since `began`.
+fn may_have_unseen_writes(root: &Directory, checkpoint: &Checkpoint, began: SystemTime) -> bool {
+    if checkpoint.skipped_count > checkpoint.skipped.len() as u64 {
+        return true;
+    }
+    let mut probe = Probe::new(root, began, MAX_PROBED_ENTRIES);
+    let mut users_paths = checkpoint
+        .skipped
+        .iter()
+        .filter(|skipped| !matches!(skipped.reason, SkipReason::OwnState | SkipReason::Worktrees));
+    users_paths.any(|skipped| probe.has_changed(skipped.path.as_ref()) != Some(false))
 }
 
 /// What is gone, or is no regular file, is made durable by the sync of its directory.
