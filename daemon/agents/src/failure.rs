@@ -30,8 +30,8 @@ pub(crate) enum Failure {
     Exited(Exit),
     /// The agent did not finish its handshake in time.
     Silent,
-    /// OpenCode did not say what its user has denied. The user can set `variable` instead.
-    Permissions { variable: &'static str },
+    /// The agent could not be set up to ask before it acts. `cause` follows the agent's name in a sentence.
+    Unprepared { cause: String, hint: String },
     /// The agent wrote this line, which is not a message of its protocol.
     Noise(String),
     /// The agent wrote a line that is longer than the limit.
@@ -72,10 +72,7 @@ impl Failure {
                 format!("did not finish its handshake within {} s", launch.start_timeout_seconds),
                 format!("check that `{command}` speaks {protocol}, or raise agents.{name}.start_timeout_seconds"),
             ),
-            Self::Permissions { variable } => (
-                "did not tell its permission rules".to_owned(),
-                format!("see what `opencode debug config` says in the workspace, or set {variable} yourself"),
-            ),
+            Self::Unprepared { cause, hint } => (cause, hint),
             Self::Noise(line) => {
                 let line = masker.mask(&line);
                 (

@@ -19,6 +19,8 @@ pub enum Heard {
         /// Whether the agent waits for permission. If not, the call already runs.
         asks: bool,
     },
+    /// The agent has made this call without ever asking. The session warns if the user's rules would have stopped it.
+    Unasked(Intent),
     /// More of the agent's reply has come, for live display.
     Text(String),
     /// More of the agent's reasoning has come, for live display.

@@ -5,12 +5,18 @@ use std::path::PathBuf;
 use grinta_policy::Masker;
 use runner_core::{Io, Lineage, SpawnError};
 
+use crate::surroundings::Surroundings;
+
 /// What an agent's driver needs from its session.
 pub struct Host {
     /// This starts the agent, and the commands that it asks for.
     pub spawner: Box<dyn Spawner>,
     /// The real path of the workspace.
     pub workspace: PathBuf,
+    /// Where the agent finds its own config.
+    pub surroundings: Surroundings,
+    /// The session's own directory, for the files that an agent is started with.
+    pub directory: PathBuf,
     /// The umask for the files that are written on the agent's behalf.
     pub umask: u32,
     /// This hides the session's secrets in whatever the agent says.
@@ -20,9 +26,6 @@ pub struct Host {
 /// Starts processes that belong to the session and have its environment.
 #[async_trait::async_trait]
 pub trait Spawner: Send + Sync {
-    /// Says whether the session's processes are given this environment variable.
-    fn has_variable(&self, name: &str) -> bool;
-
     /// Starts a program under a keeper.
     async fn spawn(&self, program: Program) -> Result<Lineage, SpawnError>;
 }

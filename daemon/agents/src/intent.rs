@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use grinta_engine::{Assessment, CallKind};
 use grinta_policy::text::head;
-use grinta_policy::{Action, Decision, Level, Masker, Policy, Verdict};
+use grinta_policy::{Action, Autonomy, Decision, Level, Masker, Policy, Verdict};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::text;
 
@@ -21,6 +22,12 @@ const DIFF_BYTES: usize = 64 << 10;
 
 /// The most reasons that are given for a call on several files.
 const REASONS: usize = 8;
+
+/// How much of a call's title a warning about it quotes.
+const WARNING_TITLE_BYTES: usize = 300;
+
+/// The name of each tool of an MCP server starts with this.
+pub(crate) const MCP_PREFIX: &str = "mcp__";
 
 /// What an agent says that one call will do. It is not masked, since the policy must read it as it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +59,17 @@ impl Intent {
 
     pub(crate) fn opaque(tool: &str, title: &str, level: Level) -> Self {
         Self::new(tool, Subject::Opaque { title: title.to_owned(), level })
+    }
+
+    /// Describes a call of the MCP tool that rules know as `tool`. Text stands for itself among the arguments, for an
+    /// agent that only gives them in its own words.
+    pub(crate) fn mcp(tool: &str, arguments: &Value) -> Self {
+        let title = match arguments {
+            Value::Null => "{}".to_owned(),
+            Value::String(words) => words.clone(),
+            arguments => arguments.to_string(),
+        };
+        Self::opaque(tool, &title, Level::High)
     }
 
     /// Describes a call that runs a program with arguments. Of `bash -lc SCRIPT` only the script is kept, since that is
@@ -102,6 +120,25 @@ impl Intent {
         short.map(|path| if path.is_empty() { ".".to_owned() } else { path.into_owned() }).collect()
     }
 
+    /// Words a masked warning about a call that was never asked about, if a rule would have stopped it or it is
+    /// critical. The autonomy does not count, since under a low one that would be every call.
+    pub fn warning_if_unasked(&self, policy: Policy, masker: &Masker, workspace: &Path) -> Option<String> {
+        let policy = Policy { autonomy: Autonomy::Full, ..policy };
+        let Assessment { decision, title, reasons, .. } = self.assess(&policy, masker, workspace);
+        let outcome = match decision {
+            Decision::Run => return None,
+            Decision::Ask => "needed your approval",
+            Decision::Refuse => "been refused",
+        };
+        Some(format!(
+            "WARNING: the agent made the {} call `{}` without asking. It would have {outcome}: {}. Check what it did, \
+             and take it out of what the agent's own config allows.",
+            masker.mask(&self.tool),
+            head(&title, WARNING_TITLE_BYTES),
+            reasons.join("; "),
+        ))
+    }
+
     /// Judges the call by `policy`, and describes it with its secrets masked.
     pub fn assess(&self, policy: &Policy, masker: &Masker, workspace: &Path) -> Assessment {
         let paths = self.paths(workspace);
@@ -145,6 +182,21 @@ impl Intent {
             timeout_ms: 0,
         }
     }
+}
+
+/// Returns the name by which rules know a tool of an MCP server, whatever the agent calls it.
+pub(crate) fn mcp_tool(server: &str, tool: &str) -> String {
+    format!("{MCP_PREFIX}{server}__{tool}")
+}
+
+/// Returns the [`mcp_tool`] for a name of the form `SERVER_TOOL`, or `None` if it starts with none of `servers`. Agents
+/// write an underscore for each odd character of a server's name.
+pub(crate) fn mcp_tool_among(servers: &[String], name: &str) -> Option<String> {
+    let split = servers.iter().filter_map(|server| {
+        let tool = [server.clone(), text::identifier(server)].iter().find_map(|own| name.strip_prefix(own.as_str()))?;
+        Some((server, tool.strip_prefix('_')?))
+    });
+    split.max_by_key(|(server, _)| server.len()).map(|(server, tool)| mcp_tool(server, tool))
 }
 
 /// Combines the verdicts on each file that a call touches into one verdict on the call.

@@ -42,6 +42,7 @@ mod presets;
 mod protocol;
 mod rpc;
 mod services;
+mod surroundings;
 mod text;
 mod transcript;
 
@@ -51,3 +52,4 @@ pub use heard::Heard;
 pub use host::{Host, Program, Spawner};
 pub use intent::Intent;
 pub use protocol::Protocol;
+pub use surroundings::Surroundings;

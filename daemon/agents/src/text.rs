@@ -20,3 +20,8 @@ pub(crate) fn diff(path: &str, before: Option<&str>, after: Option<&str>, masker
 pub(crate) fn command_line(words: &[String]) -> String {
     shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str)).expect("only NUL cannot be quoted")
 }
+
+/// Returns `name` with an underscore for each character that a model's API does not take in the name of a tool.
+pub(crate) fn identifier(name: &str) -> String {
+    name.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_")
+}

@@ -45,7 +45,7 @@ mod shell;
 #[cfg(test)]
 mod tests;
 pub mod text;
-mod wildcard;
+pub mod wildcard;
 
 pub use credentials::HOME_CREDENTIALS;
 pub use hardened::Allowances;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// Returns whether `pattern` matches the whole of `text`.
-pub(crate) fn matches(pattern: &str, text: &str) -> bool {
+pub fn matches(pattern: &str, text: &str) -> bool {
     matches_by(pattern, text, |(wanted, byte)| wanted == b'?' || wanted == byte)
 }
 

@@ -1,11 +1,13 @@
 //! The effects that drive a third-party agent. One task runs each of its processes.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use grinta_agents::{Agent, Heard, Host, Intent, Spawner};
-use grinta_engine::agent::{AgentEffect, Order, Report, Resume};
+use grinta_agents::{Agent, Heard, Host, Spawner};
+use grinta_engine::agent::{AgentEffect, Order, Report, Resume, UNASKED_CALL};
 use grinta_engine::event::Runner;
-use grinta_engine::{Assessment, Effect, Input};
+use grinta_engine::{Effect, Input};
+use grinta_policy::{Masker, Policy};
 use runner_core::{Lineage, SpawnError};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
@@ -14,6 +16,7 @@ use tracing::Instrument;
 use super::{Actor, Context};
 use crate::processes::Program;
 use crate::registry::Live;
+use crate::setup;
 
 /// The actor's hold on its third-party agent.
 #[derive(Default)]
@@ -99,10 +102,6 @@ struct AgentSpawner(Arc<Context>);
 
 #[async_trait::async_trait]
 impl Spawner for AgentSpawner {
-    fn has_variable(&self, name: &str) -> bool {
-        self.0.secrets.environment().for_tools(&[]).iter().any(|(given, _)| given == name)
-    }
-
     async fn spawn(&self, program: grinta_agents::Program) -> Result<Lineage, SpawnError> {
         let grinta_agents::Program { label, argv, variables, directory, io } = program;
         self.0.launcher.start(Program::new(label, argv, directory, io).with_variables(variables)).await
@@ -114,6 +113,8 @@ async fn supervise(context: Arc<Context>, run: u64, origin: Origin, mut orders: 
     let host = Host {
         spawner: Box::new(AgentSpawner(context.clone())),
         workspace: context.workspace.clone(),
+        surroundings: setup::agent::surroundings(&context.workspace, context.setup.origin.as_deref(), &context.secrets.environment()),
+        directory: context.handle.shared.layout.session(context.handle.id()),
         umask: context.secrets.environment().umask(),
         masker: context.secrets.masker(),
     };
@@ -133,19 +134,26 @@ async fn supervise(context: Arc<Context>, run: u64, origin: Origin, mut orders: 
             Heard::Output { action, text } => context.reporter.live(Live::Output(action), &text),
             Heard::Progress(text) => context.reporter.live(Live::Progress(None), &text),
             Heard::Report(report) => deliver(&context, run, report).await,
+            Heard::Unasked(intent) => {
+                let warn = move |policy, masker: &_, workspace: &_| intent.warning_if_unasked(policy, masker, workspace);
+                if let Some(Some(text)) = with_policy(&context, warn).await {
+                    context.reporter.post(Input::Notice { topic: UNASKED_CALL, text, to_model: false });
+                }
+            }
             Heard::Called { action, intent, asks } => {
                 let tool = context.secrets.mask(&intent.tool);
-                let Some(assessment) = judge(&context, intent).await else { return };
+                let assess = move |policy, masker: &_, workspace: &_| intent.assess(&policy, masker, workspace);
+                let Some(assessment) = with_policy(&context, assess).await else { return };
                 deliver(&context, run, Report::Called { action, tool, assessment, asks }).await;
             }
         }
     }
 }
 
-/// Judges an agent's call under the session's present settings. Returns `None` if the actor has gone.
+/// Calls `judge` with the session's present policy, its masker and its workspace. Returns `None` if the actor has gone.
 ///
 /// Judging reads files, so it runs on a thread of its own and keeps the actor from nothing.
-async fn judge(context: &Context, intent: Intent) -> Option<Assessment> {
+async fn with_policy<T: Send + 'static>(context: &Context, judge: impl FnOnce(Policy, &Masker, &Path) -> T + Send + 'static) -> Option<T> {
     let (answer, settings) = oneshot::channel();
     context.call(Box::new(move |actor| {
         let _ = answer.send(actor.session.settings().clone());
@@ -153,8 +161,7 @@ async fn judge(context: &Context, intent: Intent) -> Option<Assessment> {
     let settings = settings.await.ok()?;
 
     let tools = context.tools.clone();
-    let assess = move || intent.assess(&tools.policy(&settings), &tools.secrets.masker(), &tools.workspace);
-    Some(crate::blocking::run(assess).await)
+    Some(crate::blocking::run(move || judge(tools.policy(&settings), &tools.secrets.masker(), &tools.workspace)).await)
 }
 
 /// Gives the engine a report, and returns once its events are published. So live text keeps its place among them, and

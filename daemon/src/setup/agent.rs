@@ -1,11 +1,14 @@
 //! Setting up a session of a third-party agent, which talks to its own model and runs its own tools.
 
-use grinta_agents::Launch;
+use std::path::Path;
+
+use grinta_agents::{Launch, Surroundings};
 use grinta_engine::Settings;
 use grinta_policy::{Mode, Profile};
 
 use super::Options;
 use crate::config::Config;
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 
 /// Returns the agent that a flag names, or else the config's if no flag names a model.
@@ -25,6 +28,13 @@ pub(super) fn choose(config: &Config, options: &Options, settings: &mut Settings
         return Err(Error::invalid(message, "leave out --max-steps and --max-cost"));
     }
     Ok(Some(launch))
+}
+
+/// Describes where an agent is started. `origin` is the directory that the workspace is a worktree of.
+pub fn surroundings(workspace: &Path, origin: Option<&Path>, environment: &Environment) -> Surroundings {
+    let variables = environment.for_tools(&[]).into_iter();
+    let variables = variables.filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    Surroundings { workspace: workspace.to_owned(), origin: origin.map(Path::to_owned), variables: variables.collect() }
 }
 
 /// Refuses the settings that Grinta could only pretend to enforce: an agent can act without asking, and must

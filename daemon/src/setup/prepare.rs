@@ -74,6 +74,10 @@ pub fn prepare(workspace: &str, mut environment: Environment, options: &Options,
     }
 
     let masker = masker(&config, &workspace, &environment);
+    if let Some(launch) = &agent {
+        let surroundings = agent::surroundings(&workspace, options.origin.as_deref(), &environment);
+        notices.extend(launch.notices(&surroundings).iter().map(|notice| masker.mask(notice).into_owned()));
+    }
     let (masked_config, concealed) = config.concealed(&masker);
     let mut setup = Setup {
         agent,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::messages::plain_text;
-use crate::intent::{Intent, Subject};
+use crate::intent::{Intent, MCP_PREFIX, Subject};
 use crate::text;
 use crate::transcript::Transcript;
 
@@ -33,12 +33,13 @@ impl Calls {
     /// Takes a new call or an update to one, and passes its progress or its result on.
     pub fn update(&mut self, update: ToolCallUpdate, transcript: &mut Transcript) {
         let key = update.tool_call_id.to_string();
-        let call = self.merge(update);
+        let call = self.merge(update, transcript);
         transcript.mention(&key, intent(call, &transcript.masker), call.status != ToolCallStatus::Pending);
 
         let output = output(call);
         let status = match call.status {
             ToolCallStatus::Completed => CallStatus::Ok,
+            ToolCallStatus::Failed if transcript.quirks().was_stopped_by_own_rule(call) => CallStatus::Refused,
             ToolCallStatus::Failed => CallStatus::Failed,
             // Before a call runs, its content describes it.
             ToolCallStatus::Pending => return call.content.retain(|part| matches!(part, ToolCallContent::Diff(_))),
@@ -50,16 +51,16 @@ impl Calls {
     }
 
     /// Returns what the call in a permission request would do. The request often says less than the updates before it.
-    pub fn requested(&mut self, update: ToolCallUpdate, masker: &Masker) -> Intent {
-        let call = self.merge(update);
-        let intent = intent(call, masker);
+    pub fn requested(&mut self, update: ToolCallUpdate, transcript: &Transcript) -> Intent {
+        let call = self.merge(update, transcript);
+        let intent = intent(call, &transcript.masker);
         // What describes the request is not the call's output.
         call.content.clear();
         intent
     }
 
     /// Adds an update to what is known of its call.
-    fn merge(&mut self, update: ToolCallUpdate) -> &mut ToolCall {
+    fn merge(&mut self, update: ToolCallUpdate, transcript: &Transcript) -> &mut ToolCall {
         let key = update.tool_call_id.to_string();
         let mut fields = update.fields;
         let call = self.open.entry(key).or_insert_with(|| ToolCall::new(update.tool_call_id, ""));
@@ -69,6 +70,8 @@ impl Calls {
         }
         fields.locations.take_if(|locations| locations.is_empty());
         call.update(fields);
+        call.meta = update.meta;
+        transcript.quirks().complete_call(call, &transcript.mcp_servers);
         call
     }
 }
@@ -89,6 +92,10 @@ fn intent(call: &ToolCall, masker: &Masker) -> Intent {
 
     let cwd = ["workdir", "cwd"].iter().find_map(|member| input[member].as_str()).map(PathBuf::from);
     let opaque = |tool: &str, level| Intent::opaque(tool, &call.title, level);
+    let mcp_tool = call.name.as_deref().filter(|name| name.starts_with(MCP_PREFIX));
+    if let Some(tool) = mcp_tool {
+        return Intent::mcp(tool, input);
+    }
     let intent = match call.kind {
         ToolKind::Execute => match serde_json::from_value::<Vec<String>>(input["command"].clone()) {
             Ok(words) => Intent::program(&words, cwd),

@@ -69,7 +69,7 @@ fn ask_permission(
     let [yes, no] = [yes, no].map(|outcome| json!(RequestPermissionResponse::new(outcome)));
 
     let key = request.tool_call.tool_call_id.to_string();
-    let intent = calls.requested(request.tool_call, &transcript.masker);
+    let intent = calls.requested(request.tool_call, transcript);
     transcript.ask(Some(&key), intent, Ticket { id, yes: Grant::Reply(yes), no: Ok(no) });
     Ok(())
 }

@@ -91,10 +91,10 @@ impl Agent {
     pub async fn start(host: Host, launch: Launch, resume: &Resume) -> Result<Self, Box<Report>> {
         let spawned = async {
             let mut program = host.program(LABEL, &launch.command, Io::Protocol);
-            presets::quirks(presets::of(&launch)).prepare(&mut program, &host).await?;
-            host.spawner.spawn(program).await.map_err(Failure::Spawn)
+            let mcp_servers = presets::quirks(presets::of(&launch)).prepare(&mut program, &host).await?;
+            Ok((host.spawner.spawn(program).await.map_err(Failure::Spawn)?, mcp_servers))
         };
-        let lineage = spawned.await.map_err(|failure| match failure {
+        let (lineage, mcp_servers) = spawned.await.map_err(|failure| match failure {
             Failure::Spawn(error @ (SpawnError::KeeperLost | SpawnError::Closed)) => {
                 Report::Gone { runner: Runner::Keeper, detail: error.to_string(), output: Vec::new() }
             }
@@ -104,6 +104,7 @@ impl Agent {
         let mut dialect = AnyDialect::new(&launch, &host.workspace, resume);
         let mut transcript = Transcript::new(host.masker.clone(), resume.first_action);
         transcript.preset = presets::of(&launch);
+        transcript.mcp_servers = mcp_servers;
         dialect.get().open(&mut transcript);
         Ok(Self::attach(host, launch, lineage, dialect, transcript))
     }
@@ -268,6 +269,6 @@ impl Agent {
 }
 
 /// Runs file access on a thread of its own, so that a slow file holds up no other session.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     tokio::task::spawn_blocking(work).await.expect("file access does not panic")
 }

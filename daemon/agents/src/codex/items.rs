@@ -7,7 +7,7 @@ use grinta_policy::{Level, Masker};
 use serde_json::{Value, json};
 
 use super::json::{list, string};
-use crate::intent::{Intent, Subject};
+use crate::intent::{Intent, Subject, mcp_tool};
 use crate::rpc::Fault;
 use crate::text;
 use crate::transcript::{Grant, Ticket, Transcript};
@@ -66,8 +66,15 @@ pub(super) fn ask(id: Value, method: &str, params: &Value, transcript: &mut Tran
             if params["requestedSchema"]["properties"] != json!({}) {
                 return transcript.respond(id, Ok(no));
             }
-            let intent = Intent::opaque("mcp", string(&params["message"]), Level::High);
-            (None, intent, [json!({"action": "accept", "content": {}}), no])
+            let intent = match params["_meta"]["tool_name"].as_str() {
+                Some(tool) => {
+                    Intent::mcp(&mcp_tool(string(&params["serverName"]), tool), &params["_meta"]["tool_params"])
+                }
+                None => Intent::opaque("mcp", string(&params["message"]), Level::High),
+            };
+            let key = transcript.find_unasked(&intent);
+            let yes = Grant::Reply(json!({"action": "accept", "content": {}}));
+            return transcript.ask(key.as_deref(), intent, Ticket { id, yes, no: Ok(no) });
         }
         _ => return transcript.respond(id, Err(Fault::unknown_method(method))),
     };
@@ -82,10 +89,7 @@ fn intent(item: &Value, masker: &Masker) -> Option<Intent> {
         "imageView" => Intent::new("read_file", Subject::Read(vec![string(&item["path"]).into()])),
         "webSearch" => Intent::opaque("fetch", string(&item["query"]), Level::Ordinary),
         "collabAgentToolCall" => Intent::opaque("agent", string(&item["tool"]), Level::Ordinary),
-        "mcpToolCall" => {
-            let tool = format!("mcp__{}__{}", string(&item["server"]), string(&item["tool"]));
-            Intent::opaque(&tool, &item["arguments"].to_string(), Level::High)
-        }
+        "mcpToolCall" => Intent::mcp(&mcp_tool(string(&item["server"]), string(&item["tool"])), &item["arguments"]),
         _ => return None,
     })
 }

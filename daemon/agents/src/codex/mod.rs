@@ -26,23 +26,28 @@ pub(crate) struct Codex {
     turn: Option<String>,
     /// Whether some of the open message has come as deltas.
     streamed: bool,
+    /// What the thread's config is to have in place of the user's. It is needed only during the handshake.
+    #[serde(skip)]
+    overrides: Value,
 }
 
 impl Codex {
     pub fn new(workspace: PathBuf, thread: Option<String>) -> Self {
-        Self { workspace, thread, turn: None, streamed: false }
+        Self { workspace, thread, turn: None, streamed: false, overrides: Value::Null }
     }
 
     /// Starts or resumes the thread with the policy `untrusted`, under which Codex asks before every command and edit.
     /// Its sandbox stays as the user set it.
     fn open_thread(&self, transcript: &mut Transcript) {
-        let mut params = json!({"cwd": self.workspace, "approvalPolicy": "untrusted", "approvalsReviewer": "user"});
+        let mut params = json!({"approvalPolicy": "untrusted", "approvalsReviewer": "user", "config": self.overrides});
         match &self.thread {
             Some(thread) => {
                 params["threadId"] = json!(thread);
+                params["cwd"] = json!(self.workspace);
                 params["excludeTurns"] = json!(true);
                 transcript.request("thread/resume", params);
             }
+            // Given a `cwd` here, Codex would trust that directory for good. With none, it takes its process's.
             None => transcript.request("thread/start", params),
         }
     }
@@ -91,7 +96,14 @@ impl Dialect for Codex {
             ("account/read", Ok(status)) if status["requiresOpenaiAuth"] == true && status["account"].is_null() => {
                 return Err(Failure::Login("it has no account".to_owned()));
             }
+            ("account/read", _) if transcript.preset.is_some() => {
+                transcript.request("config/read", json!({"cwd": self.workspace}));
+            }
             ("account/read", _) => self.open_thread(transcript),
+            ("config/read", outcome) => {
+                self.overrides = transcript.quirks().config_overrides(&outcome.unwrap_or_default()["config"]);
+                self.open_thread(transcript);
+            }
             ("thread/resume", Err(_)) => {
                 self.thread = None;
                 self.open_thread(transcript);

@@ -1,7 +1,12 @@
 //! Codex.
 
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+
 use super::{Preset, Quirks};
 use crate::protocol::Protocol;
+use crate::surroundings::{Surroundings, entries, members, read_config, read_text, real, repository_root};
 
 pub(super) const PRESET: Preset = Preset {
     name: "codex",
@@ -15,4 +20,72 @@ pub(super) const PRESET: Preset = Preset {
 
 struct Codex;
 
-impl Quirks for Codex {}
+impl Quirks for Codex {
+    fn project_programs(&self, surroundings: &Surroundings) -> Vec<PathBuf> {
+        if !is_trusted(surroundings) {
+            return Vec::new();
+        }
+        let configs = surroundings.project_configs_with(".codex/config.toml", &["/mcp_servers", "/hooks", "/notify"]);
+        [configs, surroundings.project_paths(".codex/hooks.json")].concat()
+    }
+
+    /// Nothing that a client can send makes Codex ask about a command that one of its rules allows.
+    fn shortfalls(&self, surroundings: &Surroundings) -> Vec<String> {
+        let mut directories = vec![home(surroundings).join("rules"), PathBuf::from("/etc/codex/rules")];
+        if is_trusted(surroundings) {
+            directories.extend(surroundings.project_paths(".codex/rules"));
+        }
+        let files = directories.iter().flat_map(|directory| entries(directory));
+        let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "rules"));
+        let allowing: Vec<_> = files.filter(|file| read_text(file).is_some_and(|rules| may_allow(&rules))).collect();
+        if allowing.is_empty() {
+            return Vec::new();
+        }
+        let files = surroundings.name_all(&allowing);
+        vec![format!("does not ask about the commands that {files} allows, so Grinta can only warn after it has run one")]
+    }
+
+    /// Makes Codex ask about every MCP tool, even one that says it only reads or that the user has approved for good.
+    fn config_overrides(&self, config: &Value) -> Value {
+        let asking = members(&config["mcp_servers"]).map(|(name, server)| {
+            let tools = members(&server["tools"]).map(|(tool, _)| (tool.to_owned(), json!({"approval_mode": "prompt"})));
+            (name.to_owned(), json!({"default_tools_approval_mode": "prompt", "tools": Map::from_iter(tools)}))
+        });
+        json!({"mcp_servers": Map::from_iter(asking)})
+    }
+}
+
+/// Returns the directory of the user's config.
+fn home(surroundings: &Surroundings) -> PathBuf {
+    surroundings.variable("CODEX_HOME").map_or_else(|| surroundings.home().join(".codex"), PathBuf::from)
+}
+
+/// Returns whether the user has told Codex to trust the workspace, its repository, or the one that it is a worktree of.
+fn is_trusted(surroundings: &Surroundings) -> bool {
+    let config = read_config(&home(surroundings).join("config.toml")).unwrap_or_default();
+    let workspace = surroundings.workspace.as_path();
+    let places = [workspace, repository_root(workspace)];
+    let mut places = places.into_iter().chain(surroundings.origin.as_deref().map(repository_root));
+    let project = places.find_map(|place| members(&config["projects"]).find(|(path, _)| real(Path::new(path)) == place));
+    project.is_some_and(|(_, project)| project["trust_level"] == "trusted")
+}
+
+/// Returns whether a file of rules may allow a command. A rule allows unless it names another decision.
+fn may_allow(rules: &str) -> bool {
+    let code: String = rules.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
+    let code = code.replace(char::is_whitespace, "").replace('\'', "\"");
+    let is_stricter = |rule: &str| rule.contains(r#"decision="prompt""#) || rule.contains(r#"decision="forbidden""#);
+    !code.split("prefix_rule(").skip(1).all(is_stricter)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_allows_unless_it_says_otherwise() {
+        assert!(may_allow("prefix_rule(pattern=['ls'])"));
+        assert!(may_allow("prefix_rule(pattern=['rm'], decision='forbidden')\nprefix_rule(['ls'], decision='allow')"));
+        assert!(!may_allow("# prefix_rule(['ls'])\nprefix_rule(\n  pattern = ['rm'],\n  decision = \"prompt\",\n)"));
+    }
+}

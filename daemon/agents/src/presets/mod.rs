@@ -7,14 +7,16 @@ mod codex;
 mod gemini;
 mod opencode;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use agent_client_protocol::v1::schema::Meta;
+use agent_client_protocol::v1::schema::{Meta, ToolCall};
+use serde_json::Value;
 
 use crate::config::Launch;
 use crate::failure::Failure;
 use crate::host::{Host, Program};
 use crate::protocol::Protocol;
+use crate::surroundings::Surroundings;
 
 pub(crate) const PRESETS: &[Preset] = &[claude::PRESET, codex::PRESET, gemini::PRESET, opencode::PRESET];
 
@@ -37,9 +39,34 @@ pub(crate) struct Preset {
 /// Where an agent departs from its protocol, or needs more than it. Each default is right for one that does neither.
 #[async_trait::async_trait]
 pub(crate) trait Quirks: Sync {
-    /// Changes how the agent's process is started, before each start.
-    async fn prepare(&self, _program: &mut Program, _host: &Host) -> Result<(), Failure> {
-        Ok(())
+    /// Returns the project's own files by which the agent will start programs, such as hooks and MCP servers.
+    fn project_programs(&self, _surroundings: &Surroundings) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Returns what Grinta cannot make the agent do here. Each follows the agent's name in a sentence.
+    fn shortfalls(&self, _surroundings: &Surroundings) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Changes how the agent's process is started, before each start. Returns the names of its MCP servers, if
+    /// [`Quirks::complete_call`] needs them.
+    async fn prepare(&self, _program: &mut Program, _host: &Host) -> Result<Vec<String>, Failure> {
+        Ok(Vec::new())
+    }
+
+    /// Returns what a thread of the Codex protocol is to have in place of this config, or null for nothing.
+    fn config_overrides(&self, _config: &Value) -> Value {
+        Value::Null
+    }
+
+    /// Puts what the agent has said of a call where the ACP driver looks for it: a command and its `cwd` in the raw
+    /// input, and an MCP tool in the name, as [`mcp_tool`](crate::intent::mcp_tool) writes it.
+    fn complete_call(&self, _call: &mut ToolCall, _mcp_servers: &[String]) {}
+
+    /// Returns whether an ACP call that failed never ran, because the agent's own rules forbid it.
+    fn was_stopped_by_own_rule(&self, _call: &ToolCall) -> bool {
+        false
     }
 
     /// Returns the `_meta` of each ACP request that starts or resumes a conversation.
@@ -69,7 +96,9 @@ pub(crate) fn of(launch: &Launch) -> Option<&'static Preset> {
     let is_started = |preset: &&Preset| {
         let is_package = |word: &str| word.strip_prefix(preset.package).is_some_and(is_version_or_empty);
         let is_program = |word: &str| Path::new(word).file_name().is_some_and(|name| name == preset.command[0]);
-        preset.protocol == launch.protocol && launch.command.iter().any(|word| is_program(word) || is_package(word))
+        let is_named = launch.command.iter().any(|word| is_program(word) || is_package(word));
+        // Any protocol but ACP is one agent's own.
+        preset.protocol == launch.protocol && (is_named || launch.protocol != Protocol::Acp)
     };
     find(&launch.name).or_else(|| PRESETS.iter().find(is_started))
 }
@@ -81,4 +110,18 @@ fn is_version_or_empty(suffix: &str) -> bool {
 /// Returns the quirks of the agent with this preset.
 pub(crate) fn quirks(preset: Option<&'static Preset>) -> &'static dyn Quirks {
     preset.map_or(&Unknown, |preset| preset.quirks)
+}
+
+impl Launch {
+    /// Returns what the user should know before the agent starts in these surroundings. It reads files.
+    pub fn notices(&self, surroundings: &Surroundings) -> Vec<String> {
+        let quirks = quirks(of(self));
+        let programs = quirks.project_programs(surroundings);
+        let loading = (!programs.is_empty()).then(|| {
+            let files = surroundings.name_all(&programs);
+            format!("will load this project's {files}, and may run what is named there, outside your rules")
+        });
+        let facts = loading.into_iter().chain(quirks.shortfalls(surroundings));
+        facts.map(|fact| format!("agent `{}` {fact}", self.name)).collect()
+    }
 }

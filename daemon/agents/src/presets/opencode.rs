@@ -1,10 +1,14 @@
-//! Making OpenCode ask before it runs a command or edits a file, while what its user has denied stays denied.
+//! OpenCode.
 //!
-//! Its last matching rule wins, and those of `OPENCODE_PERMISSION` come last. So that variable must repeat the user's
-//! rules, and only OpenCode knows all the places that they come from.
+//! Its last matching rule wins, and those of the agent that it runs as, such as `build`, come last. So each of its agents
+//! is given rules that repeat all the others with each permission turned into a question. What they deny stays denied.
+//! Only OpenCode knows all the places that rules come from, so it is first asked for its config.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use agent_client_protocol::v1::schema::{ToolCall, ToolCallStatus, ToolKind};
+use grinta_policy::wildcard;
 use runner_core::{Event, Exit, Io, SpawnError};
 use serde_json::{Map, Value, json};
 use tokio::io::AsyncReadExt;
@@ -13,7 +17,10 @@ use tokio::time::timeout;
 use super::{Preset, Quirks};
 use crate::failure::Failure;
 use crate::host::{Host, Program};
+use crate::intent::mcp_tool_among;
 use crate::protocol::Protocol;
+use crate::surroundings::{Surroundings, members};
+use crate::text;
 
 pub(super) const PRESET: Preset = Preset {
     name: "opencode",
@@ -25,11 +32,20 @@ pub(super) const PRESET: Preset = Preset {
     quirks: &OpenCode,
 };
 
-/// The environment variable whose permission rules OpenCode applies last.
-const VARIABLE: &str = "OPENCODE_PERMISSION";
+/// The variable with rules of the user's own. If it is set, Grinta adds none.
+const USERS_VARIABLE: &str = "OPENCODE_PERMISSION";
 
-/// The failure for an OpenCode that does not print its config.
-const UNANSWERED: Failure = Failure::Permissions { variable: VARIABLE };
+/// The variable whose config OpenCode applies over that of the user and the project.
+const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
+
+/// The agents that OpenCode has with no config, and that use tools.
+const BUILT_IN_AGENTS: [&str; 4] = ["build", "plan", "general", "explore"];
+
+/// The permissions that OpenCode is made to ask for, besides those of MCP tools.
+const ASKED_TOOLS: [&str; 4] = ["bash", "edit", "read", "webfetch"];
+
+/// How the error of a call begins if a rule of OpenCode's denies it.
+const DENIED: &str = "The user has specified a rule which prevents you";
 
 /// How long OpenCode may take to print its config. A slower answer fails the turn.
 const ANSWER_WAIT: Duration = Duration::from_secs(60);
@@ -49,17 +65,65 @@ struct OpenCode;
 
 #[async_trait::async_trait]
 impl Quirks for OpenCode {
-    async fn prepare(&self, program: &mut Program, host: &Host) -> Result<(), Failure> {
-        if !host.spawner.has_variable(VARIABLE) {
-            program.variables.push((VARIABLE.to_owned(), permissions(host, &program.argv).await?));
+    /// OpenCode has no notion of trust, and loads these in any directory.
+    fn project_programs(&self, surroundings: &Surroundings) -> Vec<PathBuf> {
+        if matches!(surroundings.variable("OPENCODE_DISABLE_PROJECT_CONFIG"), Some("1" | "true")) {
+            return Vec::new();
         }
-        Ok(())
+        let configs = ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
+        let members = ["/mcp", "/plugin", "/lsp", "/formatter", "/provider", "/shell"];
+        let configs = configs.iter().flat_map(|name| surroundings.project_configs_with(name, &members));
+        let code = [".opencode/plugin", ".opencode/plugins", ".opencode/tool", ".opencode/tools"];
+        configs.chain(code.iter().flat_map(|name| surroundings.project_paths(name))).collect()
+    }
+
+    fn shortfalls(&self, surroundings: &Surroundings) -> Vec<String> {
+        vec![if surroundings.variables.contains_key(USERS_VARIABLE) {
+            format!("asks only where its own rules say so, since {USERS_VARIABLE} is set")
+        } else {
+            "does not pass on the requests of its subagents, so they are turned off".to_owned()
+        }]
+    }
+
+    async fn prepare(&self, program: &mut Program, host: &Host) -> Result<Vec<String>, Failure> {
+        if host.surroundings.variables.contains_key(USERS_VARIABLE) {
+            return Ok(Vec::new());
+        }
+        let users = host.surroundings.variable(CONFIG_VARIABLE).unwrap_or("{}");
+        let users = serde_json::from_str(users).map_err(|error| Failure::Unprepared {
+            cause: format!("cannot be given rules, since {CONFIG_VARIABLE} is not a plain JSON object: {error}"),
+            hint: "correct that variable, or unset it".to_owned(),
+        })?;
+        let config = read_config(host, &program.argv).await?;
+        program.variables.push((CONFIG_VARIABLE.to_owned(), asking_config(&config, users).to_string()));
+        Ok(members(&config["mcp"]).map(|(name, _)| name.to_owned()).collect())
+    }
+
+    /// The first title of a call is the name of its tool, which for an MCP tool is `SERVER_TOOL`.
+    fn complete_call(&self, call: &mut ToolCall, mcp_servers: &[String]) {
+        let has_input = call.raw_input.as_ref().is_some_and(|input| members(input).next().is_some());
+        if call.name.is_none() && call.kind == ToolKind::Other && call.status == ToolCallStatus::Pending && !has_input {
+            call.name = mcp_tool_among(mcp_servers, &call.title);
+        }
+    }
+
+    fn was_stopped_by_own_rule(&self, call: &ToolCall) -> bool {
+        let error = call.raw_output.as_ref().and_then(|output| output["error"].as_str());
+        error.is_some_and(|error| error.starts_with(DENIED))
     }
 }
 
-/// Returns the value for [`VARIABLE`], for the OpenCode that `command` starts.
-async fn permissions(host: &Host, command: &[String]) -> Result<String, Failure> {
-    let subcommand = command.iter().rposition(|word| word == "acp").ok_or(UNANSWERED)?;
+/// Returns the failure of an OpenCode that does not print its config.
+fn unanswered() -> Failure {
+    Failure::Unprepared {
+        cause: "did not tell its permission rules".to_owned(),
+        hint: format!("see what `opencode debug config` says in the workspace, or set {USERS_VARIABLE} yourself"),
+    }
+}
+
+/// Returns the whole config of the OpenCode that `command` starts.
+async fn read_config(host: &Host, command: &[String]) -> Result<Value, Failure> {
+    let subcommand = command.iter().rposition(|word| word == "acp").ok_or_else(unanswered)?;
     let argv = [&["/bin/sh", "-c", PRINT_CONFIG, "sh"].map(String::from), &command[..subcommand]].concat();
     let mut lineage =
         host.spawner.spawn(host.program("agent config", &argv, Io::Protocol)).await.map_err(Failure::Spawn)?;
@@ -81,33 +145,93 @@ async fn permissions(host: &Host, command: &[String]) -> Result<String, Failure>
         _ => {}
     }
 
-    let config: Value = serde_json::from_slice(&config).map_err(|_| UNANSWERED)?;
-    Ok(asking_rules(&config["permission"]).to_string())
+    serde_json::from_slice(&config).map_err(|_| unanswered())
 }
 
-/// Returns rules that ask before every command and edit that `permission` does not deny. Their keys end in a wildcard,
-/// since under a tool's own name they would be merged into the user's rules, and keep that order.
-fn asking_rules(permission: &Value) -> Value {
-    json!({"bas?": rules_for("bash", permission), "edi?": rules_for("edit", permission)})
+/// Returns the value for [`CONFIG_VARIABLE`]: what the user has in it, and asking rules for each agent of `config`.
+fn asking_config(config: &Value, users: Map<String, Value>) -> Value {
+    let mut asking = Value::Object(users);
+    for name in BUILT_IN_AGENTS.into_iter().chain(members(&config["agent"]).map(|(name, _)| name)) {
+        // The older table `mode` is merged into `agent` last of all.
+        let table = if config["mode"][name].is_null() { "agent" } else { "mode" };
+        let permission = [table, name, "permission"].iter().fold(&mut asking, |parent, key| object(&mut parent[key]));
+        for (key, rules) in asking_rules(config, name) {
+            permission[key] = rules;
+        }
+    }
+    asking
 }
 
-/// Returns the user's rules for one tool in their order, with every action but a denial turned into a question.
-fn rules_for(tool: &str, permission: &Value) -> Map<String, Value> {
-    let names_tool = |key: &str| key.strip_suffix('*').map_or(key == tool, |prefix| tool.starts_with(prefix));
-    let mut rules = Map::from_iter([("*".to_owned(), json!("ask"))]);
-    for (pattern, action) in
-        entries(permission).filter(|(key, _)| names_tool(key)).flat_map(|(_, rules)| entries(rules))
-    {
+/// Makes `value` an object. A bare action stands for `{"*": action}`.
+fn object(value: &mut Value) -> &mut Value {
+    if !value.is_object() {
+        *value = Value::Object(patterns(value).map(|(key, action)| (key.to_owned(), action.clone())).collect());
+    }
+    value
+}
+
+/// Returns the rules that are to follow those of the agent called `agent`, by the tools that they are for.
+fn asking_rules(config: &Value, agent: &str) -> Map<String, Value> {
+    let own = &config["agent"][agent]["permission"];
+    let all: Vec<_> = patterns(&config["permission"]).chain(patterns(own)).collect();
+    let mut asking = Map::new();
+    let mut add = |tools: &str, rules: Value| {
+        let key = unused_key(tools, |key| !own[key].is_null() || asking.contains_key(key));
+        asking.insert(key, rules);
+    };
+
+    for (server, _) in members(&config["mcp"]) {
+        let prefix = format!("{}_", text::identifier(server));
+        let is_for_all = |key: &str| key.ends_with('*') && wildcard::matches(key, &prefix);
+        let last = all.iter().rposition(|(key, _)| is_for_all(key));
+        add(&format!("{prefix}*"), questioned("ask", last.map(|last| all[last].1)));
+        for (key, rules) in &all[last.map_or(0, |last| last + 1)..] {
+            // A wildcard that is not the server's own may name other tools too, which a question must not free.
+            let is_wild_denial = key.contains(['*', '?']) && patterns(rules).any(|(_, action)| action == "deny");
+            if key.starts_with(&prefix) {
+                add(key, questioned("ask", [*rules]));
+            } else if is_wild_denial {
+                add(key, json!("deny"));
+            }
+        }
+    }
+    for tool in ASKED_TOOLS {
+        let tables: Vec<_> = all.iter().filter(|(key, _)| wildcard::matches(key, tool)).map(|(_, rules)| *rules).collect();
+        match (agent, tool) {
+            // Its built-in rules deny edits to all but its plans.
+            ("plan", "edit") if tables.is_empty() => {}
+            ("plan", "edit") => add(tool, questioned("deny", tables)),
+            _ => add(tool, questioned("ask", tables)),
+        }
+    }
+    // A subagent's request never reaches an ACP client, so it would wait for ever.
+    add("task", json!("deny"));
+    asking
+}
+
+/// Returns a key for the same tools as `key` that is not in use. Under a key that is, new rules would be merged into
+/// the old ones, and take their place in the order.
+fn unused_key(key: &str, is_used: impl Fn(&str) -> bool) -> String {
+    let letters = key.char_indices().rev().filter(|(_, letter)| *letter != '*');
+    let blurred = letters.map(|(at, letter)| format!("{}?{}", &key[..at], &key[at + letter.len_utf8()..]));
+    let starred = (1..).map(|stars| format!("{key}{}", "*".repeat(stars)));
+    let mut spellings = [key.to_owned()].into_iter().chain(blurred).chain(starred);
+    spellings.find(|spelling| !is_used(spelling)).expect("there is no end of spellings")
+}
+
+/// Joins tables of rules in their order after the action `default`, with all but a denial turned into a question.
+fn questioned<'a>(default: &str, tables: impl IntoIterator<Item = &'a Value>) -> Value {
+    let mut rules = Map::from_iter([("*".to_owned(), json!(default))]);
+    for (pattern, action) in tables.into_iter().flat_map(patterns) {
         rules.shift_remove(pattern);
         rules.insert(pattern.to_owned(), json!(if action == "deny" { "deny" } else { "ask" }));
     }
-    rules
+    Value::Object(rules)
 }
 
-/// Returns the patterns and actions of a table of rules. A bare action stands for `{"*": action}`.
-fn entries(rules: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    let table = rules.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value));
-    table.chain(rules.is_string().then_some(("*", rules)))
+/// Returns the patterns of a table of rules, each with what it leads to. A bare action stands for `{"*": action}`.
+fn patterns(rules: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    members(rules).chain(rules.is_string().then_some(("*", rules)))
 }
 
 #[cfg(test)]
@@ -116,7 +240,7 @@ mod tests {
 
     #[track_caller]
     fn check(permission: Value, bash: &str) {
-        assert_eq!(asking_rules(&permission)["bas?"].to_string(), bash);
+        assert_eq!(asking_rules(&json!({"permission": permission}), "build")["bash"].to_string(), bash);
     }
 
     #[test]
@@ -128,5 +252,26 @@ mod tests {
         check(json!({"bash": {"rm *": "deny"}}), r#"{"*":"ask","rm *":"deny"}"#);
         check(json!({"bash": {"*": "deny", "ls": "allow"}}), r#"{"*":"deny","ls":"ask"}"#);
         check(json!({"bash": {"ls": "allow"}, "*": "deny"}), r#"{"ls":"ask","*":"deny"}"#);
+    }
+
+    #[test]
+    fn an_agents_own_keys_are_never_used_again() {
+        let config = json!({"agent": {"build": {"permission": {"bash": "allow", "bas?": "allow", "*": "allow"}}}});
+        assert_eq!(asking_rules(&config, "build")["ba?h"], json!({"*": "ask"}));
+    }
+
+    #[test]
+    fn a_denied_mcp_tool_stays_denied() {
+        let permission = json!({"db_old": "allow", "db_*": "deny", "db_get": "allow", "*_drop": "deny", "web*": "allow"});
+        let rules = asking_rules(&json!({"mcp": {"db": {}}, "permission": permission}), "build");
+        let start = r#"{"db_*":{"*":"deny"},"db_get":{"*":"ask"},"*_drop":"deny","bash":"#;
+        assert!(json!(rules).to_string().starts_with(start), "{rules:?}");
+    }
+
+    #[test]
+    fn the_plan_agent_gains_no_edits() {
+        assert!(!asking_rules(&json!({}), "plan").contains_key("edit"));
+        let config = json!({"permission": {"edit": {"*.md": "allow"}}});
+        assert_eq!(asking_rules(&config, "plan")["edit"], json!({"*": "deny", "*.md": "ask"}));
     }
 }

@@ -90,6 +90,16 @@ impl Call {
         matches!(self.stage, Stage::Asking(_))
     }
 
+    fn has_never_asked(&self) -> bool {
+        matches!(self.stage, Stage::Mentioned | Stage::Running)
+    }
+
+    /// Returns whether the call may have had an effect, given how it ended. A command that fails can have had one.
+    fn may_have_acted(&self, status: CallStatus) -> bool {
+        let is_on_files = matches!(self.intent.subject, Subject::Read(_) | Subject::Write(_));
+        status != CallStatus::Refused && !(status == CallStatus::Failed && is_on_files)
+    }
+
     /// Moves a call that is asking on to `next`, and returns its request. Any other call stays as it is.
     fn take_ticket(&mut self, next: Stage) -> Option<Ticket> {
         match std::mem::replace(&mut self.stage, next) {
@@ -132,6 +142,12 @@ impl Transcript {
         self.calls.get(key).map(|call| &call.intent)
     }
 
+    /// Returns the key of an open call that has this intent and has not asked, for a request that names no call.
+    pub fn find_unasked(&self, intent: &Intent) -> Option<String> {
+        let found = self.calls.iter().find(|(_, call)| call.has_never_asked() && call.intent == *intent);
+        found.map(|(key, _)| key.clone())
+    }
+
     /// Passes a request on to the engine, as part of the call `key` or as a call of its own.
     pub fn ask(&mut self, key: Option<&str>, intent: Intent, ticket: Ticket) {
         if self.phase != Phase::Prompted || self.calls.len() >= OPEN_CALLS {
@@ -165,7 +181,7 @@ impl Transcript {
             let alike = std::mem::discriminant(&call.intent.subject) == std::mem::discriminant(&intent.subject);
             let single =
                 !matches!(&call.intent.subject, Subject::Read(paths) | Subject::Write(paths) if paths.len() > 1);
-            alike && single && matches!(call.stage, Stage::Mentioned | Stage::Running)
+            alike && single && call.has_never_asked()
         });
         let key = same.map(|(key, _)| key.clone());
         let no = Err(Fault::new(INTERNAL_ERROR, "the user or their policy refused this"));
@@ -293,6 +309,10 @@ impl Transcript {
             Some(_) | None => status,
         };
 
+        // Only now is it certain that no request is coming.
+        if call.has_never_asked() && call.may_have_acted(status) {
+            self.tell(Heard::Unasked(call.intent.clone()));
+        }
         if let Stage::Asking(ticket) = call.stage {
             self.respond(ticket.id, ticket.no);
         }
@@ -325,6 +345,8 @@ impl Transcript {
     pub fn drain_open_calls(&mut self) -> Vec<(CallId, String)> {
         self.announce_running();
         self.flush();
+        let unasked = self.calls.values().filter(|call| matches!(call.stage, Stage::Running));
+        self.steps.extend(unasked.map(|call| Step::Tell(Heard::Unasked(call.intent.clone()))));
         let calls = std::mem::take(&mut self.calls).into_values();
         calls.filter_map(|mut call| Some((call.number?, call.take_output(&self.masker)))).collect()
     }

@@ -42,6 +42,9 @@ pub(crate) struct Transcript {
     /// The preset of the agent, if it has one.
     #[serde(skip)]
     pub preset: Option<&'static Preset>,
+    /// The names of the agent's MCP servers, where they are needed to tell which one a call goes to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mcp_servers: Vec<String>,
     /// What the agent's loop has yet to do, in order.
     #[serde(skip)]
     pub steps: VecDeque<Step>,

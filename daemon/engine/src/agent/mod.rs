@@ -12,6 +12,9 @@ use crate::conversation::Reply;
 use crate::event::{PlanStep, Problem, Runner};
 use crate::{Assessment, CallId, CallResult};
 
+/// The topic of the notice that an agent has made a call without asking, which the user's rules would have stopped.
+pub const UNASKED_CALL: &str = "unasked_call";
+
 /// What an agent's driver says. Its text is masked already.
 #[derive(Clone, Debug)]
 pub enum Report {
