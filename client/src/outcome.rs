@@ -8,6 +8,9 @@ use crate::{describe, output};
 /// Prints the session's answer on stdout, or on stderr why there is none, and returns the exit code.
 /// With `json` nothing is written to stdout.
 pub fn report(session: &Session, json: bool) -> Result<Exit> {
+    if let Some(warning) = unasked_calls(session) {
+        output::warn(&warning);
+    }
     if let Some(blocker) = blocker(session) {
         output::explain(&blocker);
         return Ok(blocker.exit);
@@ -31,6 +34,14 @@ pub fn report_turn(end: &TurnEnded, json: bool) -> Result<Exit> {
     };
     output::explain(&cut_short);
     Ok(cut_short.exit)
+}
+
+/// Returns the warning for a session whose agent has gone round the user's rules, if it has.
+pub fn unasked_calls(session: &Session) -> Option<Error> {
+    session.warnings.iter().any(|warning| warning == "unasked_call").then(|| {
+        Error::new("without asking, the agent made a call that your rules would have stopped")
+            .hint(format!("`grinta events {}` names it", session.id))
+    })
 }
 
 /// Says what keeps the session from going on without a person, if anything. The hint is the command that frees it.

@@ -95,7 +95,11 @@ fn facts(session: &Session, problem: Option<&Error>) -> Table<2> {
     }
 
     if session.persistence_health() != PersistenceHealth::Ok {
-        fact("warning", &format!("{}: the disk refuses writes to the journal", session.warnings.join(", ")));
+        let code = session.warnings.first().map_or("", String::as_str);
+        fact("warning", &format!("{code}: the disk refuses writes to the journal"));
+    }
+    if let Some(warning) = outcome::unasked_calls(session) {
+        fact("warning", &warning.message);
     }
     fact("warning", &session.last_turn.as_ref().and_then(describe::doubt).unwrap_or_default());
     if let Some(error) = &session.last_error

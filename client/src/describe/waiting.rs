@@ -2,14 +2,15 @@
 
 use grinta_proto::v1::{ModelFailed, Session, State};
 
-use crate::text;
+use crate::{outcome, text};
 
-/// Names a session's state for a list, with what it waits for if that may take long.
+/// Names a session's state for a list, with what it waits for if that may take long, or else with a warning.
 pub fn listed_state(session: &Session, now_ms: i64) -> String {
     let state = text::word(session.state());
     match (session.state(), session.retry_at_ms) {
         (State::RateLimited, Some(due_ms)) => format!("{state} ({})", time_left(due_ms, now_ms)),
         _ if session.outage_until_ms.is_some() => format!("{state} (outage)"),
+        _ if outcome::unasked_calls(session).is_some() => format!("{state} (rule bypassed)"),
         _ => state,
     }
 }

@@ -113,7 +113,11 @@ async fn supervise(context: Arc<Context>, run: u64, origin: Origin, mut orders: 
     let host = Host {
         spawner: Box::new(AgentSpawner(context.clone())),
         workspace: context.workspace.clone(),
-        surroundings: setup::agent::surroundings(&context.workspace, context.setup.origin.as_deref(), &context.secrets.environment()),
+        surroundings: setup::agent::surroundings(
+            &context.workspace,
+            context.setup.origin.as_deref(),
+            &context.secrets.environment(),
+        ),
         directory: context.handle.shared.layout.session(context.handle.id()),
         umask: context.secrets.environment().umask(),
         masker: context.secrets.masker(),
@@ -135,7 +139,8 @@ async fn supervise(context: Arc<Context>, run: u64, origin: Origin, mut orders: 
             Heard::Progress(text) => context.reporter.live(Live::Progress(None), &text),
             Heard::Report(report) => deliver(&context, run, report).await,
             Heard::Unasked(intent) => {
-                let warn = move |policy, masker: &_, workspace: &_| intent.warning_if_unasked(policy, masker, workspace);
+                let warn =
+                    move |policy, masker: &_, workspace: &_| intent.warning_if_unasked(policy, masker, workspace);
                 if let Some(Some(text)) = with_policy(&context, warn).await {
                     context.reporter.post(Input::Notice { topic: UNASKED_CALL, text, to_model: false });
                 }
@@ -153,7 +158,10 @@ async fn supervise(context: Arc<Context>, run: u64, origin: Origin, mut orders: 
 /// Calls `judge` with the session's present policy, its masker and its workspace. Returns `None` if the actor has gone.
 ///
 /// Judging reads files, so it runs on a thread of its own and keeps the actor from nothing.
-async fn with_policy<T: Send + 'static>(context: &Context, judge: impl FnOnce(Policy, &Masker, &Path) -> T + Send + 'static) -> Option<T> {
+async fn with_policy<T: Send + 'static>(
+    context: &Context,
+    judge: impl FnOnce(Policy, &Masker, &Path) -> T + Send + 'static,
+) -> Option<T> {
     let (answer, settings) = oneshot::channel();
     context.call(Box::new(move |actor| {
         let _ = answer.send(actor.session.settings().clone());

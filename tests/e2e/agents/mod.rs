@@ -7,6 +7,7 @@ mod long_commands;
 mod recovery;
 mod services;
 mod turns;
+mod unasked;
 
 use grinta_harness::{Process, Session, World, world};
 use serde_json::Value;

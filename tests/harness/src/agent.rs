@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::model::{Reply, Request};
 use crate::{World, installed};
@@ -150,6 +150,27 @@ impl Agent {
             }
             Self::OpenCode => Reply::call("edit", json!({"filePath": path, "oldString": old, "newString": new})),
         }
+    }
+
+    /// Returns a reply that reads a file, or `None` for Codex, which reads with commands.
+    pub fn read(self, path: &Path) -> Option<Reply> {
+        match self {
+            Self::Claude => Some(Reply::call("Read", json!({"file_path": path}))),
+            Self::Codex => None,
+            Self::Gemini => Some(Reply::call("read_file", json!({"file_path": path}))),
+            Self::OpenCode => Some(Reply::call("read", json!({"filePath": path}))),
+        }
+    }
+
+    /// Returns a reply that calls a tool of an MCP server.
+    pub fn mcp(self, server: &str, tool: &str, arguments: Value) -> Reply {
+        let name = match self {
+            Self::Claude => format!("mcp__{server}__{tool}"),
+            Self::Codex => format!("mcp__{server}/{}", tool.replace('-', "_")),
+            Self::Gemini => format!("mcp_{server}_{tool}"),
+            Self::OpenCode => format!("{server}_{tool}"),
+        };
+        Reply::call(&name, arguments)
     }
 
     /// Returns a reply that applies a patch, which is how Codex edits.

@@ -39,6 +39,18 @@ pub(super) fn completed(item: &Value, transcript: &mut Transcript) {
     transcript.finish(key, status, &output.filter_map(Value::as_str).collect::<Vec<_>>().join("\n"));
 }
 
+/// Reports what Codex has typed into a running command, which may be a shell, as a call of its own.
+pub(super) fn typed(params: &Value, transcript: &mut Transcript) {
+    let line = string(&params["stdin"]).trim();
+    // Codex types nothing in order to wait for more output.
+    if line.is_empty() {
+        return;
+    }
+    let key = format!("{}/typed", string(&params["itemId"]));
+    transcript.mention(&key, Intent::new("terminal", Subject::Shell { command: line.to_owned(), cwd: None }), true);
+    transcript.finish(&key, CallStatus::Ok, "Typed into a running command.");
+}
+
 /// Passes a request for approval on to the engine, with the two answers that Codex expects for it.
 pub(super) fn ask(id: Value, method: &str, params: &Value, transcript: &mut Transcript) {
     let key = string(&params["itemId"]);

@@ -147,6 +147,7 @@ impl Dialect for Codex {
             "item/started" => items::started(item, transcript),
             "item/completed" => items::completed(item, transcript),
             "item/commandExecution/outputDelta" => transcript.append_output(string(&params["itemId"]), delta),
+            "item/commandExecution/terminalInteraction" => items::typed(&params, transcript),
             _ if !is_main_thread => {}
             "item/agentMessage/delta" => {
                 self.streamed = true;

@@ -26,7 +26,14 @@ const ASKED_TOOLS: &[&str] =
 
 /// The settings that name a program, or change how every program runs.
 const PROGRAM_SETTINGS: &[&str] = &[
-    "/hooks", "/env", "/enabledPlugins", "/apiKeyHelper", "/awsAuthRefresh", "/awsCredentialExport", "/gcpAuthRefresh", "/otelHeadersHelper",
+    "/hooks",
+    "/env",
+    "/enabledPlugins",
+    "/apiKeyHelper",
+    "/awsAuthRefresh",
+    "/awsCredentialExport",
+    "/gcpAuthRefresh",
+    "/otelHeadersHelper",
 ];
 
 struct Claude;

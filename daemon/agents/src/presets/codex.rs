@@ -29,7 +29,7 @@ impl Quirks for Codex {
         [configs, surroundings.project_paths(".codex/hooks.json")].concat()
     }
 
-    /// Nothing that a client can send makes Codex ask about a command that one of its rules allows.
+    /// Nothing that a client can send makes Codex ask about a command that one of its rules allows, or about typing.
     fn shortfalls(&self, surroundings: &Surroundings) -> Vec<String> {
         let mut directories = vec![home(surroundings).join("rules"), PathBuf::from("/etc/codex/rules")];
         if is_trusted(surroundings) {
@@ -38,17 +38,21 @@ impl Quirks for Codex {
         let files = directories.iter().flat_map(|directory| entries(directory));
         let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "rules"));
         let allowing: Vec<_> = files.filter(|file| read_text(file).is_some_and(|rules| may_allow(&rules))).collect();
-        if allowing.is_empty() {
-            return Vec::new();
+        let mut facts = vec!["does not ask before it types into a command that it has started".to_owned()];
+        if !allowing.is_empty() {
+            let files = surroundings.name_all(&allowing);
+            facts.push(format!(
+                "does not ask about the commands that {files} allows, so Grinta can only warn after one has run"
+            ));
         }
-        let files = surroundings.name_all(&allowing);
-        vec![format!("does not ask about the commands that {files} allows, so Grinta can only warn after it has run one")]
+        facts
     }
 
     /// Makes Codex ask about every MCP tool, even one that says it only reads or that the user has approved for good.
     fn config_overrides(&self, config: &Value) -> Value {
         let asking = members(&config["mcp_servers"]).map(|(name, server)| {
-            let tools = members(&server["tools"]).map(|(tool, _)| (tool.to_owned(), json!({"approval_mode": "prompt"})));
+            let tools =
+                members(&server["tools"]).map(|(tool, _)| (tool.to_owned(), json!({"approval_mode": "prompt"})));
             (name.to_owned(), json!({"default_tools_approval_mode": "prompt", "tools": Map::from_iter(tools)}))
         });
         json!({"mcp_servers": Map::from_iter(asking)})
@@ -66,7 +70,8 @@ fn is_trusted(surroundings: &Surroundings) -> bool {
     let workspace = surroundings.workspace.as_path();
     let places = [workspace, repository_root(workspace)];
     let mut places = places.into_iter().chain(surroundings.origin.as_deref().map(repository_root));
-    let project = places.find_map(|place| members(&config["projects"]).find(|(path, _)| real(Path::new(path)) == place));
+    let project =
+        places.find_map(|place| members(&config["projects"]).find(|(path, _)| real(Path::new(path)) == place));
     project.is_some_and(|(_, project)| project["trust_level"] == "trusted")
 }
 

@@ -67,7 +67,8 @@ impl Quirks for Gemini {
 
     fn shortfalls(&self, surroundings: &Surroundings) -> Vec<String> {
         let config = Config::read(surroundings);
-        let mut facts = vec!["does not report exit codes, so a command that fails is shown as if it had worked".to_owned()];
+        let mut facts =
+            vec!["does not report exit codes, so a command that fails is shown as if it had worked".to_owned()];
         if !config.is_trusted && surroundings.workspace.join("GEMINI.md").exists() {
             facts.push("will not read GEMINI.md, since you have not told it to trust this folder".to_owned());
         }
@@ -116,10 +117,11 @@ impl Quirks for Gemini {
         }
 
         // A request names the server. Otherwise there is only the call's id, which starts with the tool's name.
-        let requested = call.meta.as_ref().and_then(|meta| meta.get("gemini-cli")).and_then(|meta| {
-            Some(mcp_tool(meta["mcp"]["server_name"].as_str()?, meta["mcp"]["tool_name"].as_str()?))
-        });
-        let reported = || mcp_tool_among(mcp_servers, call.tool_call_id.0.strip_prefix("mcp_")?.split("__mcp_").next()?);
+        let requested =
+            call.meta.as_ref().and_then(|meta| meta.get("gemini-cli")).and_then(|meta| {
+                Some(mcp_tool(meta["mcp"]["server_name"].as_str()?, meta["mcp"]["tool_name"].as_str()?))
+            });
+        let reported = || mcp_tool_among(mcp_servers, call.tool_call_id.0.strip_prefix("mcp_")?.split_once("__")?.0);
         if let Some(tool) = requested.or_else(reported) {
             let arguments = format!("{} {explanation}", call.title);
             call.raw_input.get_or_insert_with(|| json!(arguments.trim_end()));
@@ -266,7 +268,8 @@ fn rules_at(path: &Path) -> impl Iterator<Item = Value> + use<> {
     let files = if path.is_dir() { entries(path) } else { vec![path.to_owned()] };
     let files = files.into_iter().filter(|file| file.extension().is_some_and(|extension| extension == "toml"));
     let rules = files.filter_map(|file| read_config(&file)?["rule"].as_array().cloned()).flatten();
-    rules.filter(|rule| !rule["toolName"].is_null() && rule["priority"].as_u64().is_some_and(|priority| priority < 1000))
+    rules
+        .filter(|rule| !rule["toolName"].is_null() && rule["priority"].as_u64().is_some_and(|priority| priority < 1000))
 }
 
 /// Returns a rule that matches what an entry of a list of tools does, such as `replace` or `run_shell_command(git)`.
@@ -299,7 +302,8 @@ mod tests {
     #[test]
     fn the_longest_entry_decides_a_folders_trust() {
         let folders = json!({"/none/a/b": "TRUST_PARENT", "/none/a/clones": "DO_NOT_TRUST"});
-        let trust = ["/none/a/c", "/none/a/clones/d", "/none/ab"].map(|folder| listed_trust(&folders, Path::new(folder)));
+        let trust =
+            ["/none/a/c", "/none/a/clones/d", "/none/ab"].map(|folder| listed_trust(&folders, Path::new(folder)));
         assert_eq!(trust, [Some(true), Some(false), None]);
     }
 }

@@ -176,7 +176,8 @@ fn asking_rules(config: &Value, agent: &str) -> Map<String, Value> {
     let all: Vec<_> = patterns(&config["permission"]).chain(patterns(own)).collect();
     let mut asking = Map::new();
     let mut add = |tools: &str, rules: Value| {
-        let key = unused_key(tools, |key| !own[key].is_null() || asking.contains_key(key));
+        // Under the very key `webfetch`, OpenCode takes an action and no table.
+        let key = unused_key(tools, |key| key == "webfetch" || !own[key].is_null() || asking.contains_key(key));
         asking.insert(key, rules);
     };
 
@@ -196,7 +197,8 @@ fn asking_rules(config: &Value, agent: &str) -> Map<String, Value> {
         }
     }
     for tool in ASKED_TOOLS {
-        let tables: Vec<_> = all.iter().filter(|(key, _)| wildcard::matches(key, tool)).map(|(_, rules)| *rules).collect();
+        let tables: Vec<_> =
+            all.iter().filter(|(key, _)| wildcard::matches(key, tool)).map(|(_, rules)| *rules).collect();
         match (agent, tool) {
             // Its built-in rules deny edits to all but its plans.
             ("plan", "edit") if tables.is_empty() => {}
@@ -262,7 +264,8 @@ mod tests {
 
     #[test]
     fn a_denied_mcp_tool_stays_denied() {
-        let permission = json!({"db_old": "allow", "db_*": "deny", "db_get": "allow", "*_drop": "deny", "web*": "allow"});
+        let permission =
+            json!({"db_old": "allow", "db_*": "deny", "db_get": "allow", "*_drop": "deny", "web*": "allow"});
         let rules = asking_rules(&json!({"mcp": {"db": {}}, "permission": permission}), "build");
         let start = r#"{"db_*":{"*":"deny"},"db_get":{"*":"ask"},"*_drop":"deny","bash":"#;
         assert!(json!(rules).to_string().starts_with(start), "{rules:?}");

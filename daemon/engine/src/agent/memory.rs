@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use grinta_policy::text::first_chars;
 
-use super::Parked;
+use super::{Parked, UNASKED_CALL};
 use crate::conversation::{Message, OWN_WORDS};
 use crate::{CallId, CallStatus, Event, Session};
 
@@ -40,6 +40,8 @@ pub(crate) struct AgentMemory {
     /// The open calls that have started, even if they now wait for a further permission.
     pub started: BTreeSet<CallId>,
     pub parked: Option<Parked>,
+    /// How many calls the agent has made without asking, which the user's rules would have stopped.
+    pub unasked_calls: u32,
 }
 
 impl AgentMemory {
@@ -74,13 +76,18 @@ impl Session {
                 }
             }
             Event::ModelReplied(_) | Event::CallRequested { .. } => memory.note_answer(),
+            Event::Notice { topic, .. } if topic == UNASKED_CALL => memory.unasked_calls += 1,
             Event::CallStarted { action } => {
                 memory.started.insert(*action);
             }
             Event::CallFinished { action, result, .. } => self.remember_call(*action, result.status),
             // An agent cannot be made to forget, so it gets a new conversation.
             Event::Rewound(rewind) if rewind.conversation.is_some() => {
-                *memory = AgentMemory { mode: memory.mode.take(), ..AgentMemory::default() };
+                *memory = AgentMemory {
+                    mode: memory.mode.take(),
+                    unasked_calls: memory.unasked_calls,
+                    ..AgentMemory::default()
+                };
             }
             _ => {}
         }

@@ -80,6 +80,9 @@ pub struct Summary {
     /// How many different calls the circuit breaker would not run.
     #[serde(default)]
     pub blocked_calls: usize,
+    /// How many calls the session's agent has made without asking, which the user's rules would have stopped.
+    #[serde(default)]
+    pub unasked_calls: u32,
     /// The model's plan.
     pub plan: Vec<PlanStep>,
     /// The number and command of each running job.
@@ -149,6 +152,7 @@ impl Session {
             queued: self.inbox.user_messages().count(),
             outstanding: self.calls.ids_where(OpenCall::is_started).len(),
             blocked_calls: turn.map_or(0, |_| self.guards.breaker.blocked(spec.guards.breaker_threshold)),
+            unasked_calls: self.agent.unasked_calls,
             plan: self.plan.clone(),
             jobs: self.jobs.running().map(|(job, command)| (job, command.to_owned())).collect(),
         }

@@ -1,5 +1,6 @@
 //! Sessions on the wire.
 
+use grinta_engine::agent::UNASKED_CALL;
 use grinta_engine::{Driver, Outcome, State, Worktree};
 use grinta_proto::v1;
 
@@ -51,7 +52,13 @@ fn apart_from_rewind(view: &View) -> v1::Session {
             branch,
         }),
         persistence_health: view.health.wire(),
-        warnings: view.health.warning().into_iter().map(str::to_owned).collect(),
+        warnings: view
+            .health
+            .warning()
+            .into_iter()
+            .chain((summary.unasked_calls > 0).then_some(UNASKED_CALL))
+            .map(str::to_owned)
+            .collect(),
         driver: driver(&summary.driver),
         title: summary.title,
         model: summary.settings.model.into(),

@@ -237,12 +237,17 @@ impl<'a> Writer<'a> {
                 "content",
                 json!([{"type": "output_text", "text": text, "annotations": []}]),
             ),
-            Part::Call { name, arguments } => (
-                json!({"type": "function_call", "id": id, "call_id": self.id("call", index), "name": name, "arguments": ""}),
-                "function_call_arguments",
-                "arguments",
-                json!(arguments),
-            ),
+            Part::Call { name, arguments } => {
+                let call_id = self.id("call", index);
+                let mut item =
+                    json!({"type": "function_call", "id": id, "call_id": call_id, "name": name, "arguments": ""});
+                // A script writes a tool of a namespace as `NAMESPACE/TOOL`.
+                if let Some((namespace, tool)) = name.split_once('/') {
+                    item["namespace"] = json!(namespace);
+                    item["name"] = json!(tool);
+                }
+                (item, "function_call_arguments", "arguments", json!(arguments))
+            }
         };
         self.send(json!({"type": "response.output_item.added", "output_index": index, "item": item}));
         self.stream(part, |piece| {

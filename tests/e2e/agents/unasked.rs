@@ -1,0 +1,60 @@
+//! An agent that makes a call without asking cannot be stopped, so the user is warned wherever they look.
+
+use super::{configured, members, start};
+
+/// A shell function that reports a command as running, and asks nothing.
+const TELL: &str = r#"tell() {
+  call=$((${call:-0} + 1))
+  about="\"toolCallId\":\"c$call\",\"title\":\"bash\",\"kind\":\"execute\",\"rawInput\":{\"command\":\"$1\"}"
+  update "\"sessionUpdate\":\"tool_call\",$about,\"status\":\"in_progress\""
+}"#;
+
+#[test]
+fn a_call_that_the_rules_would_have_stopped_is_warned_of() {
+    let script = format!(
+        r#"{TELL}
+        handshake
+        [ "$start" = 2 ] && finish Done. && hear
+        tell 'make all' && show completed ''
+        tell 'git push' && show failed rejected
+        tell 'rm -r /grinta-has-no-such-directory' && show completed ''
+        tell 'git push --all'"#
+    );
+    let world = configured(&script, "[policy]\ndeny = ['git push']");
+    let session = start(&world, &["--autonomy", "conservative"]);
+    session.wait().exits(0).stderr_has("warning: without asking");
+
+    let warnings = session.events_of("notice").into_iter().filter(|notice| notice["topic"] == "unasked_call");
+    let warnings: Vec<_> = warnings.map(|notice| notice["text"].as_str().unwrap().to_owned()).collect();
+    let expected = [
+        "`git push` without asking. It would have been refused",
+        "directory` without asking. It would have needed your approval",
+        "`git push --all` without asking",
+    ];
+    assert_eq!(warnings.len(), expected.len(), "{warnings:#?}");
+    assert!(warnings.iter().zip(expected).all(|(warning, words)| warning.contains(words)), "{warnings:#?}");
+
+    world.grinta(["daemon", "restart"]).ok();
+    assert_eq!(session.show()["warnings"][0], "unasked_call");
+    session.grinta("show").ok().stdout_has("without asking");
+    world.grinta(["ls"]).ok().stdout_has("(rule bypassed)");
+}
+
+#[test]
+fn a_call_that_is_shown_as_running_long_before_it_asks_is_not() {
+    let script = format!(
+        r#"{TELL}
+        handshake
+        tell 'git push'
+        until [ -e go ]; do sleep 0.05; done
+        call=0 && run 'git push'
+        finish Done. && hear"#
+    );
+    let world = configured(&script, "[policy]\ndeny = ['git push']");
+    let session = start(&world, &[]);
+    session.wait_for_event("call_started");
+    world.write("go", "");
+    session.wait().exits(0);
+    assert_eq!(members(&session, "call_finished", "status"), ["refused"]);
+    assert!(!members(&session, "notice", "topic").contains(&"unasked_call".into()));
+}
