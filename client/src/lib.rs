@@ -22,6 +22,7 @@ mod input;
 mod options;
 mod outcome;
 mod output;
+mod patch;
 mod platform;
 mod systemd;
 mod terminal;

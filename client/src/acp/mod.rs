@@ -3,8 +3,12 @@
 //! An ACP session is a Grinta session under the same id. The end of stdin ends this process and nothing else.
 
 mod content;
+mod diffs;
+mod ending;
 mod relay;
 mod requests;
+mod servers;
+mod settings;
 mod updates;
 
 use std::io;

@@ -7,21 +7,23 @@ use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
     AgentCapabilities, ClientRequest, Implementation, InitializeResponse, ListSessionsRequest, ListSessionsResponse,
-    LoadSessionRequest, LoadSessionResponse, NewSessionRequest, NewSessionResponse, PromptCapabilities, PromptRequest,
-    SessionCapabilities, SessionId, SessionInfo, SessionListCapabilities, SessionMode, SessionModeState,
-    SetSessionModeRequest, SetSessionModeResponse,
+    LoadSessionRequest, LoadSessionResponse, McpCapabilities, NewSessionRequest, NewSessionResponse,
+    PromptCapabilities, SessionCapabilities, SessionId, SessionInfo, SessionListCapabilities, SetSessionModeRequest,
+    SetSessionModeResponse,
 };
-use grinta_proto::v1::{ConfigureRequest, Driver, ListRequest, RefreshRequest, Session};
+use futures::future::OptionFuture;
+use grinta_proto::v1::{ConfigureRequest, CreateRequest, Driver, ListRequest, RefreshRequest, Session};
 use grinta_proto::{Endpoint, VERSION};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::content::{self, protocol_error};
 use super::relay::{Editor, Instruction, Relay};
+use super::{servers, settings};
 use crate::connection::Connection;
 use crate::error::{Error, Result};
-use crate::options::{MODES, SessionArgs};
-use crate::{environment, output, text};
+use crate::options::SessionArgs;
+use crate::{environment, output};
 
 /// Answers one editor's requests. It is cheap to clone.
 #[derive(Clone)]
@@ -49,36 +51,64 @@ impl Server {
         responder: Responder,
         editor: &Editor,
     ) -> agent_client_protocol::Result<()> {
-        // A prompt is passed on at once, so that a cancellation cannot overtake it.
-        if let ClientRequest::PromptRequest(prompt) = request {
-            return self.prompt(&prompt, responder);
+        // These are passed on at once, so that a prompt, a change of model and a cancellation keep their order.
+        match request {
+            ClientRequest::PromptRequest(prompt) => {
+                let instruction = |text, responder| Instruction::Prompt { text, responder };
+                self.instruct(&prompt.session_id, content::message(&prompt.prompt), responder, instruction)
+            }
+            ClientRequest::SetSessionConfigOptionRequest(set) => {
+                let instruction = |change, responder| Instruction::SetOption { change, responder };
+                self.instruct(&set.session_id, settings::option_change(&set), responder, instruction)
+            }
+            request => {
+                tokio::spawn(self.clone().serve(request, responder, editor.clone()));
+                Ok(())
+            }
         }
-
-        let server = self.clone();
-        let editor = editor.clone();
-        tokio::spawn(async move {
-            let result = match request {
-                ClientRequest::InitializeRequest(_) => Ok(capabilities_response()),
-                ClientRequest::NewSessionRequest(request) => server.create(request, editor).await,
-                ClientRequest::LoadSessionRequest(request) => server.load(request, editor).await,
-                ClientRequest::ListSessionsRequest(request) => server.list(request).await,
-                ClientRequest::SetSessionModeRequest(request) => server.set_mode(request).await,
-                _ => return responder.respond_with_error(agent_client_protocol::Error::method_not_found()),
-            };
-            responder.respond_with_result(result.map_err(|error| protocol_error(&error)))
-        });
-        Ok(())
     }
 
-    /// Hands a prompt to its session's relay, which answers it when the turn ends.
-    fn prompt(&self, prompt: &PromptRequest, responder: Responder) -> agent_client_protocol::Result<()> {
-        let Some(relay) = self.relays().get(&prompt.session_id).filter(|relay| !relay.is_closed()).cloned() else {
-            let error = Error::usage(format!("session {} is not open", prompt.session_id)).hint("load it again");
+    async fn serve(self, request: ClientRequest, responder: Responder, editor: Editor) {
+        let alone = |response| (response, None);
+        let result = match request {
+            ClientRequest::InitializeRequest(_) => Ok(alone(capabilities_response())),
+            ClientRequest::NewSessionRequest(request) => self.create(request, editor).await,
+            ClientRequest::LoadSessionRequest(request) => self.load(request, editor).await,
+            ClientRequest::ListSessionsRequest(request) => self.list(request).await.map(alone),
+            ClientRequest::SetSessionModeRequest(request) => self.set_mode(request).await.map(alone),
+            _ => {
+                let _ = responder.respond_with_error(agent_client_protocol::Error::method_not_found());
+                return;
+            }
+        };
+        match result {
+            Ok((response, relay)) => {
+                // An editor drops what it hears of a session before this response, so the relay begins only after it.
+                let relaying = relay.map(|relay| self.register(relay));
+                let _ = responder.respond(response);
+                OptionFuture::from(relaying).await;
+            }
+            Err(error) => {
+                let _ = responder.respond_with_error(protocol_error(&error));
+            }
+        }
+    }
+
+    /// Hands a request to its session's relay, which answers it. `content` is what was read from the request.
+    fn instruct<T>(
+        &self,
+        session: &SessionId,
+        content: Result<T>,
+        responder: Responder,
+        instruction: impl FnOnce(T, Box<Responder>) -> Instruction,
+    ) -> agent_client_protocol::Result<()> {
+        let Some(relay) = self.relays().get(session).filter(|relay| !relay.is_closed()).cloned() else {
+            let error = Error::usage(format!("session {session} is not open")).hint("load it again");
             return responder.respond_with_error(protocol_error(&error));
         };
-        match content::message(&prompt.prompt) {
-            Ok(text) => {
-                let _ = relay.send(Instruction::Prompt { text, responder: Box::new(responder) });
+        match content {
+            Ok(content) => {
+                let _ = relay.send(instruction(content, Box::new(responder)));
                 Ok(())
             }
             Err(error) => responder.respond_with_error(protocol_error(&error)),
@@ -92,25 +122,24 @@ impl Server {
         }
     }
 
-    async fn create(&self, request: NewSessionRequest, editor: Editor) -> Result<Value> {
-        if !request.mcp_servers.is_empty() {
-            output::note("The editor's MCP servers are not used. Add them to Grinta's config as [mcp.NAME].");
-        }
+    async fn create(&self, request: NewSessionRequest, editor: Editor) -> Result<(Value, Option<Relay>)> {
+        let servers = servers::for_api(request.mcp_servers)?;
         let options = SessionArgs { directory: Some(request.cwd), keep_alive: true, ..self.options.clone() };
+        let create = CreateRequest { mcp_servers: Some(servers.clone()), ..options.create_request()? };
         let connection = Connection::open(&self.endpoint).await?;
-        let created = connection.create(options.create_request()?).await?;
+        let created = connection.create(create).await?;
         output::notes(&created.notices);
 
         let session = created.session.unwrap_or_default();
-        self.start_relay(
-            session.id.clone().into(),
-            Relay::new(connection, &session, session.id.clone().into(), editor),
-        );
-        Ok(json!(NewSessionResponse::new(session.id.clone()).modes(modes(&session))))
+        let id = SessionId::from(session.id.clone());
+        let response = NewSessionResponse::new(id.clone()).modes(settings::modes(&session));
+        let mut relay = Relay::new(connection, session, id, servers, editor).await;
+        Ok((json!(response.config_options(relay.options())), Some(relay)))
     }
 
-    /// Replays an existing session to the editor, and then keeps relaying it.
-    async fn load(&self, request: LoadSessionRequest, editor: Editor) -> Result<Value> {
+    /// Replays an existing session to the editor.
+    async fn load(&self, request: LoadSessionRequest, editor: Editor) -> Result<(Value, Option<Relay>)> {
+        let servers = servers::for_api(request.mcp_servers)?;
         let connection = Connection::open(&self.endpoint).await?;
         let refresh =
             RefreshRequest { session: request.session_id.to_string(), environment: Some(environment::current()) };
@@ -118,16 +147,17 @@ impl Server {
 
         // An earlier relay of this session ends when its channel closes.
         self.relays().remove(&request.session_id);
-        let mut relay = Relay::new(connection, &session, request.session_id.clone(), editor);
-        relay.catch_up(session.last_seq).await?;
-        self.start_relay(request.session_id, relay);
-        Ok(json!(LoadSessionResponse::new().modes(modes(&session))))
+        let response = LoadSessionResponse::new().modes(settings::modes(&session));
+        let mut relay = Relay::new(connection, session, request.session_id, servers, editor).await;
+        relay.replay().await?;
+        Ok((json!(response.config_options(relay.options())), Some(relay)))
     }
 
-    fn start_relay(&self, id: SessionId, relay: Relay) {
+    /// Makes a relay the one that takes its session's prompts, and returns its work.
+    fn register(&self, relay: Relay) -> impl Future<Output = ()> + use<> {
         let (sender, instructions) = mpsc::unbounded_channel();
-        self.relays().insert(id, sender);
-        tokio::spawn(relay.run(instructions));
+        self.relays().insert(relay.alias.clone(), sender);
+        relay.run(instructions)
     }
 
     async fn list(&self, request: ListSessionsRequest) -> Result<Value> {
@@ -144,11 +174,8 @@ impl Server {
     }
 
     async fn set_mode(&self, request: SetSessionModeRequest) -> Result<Value> {
-        let Some((_, mode)) = MODES.iter().find(|(name, _)| **name == *request.mode_id.0) else {
-            return Err(Error::usage(format!("there is no mode `{}`", request.mode_id)).hint("use agent, plan or chat"));
-        };
         let session = request.session_id.to_string();
-        let configure = ConfigureRequest { session, mode: (*mode).into(), ..ConfigureRequest::default() };
+        let configure = ConfigureRequest { session, ..settings::mode_change(&request.mode_id.0)? };
         Connection::open(&self.endpoint).await?.sessions().configure(configure).await?;
         Ok(json!(SetSessionModeResponse::new()))
     }
@@ -157,14 +184,9 @@ impl Server {
 fn capabilities_response() -> Value {
     let capabilities = AgentCapabilities::new()
         .load_session(true)
+        .mcp_capabilities(McpCapabilities::new().http(true))
         .prompt_capabilities(PromptCapabilities::new().embedded_context(true))
         .session_capabilities(SessionCapabilities::new().list(SessionListCapabilities::new()));
     let response = InitializeResponse::new(ProtocolVersion::V1).agent_capabilities(capabilities);
     json!(response.agent_info(Implementation::new("grinta", VERSION)))
-}
-
-/// Returns the modes that the editor may choose from. Only Grinta's own loop can be held to a mode.
-fn modes(session: &Session) -> Option<SessionModeState> {
-    let all = MODES.iter().map(|&(name, _)| SessionMode::new(name, name));
-    (session.driver() == Driver::Own).then(|| SessionModeState::new(text::word(session.mode()), all.collect()))
 }

@@ -1,7 +1,7 @@
 //! A session's events as ACP updates.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use agent_client_protocol::v1::schema::{
     ContentChunk, CurrentModeUpdate, PermissionOption, PermissionOptionKind, Plan, PlanEntry, PlanEntryPriority,
@@ -10,11 +10,13 @@ use agent_client_protocol::v1::schema::{
 };
 use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{
-    Answer, ApprovalRequested, CallKind, CallRequested, CallRole, CallStatus, PlanStep, StepStatus,
+    Answer, ApprovalRequested, CallKind, CallRequested, CallRole, CallStatus, Cutoff, PlanStep, StepStatus, TurnEnded,
 };
 use serde_json::json;
 
 use super::content::code;
+use super::diffs;
+use crate::error::Error;
 use crate::{describe, text};
 
 /// How much of the end of a call's live output is sent. Each update replaces the call's content, and so sends it anew.
@@ -61,6 +63,10 @@ impl Translator {
             Kind::TurnEnded(end) if let Some(doubt) = describe::doubt(end) => {
                 self.notice(&format!("Finished, but {doubt}."))
             }
+            // A stop reason is one word, so the cause and the next step go before it.
+            Kind::TurnEnded(end @ TurnEnded { problem: Some(problem), .. }) if end.cutoff() != Cutoff::Unspecified => {
+                self.notice(&Error::from(problem.clone()).to_string())
+            }
             Kind::RunnerLost(loss) if loss.attempt.is_some() => self.notice(&format!("Recovering: {}", loss.detail)),
             Kind::ProofRefused(refused) => self.notice(&format!("Quarantined: {}", describe::refusal(refused))),
             Kind::Notice(notice) if !notice.to_model => self.notice(&notice.text),
@@ -87,7 +93,8 @@ impl Translator {
                 self.output.remove(&call.action);
                 let ok = call.status() == CallStatus::Ok;
                 let status = if ok { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
-                let content: Vec<_> = code("", &call.output).into_iter().chain(code("diff", call.diff())).collect();
+                let mut content = diffs::content(call.diff(), &self.workspace);
+                content.extend(code("", &call.output));
                 call_update(call.action, ToolCallUpdateFields::new().status(status).content(content))
             }
             _ => return Vec::new(),
@@ -97,7 +104,7 @@ impl Translator {
 
     /// Returns an update with Grinta's own words. What was streamed before them cannot be taken back, so the next reply
     /// starts afresh.
-    fn notice(&mut self, text: &str) -> SessionUpdate {
+    pub fn notice(&mut self, text: &str) -> SessionUpdate {
         self.forget_streamed();
         SessionUpdate::AgentMessageChunk(chunk(&format!("\n\n[Grinta] {text}\n\n")))
     }
@@ -126,7 +133,7 @@ impl Translator {
 }
 
 /// Returns the call and the options of a permission request. Each option's id is the name of one of the API's answers.
-pub(super) fn permission(asked: &ApprovalRequested) -> (ToolCallUpdate, Vec<PermissionOption>) {
+pub(super) fn permission(asked: &ApprovalRequested, workspace: &Path) -> (ToolCallUpdate, Vec<PermissionOption>) {
     let mut content = Vec::new();
     // Editors cut a title to one row, so the content repeats a title that might not fit.
     if asked.title.len() > TITLE_BYTES || asked.title.contains('\n') {
@@ -134,7 +141,7 @@ pub(super) fn permission(asked: &ApprovalRequested) -> (ToolCallUpdate, Vec<Perm
         content.extend(code(language, &asked.title));
     }
     content.extend(code("", &asked.reasons.join("\n")));
-    content.extend(code("diff", asked.preview()));
+    content.extend(diffs::content(asked.preview(), workspace));
     let kind = tool_kind(asked.kind(), asked.role());
     let fields = ToolCallUpdateFields::new().title(asked.title.clone()).kind(kind).content(content);
 

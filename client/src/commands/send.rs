@@ -38,6 +38,7 @@ impl Send {
             idempotency_key: self.key.clone().unwrap_or_default(),
             interrupt: self.interrupt,
             environment: Some(environment::current()),
+            mcp_servers: None,
         };
         let sent = Connection::open(endpoint).await?.send(request).await?;
         if self.json {

@@ -227,6 +227,9 @@ pub struct Ending {
     pub reason: Option<Reason>,
     /// The error or limit that ends the turn.
     pub problem: Option<Problem>,
+    /// The limit or refusal that ends the turn, if one does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cutoff: Option<Cutoff>,
     /// Whether the session's processes end with the turn.
     pub reap: bool,
     /// The exit code, if the session is a plain command.
@@ -245,6 +248,9 @@ pub struct TurnEnd {
     pub answer: String,
     /// The error or limit that ended the turn.
     pub problem: Option<Problem>,
+    /// The limit or refusal that ended the turn, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cutoff: Option<Cutoff>,
     /// The exit code, if the session is a plain command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
@@ -254,6 +260,20 @@ pub struct TurnEnd {
     /// How many files the turn changed. It is given with `failed_call`, if checkpoints could tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub files_changed: Option<u64>,
+}
+
+/// What cut a turn off, where that was neither a fault nor a person.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cutoff {
+    /// The turn made as many model requests as it may.
+    Steps,
+    /// The turn spent as much money as it may.
+    Cost,
+    /// The model's reply or its prompt needed more tokens than it may have.
+    Tokens,
+    /// The model refused to answer.
+    Refusal,
 }
 
 /// How a turn ended.

@@ -42,7 +42,7 @@ mod tests;
 mod wire;
 mod written;
 
-pub use catalog::PRICE_SOURCE;
+pub use catalog::{PRICE_SOURCE, known_models};
 pub use config::{CacheLifetime, Effort, ModelConfig, Price};
 pub use key::{KeyRunner, KeySource};
 pub use model::Model;

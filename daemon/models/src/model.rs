@@ -170,6 +170,13 @@ impl Model {
         }
     }
 
+    /// Asks the model's server which models it has, and gives each as `PROVIDER/NAME`. A server that does not tell has
+    /// none.
+    pub async fn served_models(&self) -> Vec<String> {
+        let Source::Remote(remote) = &self.source else { return Vec::new() };
+        remote.served_ids().await.iter().map(|id| format!("{}/{id}", self.name.provider())).collect()
+    }
+
     /// Tries the model with one small request, or two where the first suggests that the server ignores tools.
     pub async fn examine(&self) -> Result<Examination, ModelFailure> {
         match &self.source {

@@ -5,6 +5,7 @@ use grinta_policy::{Masker, Secret, secrets_in_environment};
 use serde_json::Value;
 
 use super::Config;
+use crate::environment::as_variable;
 
 impl Config {
     /// Returns the secret-looking values of its `env` and `headers` tables, and the passwords of its URLs.
@@ -20,12 +21,7 @@ impl Config {
             if pointer.starts_with("/providers/") && ["KEY_VARIABLE", "KEY_HEADER", "KEY_COMMAND"].contains(&&*name) {
                 return;
             }
-            if name.ends_with("AUTHORIZATION") {
-                let without_scheme = text.rsplit(' ').next().unwrap_or_default();
-                named.push(("AUTH".to_owned(), without_scheme.to_owned()));
-            } else {
-                named.push((name, text.clone()));
-            }
+            named.push(as_variable(&name, text));
         });
 
         let headers = self.providers.values().flat_map(ProviderConfig::written_secrets);

@@ -4,6 +4,7 @@
 
 mod credentials;
 mod limits;
+mod servers;
 mod vault;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,6 +12,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use grinta_engine::ModelName;
+use grinta_instruments::mcp::ServerConfig;
 use grinta_models::{ProviderConfig, Providers};
 use grinta_policy::{Masker, Secret, is_secret_variable, secrets_in_environment};
 use nix::unistd::{User, geteuid};
@@ -18,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::credentials::Credentials;
 pub use self::limits::CallerLimits;
+pub use self::servers::{CallerServers, as_variable};
 pub use self::vault::{Shelf, Vault};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
@@ -60,6 +63,9 @@ pub struct Environment {
     stored: BTreeMap<String, String>,
     umask: u32,
     limits: CallerLimits,
+    /// The MCP servers that a client has brought. A caller with `None` leaves a session's as they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    servers: Option<CallerServers>,
 }
 
 impl Environment {
@@ -164,6 +170,16 @@ impl Environment {
         Self { limits, ..self }
     }
 
+    #[must_use]
+    pub fn with_servers(self, servers: Option<CallerServers>) -> Self {
+        Self { servers, ..self }
+    }
+
+    /// Lists the MCP servers that a client has brought, each with its name.
+    pub fn servers(&self) -> impl Iterator<Item = (&String, ServerConfig)> {
+        self.servers.iter().flat_map(CallerServers::iter)
+    }
+
     pub fn limits(&self) -> &CallerLimits {
         &self.limits
     }
@@ -172,12 +188,18 @@ impl Environment {
         self.umask
     }
 
-    /// Returns the values to mask: those of secret-looking variables, and the providers' keys.
+    /// Returns the values to mask: those of secret-looking variables, the providers' keys and the servers' credentials.
     pub fn secrets(&self) -> Vec<Secret> {
         let stored = self.stored.iter().map(|(provider, key)| Secret::new(format!("{provider}-key"), key));
         let provider_keys =
             self.provider_keys.iter().filter_map(|name| Some(Secret::new(name, self.get(name)?.trim())));
-        secrets_in_environment(&self.variables).into_iter().chain(stored).chain(provider_keys).collect()
+        let of_servers = self.servers.iter().flat_map(CallerServers::secrets);
+        secrets_in_environment(&self.variables)
+            .into_iter()
+            .chain(stored)
+            .chain(provider_keys)
+            .chain(of_servers)
+            .collect()
     }
 
     /// Returns the variables for a tool's process. Those in `extra` replace any of the same name.
@@ -206,12 +228,13 @@ impl Environment {
             lacking: secret.into_keys().collect(),
             urls: BTreeMap::new(),
             stored: BTreeMap::new(),
+            servers: self.servers.as_ref().map(CallerServers::names_only),
             ..self.clone()
         }
     }
 
-    /// Returns a copy that has taken the `caller`'s connection variables and keys, and any secret that was
-    /// lacking, or `None` if that changes nothing. This blocks on the disk.
+    /// Returns a copy that has taken the `caller`'s connection variables, keys and MCP servers, and any secret that
+    /// was lacking, or `None` if that changes nothing. This blocks on the disk.
     pub fn refreshed(&self, caller: &Self) -> Option<Self> {
         let keys = grinta_models::providers().flat_map(grinta_models::key_variables).copied();
         let mut new = self.clone().with_stored_keys();
@@ -220,6 +243,7 @@ impl Environment {
             new.variables.extend(caller.get(&name).map(|value| (name, value.to_owned())));
         }
         new.lacking.retain(|name| !new.variables.contains_key(name));
+        new.servers = caller.servers.clone().or(new.servers);
         (new != *self).then_some(new)
     }
 

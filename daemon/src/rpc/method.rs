@@ -45,6 +45,7 @@ const METHODS: &[(&str, Class)] = &[
     ("/grinta.v1.Sessions/Remove", Class::Acts),
     ("/grinta.v1.Sessions/Prune", Class::Acts),
     ("/grinta.v1.Sessions/Configure", Class::Acts),
+    ("/grinta.v1.Sessions/ListModels", Class::Acts),
     ("/grinta.v1.Sessions/Compact", Class::Acts),
     ("/grinta.v1.Sessions/Refresh", Class::Acts),
     ("/grinta.v1.Trust/Risk", Class::Looks),

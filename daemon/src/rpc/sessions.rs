@@ -33,7 +33,7 @@ impl Sessions for Api {
         let request = request.into_inner();
         let key = unless_default(request.idempotency_key);
         let message = Message { text: request.text, key, preempt: request.interrupt };
-        let caller = wire::caller(request.environment).await?;
+        let caller = wire::caller_with_servers(request.environment, request.mcp_servers).await?;
         let accepted = self.service.send(&request.session, message, caller).await?;
         Ok(Response::new(v1::SendResponse { seq: accepted.seq, duplicate: accepted.is_duplicate }))
     }
@@ -118,6 +118,11 @@ impl Sessions for Api {
         };
         let configuration = Configuration { name: request.name, workspace: request.workspace, settings };
         reply(self.service.configure(&request.session, configuration).await)
+    }
+
+    async fn list_models(&self, request: Request<v1::SessionRequest>) -> Reply<v1::ListModelsResponse> {
+        let models = self.service.models(&request.get_ref().session).await?;
+        Ok(Response::new(v1::ListModelsResponse { models }))
     }
 
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::Session> {

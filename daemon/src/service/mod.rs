@@ -18,6 +18,7 @@ mod health;
 mod limits;
 mod list;
 mod markdown;
+mod models;
 mod processes;
 mod remove;
 mod rewind;

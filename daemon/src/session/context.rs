@@ -79,7 +79,7 @@ impl Context {
             jobs: Jobs::default(),
             seen_files: Default::default(),
             interpreter: Default::default(),
-            instruments: Instruments::new(&config, layout, handle.id()),
+            instruments: Instruments::new(&config, &secrets.environment(), layout, handle.id()),
         };
 
         Self {

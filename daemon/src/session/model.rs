@@ -66,15 +66,24 @@ impl ModelClient {
         Ok(model)
     }
 
-    /// Checks that another model or URL can be used, and returns the settings for it.
-    pub fn switch(&self, old: Settings, name: Option<String>, base_url: Option<String>) -> Result<Settings> {
+    /// Checks that another model or URL can be used, and returns the settings for it. A provider that comes with no URL
+    /// gets the one that it had in the session's `first` settings, or has in the config.
+    pub fn switch(
+        &self,
+        first: &Settings,
+        old: Settings,
+        name: Option<String>,
+        base_url: Option<String>,
+    ) -> Result<Settings> {
         let model = name.map_or_else(|| old.model.clone(), ModelName::new);
         let is_same_provider = model.provider() == old.model.provider();
         let base_url = match base_url {
             Some(url) => Some(self.conceal_url(&url)),
             None if is_same_provider => old.base_url.clone(),
-            // One provider's key must not go to the other's URL.
-            None => None,
+            None if model.provider() == first.model.provider() => first.base_url.clone(),
+            // One provider's key must not go to the other's URL, and the config's is only for the model that it names.
+            None if self.config.model.name.is_none() => None,
+            None => setup::base_url(&self.config, &setup::Options::default(), &model).map(|url| self.conceal_url(url)),
         };
         let new = Settings { model, base_url, ..old };
         Ok(Settings { context_tokens: self.get(&new)?.working_tokens(), ..new })

@@ -203,7 +203,7 @@ impl Actor {
         if self.context.setup.agent.is_some() {
             setup::agent::check(&new, names_model)?;
         } else if names_model {
-            let new = self.context.model.switch(new, model, base_url)?;
+            let new = self.context.model.switch(&self.session.spec().settings, new, model, base_url)?;
             self.context.model.get(&new)?.check_cost_limit(self.session.spec().limits.max_cost_micros)?;
             return Ok(new);
         }

@@ -10,7 +10,7 @@ mod prompt;
 mod secrets;
 mod stored;
 
-pub use self::model::model;
+pub use self::model::{base_url, model};
 pub use self::prepare::{Options, Prepared, canonical_workspace, prepare};
 pub use self::secrets::masker;
 pub use self::stored::Setup;

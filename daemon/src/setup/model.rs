@@ -30,7 +30,7 @@ pub(super) fn choose(
 }
 
 /// Returns the URL that a flag or the config gives for the model `name`, if either does.
-pub(super) fn base_url<'a>(config: &'a Config, options: &'a Options, name: &ModelName) -> Option<&'a str> {
+pub fn base_url<'a>(config: &'a Config, options: &'a Options, name: &ModelName) -> Option<&'a str> {
     // The config's URL is for the config's provider, and another provider's key must not go there.
     let configured = config.model.name.as_deref().map(ModelName::from);
     let has_own_url = config.providers.get(name.provider()).is_some_and(|provider| provider.base_url.is_some());

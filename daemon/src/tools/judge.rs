@@ -76,7 +76,8 @@ impl ToolContext {
     }
 
     fn no_such_tool(&self, name: &str) -> ToolError {
-        let offered: Vec<_> = self.offered.iter().map(String::as_str).chain(self.instruments.mcp.names()).collect();
+        let servers = self.instruments.mcp.get();
+        let offered: Vec<_> = self.offered.iter().map(String::as_str).chain(servers.names()).collect();
         format!("There is no tool called {name:?}. The tools are: {}.", offered.join(", "))
     }
 

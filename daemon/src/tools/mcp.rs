@@ -1,4 +1,4 @@
-//! `mcp__SERVER__TOOL`: the tools of the configured MCP servers. Their arguments are passed on whole.
+//! `mcp__SERVER__TOOL`: the tools of the session's MCP servers. Their arguments are passed on whole.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -14,21 +14,26 @@ use serde_json::Value;
 use super::instruments::{SessionHost, perform};
 use super::{Call, Judging, MARGIN, ToolContext, ToolError, arguments};
 use crate::config::Config;
+use crate::environment::Environment;
 
 /// This name in `tools.enabled` stands for the tools of all servers.
 pub(super) const GROUP: &str = "mcp";
 /// The name of each server's tool starts with this.
 pub(super) const PREFIX: &str = "mcp__";
 
-pub(super) fn enabled_servers(config: &Config) -> BTreeMap<String, ServerConfig> {
+/// Returns the servers that a client brought and those of the config. Where both have a name the config's is used, since
+/// it may say how risky each tool is.
+pub(super) fn enabled_servers(config: &Config, environment: &Environment) -> BTreeMap<String, ServerConfig> {
     let is_enabled = config.tools.enabled.as_ref().is_none_or(|names| names.iter().any(|name| name == GROUP));
-    if is_enabled { config.mcp.clone() } else { BTreeMap::new() }
+    let brought = environment.servers().map(|(name, server)| (name.clone(), server));
+    if is_enabled { brought.chain(config.mcp.clone()).collect() } else { BTreeMap::new() }
 }
 
 /// Lists all that the model is offered: the `built_in` tools, and then those of the session's servers.
 pub async fn all_tools<'a>(context: &Arc<ToolContext>, built_in: &'a [ToolSpec]) -> Cow<'a, [ToolSpec]> {
     let host: Arc<dyn Host> = Arc::new(SessionHost { context: context.clone(), call: None });
-    let servers = &context.instruments.mcp;
+    let wanted = enabled_servers(&context.config, &context.secrets.environment());
+    let servers = context.instruments.mcp.change_to(wanted).await;
 
     let mut tools = Cow::from(built_in);
     for tool in servers.tools(&host).await {
@@ -46,13 +51,14 @@ pub async fn all_tools<'a>(context: &Arc<ToolContext>, built_in: &'a [ToolSpec])
 
 /// Assesses a call of a server's tool. Returns `None` if no server has a tool of that name.
 pub(super) fn assess(name: &str, judging: &Judging) -> Option<Result<Assessment, ToolError>> {
-    let (level, timeout) = judging.context.instruments.mcp.terms(name)?;
+    let (level, timeout) = judging.context.instruments.mcp.get().terms(name)?;
     let title = arguments::read_unchecked(judging.raw_arguments).map(|arguments| Value::from(arguments).to_string());
     Some(title.map(|title| judging.assess(&title, Action::Tool { name, level }, timeout + MARGIN)))
 }
 
 pub(super) async fn run(name: &str, arguments: &str, call: &Call) -> Result<CallResult, ToolError> {
     let host = SessionHost::of(call);
-    let work = call.context.instruments.mcp.call(&host, name, arguments::read_unchecked(arguments)?);
+    let servers = call.context.instruments.mcp.get();
+    let work = servers.call(&host, name, arguments::read_unchecked(arguments)?);
     perform(call, "The server was asked to cancel it.", work).await
 }

@@ -1,4 +1,5 @@
-use grinta_harness::{Puppet, installed, world};
+use grinta_harness::model::Reply;
+use grinta_harness::{Puppet, Running, World, installed, world};
 use serde_json::json;
 
 use super::{NODE, PYTHON, crash, put_on_path, wait_for_call};
@@ -29,20 +30,60 @@ fn two_servers_on_stdio_work_and_start_again_after_a_crash() {
     assert_eq!(puppet.tools(), tools);
 }
 
-#[test]
-fn a_server_over_http_works_and_its_loss_is_reported() {
-    let world = world!();
-    put_on_path(&world, NODE);
+/// Starts the reference server on HTTP, and returns it with its URL.
+fn serve_http(world: &World) -> (Running, String) {
     let preload = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/instruments/loopback.cjs");
     let program = installed(NODE).join("mcp-server-everything");
     let mut server =
         world.program("node").args(["--require", preload, program.to_str().unwrap(), "streamableHttp"]).spawn();
     let port = server
         .wait_for("its port", |server| Some(server.stdout().split_once("port=")?.1.split_once(';')?.0.to_owned()));
-    world.config(&format!("[mcp.web]\nurl = 'http://127.0.0.1:{port}/mcp'\nwait_seconds = 60"));
+    (server, format!("http://127.0.0.1:{port}/mcp"))
+}
+
+#[test]
+fn a_server_over_http_works_and_its_loss_is_reported() {
+    let world = world!();
+    put_on_path(&world, NODE);
+    let (mut server, url) = serve_http(&world);
+    world.config(&format!("[mcp.web]\nurl = '{url}'\nwait_seconds = 60"));
     let puppet = Puppet::start(&world, []);
     puppet.ok("mcp__web__echo", json!({"message": "héllo"})).has("héllo");
     server.kill();
     puppet.call("mcp__web__echo", json!({"message": "again"})).is("failed");
     puppet.call("mcp__web__echo", json!({"message": "again"})).is("failed").has("refused");
+}
+
+#[test]
+fn an_editor_brings_servers_chooses_a_model_and_is_shown_diffs_usage_and_a_refusal() {
+    let world = world!();
+    put_on_path(&world, NODE);
+    let (_server, url) = serve_http(&world);
+    let model = world.script([
+        Reply::call("mcp__local__get-env", json!({}))
+            .and_call("mcp__web__echo", json!({"message": "hi"}))
+            .usage(9, 0, 1),
+        Reply::call("write_file", json!({"path": "notes", "content": "ochre\n"})).usage(9, 0, 2),
+        Reply::text("Done.").usage(9, 0, 4),
+        Reply::text("No.").refused().usage(9, 0, 8),
+    ]);
+    model.publish("/v1/models", json!({"data": [{"id": "large"}]}));
+
+    let script = world.write(world.home.join("editor.py"), include_str!("equipped_editor.py"));
+    let program = installed(NODE).join("mcp-server-everything");
+    let editor = world.program(installed("acp-client/bin/python")).args([&script, &world.grinta, &program]).args([url]);
+    let seen = editor.ok().json();
+
+    let expected = json!({
+        "http": true,
+        "model": "compatible/large",
+        "diffs": [[world.path("notes"), null, "ochre\n"]],
+        "context": world.latest_session().show()["context_limit"],
+        "ends": [["end_turn", 7], ["refusal", 8]],
+    });
+    assert_eq!(seen, expected);
+    let request = model.request(2);
+    assert_eq!(request.model(), "large");
+    assert!(request.results()[0].text.contains(r#""TINT": "ochre""#), "{}", request.results()[0].text);
+    assert!(request.results()[1].text.contains("Echo: hi"));
 }

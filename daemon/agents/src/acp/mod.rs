@@ -14,7 +14,7 @@ use agent_client_protocol::v1::schema::{
     StopReason,
 };
 use grinta_engine::conversation::Usage;
-use grinta_engine::event::{PlanStep, StepStatus};
+use grinta_engine::event::{Cutoff, PlanStep, StepStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -95,8 +95,8 @@ impl Acp {
 
         self.calls.clear();
         match response.stop_reason {
-            StopReason::MaxTokens => transcript.limited("tokens"),
-            StopReason::MaxTurnRequests => transcript.limited("model requests"),
+            StopReason::MaxTokens => transcript.limited("tokens", Cutoff::Tokens),
+            StopReason::MaxTurnRequests => transcript.limited("model requests", Cutoff::Steps),
             StopReason::Refusal => return Err(Failure::Declined),
             _ => transcript.answered(),
         }

@@ -260,6 +260,9 @@ impl Agent {
 
         let end = if self.stopping { End::Stopped } else { end };
         let report = match end {
+            End::Failed(failure @ Failure::Declined) => {
+                Report::Declined(failure.explain(&self.launch, &stderr, masker))
+            }
             End::Failed(failure) => Report::Failed(failure.explain(&self.launch, &stderr, masker)),
             End::Lost(runner, cause) => Report::Gone { runner, detail: cause + &stderr_note(&stderr, masker), output },
             End::Stopped => Report::Gone { runner: Runner::Agent, detail: "the agent was stopped".to_owned(), output },

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, VecDeque};
 use grinta_engine::CallId;
 use grinta_engine::agent::Report;
 use grinta_engine::conversation::{Reply, Usage};
-use grinta_engine::event::{PlanStep, Problem};
+use grinta_engine::event::{Cutoff, PlanStep, Problem};
 use grinta_policy::Masker;
 use grinta_policy::text::head;
 use serde::{Deserialize, Serialize};
@@ -208,9 +208,10 @@ impl Transcript {
     }
 
     /// Reports that the agent has ended the prompt at its own limit of `what`.
-    pub fn limited(&mut self, what: &str) {
+    pub fn limited(&mut self, what: &str, cutoff: Cutoff) {
         let message = format!("the agent stopped at its own limit of {what}");
-        self.end_prompt(Report::Limited(Problem { message, hint: Some("go on with `grinta retry`".to_owned()) }));
+        let hint = Some("go on with `grinta retry`".to_owned());
+        self.end_prompt(Report::Limited(Problem { message, hint }, cutoff));
     }
 
     fn end_prompt(&mut self, report: Report) {

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 pub(crate) use self::memory::AgentMemory;
 use crate::conversation::Reply;
-use crate::event::{PlanStep, Problem, Runner};
+use crate::event::{Cutoff, PlanStep, Problem, Runner};
 use crate::{Assessment, CallId, CallResult};
 
 /// The topic of the notice that an agent has made a call without asking, which the user's rules would have stopped.
@@ -50,7 +50,9 @@ pub enum Report {
     /// The prompt is over, and each of its calls has finished.
     Answered,
     /// The prompt is over, because a limit of the agent's own ended it before the work was done.
-    Limited(Problem),
+    Limited(Problem, Cutoff),
+    /// The run is over, because the agent's model refused to answer.
+    Declined(Problem),
     /// The driver answers [`Order::Park`] with its state, which ends its run. With no state, the run goes on.
     Parked(Option<Value>),
     /// The run is over, and another would end in the same way.

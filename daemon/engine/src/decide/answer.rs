@@ -5,7 +5,7 @@
 
 use super::Decider;
 use crate::conversation::{Reply, StopReason};
-use crate::event::{Problem, TurnOutcome};
+use crate::event::{Cutoff, Problem, TurnOutcome};
 use crate::{Reason, guards, topic};
 
 /// After this many reminders of jobs, a model that keeps starting new ones may finish all the same.
@@ -29,11 +29,16 @@ impl Decider<'_> {
 
         if guards::is_null(reply) {
             let Shortfall { prompt, problem } = self.shortfall(reply);
+            let cutoff = match reply.stop {
+                StopReason::Refused => Some(Cutoff::Refusal),
+                StopReason::Truncated => Some(Cutoff::Tokens),
+                StopReason::Complete | StopReason::Paused | StopReason::Malformed | StopReason::Unknown => None,
+            };
             let has_prompts_left = session.guards.null_replies <= session.spec.guards.null_action_prompts;
             match prompt.filter(|_| has_prompts_left) {
                 Some(_) if is_prompted(topic::NULL_ACTION) => {}
                 Some(prompt) => self.tell_model(topic::NULL_ACTION, prompt),
-                None => self.fail(Reason::ModelError, problem),
+                None => self.fail_by(cutoff, Reason::ModelError, problem),
             }
         } else if !is_prompted(topic::GATE) && !is_prompted(topic::LOOSE_JOBS) {
             self.finish_unless_owed_a_look();

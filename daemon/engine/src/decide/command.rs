@@ -54,7 +54,7 @@ impl Decider<'_> {
     /// Ends the command for good, with all its processes, since it cannot be resumed.
     pub(super) fn end_command(&mut self, outcome: TurnOutcome, reason: Option<Reason>, problem: Option<Problem>) {
         if self.session.turn_goes_on() {
-            self.emit(Event::Ending(Ending { outcome, reason, problem, reap: true, exit_code: None }));
+            self.emit(Event::Ending(Ending { outcome, reason, problem, cutoff: None, reap: true, exit_code: None }));
         }
     }
 
@@ -66,7 +66,7 @@ impl Decider<'_> {
         }
         let ended = |exit_code, outcome, reason, problem| {
             let reap = !self.session.spec.keep_alive || outcome == TurnOutcome::Failed;
-            Ending { outcome, reason, problem, reap, exit_code }
+            Ending { outcome, reason, problem, cutoff: None, reap, exit_code }
         };
         let ending = match news {
             CommandNews::Running => return,

@@ -4,7 +4,7 @@
 //! then is the end announced.
 
 use super::Decider;
-use crate::event::{Ending, Occasion, Problem, TurnEnd, TurnOutcome};
+use crate::event::{Cutoff, Ending, Occasion, Problem, TurnEnd, TurnOutcome};
 use crate::session::Turn;
 use crate::state::Status;
 use crate::{ClearReason, Event, Reason};
@@ -12,6 +12,22 @@ use crate::{ClearReason, Event, Reason};
 impl Decider<'_> {
     /// Journals the intent to end.
     pub(super) fn end(&mut self, outcome: TurnOutcome, reason: Option<Reason>, problem: Option<Problem>) {
+        let cutoff = match reason {
+            Some(Reason::MaxSteps) => Some(Cutoff::Steps),
+            Some(Reason::MaxCost) => Some(Cutoff::Cost),
+            _ => None,
+        };
+        self.end_by(cutoff, outcome, reason, problem);
+    }
+
+    /// Journals the intent to end, with a `cutoff` that the reason does not tell.
+    pub(super) fn end_by(
+        &mut self,
+        cutoff: Option<Cutoff>,
+        outcome: TurnOutcome,
+        reason: Option<Reason>,
+        problem: Option<Problem>,
+    ) {
         let reap = match outcome {
             TurnOutcome::Stopped | TurnOutcome::Failed => true,
             TurnOutcome::Finished | TurnOutcome::Interrupted | TurnOutcome::Limited => !self.session.spec.keep_alive,
@@ -20,7 +36,7 @@ impl Decider<'_> {
         if !self.session.in_turn() && self.session.state().has_ended() {
             self.transition(Status::RUNNING);
         }
-        self.emit(Event::Ending(Ending { outcome, reason, problem, reap, exit_code: None }));
+        self.emit(Event::Ending(Ending { outcome, reason, problem, cutoff, reap, exit_code: None }));
         self.settle();
     }
 
@@ -42,8 +58,13 @@ impl Decider<'_> {
 
     /// Fails the turn. An error that comes once the end is decided does not change how it ends.
     pub(super) fn fail(&mut self, reason: Reason, problem: Problem) {
+        self.fail_by(None, reason, problem);
+    }
+
+    /// Fails the turn as [`Self::fail`] does, and records the limit or refusal that is to blame.
+    pub(super) fn fail_by(&mut self, cutoff: Option<Cutoff>, reason: Reason, problem: Problem) {
         if self.session.turn_goes_on() {
-            self.end(TurnOutcome::Failed, Some(reason), Some(problem));
+            self.end_by(cutoff, TurnOutcome::Failed, Some(reason), Some(problem));
         } else {
             self.emit(Event::ErrorRecorded(problem));
         }
@@ -86,6 +107,7 @@ impl Decider<'_> {
             outcome: ending.outcome,
             answer: turn.answer.clone(),
             problem: ending.problem.clone(),
+            cutoff: ending.cutoff,
             exit_code: ending.exit_code,
             failed_call: failed_call.map(|failed| failed.label.clone()),
             files_changed: failed_call.and(turn.files_changed),

@@ -5,7 +5,7 @@
 
 use super::Decider;
 use crate::conversation::{FailureClass, ModelFailure};
-use crate::event::{ModelRetry, Problem, Remedy, TurnOutcome};
+use crate::event::{Cutoff, ModelRetry, Problem, Remedy, TurnOutcome};
 use crate::session::{Failing, may_be_refusal};
 use crate::{Event, Reason, Timestamp};
 
@@ -135,8 +135,9 @@ impl Decider<'_> {
         let retry_hint = || format!("try again with `grinta retry {}`", self.session.spec.id);
         let hint = failure.hint.clone().unwrap_or_else(retry_hint);
         let problem = Problem { message: failure.message.clone(), hint: Some(hint) };
+        let cutoff = (failure.class == FailureClass::Overflow).then_some(Cutoff::Tokens);
         self.record_failure(failure, None);
-        self.fail(Reason::ModelError, problem);
+        self.fail_by(cutoff, Reason::ModelError, problem);
     }
 
     /// Lets an answer stand when the model cannot be reminded of its jobs, as when a recording ends there.

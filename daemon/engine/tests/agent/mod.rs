@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use grinta_engine::agent::{AgentEffect, Order, Report};
 use grinta_engine::conversation::Reply;
-use grinta_engine::event::{Occasion, Problem, Runner, Snapshot};
+use grinta_engine::event::{Cutoff, Occasion, Problem, Runner, Snapshot};
 use grinta_engine::{
     Answer, Assessment, CallId, CallResult, CallStatus, Driver, Effect, Event, Input, Now, Remark, Session, Spec, State,
 };
@@ -182,7 +182,7 @@ impl Simulation {
             self.report(Report::Said(Reply { text: "Done.".into(), ..Reply::default() }));
             let limited = self.random.u8(..8) == 0;
             self.report(if limited {
-                Report::Limited(Problem { message: String::new(), hint: None })
+                Report::Limited(Problem { message: String::new(), hint: None }, Cutoff::Tokens)
             } else {
                 Report::Answered
             });

@@ -46,12 +46,18 @@ pub struct ServerConfig {
     /// How long a conversation waits for a tool list that it has never seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wait_seconds: Option<u64>,
+    /// Whether a client brought the server, and no config file. `${NAME}` in its values is then plain text.
+    #[serde(skip)]
+    pub is_callers: bool,
 }
 
 impl ServerConfig {
     /// Refuses keys that do not go together.
     pub fn validate(&self) -> Result<(), Error> {
         Err(Error::failed(match (self.command.is_empty(), &self.url) {
+            (true, None) if self.is_callers => {
+                "its settings did not outlive a reboot; send a message from the editor that brought it"
+            }
             (true, None) | (false, Some(_)) => "give either `command` or `url`",
             (false, None) if !self.headers.is_empty() => "`headers` goes with `url`; for a `command`, use `env`",
             (true, Some(_)) if !self.env.is_empty() => "`env` goes with `command`; for a `url`, use `headers`",
@@ -62,8 +68,8 @@ impl ServerConfig {
     /// Returns the server's program or the origin of its URL, if every variable that it names is set. It blocks.
     pub fn locate(&self, surroundings: &Surroundings) -> Result<String, Error> {
         self.validate()?;
-        surroundings.expand_all(&self.env)?;
-        surroundings.expand_all(&self.headers)?;
+        self.expand_all(&self.env, surroundings)?;
+        self.expand_all(&self.headers, surroundings)?;
         let Some(url) = &self.url else {
             let name = &self.command[0];
             // Unlike a language server, it is never replaced by a program of that name in the workspace.
@@ -71,8 +77,23 @@ impl ServerConfig {
             let missing = || Error::failed(format!("there is no program `{name}`; install it, or give its full path"));
             return Ok(program.ok_or_else(missing)?.display().to_string());
         };
-        let url = Url::parse(&surroundings.expand(url)?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url =
+            Url::parse(&self.expand(url, surroundings)?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         Ok(url.ok_or_else(|| Error::failed("its `url` is not an HTTP or HTTPS URL"))?.origin().ascii_serialization())
+    }
+
+    /// Returns one of the server's values as it is to be used.
+    pub(super) fn expand(&self, value: &str, surroundings: &Surroundings) -> Result<String, Error> {
+        if self.is_callers { Ok(value.to_owned()) } else { surroundings.expand(value) }
+    }
+
+    /// Returns the server's `env` or `headers` as they are to be used.
+    pub(super) fn expand_all(
+        &self,
+        table: &BTreeMap<String, String>,
+        surroundings: &Surroundings,
+    ) -> Result<Vec<(String, String)>, Error> {
+        if self.is_callers { Ok(table.clone().into_iter().collect()) } else { surroundings.expand_all(table) }
     }
 
     pub(super) fn level_of(&self, tool: &str) -> Level {

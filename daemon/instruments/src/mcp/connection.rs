@@ -112,7 +112,7 @@ fn launch(host: &dyn Host, name: &str, config: &ServerConfig, program: String) -
         kind: Kind::Mcp,
         label: format!("MCP server {name}"),
         command,
-        variables: surroundings.expand_all(&config.env)?,
+        variables: config.expand_all(&config.env, &surroundings)?,
         directory: surroundings.workspace,
     })
 }
@@ -123,9 +123,9 @@ fn http_transport(
     config: &ServerConfig,
 ) -> Result<StreamableHttpClientTransport<reqwest::Client>, Error> {
     let surroundings = host.surroundings();
-    let url = surroundings.expand(url)?;
+    let url = config.expand(url, &surroundings)?;
     let mut headers = HashMap::new();
-    for (name, value) in surroundings.expand_all(&config.headers)? {
+    for (name, value) in config.expand_all(&config.headers, &surroundings)? {
         let header = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value.trim()).ok());
         let (name, mut value) =
             header.ok_or_else(|| Error::failed(format!("its header {name:?} is not valid HTTP")))?;

@@ -54,6 +54,24 @@ impl McpServers {
         }
     }
 
+    /// Says whether these are exactly the `configured` servers.
+    pub fn are(&self, configured: &BTreeMap<String, ServerConfig>) -> bool {
+        self.servers.iter().map(|server| (&server.name, &server.config)).eq(configured)
+    }
+
+    /// Takes over each server of `earlier` whose settings are the same here, so that it keeps running.
+    #[must_use]
+    pub fn taking_over(mut self, earlier: &Self) -> Self {
+        for server in &mut self.servers {
+            if let Some(same) =
+                earlier.servers.iter().find(|old| old.name == server.name && old.config == server.config)
+            {
+                server.clone_from(same);
+            }
+        }
+        self
+    }
+
     /// Returns the same list every time. Only the first call can wait, and only for a server never seen before.
     pub async fn tools(&self, host: &Arc<dyn Host>) -> &[Tool] {
         self.tools.get_or_init(|| self.gather(host)).await

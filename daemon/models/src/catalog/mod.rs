@@ -36,6 +36,12 @@ pub(crate) struct Entry {
     pub tariff: Option<Tariff>,
 }
 
+/// Lists the models that the table has for `provider`, each as `PROVIDER/NAME`.
+pub fn known_models(provider: &str) -> impl Iterator<Item = &'static str> {
+    let names = TABLE.lines().filter_map(|line| line.split('\t').next());
+    names.filter(move |name| name.split_once('/').is_some_and(|(own, _)| own == provider))
+}
+
 /// Finds a provider's model, or a dated snapshot of it such as `NAME-20251001` or `NAME-2026-04-23`.
 pub(crate) fn find(provider: &str, id: &str) -> Option<Entry> {
     let row = |id: &str| {

@@ -233,9 +233,10 @@ pub(super) fn approval(Approval { action, tool, assessment }: Approval) -> v1::A
 }
 
 pub(super) fn turn_end(end: TurnEnd) -> v1::TurnEnded {
-    let TurnEnd { turn, outcome, answer, problem: cause, exit_code, failed_call, files_changed } = end;
+    let TurnEnd { turn, outcome, answer, problem: cause, cutoff, exit_code, failed_call, files_changed } = end;
     let problem = cause.map(problem);
-    v1::TurnEnded { turn, outcome: outcome.wire(), answer, problem, exit_code, failed_call, files_changed }
+    let cutoff = cutoff.map(Wire::wire).unwrap_or_default();
+    v1::TurnEnded { turn, outcome: outcome.wire(), answer, problem, cutoff, exit_code, failed_call, files_changed }
 }
 
 pub(super) fn problem(Problem { message, hint }: Problem) -> v1::Problem {

@@ -1,6 +1,6 @@
 //! Enums that have the same variants in the domain and on the wire.
 
-use grinta_engine::event::{Runner, StepStatus, TurnOutcome};
+use grinta_engine::event::{Cutoff, Runner, StepStatus, TurnOutcome};
 use grinta_engine::{Answer, CallKind, CallStatus, Outcome, State};
 use grinta_policy::{Autonomy, Decision, Level, Mode, Profile};
 use grinta_proto::v1;
@@ -46,6 +46,7 @@ same_variants! {
     }
     Outcome = Outcome { Working, Finished, Failed, Stopped, Interrupted, NeedsPerson, Quarantined }
     TurnOutcome = TurnOutcome { Finished, Interrupted, Stopped, Limited, Failed }
+    Cutoff = Cutoff { Steps, Cost, Tokens, Refusal }
     CallStatus = CallStatus { Ok, Failed, Refused, TimedOut, Interrupted, NotStarted }
     CallKind = CallKind { Execute, Read, Search, Edit, Fetch, Dialogue, Other }
     StepStatus = StepStatus { Pending, InProgress, Completed }

@@ -1,12 +1,13 @@
 //! The parts of requests that several services share, from the wire to domain types.
 
+use grinta_instruments::mcp::ServerConfig;
 use grinta_policy::{Autonomy, Mode, Profile};
 use grinta_proto::v1;
 use runner_core::{Limits, ResourceLimit};
 
 use super::Wire;
 use crate::blocking;
-use crate::environment::{CallerLimits, Environment};
+use crate::environment::{CallerLimits, CallerServers, Environment};
 use crate::error::{Error, Result};
 use crate::service::{NewSession, PlainCommand, Selection};
 use crate::setup::Options;
@@ -36,13 +37,36 @@ pub async fn caller(wire: Option<v1::Environment>) -> Result<Option<Environment>
     environment(wire).await.map(Some)
 }
 
+/// Like [`caller`], for a request that may also bring MCP servers, with or without an environment.
+pub async fn caller_with_servers(
+    wire: Option<v1::Environment>,
+    brought: Option<v1::McpServers>,
+) -> Result<Option<Environment>> {
+    if brought.is_none() {
+        return caller(wire).await;
+    }
+    Ok(Some(environment(wire).await?.with_servers(servers(brought)?)))
+}
+
+fn servers(wire: Option<v1::McpServers>) -> Result<Option<CallerServers>> {
+    let server = |v1::McpServer { name, command, env, url, headers }| {
+        let env = env.into_iter().collect();
+        let headers = headers.into_iter().collect();
+        (name, ServerConfig { command, env, url, headers, ..ServerConfig::default() })
+    };
+    wire.map(|wire| CallerServers::new(wire.servers.into_iter().map(server).collect())).transpose()
+}
+
 pub async fn new_session(request: v1::CreateRequest) -> Result<NewSession> {
     let limits = CallerLimits::new(limits(request.limits.unwrap_or_default()))?;
     Ok(NewSession {
         workspace: request.workspace,
         worktree: request.options.as_ref().is_some_and(|options| options.worktree),
         options: options(request.options)?,
-        environment: environment(request.environment).await?.with_limits(limits),
+        environment: environment(request.environment)
+            .await?
+            .with_limits(limits)
+            .with_servers(servers(request.mcp_servers)?),
         prompt: request.prompt,
         command: request.command.map(command).transpose()?,
         name: unless_default(request.name),

@@ -6,19 +6,20 @@
 mod helper;
 mod host;
 mod report;
+mod servers;
 
 use std::path::Path;
 
 use grinta_engine::{CallResult, CallStatus};
 use grinta_instruments::debugger::Debugger;
 use grinta_instruments::lsp::LanguageServers;
-use grinta_instruments::mcp::McpServers;
 use grinta_instruments::terminal::Terminals;
 use grinta_instruments::{Error, Surroundings};
 pub(super) use host::SessionHost;
 pub use report::{ServerTroubles, survey};
 use tokio::sync::RwLock;
 
+use self::servers::SessionServers;
 use super::output::{Capture, Spill};
 use super::{Call, ToolError};
 use crate::config::Config;
@@ -32,27 +33,25 @@ pub struct Instruments {
     pub(super) terminals: Terminals,
     pub(super) debugger: Debugger,
     pub(super) language_servers: LanguageServers,
-    pub(super) mcp: McpServers,
+    pub(super) mcp: SessionServers,
     /// This is held for reading while a process is being started.
     launching: RwLock<()>,
 }
 
 impl Instruments {
-    pub fn new(config: &Config, layout: &Layout, id: &SessionId) -> Self {
-        let own_list = layout.session(id).join("mcp-tools.json");
-        let shared_lists = layout.root().join("mcp-tools");
+    pub fn new(config: &Config, environment: &Environment, layout: &Layout, id: &SessionId) -> Self {
         Self {
             terminals: Terminals::default(),
             debugger: Debugger::new(config.debugger.clone()),
             language_servers: LanguageServers::new(config.lsp.clone()),
-            mcp: McpServers::new(super::mcp::enabled_servers(config), own_list, &shared_lists),
+            mcp: SessionServers::new(super::mcp::enabled_servers(config, environment), layout, id),
             launching: RwLock::default(),
         }
     }
 
     /// Waits until no instrument is being started. A reap does this first, so that none is born just behind the proof.
     pub async fn quiesce(&self) {
-        self.mcp.cancel_starts();
+        self.mcp.get().cancel_starts();
         let _none_is_starting = self.launching.write().await;
     }
 }

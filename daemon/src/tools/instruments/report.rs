@@ -75,7 +75,8 @@ impl ToolContext {
 
 /// Lists the state of each of the session's MCP servers.
 fn servers(context: &ToolContext) -> impl Iterator<Item = Finding> {
-    context.instruments.mcp.statuses().map(|(name, status)| {
+    let servers = context.instruments.mcp.get();
+    let findings = servers.statuses().map(|(name, status)| {
         let detail = match status {
             Status::Idle => Ok("starts at its next use".to_owned()),
             Status::Running => Ok("running".to_owned()),
@@ -83,7 +84,8 @@ fn servers(context: &ToolContext) -> impl Iterator<Item = Finding> {
             Status::Failed(reason) => Err(reason),
         };
         Finding::new(format!("mcp {name}"), detail, &format!("try the server by hand, and check [mcp.{name}]"))
-    })
+    });
+    findings.collect::<Vec<_>>().into_iter()
 }
 
 /// Holds, for each workspace, what was wrong with the MCP servers of the last session there to call its model. It

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use super::Decider;
 use crate::agent::{AgentEffect, Order, Report, Resume};
+use crate::event::{Cutoff, Problem};
 use crate::{Assessment, CallId, ClearReason, Effect, Event, Reason};
 
 /// The present process of the agent, as this daemon knows it.
@@ -112,12 +113,21 @@ impl Decider<'_> {
         }
     }
 
+    fn agent_failed(&mut self, problem: Problem, cutoff: Option<Cutoff>) {
+        let link = std::mem::replace(&mut self.run().link, Link::Down);
+        self.session.in_flight.proof.want_sweep();
+        match link {
+            Link::Stopping(reason) => self.close_agent_calls(reason, &[]),
+            _ => self.fail_by(cutoff, Reason::AgentError, problem),
+        }
+    }
+
     pub(super) fn agent_reported(&mut self, run: u64, report: Report) {
         let link = self.link();
         if run != self.run().number || link == Link::Down {
             return;
         }
-        if matches!(report, Report::Parked(_) | Report::Failed(_) | Report::Gone { .. }) {
+        if matches!(report, Report::Parked(_) | Report::Declined(_) | Report::Failed(_) | Report::Gone { .. }) {
             self.run().parking = false;
         }
 
@@ -139,17 +149,11 @@ impl Decider<'_> {
                 }
             }
             Report::Answered if link == Link::Prompted => self.agent_answered(),
-            Report::Limited(problem) if link == Link::Prompted => self.agent_limited(problem),
-            Report::Answered | Report::Limited(_) => {}
+            Report::Limited(problem, cutoff) if link == Link::Prompted => self.agent_limited(problem, cutoff),
+            Report::Answered | Report::Limited(..) => {}
             Report::Parked(state) => self.agent_parked(state),
-            Report::Failed(problem) => {
-                self.run().link = Link::Down;
-                self.session.in_flight.proof.want_sweep();
-                match link {
-                    Link::Stopping(reason) => self.close_agent_calls(reason, &[]),
-                    _ => self.fail(Reason::AgentError, problem),
-                }
-            }
+            Report::Declined(problem) => self.agent_failed(problem, Some(Cutoff::Refusal)),
+            Report::Failed(problem) => self.agent_failed(problem, None),
             Report::Gone { runner, detail, output } => {
                 self.run().link = Link::Down;
                 let reason = match link {

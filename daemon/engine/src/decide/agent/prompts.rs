@@ -6,7 +6,7 @@ use super::{Decider, Link};
 use crate::Reason;
 use crate::agent::Order;
 use crate::conversation::OWN_WORDS;
-use crate::event::{Problem, TurnOutcome};
+use crate::event::{Cutoff, Problem, TurnOutcome};
 use crate::state::Status;
 
 /// Denied calls get this many prompts of their own in a turn. After that, the turn ends when the agent stops.
@@ -106,10 +106,10 @@ impl Decider<'_> {
         }
     }
 
-    pub(super) fn agent_limited(&mut self, problem: Problem) {
+    pub(super) fn agent_limited(&mut self, problem: Problem, cutoff: Cutoff) {
         self.run().link = Link::Idle;
         if !self.session.inbox.has_user_message() {
-            self.end(TurnOutcome::Limited, Some(Reason::AgentLimit), Some(problem));
+            self.end_by(Some(cutoff), TurnOutcome::Limited, Some(Reason::AgentLimit), Some(problem));
         }
     }
 

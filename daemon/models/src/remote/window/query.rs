@@ -81,6 +81,13 @@ impl Remote {
         serde_json::from_slice(&body).ok().filter(|_| response.status().is_success())
     }
 
+    /// Gives the ids of the models that the server says it has.
+    pub(crate) async fn served_ids(&self) -> Vec<String> {
+        let answer = self.query(WindowQuery::ModelList).await.unwrap_or_default();
+        let models = answer.get("data").unwrap_or(&answer).as_array().into_iter().flatten();
+        models.filter_map(|model| model["id"].as_str()).map(str::to_owned).collect()
+    }
+
     /// Gives the size of the window, if the server tells it in answer to `query`.
     pub(super) async fn ask_window(&self, query: WindowQuery) -> Option<u64> {
         query.read(&self.query(query).await?, &self.target.id)
