@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use crate::machine::{Hardware, Init, Machine, Output, quoted};
+use crate::machine::{Hardware, Init, Machine, Output, patiently, quoted};
 use crate::model;
 
 /// Every command goes through one connection, so all belong to one login. The default key exchange is slow to emulate.
@@ -55,6 +55,7 @@ pub fn play(hardware: &Hardware) {
 }
 
 fn on_demand(guest: &mut Guest) {
+    guest.start_on_demand();
     let work = guest.start_work("on-demand");
     guest.assert_no_warning(&work);
 
@@ -68,22 +69,25 @@ fn on_demand(guest: &mut Guest) {
 
 fn killed_at_logout(guest: &mut Guest) {
     guest.set_kill_user_processes("yes");
+    guest.start_on_demand();
     let work = guest.start_work("killed");
     guest.assert_warning(&work, "KillUserProcesses");
 
     guest.log_out();
     guest.wait_until_the_user_has_no_process();
     guest.log_in();
+    guest.start_on_demand();
     guest.finish(&work);
     guest.user("grinta daemon stop");
 }
 
 fn start_through_the_unit(guest: &mut Guest) {
     guest.user("systemctl --user enable grintad");
-    guest.user("grinta --state-dir elsewhere daemon start; grinta --state-dir elsewhere daemon stop");
+    guest.user(&patiently("grinta --state-dir elsewhere daemon start"));
+    guest.user("grinta --state-dir elsewhere daemon stop");
     assert_eq!(guest.unit("ActiveState"), "inactive");
 
-    guest.user("grinta ls");
+    guest.start_on_demand();
     assert_eq!(guest.daemon_pid(), guest.unit("MainPID"));
 }
 
@@ -177,6 +181,11 @@ impl<'a> Guest<'a> {
         let output = self.machine.try_run(&format!("{SSH} {}", quoted(&format!("set -e; {script}"))));
         assert!(output.code == 0, "`{script}` failed: {output:#?}");
         output
+    }
+
+    /// Runs a command that needs a daemon, and so starts one.
+    fn start_on_demand(&mut self) {
+        self.user(&patiently("grinta ls"));
     }
 
     fn unit(&mut self, property: &str) -> String {

@@ -168,6 +168,12 @@ pub fn witness_device(number: usize) -> String {
     format!("/dev/ttyS{}", number + 1)
 }
 
+/// Makes a script that tries a command several times. On a busy host a client can lose patience with an emulated
+/// daemon that is starting.
+pub fn patiently(command: &str) -> String {
+    [command; 10].join(" || ")
+}
+
 /// Makes any text one word of a script.
 pub fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))

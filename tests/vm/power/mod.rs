@@ -147,7 +147,8 @@ impl<'a> Round<'a> {
     fn cut_during_recovery(&mut self, mut machine: Machine, tasks: &mut [Task]) {
         let starts: Vec<_> = tasks.iter().map(|task| format!("{} daemon start &", grinta(task.daemon))).collect();
         let delay = Duration::from_millis(self.dice.u64(..300));
-        machine.run(&format!("exec >/dev/null 2>&1\n{}\nwait $!", starts.join("\n")));
+        // A client that loses patience on a busy host only makes the cut come earlier in the recovery.
+        machine.run(&format!("exec >/dev/null 2>&1\n{}\nwait $! || true", starts.join("\n")));
         machine.run(&format!("sleep {}", delay.as_secs_f64()));
 
         self.tally.add("cuts during a recovery", 1);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::step::{EFFECT, IGNORED, Step};
-use crate::machine::{FILE_SYSTEMS, Files, Machine, quoted, witness_device};
+use crate::machine::{FILE_SYSTEMS, Files, Machine, patiently, quoted, witness_device};
 use crate::model;
 
 pub struct Task {
@@ -30,10 +30,9 @@ pub fn grinta(daemon: usize) -> String {
     format!("HOME=/run/home grinta --state-dir /mnt/{}/state", FILE_SYSTEMS[daemon])
 }
 
-/// On a busy host the client can lose patience with an emulated daemon, which is then given more time.
+/// Returns once the daemon that `client` is aimed at answers.
 pub fn start_daemon(machine: &mut Machine, client: &str) {
-    let start = format!("{client} daemon start");
-    machine.run(&[start.as_str(); 5].join(" || "));
+    machine.run(&patiently(&format!("{client} daemon start")));
 }
 
 impl Task {
