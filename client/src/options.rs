@@ -19,7 +19,7 @@ pub struct SessionArgs {
     /// A name that stands for the session wherever its id does
     #[arg(long)]
     pub name: Option<String>,
-    /// The model, such as anthropic/NAME, openai/NAME, ollama/NAME or compatible/NAME
+    /// The model, such as anthropic/NAME, openai/NAME, ollama/NAME or compatible/NAME; with --agent, its own name for one
     #[arg(long, value_name = "PROVIDER/NAME")]
     pub model: Option<String>,
     /// Where the model is served; it includes /v1, except for anthropic/

@@ -43,6 +43,9 @@ pub const MESSAGE_BYTES: usize = 2 << 20;
 /// The largest gRPC message that either side decodes.
 pub const WIRE_BYTES: usize = 64 << 20;
 
+/// The topic of the notice that a session's `agent_offer` has changed. It is meant for programs more than for people.
+pub const AGENT_OFFER_TOPIC: &str = "agent_offer";
+
 #[cfg(test)]
 mod tests {
     use super::v1::{Event, State, StateChanged, event::Kind};

@@ -69,6 +69,7 @@ impl Translator {
             }
             Kind::RunnerLost(loss) if loss.attempt.is_some() => self.notice(&format!("Recovering: {}", loss.detail)),
             Kind::ProofRefused(refused) => self.notice(&format!("Quarantined: {}", describe::refusal(refused))),
+            Kind::Notice(notice) if notice.topic == grinta_proto::AGENT_OFFER_TOPIC => return Vec::new(),
             Kind::Notice(notice) if !notice.to_model => self.notice(&notice.text),
             Kind::QuestionAsked(asked) => SessionUpdate::AgentMessageChunk(chunk(&asked.question)),
             Kind::ModelFailed(_) | Kind::TurnEnded(_) => {

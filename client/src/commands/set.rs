@@ -19,7 +19,7 @@ use crate::{environment, options, output, text};
 pub struct Set {
     #[command(flatten)]
     target: Target,
-    /// The model
+    /// The model, or a third-party agent's own name for one
     #[arg(long, group = "setting", value_name = "PROVIDER/NAME")]
     model: Option<String>,
     /// Where the model is served
@@ -45,7 +45,7 @@ impl Set {
         let (connection, request) = self.target.connect(endpoint).await?;
         let request = ConfigureRequest {
             session: request.session,
-            model: self.model,
+            model: self.model.clone(),
             base_url: self.base_url,
             mode: self.mode.unwrap_or_default().into(),
             autonomy: self.autonomy.unwrap_or_default().into(),
@@ -55,6 +55,11 @@ impl Set {
         let session = connection.sessions().configure(request).await?.into_inner();
         if self.target.json {
             return output::json(&session).map(Exit::from);
+        }
+        let listed = session.agent_offer.as_ref().map(|offer| &offer.models).filter(|models| !models.is_empty());
+        if let Some((model, listed)) = self.model.zip(listed).filter(|(model, listed)| !listed.contains(model)) {
+            let doubt = format!("the agent may not take `{model}`: it lists {}", listed.join(", "));
+            output::styled_note(output::NOTABLE, &doubt);
         }
         output::line(describe(&session)).map(Exit::from)
     }

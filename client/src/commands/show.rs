@@ -55,6 +55,7 @@ fn facts(session: &Session, problem: Option<&Error>) -> Table<2> {
 
     if session.driver() != Driver::Command {
         fact(if session.driver() == Driver::Agent { "agent" } else { "model" }, &session.model);
+        fact("model", session.agent_offer.as_ref().map_or("", |offer| offer.model()));
         let [mode, autonomy, profile] =
             [text::word(session.mode()), text::word(session.autonomy()), text::word(session.profile())];
         fact("policy", &format!("{mode} mode, {autonomy} autonomy, {profile} profile"));

@@ -63,6 +63,7 @@ impl EventDescriber {
                 major(BAD, format!("error: {}{hint}", error.message))
             }
             Kind::Notice(notice) if notice.to_model => minor(DIM, format!("told the model: {}", notice.text)),
+            Kind::Notice(notice) if notice.topic == grinta_proto::AGENT_OFFER_TOPIC => minor(DIM, notice.text.clone()),
             Kind::Notice(notice) => major(NOTABLE, notice.text.clone()),
 
             Kind::MessageQueued(message) => minor(BOLD, format!("> {}", message.text.trim_end())),

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use grinta_engine::agent::Resume;
+use grinta_engine::agent::{Choice, Resume};
 use serde::{Deserialize, Serialize};
 
 use crate::acp::Acp;
 use crate::codex::Codex;
 use crate::config::Launch;
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, Wanted};
 use crate::protocol::Protocol;
 
 /// The state of whichever protocol an agent speaks.
@@ -23,12 +23,15 @@ impl AnyDialect {
     pub fn new(launch: &Launch, workspace: &Path, resume: &Resume) -> Self {
         let workspace = workspace.to_owned();
         let conversation = resume.conversation.clone();
+        let wanted = wanted(launch, &resume.choice);
         match launch.protocol {
             Protocol::Acp => {
                 let mode = resume.mode.clone().or_else(|| launch.mode.clone());
-                Self::Acp(Acp::new(workspace, conversation, mode, resume.spent_micros))
+                Self::Acp(
+                    Acp::new(workspace, conversation, mode, resume.spent_micros).with(wanted, resume.budget_micros),
+                )
             }
-            Protocol::Codex => Self::Codex(Codex::new(workspace, conversation)),
+            Protocol::Codex => Self::Codex(Codex::new(workspace, conversation).with(wanted)),
         }
     }
 
@@ -38,6 +41,11 @@ impl AnyDialect {
             Self::Codex(codex) => codex,
         }
     }
+}
+
+/// Puts a session's settings in the terms of the agent that `launch` starts.
+pub(crate) fn wanted(launch: &Launch, choice: &Choice) -> Wanted {
+    Wanted { model: launch.own_model_name(&choice.model), read_only: choice.read_only }
 }
 
 #[cfg(test)]

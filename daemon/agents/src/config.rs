@@ -1,6 +1,7 @@
 //! The `[agents.NAME]` tables of the config, and the presets that they add to or change.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,9 @@ const START_TIMEOUT_SECONDS: f64 = 120.0;
 /// The longest time-out that the config may set.
 const MAX_START_TIMEOUT_SECONDS: f64 = 3_600.0;
 
+/// How long an agent may be silent unless the config says otherwise. A model can think for many minutes unseen.
+const STALL_SECONDS: u64 = 900;
+
 /// One `[agents.NAME]` table. If the name has a preset, each key that is set replaces the preset's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -26,6 +30,17 @@ pub struct AgentConfig {
     pub mode: Option<String>,
     /// How long the agent may take over its handshake.
     pub start_timeout_seconds: Option<f64>,
+    /// How long the agent may be silent in a prompt, with no call in progress, before it is taken for dead. The
+    /// default is 900, and 0 is for ever.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stall_seconds: Option<u64>,
+    /// How long a turn waits for the agent's usage limit to reset. A later reset fails the turn. The default is
+    /// 691,200, which is eight days.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit_wait_seconds: Option<u64>,
+    /// How long a turn waits for the agent's background commands once the agent has answered. The default is 120.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_wait_seconds: Option<u64>,
 }
 
 /// How a session starts its agent, every time. It is stored with the session.
@@ -41,6 +56,9 @@ pub struct Launch {
     pub mode: Option<String>,
     /// How long the agent may take over its handshake. A slower one fails the turn.
     pub start_timeout_seconds: f64,
+    /// How long the agent may be silent before it is taken for dead, if the config says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stall_seconds: Option<u64>,
 }
 
 /// Why an agent cannot be started as it is configured.
@@ -99,6 +117,7 @@ impl Launch {
             protocol: config.protocol.or(preset.map(|preset| preset.protocol)).unwrap_or(Protocol::Acp),
             mode: config.mode.or_else(|| Some(preset?.mode?.to_owned())),
             start_timeout_seconds: config.start_timeout_seconds.unwrap_or(START_TIMEOUT_SECONDS),
+            stall_seconds: config.stall_seconds,
         };
 
         if launch.command.first().is_none_or(String::is_empty) {
@@ -121,6 +140,26 @@ impl Launch {
             }
             None => format!("check `command` and `protocol` in [agents.{name}]"),
         }
+    }
+
+    /// Returns whether the agent shows its steps, so that their number can be limited.
+    pub fn can_limit_steps(&self) -> bool {
+        self.protocol == Protocol::Codex || presets::quirks(presets::of(self)).shows_steps()
+    }
+
+    /// Returns whether the agent can be held to a cost in the middle of a prompt.
+    pub fn can_limit_cost(&self) -> bool {
+        presets::quirks(presets::of(self)).takes_budget()
+    }
+
+    /// Returns how long the agent may be silent, or `None` if there is no limit.
+    pub(crate) fn stall_limit(&self) -> Option<Duration> {
+        Some(Duration::from_secs(self.stall_seconds.unwrap_or(STALL_SECONDS))).filter(|limit| !limit.is_zero())
+    }
+
+    /// Returns the agent's own name for the model in a session's `AGENT/NAME`, or `None` if the agent chooses.
+    pub(crate) fn own_model_name(&self, model: &str) -> Option<String> {
+        Some(model.strip_prefix(&self.name)?.strip_prefix('/')?.to_owned())
     }
 
     /// Returns the command by which the user logs in to the agent, if it is known.

@@ -1,17 +1,34 @@
 //! What a protocol must be able to do, so that one loop can run an agent of either.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::failure::Failure;
 use crate::rpc::{Message, Outcome};
 use crate::transcript::Transcript;
 
+/// A method that no agent has. Its refusal shows that the agent's process still runs.
+pub(crate) const PING: &str = "_grinta/ping";
+
+/// The model and the mode that the user wants, in the agent's terms.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Wanted {
+    /// The agent's own name for the model, or `None` if the agent chooses.
+    pub model: Option<String>,
+    /// Whether the agent is only to read.
+    pub read_only: bool,
+}
+
 /// Turns one protocol's messages into entries of a [`Transcript`], and does no I/O.
 pub(crate) trait Dialect: Send {
     /// Begins the handshake, which ends with [`Transcript::started`].
     fn open(&mut self, transcript: &mut Transcript);
     /// Sends a prompt, which ends with [`Transcript::answered`].
-    fn prompt(&mut self, text: String, transcript: &mut Transcript);
+    fn prompt(&mut self, text: String, transcript: &mut Transcript) -> Result<(), Failure>;
+    /// Offers a message to the open prompt. If the agent takes it, [`Transcript::steered`] follows.
+    fn steer(&mut self, text: String, transcript: &mut Transcript);
+    /// Sets the model and the mode, at the latest with the next prompt.
+    fn choose(&mut self, wanted: Wanted, transcript: &mut Transcript) -> Result<(), Failure>;
     /// Asks the agent to end the open prompt.
     fn cancel(&mut self, transcript: &mut Transcript);
 
@@ -23,18 +40,27 @@ pub(crate) trait Dialect: Send {
     fn on_request(&mut self, id: Value, method: &str, params: Value, transcript: &mut Transcript);
     /// Is called once the agent has said nothing for a moment.
     fn on_lull(&mut self, _transcript: &mut Transcript) {}
+    /// Ends work that the agent did with no prompt.
+    fn end_unprompted(&mut self, transcript: &mut Transcript) -> Result<(), Failure> {
+        transcript.answered();
+        Ok(())
+    }
+    /// Returns the cost that the agent has stated and that has not been reported, and counts it as reported.
+    fn take_cost(&mut self) -> Option<u64> {
+        None
+    }
 
     /// Reads one line of the agent's stdout, and passes it to one of the methods above.
     fn on_line(&mut self, line: &[u8], transcript: &mut Transcript) -> Result<(), Failure> {
-        match Message::parse(line)? {
+        match Message::parse(line) {
             Some(Message::Request { id, method, params }) => self.on_request(id, &method, params, transcript),
             Some(Message::Notification { method, params }) => self.on_notification(&method, params, transcript)?,
             Some(Message::Response { id, outcome }) => {
-                if let Some(method) = transcript.take_awaited(&id) {
+                if let Some(method) = transcript.take_awaited(&id).filter(|method| method != PING) {
                     self.on_response(&method, outcome, transcript)?;
                 }
             }
-            None => {}
+            None => transcript.pass_over(line),
         }
         Ok(())
     }

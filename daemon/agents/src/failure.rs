@@ -8,12 +8,13 @@ use runner_core::{Exit, SpawnError};
 use crate::config::Launch;
 use crate::protocol::Protocol;
 use crate::text;
+use crate::trouble::PromptError;
 
 /// How much of a line that makes no sense is quoted.
 const QUOTED_BYTES: usize = 200;
 
 /// How much of an agent's own error message is quoted.
-const MESSAGE_BYTES: usize = 2_000;
+pub(crate) const MESSAGE_BYTES: usize = 2_000;
 
 /// How many lines from the end of an agent's stderr are shown.
 const STDERR_LINES: usize = 12;
@@ -28,12 +29,10 @@ pub(crate) enum Failure {
     Spawn(SpawnError),
     /// The agent exited by itself during the handshake.
     Exited(Exit),
-    /// The agent did not finish its handshake in time.
-    Silent,
+    /// The agent did not finish its handshake in time. `noise` is its first line that was no message, as it is shown.
+    Silent { noise: Option<String> },
     /// The agent could not be set up to ask before it acts. `cause` follows the agent's name in a sentence.
     Unprepared { cause: String, hint: String },
-    /// The agent wrote this line, which is not a message of its protocol.
-    Noise(String),
     /// The agent wrote a line that is longer than the limit.
     Oversized { limit_bytes: usize },
     /// The agent needs a login. These are its own words on how to log in.
@@ -42,12 +41,16 @@ pub(crate) enum Failure {
     Version(String),
     /// The agent does not have the mode that the config names.
     Mode { wanted: String, offered: Vec<String> },
+    /// The agent has no mode in which it only reads.
+    NoPlanMode,
+    /// The agent would not take the model that the user chose, and said this.
+    Model { wanted: String, offered: Vec<String>, message: String },
     /// The agent answered one of Grinta's requests with an error.
     Refused { method: String, message: String },
     /// The agent's model would not answer.
     Declined,
     /// The agent ended the prompt with this error, most often one from its model.
-    Turn(String),
+    Turn(PromptError),
 }
 
 impl Failure {
@@ -68,21 +71,15 @@ impl Failure {
             }
             Self::Spawn(error) => (format!("cannot be started: {error}"), by_hand),
             Self::Exited(exit) => (format!("ended before it was ready ({exit})"), by_hand),
-            Self::Silent => (
+            Self::Silent { noise: Some(line) } => (
+                format!("did not finish its handshake, and wrote something other than {protocol} to stdout: {line}"),
+                format!("check that `{command}` speaks it"),
+            ),
+            Self::Silent { noise: None } => (
                 format!("did not finish its handshake within {} s", launch.start_timeout_seconds),
                 format!("check that `{command}` speaks {protocol}, or raise agents.{name}.start_timeout_seconds"),
             ),
             Self::Unprepared { cause, hint } => (cause, hint),
-            Self::Noise(line) => {
-                let line = masker.mask(&line);
-                (
-                    format!(
-                        "wrote something other than {protocol} to stdout: {:?}",
-                        head(line.trim_end(), QUOTED_BYTES)
-                    ),
-                    format!("check that `{command}` speaks it, and that no wrapper or shell profile prints to stdout"),
-                )
-            }
             Self::Oversized { limit_bytes } => (
                 format!("wrote a line of more than {} MiB", limit_bytes >> 20),
                 "send it a message that asks for less output at a time".to_owned(),
@@ -105,16 +102,31 @@ impl Failure {
                 };
                 (format!("has no mode `{wanted}`"), hint)
             }
+            Self::NoPlanMode => ("has no mode in which it only reads".to_owned(), "use `--mode agent`".to_owned()),
+            Self::Model { wanted, offered, message } => {
+                let hint = if offered.is_empty() {
+                    "it lists no models, so start without --model and choose one in its own config".to_owned()
+                } else {
+                    format!("choose one of {} with `grinta set --model`", quote(&offered.join(", ")))
+                };
+                (format!("does not take the model `{wanted}`: {}", quote(&message)), hint)
+            }
             Self::Refused { method, message } => (format!("refused `{method}`: {}", quote(&message)), by_hand),
             Self::Declined => ("stopped, because its model refused to answer".to_owned(), "reword the task".to_owned()),
-            Self::Turn(message) => {
-                (format!("failed: {}", quote(&message)), "once the cause is gone, use `grinta retry`".to_owned())
-            }
+            Self::Turn(error) => (
+                format!("failed: {}", quote(&error.describe())),
+                "once the cause is gone, use `grinta retry`".to_owned(),
+            ),
         };
 
         let message = format!("{}{}", masker.mask(&format!("agent `{name}` {cause}")), stderr_note(stderr, masker));
         Problem { message, hint: Some(masker.mask(&hint).into_owned()) }
     }
+}
+
+/// Returns the masked start of a line that is no message, in quotes.
+pub(crate) fn quote_noise(line: &[u8], masker: &Masker) -> String {
+    format!("{:?}", head(masker.mask(&String::from_utf8_lossy(line)).trim_end(), QUOTED_BYTES))
 }
 
 /// Returns the masked end of an agent's stderr, worded to follow a sentence about the agent. It is empty if there is

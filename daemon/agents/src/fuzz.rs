@@ -23,7 +23,7 @@ fn converse(mut dialect: AnyDialect, input: &[u8], masker: &Masker, random: &mut
         if transcript.phase == Phase::Idle && !prompted {
             prompted = true;
             transcript.phase = Phase::Prompted;
-            dialect.get().prompt("a task".to_owned(), &mut transcript);
+            dialect.get().prompt("a task".to_owned(), &mut transcript).ok();
         }
         for step in transcript.steps.drain(..) {
             check_step(step);
@@ -43,13 +43,13 @@ fn check_step(step: Step) {
     match step {
         Step::Write(message) => {
             let line = message.into_line();
-            assert!(line.lines().count() == 1 && Message::parse(line.as_bytes()).is_ok(), "{line}");
+            assert!(line.lines().count() == 1 && Message::parse(line.as_bytes()).is_some(), "{line}");
         }
         Step::Tell(crate::Heard::Text(text) | crate::Heard::Reasoning(text)) => assert!(!text.contains(SECRET)),
         Step::Tell(crate::Heard::Report(report @ (Said(_) | Planned(_)))) => {
             assert!(!format!("{report:?}").contains(SECRET))
         }
-        Step::Tell(_) | Step::Serve { .. } => {}
+        Step::Tell(_) | Step::Hold | Step::Serve { .. } => {}
     }
 }
 

@@ -38,6 +38,7 @@ mod heard;
 mod host;
 mod intent;
 mod lines;
+mod linux;
 mod presets;
 mod protocol;
 mod rpc;
@@ -45,6 +46,7 @@ mod services;
 mod surroundings;
 mod text;
 mod transcript;
+mod trouble;
 
 pub use agent::{Agent, LABEL};
 pub use config::{AgentConfig, ConfigError, Launch};

@@ -1,9 +1,7 @@
 //! JSON-RPC, one message a line. Codex leaves out the `jsonrpc` member, so none is required.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
-
-use crate::failure::Failure;
 
 pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 pub(crate) const INVALID_PARAMS: i64 = -32602;
@@ -49,32 +47,27 @@ impl Fault {
 }
 
 impl Message {
-    /// Reads one line. A blank one gives `None`.
-    pub fn parse(line: &[u8]) -> Result<Option<Self>, Failure> {
+    /// Reads one line. It gives `None` if that is no message, such as a line of a log.
+    pub fn parse(line: &[u8]) -> Option<Self> {
         #[derive(Deserialize)]
         struct Members {
             id: Option<Value>,
             method: Option<String>,
             #[serde(default)]
             params: Value,
-            #[serde(default)]
-            result: Value,
+            #[serde(default, deserialize_with = "even_if_null")]
+            result: Option<Value>,
             error: Option<Fault>,
         }
 
-        let line = String::from_utf8_lossy(line);
-        if line.trim().is_empty() {
-            return Ok(None);
-        }
-        Ok(Some(match serde_json::from_str(&line) {
-            Ok(Members { id: Some(id), method: Some(method), params, .. }) => Self::Request { id, method, params },
-            Ok(Members { id: None, method: Some(method), params, .. }) => Self::Notification { method, params },
-            Ok(Members { id, error: Some(fault), .. }) => {
-                Self::Response { id: id.unwrap_or_default(), outcome: Err(fault) }
+        match serde_json::from_str(&String::from_utf8_lossy(line)).ok()? {
+            Members { id: Some(id), method: Some(method), params, .. } => Some(Self::Request { id, method, params }),
+            Members { id: None, method: Some(method), params, .. } => Some(Self::Notification { method, params }),
+            Members { id, error: Some(fault), .. } => {
+                Some(Self::Response { id: id.unwrap_or_default(), outcome: Err(fault) })
             }
-            Ok(Members { id: Some(id), result, .. }) => Self::Response { id, outcome: Ok(result) },
-            Ok(_) | Err(_) => return Err(Failure::Noise(line.into_owned())),
-        }))
+            Members { id, result, .. } => Some(Self::Response { id: id?, outcome: Ok(result?) }),
+        }
     }
 
     pub fn into_line(self) -> String {
@@ -88,4 +81,9 @@ impl Message {
         };
         format!("{message}\n")
     }
+}
+
+/// Reads a member that is there, so that a null differs from a missing one.
+fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
 }

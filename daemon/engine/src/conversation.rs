@@ -54,6 +54,9 @@ pub struct Reply {
     pub usage: Usage,
     /// What the request cost, in millionths of a US dollar. It is `None` where the model's price is unknown.
     pub cost_micros: Option<u64>,
+    /// Whether a third-party agent has yet to state what this reply cost. It does so with a later one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cost_follows: bool,
     /// The window that the session is to work in from now on, if the server has told its size.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context_limit: Option<u64>,

@@ -100,6 +100,8 @@ pub enum Event {
         /// The agent's own name for its mode.
         mode: Option<String>,
     },
+    /// A third-party agent named its models and commands. This replaces what it named before.
+    AgentOffered(Arc<crate::agent::Offer>),
     /// The user asked for a compaction before the next step.
     CompactionRequested,
     /// A summary took the place of older steps in the prompt window.

@@ -55,7 +55,7 @@ pub enum Driver {
     /// Grinta's own agent loop.
     #[default]
     Own,
-    /// A third-party agent. Its name stands in for the model's.
+    /// A third-party agent. Its name stands in for the model's provider, or for the whole if the agent chooses.
     Agent,
     /// A plain command in a terminal, run once.
     Command(crate::Command),
@@ -107,6 +107,12 @@ pub struct Limits {
     /// [`Limits::outage_ms`] gives the time that holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model_outage_ms: Option<u64>,
+    /// How long a turn waits for a third-party agent's usage limit to reset, if the user has said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit_wait_ms: Option<u64>,
+    /// How long a turn waits for the jobs of a third-party agent that has answered, if the user has said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_wait_ms: Option<u64>,
 }
 
 impl Limits {
@@ -131,6 +137,8 @@ impl Default for Limits {
             model_retries: 12,
             model_retry_ms: 500,
             model_outage_ms: None,
+            limit_wait_ms: None,
+            job_wait_ms: None,
         }
     }
 }

@@ -41,3 +41,12 @@ impl Wait {
         if now.wall < self.from { 0 } else { now.until(self.until) }
     }
 }
+
+/// Names a length of time in the largest unit of which it has at least two.
+pub(crate) fn in_words(ms: u64) -> String {
+    match ms.div_ceil(1000) {
+        seconds @ 7200.. => format!("{} hours", seconds / 3600),
+        seconds @ 120.. => format!("{} minutes", seconds / 60),
+        seconds => format!("{seconds} s"),
+    }
+}

@@ -12,3 +12,7 @@ pub(crate) const NULL_ACTION: &str = "null_action";
 pub(crate) const MODE: &str = "mode";
 /// The model has answered without knowing of jobs that failed or are about to be stopped.
 pub(crate) const LOOSE_JOBS: &str = "loose_jobs";
+/// A third-party agent is told that a job ended after it had answered.
+pub(crate) const JOB_ENDED: &str = "job_ended";
+/// A third-party agent began a step that counts towards the turn's limit.
+pub(crate) const STEP: &str = "step";

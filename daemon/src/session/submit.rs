@@ -198,10 +198,10 @@ impl Actor {
     /// Checks that the session can work under the changed settings, and gives them.
     fn settings_after(&self, Changes { model, base_url, mode, autonomy }: Changes) -> Result<Settings> {
         let old = self.session.settings().clone();
-        let new = Settings { mode: mode.unwrap_or(old.mode), autonomy: autonomy.unwrap_or(old.autonomy), ..old };
+        let mut new = Settings { mode: mode.unwrap_or(old.mode), autonomy: autonomy.unwrap_or(old.autonomy), ..old };
         let names_model = model.is_some() || base_url.is_some();
-        if self.context.setup.agent.is_some() {
-            setup::agent::check(&new, names_model)?;
+        if let Some(launch) = &self.context.setup.agent {
+            setup::agent::apply(launch, &mut new, model.as_deref(), base_url.as_deref())?;
         } else if names_model {
             let new = self.context.model.switch(&self.session.spec().settings, new, model, base_url)?;
             self.context.model.get(&new)?.check_cost_limit(self.session.spec().limits.max_cost_micros)?;

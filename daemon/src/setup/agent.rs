@@ -3,29 +3,37 @@
 use std::path::Path;
 
 use grinta_agents::{Launch, Surroundings};
-use grinta_engine::Settings;
-use grinta_policy::{Mode, Profile};
+use grinta_engine::{ModelName, Settings};
+use grinta_policy::Profile;
 
 use super::Options;
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 
-/// Returns the agent that a flag names, or else the config's if no flag names a model.
+/// The longest name of an agent's model. A longer one is refused.
+const MODEL_NAME_BYTES: usize = 256;
+
+/// Returns the agent that a flag names, or else the config's unless a flag names a model for Grinta's own loop.
 pub fn wanted<'a>(config: &'a Config, options: &'a Options) -> Option<&'a String> {
-    let default = config.agent.as_ref().filter(|_| options.model.is_none() && options.base_url.is_none());
+    let names_provider = options.model.as_deref().is_some_and(|model| ModelName::new(model).name().is_some());
+    let default = config.agent.as_ref().filter(|_| !names_provider && options.base_url.is_none());
     options.agent.as_ref().or(default)
 }
 
-/// Returns how to start the agent, if one is wanted, and puts its name in place of the model's.
+/// Returns how to start the agent, if one is wanted, and puts its name in place of the model's provider.
 pub(super) fn choose(config: &Config, options: &Options, settings: &mut Settings) -> Result<Option<Launch>> {
     let Some(name) = wanted(config, options) else { return Ok(None) };
     let launch = Launch::resolve(name, &config.agents).map_err(|error| Error::invalid(&error, error.hint()))?;
     settings.model = name.as_str().into();
-    check(settings, options.model.is_some() || options.base_url.is_some())?;
-    if options.max_steps.is_some() || options.max_cost_micros.is_some() {
-        let message = format!("agent `{name}` makes its own model requests, so Grinta cannot limit them");
-        return Err(Error::invalid(message, "leave out --max-steps and --max-cost"));
+    apply(&launch, settings, options.model.as_deref(), options.base_url.as_deref())?;
+    if options.max_steps.is_some() && !launch.can_limit_steps() {
+        let message = format!("agent `{name}` does not report its model requests, so Grinta cannot limit them");
+        return Err(Error::invalid(message, "leave out --max-steps"));
+    }
+    if options.max_cost_micros.is_some() && !launch.can_limit_cost() {
+        let message = format!("agent `{name}` does not report its cost while it works, so Grinta cannot limit it");
+        return Err(Error::invalid(message, "leave out --max-cost"));
     }
     Ok(Some(launch))
 }
@@ -37,21 +45,24 @@ pub fn surroundings(workspace: &Path, origin: Option<&Path>, environment: &Envir
     Surroundings { workspace: workspace.to_owned(), origin: origin.map(Path::to_owned), variables: variables.collect() }
 }
 
-/// Refuses the settings that Grinta could only pretend to enforce: an agent can act without asking, and must
-/// reach its model. `names_model` says whether the user gave a model or its URL.
-pub fn check(settings: &Settings, names_model: bool) -> Result<()> {
-    let Settings { model: name, mode, profile, .. } = settings;
-    if *mode != Mode::Agent {
-        let message = format!("{mode} mode cannot be enforced on agent `{name}`");
-        return Err(Error::invalid(message, "use `--mode agent`, or Grinta's own agent"));
-    }
-    if *profile != Profile::Standard {
-        let message = format!("the profile {profile} cannot be enforced on agent `{name}`");
+/// Puts the agent's own name for a model in the settings, if one is given. It refuses what Grinta could only pretend to
+/// enforce: an agent can act without asking, and must reach its model.
+pub fn apply(launch: &Launch, settings: &mut Settings, model: Option<&str>, base_url: Option<&str>) -> Result<()> {
+    let name = &launch.name;
+    if settings.profile != Profile::Standard {
+        let message = format!("the profile {} cannot be enforced on agent `{name}`", settings.profile);
         return Err(Error::invalid(message, "use `--profile standard`, or Grinta's own agent"));
     }
-    if names_model {
-        let message = format!("agent `{name}` chooses its own model");
-        return Err(Error::invalid(message, "leave out --model and --base-url, and set them in its config"));
+    if base_url.is_some() {
+        let message = format!("agent `{name}` chooses where its model is served");
+        return Err(Error::invalid(message, "leave out --base-url, and set it in the agent's own config"));
     }
+
+    let Some(model) = model else { return Ok(()) };
+    if model.trim().is_empty() || model.len() > MODEL_NAME_BYTES || model.contains(char::is_control) {
+        let message = format!("that is not the name of a model of agent `{name}`");
+        return Err(Error::invalid(message, format!("give its own name for one, in at most {MODEL_NAME_BYTES} bytes")));
+    }
+    settings.model = format!("{name}/{model}").into();
     Ok(())
 }

@@ -123,6 +123,8 @@ fn set_up_model(
 }
 
 fn limits(config: &Config, options: &Options) -> Limits {
+    let agent = agent::wanted(config, options).and_then(|name| config.agents.get(name));
+    let ms = |seconds: u64| seconds.saturating_mul(1000);
     Limits {
         max_steps: options.max_steps,
         max_cost_micros: options.max_cost_micros,
@@ -131,6 +133,8 @@ fn limits(config: &Config, options: &Options) -> Limits {
         model_retries: config.recovery.model_retries.unwrap_or(Limits::default().model_retries),
         model_retry_ms: config.recovery.model_retry_ms,
         model_outage_ms: config.recovery.model_outage_ms(),
+        limit_wait_ms: agent.and_then(|agent| agent.limit_wait_seconds).map(ms),
+        job_wait_ms: agent.and_then(|agent| agent.job_wait_seconds).map(ms),
     }
 }
 

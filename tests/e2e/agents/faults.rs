@@ -59,8 +59,8 @@ fn an_unsupported_codex_version() {
 }
 
 #[test]
-fn noise_on_stdout() {
-    check("echo 'Welcome back!'", "", "other than ACP to stdout: \"Welcome back!\"");
+fn a_program_that_speaks_no_protocol() {
+    check("echo 'Welcome back!'", "start_timeout_seconds = 3", "other than ACP to stdout: \"Welcome back!\"");
 }
 
 #[test]

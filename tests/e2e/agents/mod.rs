@@ -1,11 +1,15 @@
 //! Third-party agents, played by a fake that is made of the parts in `tests/fixtures/agent.sh`.
 
+mod background;
+mod controls;
 mod editor;
 mod faults;
 mod handover;
+mod limits;
 mod long_commands;
 mod recovery;
 mod services;
+mod stalls;
 mod turns;
 mod unasked;
 
@@ -47,6 +51,20 @@ fn prompts(world: &World) -> Vec<String> {
         .iter()
         .map(|prompt| prompt["prompt"][0]["text"].as_str().unwrap().to_owned())
         .collect()
+}
+
+fn starts(world: &World) -> usize {
+    world.read(world.home.join("starts")).lines().count()
+}
+
+/// Lets the agent go on from `await NAME`.
+fn release(world: &World, name: &str) {
+    world.write(world.home.join(name), "");
+}
+
+/// Waits for a notice that has these words.
+fn wait_for_notice(session: &Session, words: &str) {
+    session.wait_for_event_where("notice", |notice| notice["text"].as_str().unwrap().contains(words));
 }
 
 /// Waits until the agent's run with this number is in `hang`, and gives the agent, its call and its escaped job.

@@ -117,7 +117,13 @@ fn stop_ends_an_agent_that_ignores_it() {
 #[test]
 fn it_holds_the_lease_and_what_cannot_be_enforced_on_it_is_refused() {
     let world = configured("handshake; hear", "mode = \"free\"");
-    let refused = [["--mode", "plan"], ["--profile", "hardened_local"], ["--max-steps", "3"], ["--model", "openai/x"]];
+    let refused = [
+        ["--profile", "hardened_local"],
+        ["--max-steps", "3"],
+        ["--max-cost", "1"],
+        ["--base-url", "http://127.0.0.1:9"],
+        ["--model", " "],
+    ];
     for [option, value] in refused {
         world.grinta(["run", "--agent", "fake", option, value, "a task"]).run().exits(2).stderr_has("agent `fake`");
     }
@@ -127,7 +133,7 @@ fn it_holds_the_lease_and_what_cannot_be_enforced_on_it_is_refused() {
     let session = start(&world, &[]);
     session.wait_for_event("message_delivered");
     world.grinta(["run", "--agent", "fake", "a second task"]).run().exits(5);
-    session.grinta("set").args(["--mode", "plan"]).run().exits(2).stderr_has("agent `fake`");
+    session.grinta("set").args(["--base-url", "http://127.0.0.1:9"]).run().exits(2).stderr_has("agent `fake`");
     assert_eq!(params(&world, "session/set_mode")[0]["modeId"], "free");
 }
 

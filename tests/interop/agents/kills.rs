@@ -17,7 +17,7 @@ fn writer(program: Agent, run: u32) -> Reply {
 }
 
 /// Waits for that call, and gives the agent's processes, from the one that Grinta started to the one that runs tools.
-fn writing(world: &World, session: &Session, run: u32) -> Vec<Process> {
+pub(super) fn writing(world: &World, session: &Session, run: u32) -> Vec<Process> {
     session.wait_for_event_where("call_started", |event| event["action"] == run);
     world.wait_for_pid(format!("job-{run}"));
     let ancestors =

@@ -31,8 +31,11 @@ macro_rules! on_every_agent {
 }
 
 // These come after the macro, so that they can use it.
+mod background;
+mod controls;
 mod editor;
 mod kills;
+mod limits;
 mod own_config;
 mod rules;
 mod upgrade;

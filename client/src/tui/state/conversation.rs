@@ -60,7 +60,7 @@ pub struct Menu {
 /// One row of the completion menu.
 pub struct Suggestion {
     pub text: String,
-    pub detail: &'static str,
+    pub detail: String,
     /// Whether it completes a whole command, which Enter then also runs.
     pub runs: bool,
 }

@@ -1,6 +1,6 @@
 //! The slash commands. One row of [`COMMANDS`] makes a command run, complete and appear in `/help`.
 
-use grinta_proto::v1::{Autonomy, ConfigureRequest, Mode};
+use grinta_proto::v1::{Autonomy, ConfigureRequest, Driver, Mode, Session};
 
 use super::{browse, navigation};
 use crate::error::{Error, Result};
@@ -47,6 +47,20 @@ const COMMANDS: &[Command] = &[
 /// Returns how each command is typed.
 pub fn usages() -> impl Iterator<Item = CommandUsage> {
     COMMANDS.iter().map(|command| command.usage)
+}
+
+/// Returns the name, with its slash, and the description of each command that the session's agent carries out. Of two
+/// commands with one name Grinta's is kept, except that only the agent can compact its conversation.
+pub fn agents(session: &Session) -> impl Iterator<Item = (String, &str)> {
+    let offered = session.agent_offer.iter().flat_map(|offer| &offer.commands);
+    let named = offered.map(|command| (format!("/{}", command.name), command.description.as_str()));
+    named.filter(|(name, _)| name == "/compact" || usages().all(|usage| usage.name != name))
+}
+
+/// Returns whether `text` begins with a command of the session's agent.
+pub fn is_for_agent(session: &Session, text: &str) -> bool {
+    let is_end_of_word = |rest: &str| rest.chars().next().is_none_or(char::is_whitespace);
+    agents(session).any(|(name, _)| text.strip_prefix(&name).is_some_and(is_end_of_word))
 }
 
 /// Returns the name and the argument, if `text` is meant as a command. A leading path, such as `/etc/hosts`, is not.
@@ -201,9 +215,13 @@ fn configure(app: &mut App, change: ConfigureRequest) {
         options.autonomy = change.autonomy;
     }
     if change.model.is_some() {
+        // The model is the agent's own, unless it has a URL or a provider that takes the place of the config's agent.
+        let has_agent = app.conversation.as_ref().is_some_and(|open| open.session.driver() == Driver::Agent);
+        if !has_agent || change.base_url.is_some() {
+            options.agent = None;
+        }
         options.model = change.model;
         options.base_url = change.base_url;
-        options.agent = None;
     }
     navigation::preview(app);
 }

@@ -16,19 +16,27 @@ pub fn mention(typed: &str) -> Option<&str> {
     typed.rsplit(char::is_whitespace).next()?.strip_prefix('@')
 }
 
-/// Returns the completions for the last word of `typed`, which is the draft up to the cursor. Models are offered if one
-/// of `sessions` uses them.
-pub fn suggest(typed: &str, files: &[String], sessions: &[Session]) -> Option<Menu> {
+/// Returns the completions for the last word of `typed`, which is the draft up to the cursor. The models on offer are
+/// those of the `open` session's agent, or else those that one of `sessions` uses.
+pub fn suggest(typed: &str, files: &[String], open: &Session, sessions: &[Session]) -> Option<Menu> {
     let word = typed.rsplit(char::is_whitespace).next()?;
     let start = typed.len() - word.len();
-    let choice = |text: &str, detail| Suggestion { text: text.to_owned(), detail, runs: true };
+    let choice = |text: &str, detail: &str| Suggestion { text: text.to_owned(), detail: detail.to_owned(), runs: true };
     let mut suggestions: Vec<_> = match &typed[..start] {
         _ if let Some(path) = mention(typed) => best_files(path, files),
         "" if word.starts_with('/') => commands::usages()
+            .filter(|usage| !commands::is_for_agent(open, usage.name))
             .map(|usage| Suggestion { runs: !usage.needs_argument(), ..choice(usage.name, usage.summary) })
+            .chain(
+                commands::agents(open).map(|(name, about)| Suggestion { runs: name == word, ..choice(&name, about) }),
+            )
             .collect(),
         "/mode " => MODES.iter().map(|(name, mode)| choice(name, mode_meaning(*mode))).collect(),
         "/autonomy " => AUTONOMIES.iter().map(|(name, level)| choice(name, autonomy_meaning(*level))).collect(),
+        "/model " if open.driver() == Driver::Agent => {
+            let models = open.agent_offer.iter().flat_map(|offer| &offer.models);
+            models.map(|model| choice(model, "")).collect()
+        }
         "/model " => {
             let own_loops = sessions.iter().filter(|session| session.driver() == Driver::Own);
             let models: BTreeSet<_> = own_loops.map(|session| session.model.as_str()).collect();
@@ -68,7 +76,8 @@ fn best_files(query: &str, files: &[String]) -> Vec<Suggestion> {
 
     let mention =
         |path: &str| if path.contains(char::is_whitespace) { format!("@\"{path}\"") } else { format!("@{path}") };
-    let suggestion = |(_, _, path): (_, _, &String)| Suggestion { text: mention(path), detail: "", runs: false };
+    let suggestion =
+        |(_, _, path): (_, _, &String)| Suggestion { text: mention(path), detail: String::new(), runs: false };
     ranked.into_iter().take(FILE_SUGGESTIONS).map(suggestion).collect()
 }
 
@@ -92,7 +101,7 @@ mod tests {
     #[track_caller]
     fn check(typed: &str, expected: &[&str]) {
         let files = ["docs/domain.md", "src/main.rs", "Makefile.in", "my notes.txt"].map(String::from);
-        let menu = suggest(typed, &files, &[]);
+        let menu = suggest(typed, &files, &Session::default(), &[]);
         let offered: Vec<_> = menu.iter().flat_map(|menu| &menu.suggestions).map(|offer| &offer.text).collect();
         assert_eq!(offered, expected);
     }

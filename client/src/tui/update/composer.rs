@@ -104,6 +104,8 @@ fn enter(app: &mut App) {
     open.recall = None;
     if matches!(open.focus, Focus::Reason) {
         approval::answer(app, Answer::Deny, text);
+    } else if commands::is_for_agent(&open.session, &text) {
+        outbox::submit(app, text);
     } else if let Some((name, argument)) = commands::split(&text) {
         if let Err(error) = commands::run(app, name, argument) {
             draft::replace(app, &text);
@@ -138,7 +140,7 @@ fn press_in_menu(app: &mut App, key: Key) -> bool {
 
 fn refresh_menu(app: &mut App) {
     let Some(open) = &mut app.conversation else { return };
-    open.menu = suggest(open.composer.before_cursor(), &open.files, &app.list.sessions);
+    open.menu = suggest(open.composer.before_cursor(), &open.files, &open.session, &app.list.sessions);
 }
 
 /// Puts an earlier message in the composer for a `step` of -1, and a later one for 1.

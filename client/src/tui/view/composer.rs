@@ -59,7 +59,7 @@ pub fn field(prefix: Span<'static>, editor: &mut Editor, placeholder: &str, widt
 
 pub fn menu(menu: &Menu, size: Size) -> Vec<Row> {
     let cells =
-        menu.suggestions.iter().map(|offer| vec![span(&offer.text, theme::PLAIN).into(), faint(offer.detail).into()]);
+        menu.suggestions.iter().map(|offer| vec![span(&offer.text, theme::PLAIN).into(), faint(&offer.detail).into()]);
     let rows = table::clipped(cells.collect(), size.inner().saturating_sub(2));
     let shown = window(menu.selected, rows.len(), MENU_ROWS.min(size.height / 3));
     shown.map(|at| option(rows[at].clone(), at == menu.selected)).collect()

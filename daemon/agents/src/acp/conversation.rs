@@ -1,22 +1,23 @@
-//! The agent's own conversation: the handshake that opens it in the right mode, and later changes of mode.
+//! The agent's own conversation: the handshake that opens it, and its model and mode.
 
 use std::path::PathBuf;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
     AGENT_METHOD_NAMES as METHODS, ClientCapabilities, FileSystemCapabilities, Implementation, InitializeRequest,
-    InitializeResponse, LoadSessionRequest, LoadSessionResponse, NewSessionRequest, NewSessionResponse,
-    ResumeSessionRequest, SessionConfigKind, SessionConfigOption, SessionConfigOptionCategory, SessionConfigSelect,
-    SessionConfigSelectOptions, SessionConfigValueId, SessionModeState, SetSessionConfigOptionRequest,
-    SetSessionModeRequest,
+    InitializeResponse, LoadSessionRequest, Meta, NewSessionRequest, NewSessionResponse, PromptRequest,
+    ResumeSessionRequest,
 };
-
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::messages::{read, send};
+use super::settings::Settings;
+use crate::dialect::Wanted;
 use crate::failure::Failure;
 use crate::rpc::{Fault, METHOD_NOT_FOUND, Outcome};
-use crate::transcript::Transcript;
+use crate::transcript::{Phase, Transcript, is_default};
+use crate::trouble::PromptError;
 
 /// The error code by which an agent says that it needs a login.
 const AUTH_REQUIRED: i64 = -32000;
@@ -28,12 +29,20 @@ pub(super) struct Conversation {
     /// The id of the conversation to resume and, once the handshake is over, of the one that is open.
     #[serde(rename = "conversation")]
     id: Option<String>,
-    /// The mode to set and, once the handshake is over, the one that is set.
+    /// The mode for work that may write. The agent may change it once the handshake is over.
     mode: Option<String>,
     /// The ways to log in, in the agent's own words.
     login: Vec<String>,
     /// Whether the handshake is over but for replayed history that may still be on its way.
     replaying: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    settings: Settings,
+    /// The prompt that waits for a change of model or mode.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    prompt: Option<String>,
+    /// What the process may spend, in millionths of a dollar. Only the handshake needs it.
+    #[serde(skip)]
+    pub budget_micros: Option<u64>,
 }
 
 impl Conversation {
@@ -78,21 +87,57 @@ impl Conversation {
         };
 
         if method == METHODS.initialize {
-            self.open(read(method, result)?, transcript)
-        } else if method == METHODS.session_new {
-            let NewSessionResponse { session_id, modes, config_options, .. } = read(method, result)?;
-            self.id = Some(session_id.to_string());
-            self.choose_mode(modes, &config_options.unwrap_or_default(), transcript)
-        } else if resuming {
-            // Both responses have these members.
-            let LoadSessionResponse { modes, config_options, .. } = read(method, result)?;
+            if result["_meta"]["steering"]["supported"] == true {
+                transcript.offer_steering();
+            }
+            return self.open(read(method, result)?, transcript);
+        }
+        self.settings.read(&result, transcript);
+        if self.mode.is_none() {
+            self.mode = self.settings.own_mode().cloned();
+        }
+        if resuming {
             // Some agents answer first and replay their history after.
             self.replaying = method == METHODS.session_load;
-            self.choose_mode(modes, &config_options.unwrap_or_default(), transcript)
         } else {
-            self.finish_handshake(transcript);
-            Ok(())
+            self.id = Some(read::<NewSessionResponse>(method, result)?.session_id.to_string());
         }
+        self.settle(transcript)
+    }
+
+    /// Takes the model and mode that the user wants, and says whether they are new.
+    pub fn want(&mut self, wanted: Wanted) -> bool {
+        std::mem::replace(&mut self.settings.wanted, wanted.clone()) != wanted
+    }
+
+    /// Sends a prompt, once the model and the mode are the user's.
+    pub fn prompt(&mut self, text: String, transcript: &mut Transcript) -> Result<(), Failure> {
+        self.prompt = Some(text);
+        self.settle(transcript)
+    }
+
+    /// Drops a prompt that has not gone out, and says whether there was one.
+    pub fn withdraw_prompt(&mut self) -> bool {
+        self.prompt.take().is_some()
+    }
+
+    /// Takes the agent's answer to a change of its model or mode.
+    pub fn changed(&mut self, method: &str, outcome: Outcome, transcript: &mut Transcript) -> Result<(), Failure> {
+        self.settings.changed(outcome, transcript)?.map_err(|fault| self.failure(method, &fault))?;
+        self.settle(transcript)
+    }
+
+    /// Asks for the next change of model or mode. If none is due, what waited for them goes ahead.
+    pub fn settle(&mut self, transcript: &mut Transcript) -> Result<(), Failure> {
+        if !self.settings.settle(&self.session_id(), self.mode.as_deref(), transcript)? {
+            return Ok(());
+        }
+        if transcript.phase == Phase::Handshake {
+            self.finish_handshake(transcript);
+        } else if let Some(text) = self.prompt.take() {
+            send(PromptRequest::new(self.session_id(), vec![text.into()]), transcript);
+        }
+        Ok(())
     }
 
     /// Ends a handshake that only waited for replayed history, now that the agent has fallen silent.
@@ -103,18 +148,15 @@ impl Conversation {
         }
     }
 
-    /// Takes the mode that the agent says it is in, and reports it if it is new.
-    pub fn mode_changed(&mut self, mode: String, transcript: &mut Transcript) {
-        if self.mode.as_ref() != Some(&mode) {
-            self.mode = Some(mode);
-            transcript.started(self.session_id(), self.mode.clone());
+    /// Takes an update that may name the agent's mode or options, and reports a mode that it has chosen by itself.
+    pub fn options_changed(&mut self, update: &Value, transcript: &mut Transcript) {
+        self.settings.read(update, transcript);
+        if let Some(mode) = update["currentModeId"].as_str() {
+            self.settings.note_mode(mode.to_owned());
         }
-    }
-
-    /// Takes the agent's new options, of which only the mode matters.
-    pub fn options_changed(&mut self, options: &[SessionConfigOption], transcript: &mut Transcript) {
-        if let Some((_, select)) = mode_option(options) {
-            self.mode_changed(select.current_value.to_string(), transcript);
+        if let Some(mode) = self.settings.own_mode().filter(|mode| self.mode.as_ref() != Some(mode)) {
+            self.mode = Some(mode.clone());
+            transcript.started(self.session_id(), self.mode.clone());
         }
     }
 
@@ -124,7 +166,11 @@ impl Conversation {
         match fault.code {
             AUTH_REQUIRED => Failure::Login([&[message], self.login.as_slice()].concat().join("; ")),
             METHOD_NOT_FOUND => Failure::Version(format!("it does not know `{method}`")),
-            _ if method == METHODS.session_prompt => Failure::Turn(message),
+            _ if method == METHODS.session_prompt => Failure::Turn(PromptError {
+                message: fault.message.clone(),
+                code: fault.code,
+                data: fault.data.clone(),
+            }),
             _ => Failure::Refused { method: method.to_owned(), message },
         }
     }
@@ -138,7 +184,7 @@ impl Conversation {
         self.login = ways.collect();
 
         let capabilities = response.agent_capabilities;
-        let meta = transcript.quirks().conversation_meta();
+        let meta = self.meta(transcript);
         match self.id.clone() {
             Some(id) if capabilities.session_capabilities.resume.is_some() => {
                 send(ResumeSessionRequest::new(id, &self.workspace).meta(meta), transcript);
@@ -153,65 +199,19 @@ impl Conversation {
 
     /// Asks for a new conversation.
     fn start(&self, transcript: &mut Transcript) {
-        send(NewSessionRequest::new(&self.workspace).meta(transcript.quirks().conversation_meta()), transcript);
+        send(NewSessionRequest::new(&self.workspace).meta(self.meta(transcript)), transcript);
     }
 
-    /// Sets the wanted mode unless the agent is in it. An agent that resumes may come back in another mode, even a
-    /// looser one.
-    fn choose_mode(
-        &mut self,
-        modes: Option<SessionModeState>,
-        options: &[SessionConfigOption],
-        transcript: &mut Transcript,
-    ) -> Result<(), Failure> {
-        let option = mode_option(options);
-        let (current, offered): (Option<String>, Vec<String>) = match (option, &modes) {
-            (Some((_, select)), _) => (Some(select.current_value.to_string()), values(select)),
-            (None, Some(modes)) => {
-                let offered = modes.available_modes.iter().map(|mode| mode.id.to_string());
-                (Some(modes.current_mode_id.to_string()), offered.collect())
-            }
-            (None, None) => (None, Vec::new()),
-        };
-
-        let Some(wanted) = self.mode.clone().filter(|wanted| Some(wanted) != current.as_ref()) else {
-            self.mode = current;
-            self.finish_handshake(transcript);
-            return Ok(());
-        };
-        match option {
-            // An agent that lists no modes when it resumes may have them all the same.
-            _ if current.is_some() && !offered.contains(&wanted) => return Err(Failure::Mode { wanted, offered }),
-            Some((option, _)) => {
-                let value = SessionConfigValueId::new(wanted);
-                send(SetSessionConfigOptionRequest::new(self.session_id(), option.id.clone(), value), transcript);
-            }
-            None => send(SetSessionModeRequest::new(self.session_id(), wanted), transcript),
-        }
-        Ok(())
+    /// Returns the `_meta` with which this agent's conversation is started or resumed.
+    fn meta(&self, transcript: &Transcript) -> Option<Meta> {
+        let mut meta = json!(transcript.quirks().conversation_meta());
+        transcript.quirks().ask_for_reports(&mut meta, self.budget_micros);
+        serde_json::from_value(meta).ok()
     }
 
     fn finish_handshake(&self, transcript: &mut Transcript) {
-        if !self.replaying {
+        if !self.replaying && self.settings.is_settled() {
             transcript.started(self.session_id(), self.mode.clone());
         }
     }
-}
-
-/// Returns the option that holds the agent's mode, if it offers modes in that way.
-fn mode_option(options: &[SessionConfigOption]) -> Option<(&SessionConfigOption, &SessionConfigSelect)> {
-    options.iter().find_map(|option| match (&option.category, &option.kind) {
-        (Some(SessionConfigOptionCategory::Mode), SessionConfigKind::Select(select)) => Some((option, select)),
-        _ => None,
-    })
-}
-
-/// Returns every value that an option offers.
-fn values(select: &SessionConfigSelect) -> Vec<String> {
-    let options = match &select.options {
-        SessionConfigSelectOptions::Ungrouped(options) => options.iter().collect(),
-        SessionConfigSelectOptions::Grouped(groups) => groups.iter().flat_map(|group| &group.options).collect(),
-        _ => Vec::new(),
-    };
-    options.iter().map(|option| option.value.to_string()).collect()
 }

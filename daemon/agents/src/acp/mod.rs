@@ -3,15 +3,16 @@
 mod calls;
 mod conversation;
 mod messages;
+mod options;
 mod requests;
+mod settings;
 
 use std::path::PathBuf;
 
 use agent_client_protocol::JsonRpcMessage;
 use agent_client_protocol::v1::schema::{
-    AGENT_METHOD_NAMES as METHODS, CancelNotification, ContentChunk, PlanEntry, PlanEntryStatus, PromptRequest,
-    PromptResponse, RequestPermissionOutcome, RequestPermissionResponse, SessionNotification, SessionUpdate,
-    StopReason,
+    AGENT_METHOD_NAMES as METHODS, CancelNotification, ContentChunk, PlanEntry, PlanEntryStatus, PromptResponse,
+    RequestPermissionOutcome, RequestPermissionResponse, SessionNotification, SessionUpdate, StopReason,
 };
 use grinta_engine::conversation::Usage;
 use grinta_engine::event::{Cutoff, PlanStep, StepStatus};
@@ -20,11 +21,14 @@ use serde_json::{Value, json};
 
 use self::calls::Calls;
 use self::conversation::Conversation;
-use self::messages::{plain_text, read, send};
-use crate::dialect::Dialect;
+use self::messages::{plain_text, read};
+use crate::dialect::{Dialect, Wanted};
 use crate::failure::Failure;
 use crate::rpc::Outcome;
 use crate::transcript::{Phase, Transcript};
+
+/// The extension by which an agent takes a message in the middle of a prompt.
+const STEER: &str = "_session/steering";
 
 /// The state of one connection to an ACP agent. It is stored with a parked agent.
 #[derive(Default, Serialize, Deserialize)]
@@ -45,9 +49,30 @@ impl Acp {
         Self { conversation: Conversation::new(workspace, conversation, mode), spent_micros, ..Self::default() }
     }
 
-    /// Takes what the agent streams during a prompt.
-    fn update(&mut self, update: SessionUpdate, transcript: &mut Transcript) {
+    /// Sets what the user wants of a process that is about to start, and what it may spend.
+    pub fn with(mut self, wanted: Wanted, budget_micros: Option<u64>) -> Self {
+        self.conversation.want(wanted);
+        self.conversation.budget_micros = budget_micros;
+        self
+    }
+
+    /// Takes an update of the open conversation. `raw` is the same update as it was sent.
+    fn update(&mut self, update: SessionUpdate, raw: &Value, transcript: &mut Transcript) {
+        use SessionUpdate::{AgentMessageChunk, AgentThoughtChunk, ToolCall};
+        if matches!(update, AgentMessageChunk(_) | AgentThoughtChunk(_) | ToolCall(_)) {
+            transcript.wake_for_update();
+        }
         match update {
+            SessionUpdate::AvailableCommandsUpdate(update) => {
+                let commands = update.available_commands.iter();
+                transcript.offer_commands(commands.map(|command| (&*command.name, &*command.description)));
+            }
+            SessionUpdate::CurrentModeUpdate(_) | SessionUpdate::ConfigOptionUpdate(_)
+                if transcript.phase != Phase::Handshake =>
+            {
+                self.conversation.options_changed(raw, transcript);
+            }
+            _ if !transcript.is_listening() => {}
             SessionUpdate::AgentMessageChunk(chunk) => self.say(chunk, transcript),
             SessionUpdate::AgentThoughtChunk(chunk) => transcript.think(&plain_text(&chunk.content)),
             SessionUpdate::ToolCall(call) => self.calls.update(call.into(), transcript),
@@ -59,12 +84,6 @@ impl Acp {
                 if let Some(cost) = usage.cost.filter(|cost| cost.currency == "USD") {
                     self.stated_micros = Some((cost.amount * 1e6).round() as u64);
                 }
-            }
-            SessionUpdate::CurrentModeUpdate(update) => {
-                self.conversation.mode_changed(update.current_mode_id.to_string(), transcript);
-            }
-            SessionUpdate::ConfigOptionUpdate(update) => {
-                self.conversation.options_changed(&update.config_options, transcript);
             }
             _ => {}
         }
@@ -88,12 +107,13 @@ impl Acp {
             cache_write: usage.cached_write_tokens.unwrap_or(0),
             output: usage.output_tokens,
         });
-        // A total that went down has started again from nothing.
-        let cost = self.stated_micros.map(|total| total.checked_sub(self.spent_micros).unwrap_or(total));
-        self.spent_micros = self.stated_micros.unwrap_or(self.spent_micros);
-        transcript.account(usage.unwrap_or_default(), cost);
+        transcript.account(usage.unwrap_or_default(), self.take_cost());
+        if response.stop_reason == StopReason::EndTurn && transcript.phase == Phase::Prompted && transcript.is_busy() {
+            transcript.go_on_unprompted();
+            return Ok(());
+        }
 
-        self.calls.clear();
+        self.leave_calls(transcript);
         match response.stop_reason {
             StopReason::MaxTokens => transcript.limited("tokens", Cutoff::Tokens),
             StopReason::MaxTurnRequests => transcript.limited("model requests", Cutoff::Steps),
@@ -102,24 +122,54 @@ impl Acp {
         }
         Ok(())
     }
+
+    /// Lets go of the calls that are open when the agent's work ends.
+    fn leave_calls(&mut self, transcript: &mut Transcript) {
+        self.calls.clear();
+        if transcript.phase == Phase::Prompted {
+            transcript.move_commands_to_background(false);
+        }
+    }
 }
 
 impl Dialect for Acp {
     fn open(&mut self, transcript: &mut Transcript) {
-        transcript.priced = true;
+        transcript.priced = transcript.quirks().states_cost();
         self.conversation.begin_handshake(transcript);
     }
 
-    fn prompt(&mut self, text: String, transcript: &mut Transcript) {
-        send(PromptRequest::new(self.conversation.session_id(), vec![text.into()]), transcript);
+    fn prompt(&mut self, text: String, transcript: &mut Transcript) -> Result<(), Failure> {
+        self.conversation.prompt(text, transcript)
+    }
+
+    fn steer(&mut self, text: String, transcript: &mut Transcript) {
+        // Without this, an agent whose prompt has just ended would begin one that nothing answers.
+        let meta = json!({"steering": {"idleBehavior": "promptRequired"}});
+        let prompt = json!([{"type": "text", "text": text}]);
+        transcript
+            .request(STEER, json!({"sessionId": self.conversation.session_id(), "prompt": prompt, "_meta": meta}));
+    }
+
+    fn choose(&mut self, wanted: Wanted, transcript: &mut Transcript) -> Result<(), Failure> {
+        if self.conversation.want(wanted) { self.conversation.settle(transcript) } else { Ok(()) }
     }
 
     fn cancel(&mut self, transcript: &mut Transcript) {
+        if self.conversation.withdraw_prompt() {
+            return transcript.answered();
+        }
         transcript.notify(METHODS.session_cancel, json!(CancelNotification::new(self.conversation.session_id())));
         transcript.void_requests(&json!(RequestPermissionResponse::new(RequestPermissionOutcome::Cancelled)));
     }
 
     fn on_response(&mut self, method: &str, outcome: Outcome, transcript: &mut Transcript) -> Result<(), Failure> {
+        if [METHODS.session_set_mode, METHODS.session_set_config_option, options::SET_MODEL].contains(&method) {
+            return self.conversation.changed(method, outcome, transcript);
+        }
+        if method == STEER {
+            transcript.steered(outcome.is_ok_and(|result| result["outcome"] == "injected"));
+            return Ok(());
+        }
         if transcript.phase == Phase::Handshake {
             // A new conversation has cost nothing, whatever the one before it did.
             if method == METHODS.session_new {
@@ -127,20 +177,27 @@ impl Dialect for Acp {
             }
             return self.conversation.continue_handshake(method, outcome, transcript);
         }
-        let result = outcome.map_err(|fault| self.conversation.failure(method, &fault))?;
-        self.prompt_ended(read(method, result)?, transcript)
+        match outcome {
+            Ok(result) => self.prompt_ended(read(method, result)?, transcript),
+            Err(fault) => {
+                self.calls.clear();
+                Err(self.conversation.failure(method, &fault))
+            }
+        }
     }
 
     fn on_notification(&mut self, method: &str, params: Value, transcript: &mut Transcript) -> Result<(), Failure> {
+        if transcript.phase != Phase::Handshake {
+            transcript.quirks().overhear(method, &params, transcript);
+        }
         // An update of a kind that a later version of the protocol added is passed over.
         if SessionNotification::matches_method(method)
-            && let Ok(notification) = serde_json::from_value::<SessionNotification>(params)
+            && let Ok(notification) = SessionNotification::deserialize(&params)
             && self.conversation.has_id(&notification.session_id.0)
-            && transcript.is_listening()
         {
-            self.update(notification.update, transcript);
+            self.update(notification.update, &params["update"], transcript);
         }
-        Ok(())
+        if transcript.has_come_to_rest() { self.end_unprompted(transcript) } else { Ok(()) }
     }
 
     fn on_request(&mut self, id: Value, method: &str, params: Value, transcript: &mut Transcript) {
@@ -151,6 +208,25 @@ impl Dialect for Acp {
 
     fn on_lull(&mut self, transcript: &mut Transcript) {
         self.conversation.end_replay(transcript);
+    }
+
+    fn end_unprompted(&mut self, transcript: &mut Transcript) -> Result<(), Failure> {
+        self.leave_calls(transcript);
+        if let Some(error) = transcript.take_error() {
+            return Err(Failure::Turn(error));
+        }
+        if let Some(cost) = self.take_cost().filter(|cost| *cost > 0) {
+            transcript.account(Usage::default(), Some(cost));
+        }
+        transcript.answered();
+        Ok(())
+    }
+
+    fn take_cost(&mut self) -> Option<u64> {
+        let total = self.stated_micros?;
+        let before = std::mem::replace(&mut self.spent_micros, total);
+        // A total that went down has started again from nothing.
+        Some(total.checked_sub(before).unwrap_or(total))
     }
 }
 

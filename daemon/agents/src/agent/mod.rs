@@ -4,6 +4,8 @@
 //! session's reap to stop and prove gone, or for the next daemon.
 
 mod parking;
+mod troubles;
+mod watch;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +18,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::any_dialect::AnyDialect;
+use crate::any_dialect::{AnyDialect, wanted};
 use crate::config::Launch;
 use crate::failure::{Failure, stderr_note};
 use crate::heard::Heard;
@@ -53,6 +55,12 @@ pub struct Agent {
     deadline: Instant,
     /// When the agent's silence will count as a lull. It is `None` from then until the agent speaks again.
     lull: Option<Instant>,
+    /// When the agent last wrote a line, or was last given something to go on with.
+    heard: Instant,
+    /// When the agent's silence and its jobs are next looked at.
+    next_watch: Instant,
+    /// Whether the agent has been asked for a sign of life since it was last heard.
+    pinged: bool,
     /// Whether the engine has ordered a stop.
     stopping: bool,
     /// Whether the engine has ordered the agent to be parked, and that is still to be done.
@@ -116,6 +124,9 @@ impl Agent {
             terminals: Terminals::new(),
             deadline: Instant::now() + Duration::from_secs_f64(launch.start_timeout_seconds),
             lull: Some(Instant::now() + LULL),
+            heard: Instant::now(),
+            next_watch: Instant::now(),
+            pinged: false,
             stopping: false,
             parking: false,
             ended: false,
@@ -136,7 +147,8 @@ impl Agent {
                     self.writer.send(message.into_line());
                     Ok(())
                 }
-                Some(Step::Serve { .. }) if self.ended => Ok(()),
+                Some(Step::Hold | Step::Serve { .. }) if self.ended => Ok(()),
+                Some(Step::Hold) => self.hold(orders).await,
                 Some(Step::Serve { id, call, service }) => self.serve(id, &call.unwrap_or_default(), service).await,
                 None if self.ended => return None,
                 None => self.wait(orders).await,
@@ -160,35 +172,74 @@ impl Agent {
             return Ok(());
         }
 
+        let is_watched = self.is_watched();
         tokio::select! {
             // Orders first, so that an agent that never stops talking can be stopped.
             biased;
-            order = orders.recv(), if !self.stopping => self.obey(order.unwrap_or(Order::Stop)),
+            order = orders.recv(), if !self.stopping => self.obey(order.unwrap_or(Order::Stop))?,
             () = sleep_until(self.deadline), if matches!(phase, Phase::Handshake | Phase::Cancelling) => {
-                return Err(Failure::Silent.into());
+                return Err(Failure::Silent { noise: self.transcript.noise.clone() }.into());
             }
             line = self.lines.next() => {
                 let Some(line) = line? else { return Err(self.cause_of_exit().await) };
                 self.lull = Some(Instant::now() + LULL);
-                self.dialect.get().on_line(&line, &mut self.transcript)?;
+                self.note_activity();
+                let outcome = self.dialect.get().on_line(&line, &mut self.transcript);
+                self.weigh(outcome).await?;
             }
-            (terminal, event) = self.terminals.next() => self.terminals.on_event(&terminal, event, &mut self.transcript)?,
+            (terminal, event) = self.terminals.next() => {
+                if matches!(event, Event::Exited(_)) {
+                    self.note_activity();
+                }
+                self.terminals.on_event(&terminal, event, &mut self.transcript)?;
+            }
             () = sleep_until(self.lull.unwrap_or(self.deadline)), if self.lull.is_some() => {
                 self.lull = None;
                 self.transcript.announce_running();
                 self.dialect.get().on_lull(&mut self.transcript);
             }
+            () = sleep_until(self.next_watch), if is_watched => self.watch().await?,
         }
         Ok(())
     }
 
-    fn obey(&mut self, order: Order) {
+    /// Waits until the session is ready for work that the agent has begun by itself. Its stdout is not read meanwhile.
+    async fn hold(&mut self, orders: &mut mpsc::UnboundedReceiver<Order>) -> Result<(), End> {
+        let order = tokio::select! {
+            order = orders.recv() => order.unwrap_or(Order::Stop),
+            _ = self.lineage.next() => {
+                self.transcript.steps.clear();
+                return Err(End::Lost(Runner::Agent, "the agent ended".to_owned()));
+            }
+        };
+        if !matches!(order, Order::Attend | Order::Prompt(_) | Order::Stop) {
+            self.transcript.steps.push_front(Step::Hold);
+        }
+        if order == Order::Park {
+            // The steps that are held back cannot be stored.
+            self.transcript.steps.push_front(Step::Tell(Heard::Report(Report::Parked(None))));
+            return Ok(());
+        }
+        Ok(self.obey(order)?)
+    }
+
+    fn obey(&mut self, order: Order) -> Result<(), Failure> {
+        if matches!(order, Order::Prompt(_) | Order::Permit { .. } | Order::Attend) {
+            self.note_activity();
+        }
         let transcript = &mut self.transcript;
         match order {
             Order::Prompt(text) => {
-                transcript.phase = Phase::Prompted;
-                self.dialect.get().prompt(text, transcript);
+                transcript.begin_prompt();
+                self.dialect.get().prompt(text, transcript)?;
             }
+            Order::Steer { id, text } => {
+                if transcript.begin_steering(id) {
+                    self.dialect.get().steer(text, transcript);
+                }
+            }
+            Order::Choose(choice) => self.dialect.get().choose(wanted(&self.launch, &choice), transcript)?,
+            Order::Attend => {}
             Order::Permit { action, allow } => transcript.permit(action, allow),
             Order::Park => {
                 self.parking = true;
@@ -204,6 +255,7 @@ impl Agent {
                 }
             }
         }
+        Ok(())
     }
 
     /// Carries out the agent's request `id`, which belongs to the call with the key `call`, and answers it.

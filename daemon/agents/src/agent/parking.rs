@@ -17,7 +17,7 @@ use crate::host::Host;
 use crate::presets;
 use crate::transcript::Transcript;
 
-/// The version of the parked state. Raise it with any change to what a dialect or a transcript serializes. A daemon
+/// The version of the parked state. Raise it when a dialect or a transcript could misread an older one. A daemon
 /// that meets another version starts the agent again instead.
 const VERSION: u32 = 1;
 

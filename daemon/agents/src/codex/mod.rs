@@ -11,10 +11,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::json::{list, string};
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, Wanted};
 use crate::failure::Failure;
 use crate::rpc::{Fault, METHOD_NOT_FOUND, Outcome};
 use crate::transcript::{Phase, Transcript};
+use crate::trouble::PromptError;
+
+/// The kinds of item that do not come from a reply of the model.
+const NOT_REPLIES: &[&str] = &["userMessage", "hookPrompt", "contextCompaction"];
 
 /// The state of one connection to `codex app-server`.
 #[derive(Serialize, Deserialize)]
@@ -29,17 +33,41 @@ pub(crate) struct Codex {
     /// What the thread's config is to have in place of the user's. It is needed only during the handshake.
     #[serde(skip)]
     overrides: Value,
+    /// The model that each turn asks for, if the user chose one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+    /// A message for the open turn, which waits until Codex has named that turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    steering: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_asked_for_models: bool,
 }
 
 impl Codex {
     pub fn new(workspace: PathBuf, thread: Option<String>) -> Self {
-        Self { workspace, thread, turn: None, streamed: false, overrides: Value::Null }
+        Self {
+            workspace,
+            thread,
+            turn: None,
+            streamed: false,
+            overrides: Value::Null,
+            model: None,
+            steering: None,
+            has_asked_for_models: false,
+        }
+    }
+
+    /// Sets what the user wants of a process that is about to start. Codex has no mode to set: what it is allowed to do
+    /// leaves its sandbox, so the policy's refusals are what keeps it to reading.
+    pub fn with(self, wanted: Wanted) -> Self {
+        Self { model: wanted.model, ..self }
     }
 
     /// Starts or resumes the thread with the policy `untrusted`, under which Codex asks before every command and edit.
     /// Its sandbox stays as the user set it.
     fn open_thread(&self, transcript: &mut Transcript) {
         let mut params = json!({"approvalPolicy": "untrusted", "approvalsReviewer": "user", "config": self.overrides});
+        params["model"] = json!(self.model);
         match &self.thread {
             Some(thread) => {
                 params["threadId"] = json!(thread);
@@ -58,12 +86,35 @@ impl Codex {
         }
     }
 
+    /// Takes the start of a turn, which Codex may also begin by itself, as it does for a goal.
+    fn turn_started(&mut self, turn: &Value, transcript: &mut Transcript) {
+        transcript.set_busy(true);
+        transcript.wake();
+        self.turn = turn["id"].as_str().map(str::to_owned);
+        if let Some(text) = self.steering.take() {
+            self.steer(text, transcript);
+        }
+        // The list may have to be fetched, so nothing waits for it.
+        if !std::mem::replace(&mut self.has_asked_for_models, true) {
+            transcript.request("model/list", json!({}));
+        }
+    }
+
     fn turn_ended(&mut self, turn: &Value, transcript: &mut Transcript) -> Result<(), Failure> {
         self.turn = None;
+        if self.steering.take().is_some() {
+            transcript.steered(false);
+        }
+        if transcript.phase == Phase::Prompted {
+            transcript.move_commands_to_background(true);
+        }
+        transcript.set_busy(false);
         let message = string(&turn["error"]["message"]).to_owned();
         match string(&turn["status"]) {
             "failed" if turn["error"]["codexErrorInfo"] == "unauthorized" => Err(Failure::Login(message)),
-            "failed" => Err(Failure::Turn(message)),
+            "failed" => {
+                Err(Failure::Turn(PromptError { message, code: 0, data: turn["error"]["codexErrorInfo"].clone() }))
+            }
             _ => {
                 transcript.answered();
                 Ok(())
@@ -78,8 +129,27 @@ impl Dialect for Codex {
             .request("initialize", json!({"clientInfo": {"name": "grinta", "version": env!("CARGO_PKG_VERSION")}}));
     }
 
-    fn prompt(&mut self, text: String, transcript: &mut Transcript) {
-        transcript.request("turn/start", json!({"threadId": self.thread, "input": [{"type": "text", "text": text}]}));
+    fn prompt(&mut self, text: String, transcript: &mut Transcript) -> Result<(), Failure> {
+        if self.model.is_some() {
+            transcript.name_model(self.model.as_deref());
+        }
+        transcript.request("turn/start", json!({"threadId": self.thread, "model": self.model, "input": input(&text)}));
+        Ok(())
+    }
+
+    fn steer(&mut self, text: String, transcript: &mut Transcript) {
+        match &self.turn {
+            Some(turn) => {
+                let params = json!({"threadId": self.thread, "expectedTurnId": turn, "input": input(&text)});
+                transcript.request("turn/steer", params);
+            }
+            None => self.steering = Some(text),
+        }
+    }
+
+    fn choose(&mut self, wanted: Wanted, _transcript: &mut Transcript) -> Result<(), Failure> {
+        self.model = wanted.model;
+        Ok(())
     }
 
     fn cancel(&mut self, transcript: &mut Transcript) {
@@ -113,6 +183,8 @@ impl Dialect for Codex {
                 let thread =
                     thread.ok_or_else(|| Failure::Version(format!("its answer to `{method}` has no thread")))?;
                 self.thread = Some(thread.to_owned());
+                transcript.offer_steering();
+                transcript.name_model(result["model"].as_str());
                 transcript.started(thread.to_owned(), None);
             }
             ("turn/start", Ok(result)) => {
@@ -121,20 +193,36 @@ impl Dialect for Codex {
                     self.interrupt(transcript);
                 }
             }
-            ("turn/interrupt", _) | (_, Ok(_)) => {}
+            ("turn/steer", outcome) => transcript.steered(outcome.is_ok()),
+            ("model/list", Ok(models)) => {
+                transcript.offer_models(list(&models["data"]).map(|model| string(&model["model"])));
+            }
+            ("turn/interrupt" | "model/list", _) | (_, Ok(_)) => {}
             (_, Err(fault)) => return Err(failure(method, &fault)),
         }
         Ok(())
     }
 
     fn on_notification(&mut self, method: &str, params: Value, transcript: &mut Transcript) -> Result<(), Failure> {
-        if !transcript.is_listening() {
-            return Ok(());
-        }
         // A subagent has a thread of its own. Its calls are shown, and its talk is not.
         let is_main_thread = params["threadId"].as_str() == self.thread.as_deref();
         let item = &params["item"];
         let delta = string(&params["delta"]);
+        match method {
+            "item/completed" => {
+                let exit_code = item["exitCode"].as_i64().and_then(|code| code.try_into().ok());
+                transcript.end_job(string(&item["id"]), exit_code);
+            }
+            "item/started" if is_main_thread && !NOT_REPLIES.contains(&string(&item["type"])) => {
+                transcript.begin_step("")
+            }
+            "turn/started" if is_main_thread => self.turn_started(&params["turn"], transcript),
+            "account/rateLimits/updated" => transcript.note_reset(reset(&params["rateLimits"])),
+            _ => {}
+        }
+        if !transcript.is_listening() {
+            return Ok(());
+        }
         match method {
             "item/started" | "item/completed" if item["type"] == "agentMessage" && is_main_thread => {
                 let streamed = std::mem::take(&mut self.streamed);
@@ -155,7 +243,11 @@ impl Dialect for Codex {
             }
             "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta" => transcript.think(delta),
             "turn/plan/updated" => transcript.plan(list(&params["plan"]).map(plan_step)),
-            "thread/tokenUsage/updated" => transcript.account(usage(&params["tokenUsage"]["last"]), None),
+            // A thread that is resumed states the usage of its last turn again.
+            "thread/tokenUsage/updated" if params["turnId"].as_str() == self.turn.as_deref() => {
+                transcript.account(usage(&params["tokenUsage"]["last"]), None);
+                transcript.end_step();
+            }
             "error" if params["willRetry"] == true => transcript.progress(string(&params["error"]["message"])),
             "turn/completed" => self.turn_ended(&params["turn"], transcript)?,
             _ => {}
@@ -176,6 +268,17 @@ fn failure(method: &str, fault: &Fault) -> Failure {
     } else {
         Failure::Refused { method: method.to_owned(), message: fault.describe() }
     }
+}
+
+fn input(text: &str) -> Value {
+    json!([{"type": "text", "text": text}])
+}
+
+/// Returns when the last of an account's windows that are used up resets, in seconds since the Unix epoch.
+fn reset(limits: &Value) -> Option<i64> {
+    let is_used_up = |window: &&Value| window["usedPercent"].as_f64() >= Some(100.0);
+    let windows = [&limits["primary"], &limits["secondary"]].into_iter().filter(is_used_up);
+    windows.filter_map(|window| window["resetsAt"].as_i64()).max()
 }
 
 fn plan_step(step: &Value) -> PlanStep {

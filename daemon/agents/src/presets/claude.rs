@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use agent_client_protocol::v1::schema::{Meta, ToolCall, ToolKind};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Preset, Quirks};
+use super::{Preset, Quirks, Reporting};
 use crate::protocol::Protocol;
 use crate::surroundings::Surroundings;
+use crate::transcript::Transcript;
+use crate::trouble::{Clues, PromptError, Trouble};
 
 pub(super) const PRESET: Preset = Preset {
     name: "claude",
@@ -64,5 +66,113 @@ impl Quirks for Claude {
         // Left to itself, Claude runs a sandboxed command in spite of an ask rule for the whole tool.
         let settings = json!({"permissions": {"ask": ASKED_TOOLS}, "sandbox": {"autoAllowBashIfSandboxed": false}});
         Some(Meta::from_iter([("claudeCode".to_owned(), json!({"options": {"settings": settings}}))]))
+    }
+}
+
+/// The messages of Claude's own that its adapter is asked to pass on, since ACP has no place for them. Each is a type
+/// and perhaps a subtype.
+const OVERHEARD: &[(&str, Option<&str>)] = &[
+    ("assistant", None),
+    ("rate_limit_event", None),
+    ("system", Some("api_retry")),
+    ("system", Some("session_state_changed")),
+    ("system", Some("task_started")),
+    ("system", Some("task_updated")),
+    ("system", Some("task_notification")),
+];
+
+impl Reporting for Claude {
+    fn diagnose(&self, error: &PromptError, clues: &Clues) -> Trouble {
+        match error.data["errorKind"].as_str() {
+            Some("rate_limit") => Trouble::limit_unless_out_of_credit(error, clues),
+            Some("worker_shutdown") => Trouble::Death,
+            _ if error.says(&["process exited unexpectedly", "agent session has ended"]) => Trouble::Death,
+            _ if error.says(&["reached maximum budget"]) => Trouble::OverBudget,
+            _ if error.says(&["unable to connect", "connection error", "connection refused"]) => Trouble::Unreachable,
+            Some("overloaded" | "server_error") => Trouble::Outage,
+            _ if error.says(&["request timed out"]) => Trouble::Outage,
+            _ => Trouble::Final,
+        }
+    }
+
+    fn keeps_failed_prompt(&self) -> bool {
+        true
+    }
+
+    fn shows_steps(&self) -> bool {
+        true
+    }
+
+    fn takes_budget(&self) -> bool {
+        true
+    }
+
+    fn ask_for_reports(&self, meta: &mut Value, budget_micros: Option<u64>) {
+        let filter = |(kind, subtype): &(&str, Option<&str>)| match subtype {
+            Some(subtype) => json!({"type": kind, "subtype": subtype}),
+            None => json!({"type": kind}),
+        };
+        meta["claudeCode"]["emitRawSDKMessages"] = OVERHEARD.iter().map(filter).collect();
+        if let Some(micros) = budget_micros {
+            meta["claudeCode"]["options"]["maxBudgetUsd"] = json!(micros as f64 / 1e6);
+        }
+    }
+
+    fn overhear(&self, method: &str, params: &Value, transcript: &mut Transcript) {
+        let message = &params["message"];
+        match message["subtype"].as_str().or(message["type"].as_str()).filter(|_| method == "_claude/sdkMessage") {
+            Some("assistant") => overhear_reply(message, transcript),
+            Some("rate_limit_event") => {
+                let limit = &message["rate_limit_info"];
+                transcript.note_reset(limit["resetsAt"].as_i64().filter(|_| limit["status"] == "rejected"));
+            }
+            Some("api_retry") => {
+                transcript.progress(&format!("Claude's request failed, and it tries again ({})", message["attempt"]));
+            }
+            Some("session_state_changed") => transcript.set_busy(message["state"] != "idle"),
+            Some(change @ ("task_started" | "task_updated" | "task_notification")) => {
+                overhear_task(change, message, transcript);
+            }
+            Some(_) | None => {}
+        }
+    }
+}
+
+/// Takes one block of a reply. A failed request comes as a reply too, and outside a prompt in no other way.
+fn overhear_reply(message: &Value, transcript: &mut Transcript) {
+    let reply = &message["message"];
+    // A subagent's replies belong to the call that started it.
+    if !message["parent_tool_use_id"].is_null() {
+        return;
+    }
+    if !message["error"].is_null() {
+        let text = reply["content"][0]["text"].as_str().unwrap_or_default().to_owned();
+        transcript.note_error(PromptError { message: text, code: 0, data: json!({"errorKind": message["error"]}) });
+    } else if reply["model"] != "<synthetic>" {
+        transcript.begin_step(reply["id"].as_str().unwrap_or_default());
+    }
+}
+
+/// Follows a task, which is any command or subagent that takes a while. One in the background is a job.
+fn overhear_task(change: &str, message: &Value, transcript: &mut Transcript) {
+    let Some(task) = message["task_id"].as_str() else { return };
+    let patch = &message["patch"];
+    match change {
+        // An ambient task is Claude's own housekeeping.
+        "task_started" if message["ambient"] != true => {
+            let command = message["description"].as_str().unwrap_or_default();
+            transcript.foresee_job(task, message["tool_use_id"].as_str(), command);
+            if message["is_backgrounded"] != false {
+                transcript.start_job(task, None);
+            }
+        }
+        "task_updated" if patch["is_backgrounded"] == true => transcript.start_job(task, None),
+        "task_updated" if patch["status"] == "killed" => transcript.end_job(task, None),
+        "task_notification" => {
+            let code = message["summary"].as_str().and_then(|summary| summary.rsplit_once("exit code "));
+            transcript.wake_for_job(task);
+            transcript.end_job(task, code.and_then(|(_, code)| code.trim_end_matches(')').parse().ok()));
+        }
+        _ => {}
     }
 }

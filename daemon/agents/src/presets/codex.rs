@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::civil::{DateTime, Time};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde_json::{Map, Value, json};
 
-use super::{Preset, Quirks};
+use super::{Preset, Quirks, Reporting};
 use crate::protocol::Protocol;
 use crate::surroundings::{Surroundings, entries, members, read_config, read_text, real, repository_root};
+use crate::trouble::{Clues, PromptError, Trouble};
 
 pub(super) const PRESET: Preset = Preset {
     name: "codex",
@@ -57,6 +60,46 @@ impl Quirks for Codex {
         });
         json!({"mcp_servers": Map::from_iter(asking)})
     }
+}
+
+impl Reporting for Codex {
+    fn diagnose(&self, error: &PromptError, clues: &Clues) -> Trouble {
+        // A kind that has details is an object with that one member.
+        let details = error.data.as_object().and_then(|kind| kind.values().next());
+        match (error.data.as_str(), details.and_then(|details| details.get("httpStatusCode"))) {
+            (Some("usageLimitExceeded" | "rateLimitExceeded"), _) => {
+                match Trouble::limit_unless_out_of_credit(error, clues) {
+                    Trouble::Limit(None) => Trouble::Limit(worded_reset(&error.message, &clues.now)),
+                    trouble => trouble,
+                }
+            }
+            (Some("serverOverloaded" | "internalServerError" | "flexUnavailable"), _) => Trouble::Outage,
+            (_, Some(status)) => {
+                status.as_i64().map_or(Trouble::Unreachable, |status| Trouble::of_status(status, error, clues))
+            }
+            _ if error.says(&["error sending request"]) => Trouble::Unreachable,
+            _ if error.says(&["stream disconnected"]) => Trouble::Outage,
+            _ => Trouble::Final,
+        }
+    }
+
+    fn keeps_failed_prompt(&self) -> bool {
+        true
+    }
+}
+
+/// Reads "try again at 1:54 AM" or "at Dec 30th, 2026 1:54 AM", which is local time, and returns that minute's end.
+fn worded_reset(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    let when = message.rsplit_once("ry again at ")?.1.trim_end_matches('.');
+    let local = match when.split_once(',') {
+        Some((day, rest)) => {
+            let day = day.trim_end_matches(char::is_alphabetic);
+            DateTime::strptime("%b %d %Y %I:%M %p", format!("{day}{rest}")).ok()?
+        }
+        None => now.date().to_datetime(Time::strptime("%I:%M %p", when).ok()?),
+    };
+    let minute = local.to_zoned_datetime(now.time_zone().clone()).ok()?;
+    minute.timestamp().checked_add(SignedDuration::from_mins(1)).ok()
 }
 
 /// Returns the directory of the user's config.

@@ -9,13 +9,15 @@ use std::path::{Path, PathBuf};
 use agent_client_protocol::v1::schema::{ContentBlock, ToolCall, ToolCallContent, ToolKind};
 use serde_json::{Value, json};
 
-use super::{Preset, Quirks};
+use super::{Preset, Quirks, Reporting};
 use crate::agent::blocking;
 use crate::failure::Failure;
 use crate::host::{Host, Program};
 use crate::intent::{mcp_tool, mcp_tool_among};
 use crate::protocol::Protocol;
 use crate::surroundings::{Surroundings, entries, members, read_config, real};
+use crate::transcript::Transcript;
+use crate::trouble::{Clues, PromptError, Trouble};
 
 pub(super) const PRESET: Preset = Preset {
     name: "gemini",
@@ -53,6 +55,9 @@ const WORKING_MODES: [&str; 3] = ["default", "autoEdit", "yolo"];
 
 /// The settings that name a program.
 const PROGRAM_SETTINGS: &[&str] = &["/hooks", "/mcpServers", "/mcp/serverCommand", "/tools/discoveryCommand"];
+
+/// How the result of a call begins whose command goes on in the background. The process's id follows.
+const IN_BACKGROUND: &str = "Command moved to background (PID: ";
 
 struct Gemini;
 
@@ -132,6 +137,43 @@ impl Quirks for Gemini {
     /// Gemini reads a file before it writes it, and takes no error of a client's to mean that there is none yet.
     fn takes_file_service(&self) -> bool {
         false
+    }
+}
+
+impl Reporting for Gemini {
+    fn diagnose(&self, error: &PromptError, clues: &Clues) -> Trouble {
+        match Trouble::of_status(error.code, error, clues) {
+            // Google speaks of billing for every quota, and each of them resets.
+            Trouble::Final if error.code == 429 => Trouble::Limit(None),
+            Trouble::Outage if error.says(&["fetch failed"]) => Trouble::Unreachable,
+            trouble => trouble,
+        }
+    }
+
+    fn states_cost(&self) -> bool {
+        false
+    }
+
+    fn shows_steps(&self) -> bool {
+        true
+    }
+
+    fn overhear(&self, _method: &str, params: &Value, transcript: &mut Transcript) {
+        let update = &params["update"];
+        // It states its usage once for each reply, before that reply's calls.
+        if update["sessionUpdate"] == "usage_update" {
+            transcript.end_step();
+            transcript.begin_step("");
+        }
+        // It never says when a background command ends, so that is found from the process.
+        let output = update["content"][0]["content"]["text"].as_str().unwrap_or_default();
+        if let Some(call) = update["toolCallId"].as_str()
+            && let Some((pid, _)) = output.strip_prefix(IN_BACKGROUND).and_then(|rest| rest.split_once(')'))
+            && let Ok(pid) = pid.parse()
+        {
+            transcript.foresee_job(call, Some(call), update["title"].as_str().unwrap_or_default());
+            transcript.start_job(call, Some(pid));
+        }
     }
 }
 

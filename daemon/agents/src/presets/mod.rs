@@ -6,12 +6,14 @@ mod claude;
 mod codex;
 mod gemini;
 mod opencode;
+mod reporting;
 
 use std::path::{Path, PathBuf};
 
 use agent_client_protocol::v1::schema::{Meta, ToolCall};
 use serde_json::Value;
 
+use self::reporting::Reporting;
 use crate::config::Launch;
 use crate::failure::Failure;
 use crate::host::{Host, Program};
@@ -38,7 +40,7 @@ pub(crate) struct Preset {
 
 /// Where an agent departs from its protocol, or needs more than it. Each default is right for one that does neither.
 #[async_trait::async_trait]
-pub(crate) trait Quirks: Sync {
+pub(crate) trait Quirks: Reporting + Sync {
     /// Returns the project's own files by which the agent will start programs, such as hooks and MCP servers.
     fn project_programs(&self, _surroundings: &Surroundings) -> Vec<PathBuf> {
         Vec::new()
@@ -84,6 +86,8 @@ pub(crate) trait Quirks: Sync {
 struct Unknown;
 
 impl Quirks for Unknown {}
+
+impl Reporting for Unknown {}
 
 /// Returns the preset that has this name.
 pub(crate) fn find(name: &str) -> Option<&'static Preset> {

@@ -14,13 +14,14 @@ use serde_json::{Map, Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
-use super::{Preset, Quirks};
+use super::{Preset, Quirks, Reporting};
 use crate::failure::Failure;
 use crate::host::{Host, Program};
 use crate::intent::mcp_tool_among;
 use crate::protocol::Protocol;
 use crate::surroundings::{Surroundings, members};
 use crate::text;
+use crate::trouble::{Clues, PromptError, Trouble};
 
 pub(super) const PRESET: Preset = Preset {
     name: "opencode",
@@ -61,6 +62,16 @@ file=$(mktemp) && exec 3>"$file" 4<"$file" && rm "$file" && "$@" debug config </
 /// The script's exit code if OpenCode is not installed.
 const NOT_FOUND: i32 = 127;
 
+/// These make OpenCode log each failed request to stderr. Over ACP it tells neither a status nor that it is waiting.
+const LOGGING: [(&str, &str); 2] = [("OPENCODE_PRINT_LOGS", "1"), ("OPENCODE_LOG_LEVEL", "ERROR")];
+
+/// OpenCode is taken to be waiting out a failed request once it has been silent for this long after it. Unless the
+/// server asks for more, it waits half a minute at the most.
+const OWN_WAIT: Duration = Duration::from_secs(300);
+
+/// A request may fail this long before the line that came before it is read.
+const READING_LAG: Duration = Duration::from_secs(2);
+
 struct OpenCode;
 
 #[async_trait::async_trait]
@@ -86,6 +97,9 @@ impl Quirks for OpenCode {
     }
 
     async fn prepare(&self, program: &mut Program, host: &Host) -> Result<Vec<String>, Failure> {
+        if !LOGGING.iter().any(|(name, _)| host.surroundings.variables.contains_key(*name)) {
+            program.variables.extend(LOGGING.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        }
         if host.surroundings.variables.contains_key(USERS_VARIABLE) {
             return Ok(Vec::new());
         }
@@ -119,6 +133,49 @@ fn unanswered() -> Failure {
         cause: "did not tell its permission rules".to_owned(),
         hint: format!("see what `opencode debug config` says in the workspace, or set {USERS_VARIABLE} yourself"),
     }
+}
+
+impl Reporting for OpenCode {
+    fn diagnose(&self, error: &PromptError, clues: &Clues) -> Trouble {
+        // It sends a request again only if the failure may pass.
+        let repeats = failed_requests(clues.stderr).take_while(|(_, words)| error.message.contains(words));
+        let was_retried = repeats.count() > 1;
+        match Trouble::of_any_agent(error, clues) {
+            Trouble::Final if error.says(&["cannot connect", "unable to connect"]) => Trouble::Unreachable,
+            Trouble::Final if error.says(&["quota", "billing", "balance"]) => Trouble::Final,
+            Trouble::Final if was_retried || error.says(&["overloaded", "service unavailable"]) => Trouble::Outage,
+            trouble => trouble,
+        }
+    }
+
+    fn explain_silence(&self, silence: Duration, clues: &Clues) -> Option<(PromptError, Trouble)> {
+        let (at, words) = failed_requests(clues.stderr).next()?;
+        let age = clues.now.timestamp().duration_since(at).unsigned_abs();
+        if age > silence + READING_LAG {
+            return None;
+        }
+        let error = PromptError { message: words.to_owned(), ..PromptError::default() };
+        let is_long = age >= OWN_WAIT || error.says(&["usage limit", "limit reached", "quota"]);
+        let trouble = Trouble::limit_unless_out_of_credit(&error, clues);
+        is_long.then_some((error, trouble))
+    }
+
+    fn keeps_failed_prompt(&self) -> bool {
+        true
+    }
+}
+
+/// Returns the time and the server's words for each logged failure of a request for the task, the latest first.
+fn failed_requests(stderr: &str) -> impl Iterator<Item = (jiff::Timestamp, &str)> {
+    let lines = stderr.lines().rev().filter(|line| line.contains(r#"message="stream error""#));
+    // A small request is one for a title.
+    lines.filter(|line| line.contains(" small=false ")).filter_map(|line| {
+        let at = line.strip_prefix("timestamp=")?.split(' ').next()?.parse().ok()?;
+        let error = line.split_once(" error.error=")?.1.trim_matches('"');
+        let words = error.split_once("Error: ").map_or(error, |(_, words)| words);
+        // Whatever the log has escaped would not match the message of a failed prompt.
+        Some((at, words.split(['\\', '"']).next()?))
+    })
 }
 
 /// Returns the whole config of the OpenCode that `command` starts.

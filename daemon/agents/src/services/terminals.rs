@@ -67,6 +67,11 @@ impl Terminals {
         self.open.is_empty()
     }
 
+    /// Returns whether the agent waits for a command to exit.
+    pub fn is_awaited(&self) -> bool {
+        self.open.values().any(|terminal| !terminal.waiting.is_empty())
+    }
+
     /// Starts a command for the call with the key `call`, and returns the response that names its terminal.
     pub async fn start(&mut self, host: &Host, call: &str, argv: &[String], request: CreateTerminalRequest) -> Outcome {
         if self.open.len() >= TERMINALS {
@@ -187,6 +192,7 @@ impl Terminal {
         transcript.replace_output(&self.call, &self.text().0);
         transcript.set_exit_code(&self.call, Some(exit.shell_code()));
         transcript.served(&self.call, CallStatus::Ok, "");
+        transcript.end_job(&self.call, Some(exit.shell_code()));
         for id in self.waiting.drain(..) {
             transcript.respond(id, Ok(json!(status(exit))));
         }

@@ -150,6 +150,7 @@ impl Transcript {
 
     /// Passes a request on to the engine, as part of the call `key` or as a call of its own.
     pub fn ask(&mut self, key: Option<&str>, intent: Intent, ticket: Ticket) {
+        self.wake();
         if self.phase != Phase::Prompted || self.calls.len() >= OPEN_CALLS {
             return self.respond(ticket.id, ticket.no);
         }
@@ -212,6 +213,32 @@ impl Transcript {
             .any(|call| matches!(&call.stage, Stage::Asking(ticket) if matches!(ticket.yes, Grant::Serve(_))))
     }
 
+    /// Returns whether a request waits for the engine's decision.
+    pub fn is_asking(&self) -> bool {
+        self.calls.values().any(Call::is_asking)
+    }
+
+    /// Returns whether the agent has a call open that may be at work.
+    pub fn has_call_in_progress(&self) -> bool {
+        self.calls.values().any(|call| !matches!(call.stage, Stage::Refused))
+    }
+
+    /// Makes a job of each command that outlives the prompt, and whose end will be heard of. That holds for those in
+    /// Grinta's terminals, and for the agent's own if `agent_tells`.
+    pub fn move_commands_to_background(&mut self, agent_tells: bool) {
+        let running = self.calls.iter().filter(|(_, call)| matches!(call.stage, Stage::Running | Stage::Granted));
+        let commands = running.filter(|(_, call)| agent_tells || call.synthetic).filter_map(|(key, call)| {
+            let Subject::Shell { command, .. } = &call.intent.subject else { return None };
+            Some((key.clone(), command.clone(), call.output.as_str().trim_end().to_owned()))
+        });
+        for (key, command, output) in commands.collect::<Vec<_>>() {
+            self.foresee_job(&key, Some(&key), &command);
+            self.start_job(&key, None);
+            let output = format!("{output}\n[The command goes on in the background.]");
+            self.finish(&key, CallStatus::Ok, output.trim_start());
+        }
+    }
+
     /// Passes every open request on again, for an engine that has been restarted.
     pub fn repeat_requests(&mut self) {
         let asking = self.calls.values().filter(|call| call.is_asking());
@@ -234,14 +261,14 @@ impl Transcript {
     }
 
     /// Hands out the next call's number.
-    fn take_number(&mut self) -> CallId {
+    pub(super) fn take_number(&mut self) -> CallId {
         let number = self.next_call;
         self.next_call += 1;
         number
     }
 
     /// Makes sure that the engine knows of a call, and returns its number. Gives `None` if the engine has closed it.
-    fn announce(&mut self, key: &str) -> Option<CallId> {
+    pub(super) fn announce(&mut self, key: &str) -> Option<CallId> {
         let call = self.calls.get(key).filter(|call| !matches!(call.stage, Stage::Refused))?;
         if call.number.is_some() {
             return call.number;

@@ -3,15 +3,17 @@
 //! Invariant: whatever leaves it for the daemon is masked and bounded, except an [`Intent`](crate::Intent),
 //! which the policy must read as it is.
 
+mod background;
 mod calls;
+mod controls;
 mod step;
 mod streamed;
 
 use std::collections::{BTreeMap, VecDeque};
 
 use grinta_engine::CallId;
-use grinta_engine::agent::Report;
-use grinta_engine::conversation::{Reply, Usage};
+use grinta_engine::agent::{HeldPrompt, Report};
+use grinta_engine::conversation::{ModelFailure, Reply, Usage};
 use grinta_engine::event::{Cutoff, PlanStep, Problem};
 use grinta_policy::Masker;
 use grinta_policy::text::head;
@@ -21,6 +23,7 @@ use serde_json::Value;
 pub(crate) use self::calls::{Grant, Ticket};
 pub(crate) use self::step::{Service, Step, TerminalRequest};
 use self::streamed::Streamed;
+use crate::failure::quote_noise;
 use crate::heard::Heard;
 use crate::presets::{self, Preset, Quirks};
 use crate::rpc::{Message, Outcome};
@@ -64,6 +67,18 @@ pub(crate) struct Transcript {
     next_call: CallId,
     /// The open calls, by the agent's own key for each.
     calls: BTreeMap<String, calls::Call>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    background: background::Background,
+    #[serde(default, skip_serializing_if = "is_default")]
+    controls: controls::Controls,
+    /// The first line of the agent's that was no message, as it is shown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub noise: Option<String>,
+}
+
+/// Whether a part of a parked state can be left out, since a state that lacks it reads the same.
+pub(crate) fn is_default<T: Default + PartialEq>(part: &T) -> bool {
+    *part == T::default()
 }
 
 /// How far the exchange with the agent has come.
@@ -75,7 +90,7 @@ pub(crate) enum Phase {
     Handshake,
     /// A conversation is open, and the agent waits for a prompt.
     Idle,
-    /// The agent is working on a prompt.
+    /// The agent is working, on a prompt or by itself.
     Prompted,
     /// The agent has been asked to end its prompt. Agents report an aborted call as failed or even as completed, so
     /// results now count for nothing.
@@ -92,7 +107,7 @@ impl Transcript {
         presets::quirks(self.preset)
     }
 
-    /// Returns whether what the agent says is new. Outside a prompt it is history, which the agent replays when it
+    /// Returns whether what the agent says is new. Unless it is at work, that is history, which it replays when it
     /// resumes.
     pub fn is_listening(&self) -> bool {
         matches!(self.phase, Phase::Prompted | Phase::Cancelling)
@@ -125,10 +140,22 @@ impl Transcript {
         self.tell(Heard::Report(report));
     }
 
+    /// Skips a line that is no message. The user is told of the first one.
+    pub fn pass_over(&mut self, line: &[u8]) {
+        if self.noise.is_none() && !line.trim_ascii().is_empty() {
+            let quoted = quote_noise(line, &self.masker);
+            let text =
+                format!("The agent writes lines to stdout that are not its protocol. They are ignored: {quoted}");
+            self.noise = Some(quoted);
+            self.report(Report::Remarked(text));
+        }
+    }
+
     /// Reports that the conversation is open, or has changed its mode.
     pub fn started(&mut self, conversation: String, mode: Option<String>) {
         if self.phase == Phase::Handshake {
             self.phase = Phase::Idle;
+            self.report_offer();
         }
         self.report(Report::Started { conversation, mode });
     }
@@ -177,15 +204,21 @@ impl Transcript {
     /// Reports the text so far as a reply, if there is any.
     pub fn flush(&mut self) {
         if self.is_speaking() || !self.reasoning.as_str().is_empty() {
-            self.account(Usage::default(), self.priced.then_some(0));
+            let reply = self.take_reply();
+            self.report(Report::Said(Reply { cost_micros: self.priced.then_some(0), cost_follows: true, ..reply }));
         }
     }
 
     /// Reports the text so far as a reply, with the tokens and the money that have been used.
     pub fn account(&mut self, usage: Usage, cost_micros: Option<u64>) {
+        let reply = self.take_reply();
+        self.report(Report::Said(Reply { usage, cost_micros, ..reply }));
+    }
+
+    fn take_reply(&mut self) -> Reply {
         let [text, reasoning] = [&mut self.text, &mut self.reasoning]
             .map(|streamed| head(&streamed.take(&self.masker), 2 * REPLY_BYTES).into_owned());
-        self.report(Report::Said(Reply { text, reasoning, usage, cost_micros, ..Reply::default() }));
+        Reply { text, reasoning, ..Reply::default() }
     }
 
     pub fn plan(&mut self, steps: impl Iterator<Item = PlanStep>) {
@@ -214,6 +247,19 @@ impl Transcript {
         self.end_prompt(Report::Limited(Problem { message, hint }, cutoff));
     }
 
+    /// Reports that the prompt has ended at the budget that the agent was started with.
+    pub fn over_budget(&mut self) {
+        self.end_prompt(Report::OverBudget);
+    }
+
+    /// Reports that a limit or an outage holds the prompt up. What the failed request had streamed is no reply, and is
+    /// often the error itself.
+    pub fn held_up(&mut self, failure: ModelFailure, prompt: HeldPrompt) {
+        self.take_reply();
+        let report = Report::HeldUp { failure, prompt };
+        if prompt == HeldPrompt::Open { self.report(report) } else { self.end_prompt(report) }
+    }
+
     fn end_prompt(&mut self, report: Report) {
         self.flush();
         if self.phase == Phase::Prompted {
@@ -221,5 +267,6 @@ impl Transcript {
             self.report(report);
         }
         self.phase = Phase::Idle;
+        self.end_step();
     }
 }

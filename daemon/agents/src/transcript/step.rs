@@ -13,6 +13,8 @@ pub(crate) enum Step {
     Write(Message),
     /// The session is told something.
     Tell(Heard),
+    /// Nothing more is done until the session has a turn for what the agent has begun by itself.
+    Hold,
     /// The agent's request `id` is carried out and answered. `call` is the key of the call that it belongs to.
     Serve { id: Value, call: Option<String>, service: Service },
 }

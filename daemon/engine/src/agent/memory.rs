@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use grinta_policy::text::first_chars;
 
-use super::{Parked, UNASKED_CALL};
+use super::{Offer, Parked, UNASKED_CALL};
 use crate::conversation::{Message, OWN_WORDS};
-use crate::{CallId, CallStatus, Event, Session};
+use crate::{CallId, CallStatus, Event, Session, topic};
 
 /// A longer command is cut where the agent is reminded of it.
 const TITLE_CHARS: usize = 300;
@@ -42,9 +42,47 @@ pub(crate) struct AgentMemory {
     pub parked: Option<Parked>,
     /// How many calls the agent has made without asking, which the user's rules would have stopped.
     pub unasked_calls: u32,
+    pub offer: Option<Arc<Offer>>,
+    /// The messages that the open turn has steered with. An answer does not show that the agent has read them.
+    pub steered: Vec<Arc<str>>,
+    /// The ids of the queued messages that came during a prompt of an agent that steers.
+    steering: BTreeSet<u64>,
+    /// The jobs that the open turn started, and still waits for.
+    pub awaited_jobs: BTreeSet<CallId>,
+    /// How often the open turn has told the agent that its jobs are about to be stopped.
+    pub job_reminders: u32,
+    /// Whether the agent has answered, and has been prompted since only about its jobs.
+    pub has_answer_in_hand: bool,
 }
 
 impl AgentMemory {
+    pub fn steers(&self) -> bool {
+        self.offer.as_ref().is_some_and(|offer| offer.steers)
+    }
+
+    fn apply_to_jobs(&mut self, event: &Event) {
+        match event {
+            Event::TurnStarted { .. } => {
+                self.awaited_jobs.clear();
+                self.job_reminders = 0;
+                self.has_answer_in_hand = false;
+            }
+            Event::JobStarted { job, .. } => {
+                self.awaited_jobs.insert(*job);
+            }
+            Event::JobEnded { job, .. } => {
+                self.awaited_jobs.remove(job);
+            }
+            Event::Notice { topic, .. } if topic == topic::LOOSE_JOBS => {
+                self.awaited_jobs.clear();
+                self.job_reminders += 1;
+                self.has_answer_in_hand = true;
+            }
+            Event::CallRequested { .. } | Event::MessageQueued { .. } => self.has_answer_in_hand = false,
+            _ => {}
+        }
+    }
+
     fn note_answer(&mut self) {
         self.briefed = true;
         self.unanswered.clear();
@@ -57,7 +95,9 @@ impl Session {
     /// Updates the agent's memory. It must see each event before the rest of the session does.
     pub(crate) fn apply_to_agent_memory(&mut self, event: &Event) {
         let between_turns = !self.turn_goes_on();
+        let seq = self.seq();
         let memory = &mut self.agent;
+        memory.apply_to_jobs(event);
         match event {
             Event::AgentStarted { conversation, mode } => {
                 memory.briefed &= memory.conversation.as_ref() == Some(conversation);
@@ -66,13 +106,22 @@ impl Session {
             }
             Event::AgentParked(parked) => memory.parked = Some(parked.clone()),
             Event::Adopted | Event::RunnerLost { .. } | Event::ProofObtained { .. } => memory.parked = None,
-            Event::TurnStarted { .. } => memory.prompted = false,
+            Event::AgentOffered(offer) => memory.offer = Some(offer.clone()),
+            Event::TurnStarted { .. } => {
+                memory.prompted = false;
+                memory.steered.clear();
+                memory.steering.clear();
+            }
             Event::MessageQueued { .. } if between_turns => memory.unanswered.clear(),
+            Event::MessageQueued { .. } if memory.prompted && memory.steers() => {
+                memory.steering.insert(seq);
+            }
             Event::MessageDelivered { id } => {
                 memory.prompted = true;
                 memory.cut_calls_sent = memory.cut_calls.len();
                 if let Some(message) = self.inbox.user_messages().find(|queued| queued.id == *id) {
-                    memory.unanswered.push(message.text.clone());
+                    let kept = if memory.steering.remove(id) { &mut memory.steered } else { &mut memory.unanswered };
+                    kept.push(message.text.clone());
                 }
             }
             Event::ModelReplied(_) | Event::CallRequested { .. } => memory.note_answer(),
@@ -85,6 +134,7 @@ impl Session {
             Event::Rewound(rewind) if rewind.conversation.is_some() => {
                 *memory = AgentMemory {
                     mode: memory.mode.take(),
+                    offer: memory.offer.take(),
                     unasked_calls: memory.unasked_calls,
                     ..AgentMemory::default()
                 };

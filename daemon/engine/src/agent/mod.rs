@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::memory::AgentMemory;
-use crate::conversation::Reply;
+use crate::conversation::{ModelFailure, Reply};
 use crate::event::{Cutoff, PlanStep, Problem, Runner};
-use crate::{Assessment, CallId, CallResult};
+use crate::{Assessment, CallId, CallResult, ModelName};
 
 /// The topic of the notice that an agent has made a call without asking, which the user's rules would have stopped.
 pub const UNASKED_CALL: &str = "unasked_call";
@@ -24,6 +24,30 @@ pub enum Report {
         conversation: String,
         /// The agent's own name for its mode.
         mode: Option<String>,
+    },
+    /// The agent has named its models or its commands. A list that is empty has not been named yet.
+    Offered(Offer),
+    /// The driver has something to tell the user, which changes nothing.
+    Remarked(String),
+    /// The agent's model has begun another reply.
+    Stepped,
+    /// The agent has taken the message with this id into its open prompt.
+    Steered(u64),
+    /// The agent has begun to work with no prompt. Nothing more is reported until [`Order::Attend`], a prompt or a stop.
+    Woke,
+    /// A command of the agent goes on in the background.
+    JobStarted {
+        /// The number of the call that started it.
+        job: CallId,
+        /// The command, or the agent's words for it.
+        command: String,
+    },
+    /// A background command of the agent has ended.
+    JobEnded {
+        /// The job's number.
+        job: CallId,
+        /// Its exit code, if the agent said.
+        exit_code: Option<i32>,
     },
     /// The agent said something, or stated what it has used.
     Said(Reply),
@@ -53,6 +77,15 @@ pub enum Report {
     Limited(Problem, Cutoff),
     /// The run is over, because the agent's model refused to answer.
     Declined(Problem),
+    /// The prompt is over, because the process has spent its [`Resume::budget_micros`].
+    OverBudget,
+    /// The agent cannot use its model for now, because of a usage limit or an outage.
+    HeldUp {
+        /// What went wrong, and how long the agent was told to wait.
+        failure: ModelFailure,
+        /// What has become of the prompt.
+        prompt: HeldPrompt,
+    },
     /// The driver answers [`Order::Park`] with its state, which ends its run. With no state, the run goes on.
     Parked(Option<Value>),
     /// The run is over, and another would end in the same way.
@@ -66,6 +99,49 @@ pub enum Report {
         /// What each open call had written by then.
         output: Vec<(CallId, String)>,
     },
+}
+
+/// What has become of a prompt that a usage limit or an outage held up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HeldPrompt {
+    /// It is over, and its text stays in the agent's conversation.
+    Kept,
+    /// It is over, and the agent may have taken its text back.
+    Dropped,
+    /// It is still open, since the agent waits by itself for a time that it does not tell.
+    Open,
+}
+
+/// What an agent lets its user choose and do.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Offer {
+    /// The agent's own name for the model that it uses, if it says.
+    pub model: Option<String>,
+    /// The models that it lists. It may take other names too.
+    pub models: Vec<String>,
+    /// Its slash commands.
+    pub commands: Vec<SlashCommand>,
+    /// Whether it takes a message in the middle of a prompt.
+    pub steers: bool,
+}
+
+/// A command that an agent carries out when a prompt begins with a slash and its name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SlashCommand {
+    /// Its name, without the slash.
+    pub name: String,
+    /// What it does, in the agent's words.
+    pub description: String,
+}
+
+/// The settings that an agent is told through its own options.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Choice {
+    /// The agent's name, followed by a slash and its own name for a model if the user chose one.
+    pub model: ModelName,
+    /// Whether the session is in plan or chat mode.
+    pub read_only: bool,
 }
 
 /// What an agent's driver is to do. It answers with [`crate::Input::Agent`].
@@ -94,6 +170,17 @@ pub enum AgentEffect {
 pub enum Order {
     /// Send the agent this prompt.
     Prompt(String),
+    /// Pass a message into the open prompt. If the agent takes it, the driver reports [`Report::Steered`].
+    Steer {
+        /// The message's id.
+        id: u64,
+        /// What the user said.
+        text: String,
+    },
+    /// Set the agent's model and mode, as soon as it can take them and before the next prompt.
+    Choose(Choice),
+    /// Go on reporting after [`Report::Woke`], as during a prompt.
+    Attend,
     /// Answer the agent's request to make a call.
     Permit {
         /// The call's number.
@@ -119,6 +206,9 @@ impl AgentEffect {
 pub struct Parked {
     /// Whether the agent is still working on a prompt.
     pub prompted: bool,
+    /// Whether the agent has answered, and the turn waits for its jobs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_jobs: bool,
     /// The driver's own state, masked. The engine never looks inside.
     pub state: Value,
 }
@@ -134,4 +224,8 @@ pub struct Resume {
     pub first_action: CallId,
     /// What the session has cost so far, in millionths of a US dollar.
     pub spent_micros: u64,
+    /// How much more the turn may cost, in the same unit, if it has a limit.
+    pub budget_micros: Option<u64>,
+    /// The model and the mode that the user wants.
+    pub choice: Choice,
 }

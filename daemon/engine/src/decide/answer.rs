@@ -9,7 +9,7 @@ use crate::event::{Cutoff, Problem, TurnOutcome};
 use crate::{Reason, guards, topic};
 
 /// After this many reminders of jobs, a model that keeps starting new ones may finish all the same.
-const JOB_REMINDERS: u32 = 3;
+pub(super) const JOB_REMINDERS: u32 = 3;
 
 /// What is wrong with a reply that neither acts nor answers.
 struct Shortfall {

@@ -7,10 +7,13 @@ use super::Decider;
 use crate::conversation::{FailureClass, ModelFailure};
 use crate::event::{Cutoff, ModelRetry, Problem, Remedy, TurnOutcome};
 use crate::session::{Failing, may_be_refusal};
+use crate::time::in_words;
 use crate::{Event, Reason, Timestamp};
 
 /// The back-off stops doubling at this wait.
 const LONGEST_BACKOFF_MS: u64 = 60_000;
+/// It stops at this one for an agent's usage limit, which lasts for hours, while each try may cost a new process.
+const LONGEST_LIMIT_BACKOFF_MS: u64 = 15 * 60_000;
 /// It also stops after this many doublings, or after `model_retries` if that is more.
 const LEAST_DOUBLINGS: u32 = 11;
 /// A rate limit longer than this shows as `rate_limited`.
@@ -69,8 +72,9 @@ impl Decider<'_> {
         self.give_up(failure);
     }
 
-    fn wait_out(&mut self, failure: ModelFailure) {
-        let is_first_contact = failure.class == FailureClass::Unreachable && !self.session.server.has_answered();
+    pub(super) fn wait_out(&mut self, failure: ModelFailure) {
+        let has_answered = self.session.server.has_answered() || self.session.agent.briefed;
+        let is_first_contact = failure.class == FailureClass::Unreachable && !has_answered;
         let mut retries = self.session.spec.limits.model_retries;
         if is_first_contact {
             retries = retries.min(FIRST_CONTACT_RETRIES);
@@ -78,7 +82,7 @@ impl Decider<'_> {
 
         let mut outage_until = None;
         if self.failures_with_this_one() > retries {
-            outage_until = self.end_of_patience();
+            outage_until = self.end_of_patience().filter(|_| !is_first_contact);
             if outage_until.is_none() {
                 return self.give_up(failure);
             }
@@ -86,7 +90,8 @@ impl Decider<'_> {
         let is_new_outage =
             outage_until.is_some() && self.failing().is_none_or(|failing| failing.outage_until.is_none());
 
-        let wait = failure.retry_after_ms.map_or_else(|| self.backoff_ms(), |hint| hint.min(LONGEST_HINT_MS));
+        let wait =
+            failure.retry_after_ms.map_or_else(|| self.backoff_ms(failure.class), |hint| hint.min(LONGEST_HINT_MS));
         let retry = ModelRetry { at: self.now.after(wait), parked: wait > PARK_AFTER_MS, outage_until, remedy: None };
         self.record_failure(failure, Some(retry));
         if is_new_outage {
@@ -96,18 +101,20 @@ impl Decider<'_> {
 
     /// Returns until when the present outage is waited out, or `None` if it is not, or no longer.
     pub(super) fn end_of_patience(&self) -> Option<Timestamp> {
-        let since = self.failing().map_or(self.now.wall, |failing| failing.since.min(self.now.wall));
-        let until = since.saturating_add_unsigned(self.session.spec.limits.outage_ms());
-        (self.session.server.has_answered() && self.now.wall < until).then_some(until)
+        let until = self.failing_since().saturating_add_unsigned(self.session.spec.limits.outage_ms());
+        // An agent's model is not set up here, so a failure of its very first request is no sign of a mistake.
+        let is_known = self.session.server.has_answered() || self.session.has_agent();
+        (is_known && self.now.wall < until).then_some(until)
+    }
+
+    /// Returns when the first of the requests that have failed in a row did so.
+    pub(super) fn failing_since(&self) -> Timestamp {
+        self.failing().map_or(self.now.wall, |failing| failing.since.min(self.now.wall))
     }
 
     fn announce_outage(&mut self) {
         let spec = &self.session.spec;
-        let patience = match spec.limits.outage_ms() / 1000 {
-            seconds @ 7200.. => format!("{} hours", seconds / 3600),
-            seconds @ 120.. => format!("{} minutes", seconds / 60),
-            seconds => format!("{seconds} s"),
-        };
+        let patience = in_words(spec.limits.outage_ms());
         let text = format!(
             "The model's server keeps failing. The turn waits for it for up to {patience}, and then goes on by \
              itself. To end the wait, run `grinta interrupt {}`.",
@@ -118,11 +125,13 @@ impl Decider<'_> {
 
     /// Returns a wait that doubles each time, less up to a quarter, so that sessions that failed together
     /// do not come back together.
-    fn backoff_ms(&self) -> u64 {
+    pub(super) fn backoff_ms(&self, class: FailureClass) -> u64 {
+        let is_usage_limit = self.session.has_agent() && class == FailureClass::RateLimited;
+        let longest = if is_usage_limit { LONGEST_LIMIT_BACKOFF_MS } else { LONGEST_BACKOFF_MS };
         let spec = &self.session.spec;
         let waits = self.failing().map_or(0, |failing| failing.waits);
         let doublings = waits.min(spec.limits.model_retries.saturating_sub(1).max(LEAST_DOUBLINGS));
-        let full = spec.limits.model_retry_ms.saturating_mul(2u64.saturating_pow(doublings)).min(LONGEST_BACKOFF_MS);
+        let full = spec.limits.model_retry_ms.saturating_mul(2u64.saturating_pow(doublings)).min(longest);
         let jitter = crc32fast::hash(format!("{}{}", spec.id, self.session.seq()).as_bytes());
         full - u64::from(jitter) % (full / 4 + 1)
     }
@@ -131,13 +140,14 @@ impl Decider<'_> {
         self.record_failure(failure, Some(ModelRetry { at: self.now.wall, parked: false, outage_until: None, remedy }));
     }
 
-    fn give_up(&mut self, failure: ModelFailure) {
+    pub(super) fn give_up(&mut self, failure: ModelFailure) {
         let retry_hint = || format!("try again with `grinta retry {}`", self.session.spec.id);
         let hint = failure.hint.clone().unwrap_or_else(retry_hint);
         let problem = Problem { message: failure.message.clone(), hint: Some(hint) };
         let cutoff = (failure.class == FailureClass::Overflow).then_some(Cutoff::Tokens);
         self.record_failure(failure, None);
-        self.fail_by(cutoff, Reason::ModelError, problem);
+        let reason = if self.session.has_agent() { Reason::AgentError } else { Reason::ModelError };
+        self.fail_by(cutoff, reason, problem);
     }
 
     /// Lets an answer stand when the model cannot be reminded of its jobs, as when a recording ends there.
@@ -151,7 +161,7 @@ impl Decider<'_> {
         self.end(TurnOutcome::Finished, None, None);
     }
 
-    fn record_failure(&mut self, failure: ModelFailure, retry: Option<ModelRetry>) {
+    pub(super) fn record_failure(&mut self, failure: ModelFailure, retry: Option<ModelRetry>) {
         self.emit(Event::ModelFailed { failure, failures: self.failures_with_this_one(), retry });
         // The wait ends when the state goes back to running, so it must leave that state even for a wait of nothing.
         self.settle();
@@ -162,7 +172,7 @@ impl Decider<'_> {
         self.failing().map_or(0, |failing| failing.count) + 1
     }
 
-    fn failing(&self) -> Option<&Failing> {
+    pub(super) fn failing(&self) -> Option<&Failing> {
         self.session.turn.as_ref()?.failing.as_ref()
     }
 }

@@ -56,8 +56,9 @@ impl Session {
         let may_work = !self.is_recovering() && !self.in_flight.is_closing();
         let wait = self.resume_wait().or_else(|| self.turn.as_ref()?.retry_wait()).filter(|_| may_work);
         let drain = self.in_flight.drain.deadline().filter(|_| !self.is_reaping());
+        let jobs = self.in_flight.agent.job_deadline().filter(|_| may_work && self.turn_goes_on());
 
-        let deadlines = self.in_flight.deadlines().chain(drain).map(|at| at.saturating_sub(now.steady));
+        let deadlines = self.in_flight.deadlines().chain(drain).chain(jobs).map(|at| at.saturating_sub(now.steady));
         deadlines.chain(wait.map(|wait| wait.left(now))).min()
     }
 
@@ -157,6 +158,7 @@ impl Decider<'_> {
                 Some(Phase::Suspended) => self.resume_as(self.session.recovery.attempt()),
                 Some(Phase::Lost { .. }) => self.resume_after_loss(),
                 None if self.session.inbox.wants_turn() => self.start_turn(),
+                None if self.session.in_flight.agent.has_woken() => self.start_unprompted_turn(),
                 Some(Phase::Expired) | None => {}
             }
             if self.session.seq() == before {

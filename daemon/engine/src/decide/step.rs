@@ -63,7 +63,8 @@ impl Decider<'_> {
     }
 
     pub(super) fn limit_reached(&self) -> Option<(Reason, Problem)> {
-        let steps = self.session.turn.as_ref()?.steps;
+        let turn = self.session.turn.as_ref()?;
+        let steps = if self.session.has_agent() { turn.agent_steps } else { turn.steps };
         let cost_micros = self.session.spending.turn_cost_micros();
         let limits = &self.session.spec.limits;
         let (reason, message) = if limits.max_steps.is_some_and(|most| steps >= most) {

@@ -23,6 +23,7 @@ impl Session {
         // These look at the other parts as they were before the event.
         if self.has_agent() {
             self.apply_to_agent_memory(event);
+            self.spending.apply_to_agent(event);
         } else {
             self.apply_to_guards(event);
             self.pressure.apply(event);

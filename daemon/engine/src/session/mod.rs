@@ -22,7 +22,7 @@ use grinta_policy::Mode;
 use self::calls::Calls;
 pub use self::checkpoint_trail::CheckpointTrail;
 use self::inbox::Inbox;
-pub(crate) use self::inbox::mode_note;
+pub(crate) use self::inbox::{Queued, mode_note};
 use self::jobs::Jobs;
 use self::recovery::Recovery;
 pub(crate) use self::server::{ALL_REPAIRS, ServerMemory, may_be_refusal};

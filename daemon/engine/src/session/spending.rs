@@ -13,11 +13,13 @@ pub(crate) struct Spending {
     cost_micros: Option<u64>,
     /// The known cost of the latest turn.
     turn_cost_micros: u64,
+    /// Whether a third-party agent has worked since it last stated its cost.
+    is_behind: bool,
 }
 
 impl Default for Spending {
     fn default() -> Self {
-        Self { usage: Usage::default(), cost_micros: Some(0), turn_cost_micros: 0 }
+        Self { usage: Usage::default(), cost_micros: Some(0), turn_cost_micros: 0, is_behind: false }
     }
 }
 
@@ -35,6 +37,15 @@ impl Spending {
         }
     }
 
+    /// Follows whether a third-party agent's cost is up to date. Most state it only when a prompt ends.
+    pub(super) fn apply_to_agent(&mut self, event: &Event) {
+        match event {
+            Event::MessageDelivered { .. } | Event::CallRequested { .. } => self.is_behind = true,
+            Event::ModelReplied(reply) => self.is_behind = reply.cost_follows,
+            _ => {}
+        }
+    }
+
     fn add(&mut self, usage: Usage, cost_micros: Option<u64>) {
         self.usage += usage;
         self.cost_micros = self.cost_micros.zip(cost_micros).map(|(sum, cost)| sum.saturating_add(cost));
@@ -46,7 +57,12 @@ impl Spending {
     }
 
     pub fn cost_micros(&self) -> Option<u64> {
-        self.cost_micros
+        self.cost_micros.filter(|_| !self.is_behind)
+    }
+
+    /// Returns the sum of what a third-party agent has stated, which may be less than it has spent.
+    pub fn stated_micros(&self) -> u64 {
+        self.cost_micros.unwrap_or(0)
     }
 
     pub fn turn_cost_micros(&self) -> u64 {

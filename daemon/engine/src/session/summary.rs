@@ -2,9 +2,12 @@
 //!
 //! Invariant: the daemon's index stores summaries, so a new field needs a default.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::Turn;
+use crate::agent::Offer;
 use crate::conversation::Usage;
 use crate::event::{Approval, PlanStep, Problem, Refusal, TurnEnd, TurnOutcome};
 use crate::{CallId, Driver, OpenCall, Reason, Session, Settings, State, Timestamp};
@@ -87,6 +90,9 @@ pub struct Summary {
     pub plan: Vec<PlanStep>,
     /// The number and command of each running job.
     pub jobs: Vec<(CallId, String)>,
+    /// The models and commands that the third-party agent last named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offer: Option<Arc<Offer>>,
 }
 
 /// What a session's state means to someone who waits for it.
@@ -155,6 +161,7 @@ impl Session {
             unasked_calls: self.agent.unasked_calls,
             plan: self.plan.clone(),
             jobs: self.jobs.running().map(|(job, command)| (job, command.to_owned())).collect(),
+            offer: self.agent.offer.clone(),
         }
     }
 

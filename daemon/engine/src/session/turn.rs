@@ -6,7 +6,7 @@ use super::Calls;
 use crate::event::{Ending, ModelRetry, Occasion, TurnOutcome};
 use crate::state::Status;
 use crate::time::Wait;
-use crate::{CallKind, CallStatus, Event, State, Timestamp};
+use crate::{CallKind, CallStatus, Event, State, Timestamp, topic};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Turn {
@@ -16,6 +16,8 @@ pub(crate) struct Turn {
     pub phase: Phase,
     /// How many replies the turn has had.
     pub steps: u32,
+    /// How many requests a third-party agent has made. They are counted only under a limit.
+    pub agent_steps: u32,
     /// The last text that the model said.
     pub answer: String,
     /// What the user has been asked, and has not answered yet.
@@ -104,11 +106,14 @@ impl Turn {
                     self.answer.clone_from(&reply.text);
                 }
             }
+            Event::Notice { topic, .. } if topic == topic::STEP => self.agent_steps += 1,
             Event::Compacted(_) => self.failing = None,
             Event::ModelFailed { failure, failures, retry } => {
                 self.note_failure(&failure.message, *failures, *retry, at)
             }
             Event::CallRequested { action, assessment, .. } if assessment.kind != CallKind::Dialogue => {
+                // A third-party agent's call may be the only sign that its model has replied.
+                self.failing = None;
                 // The calls of one reply were written together, so only a later one answers a failure.
                 let is_agents_call = calls.get(*action).is_none();
                 self.failed_call.take_if(|failed| is_agents_call || failed.step < self.steps);

@@ -3,11 +3,12 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use grinta_engine::agent::{AgentEffect, Order, Report};
-use grinta_engine::conversation::Reply;
+use grinta_engine::agent::{AgentEffect, HeldPrompt, Offer, Order, Report};
+use grinta_engine::conversation::{FailureClass, ModelFailure, Reply};
 use grinta_engine::event::{Cutoff, Occasion, Problem, Runner, Snapshot};
 use grinta_engine::{
-    Answer, Assessment, CallId, CallResult, CallStatus, Driver, Effect, Event, Input, Now, Remark, Session, Spec, State,
+    Answer, Assessment, CallId, CallResult, CallStatus, Driver, Effect, Event, Input, Limits, Now, Remark, Session,
+    Spec, State,
 };
 use grinta_policy::{Decision, Level};
 
@@ -19,6 +20,9 @@ struct Process {
     prompted: bool,
     asking: BTreeSet<CallId>,
     running: BTreeSet<CallId>,
+    jobs: BTreeSet<CallId>,
+    /// Whether it has begun to work by itself, and waits for the engine to attend.
+    is_held: bool,
 }
 
 struct Simulation {
@@ -37,8 +41,9 @@ struct Simulation {
 
 impl Simulation {
     fn new(seed: u64) -> Self {
-        let spec =
-            Spec { driver: Driver::Agent, checkpoints: true, keep_alive: seed.is_multiple_of(2), ..Spec::default() };
+        let limits = Limits { job_wait_ms: Some(3_000), model_retry_ms: 1, ..Limits::default() };
+        let keep_alive = seed.is_multiple_of(2);
+        let spec = Spec { driver: Driver::Agent, checkpoints: true, keep_alive, limits, ..Spec::default() };
         Self {
             random: fastrand::Rng::with_seed(seed),
             session: Session::new(Arc::new(spec), 0),
@@ -112,6 +117,7 @@ impl Simulation {
                 self.unproved = true;
                 self.process = Some(Process { run, next_call: resume.first_action, ..Process::default() });
                 let conversation = resume.conversation.filter(|_| self.random.bool()).unwrap_or(run.to_string());
+                self.report(Report::Offered(Offer { steers: true, ..Offer::default() }));
                 self.report(Report::Started { conversation, mode: None });
             }
             Effect::Agent(AgentEffect::Order(Order::Prompt(text))) => {
@@ -119,7 +125,20 @@ impl Simulation {
                 let Some(process) = &mut self.process else { return };
                 assert!(!process.prompted, "two prompts at once");
                 process.prompted = true;
+                process.is_held = false;
             }
+            Effect::Agent(AgentEffect::Order(Order::Attend)) => {
+                assert!(self.session.in_turn(), "work outside a turn: {:#?}", self.journal);
+                let Some(process) = &mut self.process else { return };
+                assert!(std::mem::take(&mut process.is_held));
+                process.prompted = true;
+            }
+            Effect::Agent(AgentEffect::Order(Order::Steer { id, .. })) => {
+                if self.process.as_ref().is_some_and(|process| process.prompted) && self.random.bool() {
+                    self.report(Report::Steered(id));
+                }
+            }
+            Effect::Agent(AgentEffect::Order(Order::Choose(_))) => {}
             Effect::Agent(AgentEffect::Order(Order::Permit { action, allow })) => {
                 assert!(!allow || self.may_run(action), "{action} was let through: {:#?}", self.journal);
                 let Some(process) = &mut self.process else { return };
@@ -127,7 +146,9 @@ impl Simulation {
                 process.running.extend(allow.then_some(action));
             }
             Effect::Agent(AgentEffect::Order(Order::Stop)) => self.die(),
-            Effect::Agent(AgentEffect::Order(Order::Park)) if self.random.u8(..4) == 0 => {
+            Effect::Agent(AgentEffect::Order(Order::Park))
+                if self.random.u8(..4) == 0 || self.process.as_ref().is_some_and(|process| process.is_held) =>
+            {
                 self.report(Report::Parked(None))
             }
             Effect::Agent(AgentEffect::Order(Order::Park)) => {
@@ -176,9 +197,18 @@ impl Simulation {
     fn work(&mut self) {
         let Some(process) = self.process.as_mut().filter(|process| process.prompted) else { return };
         if let Some(action) = process.running.pop_first() {
+            if action % 4 == 0 {
+                process.jobs.insert(action);
+                self.report(Report::JobStarted { job: action, command: String::new() });
+            }
             self.report(Report::Finished { action, result: CallResult::new(CallStatus::Ok, "") });
         } else if process.asking.is_empty() {
             process.prompted = false;
+            if self.random.u8(..6) == 0 {
+                let class = [FailureClass::RateLimited, FailureClass::Transient][self.random.usize(..2)];
+                let failure = ModelFailure { retry_after_ms: Some(1_000), ..ModelFailure::new(class, "") };
+                return self.report(Report::HeldUp { failure, prompt: HeldPrompt::Dropped });
+            }
             self.report(Report::Said(Reply { text: "Done.".into(), ..Reply::default() }));
             let limited = self.random.u8(..8) == 0;
             self.report(if limited {
@@ -187,6 +217,17 @@ impl Simulation {
                 Report::Answered
             });
         }
+    }
+
+    /// One of the agent's jobs ends, which may set it to work by itself.
+    fn end_job(&mut self) {
+        let Some(process) = self.process.as_mut().filter(|process| !process.is_held) else { return };
+        let Some(job) = process.jobs.pop_first() else { return };
+        process.is_held = !process.prompted && self.random.bool();
+        if process.is_held {
+            self.report(Report::Woke);
+        }
+        self.report(Report::JobEnded { job, exit_code: None });
     }
 
     fn deliver(&mut self) {
@@ -212,6 +253,7 @@ impl Simulation {
             16..26 => self.call(),
             26..32 => self.work(),
             32 => self.hand_over(),
+            33..35 => self.end_job(),
             _ => self.deliver(),
         }
     }
@@ -238,6 +280,7 @@ fn there_is_one_agent_at_a_time_no_call_slips_through_and_every_turn_ends() {
         for _ in 0..200 {
             simulation.answer(Answer::Once);
             simulation.work();
+            simulation.end_job();
             simulation.deliver();
         }
         assert!(simulation.session.is_at_rest(), "seed {seed} is stuck: {:#?}", simulation.journal);

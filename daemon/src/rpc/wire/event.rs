@@ -113,6 +113,11 @@ fn kind(record: &Record) -> Kind {
         Event::AgentStarted { conversation, .. } => {
             Kind::AgentStarted(v1::AgentStarted { agent_session: conversation })
         }
+        Event::AgentOffered(offer) => Kind::Notice(v1::Notice {
+            topic: grinta_proto::AGENT_OFFER_TOPIC.to_owned(),
+            text: format!("The agent lists {} models and {} commands.", offer.models.len(), offer.commands.len()),
+            to_model: false,
+        }),
         Event::PlanUpdated { steps } => Kind::PlanUpdated(v1::PlanUpdated { steps: plan(steps) }),
         Event::QuestionAsked { question } => Kind::QuestionAsked(v1::QuestionAsked { question }),
         Event::CompactionRequested => Kind::Notice(v1::Notice {

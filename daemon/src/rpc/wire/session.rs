@@ -1,6 +1,6 @@
 //! Sessions on the wire.
 
-use grinta_engine::agent::UNASKED_CALL;
+use grinta_engine::agent::{Offer, SlashCommand, UNASKED_CALL};
 use grinta_engine::{Driver, Outcome, State, Worktree};
 use grinta_proto::v1;
 
@@ -85,7 +85,13 @@ fn apart_from_rewind(view: &View) -> v1::Session {
         outstanding: summary.outstanding as u32,
         plan: plan(summary.plan),
         jobs: summary.jobs.into_iter().map(|(job, command)| v1::JobStarted { job, command }).collect(),
+        agent_offer: summary.offer.as_deref().cloned().map(offer),
     }
+}
+
+fn offer(Offer { model, models, commands, steers }: Offer) -> v1::AgentOffer {
+    let command = |SlashCommand { name, description }| v1::AgentCommand { name, description };
+    v1::AgentOffer { model, models, commands: commands.into_iter().map(command).collect(), steers }
 }
 
 pub fn listed_session(listed: Listed) -> v1::Session {
@@ -108,6 +114,7 @@ fn without_long_text(mut session: v1::Session) -> v1::Session {
     if let Some(approval) = &mut session.approval {
         approval.preview = None;
     }
+    session.agent_offer = None;
     session
 }
 

@@ -76,6 +76,7 @@ impl Renderer<'_> {
             // A failure that is not retried ends the turn, and is shown with that.
             Kind::ModelFailed(failure) if describe::is_failure_news(failure) => warning(&failure.message),
             Kind::CheckpointFailed(failure) => warning(&format!("No checkpoint was taken: {}", failure.message)),
+            Kind::Notice(notice) if notice.topic == grinta_proto::AGENT_OFFER_TOPIC => Vec::new(),
             Kind::Notice(notice) if !notice.to_model => warning(&notice.text),
             Kind::Notice(notice) if self.expanded => remark(&format!("Told the model: {}", notice.text)),
             Kind::SettingsChanged(settings) => remark(&format!(

@@ -12,7 +12,7 @@ use crate::{ClearReason, Effect, Event};
 impl Decider<'_> {
     pub(in crate::decide) fn park_agent(&mut self) {
         // An agent that has had no prompt may be owed a continuation, which only this daemon knows.
-        if self.run().fresh || !matches!(self.link(), Link::Idle | Link::Prompted) {
+        if self.run().fresh || !matches!(self.link(), Link::Idle | Link::Prompted | Link::Waiting) {
             return self.suspend();
         }
         self.session.in_flight.daemon = DaemonStage::Closing;
@@ -27,15 +27,20 @@ impl Decider<'_> {
             self.close_agent_calls(ClearReason::Shutdown, &[]);
             return self.suspend();
         }
-        self.emit(Event::AgentParked(Parked { prompted: link == Link::Prompted, state }));
+        let parked = Parked { prompted: link == Link::Prompted, awaits_jobs: link == Link::Waiting, state };
+        self.emit(Event::AgentParked(parked));
         self.record_handover();
     }
 
     /// Takes up the parked agent. Its driver reports again each request that has no answer yet.
     pub(in crate::decide) fn adopt_agent(&mut self) {
-        let Some(Parked { prompted, state }) = self.session.agent.parked.clone() else { return };
+        let Some(Parked { prompted, awaits_jobs, state }) = self.session.agent.parked.clone() else { return };
         let run = self.run().number + 1;
-        let link = if prompted { Link::Prompted } else { Link::Idle };
+        let link = match (prompted, awaits_jobs) {
+            (true, _) => Link::Prompted,
+            (false, true) => Link::Waiting,
+            (false, false) => Link::Idle,
+        };
         *self.run() = AgentRun { number: run, link, ..AgentRun::default() };
         self.emit(Event::Adopted);
         self.effect(Effect::Agent(AgentEffect::Adopt { run, state }));

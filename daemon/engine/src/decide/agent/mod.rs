@@ -3,7 +3,10 @@
 //! Invariant: whatever cuts a prompt short also ends the process and all that it started, since an agent's own
 //! cancellation leaves commands running. The next prompt resumes the conversation in a new process.
 
+mod controls;
 mod handover;
+mod jobs;
+mod outages;
 mod permissions;
 mod prompts;
 
@@ -11,7 +14,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Decider;
-use crate::agent::{AgentEffect, Order, Report, Resume};
+use crate::agent::{AgentEffect, Choice, Order, Report, Resume};
 use crate::event::{Cutoff, Problem};
 use crate::{Assessment, CallId, ClearReason, Effect, Event, Reason};
 
@@ -20,6 +23,8 @@ use crate::{Assessment, CallId, ClearReason, Effect, Event, Reason};
 pub(super) struct AgentRun {
     /// The run's number among those of this daemon, by which a report from an earlier one is known.
     number: u64,
+    /// The turn in which this daemon started the process, or 0 if it adopted it.
+    turn: u32,
     link: Link,
     /// Whether this process has had no prompt yet.
     fresh: bool,
@@ -28,6 +33,13 @@ pub(super) struct AgentRun {
     /// The calls that wait for a verdict.
     asking: BTreeMap<CallId, Assessment>,
     denials: prompts::Denials,
+    /// The model and mode that the driver was last told, if that is known.
+    choice: Option<Choice>,
+    /// The id of the last message that the open prompt was offered.
+    steering: Option<u64>,
+    /// Whether the agent is known to have kept the text of the prompt that failed last.
+    kept_prompt: bool,
+    job_wait: Option<jobs::Wait>,
 }
 
 /// What the agent's process is doing.
@@ -40,13 +52,21 @@ enum Link {
     Idle,
     /// The process is working on a prompt.
     Prompted,
+    /// The process has answered and is ready for a prompt, and the turn waits for its jobs.
+    Waiting,
+    /// The process has begun to work with no prompt, and its driver waits for a turn to report that in.
+    Woken,
     Stopping(ClearReason),
 }
 
 impl AgentRun {
     /// Whether a report is awaited. Until it comes, the driver may yet start a process.
     pub(super) fn is_busy(&self) -> bool {
-        self.parking || !matches!(self.link, Link::Down | Link::Idle)
+        self.parking || matches!(self.link, Link::Starting | Link::Prompted | Link::Stopping(_))
+    }
+
+    pub(super) fn has_woken(&self) -> bool {
+        self.link == Link::Woken
     }
 
     /// Forgets the process, because the session is about to be reaped.
@@ -69,7 +89,12 @@ impl Decider<'_> {
     }
 
     pub(super) fn drive_agent(&mut self) {
+        if self.is_held_up() {
+            return;
+        }
+        self.pass_on_choice();
         match self.link() {
+            Link::Down | Link::Idle if self.end_at_limit() => {}
             Link::Down => self.start_agent(),
             // A rewind has taken back its conversation, so it makes way for a new process.
             Link::Idle if self.session.agent.conversation.is_none() => {
@@ -77,9 +102,14 @@ impl Decider<'_> {
                 self.seek_proof();
             }
             // It may write without asking, so it hears nothing until the turn's checkpoint is taken.
-            Link::Idle if self.session.in_flight.checkpoint.is_some() => {}
+            Link::Idle | Link::Woken if self.session.in_flight.checkpoint.is_some() => {}
             Link::Idle => self.prompt_agent(),
-            Link::Prompted => self.gate_calls(),
+            Link::Woken => self.attend(),
+            Link::Prompted => {
+                self.gate_calls();
+                self.steer();
+            }
+            Link::Waiting => self.await_jobs(),
             Link::Starting | Link::Stopping(_) => {}
         }
     }
@@ -88,14 +118,24 @@ impl Decider<'_> {
         // A crash can come between a loss and the closing of its calls.
         self.close_agent_calls(ClearReason::RunnerLost, &[]);
         let session = &*self.session;
+        let spent_in_turn = session.spending.turn_cost_micros();
         let resume = Resume {
             conversation: session.agent.conversation.clone(),
             mode: session.agent.mode.clone(),
             first_action: session.calls.next_id(),
-            spent_micros: session.spending.cost_micros().unwrap_or(0),
+            spent_micros: session.spending.stated_micros(),
+            budget_micros: session.spec.limits.max_cost_micros.map(|most| most.saturating_sub(spent_in_turn)),
+            choice: self.choice(),
         };
         let run = self.run().number + 1;
-        *self.run() = AgentRun { number: run, link: Link::Starting, fresh: true, ..AgentRun::default() };
+        *self.run() = AgentRun {
+            number: run,
+            turn: self.session.turns,
+            link: Link::Starting,
+            fresh: true,
+            choice: Some(resume.choice.clone()),
+            ..AgentRun::default()
+        };
         self.effect(Effect::Agent(AgentEffect::Start { run, resume }));
     }
 
@@ -108,7 +148,14 @@ impl Decider<'_> {
                 self.void_requests(reason);
                 self.order(Order::Stop);
             }
-            Link::Down | Link::Idle => self.close_agent_calls(reason, &[]),
+            // The end of a job would set the agent to work again, after the user has told it to stop.
+            Link::Waiting | Link::Woken if reason == ClearReason::Interrupt => {
+                self.run().link = Link::Down;
+                self.session.in_flight.proof.want_sweep();
+                self.seek_proof();
+            }
+            Link::Waiting => self.run().link = Link::Idle,
+            Link::Down | Link::Idle | Link::Woken => self.close_agent_calls(reason, &[]),
             Link::Stopping(_) => {}
         }
     }
@@ -118,6 +165,9 @@ impl Decider<'_> {
         self.session.in_flight.proof.want_sweep();
         match link {
             Link::Stopping(reason) => self.close_agent_calls(reason, &[]),
+            _ if self.session.agent.has_answer_in_hand && self.session.turn_goes_on() => {
+                self.let_answer_stand(&problem);
+            }
             _ => self.fail_by(cutoff, Reason::AgentError, problem),
         }
     }
@@ -133,6 +183,16 @@ impl Decider<'_> {
 
         match report {
             Report::Started { conversation, mode } => self.agent_started(conversation, mode),
+            Report::Offered(offer) => self.agent_offered(offer),
+            Report::Remarked(text) => self.tell_user("agent", text),
+            Report::Stepped if link == Link::Prompted => self.agent_stepped(),
+            Report::Steered(id) => self.agent_steered(id),
+            Report::Woke if matches!(link, Link::Idle | Link::Waiting) => self.run().link = Link::Woken,
+            Report::JobStarted { job, command } => self.emit(Event::JobStarted { job, command }),
+            Report::JobEnded { job, exit_code } => self.agent_job_ended(job, exit_code),
+
+            // A prompt that is cancelled for a wait ends with its usage, which is no reply of the model's.
+            Report::Said(_) if self.failing().is_some_and(|failing| failing.retry.is_some()) => {}
             Report::Said(reply) => {
                 if !reply.text.trim().is_empty() {
                     self.run().denials.note_progress();
@@ -150,7 +210,15 @@ impl Decider<'_> {
             }
             Report::Answered if link == Link::Prompted => self.agent_answered(),
             Report::Limited(problem, cutoff) if link == Link::Prompted => self.agent_limited(problem, cutoff),
-            Report::Answered | Report::Limited(..) => {}
+            Report::OverBudget if link == Link::Prompted => self.agent_over_budget(),
+            Report::HeldUp { failure, prompt } if link == Link::Prompted => self.agent_held_up(failure, prompt),
+            // Each of these has crossed a stop or a prompt.
+            Report::Stepped
+            | Report::Woke
+            | Report::Answered
+            | Report::Limited(..)
+            | Report::OverBudget
+            | Report::HeldUp { .. } => {}
             Report::Parked(state) => self.agent_parked(state),
             Report::Declined(problem) => self.agent_failed(problem, Some(Cutoff::Refusal)),
             Report::Failed(problem) => self.agent_failed(problem, None),

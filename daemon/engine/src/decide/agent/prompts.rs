@@ -1,13 +1,17 @@
 //! What an agent is told.
 //!
-//! Invariant: an agent reads nothing during a prompt, so messages wait for the next one.
+//! Invariant: a message stays queued until it goes out in a prompt, or the agent says that it has taken it.
 
+use grinta_policy::Mode;
+
+use super::controls::is_slash_command;
 use super::{Decider, Link};
-use crate::Reason;
 use crate::agent::Order;
 use crate::conversation::OWN_WORDS;
 use crate::event::{Cutoff, Problem, TurnOutcome};
+use crate::session::{Queued, mode_note};
 use crate::state::Status;
+use crate::{Event, Reason, topic};
 
 /// Denied calls get this many prompts of their own in a turn. After that, the turn ends when the agent stops.
 const FOLLOW_UPS: u32 = 3;
@@ -17,6 +21,8 @@ const GO_ON_WITHOUT: &str = "Go on with the task without that call, and end with
 const RESTARTED: &str = "Your process was stopped in the middle of your work, together with every command that it had \
     started, and has been started again. Files are as that work left them. Whatever your history says of a call \
     that was in progress then, its outcome is unknown, and it has not been run again.";
+
+const HELD_UP: &str = "A usage limit or an outage held up your work.";
 
 /// The denied calls that the agent has yet to hear about. Some agents end the prompt at a denial without
 /// telling their model.
@@ -47,14 +53,48 @@ impl Decider<'_> {
         if !news.is_empty() {
             self.tell_model("recovery", news);
         }
-        let inbox = &self.session.inbox;
-        parts.extend(inbox.notices().chain(inbox.user_messages()).map(|queued| queued.text.to_string()));
+        self.tell_agent_its_mode();
+        let due = self.due_messages(parts.is_empty());
+        parts.extend(due.iter().map(|queued| queued.text.to_string()));
 
         self.transition(Status::RUNNING);
-        self.deliver_messages();
+        let mut ids: Vec<_> = due.iter().map(|queued| queued.id).collect();
+        ids.sort_unstable();
+        for id in ids {
+            self.emit(Event::MessageDelivered { id });
+        }
+        self.run().steering = None;
         self.run().link = Link::Prompted;
         self.run().fresh = false;
         self.order(Order::Prompt(parts.join("\n\n")));
+    }
+
+    /// Returns what goes into the next prompt, in order. An agent knows a slash command only at the very start of a
+    /// prompt and takes the rest for its argument, so a command that `may_stand_alone` gets a prompt of its own.
+    fn due_messages(&self, may_stand_alone: bool) -> Vec<Queued> {
+        let inbox = &self.session.inbox;
+        let mut messages = inbox.user_messages();
+        let first = messages.next();
+        if let Some(command) = first.filter(|first| may_stand_alone && is_slash_command(&first.text)) {
+            return vec![command.clone()];
+        }
+        let rest = messages.take_while(|message| !is_slash_command(&message.text));
+        inbox.notices().chain(first).chain(rest).cloned().collect()
+    }
+
+    /// Tells a conversation that begins in plan or chat mode about that, since the agent's system prompt is its own.
+    fn tell_agent_its_mode(&mut self) {
+        let session = &*self.session;
+        let mode = session.settings.mode;
+        if mode != Mode::Agent && !session.agent.briefed && !session.inbox.has_notice(topic::MODE) {
+            self.tell_model(topic::MODE, mode_note(mode));
+        }
+    }
+
+    /// Whether the agent may lack the last prompt, because its process is new or took the prompt back when it failed.
+    fn may_lack_prompt(&self) -> bool {
+        let run = &self.session.in_flight.agent;
+        run.fresh || self.failing().is_some() && !run.kept_prompt
     }
 
     /// Whether this process takes over work that an earlier one was in the middle of.
@@ -67,27 +107,30 @@ impl Decider<'_> {
     /// Returns what a new process may have missed: the whole session, or the messages that had no answer.
     fn recap(&self) -> Vec<String> {
         let session = &*self.session;
-        if session.in_flight.agent.fresh
+        if self.may_lack_prompt()
             && !session.agent.briefed
             && let Some(summary) = session.summarize_for_agent()
         {
             return vec![summary];
         }
-        if !self.is_restart() {
+        if !self.is_restart() && !(self.may_lack_prompt() && session.agent.prompted) {
             return Vec::new();
         }
         let repeat = |text| format!("{OWN_WORDS}This message may not have reached you:\n{text}");
-        session.agent.unanswered.iter().map(repeat).collect()
+        session.agent.unanswered.iter().chain(&session.agent.steered).map(repeat).collect()
     }
 
     /// Returns what the agent is told of a restart and of calls that were cut short, which may be nothing.
     fn recovery_news(&self) -> String {
         let session = &*self.session;
         let mut lines = Vec::new();
+        if self.failing().is_some() {
+            lines.push(HELD_UP);
+        }
         if self.is_restart() {
             lines.push(RESTARTED);
         }
-        if session.in_flight.agent.fresh {
+        if self.may_lack_prompt() {
             lines.extend(session.agent.cut_calls.iter().map(String::as_str));
         }
         if !session.inbox.has_user_message() && (self.is_restart() || session.inbox.oldest().is_none()) {
@@ -123,8 +166,9 @@ impl Decider<'_> {
             denials.follow_ups += 1;
             let text = last.map_or_else(|| GO_ON_WITHOUT.to_owned(), |last| format!("{last} {GO_ON_WITHOUT}"));
             self.tell_model("refusal", text);
-        } else if !self.session.inbox.has_user_message() {
-            self.end(TurnOutcome::Finished, None, None);
+        } else {
+            self.run().link = Link::Waiting;
+            self.finish_unless_awaiting();
         }
     }
 }

@@ -1,0 +1,54 @@
+//! What an agent's silence and its stray output mean, and a cost that it has not stated yet.
+
+use serde_json::{Value, json};
+
+use super::{configured, members, release, start, starts, with_agent};
+
+#[test]
+fn a_silent_agent_is_recovered_like_a_dead_one() {
+    let script = "handshake; [ $start = 1 ] && run true && kill -STOP $$; finish Done.; hear";
+    let world = configured(script, "stall_seconds = 3");
+    world.grinta(["run", "--agent", "fake", "the task"]).ok().stdout_has("Done.").stderr_has("the agent stalled");
+    assert_eq!(world.latest_session().show()["attempt"], 2);
+    world.assert_no_payloads();
+}
+
+#[test]
+fn neither_a_long_call_nor_a_slow_person_is_a_stall() {
+    let world = configured("handshake; run 'touch a; sleep 5'; finish Done.; hear", "stall_seconds = 3");
+    let session = start(&world, &["--autonomy", "conservative"]);
+    session.wait().exits(3);
+    world.sh("sleep 5").ok();
+    session.grinta("approve").ok();
+    session.wait().exits(0);
+    assert_eq!(starts(&world), 1);
+}
+
+#[test]
+fn lines_of_a_log_on_stdout_are_passed_over_and_told_once() {
+    let world = with_agent(
+        r#"echo "Loaded $FAKE_API_KEY"; handshake; printf '\377 bytes\n\n[1]\n'
+        echo "{\"level\":\"info\",\"id\":$id}"; run true; finish Done.; hear"#,
+    );
+    world.set_env("FAKE_API_KEY", "fake-7c1d09e4b2a85f36");
+    let run = world.grinta(["run", "--agent", "fake", "the task"]).ok().stdout_has("Done.").stderr_has("\"Loaded [");
+    assert_eq!(run.stderr.matches("not its protocol").count(), 1);
+    assert_eq!(members(&world.latest_session(), "call_finished", "status"), ["ok"]);
+}
+
+#[test]
+fn the_cost_is_unknown_until_the_agent_has_stated_it() {
+    let world = with_agent(
+        "handshake; say Looking.; run true; await first; cost 0.25; finish One.; hear
+        run true; await second; cost 0.75; finish Two.; hear",
+    );
+    let session = start(&world, &["--keep-alive"]);
+    for (call, gate, total) in [(1, "first", 0.25), (2, "second", 0.75)] {
+        session.wait_for_event_where("call_finished", |event| event["action"] == call);
+        assert_eq!(session.show()["cost"], Value::Null);
+        release(&world, gate);
+        session.wait().exits(0);
+        assert_eq!(session.show()["cost"], json!(total));
+        session.send("a later task");
+    }
+}
