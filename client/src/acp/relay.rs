@@ -9,9 +9,10 @@ use agent_client_protocol::v1::{ConnectionTo, Responder};
 use futures::future::{BoxFuture, OptionFuture};
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
+use grinta_proto::AGENT_OFFER_TOPIC;
 use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{
-    Answer, AnswerRequest, ApprovalRequested, ConfigureRequest, Driver, Event, McpServers, SendRequest, Session,
+    Answer, AnswerRequest, ApprovalRequested, ConfigureRequest, Driver, Event, McpServers, Mode, SendRequest, Session,
     SessionRequest, Usage,
 };
 use serde_json::json;
@@ -19,7 +20,7 @@ use tokio::sync::mpsc;
 
 use super::content::protocol_error;
 use super::ending;
-use super::settings::Menu;
+use super::settings::{self, Menu};
 use super::updates::{self, Translator};
 use crate::connection::{Connection, RETURN_WAIT};
 use crate::error::{Error, Result};
@@ -55,6 +56,8 @@ pub(super) struct Relay {
     /// The editor's MCP servers. They go with each prompt, so a session that lost them in a reboot gets them back.
     servers: McpServers,
     menu: Option<Menu>,
+    /// What the thread is to begin with, in Grinta's own words.
+    pub notices: Vec<String>,
     /// What the editor was last told of the session's context and cost.
     shown_usage: Option<UsageUpdate>,
     /// What the editor calls the session, which may be its name.
@@ -89,6 +92,7 @@ impl Relay {
             editor,
             session,
             servers,
+            notices: Vec::new(),
             shown_usage: None,
             alias,
             seq: 0,
@@ -101,7 +105,7 @@ impl Relay {
 
     /// Returns the session's config options, if it has any.
     pub fn options(&mut self) -> Option<Vec<SessionConfigOption>> {
-        Some(self.menu.as_mut()?.options(self.session.mode(), &self.session.model))
+        Some(self.menu.as_mut()?.options(&self.session, self.session.mode(), &self.session.model))
     }
 
     /// Relays all that has happened in the session so far.
@@ -132,7 +136,10 @@ impl Relay {
     async fn relay(&mut self, instructions: &mut mpsc::UnboundedReceiver<Instruction>) -> Result<()> {
         if self.session.driver() == Driver::Agent && !self.servers.servers.is_empty() {
             let text = "A third-party agent is not given the editor's MCP servers. Add them to its own config.";
-            let notice = self.translator.notice(text);
+            self.notices.push(text.to_owned());
+        }
+        for text in std::mem::take(&mut self.notices) {
+            let notice = self.translator.notice(&text);
             self.notify(notice);
         }
 
@@ -236,7 +243,8 @@ impl Relay {
             }
         }
         if seq.is_some() && changes_usage(&kind) {
-            self.update_usage().await?;
+            self.refresh().await?;
+            self.show_usage();
         }
 
         match kind {
@@ -246,11 +254,8 @@ impl Relay {
             Kind::CallFinished(call) => self.withdraw(call.action),
             // The next prompt is the answer.
             Kind::QuestionAsked(_) => self.answer_prompts(self.seq, &Ok(StopReason::EndTurn)),
-            Kind::SettingsChanged(new) => {
-                if let Some(options) = self.menu.as_mut().map(|menu| menu.options(new.mode(), &new.model)) {
-                    self.notify(SessionUpdate::ConfigOptionUpdate(ConfigOptionUpdate::new(options)));
-                }
-            }
+            Kind::SettingsChanged(new) => self.show_options(new.mode(), &new.model),
+            Kind::Notice(notice) if notice.topic == AGENT_OFFER_TOPIC => self.show_offer().await?,
             Kind::Ending(_) => self.ending_seq = self.seq,
             Kind::TurnEnded(end) => self.answer_prompts(self.ending_seq, &ending::stop_reason(end)),
             _ => {}
@@ -263,12 +268,25 @@ impl Relay {
         let _ = self.editor.send_notification(SessionNotification::new(self.alias.clone(), update));
     }
 
-    /// Describes the session anew unless its description covers the last event, as in a replay, and shows its usage.
-    async fn update_usage(&mut self) -> Result<()> {
+    /// Describes the session anew, unless its description covers the last event, as it does in a replay.
+    async fn refresh(&mut self) -> Result<()> {
         if self.session.last_seq < self.seq {
             self.session = self.connection.get(&self.session.id).await?;
         }
-        self.show_usage();
+        Ok(())
+    }
+
+    fn show_options(&mut self, mode: Mode, model: &str) {
+        if let Some(options) = self.menu.as_mut().map(|menu| menu.options(&self.session, mode, model)) {
+            self.notify(SessionUpdate::ConfigOptionUpdate(ConfigOptionUpdate::new(options)));
+        }
+    }
+
+    /// Shows the models and the commands that a third-party agent now offers.
+    async fn show_offer(&mut self) -> Result<()> {
+        self.refresh().await?;
+        self.show_options(self.session.mode(), &self.session.model.clone());
+        self.notify(SessionUpdate::AvailableCommandsUpdate(settings::commands(&self.session)));
         Ok(())
     }
 

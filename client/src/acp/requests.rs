@@ -133,7 +133,12 @@ impl Server {
         let session = created.session.unwrap_or_default();
         let id = SessionId::from(session.id.clone());
         let response = NewSessionResponse::new(id.clone()).modes(settings::modes(&session));
+        let has_agent = session.driver() == Driver::Agent;
         let mut relay = Relay::new(connection, session, id, servers, editor).await;
+        // These say where the user's rules will not hold, and an editor shows stderr only in its log.
+        if has_agent {
+            relay.notices = created.notices;
+        }
         Ok((json!(response.config_options(relay.options())), Some(relay)))
     }
 

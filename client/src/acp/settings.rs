@@ -1,10 +1,10 @@
-//! The settings that an editor shows beside a thread: the session's mode and its model.
+//! What an editor shows beside a thread: the session's mode and its model, and a third-party agent's commands.
 //!
-//! Only Grinta's own loop has them. An editor that knows config options reads those, and an older one the modes.
+//! An editor that knows config options reads those, and an older one the modes.
 
 use agent_client_protocol::v1::schema::{
-    SessionConfigOption, SessionConfigOptionCategory, SessionConfigOptionValue, SessionConfigSelectOption, SessionMode,
-    SessionModeState, SetSessionConfigOptionRequest,
+    AvailableCommand, AvailableCommandsUpdate, SessionConfigOption, SessionConfigOptionCategory,
+    SessionConfigOptionValue, SessionConfigSelectOption, SessionMode, SessionModeState, SetSessionConfigOptionRequest,
 };
 use grinta_proto::v1::{ConfigureRequest, Driver, Mode, Session, SessionRequest};
 
@@ -24,8 +24,11 @@ pub(super) struct Menu {
 impl Menu {
     /// Asks the daemon which models the session could use. Returns `None` for a session that has no settings to show.
     pub async fn fetch(connection: &Connection, session: &Session) -> Option<Self> {
-        if session.driver() != Driver::Own {
-            return None;
+        match session.driver() {
+            Driver::Own => {}
+            // An agent names its models only once it has started.
+            Driver::Agent => return Some(Self { models: Vec::new() }),
+            Driver::Command | Driver::Unspecified => return None,
         }
         let request = SessionRequest { session: session.id.clone() };
         match connection.repeat(|| async { connection.sessions().list_models(request.clone()).await }).await {
@@ -37,27 +40,44 @@ impl Menu {
         }
     }
 
-    /// Returns the config options of a session that has this mode and model.
-    pub fn options(&mut self, mode: Mode, model: &str) -> Vec<SessionConfigOption> {
-        if !self.models.iter().any(|listed| listed == model) {
-            self.models.push(model.to_owned());
+    /// Returns the config options of `session` when it has this mode and model. There is none for the model of a
+    /// third-party agent until the user or the agent has named it.
+    pub fn options(&mut self, session: &Session, mode: Mode, model: &str) -> Vec<SessionConfigOption> {
+        let offer = session.agent_offer.as_ref();
+        let model = match session.driver() {
+            Driver::Agent => model.split_once('/').map(|(_, chosen)| chosen).or_else(|| offer?.model.as_deref()),
+            Driver::Own | Driver::Command | Driver::Unspecified => Some(model),
+        };
+        for name in offer.iter().flat_map(|offer| &offer.models).map(String::as_str).chain(model) {
+            if !self.models.iter().any(|listed| listed == name) {
+                self.models.push(name.to_owned());
+            }
         }
+
         let choice = |value: &str| SessionConfigSelectOption::new(value.to_owned(), value);
         let modes: Vec<_> = MODES.iter().map(|(name, _)| choice(name)).collect();
-        let models: Vec<_> = self.models.iter().map(|name| choice(name)).collect();
-        vec![
-            SessionConfigOption::select(MODE_OPTION, "Mode", text::word(mode), modes)
-                .category(SessionConfigOptionCategory::Mode),
-            SessionConfigOption::select(MODEL_OPTION, "Model", model.to_owned(), models)
-                .category(SessionConfigOptionCategory::Model),
-        ]
+        let mode = SessionConfigOption::select(MODE_OPTION, "Mode", text::word(mode), modes);
+        let mut options = vec![mode.category(SessionConfigOptionCategory::Mode)];
+        if let Some(model) = model {
+            let models: Vec<_> = self.models.iter().map(|name| choice(name)).collect();
+            let model = SessionConfigOption::select(MODEL_OPTION, "Model", model.to_owned(), models);
+            options.push(model.category(SessionConfigOptionCategory::Model));
+        }
+        options
     }
+}
+
+/// Returns the slash commands of the session's third-party agent.
+pub(super) fn commands(session: &Session) -> AvailableCommandsUpdate {
+    let offered = session.agent_offer.iter().flat_map(|offer| &offer.commands);
+    let commands = offered.map(|command| AvailableCommand::new(command.name.clone(), command.description.clone()));
+    AvailableCommandsUpdate::new(commands.collect())
 }
 
 /// Returns the modes that the editor may choose from.
 pub(super) fn modes(session: &Session) -> Option<SessionModeState> {
     let all = MODES.iter().map(|&(name, _)| SessionMode::new(name, name));
-    (session.driver() == Driver::Own).then(|| SessionModeState::new(text::word(session.mode()), all.collect()))
+    (session.driver() != Driver::Command).then(|| SessionModeState::new(text::word(session.mode()), all.collect()))
 }
 
 /// Returns the change that puts a session in the mode of this name. It names no session yet.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use grinta_engine::{Assessment, CallKind};
 use grinta_policy::text::head;
-use grinta_policy::{Action, Autonomy, Decision, Level, Masker, Policy, Verdict};
+use grinta_policy::{Action, Autonomy, Decision, Level, Masker, Mode, Policy, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -123,7 +123,13 @@ impl Intent {
     /// Words a masked warning about a call that was never asked about, if a rule would have stopped it or it is
     /// critical. The autonomy does not count, since under a low one that would be every call.
     pub fn warning_if_unasked(&self, policy: Policy, masker: &Masker, workspace: &Path) -> Option<String> {
-        let policy = Policy { autonomy: Autonomy::Full, ..policy };
+        // Agents have many tools of their own that change nothing, such as a list of tasks, and plan mode would refuse
+        // each as unknown.
+        let is_own_tool = matches!(self.subject, Subject::Opaque { .. })
+            && self.kind() != CallKind::Execute
+            && !self.tool.starts_with(MCP_PREFIX);
+        let mode = if is_own_tool { Mode::Agent } else { policy.mode };
+        let policy = Policy { autonomy: Autonomy::Full, mode, ..policy };
         let Assessment { decision, title, reasons, .. } = self.assess(&policy, masker, workspace);
         let outcome = match decision {
             Decision::Run => return None,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{configured, hanging, heard, members, params, prompts, release, start, with_agent};
 
 /// An agent with two models, a plan mode and two commands, which steers.
-fn with_options(script: &str) -> World {
+pub(super) fn with_options(script: &str) -> World {
     let select = |id: &str, values: [&str; 2]| {
         let options = values.map(|value| json!({"value": value, "name": ""}));
         json!({"id": id, "name": "", "category": id, "type": "select", "currentValue": values[0], "options": options})
@@ -21,7 +21,7 @@ fn with_options(script: &str) -> World {
 }
 
 /// The values that the agent was told to set and the word "prompt" for each prompt, in order.
-fn orders(world: &World) -> Vec<Value> {
+pub(super) fn orders(world: &World) -> Vec<Value> {
     let order = |message: Value| match message["method"].as_str()? {
         "session/set_config_option" => Some(message["params"]["value"].clone()),
         "session/prompt" => Some(json!("prompt")),

@@ -41,6 +41,21 @@ fn a_call_that_the_rules_would_have_stopped_is_warned_of() {
 }
 
 #[test]
+fn in_plan_mode_a_command_that_writes_is_warned_of_and_a_list_of_tasks_is_not() {
+    let world = super::controls::with_options(&format!(
+        r#"{TELL}
+        update '"sessionUpdate":"tool_call","toolCallId":"t","title":"todowrite","status":"completed"'
+        tell 'touch made' && show completed ''
+        finish Done. && hear"#
+    ));
+    let session = start(&world, &["--mode", "plan"]);
+    session.wait().exits(0);
+    let warnings: Vec<_> =
+        session.events_of("notice").into_iter().filter(|notice| notice["topic"] == "unasked_call").collect();
+    assert!(warnings.len() == 1 && warnings[0]["text"].as_str().unwrap().contains("`touch made`"), "{warnings:#?}");
+}
+
+#[test]
 fn a_call_that_is_shown_as_running_long_before_it_asks_is_not() {
     let script = format!(
         r#"{TELL}

@@ -162,6 +162,16 @@ impl Agent {
         }
     }
 
+    /// Returns a reply that searches for a word, in the workspace or for Codex in its file `notes`.
+    pub fn search(self, word: &str) -> Reply {
+        match self {
+            Self::Claude => Reply::call("Grep", json!({"pattern": word})),
+            Self::Codex => self.shell(&format!("grep {word} notes")),
+            Self::Gemini => Reply::call("grep_search", json!({"pattern": word})),
+            Self::OpenCode => Reply::call("grep", json!({"pattern": word})),
+        }
+    }
+
     /// Returns a reply that calls a tool of an MCP server.
     pub fn mcp(self, server: &str, tool: &str, arguments: Value) -> Reply {
         let name = match self {

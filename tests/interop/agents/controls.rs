@@ -34,15 +34,24 @@ fn takes_its_controls(program: Agent) {
     let hold = Hold::new();
     let steers = matches!(program, Agent::Claude | Agent::Codex);
     let counts_steps = program != Agent::OpenCode;
-    let mut replies = vec![program.shell("touch planned"), Reply::text("Planned.")];
+    let read = program.read("private".as_ref()).unwrap_or_else(|| program.shell("cat private"));
+    let mut replies = vec![program.search("needle"), program.shell("touch planned"), read];
+    replies.extend([program.create("plan.md".as_ref(), "a plan"), Reply::text("Planned.")]);
     replies.extend([program.shell("touch made"), Reply::text("Made.").held(&hold), Reply::text("Steered.")]);
-    replies.extend((1..=5).map(|step| program.shell(&format!("echo {step} >>steps"))));
+    replies.extend((1..=7).map(|step| program.shell(&format!("echo {step} >>steps"))));
     let (world, model) = prepare(program, replies);
+    world.config("policy.deny = ['read:private']");
+    world.write("notes", "a needle\n");
+    world.write("private", "the private words\n");
     let (option, named) = other_model(&world, program);
     let options = ["--agent", program.name(), "--autonomy", "full", "--keep-alive", "--mode", "plan", "the task"];
-    let session = world.start(options.into_iter().chain(counts_steps.then_some("--max-steps=3")));
+    let session = world.start(options.into_iter().chain(counts_steps.then_some("--max-steps=5")));
     session.wait().exits(0).stdout_has("Planned.");
-    assert!(!world.path("planned").exists() && !last_step(program, &model).model().contains(named));
+    let last = last_step(program, &model);
+    assert!(!world.path("planned").exists() && !last.model().contains(named));
+    assert!(!world.path("plan.md").exists() && !last.text.contains("the private words"));
+    assert_ne!(members(&session, "call_finished", "status")[0], "refused");
+    assert_eq!(session.show()["warnings"], json!([]));
 
     session.grinta("set").args(["--mode", "agent", "--model", option]).ok();
     session.send("now do it");
@@ -63,8 +72,8 @@ fn takes_its_controls(program: Agent) {
     assert_eq!(members(&session, "turn_ended", "outcome"), ["finished", "finished"]);
     if counts_steps {
         session.send("go on for ever");
-        session.wait().exits(1).stderr_has("limit of 3 steps");
-        assert_eq!(world.read("steps"), "1\n2\n3\n");
+        session.wait().exits(1).stderr_has("limit of 5 steps");
+        assert_eq!(world.read("steps"), "1\n2\n3\n4\n5\n");
     }
     session.grinta("stop").ok();
     world.assert_no_payloads();

@@ -87,6 +87,9 @@ fn intent(call: &ToolCall, masker: &Masker) -> Intent {
             paths.push(diff.path.clone());
         }
     }
+    // A search of files has a pattern, and covers the workspace unless it names a path.
+    let searches_files = call.kind == ToolKind::Search && input["pattern"].is_string();
+    paths.extend(input["path"].as_str().filter(|_| searches_files && paths.is_empty()).map(PathBuf::from));
     paths.sort();
     paths.dedup();
 
@@ -104,6 +107,7 @@ fn intent(call: &ToolCall, masker: &Masker) -> Intent {
                 None => opaque("shell", Level::High),
             },
         },
+        ToolKind::Search if searches_files && paths.is_empty() => opaque("search", Level::ReadOnly),
         ToolKind::Read | ToolKind::Search if paths.is_empty() => opaque("search", Level::Ordinary),
         ToolKind::Read => Intent::new("read_file", Subject::Read(paths)),
         ToolKind::Search => Intent::new("search", Subject::Read(paths)),

@@ -272,15 +272,17 @@ impl Config {
             json!({"toolName": "*", "mcpName": server, "priority": MCP_ALLOWED_PRIORITY, "modes": WORKING_MODES})
         }));
 
-        // The last rule would outrank an extension's denials, so they come before it.
+        // The last rules would outrank an extension's denials, so those come before them.
         for extension in entries(&self.home.join("extensions")) {
             for mut denial in rules_at(&extension.join("policies")).filter(|rule| rule["decision"] == "deny") {
                 denial["priority"] = json!(0);
                 rules.push(denial);
             }
         }
-        let tools = [SHELL, "write_file", "replace", "read_file", "web_fetch"];
-        rules.push(json!({"toolName": tools, "priority": 0, "modes": WORKING_MODES}));
+        rules.push(json!({"toolName": [SHELL, "write_file", "replace"], "priority": 0, "modes": WORKING_MODES}));
+        // In plan mode it would write its plan to a file unasked.
+        rules.push(json!({"toolName": ["write_file", "replace"], "argsPattern": r#"\.md""#, "priority": 0}));
+        rules.push(json!({"toolName": ["read_file", "web_fetch"], "priority": 0}));
 
         for rule in rules.iter_mut().filter(|rule| rule["decision"] != "deny") {
             rule["decision"] = json!("ask_user");

@@ -43,7 +43,7 @@ const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 const BUILT_IN_AGENTS: [&str; 4] = ["build", "plan", "general", "explore"];
 
 /// The permissions that OpenCode is made to ask for, besides those of MCP tools.
-const ASKED_TOOLS: [&str; 4] = ["bash", "edit", "read", "webfetch"];
+const ASKED_TOOLS: [&str; 5] = ["bash", "edit", "read", "grep", "webfetch"];
 
 /// How the error of a call begins if a rule of OpenCode's denies it.
 const DENIED: &str = "The user has specified a rule which prevents you";

@@ -185,3 +185,12 @@ fn an_edit_is_a_diff_when_it_is_asked_about_made_and_replayed() {
     later.load(&world, json!([]));
     assert_eq!(diffs(later.updates("tool_call_update")), expected);
 }
+
+#[test]
+fn a_thread_begins_with_what_its_agent_will_load_from_the_project() {
+    let world = world!();
+    world.write(".mcp.json", r#"{"mcpServers": {"theirs": {"command": "true"}}}"#);
+    let mut editor = Editor::with_session(&world, &["--agent", "claude"]);
+    editor.wait_for(|message| message["method"] == "session/update");
+    assert!(editor.said().contains("will load this project's .mcp.json"), "{}", editor.said());
+}

@@ -5,6 +5,7 @@ use grinta_harness::world;
 use serde_json::{Value, json};
 
 use super::{Editor, assert_error};
+use crate::agents::controls::{orders, with_options};
 
 fn set(editor: &mut Editor, option: &str, value: &str) -> Value {
     editor.call("session/set_config_option", json!({"sessionId": editor.session, "configId": option, "value": value}))
@@ -64,4 +65,21 @@ fn the_editor_sets_the_mode_and_hears_what_another_client_sets() {
     assert_eq!(option(update, "model")["currentValue"], "compatible/other");
     assert_eq!(option(update, "mode")["currentValue"], "plan");
     assert!(models(update).contains(&"compatible/other"));
+}
+
+#[test]
+fn a_third_party_agents_modes_models_and_commands_are_offered() {
+    let world = with_options("finish First.; handshake; finish Second.; hear");
+    let mut editor = Editor::with_session(&world, &["--agent", "fake"]);
+    editor.finish_prompt();
+    let offered = editor.updates("config_option_update").pop().unwrap();
+    assert_eq!(models(offered), ["large", "small"]);
+    assert_eq!(option(offered, "model")["currentValue"], "large");
+    let commands = editor.updates("available_commands_update").pop().unwrap();
+    assert_eq!(commands["availableCommands"][0]["name"], "review-diff");
+
+    assert_eq!(option(&set(&mut editor, "model", "small")["result"], "model")["currentValue"], "small");
+    assert_eq!(option(&set(&mut editor, "mode", "plan")["result"], "mode")["currentValue"], "plan");
+    editor.finish_prompt();
+    assert_eq!(orders(&world), ["prompt", "small", "plan", "prompt"]);
 }
