@@ -14,6 +14,7 @@ fn asks_and_is_rewound(program: Agent) {
     let calls = [
         program.shell("cat notes"),
         program.shell(approved),
+        program.shell("cat missing"),
         program.create(&made, "first"),
         program.edit(&made, "first", "edited"),
         program.shell(denied),
@@ -31,7 +32,8 @@ fn asks_and_is_rewound(program: Agent) {
     session.wait().exits(0).stdout_has("Done.");
     world.assert_no_payloads();
 
-    assert_eq!(members(&session, "call_finished", "status"), ["ok", "ok", "ok", "ok", "refused"]);
+    let missing = if program == Agent::Gemini { "ok" } else { "failed" };
+    assert_eq!(members(&session, "call_finished", "status"), ["ok", "ok", missing, "ok", "ok", "refused"]);
     let outputs = members(&session, "call_finished", "output");
     for (output, expected) in outputs.iter().zip(["old words", "written"]) {
         assert_eq!(output.as_str().unwrap().trim_end(), expected);

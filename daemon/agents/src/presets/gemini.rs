@@ -72,8 +72,10 @@ impl Quirks for Gemini {
 
     fn shortfalls(&self, surroundings: &Surroundings) -> Vec<String> {
         let config = Config::read(surroundings);
-        let mut facts =
-            vec!["does not report exit codes, so a command that fails is shown as if it had worked".to_owned()];
+        let mut facts = vec![
+            "does not report exit codes, so a command that fails is shown as if it had worked".to_owned(),
+            "does not ask before it searches the workspace, so `read:` rules do not stop that".to_owned(),
+        ];
         if !config.is_trusted && surroundings.workspace.join("GEMINI.md").exists() {
             facts.push("will not read GEMINI.md, since you have not told it to trust this folder".to_owned());
         }
