@@ -54,7 +54,7 @@ fn an_unsupported_version() {
 
 #[test]
 fn an_unsupported_codex_version() {
-    let script = "hear; reply '{}'; hear; hear; refuse -32600 'unknown variant'; hear; refuse -32600 'unknown variant'";
+    let script = "hear; reply '{}'; hear; while hear; do refuse -32600 'unknown variant'; done";
     check(script, "protocol = \"codex\"", "unsupported version");
 }
 

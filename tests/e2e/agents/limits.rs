@@ -42,7 +42,7 @@ fn a_limit_parks_the_turn_with_no_process_through_a_crash_and_a_handover_and_a_r
     assert_eq!(session.wait().exits(0).stdout, "Done.\n");
     assert_eq!(session.show()["attempt"], 1);
     assert_eq!(members(&session, "agent_started", "agent_session"), ["talk-1", "talk-1"]);
-    assert!(prompts(&world)[1].contains("you:\nthe task"), "the message that had no answer was not repeated");
+    assert!(prompts(&world)[1].contains("User: the task"), "the message that had no answer was not repeated");
 }
 
 #[test]
@@ -81,7 +81,8 @@ fn an_outage_backs_off_in_the_same_process_and_a_call_shows_that_it_is_over() {
     world.grinta(["run", "--agent", "fake", "the task"]).ok().stdout_has("Done.").stderr_has("up to 60 minutes");
     assert_eq!(members(&world.latest_session(), "model_failed", "failures"), [1, 2, 1]);
     assert_eq!(starts(&world), 1);
-    let has_task: Vec<_> = prompts(&world).iter().map(|prompt| prompt.lines().any(|line| line == "the task")).collect();
+    let has_task: Vec<_> =
+        prompts(&world).iter().map(|prompt| prompt.lines().any(|line| line.ends_with("the task"))).collect();
     assert_eq!(has_task, [true, true, true, false]);
 }
 

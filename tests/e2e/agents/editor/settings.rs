@@ -43,7 +43,7 @@ fn the_model_is_chosen_from_what_the_server_and_the_keys_allow() {
         assert_eq!(option(&set(&mut editor, "model", name)["result"], "model")["currentValue"], name);
     }
     editor.finish_prompt();
-    assert_eq!(model.request(1).model(), "large");
+    assert_eq!(model.request(0).model(), "large");
 
     assert_error(&set(&mut editor, "model", "nobody/nothing"), "no provider");
     assert_error(&set(&mut editor, "colour", "red"), "no option `colour`");
