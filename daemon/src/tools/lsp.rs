@@ -24,8 +24,9 @@ impl Tool for Lsp {
         symbol. Once it has been used, edits report the errors that they introduce.";
     const USED_BY: &[(&str, &[&str])] = &[
         ("query", &["symbols"]),
-        ("line", &["definition", "references", "hover"]),
-        ("symbol", &["definition", "references", "hover"]),
+        // A file's diagnostics include those of any place in it.
+        ("line", &["definition", "references", "hover", "diagnostics"]),
+        ("symbol", &["definition", "references", "hover", "diagnostics"]),
     ];
     const UNLISTED: &[&str] = &["column"];
 
