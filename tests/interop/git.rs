@@ -16,3 +16,30 @@ fn git_neither_pages_nor_waits_for_a_commit_message() {
     assert!(model.request(1).last_result().text.contains("empty commit message"));
     assert!(model.request(2).last_result().text.contains("the first"));
 }
+
+#[test]
+fn a_signed_commit_fails_and_never_asks_for_its_passphrase_on_the_users_terminal() {
+    const PROMPT: &str = "Passphrase:";
+    let world = world!();
+    world.write(world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n");
+    world.write(world.home.join(".gnupg/gpg-agent.conf"), "pinentry-program /usr/bin/pinentry-curses\n");
+    let make_key = "gpg --batch --pinentry-mode loopback --passphrase words --quick-generate-key";
+    world
+        .sh(&format!("git init -q && {make_key} 'Test <test@example.com>' ed25519 && gpgconf --reload gpg-agent"))
+        .ok();
+    // The agent is told of the terminal too, as many users' start-up files do.
+    let on_terminal = |command: &str| {
+        let script = format!("export GPG_TTY=$(tty); gpg-connect-agent updatestartuptty /bye && {command}");
+        world.sh(&script).terminal(24, 100)
+    };
+    let commit = "git commit -S --allow-empty -m signed";
+
+    let model = world.script([Reply::shell(commit), Reply::text("done")]);
+    let mut terminal = on_terminal(&format!("'{}' run task", env!("CARGO_BIN_EXE_grinta")));
+    assert_eq!(terminal.wait(), 0);
+    assert!(model.request(1).last_result().text.contains("failed to sign"));
+    assert!(!String::from_utf8_lossy(&terminal.raw()).contains(PROMPT));
+
+    // This is the control: without Grinta, the same command takes the terminal.
+    on_terminal(commit).wait_for(PROMPT);
+}

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The distribution's tools that build and check the package, its unit and its man pages, and a file system to freeze.
+# The distribution's tools that build and check the package, its unit and its man pages,
+# that sign a commit, and that make a file system to freeze.
 set -euo pipefail
 
 missing=()
@@ -7,6 +8,9 @@ command -v dpkg-shlibdeps >/dev/null || missing+=(dpkg-dev)
 command -v systemd-analyze >/dev/null || missing+=(systemd)
 command -v groff >/dev/null || missing+=(groff-base)
 command -v bindfs >/dev/null || missing+=(bindfs)
+command -v gpg >/dev/null || missing+=(gpg)
+command -v gpg-agent >/dev/null || missing+=(gpg-agent)
+command -v pinentry-curses >/dev/null || missing+=(pinentry-curses)
 ((${#missing[@]})) || exit 0
 
 if ((EUID)); then
