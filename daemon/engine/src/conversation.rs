@@ -171,6 +171,10 @@ pub struct ModelFailure {
     /// The repair that the server's words point to, which is then tried first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repair: Option<Repair>,
+    /// Whether something other than a model's API answered, such as a sign-in page. The address is then wrong, unless
+    /// the model has answered there before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_from_elsewhere: bool,
 }
 
 impl ModelFailure {

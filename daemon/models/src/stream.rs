@@ -144,6 +144,7 @@ impl Reader {
         let message = format!("the answer is not an event stream: {sample:.120}");
         Err(ModelFailure {
             hint: Some("check that the base URL is the API's, and that it can stream".to_owned()),
+            is_from_elsewhere: true,
             ..failure(FailureClass::Final, &message)
         })
     }

@@ -132,3 +132,22 @@ fn a_server_that_fails_most_requests_but_writes_a_summary_still_gets_its_retries
     });
     world_on(Protocol::Messages, &server, QUICK_RETRIES).grinta(["run", "Go."]).ok().stdout_has("Done.");
 }
+
+#[test]
+fn a_page_in_place_of_the_api_is_an_outage_only_once_the_model_has_answered() {
+    let pages = [
+        Reply::raw("<html>Sign in to use this network.</html>"),
+        Reply::error(302, "").header("location", "/sign-in"),
+        Reply::error(404, "no such backend"),
+    ];
+    for (protocol, page) in Protocol::ALL.into_iter().zip(pages) {
+        let server = ModelServer::respond(move |request| match request.number {
+            1 => Reply::shell("true"),
+            ..20 => page.clone(),
+            _ => Reply::text("Done."),
+        });
+        let world = world_on(protocol, &server, "[recovery]\nmodel_retry_ms = 0\n");
+        world.grinta(["run", "Go."]).run().exits(1).stderr_has("base URL");
+        world.grinta(["run", "Go."]).ok().stdout_has("Done.").stderr_has("up to 12 hours");
+    }
+}

@@ -57,6 +57,9 @@ impl Decider<'_> {
         match failure.class {
             FailureClass::Unreachable | FailureClass::Transient | FailureClass::RateLimited => self.wait_out(failure),
             FailureClass::Overflow => self.overflowed(failure),
+            FailureClass::Final if failure.is_from_elsewhere && self.session.server.has_answered() => {
+                self.wait_out(failure);
+            }
             FailureClass::Rejected | FailureClass::Final => self.give_up(failure),
         }
     }
