@@ -52,6 +52,8 @@ pub(crate) struct Draft {
     pub promised_calls: bool,
     /// Whether its exact blocks stay valid when the messages before them change.
     pub is_portable: bool,
+    /// Whether the server said that the model is at work, which shows before any content that the prompt was read.
+    pub has_begun: bool,
     pub usage: Usage,
     /// How many of the tokens that were written to the cache are kept there for an hour.
     pub hour_cache_write: u64,

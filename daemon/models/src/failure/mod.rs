@@ -88,10 +88,12 @@ pub(crate) fn from_response(response: &ErrorResponse, now: SystemTime) -> ModelF
 
     let lead = format!("the model's server answered {}", response.status);
     let mut failure = error.into_failure(&lead, response.fresh_tokens);
-    // An API explains a missing route or model in JSON. A proxy that has lost its server does not.
     failure.is_from_elsewhere = match response.status {
         300..400 => true,
+        // An API explains a missing route or model in JSON. A proxy that has lost its server does not.
         404 | 405 => body.is_string(),
+        // A firewall's page says nothing about the key.
+        403 => response.body.trim_start().starts_with('<'),
         _ => false,
     };
     let should_retry = response.headers.get("x-should-retry").and_then(|value| value.to_str().ok());

@@ -41,10 +41,10 @@ impl Billing {
     }
 
     /// Sets the usage and the cost of an attempt that failed after `draft` had come. What the server
-    /// had not counted by then is estimated. An attempt that brought nothing is taken to be free.
+    /// had not counted by then is estimated. An attempt with no sign of work is taken to be free.
     pub(super) fn charge_failure(&self, failure: &mut ModelFailure, draft: &Draft, size: PromptSize) {
         let mut usage = draft.usage;
-        if usage.total() == 0 && draft.bytes() == 0 {
+        if usage.total() == 0 && draft.bytes() == 0 && !draft.has_begun {
             return;
         }
         if (Usage { output: 0, ..usage }).total() == 0 {

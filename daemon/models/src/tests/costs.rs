@@ -62,6 +62,17 @@ async fn an_attempt_that_breaks_is_charged_and_one_that_is_refused_is_not() {
 }
 
 #[tokio::test]
+async fn an_attempt_that_breaks_in_unseen_reasoning_is_charged_for_its_prompt() {
+    let created = json!({"type": "response.created", "response": {}});
+    let reasoning = json!({"type": "response.output_item.added", "item": {"type": "reasoning"}});
+    let server = ModelServer::start([stream([created.clone(), reasoning]), stream([created])]);
+    let model = model(Protocol::Responses, &server);
+    let task = [user(&"word ".repeat(800))];
+    assert!(ask(&model, &task).await.unwrap_err().usage.input >= 1000);
+    assert_eq!(ask(&model, &task).await.unwrap_err().usage.total(), 0);
+}
+
+#[tokio::test]
 async fn the_cache_is_kept_for_an_hour_and_priced_so() {
     let usage = json!({"cache_creation_input_tokens": 1000, "cache_creation": {"ephemeral_1h_input_tokens": 600}});
     let server = ModelServer::respond(move |_| {

@@ -215,14 +215,35 @@ async fn a_refused_request_is_told_from_a_wrong_key_model_or_balance() {
 
 #[tokio::test]
 async fn pings_keep_a_call_alive_while_it_is_buffered_but_not_for_ever() {
-    let buffered = Scripted::shell("ls").buffered(Duration::from_millis(2500));
-    let server = ModelServer::start([buffered, Scripted::shell("ls").pinging()]);
-    let stalling_after = |seconds| {
-        with_key(&ModelConfig { stall_timeout_seconds: Some(seconds), ..config(Protocol::Messages.model(), &server) })
+    let check = async |protocol: Protocol| {
+        let buffered = Scripted::shell("ls").buffered(Duration::from_millis(2500));
+        let server = ModelServer::start([buffered, Scripted::shell("ls").pinging()]);
+        let stalling_after = |seconds| {
+            with_key(&ModelConfig { stall_timeout_seconds: Some(seconds), ..config(protocol.model(), &server) })
+        };
+        assert_eq!(ask(&stalling_after(2.0), &[user("Go.")]).await.unwrap().calls.len(), 1);
+        assert!(ask(&stalling_after(0.05), &[user("Go.")]).await.unwrap_err().message.starts_with("timed out"));
+        server.request(0)
     };
-    assert_eq!(ask(&stalling_after(2.0), &[user("Go.")]).await.unwrap().calls.len(), 1);
-    assert_eq!(server.request(0).body["tools"][0]["eager_input_streaming"], true);
-    assert!(ask(&stalling_after(0.05), &[user("Go.")]).await.unwrap_err().message.starts_with("timed out"));
+    let (to_anthropic, _) = tokio::join!(check(Protocol::Messages), check(Protocol::Responses));
+    assert_eq!(to_anthropic.body["tools"][0]["eager_input_streaming"], true);
+}
+
+#[tokio::test]
+async fn only_a_page_or_a_redirect_is_taken_to_come_from_elsewhere() {
+    let page = "<!doctype html><title>Just a moment</title>";
+    for (reply, is_from_elsewhere) in [
+        (Scripted::raw(page), true),
+        (Scripted::error(403, page), true),
+        (Scripted::error(404, "no such backend"), true),
+        (Scripted::error(307, "").header("location", "/sign-in"), true),
+        (Scripted::error(401, page), false),
+        (Scripted::refusal(403, "Not allowed."), false),
+        (Scripted::refusal(404, "No such model."), false),
+    ] {
+        let failure = fail(Protocol::Chat, reply).await;
+        assert_eq!(failure.is_from_elsewhere, is_from_elsewhere, "{}", failure.message);
+    }
 }
 
 #[tokio::test]

@@ -91,6 +91,8 @@ pub(super) struct Events {
     /// Whether reasoning came that cannot be sent back. An item's id ties it to the reasoning
     /// before it, so ids are then left out too.
     lost_reasoning: bool,
+    /// Whether the item that is open is a call or reasoning, of which the server may show nothing until it is whole.
+    may_buffer: bool,
 }
 
 impl Decoder for Events {
@@ -106,7 +108,14 @@ impl Decoder for Events {
                 draft.show_reasoning("\n\n", on_delta);
             }
             "function_call_arguments.delta" => draft.count(delta),
-            "output_item.done" => self.item(&event["item"], draft),
+            "output_item.added" => {
+                draft.has_begun = true;
+                self.may_buffer = matches!(text(&event["item"]["type"]), "reasoning" | "function_call");
+            }
+            "output_item.done" => {
+                self.may_buffer = false;
+                self.item(&event["item"], draft);
+            }
             kind @ ("completed" | "incomplete" | "failed") => {
                 self.end(kind, response, draft)?;
                 return Ok(true);
@@ -114,6 +123,10 @@ impl Decoder for Events {
             _ => {}
         }
         Ok(false)
+    }
+
+    fn may_buffer(&self) -> bool {
+        self.may_buffer
     }
 }
 
