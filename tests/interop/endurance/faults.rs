@@ -42,7 +42,7 @@ fn broken_streams() -> [Reply; 7] {
 fn odd_replies() -> [Reply; 8] {
     [
         Reply::empty(),
-        wrong_call().truncated(),
+        Reply::empty().and_raw_call("shell", r#"{"command": "touch wrong""#).truncated(),
         wrong_call().ended("a_word_of_next_year"),
         Reply::malformed_call(),
         Reply::empty().and_raw_call("shell", r#"{"command": "touch wrong"#),

@@ -13,11 +13,11 @@ use self::script::Script;
 
 const CONFIG: &str = r#"
 [recovery]
-model_retry_ms = 1
+model_retry_ms = 0
 
 [model]
 context_tokens = 6000
-first_token_timeout_seconds = 10
+first_token_timeout_seconds = 5
 stall_timeout_seconds = 2
 
 [tools]
@@ -84,9 +84,11 @@ fn check(protocol: Protocol, habit: Quirk) {
     session.wait().exits(0).stdout_has("Done, with 0 faults left.");
 
     assert_eq!(world.read("steps").lines().count(), STEPS / 100);
-    assert!(world.path("written").exists() && !world.path("wrong").exists());
+    assert!(world.path("written").exists(), "the call that was written as text did not run");
+    assert!(!world.path("wrong").exists(), "a call of a broken reply ran");
     // A repair rewrites what Anthropic's signatures are bound to, and that refusal has a cure of its own.
-    assert!(server.rejections().iter().all(|reason| reason.contains("bound to a different conversation")));
+    let rejections = server.rejections();
+    assert!(rejections.iter().all(|reason| reason.contains("bound to a different conversation")), "{rejections:?}");
     let compactions = session.log().iter().filter(|line| line["message"] == "COMPACTED").count();
     eprintln!("{protocol:?}: {warm} bytes at step {WARM_AT}, {last} at step {STEPS}; {compactions} compactions");
     assert!(compactions > 50);

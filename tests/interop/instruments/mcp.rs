@@ -45,7 +45,7 @@ fn serve_http(world: &World) -> (Running, String) {
 fn a_server_over_http_works_and_its_loss_is_reported() {
     let world = world!();
     put_on_path(&world, NODE);
-    let (mut server, url) = serve_http(&world);
+    let (server, url) = serve_http(&world);
     world.config(&format!("[mcp.web]\nurl = '{url}'\nwait_seconds = 60"));
     let puppet = Puppet::start(&world, []);
     puppet.ok("mcp__web__echo", json!({"message": "héllo"})).has("héllo");
