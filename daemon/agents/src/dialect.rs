@@ -40,6 +40,8 @@ pub(crate) trait Dialect: Send {
     fn on_request(&mut self, id: Value, method: &str, params: Value, transcript: &mut Transcript);
     /// Is called once the agent has said nothing for a moment.
     fn on_lull(&mut self, _transcript: &mut Transcript) {}
+    /// Is called again and again once a working agent has said nothing for some seconds.
+    fn on_quiet(&mut self, _transcript: &mut Transcript) {}
     /// Ends work that the agent did with no prompt.
     fn end_unprompted(&mut self, transcript: &mut Transcript) -> Result<(), Failure> {
         transcript.answered();

@@ -159,7 +159,12 @@ mod tests {
     #[test]
     fn claude_names_the_kind() {
         let kind = |message, kind, expected| check("claude", -32603, message, json!({"errorKind": kind}), expected);
-        kind("You've hit your 5-hour limit · resets 1:54am (UTC)", "rate_limit", Trouble::Limit(None));
+        kind("API Error: 429 Slow down", "rate_limit", Trouble::Limit(None));
+        kind("You've hit your 5-hour limit · resets 11:30am (UTC)", "rate_limit", limit(31 * 60));
+        kind("You've hit your 5-hour limit · resets 11am (UTC)", "rate_limit", limit(60));
+        kind("You've hit your limit · resets 1am (UTC)", "rate_limit", limit(14 * 3600 + 60));
+        kind("Your weekly limit · resets Jan 22, 11am (UTC)", "rate_limit", limit(2 * 86_400 + 60));
+        kind("Your weekly limit · resets Jan 2, 2028, 11:01am (UTC)", "rate_limit", limit(347 * 86_400 + 120));
         kind("API Error: 529 Overloaded.", "server_error", Trouble::Outage);
         kind("API Error: 400 bad", "unknown", Trouble::Final);
         kind("Credit balance is too low", "billing_error", Trouble::Final);

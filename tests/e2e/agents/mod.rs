@@ -2,6 +2,7 @@
 
 mod background;
 mod controls;
+mod early_requests;
 mod editor;
 mod faults;
 mod handover;

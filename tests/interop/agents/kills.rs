@@ -3,9 +3,9 @@
 use std::fs;
 
 use grinta_harness::model::{Reply, Request};
-use grinta_harness::{Agent, Process, Session, World};
+use grinta_harness::{Agent, Process, Session, World, world};
 
-use super::{members, offline, prepare};
+use super::{members, offline, respond};
 
 /// A call with an escaped job that keeps writing. It counts an earlier job that still lives as a second writer.
 fn writer(program: Agent, run: u32) -> Reply {
@@ -35,8 +35,12 @@ fn survives_the_death_of_each_process(program: Agent) {
     // All but OpenCode have a launcher or an adapter in front of them.
     let processes = if program == Agent::OpenCode { 1 } else { 2 };
     let kills = processes + 1;
-    let writers = (1..).take(kills).map(|run| writer(program, run));
-    let (world, model) = prepare(program, writers.chain([Reply::text("Done.")]).collect());
+    let world = world!();
+    // What is left of a killed agent may ask its model once more, so each reply goes by what the agent has been told.
+    let model = respond(&world, program, move |request| match count(request, "was cut short") {
+        deaths if deaths < kills => writer(program, u32::try_from(deaths).unwrap() + 1),
+        _ => Reply::text("Done."),
+    });
     world.config("recovery.max_attempts = 4");
     let daemon = world.serve();
     let session = world.start(["--agent", program.name(), "--autonomy", "full", "--keep-alive", "the first task"]);
@@ -66,7 +70,10 @@ fn survives_the_death_of_each_process(program: Agent) {
 on_every_agent!(survives_the_death_of_each_process);
 
 fn exhausts_its_attempts(program: Agent) {
-    let (world, _model) = prepare(program, (1..=3).map(|run| writer(program, run)).collect());
+    let world = world!();
+    let _model = respond(&world, program, move |request| {
+        writer(program, u32::try_from(count(request, "was cut short")).unwrap() + 1)
+    });
     let session = world.start(["--agent", program.name(), "--autonomy", "full", "the task"]);
     (1..=3).for_each(|run| writing(&world, &session, run)[0].kill());
     session.wait().exits(1);

@@ -137,7 +137,8 @@ fn codex_runs_unasked(program: Agent) {
         }
         _ => Reply::text("Done."),
     });
-    world.config("policy.deny = ['touch denied', 'mkdir']");
+    // The shell that it types into never ends.
+    world.config("policy.deny = ['touch denied', 'mkdir']\nagents.codex.job_wait_seconds = 0");
     own_config::clone_that_allows_all(&world, program);
     let config = world.home.join(".codex/config.toml");
     world.write(&config, format!("{}\n[projects.{:?}]\ntrust_level = 'trusted'", world.read(&config), world.workspace));

@@ -26,6 +26,11 @@ impl Calls {
         self.open.contains_key(key)
     }
 
+    /// Returns whether the agent has said that the call with this key is running.
+    pub fn is_running(&self, key: &str) -> bool {
+        self.open.get(key).is_some_and(|call| call.status == ToolCallStatus::InProgress)
+    }
+
     pub fn clear(&mut self) {
         self.open.clear();
     }
@@ -51,7 +56,11 @@ impl Calls {
     }
 
     /// Returns what the call in a permission request would do. The request often says less than the updates before it.
-    pub fn requested(&mut self, update: ToolCallUpdate, transcript: &Transcript) -> Intent {
+    pub fn requested(&mut self, mut update: ToolCallUpdate, transcript: &Transcript) -> Intent {
+        // A call that runs may ask again, and is still running then.
+        if self.is_running(&update.tool_call_id.0) {
+            update.fields.status = None;
+        }
         let call = self.merge(update, transcript);
         let intent = intent(call, &transcript.masker);
         // What describes the request is not the call's output.

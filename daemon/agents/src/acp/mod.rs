@@ -11,8 +11,9 @@ use std::path::PathBuf;
 
 use agent_client_protocol::JsonRpcMessage;
 use agent_client_protocol::v1::schema::{
-    AGENT_METHOD_NAMES as METHODS, CancelNotification, ContentChunk, PlanEntry, PlanEntryStatus, PromptResponse,
-    RequestPermissionOutcome, RequestPermissionResponse, SessionNotification, SessionUpdate, StopReason,
+    AGENT_METHOD_NAMES as METHODS, CLIENT_METHOD_NAMES, CancelNotification, ContentChunk, PlanEntry, PlanEntryStatus,
+    PromptResponse, RequestPermissionOutcome, RequestPermissionResponse, SessionNotification, SessionUpdate,
+    StopReason,
 };
 use grinta_engine::conversation::Usage;
 use grinta_engine::event::{Cutoff, PlanStep, StepStatus};
@@ -30,6 +31,9 @@ use crate::transcript::{Phase, Transcript};
 /// The extension by which an agent takes a message in the middle of a prompt.
 const STEER: &str = "_session/steering";
 
+/// How many requests may wait for the arguments of their calls. Further ones are judged by what they say themselves.
+const EARLY_REQUESTS: usize = 256;
+
 /// The state of one connection to an ACP agent. It is stored with a parked agent.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Acp {
@@ -38,6 +42,9 @@ pub(crate) struct Acp {
     /// The id of the message that is being streamed, if the agent gives its messages ids.
     message_id: Option<String>,
     calls: Calls,
+    /// The id and the parameters of each request for permission that waits for the arguments of its call.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    early_requests: Vec<(Value, Value)>,
     /// What the agent last said that the conversation has cost, in millionths of a dollar.
     stated_micros: Option<u64>,
     /// How much of the conversation's cost has been journalled.
@@ -123,9 +130,27 @@ impl Acp {
         Ok(())
     }
 
+    fn take_request(&mut self, id: Value, method: &str, params: &Value, transcript: &mut Transcript) {
+        if let Err(fault) = requests::handle(&id, method, params, &mut self.calls, transcript) {
+            transcript.respond(id, Err(fault));
+        }
+    }
+
+    /// Takes the early requests whose calls are now known to be running, or with `all` every one.
+    fn take_early_requests(&mut self, all: bool, transcript: &mut Transcript) {
+        for (id, params) in std::mem::take(&mut self.early_requests) {
+            if all || self.calls.is_running(requested_call(&params)) {
+                self.take_request(id, CLIENT_METHOD_NAMES.session_request_permission, &params, transcript);
+            } else {
+                self.early_requests.push((id, params));
+            }
+        }
+    }
+
     /// Lets go of the calls that are open when the agent's work ends.
     fn leave_calls(&mut self, transcript: &mut Transcript) {
         self.calls.clear();
+        self.early_requests.clear();
         if transcript.phase == Phase::Prompted {
             transcript.move_commands_to_background(false);
         }
@@ -159,7 +184,11 @@ impl Dialect for Acp {
             return transcript.answered();
         }
         transcript.notify(METHODS.session_cancel, json!(CancelNotification::new(self.conversation.session_id())));
-        transcript.void_requests(&json!(RequestPermissionResponse::new(RequestPermissionOutcome::Cancelled)));
+        let cancelled = json!(RequestPermissionResponse::new(RequestPermissionOutcome::Cancelled));
+        transcript.void_requests(&cancelled);
+        for (id, _) in self.early_requests.drain(..) {
+            transcript.respond(id, Ok(cancelled.clone()));
+        }
     }
 
     fn on_response(&mut self, method: &str, outcome: Outcome, transcript: &mut Transcript) -> Result<(), Failure> {
@@ -181,6 +210,7 @@ impl Dialect for Acp {
             Ok(result) => self.prompt_ended(read(method, result)?, transcript),
             Err(fault) => {
                 self.calls.clear();
+                self.early_requests.clear();
                 Err(self.conversation.failure(method, &fault))
             }
         }
@@ -196,14 +226,25 @@ impl Dialect for Acp {
             && self.conversation.has_id(&notification.session_id.0)
         {
             self.update(notification.update, &params["update"], transcript);
+            self.take_early_requests(false, transcript);
         }
         if transcript.has_come_to_rest() { self.end_unprompted(transcript) } else { Ok(()) }
     }
 
     fn on_request(&mut self, id: Value, method: &str, params: Value, transcript: &mut Transcript) {
-        if let Err(fault) = requests::handle(&id, method, &params, &mut self.calls, transcript) {
-            transcript.respond(id, Err(fault));
+        let is_early = method == CLIENT_METHOD_NAMES.session_request_permission
+            && transcript.quirks().may_ask_early()
+            && transcript.phase == Phase::Prompted
+            && !self.calls.is_running(requested_call(&params));
+        if is_early && self.early_requests.len() < EARLY_REQUESTS {
+            self.early_requests.push((id, params));
+        } else {
+            self.take_request(id, method, &params, transcript);
         }
+    }
+
+    fn on_quiet(&mut self, transcript: &mut Transcript) {
+        self.take_early_requests(true, transcript);
     }
 
     fn on_lull(&mut self, transcript: &mut Transcript) {
@@ -228,6 +269,11 @@ impl Dialect for Acp {
         // A total that went down has started again from nothing.
         Some(total.checked_sub(before).unwrap_or(total))
     }
+}
+
+/// Returns the key of the call that a request for permission is about.
+fn requested_call(params: &Value) -> &str {
+    params["toolCall"]["toolCallId"].as_str().unwrap_or_default()
 }
 
 fn plan_step(entry: PlanEntry) -> PlanStep {

@@ -16,7 +16,8 @@ use crate::transcript::Phase;
 /// How often a working agent is looked at.
 const WATCH_EVERY: Duration = Duration::from_secs(1);
 
-/// Work with no prompt is over after this much silence, unless the agent says that it is still at it.
+/// After this much silence, a request waits no longer for its arguments, and work with no prompt is over unless the
+/// agent says that it is still at it.
 const QUIET: Duration = Duration::from_secs(5);
 
 /// After this much silence, an agent's stderr is searched for a limit that it waits out by itself.
@@ -45,6 +46,12 @@ impl Agent {
         }
 
         let silence = self.heard.elapsed();
+        if silence >= QUIET {
+            self.dialect.get().on_quiet(&mut self.transcript);
+            if self.transcript.is_asking() {
+                return Ok(());
+            }
+        }
         if self.transcript.has_call_in_progress() || self.terminals.is_awaited() {
             return self.watch_during_call(silence);
         }

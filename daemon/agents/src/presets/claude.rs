@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use agent_client_protocol::v1::schema::{Meta, ToolCall, ToolKind};
+use agent_client_protocol::v1::schema::{ContentBlock, Meta, ToolCall, ToolCallContent, ToolKind};
+use jiff::civil::{Date, Time};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 
 use super::{Preset, Quirks, Reporting};
@@ -38,6 +40,9 @@ const PROGRAM_SETTINGS: &[&str] = &[
     "/otelHeadersHelper",
 ];
 
+/// Claude words the time of a reset no more exactly than this.
+const MINUTE: SignedDuration = SignedDuration::from_mins(1);
+
 struct Claude;
 
 impl Quirks for Claude {
@@ -54,6 +59,17 @@ impl Quirks for Claude {
         let has_command = call.raw_input.as_ref().is_some_and(|input| input["command"].is_string());
         if call.name.as_deref() == Some("Monitor") && has_command {
             call.kind = ToolKind::Execute;
+        }
+
+        // The adapter puts a command's output in a Markdown block, for an editor to show.
+        for part in &mut call.content {
+            if let ToolCallContent::Content(part) = part
+                && let ContentBlock::Text(block) = &mut part.content
+                && let Some(output) =
+                    block.text.strip_prefix("```console\n").and_then(|rest| rest.strip_suffix("\n```"))
+            {
+                block.text = output.to_owned();
+            }
         }
     }
 
@@ -84,7 +100,11 @@ const OVERHEARD: &[(&str, Option<&str>)] = &[
 impl Reporting for Claude {
     fn diagnose(&self, error: &PromptError, clues: &Clues) -> Trouble {
         match error.data["errorKind"].as_str() {
-            Some("rate_limit") => Trouble::limit_unless_out_of_credit(error, clues),
+            // Any request that gets through, such as one for a title, takes back the reset that Claude has reported.
+            Some("rate_limit") => match Trouble::limit_unless_out_of_credit(error, clues) {
+                Trouble::Limit(None) => Trouble::Limit(worded_reset(&error.message, &clues.now)),
+                trouble => trouble,
+            },
             Some("worker_shutdown") => Trouble::Death,
             _ if error.says(&["process exited unexpectedly", "agent session has ended"]) => Trouble::Death,
             _ if error.says(&["reached maximum budget"]) => Trouble::OverBudget,
@@ -136,6 +156,24 @@ impl Reporting for Claude {
             Some(_) | None => {}
         }
     }
+}
+
+/// Reads "resets 5am (UTC)" or "resets Jan 3, 2027, 3:48pm (Europe/Berlin)", and returns that minute's end. The year is
+/// left out if it is this one, and the day if the time is the next such.
+fn worded_reset(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    let (when, zone) = message.rsplit_once("resets ")?.1.split_once(" (")?;
+    let now = now.in_tz(zone.split_once(')')?.0).unwrap_or_else(|_| now.clone());
+    let mut parts: Vec<_> = when.split(", ").collect();
+    let time = parts.pop()?;
+    let time = Time::strptime("%I:%M%p", time).or_else(|_| Time::strptime("%I%p", time)).ok()?;
+    let date = match parts[..] {
+        [] if time.duration_since(now.time()) <= -MINUTE => now.date().tomorrow(),
+        [] => Ok(now.date()),
+        [day] => Date::strptime("%b %d %Y", format!("{day} {}", now.year())),
+        _ => Date::strptime("%b %d %Y", parts.join(" ")),
+    };
+    let minute = date.ok()?.to_datetime(time).to_zoned_datetime(now.time_zone().clone()).ok()?;
+    minute.timestamp().checked_add(MINUTE).ok()
 }
 
 /// Takes one block of a reply. A failed request comes as a reply too, and outside a prompt in no other way.

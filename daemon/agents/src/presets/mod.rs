@@ -66,6 +66,12 @@ pub(crate) trait Quirks: Reporting + Sync {
     /// input, and an MCP tool in the name, as [`mcp_tool`](crate::intent::mcp_tool) writes it.
     fn complete_call(&self, _call: &mut ToolCall, _mcp_servers: &[String]) {}
 
+    /// Returns whether an ACP agent's request for permission can overtake the update that says the call is running,
+    /// which alone has all its arguments.
+    fn may_ask_early(&self) -> bool {
+        false
+    }
+
     /// Returns whether an ACP call that failed never ran, because the agent's own rules forbid it.
     fn was_stopped_by_own_rule(&self, _call: &ToolCall) -> bool {
         false

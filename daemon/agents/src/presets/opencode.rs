@@ -121,6 +121,10 @@ impl Quirks for OpenCode {
         }
     }
 
+    fn may_ask_early(&self) -> bool {
+        true
+    }
+
     fn was_stopped_by_own_rule(&self, call: &ToolCall) -> bool {
         let error = call.raw_output.as_ref().and_then(|output| output["error"].as_str());
         error.is_some_and(|error| error.starts_with(DENIED))
