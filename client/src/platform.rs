@@ -83,6 +83,11 @@ pub fn limits() -> Option<Limits> {
     None
 }
 
+/// Returns a process's control groups, in the form of cgroups(7). Another system has none.
+pub fn control_groups(pid: u32) -> Option<String> {
+    std::fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()
+}
+
 /// Returns the umask of this process.
 #[allow(clippy::useless_conversion, reason = "a mode has 32 bits on Linux and 16 on macOS")]
 pub fn umask() -> u32 {

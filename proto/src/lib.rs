@@ -22,6 +22,7 @@
 mod endpoint;
 mod json;
 mod platform;
+mod released;
 
 pub use endpoint::{Address, Endpoint};
 

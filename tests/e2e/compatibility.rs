@@ -60,6 +60,8 @@ fn promises(descriptors: &[u8]) -> BTreeSet<String> {
     for file in FileDescriptorSet::decode(descriptors).unwrap().file {
         let package = file.package();
         for service in &file.service {
+            // Another RPC would be another required method of the server's trait.
+            lines.insert(format!("{package}.{} has {} RPCs", service.name(), service.method.len()));
             for rpc in &service.method {
                 let streams = (rpc.client_streaming(), rpc.server_streaming());
                 let name = rpc.name();

@@ -7,7 +7,7 @@ use grinta_harness::{World, world};
 
 #[test]
 fn a_session_whose_journal_is_lost_takes_no_more_and_its_processes_end() {
-    for loss in [r#"rm "$0""#, r#"cp "$0" "$0.new" && mv "$0.new" "$0""#, r#"rm -r "${0%/*}""#] {
+    for loss in [r#"rm "$0""#, r#"cp "$0" "$0.new" && mv "$0.new" "$0""#, r#"rm -r "${0%/*}""#, r#": >"$0""#] {
         let world = world!();
         let model = world.script([Reply::shell("echo $$ >pid; exec sleep 300")]);
         let session = world.start(["a task"]);
@@ -25,15 +25,17 @@ fn a_session_whose_journal_is_lost_takes_no_more_and_its_processes_end() {
 
 #[test]
 fn a_turn_whose_journal_is_lost_starts_no_further_call() {
-    let world = world!();
-    let delete = r#"rm "$(dirname "$(cat journal)")/events.jsonl""#;
-    let wait = "until [ -s journal ]; do sleep 0.02; done";
-    let model = world.script([Reply::shell(format!("{wait}; {delete}")), Reply::shell("touch after")]);
-    let session = world.start(["--autonomy", "full", "a task"]);
-    world.write("journal", session.journal().to_str().unwrap());
+    for loss in ["rm", "truncate -s 100"] {
+        let world = world!();
+        let wait = "until [ -s journal ]; do sleep 0.02; done";
+        let model =
+            world.script([Reply::shell(format!("{wait}; {loss} \"$(cat journal)\"")), Reply::shell("touch after")]);
+        let session = world.start(["--autonomy", "full", "a task"]);
+        world.write("journal", session.journal().to_str().unwrap());
 
-    session.wait().exits(1).stderr_has("was deleted or replaced");
-    assert!(model.request_count() == 1 && !world.path("after").exists());
+        session.wait().exits(1).stderr_has("was deleted or replaced");
+        assert!(model.request_count() == 1 && !world.path("after").exists());
+    }
 }
 
 #[test]

@@ -140,12 +140,48 @@ fn a_worktree_with_submodules_is_removed_unless_one_has_commits_of_its_own() {
 }
 
 #[test]
+fn work_in_any_repository_inside_a_worktree_keeps_it() {
+    let world = world!();
+    let _model = repository(&world);
+    let library = "git config --global protocol.file.allow always && git clone -q . ../library &&
+        git -C ../library tag release $(git -C ../library commit-tree -m release HEAD^{tree}) &&
+        git submodule -q add \"$PWD/../library\" library && echo cache >.gitignore && git add -A && git commit -qm more";
+    world.sh(library).ok();
+    let in_submodule = "git submodule -q update --init && cd library && git commit -q --allow-empty -m mine";
+
+    for (work, cause) in [
+        (
+            "git init -q web && git -C web commit -q --allow-empty -m mine && git add -A && git commit -qm web",
+            "/web has",
+        ),
+        ("git init -q cache/new && git -C cache/new commit -q --allow-empty -m mine", "cache/new has commits"),
+        ("git worktree add -q --detach cache/side && touch cache/side/new", "1 uncommitted in"),
+        (&format!("{in_submodule} && git tag mine && git checkout -q HEAD~"), "the submodule library"),
+        (
+            &format!("{in_submodule} && git branch mine && cd .. && git submodule -q deinit -f ."),
+            "the submodule library",
+        ),
+    ] {
+        let (session, path) = finished(&world, "true");
+        world.sh(work).dir(&path).ok();
+        session.grinta("rm").run().exits(1).stderr_has(cause);
+        session.grinta("rm").args(["--force"]).ok();
+    }
+
+    // As build tools fetch their dependencies, and as a cache hides itself from git.
+    let (session, path) = finished(&world, "true");
+    let fetch = r#"git clone -q --depth 1 -b release "file://$0" cache/library && touch cache/.git"#;
+    world.sh(fetch).args([world.path("../library")]).dir(&path).ok();
+    session.grinta("rm").ok();
+}
+
+#[test]
 fn a_worktree_whose_repository_has_moved_is_removed_once_it_is_repaired_or_with_force() {
     let world = world!();
     let _model = repository(&world);
     let (repaired, repaired_path) = finished(&world, "true");
     let (forced, forced_path) = finished(&world, "true");
-    world.sh("mkdir ../moved && mv .git src ../moved").ok();
+    world.sh("mkdir ../moved && mv .git src ../moved && git init -q").ok();
 
     repaired.grinta("rm").run().exits(1).stderr_has("git worktree repair");
     forced.grinta("rm").args(["--force"]).ok().stderr_has("git worktree prune");

@@ -31,7 +31,7 @@ impl Menu {
             Driver::Command | Driver::Unspecified => return None,
         }
         let request = SessionRequest { session: session.id.clone() };
-        match connection.repeat(|| async { connection.sessions().list_models(request.clone()).await }).await {
+        match connection.repeat(|| async { connection.choices().list_models(request.clone()).await }).await {
             Ok(listed) => Some(Self { models: listed.models }),
             Err(error) => {
                 output::warn(&error);

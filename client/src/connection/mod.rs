@@ -11,6 +11,8 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use grinta_proto::v1::checkpoints_client::CheckpointsClient;
+use grinta_proto::v1::choices_client::ChoicesClient;
+use grinta_proto::v1::closing_client::ClosingClient;
 use grinta_proto::v1::daemon_client::DaemonClient;
 use grinta_proto::v1::processes_client::ProcessesClient;
 use grinta_proto::v1::reports_client::ReportsClient;
@@ -61,7 +63,8 @@ macro_rules! services {
 impl Connection {
     services!(
         sessions: SessionsClient, daemon: DaemonClient, processes: ProcessesClient,
-        checkpoints: CheckpointsClient, trust: TrustClient, reports: ReportsClient
+        checkpoints: CheckpointsClient, trust: TrustClient, reports: ReportsClient,
+        choices: ChoicesClient, closing: ClosingClient
     );
 
     /// Connects, and starts a daemon first if none listens. It warns on stderr of a [`Self::mismatch`].

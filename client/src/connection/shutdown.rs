@@ -24,7 +24,7 @@ pub async fn stop(endpoint: &Endpoint) -> Result<Stopped> {
     let listener = Listener::find(endpoint).await;
     let mut unproved = None;
     if let Some(connection) = Connection::find(endpoint).await? {
-        match timeout(SHUTDOWN_WAIT, connection.daemon().stop(StopDaemonRequest {})).await {
+        match timeout(SHUTDOWN_WAIT, connection.closing().stop(StopDaemonRequest {})).await {
             Ok(Ok(stopped)) => unproved = stopped.into_inner().unproved,
             // A daemon of release 0.1.0 does not say how its processes ended.
             Ok(Err(status)) if status.code() == Code::Unimplemented => begin_shutdown(&connection, false).await?,

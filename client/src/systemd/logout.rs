@@ -7,7 +7,7 @@ use nix::unistd::{User, geteuid};
 
 use super::{Properties, unit};
 use crate::error::Error;
-use crate::output;
+use crate::{output, platform};
 
 /// What the daemon belongs to, as far as a logout is concerned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ fn risk(daemon: &DaemonStatus) -> Option<Error> {
     if !super::is_present() {
         return None;
     }
-    let place = place(&std::fs::read_to_string(format!("/proc/{}/cgroup", daemon.pid)).ok()?)?;
+    let place = place(&platform::control_groups(daemon.pid)?)?;
     let user = geteuid();
 
     let cause = match place {

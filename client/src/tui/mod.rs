@@ -33,6 +33,7 @@ use self::state::{App, Leave};
 use crate::connection::Connection;
 use crate::error::{Error, Exit, Result};
 use crate::options::SessionArgs;
+use crate::systemd::logout;
 use crate::text::{count, now_ms, one_line};
 use crate::{output, terminal};
 
@@ -105,6 +106,9 @@ async fn run(mut app: App, connection: Connection) -> Result<Exit> {
     }
     if let Some(open) = app.conversation.filter(|open| open.exists()) {
         output::note(parting_note(&open.session));
+        if matches!(open.session.outcome(), Outcome::Working | Outcome::NeedsPerson) || !open.session.jobs.is_empty() {
+            logout::warn(connection.status());
+        }
     }
     Ok(Exit::OK)
 }

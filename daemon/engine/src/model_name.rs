@@ -30,6 +30,11 @@ impl ModelName {
         self.parts().map(|(_, name)| name).filter(|name| !name.is_empty())
     }
 
+    /// Returns the path of the recording, if this names one and not a live model.
+    pub fn recording(&self) -> Option<&str> {
+        self.name().filter(|_| self.provider() == "replay")
+    }
+
     /// Returns the whole name.
     pub fn as_str(&self) -> &str {
         &self.0

@@ -24,8 +24,8 @@ pub trait Host: Send + Sync {
     fn masker(&self) -> Masker;
     /// Tells a person what a slow call is doing.
     fn progress(&self, line: &str);
-    /// Makes a client for `url`, with the session's proxies and certificates. It may block to read those.
-    fn http_client(&self, url: &str) -> Result<reqwest::Client, Error>;
+    /// Makes a client for `url`, with the session's proxies and certificates.
+    async fn http_client(&self, url: &str) -> Result<reqwest::Client, Error>;
     /// Starts a program under the session's supervision.
     async fn launch(&self, launch: Launch) -> Result<Launched, Error>;
 }

@@ -147,7 +147,7 @@ fn expand_paths(key: &str, value: &mut Value, environment: &Environment) {
     match value {
         _ if PROSE_KEYS.contains(&key) => {}
         Value::String(text) => {
-            *text = match text.strip_prefix("replay/") {
+            *text = match grinta_engine::ModelName::new(text.as_str()).recording() {
                 Some(path) => format!("replay/{}", expand_tilde(path, environment)),
                 None => expand_tilde(text, environment),
             };

@@ -69,6 +69,11 @@ impl JournalFile {
         }
     }
 
+    /// Whether the file ends before `len`. If that much was written, something else has cut it.
+    pub fn is_shorter_than(&self, len: u64) -> bool {
+        self.file.metadata().is_ok_and(|file| file.len() < len)
+    }
+
     /// Saves bytes that could not be written to the journal or read back from it. `label` goes into the file's name.
     pub fn keep_lost(&self, label: &str, mut bytes: impl Read) -> io::Result<()> {
         fs::create_dir_all(&self.lost_events)?;
@@ -87,11 +92,16 @@ impl JournalFile {
 impl Disk for JournalFile {
     fn write_at(&mut self, bytes: &[u8], offset: u64) -> io::Result<()> {
         crash::point(Point::BeforeJournalWrite);
+        // The write would succeed, and leave a hole that the next daemon cannot read past.
+        if self.is_shorter_than(offset) {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
         self.file.write_all_at(bytes, offset)
     }
 
     fn truncate(&mut self, len: u64) -> io::Result<()> {
-        self.file.set_len(len)
+        // Making it longer would hide that it has been cut.
+        if self.is_shorter_than(len) { Ok(()) } else { self.file.set_len(len) }
     }
 
     fn sync(&mut self) -> io::Result<()> {

@@ -146,9 +146,9 @@ impl<D: Disk> Journal<D> {
 }
 
 impl Journal {
-    /// Whether the journal's file has been deleted, moved or replaced.
+    /// Whether the journal's file has been deleted, moved, replaced or cut short.
     pub fn is_lost(&self) -> bool {
-        self.disk.is_lost()
+        self.disk.is_lost() || self.disk.is_shorter_than(self.len)
     }
 
     /// Saves the backlog in `lost_events/`, as the last resort when the journal will not take it.

@@ -1,12 +1,20 @@
-//! The `Daemon` service: status, shutdown and health.
+//! The `Daemon` and `Closing` services: status, shutdown and health.
 
-use grinta_proto::v1::{self, daemon_server};
+use grinta_proto::v1::{self, closing_server, daemon_server};
 use tonic::{Request, Response};
 
 use super::wire::{self, Wire};
 use super::{Api, Reply};
 use crate::service::{Part, Warning};
 use crate::shutdown::Closing;
+
+#[tonic::async_trait]
+impl closing_server::Closing for Api {
+    async fn stop(&self, _: Request<v1::StopDaemonRequest>) -> Reply<v1::StopDaemonResponse> {
+        let unproved = self.service.stop_daemon().await?.map(wire::refusal);
+        Ok(Response::new(v1::StopDaemonResponse { unproved }))
+    }
+}
 
 #[tonic::async_trait]
 impl daemon_server::Daemon for Api {
@@ -20,11 +28,6 @@ impl daemon_server::Daemon for Api {
         let status = self.describe();
         self.service.shut_down(if request.get_ref().handover { Closing::HandOver } else { Closing::Stop }).await?;
         Ok(Response::new(status))
-    }
-
-    async fn stop(&self, _: Request<v1::StopDaemonRequest>) -> Reply<v1::StopDaemonResponse> {
-        let unproved = self.service.stop_daemon().await?.map(wire::refusal);
-        Ok(Response::new(v1::StopDaemonResponse { unproved }))
     }
 
     async fn health(&self, _: Request<v1::HealthRequest>) -> Reply<v1::HealthReport> {

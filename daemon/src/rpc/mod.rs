@@ -6,6 +6,7 @@
 mod admission;
 mod caller;
 mod checkpoints;
+mod choices;
 mod daemon;
 mod export;
 mod method;
@@ -21,6 +22,8 @@ use std::path::PathBuf;
 use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, TryStreamExt};
 use grinta_proto::v1::checkpoints_server::CheckpointsServer;
+use grinta_proto::v1::choices_server::ChoicesServer;
+use grinta_proto::v1::closing_server::ClosingServer;
 use grinta_proto::v1::daemon_server::DaemonServer;
 use grinta_proto::v1::processes_server::ProcessesServer;
 use grinta_proto::v1::reports_server::ReportsServer;
@@ -91,6 +94,8 @@ impl Api {
             // Python's grpcio and older versions of grpcurl ask for this one.
             .add_service(reflection().build_v1alpha()?)
             .add_service(CheckpointsServer::new(self.clone()).max_decoding_message_size(REQUEST_BYTES))
+            .add_service(ChoicesServer::new(self.clone()).max_decoding_message_size(REQUEST_BYTES))
+            .add_service(ClosingServer::new(self.clone()).max_decoding_message_size(REQUEST_BYTES))
             .add_service(DaemonServer::new(self.clone()).max_decoding_message_size(REQUEST_BYTES))
             .add_service(ProcessesServer::new(self.clone()).max_decoding_message_size(REQUEST_BYTES))
             .add_service(ReportsServer::new(self.clone()).max_decoding_message_size(REQUEST_BYTES))

@@ -120,11 +120,6 @@ impl Sessions for Api {
         reply(self.service.configure(&request.session, configuration).await)
     }
 
-    async fn list_models(&self, request: Request<v1::SessionRequest>) -> Reply<v1::ListModelsResponse> {
-        let models = self.service.models(&request.get_ref().session).await?;
-        Ok(Response::new(v1::ListModelsResponse { models }))
-    }
-
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::Session> {
         let request = request.into_inner();
         reply(self.service.cancel(&request.session, unless_default(request.action)).await)

@@ -39,14 +39,6 @@ impl Trust for Api {
         Ok(Response::new(keys(self.service.keys(environment).await?)))
     }
 
-    async fn list_agents(&self, request: Request<v1::ListAgentsRequest>) -> Reply<v1::ListAgentsResponse> {
-        let environment = wire::environment(request.into_inner().environment).await?;
-        let presets = self.service.agent_presets(environment).await;
-        let agents =
-            presets.into_iter().map(|preset| v1::AgentPreset { name: preset.name, installed: preset.is_installed });
-        Ok(Response::new(v1::ListAgentsResponse { agents: agents.collect() }))
-    }
-
     async fn trust_workspace(&self, request: Request<v1::TrustWorkspaceRequest>) -> Reply<v1::TrustWorkspaceResponse> {
         let request = request.into_inner();
         let environment = wire::environment(request.environment).await?;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use grinta_engine::{Input, Spec};
 use runner_core::crash::{self, Chore};
 
-use super::{Actor, Handle};
+use super::{Actor, Context, Handle};
 use crate::error::{Error, Kind, Result};
 use crate::{blocking, checkpoints, logging, setup};
 
@@ -33,10 +33,15 @@ impl Handle {
         self.wait_until(|view| !view.summary.proving).await?;
         let before = self.ask(|actor| actor.standing()).await?;
 
+        // That reads the new workspace's files, for which the actor must not wait.
+        let (context, spec) = self.ask(|actor| Ok((actor.context.clone(), Spec::clone(actor.session.spec())))).await?;
+        let spec = Spec { workspace: to.to_string_lossy().into_owned(), ..spec };
+        let context = blocking::run_in(&to, move || context.rebuilt(&spec)).await?;
+
         let from = before.workspace.clone();
         self.shared.stores.copy_session(&from, &to, self.id()).await?;
         crash::chore(Chore::CheckpointsCopied);
-        self.ask_durably(move |actor| actor.move_to(&to, &before)).await?;
+        self.ask_durably(move |actor| actor.move_to(context, &before)).await?;
         crash::chore(Chore::WorkspaceFollowed);
 
         let old_store = self.shared.stores.of(&from);
@@ -55,16 +60,14 @@ impl Actor {
         Ok(Standing { workspace: self.context.workspace.clone(), checkpoints: self.session.checkpoints().count })
     }
 
-    fn move_to(&mut self, to: &Path, copied: &Standing) -> Result<()> {
+    fn move_to(&mut self, context: Context, copied: &Standing) -> Result<()> {
         self.require_journal()?;
         self.require_disk()?;
         if self.standing()? != *copied {
             let message = format!("session {} did some work while it was being moved", self.handle.id());
             return Err(Error::new(Kind::WrongState, message).hint("try again"));
         }
-        let workspace = to.to_string_lossy().into_owned();
-        let context =
-            self.context.rebuilt(&Spec { workspace: workspace.clone(), ..Spec::clone(self.session.spec()) })?;
+        let workspace = context.workspace.to_string_lossy().into_owned();
         self.decide(Input::Move(workspace.clone()))?;
         self.context = context.into();
 

@@ -142,7 +142,7 @@ impl Actor {
             Submission::Answer { call, answer, message } => {
                 decide(Needs::Disk, Input::Answer { action: call, answer, message: secrets.mask(&message) })
             }
-            Submission::Compact if self.session.settings().model.starts_with("replay/") => {
+            Submission::Compact if self.session.settings().model.recording().is_some() => {
                 let message = "a recording finds its place by the conversation, so that cannot be compacted";
                 return Err(Error::invalid(message, "switch to a real model first, with `grinta set`"));
             }

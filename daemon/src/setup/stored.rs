@@ -36,7 +36,10 @@ impl Setup {
     pub fn of(spec: &Spec) -> Result<Self> {
         Self::deserialize(&spec.setup).map_err(|error| {
             let message = format!("session {} has a setup that this version cannot read: {error}", spec.id);
-            Error::new(Kind::Unreadable, message).hint("upgrade Grinta; nothing has been touched")
+            Error::new(Kind::Unreadable, message).hint(format!(
+                "nothing has been touched; if a newer Grinta made it, upgrade, and otherwise drop it with `grinta rm {}`",
+                spec.id
+            ))
         })
     }
 

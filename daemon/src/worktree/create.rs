@@ -81,5 +81,8 @@ impl Git<'_> {
 
 fn refusal(origin: &Path, why: String) -> Error {
     let message = format!("cannot make a worktree from {}: {why}", origin.display());
-    Error::invalid(message, "--worktree needs git, and a repository with at least one commit")
+    Error::invalid(
+        message,
+        "--worktree needs git and a repository with at least one commit, whose post-checkout hook does not fail",
+    )
 }

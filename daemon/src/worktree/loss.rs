@@ -1,16 +1,16 @@
 //! Whether discarding a worktree would lose work. Where git cannot tell, the answer is that it would.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use grinta_engine::Worktree;
 
+use super::nested::{Nested, Repository};
 use super::{Checkout, Git, exists};
+use crate::blocking;
 use crate::error::{Error, Kind, Result};
 
-/// Prints the path of a submodule with a commit or a stash that only its own repository has. That repository is kept
-/// in the worktree's entry, and goes with it.
-const FIND_UNPUSHED: &str = r#"commits=$(git rev-list -n1 HEAD --all --not --remotes --tags) &&
-{ [ -z "$commits" ] || printf '%s\n' "$displaypath"; }"#;
+/// The beginnings of the reflog entries that make no commit.
+const ONLY_MOVES: [&str; 3] = ["clone:", "checkout:", "reset:"];
 
 impl Git<'_> {
     /// Refuses if discarding the worktree and its branch would lose anything but ignored files.
@@ -54,20 +54,50 @@ impl Git<'_> {
         }
 
         let entry = self.run(path, &["rev-parse", "--git-dir"]).await.map_err(unknown)?;
-        if exists(Path::new(path).join(entry).join("locked")).await {
+        let entry = Path::new(path).join(entry);
+        if exists(entry.join("locked")).await {
             return Err(self.loss(format!("{path} is locked"), &format!("run `git worktree unlock {path}`")));
         }
+        self.check_nested(path, entry).await
+    }
 
-        if !exists(Path::new(path).join(".gitmodules")).await {
-            return Ok(());
-        }
-        let unpushed = self.run(path, &["submodule", "foreach", "--quiet", "--recursive", FIND_UNPUSHED]).await;
-        match unpushed.map_err(unknown)?.lines().next() {
-            Some(submodule) => {
-                Err(self.loss(format!("the submodule {submodule} has commits that no remote has"), "push them"))
+    /// Checks the submodules, clones and worktrees inside the worktree, even those that it ignores. `entry` is the
+    /// worktree's directory in its repository.
+    async fn check_nested(&self, path: &str, entry: PathBuf) -> Result<()> {
+        let root = PathBuf::from(path);
+        let nested = blocking::run(move || Nested::find(&root, &entry)).await;
+        for checkout in &nested.checkouts {
+            let shown = checkout.display().to_string();
+            let changes = self.changes(checkout).await.map_err(|why| self.unknown(&shown, &why))?;
+            if changes > 0 {
+                return Err(self.loss(format!("{changes} uncommitted in {shown}"), "commit and push it"));
             }
-            None => Ok(()),
         }
+        for Repository { description, git_directory } in &nested.repositories {
+            if self.has_unpushed(git_directory).await.map_err(|why| self.unknown(description, &why))? {
+                let why = format!("{description} has commits that no remote has");
+                return Err(self.loss(why, "push them, or move it out of the worktree"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a repository has a commit or a stash that no remote is known to have.
+    async fn has_unpushed(&self, git_directory: &Path) -> std::result::Result<bool, String> {
+        // A submodule's config may name a checkout that is gone.
+        let git =
+            async |arguments: &[&str]| self.run_on(git_directory, &[&["--work-tree=."], arguments].concat()).await;
+        let any_commit = ["rev-list", "-n1", "--ignore-missing", "HEAD", "--all", "--not", "--remotes"];
+        if git(&any_commit).await?.is_empty() {
+            return Ok(false);
+        }
+        if !git(&[&any_commit[..], &["--tags"]].concat()).await?.is_empty() {
+            return Ok(true);
+        }
+        // Only tags hold those commits, and git does not record where a tag came from. They were fetched, unless
+        // something has been committed here.
+        let history = git(&["log", "--walk-reflogs", "--format=%gs", "HEAD"]).await?;
+        Ok(!history.lines().all(|entry| ONLY_MOVES.iter().any(|action| entry.starts_with(action))))
     }
 
     fn unknown(&self, path: &str, why: &str) -> Error {

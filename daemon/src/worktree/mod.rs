@@ -6,6 +6,7 @@
 mod create;
 mod discard;
 mod loss;
+mod nested;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -70,6 +71,13 @@ impl Git<'_> {
         let mut git_directory = self.git_directory_of(&worktree.path).await;
         if git_directory.is_none() {
             git_directory = self.git_directory_of(&worktree.repository).await;
+            // A worktree whose link leads nowhere may have had its repository moved, and another made in that place.
+            if let Some(found) = &git_directory
+                && exists(Path::new(&worktree.path).join(".git")).await
+                && self.run_on(found, &["branch", "--list", &worktree.branch]).await.is_ok_and(|list| list.is_empty())
+            {
+                git_directory = None;
+            }
         }
         Checkout { worktree, git_directory }
     }
@@ -84,10 +92,11 @@ impl Git<'_> {
     }
 
     /// Counts the uncommitted changes in a checkout and its submodules.
-    async fn changes(&self, checkout: &str) -> Result<usize, String> {
-        let status =
-            ["--no-optional-locks", "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"];
-        Ok(self.run(checkout, &status).await?.lines().count())
+    async fn changes(&self, checkout: impl AsRef<Path>) -> Result<usize, String> {
+        // A file system monitor is a program that the checkout's own config names.
+        let quietly = ["--no-optional-locks", "-c", "core.fsmonitor="];
+        let status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"];
+        Ok(self.run(checkout, &[&quietly[..], &status].concat()).await?.lines().count())
     }
 }
 

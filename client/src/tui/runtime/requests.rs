@@ -62,7 +62,7 @@ pub async fn rewind(connection: &Connection, request: RewindRequest) -> Result<R
 pub async fn choices(connection: &Connection) -> Result<Message> {
     let environment = Some(environment::current());
     let keys = connection.trust().list_keys(ListKeysRequest { environment: environment.clone() }).await?.into_inner();
-    let presets = connection.trust().list_agents(ListAgentsRequest { environment }).await?.into_inner();
+    let presets = connection.choices().list_agents(ListAgentsRequest { environment }).await?.into_inner();
     let installed = presets.agents.into_iter().filter(|agent| agent.installed).map(|agent| agent.name);
     Ok(Message::Choices { providers: keys.providers, agents: installed.collect() })
 }

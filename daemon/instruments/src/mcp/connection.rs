@@ -49,7 +49,7 @@ impl Connection {
         let mut process = None;
         let opening = async {
             let service = match &config.url {
-                Some(url) => greeting().serve(http_transport(host, url, config)?).await,
+                Some(url) => greeting().serve(http_transport(host, url, config).await?).await,
                 None => {
                     let launched = host.launch(launch(host, name, config, location)?).await?;
                     process = Some(launched.process);
@@ -117,7 +117,7 @@ fn launch(host: &dyn Host, name: &str, config: &ServerConfig, program: String) -
     })
 }
 
-fn http_transport(
+async fn http_transport(
     host: &dyn Host,
     url: &str,
     config: &ServerConfig,
@@ -132,7 +132,7 @@ fn http_transport(
         value.set_sensitive(true);
         headers.insert(name, value);
     }
-    let client = host.http_client(&url)?;
+    let client = host.http_client(&url).await?;
     let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
     Ok(StreamableHttpClientTransport::with_client(client, config))
 }

@@ -77,7 +77,7 @@ impl Host for FakeHost {
         lock(&self.progress).push(line.to_owned());
     }
 
-    fn http_client(&self, _: &str) -> Result<reqwest::Client, Error> {
+    async fn http_client(&self, _: &str) -> Result<reqwest::Client, Error> {
         Err(Error::failed("there is no network here"))
     }
 

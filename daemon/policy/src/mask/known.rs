@@ -101,7 +101,7 @@ impl Form {
         let mut breaks = 0;
         for (index, &byte) in text.iter().enumerate() {
             if byte == self.bytes[matched] {
-                matched = matched + 1;
+                matched += 1;
                 breaks = 0;
                 if matched == self.bytes.len() {
                     return Detection::Secret { len: index + 1, label: &self.label };

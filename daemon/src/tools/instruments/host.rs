@@ -67,10 +67,14 @@ impl Host for SessionHost {
         self.context.reporter.live(Live::Progress(self.call), line);
     }
 
-    fn http_client(&self, url: &str) -> Result<reqwest::Client, Error> {
+    async fn http_client(&self, url: &str) -> Result<reqwest::Client, Error> {
         let environment = self.context.secrets.environment();
-        let client = grinta_models::http_client(url, &|name| environment.get(name).map(str::to_owned));
-        client.map_err(|error| Error::Failed(format!("{error}; {}", error.hint)))
+        let url = url.to_owned();
+        // It reads the certificates' files.
+        let client = crate::blocking::run(move || {
+            grinta_models::http_client(&url, &|name| environment.get(name).map(str::to_owned))
+        });
+        client.await.map_err(|error| Error::Failed(format!("{error}; {}", error.hint)))
     }
 
     /// Starts the process from a task of its own. So even if the call is dropped half-way, the process gets a handle,
