@@ -39,7 +39,7 @@ fn a_free_caller_is_not_held_to_the_settings_that_the_daemon_was_started_under()
 #[test]
 fn a_restricted_callers_settings_hold_for_its_session_alone_and_outlive_a_restart() {
     let world = world!();
-    let report = |file| Reply::shell(&format!("({REPORT}) >{file}"));
+    let report = |file| Reply::shell(format!("({REPORT}) >{file}"));
     let _model = world.script([report("first"), Reply::text("done"), report("second"), Reply::text("done")]);
     world.grinta(["daemon", "start"]).ok();
     let expected = restricted(world.sh(REPORT), "5").ok().stdout;
@@ -92,7 +92,7 @@ fn a_soft_limit_on_file_size_does_not_hold_the_daemon() {
 #[test]
 fn a_hard_limit_on_file_size_is_reported_and_causes_no_crash() {
     let world = world!();
-    let _model = world.script([Reply::text(&"word ".repeat(40_000))]);
+    let _model = world.script([Reply::text("word ".repeat(40_000))]);
     unprivileged(world.grinta(["daemon", "start"]).under(["prlimit", "--fsize=100000:100000"])).ok();
     let daemon = world.daemon();
 

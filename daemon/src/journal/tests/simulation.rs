@@ -233,8 +233,8 @@ fn the_promises_hold_through_thousands_of_crashes() {
             .map(|record| format!("{:.160}", format!("{:?}", record.event)))
             .collect();
         assert!(run.is_ok(), "seed {seed} failed. Its last events, newest first:\n{}", story.join("\n"));
-        crashes = crashes + simulation.crashes;
-        writes = writes + simulation.world.writes;
+        crashes += simulation.crashes;
+        writes += simulation.world.writes;
     }
     assert!(crashes > 4_000 && writes > 1_000, "only {crashes} crashes and {writes} writes were tried");
 }
