@@ -88,15 +88,15 @@ impl Git<'_> {
         let git =
             async |arguments: &[&str]| self.run_on(git_directory, &[&["--work-tree=."], arguments].concat()).await;
         let any_commit = ["rev-list", "-n1", "--ignore-missing", "HEAD", "--all", "--not", "--remotes"];
-        if git(&any_commit).await?.is_empty() {
+        if git(&[&any_commit[..], &["--"]].concat()).await?.is_empty() {
             return Ok(false);
         }
-        if !git(&[&any_commit[..], &["--tags"]].concat()).await?.is_empty() {
+        if !git(&[&any_commit[..], &["--tags", "--"]].concat()).await?.is_empty() {
             return Ok(true);
         }
         // Only tags hold those commits, and git does not record where a tag came from. They were fetched, unless
         // something has been committed here.
-        let history = git(&["log", "--walk-reflogs", "--format=%gs", "HEAD"]).await?;
+        let history = git(&["log", "--walk-reflogs", "--format=%gs", "HEAD", "--"]).await?;
         Ok(!history.lines().all(|entry| ONLY_MOVES.iter().any(|action| entry.starts_with(action))))
     }
 
