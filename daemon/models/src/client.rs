@@ -3,9 +3,9 @@
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use reqwest::{Certificate, Client, NoProxy, Proxy, redirect};
+use reqwest::{Certificate, Client, NoProxy, Proxy, RequestBuilder, Response, redirect};
 use url::{Host, Url};
 
 use crate::failure::root_cause;
@@ -13,10 +13,23 @@ use crate::{Lookup, SetupError, variable};
 
 /// A server that takes longer to accept a connection counts as unreachable.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A connection that breaks this soon after a request, with no answer, was being closed as the request set out.
+const CLOSING_RACE: Duration = Duration::from_secs(2);
 /// With more clients than this the cache is emptied. Sessions keep the clients that they hold.
 const CACHED_CLIENTS: usize = 32;
 
 static CLIENTS: LazyLock<Mutex<HashMap<Route, Client>>> = LazyLock::new(Mutex::default);
+
+/// Sends a request, and sends it once more if it met a kept connection that the server was just closing.
+/// llama.cpp closes each one after a stream, though it says that it keeps them.
+pub(crate) async fn send(request: RequestBuilder) -> reqwest::Result<Response> {
+    let copy = request.try_clone();
+    let began = Instant::now();
+    match (request.send().await, copy) {
+        (Err(error), Some(copy)) if !error.is_connect() && began.elapsed() < CLOSING_RACE => copy.send().await,
+        (outcome, _) => outcome,
+    }
+}
 
 /// What in a session's environment decides how a URL is reached.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

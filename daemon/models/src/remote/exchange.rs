@@ -9,13 +9,13 @@ use tokio::time::{Instant, timeout, timeout_at};
 use url::{Position, Url};
 
 use super::{Remote, lock};
-use crate::Delta;
 use crate::draft::Draft;
 use crate::failure::{self, ErrorResponse, failure, root_cause};
 use crate::key::Key;
 use crate::stream::{OnDelta, Progress, Reader};
 use crate::wire::{Dialect, Prompt, PromptSize};
 use crate::written::ThinkFilter;
+use crate::{Delta, client};
 
 /// The rest of an error's body is not read.
 const ERROR_BODY_BYTES: usize = 64 * 1024;
@@ -38,7 +38,7 @@ impl Remote {
         let (body, size) = lock(&self.body).encode(&self.target, prompt);
         let deadline = Instant::now() + self.timeouts.first_token;
         let request = self.client.post(self.endpoint()).headers(self.all_headers(prompt.dialect)).body(body);
-        let sent = timeout_at(deadline, request.send()).await.map_err(|_| stalled(self.timeouts.first_token))?;
+        let sent = timeout_at(deadline, client::send(request)).await.map_err(|_| stalled(self.timeouts.first_token))?;
         let response = sent.map_err(|error| self.unsent(&error))?;
         if !response.status().is_success() {
             return Err(self.refusal(response, size).await);

@@ -53,6 +53,17 @@ async fn a_server_is_asked_for_its_window_where_it_tells() {
 }
 
 #[tokio::test]
+async fn a_connection_that_is_closed_after_each_reply_loses_neither_the_query_nor_a_request() {
+    let server = ModelServer::respond(|_| Scripted::text("Done.").last_on_connection());
+    server.publish("/props", json!({"default_generation_settings": {"n_ctx": 9000}}));
+    let model = with_key(&config("llamacpp/x", &server));
+    for _ in 0..3 {
+        assert_eq!(ask(&model, &[user("Go.")]).await.unwrap().context_limit, Some(9000));
+    }
+    assert_eq!(server.request_count(), 3);
+}
+
+#[tokio::test]
 async fn a_window_that_is_told_does_not_undo_a_lower_limit_that_was_stated() {
     let too_large = Scripted::refusal(413, "Request too large on tokens per minute (TPM): Limit 6000, Requested 7000");
     let server = ModelServer::start([too_large, Scripted::text("Hi.")]);

@@ -74,7 +74,9 @@ fn answers(model: &Model, found: &Examination) -> Check {
     }
     let window = found.window.unwrap_or(model.context_tokens());
     let working = model.working_tokens();
-    let mut context = format!("{window} tokens");
+    // The window of a server that its user runs is whatever that was started with.
+    let is_assumed = found.window.is_none() && found.raise_window.is_some();
+    let mut context = format!("{}{window} tokens", if is_assumed { "taken to be " } else { "" });
     if working < window {
         context += &format!(", of which a session starts by using {working}");
     }

@@ -30,6 +30,8 @@ pub struct Reply {
     /// How long only pings come in the middle, before the rest does.
     pub(super) buffered: Option<Duration>,
     pub(super) fault: Option<Fault>,
+    /// Whether the connection is closed when its next request comes.
+    pub(super) is_last_on_connection: bool,
 }
 
 /// One block of a reply's content.
@@ -200,6 +202,11 @@ impl Reply {
     /// Sends only pings in the middle for this long, and then the rest, as Anthropic does with a large call.
     pub fn buffered(self, duration: Duration) -> Self {
         Self { buffered: Some(duration), ..self }
+    }
+
+    /// Closes the connection as its next request arrives, as llama.cpp does to a client that is quick.
+    pub fn last_on_connection(self) -> Self {
+        Self { is_last_on_connection: true, ..self }
     }
 
     /// Ends the body properly in the middle, with no terminal event.

@@ -44,6 +44,9 @@ fn converse(stream: &TcpStream, shared: &Shared) -> io::Result<()> {
         };
         let (request, reply) = decide(Request::new(protocol, incoming), shared);
         play(&reply, &request, &mut connection, shared)?;
+        if reply.is_last_on_connection {
+            return connection.read_request().map(drop);
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::timeout;
 
+use crate::client;
 use crate::config::MIN_CONTEXT_TOKENS;
 use crate::remote::exchange::read_body;
 use crate::remote::{Remote, lock};
@@ -75,7 +76,8 @@ impl Remote {
         let mut url = self.base_url.clone();
         url.set_path(&query.path(self.base_url.path()));
         let headers = self.all_headers(*lock(&self.dialect));
-        let mut response = timeout(QUERY_TIMEOUT, self.client.get(url).headers(headers).send()).await.ok()?.ok()?;
+        let request = self.client.get(url).headers(headers);
+        let mut response = timeout(QUERY_TIMEOUT, client::send(request)).await.ok()?.ok()?;
         // An error's body is read too, so that the connection can be used again.
         let body = read_body(&mut response, ANSWER_BYTES, QUERY_TIMEOUT).await;
         serde_json::from_slice(&body).ok().filter(|_| response.status().is_success())
