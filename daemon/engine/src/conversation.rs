@@ -214,3 +214,12 @@ pub enum Repair {
     /// The tools' schemas are cut down to the keywords that every server knows.
     PlainSchemas,
 }
+
+/// What a request that did not end has used. What its server had not yet counted is estimated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Charge {
+    /// The tokens that it used.
+    pub usage: Usage,
+    /// What they cost in millionths of a US dollar, or `None` if the price is unknown.
+    pub cost_micros: Option<u64>,
+}

@@ -34,7 +34,7 @@ pub enum Effect {
         /// The steps to summarize, as plain text.
         transcript: String,
     },
-    /// Abandon the request to the model. No answer is needed.
+    /// Abandon the request to the model. If it has cost anything, answer with [`crate::Input::ModelCancelled`].
     CancelModel,
     /// Start or adopt the plain command, and report with [`crate::Input::Command`].
     DriveCommand {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::conversation::{Message, ModelFailure, Repair, Reply, Usage};
+use crate::conversation::{Charge, Message, ModelFailure, Repair, Reply, Usage};
 use crate::{Answer, Assessment, CallId, CallResult, Reason, Settings, Spec, State, Timestamp};
 
 /// One fact in a session's journal.
@@ -81,6 +81,8 @@ pub enum Event {
         /// When and how the request is sent again, or `None` if it is not.
         retry: Option<ModelRetry>,
     },
+    /// A request was abandoned after the model had begun to answer it. This only adds to the cost.
+    ModelCancelled(Charge),
     /// The model set its plan.
     PlanUpdated {
         /// The whole plan, which replaces the one before.

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use crate::agent::Report;
-use crate::conversation::{ModelFailure, Reply};
+use crate::conversation::{Charge, ModelFailure, Reply};
 use crate::event::{Problem, ProcessName, Refusal, Rewind, Runner, Snapshot};
 use crate::{Answer, Assessment, CallId, CallResult, Settings};
 
@@ -77,6 +77,8 @@ pub enum Input {
         /// The reply, or why there is none.
         answer: Result<Reply, ModelFailure>,
     },
+    /// The request that was abandoned had already cost this much.
+    ModelCancelled(Charge),
     /// The driver of the third-party agent reports.
     Agent {
         /// The number of the agent's run, as the effect that began it gave it.

@@ -47,7 +47,7 @@ pub use config::{CacheLifetime, Effort, ModelConfig, Price};
 pub use key::{KeyRunner, KeySource};
 pub use model::Model;
 pub use provider::{Choice, KeyCommand, ProviderConfig, Providers, choose, key_variable, key_variables, providers};
-pub use remote::Examination;
+pub use remote::{Examination, Meter};
 pub use wire::Protocol;
 
 /// Gives the value of one of a session's environment variables. Stored credentials belong beneath

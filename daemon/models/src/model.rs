@@ -7,7 +7,7 @@ use grinta_engine::ModelName;
 use grinta_engine::conversation::{Message, ModelFailure, Repair, Reply, ToolSpec};
 
 use crate::provider::{Provider, providers};
-use crate::remote::{Question, Remote};
+use crate::remote::{Meter, Question, Remote};
 use crate::replay::Replay;
 use crate::{Delta, Examination, KeyRunner, KeySource, Lookup, ModelConfig, Providers, SetupError, choose};
 
@@ -21,6 +21,7 @@ pub struct Model {
     source: Source,
     repairs: Vec<Repair>,
     key_runner: Option<Arc<dyn KeyRunner>>,
+    meter: Option<Meter>,
 }
 
 /// Where a model's replies come from.
@@ -65,7 +66,7 @@ impl Model {
                 .ok_or_else(|| refuse(format!("there is no provider called {:?}", name.provider())))?;
             Source::Remote(Remote::new(&provider, id, config, lookup)?.into())
         };
-        Ok(Self { name: name.into(), source, repairs: Vec::new(), key_runner: None })
+        Ok(Self { name: name.into(), source, repairs: Vec::new(), key_runner: None, meter: None })
     }
 
     /// Gives the same model, with these repairs made to each of its requests.
@@ -78,6 +79,12 @@ impl Model {
     #[must_use]
     pub fn with_key_runner(&self, runner: Arc<dyn KeyRunner>) -> Self {
         Self { key_runner: Some(runner), ..self.clone() }
+    }
+
+    /// Gives the same model, with a meter that follows its next request.
+    #[must_use]
+    pub fn with_meter(&self, meter: Meter) -> Self {
+        Self { meter: Some(meter), ..self.clone() }
     }
 
     /// The model's name, as `PROVIDER/NAME`.
@@ -163,7 +170,8 @@ impl Model {
         match &self.source {
             Source::Remote(remote) => {
                 let key_runner = self.key_runner.as_deref();
-                let question = Question { system, tools, messages, repairs: &self.repairs, key_runner };
+                let meter = self.meter.as_ref();
+                let question = Question { system, tools, messages, repairs: &self.repairs, key_runner, meter };
                 remote.complete(question, &mut on_delta).await
             }
             Source::Replay(replay) => replay.next(messages, &mut on_delta),

@@ -146,7 +146,10 @@ impl Inner {
     /// Forgets the live text that an event replaces.
     fn supersede(&mut self, event: &Event) {
         self.recent.retain(|(live, _)| match (event, live) {
-            (Event::ModelReplied(_) | Event::ModelFailed { .. }, Live::Text | Live::Reasoning) => false,
+            (
+                Event::ModelReplied(_) | Event::ModelFailed { .. } | Event::ModelCancelled(_),
+                Live::Text | Live::Reasoning,
+            ) => false,
             (Event::CallFinished { action, .. }, Live::Output(of) | Live::Progress(Some(of))) => action != of,
             (Event::TurnEnded(_), _) | (_, Live::Progress(None)) => false,
             _ => true,

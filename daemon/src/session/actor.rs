@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use grinta_engine::{CallId, Effect, Event, Input, Session, State};
+use grinta_models::Meter;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
@@ -46,7 +47,8 @@ pub(super) struct Actor {
     pub(super) after_commit: Vec<AfterCommit>,
     /// The effects that are running. Dropping the actor aborts them.
     pub(super) tasks: JoinSet<()>,
-    pub(super) model_request: Option<AbortHandle>,
+    /// The latest request to the model, and what it has cost.
+    pub(super) model_request: Option<(AbortHandle, Meter)>,
     /// The way to cancel each call that is running.
     pub(super) calls: HashMap<CallId, CancellationToken>,
     pub(super) agent: super::agent::Attachment,

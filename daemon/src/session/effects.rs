@@ -1,6 +1,7 @@
 //! Starting effects. Each runs as a task and answers with an input.
 
 use grinta_engine::{CallId, CallResult, CallStatus, Effect, Input};
+use grinta_models::Meter;
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -43,13 +44,19 @@ impl Actor {
     fn start_effect(&mut self, effect: Effect, held: &mut Vec<Effect>) -> Option<Input> {
         match effect {
             Effect::RequestModel { request } => {
-                self.await_model(request, model::request(self.context.clone(), &self.session));
+                let meter = Meter::default();
+                self.await_model(request, meter.clone(), model::request(self.context.clone(), &self.session, meter));
             }
             Effect::RequestSummary { request, transcript } => {
                 let settings = self.session.settings().clone();
-                self.await_model(request, model::summary(self.context.clone(), settings, transcript));
+                let meter = Meter::default();
+                self.await_model(
+                    request,
+                    meter.clone(),
+                    model::summary(self.context.clone(), settings, transcript, meter),
+                );
             }
-            Effect::CancelModel => self.cancel_model(held),
+            Effect::CancelModel => return self.cancel_model(held),
             Effect::Judge { judgement, call } => {
                 self.spawn(self.judge(judgement, call));
             }
@@ -66,16 +73,27 @@ impl Actor {
         None
     }
 
-    fn await_model(&mut self, request: u64, answer: impl Future<Output = model::Answer> + Send + 'static) {
+    fn await_model(
+        &mut self,
+        request: u64,
+        meter: Meter,
+        answer: impl Future<Output = model::Answer> + Send + 'static,
+    ) {
         let task = self.spawn(async move { Input::ModelAnswered { request, answer: answer.await } });
-        self.model_request = Some(task);
+        self.model_request = Some((task, meter));
     }
 
-    fn cancel_model(&mut self, held: &mut Vec<Effect>) {
-        held.retain(|effect| !matches!(effect, Effect::RequestModel { .. } | Effect::RequestSummary { .. }));
-        if let Some(request) = self.model_request.take() {
-            request.abort();
+    /// Abandons the request to the model, and returns what it has cost, if anything.
+    fn cancel_model(&mut self, held: &mut Vec<Effect>) -> Option<Input> {
+        let is_request =
+            |effect: &Effect| matches!(effect, Effect::RequestModel { .. } | Effect::RequestSummary { .. });
+        if let Some(unsent) = held.iter().position(is_request) {
+            held.remove(unsent);
+            return None;
         }
+        let (request, meter) = self.model_request.take()?;
+        request.abort();
+        meter.reading().map(Input::ModelCancelled)
     }
 
     /// Tells a running call to stop. For one that was still `held`, this returns its result.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use grinta_engine::conversation::{FailureClass, Message, ModelFailure, Reply};
 use grinta_engine::{ModelName, SUMMARY_PROMPT, Session, Settings};
-use grinta_models::{Delta, KeySource, Model};
+use grinta_models::{Delta, KeySource, Meter, Model};
 
 use super::Context;
 use crate::config::Config;
@@ -102,12 +102,12 @@ impl ModelClient {
 pub(super) type Answer = std::result::Result<Reply, ModelFailure>;
 
 /// Sends the session's present prompt, and shows the reply to followers as it arrives.
-pub(super) fn request(context: Arc<Context>, session: &Session) -> impl Future<Output = Answer> + use<> {
+pub(super) fn request(context: Arc<Context>, session: &Session, meter: Meter) -> impl Future<Output = Answer> + use<> {
     let settings = session.settings().clone();
     let messages = session.prompt().clone();
     let repairs = session.repairs();
     async move {
-        let model = model(&context, &settings)?.with_repairs(&repairs);
+        let model = model(&context, &settings)?.with_repairs(&repairs).with_meter(meter);
         let tools = crate::tools::all_tools(&context.tools, &context.setup.tools).await;
         context.handle.shared.server_troubles.update(&context.tools);
 
@@ -124,8 +124,8 @@ pub(super) fn request(context: Arc<Context>, session: &Session) -> impl Future<O
 }
 
 /// Asks for a summary of `transcript`. Followers are told that it is under way, and are not shown it as a reply.
-pub(super) async fn summary(context: Arc<Context>, settings: Settings, transcript: String) -> Answer {
-    let model = model(&context, &settings)?;
+pub(super) async fn summary(context: Arc<Context>, settings: Settings, transcript: String, meter: Meter) -> Answer {
+    let model = model(&context, &settings)?.with_meter(meter);
     if model.is_recording() {
         // The engine then keeps an excerpt of the transcript instead.
         return Ok(Reply { cost_micros: Some(0), ..Reply::default() });

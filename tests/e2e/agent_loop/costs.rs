@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use grinta_harness::model::Hold;
+
 use super::*;
 
 /// A thousand tokens of either kind cost one dollar.
@@ -20,6 +22,26 @@ fn attempts_that_break_off_reach_the_cost_limit() {
         let world = world_on(protocol, &server, PRICED);
         world.grinta(["run", "--max-cost", "4", "Go."]).run().exits(1).stderr_has("reached its cost limit");
         assert!(server.request_count() < 6 && world.latest_session().show()["cost"].as_f64() >= Some(4.0));
+    }
+}
+
+#[test]
+fn a_reply_that_is_cancelled_halfway_is_counted_once() {
+    let ways = [vec!["interrupt"], vec!["send", "--interrupt", "Stop."], vec!["stop"]];
+    for (protocol, way) in Protocol::ALL.into_iter().zip(ways) {
+        let hold = Hold::new();
+        let server = ModelServer::start([Reply::text("word\n\n".repeat(200)).paused(&hold), Reply::silent()]);
+        let world = world_on(protocol, &server, PRICED);
+        let session = world.start(["Go."]);
+        let screen = session.grinta("attach").terminal(24, 100);
+        screen.wait_for("word");
+
+        session.grinta(way[0]).args(&way[1..]).ok();
+        session.wait_for_event("model_failed");
+        session.grinta("stop").run();
+        let cancelled = session.events_of("model_failed");
+        assert!(cancelled.len() == 1 && cancelled[0]["cost"].as_f64() > Some(0.1), "{cancelled:?}");
+        assert_eq!(session.show()["cost"], cancelled[0]["cost"]);
     }
 }
 

@@ -61,6 +61,7 @@ fn doctor_gives_the_servers_real_window_and_fails_a_template_that_drops_the_tool
         report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap().to_string()
     };
 
+    assert!(check(0, "model").contains("its context is taken to be"));
     server.publish("/props", json!({"default_generation_settings": {"n_ctx": 65_536}}));
     assert!(check(0, "model").contains("its context is 65536 tokens"));
     server.publish("/props", json!({"default_generation_settings": {"n_ctx": 4096}}));

@@ -118,6 +118,7 @@ impl Decider<'_> {
             Input::RequestDelayed if self.session.in_flight.request.is_some() => self.deliver_messages(),
             Input::RequestDelayed => {}
             Input::ModelAnswered { request, answer } => self.model_answered(request, answer),
+            Input::ModelCancelled(charge) => self.emit(Event::ModelCancelled(charge)),
             Input::Agent { run, report } => self.agent_reported(run, report),
             Input::Command(news) => self.command_news(news),
             Input::Judged { judgement, verdict } => self.judged(judgement, verdict),

@@ -29,6 +29,7 @@ impl Spending {
             Event::TurnStarted { .. } => self.turn_cost_micros = 0,
             Event::ModelReplied(reply) => self.add(reply.usage, reply.cost_micros),
             Event::Compacted(compaction) => self.add(compaction.usage, compaction.cost_micros),
+            Event::ModelCancelled(charge) => self.add(charge.usage, charge.cost_micros),
             // A failure that used no tokens is free at any price.
             Event::ModelFailed { failure, .. } if failure.usage.total() > 0 || failure.cost_micros.is_some() => {
                 self.add(failure.usage, failure.cost_micros);

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use grinta_engine::conversation::{ModelFailure, Usage};
+use grinta_engine::conversation::{Charge, Usage};
 
 use crate::Price;
 use crate::catalog::Tariff;
@@ -40,12 +40,12 @@ impl Billing {
         draft.cost_micros = self.cost(usage, draft);
     }
 
-    /// Sets the usage and the cost of an attempt that failed after `draft` had come. What the server
-    /// had not counted by then is estimated. An attempt with no sign of work is taken to be free.
-    pub(super) fn charge_failure(&self, failure: &mut ModelFailure, draft: &Draft, size: PromptSize) {
+    /// Gives what an attempt costs should it end now that `draft` has come. What the server
+    /// has not counted yet is estimated. An attempt with no sign of work is taken to be free.
+    pub(super) fn charge_so_far(&self, draft: &Draft, size: PromptSize) -> Option<Charge> {
         let mut usage = draft.usage;
         if usage.total() == 0 && draft.bytes() == 0 && !draft.has_begun {
-            return;
+            return None;
         }
         if (Usage { output: 0, ..usage }).total() == 0 {
             usage = Usage { output: usage.output, ..self.estimate(size) };
@@ -54,8 +54,7 @@ impl Billing {
         if usage.output <= 1 {
             usage.output = usage.output.max(draft.estimated_tokens());
         }
-        failure.usage = usage;
-        failure.cost_micros = self.cost(usage, draft);
+        Some(Charge { usage, cost_micros: self.cost(usage, draft) })
     }
 
     /// Estimates the tokens of a prompt, and how many of them are cached.

@@ -8,7 +8,7 @@ use reqwest::{Response, StatusCode};
 use tokio::time::{Instant, timeout, timeout_at};
 use url::{Position, Url};
 
-use super::{Remote, lock};
+use super::{Meter, Remote, lock};
 use crate::draft::Draft;
 use crate::failure::{self, ErrorResponse, failure, root_cause};
 use crate::key::Key;
@@ -33,6 +33,7 @@ impl Remote {
     pub(super) async fn exchange(
         &self,
         prompt: Prompt<'_>,
+        meter: Option<&Meter>,
         on_delta: OnDelta<'_>,
     ) -> Result<(Reply, PromptSize), ModelFailure> {
         let (body, size) = lock(&self.body).encode(&self.target, prompt);
@@ -46,8 +47,13 @@ impl Remote {
 
         let mut reader = Reader::new(self.target.protocol);
         let mut filter = ThinkFilter::default();
-        let outcome =
-            self.read(response, deadline, &mut reader, &mut |delta: Delta| filter.push(delta, on_delta)).await;
+        let on_draft = |draft: &Draft| {
+            if let Some(meter) = meter {
+                meter.set(self.billing.charge_so_far(draft, size));
+            }
+        };
+        let mut show = |delta: Delta| filter.push(delta, on_delta);
+        let outcome = self.read(response, deadline, &mut reader, on_draft, &mut show).await;
         filter.finish(on_delta);
         match outcome {
             Ok(mut draft) => {
@@ -55,18 +61,22 @@ impl Remote {
                 Ok((draft.into_reply(&self.target.name), size))
             }
             Err(mut failure) => {
-                self.billing.charge_failure(&mut failure, reader.draft(), size);
+                if let Some(charge) = self.billing.charge_so_far(reader.draft(), size) {
+                    failure.usage = charge.usage;
+                    failure.cost_micros = charge.cost_micros;
+                }
                 Err(failure)
             }
         }
     }
 
-    /// Reads a stream to its end. Its first content must come by `deadline`.
+    /// Reads a stream to its end. Its first content must come by `deadline`. `on_draft` sees the reply grow.
     async fn read(
         &self,
         mut response: Response,
         mut deadline: Instant,
         reader: &mut Reader,
+        on_draft: impl Fn(&Draft),
         on_delta: OnDelta<'_>,
     ) -> Result<Draft, ModelFailure> {
         let mut patience = self.timeouts.first_token;
@@ -77,7 +87,9 @@ impl Remote {
             let Some(chunk) = chunk else { break };
 
             let now = Instant::now();
-            match reader.feed(&chunk, on_delta)? {
+            let progress = reader.feed(&chunk, on_delta);
+            on_draft(reader.draft());
+            match progress? {
                 // A flood of pings never leaves the read pending, so the timer alone is not enough.
                 Progress::Idle if now >= deadline => return Err(stalled(patience)),
                 Progress::Idle => {}

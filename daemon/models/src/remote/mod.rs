@@ -5,6 +5,7 @@
 mod billing;
 mod examine;
 mod exchange;
+mod meter;
 mod window;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -16,6 +17,7 @@ use url::Url;
 
 use self::billing::Billing;
 pub use self::examine::Examination;
+pub use self::meter::Meter;
 use self::window::Gauge;
 pub(crate) use self::window::WindowQuery;
 use crate::client::Route;
@@ -60,6 +62,7 @@ pub(crate) struct Question<'a> {
     pub messages: &'a [Message],
     pub repairs: &'a [Repair],
     pub key_runner: Option<&'a dyn KeyRunner>,
+    pub meter: Option<&'a Meter>,
 }
 
 impl Remote {
@@ -137,7 +140,7 @@ impl Remote {
         output_limit: Option<u64>,
         on_delta: OnDelta<'_>,
     ) -> Result<(Reply, PromptSize), ModelFailure> {
-        let Question { system, tools, messages, repairs, key_runner } = question;
+        let Question { system, tools, messages, repairs, key_runner, meter } = question;
         let mut dialect = *lock(&self.dialect);
         let mut has_new_key = false;
         loop {
@@ -145,7 +148,7 @@ impl Remote {
                 has_new_key |= key.fetch(key_runner).await?;
             }
             let prompt = Prompt { system, tools, messages, output_limit, dialect: dialect.repaired(repairs) };
-            let mut failure = match self.exchange(prompt, on_delta).await {
+            let mut failure = match self.exchange(prompt, meter, on_delta).await {
                 Ok(answer) => {
                     *lock(&self.dialect) = dialect;
                     return Ok(answer);

@@ -105,6 +105,12 @@ fn kind(record: &Record) -> Kind {
             usage: (failure.usage.total() > 0).then(|| usage(failure.usage)),
             cost: failure.cost_micros.map(dollars),
         }),
+        Event::ModelCancelled(charge) => Kind::ModelFailed(v1::ModelFailed {
+            message: "the request to the model was cancelled".to_owned(),
+            usage: Some(usage(charge.usage)),
+            cost: charge.cost_micros.map(dollars),
+            ..Default::default()
+        }),
         Event::AgentParked(_) => Kind::Notice(v1::Notice {
             topic: "handover".to_owned(),
             text: "The agent keeps running, for the next daemon.".to_owned(),
