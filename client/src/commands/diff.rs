@@ -69,7 +69,7 @@ impl Diff {
         } else if counted.is_empty() && json {
             output::json(&caveats)?;
         } else if counted.is_empty() {
-            output::note("The files that the checkpoint holds are the same.");
+            output::note("No difference can be shown, but see below.");
         } else if stat && !json {
             print_counts(&counted)?;
         } else if unpatched > 0 {

@@ -1,6 +1,7 @@
 //! Puts into words what a diff cannot show and what a rewind will not restore. Every text is masked.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use grinta_workspace::{Change, ChangeKind, GitOperation, Left, LeftReason, Plan};
 
@@ -61,6 +62,7 @@ impl Recorder {
         warnings
             .extend(grouped(&closed, "not listed, though the rewind restores its permissions and all that differs"));
         warnings.extend(plan.git_operations.iter().map(unfinished));
+        warnings.extend(plan.staged.iter().map(|repository| still_staged(repository)));
         if let (Some(then), Some(now)) = (&plan.target.git_head, &plan.present.git_head)
             && then != now
         {
@@ -166,7 +168,16 @@ fn failure(left: &Left) -> String {
 }
 
 fn unfinished(GitOperation { command, repository }: &GitOperation) -> String {
-    let place = if repository.as_os_str().is_empty() { String::new() } else { format!(" in {}", repository.display()) };
+    let place = place(repository);
     let ending = if *command == "bisect" { "reset" } else { "--abort" };
     format!("git is in the middle of a {command}{place}, which a rewind does not end; `git {command} {ending}` does")
+}
+
+fn still_staged(repository: &Path) -> String {
+    let place = place(repository);
+    format!("what git has staged{place} stays staged, and may be the work that is undone; `git reset` unstages it")
+}
+
+fn place(repository: &Path) -> String {
+    if repository.as_os_str().is_empty() { String::new() } else { format!(" in {}", repository.display()) }
 }

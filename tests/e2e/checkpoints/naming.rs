@@ -62,6 +62,16 @@ fn a_change_that_a_patch_cannot_show_is_not_nothing() {
 }
 
 #[test]
+fn a_held_file_that_has_grown_past_the_limit_is_not_called_the_same() {
+    let world = world!();
+    world.config("[checkpoints]\nmax_file_mib = 1");
+    world.write("log", "small");
+    let _model = obedient(&world);
+    let diff = after(&world, "$ truncate -s 2M log").grinta("diff").ok().stderr_has("so not shown: log");
+    assert!(!diff.stderr.contains("the same"), "{}", diff.stderr);
+}
+
+#[test]
 fn heavy_data_is_cut_before_the_source_and_named() {
     for (limit, fill) in [
         ("max_total_mib = 1", "for n in $(seq 20); do truncate -s 64K data/$n; done"),

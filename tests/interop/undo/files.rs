@@ -6,6 +6,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use fastrand::Rng;
 use grinta_workspace::Limits;
@@ -67,6 +68,25 @@ pub fn picture(root: &Path) -> Picture {
         }
     }
     picture
+}
+
+/// A file that not even root can change, until this is dropped.
+pub struct Immutable(PathBuf);
+
+impl Immutable {
+    /// Returns `None` if there is no file at `path`.
+    pub fn make(path: PathBuf) -> Option<Self> {
+        path.is_file().then(|| {
+            assert!(Command::new("chattr").arg("+i").arg(&path).status().unwrap().success());
+            Self(path)
+        })
+    }
+}
+
+impl Drop for Immutable {
+    fn drop(&mut self) {
+        let _ = Command::new("chattr").arg("-i").arg(&self.0).status();
+    }
 }
 
 /// Makes a workspace in which `vendor` is ignored.

@@ -1,19 +1,20 @@
-//! Seeded random histories of turns, hand edits, ignore rules, large files, retention, full disks and rewinds.
+//! Seeded random histories of turns, hand edits, ignore rules, large files, retention, full disks, files that
+//! refuse to change, and rewinds.
 //!
-//! After any rewind, each path is restored exactly, or is untouched and was named beforehand. Undoing the rewind gives
-//! back everything. `GRINTA_UNDO_SEEDS=FIRST..END` runs other histories.
+//! After any rewind, each path is restored exactly, or is untouched and named. Undoing the rewind gives back
+//! everything. `GRINTA_UNDO_SEEDS=FIRST..END` runs other histories.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
 use grinta_workspace::{Change, CheckpointId, Claim, Plan, Rank, Retention, Scan, Store, StoreError, Target};
 
 use super::disk::{Disk, PLENTY};
-use super::files::{self, LIMITS, Picture, VENDORED, picture};
+use super::files::{self, DATABASE, Immutable, LIMITS, Picture, VENDORED, picture};
 use super::reference::Outcome;
 
 const SEEDS: Range<u64> = 0..40;
@@ -57,7 +58,16 @@ fn any_rewind_is_exact_or_says_so_and_can_be_undone() {
         println!("seed {seed}");
         run(seed, &mut met);
     }
-    let rare = ["dropped", "freed on a full disk", "left", "quarantine too small", "taken back", "undone", "unsaved"];
+    let rare = [
+        "dropped",
+        "family taken back",
+        "freed on a full disk",
+        "left",
+        "quarantine too small",
+        "taken back",
+        "undone",
+        "unsaved",
+    ];
     assert_eq!(Vec::from_iter(met), rare);
 }
 
@@ -176,20 +186,23 @@ impl History<'_> {
             (0..self.taken.len()).filter(|&index| self.store.holds(OWNER, self.taken[index].id)).collect();
         let index = self.rng.choice(held).unwrap();
         let before = picture(&self.root);
-        if !self.with_random_room(|this| this.rewind(index)) || self.rng.bool() {
+        if !self.with_random_room(|this| this.rewind(index, true)) || self.rng.bool() {
             return;
         }
 
-        assert!(self.rewind(self.taken.len() - 1));
+        assert!(self.rewind(self.taken.len() - 1, false));
         assert_eq!(picture(&self.root), before, "undoing the rewind did not give back everything");
         self.met.insert("undone");
     }
 
     /// Rewinds to the checkpoint at `index` and checks the outcome. If there is no room for that, it checks that nothing
     /// has changed, and returns false.
-    fn rewind(&mut self, index: usize) -> bool {
+    fn rewind(&mut self, index: usize, may_fail: bool) -> bool {
         let before = picture(&self.root);
         let quarantine = self.quarantine(self.taken.len());
+        // No plan foresees that a file is immutable.
+        let stuck = self.rng.choice(DATABASE).filter(|_| may_fail && self.rng.bool());
+        let immutable = stuck.and_then(|name| Immutable::make(self.root.join(name)));
         let applied = self.begin_rewind(index).and_then(|plan| Ok((self.store.apply_restore(&|_, _| {})?, plan)));
         let (restored, plan) = match applied {
             Ok(applied) => applied,
@@ -201,10 +214,21 @@ impl History<'_> {
         };
         self.store.end_restore().unwrap();
 
-        assert!(restored.failed.is_empty(), "the plan did not foresee {restored:?}");
+        let failed: Vec<_> = restored.failed.iter().map(|(path, _)| path.as_path()).collect();
+        let is_excused = |path: &&Path| immutable.is_some() && DATABASE.map(Path::new).contains(path);
+        assert!(failed.iter().all(is_excused), "the plan did not foresee {restored:?}");
+        self.met.extend((failed.len() > 1).then_some("family taken back"));
         let target = &self.taken[index].picture;
         let after = &picture(&self.root);
-        Outcome { target, before: &before, after, quarantine: &picture(&quarantine), left: &plan.left }.check();
+        Outcome {
+            target,
+            before: &before,
+            after,
+            quarantine: &picture(&quarantine),
+            left: &plan.left,
+            failed: &failed,
+        }
+        .check();
         self.met.extend((!plan.left.is_empty()).then_some("left"));
         true
     }

@@ -72,6 +72,63 @@ fn a_database_that_another_program_has_open_is_left_to_it() {
 }
 
 #[test]
+fn an_open_database_of_any_name_keeps_its_rollback_journal() {
+    let world = world!();
+    world.sh(&format!("sqlite3 map.gpkg 'create table t(x); {}'", add_rows(100))).ok();
+    let session = after(&world, &format!("sqlite3 map.gpkg 'create index i on t(x); {}'", add_rows(100)));
+    let write = "pragma cache_size=1; begin; update t set x=randomblob(1000);";
+    let wait = ".shell touch ../open; until [ -e ../done ]; do sleep 0.05; done";
+    let mut user = world.program("sqlite3").args(["map.gpkg", write, wait]).spawn();
+    world.wait_for_file("../open");
+
+    session.grinta("rewind").args(["start", "--yes"]).run().exits(1).stderr_has("not restored: map.gpkg (");
+    world.write("../done", "");
+    user.wait().exits(0);
+    assert_eq!(world.sh("sqlite3 map.gpkg 'pragma integrity_check; select count(*) from t'").ok().stdout, "ok\n200\n");
+}
+
+#[test]
+fn a_log_stays_with_a_database_that_cannot_be_written_after_all() {
+    let world = world!();
+    make_database(&world, 3000);
+    world.write(".gitignore", "");
+    let work = format!("sqlite3 app.db 'create index i on t(x)' && {SQLITE} '{}'; touch new", add_rows(5));
+    let session = after(&world, &work);
+    world.grinta(["daemon", "stop"]).ok();
+    let _daemon = world.grintad(["serve"]).under(["prlimit", "--fsize=2000000"]).serving();
+
+    let rewind = session.grinta("rewind").args(["start", "--yes"]).run().exits(1);
+    rewind.stderr_has("app.db (File too large").stderr_has("app.db-wal (belongs with app.db)");
+    assert_eq!(check_and_count(&world), "ok\n3006\n");
+    assert!(!world.path("new").exists());
+}
+
+#[test]
+fn a_change_to_gits_state_is_named_wherever_git_keeps_it() {
+    for (place, name) in [(&["--worktree"][..], ": .git ("), (&["-C", "sub"], ": ../.git ("), (&[], ": .git (")] {
+        for command in ["git branch -D other", "git config a.b c", "git tag x", "git rm --cached :/f", "git status"] {
+            let world = world!();
+            let commit = format!("git add . && {GIT} commit -qm first && git branch other");
+            world.sh(&format!("git init -q && mkdir sub && touch f sub/f && {commit}")).ok();
+            // A change in the clock tick of a checkpoint counts as later, so the second turn's start is the target.
+            let replies = [Reply::shell("sleep 0.05"), Reply::text("done"), Reply::shell(command), Reply::text("done")];
+            let _model = world.script(replies);
+            world.grinta(["run", "--autonomy", "full"]).args(place).args(["work"]).ok();
+            let session = world.latest_session();
+            session.grinta("send").args(["more"]).ok();
+            session.wait().exits(0);
+            let checkpoints = session.events_of("checkpoint_taken");
+            let target = checkpoints.iter().find(|checkpoint| checkpoint["turn"] == 2).unwrap()["number"].to_string();
+
+            let said = if command == "git status" { "Nothing has changed" } else { name };
+            session.grinta("diff").args([&target]).ok().stderr_has(said);
+            let rewind = session.grinta("rewind").args([&target, "--yes"]).ok();
+            assert_eq!(rewind.stderr.contains("stays staged"), command.contains("--cached"), "{}", rewind.stderr);
+        }
+    }
+}
+
+#[test]
 fn a_git_command_that_was_left_half_way_is_reported() {
     for (directory, command) in [(".", "merge"), (".", "rebase"), ("nested", "cherry-pick")] {
         let world = world!();

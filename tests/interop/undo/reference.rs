@@ -16,6 +16,8 @@ pub struct Outcome<'a> {
     pub quarantine: &'a Picture,
     /// What the plan said, before any change, that it would leave.
     pub left: &'a [Left],
+    /// What the restore said afterwards that it could not change.
+    pub failed: &'a [&'a Path],
 }
 
 impl Outcome<'_> {
@@ -49,7 +51,8 @@ impl Outcome<'_> {
     /// A directory that stays for the sake of something in it is named by that thing's path.
     fn is_named(&self, path: &Path) -> bool {
         let is_directory = self.after.get(path).is_some_and(|entry| entry.is_directory());
-        self.left.iter().any(|left| path.starts_with(&left.path) || is_directory && left.path.starts_with(path))
+        self.failed.contains(&path)
+            || self.left.iter().any(|left| path.starts_with(&left.path) || is_directory && left.path.starts_with(path))
     }
 
     /// Whether the content that was at `path` is still there, or is in the quarantine.

@@ -77,7 +77,7 @@ fn changes(checkpoint: &str, files: &[FileDiff], warnings: &[String], cut: bool,
     let since = if checkpoint == "start" { "the session began".to_owned() } else { format!("checkpoint {checkpoint}") };
     let summary = match files.len() {
         0 if !cut && warnings.is_empty() => format!("No file has changed since {since}."),
-        0 if !cut => "The files that the checkpoint holds are the same.".to_owned(),
+        0 if !cut => "No difference can be shown, but see below.".to_owned(),
         changed => format!("{}{} changed since {since}", if cut { "Over " } else { "" }, count(changed, "file")),
     };
     let mut rows = lines(&summary, theme::FAINT, width, Break::Words);

@@ -59,7 +59,8 @@ impl Store {
     ) -> Option<BTreeSet<PathBuf>> {
         let end = self.describe(last).ok()?;
         // By default git syncs neither a commit's objects nor its branch, and no checkpoint holds them.
-        if self.describe(first).ok()?.git_head != end.git_head || may_have_unseen_writes(root, &end, began) {
+        if self.describe(first).ok()?.git_head != end.git_head || may_have_unseen_writes(root, &self.root, &end, began)
+        {
             return None;
         }
 
@@ -70,11 +71,11 @@ impl Store {
 }
 
 /// Says whether something that `checkpoint` skips, such as an ignored directory, may have been written since `began`.
-fn may_have_unseen_writes(root: &Directory, checkpoint: &Checkpoint, began: SystemTime) -> bool {
+fn may_have_unseen_writes(root: &Directory, path: &Path, checkpoint: &Checkpoint, began: SystemTime) -> bool {
     if checkpoint.skipped_count > checkpoint.skipped.len() as u64 {
         return true;
     }
-    let mut probe = Probe::new(root, began, MAX_PROBED_ENTRIES);
+    let mut probe = Probe::new(root, path, began, MAX_PROBED_ENTRIES);
     let mut users_paths = checkpoint
         .skipped
         .iter()

@@ -1,8 +1,10 @@
 //! Reads the little of git's state that a restore warns about. Git is not run, and nothing of its state is written.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use rustix::fs::OFlags;
 
 use crate::directory::Directory;
@@ -10,9 +12,13 @@ use crate::rules::{GIT, repository_of};
 
 /// A ref past this point in a file is not found.
 const MAX_REFS_BYTES: u64 = 16 << 20;
+/// Only this much of an index is read. A longer one is taken to have something staged.
+const MAX_INDEX_BYTES: u64 = 64 << 20;
 const SHORT_COMMIT_CHARS: usize = 12;
 /// The entries of `.git` that change only when its user means them to. Even `git status` rewrites the index.
-pub(super) const DELIBERATE_STATE: [&str; 6] = ["HEAD", "config", "hooks", "info", "packed-refs", "refs"];
+pub(super) const DELIBERATE_STATE: [&str; 8] =
+    ["HEAD", "ORIG_HEAD", "config", "hooks", "info", "packed-refs", "refs", "reftable"];
+pub(super) const INDEX: &str = "index";
 /// What git keeps while an operation is unfinished, and the command that began it. The first that exists is the answer.
 const OPERATIONS: [(&str, &str); 7] = [
     ("rebase-apply/applying", "am"),
@@ -48,14 +54,35 @@ pub(super) fn head(workspace: &Path) -> Option<String> {
     let Some(reference) = head.strip_prefix("ref: ") else { return Some(short(&head)) };
     let branch = reference.strip_prefix("refs/heads/").filter(|branch| !branch.contains(".."))?;
 
-    let shared = git.join(first_line(&git.join("commondir")).unwrap_or_default());
+    let shared = shared_directory(&git);
     let packed = |line: String| Some(line.strip_suffix(reference)?.strip_suffix(' ')?.to_owned());
     let commit = first_line(&shared.join(reference)).or_else(|| lines(&shared.join("packed-refs"))?.find_map(packed));
     Some(commit.map_or_else(|| branch.to_owned(), |commit| format!("{branch} at {}", short(&commit))))
 }
 
+/// Whether the index in the directory `git` may differ from the last commit. Git keeps the id of the index's tree in
+/// the extension `TREE`, and marks it as unknown when something is staged. A mere refresh leaves it alone.
+pub(super) fn may_have_staged(git: &Path) -> bool {
+    let mut index = Vec::new();
+    let read = open(&git.join(INDEX)).and_then(|file| file.take(MAX_INDEX_BYTES).read_to_end(&mut index).ok());
+    // After the name come 4 bytes of length, the top directory's empty path, and its count of entries or -1.
+    let is_known_tree = |at: usize| matches!(index.get(at + 8..at + 10), Some([0, b'0'..=b'9']));
+    read.is_none() || !index.rfind_iter("TREE").any(is_known_tree)
+}
+
+/// Whether `directory` is the top of a checkout that `git worktree add` made.
+pub(super) fn is_linked_worktree(directory: &Path) -> bool {
+    let git = first_line(&directory.join(GIT)).and_then(|line| Some(PathBuf::from(line.strip_prefix("gitdir: ")?)));
+    git.is_some_and(|git| git.parent().is_some_and(|parent| parent.ends_with("worktrees")))
+}
+
+/// Finds where the branches and the config are, which a linked worktree shares with its repository.
+pub(super) fn shared_directory(git: &Path) -> PathBuf {
+    git.join(first_line(&git.join("commondir")).unwrap_or_default())
+}
+
 /// Finds where git keeps the state of the repository that `path` lies in.
-fn git_directory(path: &Path) -> Option<PathBuf> {
+pub(super) fn git_directory(path: &Path) -> Option<PathBuf> {
     let top = repository_of(path)?;
     // In a submodule or a linked worktree, `.git` is a file that names the real directory.
     match first_line(&top.join(GIT)) {
@@ -64,9 +91,13 @@ fn git_directory(path: &Path) -> Option<PathBuf> {
     }
 }
 
-fn lines(path: &Path) -> Option<impl Iterator<Item = String> + use<>> {
+fn open(path: &Path) -> Option<File> {
     let (file, _) = Directory::open(path.parent()?).ok()?.open_file(path.file_name()?, OFlags::RDONLY).ok()?;
-    Some(BufReader::new(file.take(MAX_REFS_BYTES)).lines().map_while(Result::ok))
+    Some(file)
+}
+
+fn lines(path: &Path) -> Option<impl Iterator<Item = String> + use<>> {
+    Some(BufReader::new(open(path)?.take(MAX_REFS_BYTES)).lines().map_while(Result::ok))
 }
 
 fn first_line(path: &Path) -> Option<String> {

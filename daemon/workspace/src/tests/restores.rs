@@ -167,6 +167,11 @@ fn files_that_are_only_valid_together_stay_if_one_of_them_is_not_held() {
         ("state", "state-journal"),
         ("a.duckdb", "a.duckdb.wal"),
         ("roads.shp", "roads.dbf"),
+        ("R.SHP", "R.SHX"),
+        ("x.bam", "x.bai"),
+        ("x.fa", "x.fa.amb"),
+        ("appendonly.aof.1.base.rdb", "appendonly.aof.manifest"),
+        ("chroma.sqlite3", "0b9c2f6e-1d3a-4c5b-8e7f-a1b2c3d4e5f6/header.bin"),
         ("pg/base/1/1259", "pg/global/pg_control"),
     ] {
         let mut stored = Stored::with(&[(".gitignore", unheld), (held, "1"), ("pg/PG_VERSION", ""), ("app.rs", "1")]);
@@ -181,6 +186,68 @@ fn files_that_are_only_valid_together_stay_if_one_of_them_is_not_held() {
         stored.finish();
         assert_eq!([stored.get(held), stored.get("app.rs")], ["2", "1"], "{held}");
     }
+}
+
+#[test]
+fn a_shared_stem_ties_binary_files_and_nothing_ties_source_to_the_data_beside_it() {
+    let texts = ["tiles.py", "main.go", "notes.txt", "api/main.py", "kv/main.py", "version/Dockerfile"];
+    let mut stored = Stored::with(&[(".gitignore", "*.pack\n/main\n*.bak\n*.sqlite3\n*.mdb\ncache/")]);
+    for path in texts.iter().chain(&["api/cache/f", "kv/cache/f", "version/cache/f", "version/PG_VERSION"]) {
+        stored.put(path, "1");
+    }
+    for path in ["tiles.pack", "main", "api/chroma.sqlite3", "kv/data.mdb"] {
+        stored.put(path, noise(1, 2 << 20));
+    }
+    stored.put("Tiles.toc", "\x001");
+    let start = stored.take();
+    for path in texts {
+        stored.put(path, "2");
+    }
+    stored.put("Tiles.toc", "\x002");
+    stored.put("notes.txt.bak", noise(2, 2 << 20));
+
+    stored.restore(start);
+    assert_eq!(texts.map(|path| stored.get(path)), ["1"; 6]);
+    assert_eq!(stored.get("Tiles.toc"), "\x002");
+}
+
+#[test]
+fn a_lock_on_any_member_keeps_the_whole_family_whatever_its_names() {
+    for (locked, changed) in [("cache-lock", "cache"), ("map", "map-journal"), ("alone", "alone"), ("LOCK", "07.ldb")] {
+        let mut stored = Stored::with(&[(locked, "1"), (changed, "1"), ("CURRENT", ""), ("cache.rs", "1")]);
+        let start = stored.take();
+        stored.put(changed, "2");
+        stored.put("cache.rs", "2");
+        let lock = File::open(stored.root.join(locked)).unwrap();
+        lock.lock().unwrap();
+
+        let plan = stored.plan(start);
+        assert_eq!(left(&plan), [format!("{changed} (part of what a process has open and locked)")]);
+        stored.begin(&plan);
+        stored.finish();
+        assert_eq!([stored.get(changed), stored.get("cache.rs")], ["2", "1"], "{changed}");
+    }
+}
+
+#[test]
+fn sqlite_is_known_by_its_header_when_it_is_written_while_it_is_read() {
+    let mut stored = Stored::with(&[("map.gpkg", "SQLite format 3\0")]);
+    let path = stored.root.join("map.gpkg");
+    let write = |_, _| fs::write(&path, "SQLite format 3\0 and more").unwrap();
+    let torn = stored.store.take(claim(), Scan { progress: &write, ..Scan::default() }).unwrap();
+    assert_eq!(torn.skipped[0].to_string(), "map.gpkg (a database that was being written)");
+}
+
+#[test]
+fn worktrees_are_known_behind_a_link() {
+    let worktree = "elsewhere/app-0123456789ab/7k2f";
+    let mut stored = Stored::with(&[("build-0123456789ab/sub/f", "1")]);
+    let start = stored.take();
+    stored.put(&format!("{worktree}/.git"), "gitdir: /src/app/.git/worktrees/7k2f\n");
+    stored.put(&format!("{worktree}/f"), "theirs");
+    stored.put("build-0123456789ab/sub/f", "2");
+    stored.restore(start);
+    assert_eq!([stored.get(&format!("{worktree}/f")), stored.get("build-0123456789ab/sub/f")], ["theirs", "1"]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ use self::age::{Age, Ages};
 use self::list::RepairList;
 pub use self::tear::Tear;
 use self::tear::{History, Symptom};
+use super::companions::Databases;
 use super::error::Result;
 use super::{Plan, Scan, Store, Target, companions};
 use crate::directory::Stamp;
@@ -91,6 +92,7 @@ impl Store {
         let history = History::read(self, &root, reboot.owner, &plan.changes);
         let begun = RepairList::read(reboot.list, newest.id);
         let mut list = begun.clone().unwrap_or_else(|| RepairList::new(newest.id));
+        let mut databases = Databases::new(&self.root, &plan.changes);
         let mut findings = Vec::new();
         let mut repairs = Vec::new();
 
@@ -103,7 +105,7 @@ impl Store {
                 Some(begun) => begun.contains(&change.path) && is_still_torn(tear, age),
             };
 
-            if let Some(tear) = tear.filter(|_| is_torn && !self.has_companions(&change.path, &plan)) {
+            if let Some(tear) = tear.filter(|_| is_torn && !self.has_companions(&change.path, &plan, &mut databases)) {
                 list.insert(change, tear);
                 repairs.push(change.clone());
             } else if !change.is_directory() {
@@ -129,7 +131,7 @@ impl Store {
 
     /// Says whether a file is valid only together with others, as a database is with its log. Its own program recovers
     /// it, and one member from a checkpoint could corrupt the rest.
-    fn has_companions(&self, path: &Path, plan: &Plan) -> bool {
+    fn has_companions(&self, path: &Path, plan: &Plan, databases: &mut Databases) -> bool {
         let is_known = |path: PathBuf| {
             let is_changed = plan.changes.binary_search_by(|change| change.path.cmp(&path)).is_ok();
             is_changed || Stamp::at(&self.root.join(path)).is_some()
@@ -137,8 +139,7 @@ impl Store {
         let (parent, name) = split(path);
 
         let mut others = companions::family(name).into_iter().filter(|other| other != name);
-        let is_database = |directory: &Path| companions::is_database_directory(|name| is_known(directory.join(name)));
-        others.any(|other| is_known(parent.join(other))) || parent.ancestors().any(is_database)
+        others.any(|other| is_known(parent.join(other))) || !databases.of(path).is_empty()
     }
 }
 

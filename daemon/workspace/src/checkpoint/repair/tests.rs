@@ -189,3 +189,17 @@ fn a_database_and_its_log_are_left_to_their_own_program() {
     assert_eq!(repair(&mut stored, next_tick(), None), [found("app.db-wal", Tear::CutShort, Fate::NotRepaired)]);
     assert_eq!(stored.get("app.db-wal"), "frames");
 }
+
+#[test]
+fn source_beside_an_embedded_database_is_repaired() {
+    let mut stored = Stored::with(&[("chroma.sqlite3", "pages"), ("src/main.py", "saved")]);
+    take_before_the_cut(&mut stored);
+    stored.put("chroma.sqlite3", "");
+    stored.put("src/main.py", "");
+
+    let expected = [
+        found("chroma.sqlite3", Tear::Emptied, Fate::NotRepaired),
+        found("src/main.py", Tear::Emptied, Fate::Repaired),
+    ];
+    assert_eq!(repair(&mut stored, next_tick(), None), expected);
+}

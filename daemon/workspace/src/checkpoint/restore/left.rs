@@ -33,7 +33,7 @@ pub enum LeftReason {
     Obstructed,
     /// The directory that it is in cannot be changed.
     ReadOnly,
-    /// It belongs to a database that a process has locked. The process's id is given if it is known.
+    /// A process has locked it, or a file that it belongs with. The process's id is given if it is known.
     InUse(Option<i32>),
     /// The disk had no room to save it in the target, and it is no longer in the target's quarantine.
     CopyGone,
@@ -67,8 +67,8 @@ impl fmt::Display for LeftReason {
             Self::Closed => f.write_str("its permissions keep it from being read"),
             Self::Obstructed => f.write_str("something that checkpoints do not hold is in its way"),
             Self::ReadOnly => f.write_str("its directory cannot be written"),
-            Self::InUse(Some(pid)) => write!(f, "part of a database that process {pid} has open"),
-            Self::InUse(None) => f.write_str("part of a database that a process has open"),
+            Self::InUse(Some(pid)) => write!(f, "part of what process {pid} has open and locked"),
+            Self::InUse(None) => f.write_str("part of what a process has open and locked"),
             Self::CopyGone => f.write_str("there was no room to save it, and it is no longer in the quarantine"),
         }
     }

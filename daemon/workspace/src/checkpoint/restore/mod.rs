@@ -12,6 +12,7 @@ mod plan;
 mod probe;
 mod quarantine;
 mod room;
+mod take_back;
 mod withhold;
 
 use std::fs;
@@ -76,7 +77,10 @@ impl Store {
         self.require_room_in_workspace(&changes, &quarantine)?;
 
         let restorer = Restorer::new(self, Direction::Forward, &quarantine, source.as_deref())?;
-        let restored = restorer.run(&changes, progress)?;
+        let mut restored = restorer.run(&changes, progress)?;
+        if !restored.failed.is_empty() {
+            self.take_back_families(&changes, &quarantine, source.as_deref(), &mut restored.failed)?;
+        }
         crash::point(Point::RestoreApplied);
         Ok(restored)
     }
@@ -84,18 +88,6 @@ impl Store {
     /// Makes `changes` durably, with no journal. What they replace goes to `quarantine`.
     pub(super) fn apply_changes(&self, changes: &[Change], quarantine: &Path, progress: Progress) -> Result<Restored> {
         Restorer::new(self, Direction::Forward, quarantine, None)?.run(changes, progress)
-    }
-
-    /// Undoes whichever changes of the pending restore are made, durably. Files come back from the quarantine, so this
-    /// needs no more room than the restore has taken. The restore is still pending afterwards.
-    pub fn take_back_restore(&self, progress: Progress) -> Result<Restored> {
-        let Some(Journal { changes, quarantine, source, .. }) = self.journal()? else { return Ok(Restored::default()) };
-        let changes: Vec<_> = changes.into_iter().map(Change::reversed).collect();
-
-        // What the restore took from an earlier quarantine goes back there.
-        let restorer = Restorer::new(self, Direction::Back, source.as_ref().unwrap_or(&quarantine), Some(&quarantine))?;
-        let Restored { failed, .. } = restorer.run(&changes, progress)?;
-        Ok(Restored { quarantine: (!failed.is_empty() && quarantine.exists()).then_some(quarantine), failed })
     }
 
     /// Forgets the pending restore, durably.

@@ -1,7 +1,7 @@
 //! Works out what a restore would do, and what it could not.
 //!
 //! Invariant: each path that may differ from the target is either among the plan's changes, or at or beneath a path that
-//! the plan names as left. The exceptions are Grinta's state directory, and git's index and objects.
+//! the plan names as left. The exceptions are Grinta's state directory, and git's objects.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -19,6 +19,7 @@ use crate::checkpoint::scan::Exceptions;
 use crate::checkpoint::take::{Order, Saving, Scanned};
 use crate::checkpoint::{Change, Checkpoint, CheckpointId, Claim, GitOperation, Scan, Store, git};
 use crate::directory::Directory;
+use crate::rules::{GIT, repository_of};
 use crate::scope::split;
 
 /// One plan looks at no more entries inside skipped directories. The directories that remain are reported as unknown.
@@ -55,6 +56,8 @@ pub struct Plan {
     pub left: Vec<Left>,
     /// The git commands that have stopped half way. A restore does not end them.
     pub git_operations: Vec<GitOperation>,
+    /// The repositories in which something may have been staged since the target, each as in [`GitOperation`].
+    pub staged: Vec<PathBuf>,
     pub(super) closed: Vec<Change>,
     pub(super) source: Option<PathBuf>,
 }
@@ -167,17 +170,21 @@ impl Store {
     }
 
     fn assemble(&self, root: &Directory, goal: &Goal, present: Scanned, comparison: Comparison) -> Plan {
-        let unseen = unseen(root, goal, &present, &comparison.gaps);
-        let withholder = Withholder { root, path: &self.root, skips: &present.skips, source: goal.target.quarantine };
+        let mut probe = Probe::new(root, &self.root, goal.target.time, MAX_PROBED_ENTRIES);
+        let unseen = unseen(root, &mut probe, &present, &comparison.gaps);
+        let withholder =
+            Withholder { root, store: self, unseen: &unseen, skips: &present.skips, source: goal.target.quarantine };
         let Sorted { changes, closed, withheld, mut left } = withholder.sort(comparison);
         left.extend(unseen);
+        left.extend(self.enclosing_git_state(&mut probe));
         left.sort_by(|a, b| a.path.cmp(&b.path));
 
         let repositories = present.skips.iter().filter(|(_, reason)| **reason == SkipReason::GitState);
         let nested = repositories.map(|(path, _)| split(path).0).filter(|path| !path.as_os_str().is_empty());
-        let operations = [Path::new("")].into_iter().chain(nested).filter_map(|path| git::operation(&self.root, path));
+        let repositories: Vec<_> = [Path::new("")].into_iter().chain(nested).collect();
         Plan {
-            git_operations: operations.collect(),
+            git_operations: repositories.iter().filter_map(|path| git::operation(&self.root, path)).collect(),
+            staged: repositories.into_iter().filter(|path| probe.has_staged(path)).map(Path::to_owned).collect(),
             present: present.into(),
             target: Checkpoint::new(goal.target.id, &goal.manifest),
             changes,
@@ -187,10 +194,22 @@ impl Store {
             source: goal.target.quarantine.map(Path::to_owned),
         }
     }
+
+    /// Names the `.git` of a repository that begins above the workspace, unless it is known to be unchanged.
+    fn enclosing_git_state(&self, probe: &mut Probe) -> Option<Left> {
+        let inside = self.root.strip_prefix(repository_of(&self.root)?).ok()?;
+        inside.file_name()?;
+        let reason = match probe.has_repository_changed(Path::new("")) {
+            Some(false) => return None,
+            Some(true) => LeftReason::Changed(SkipReason::GitState),
+            None => LeftReason::Unknown(SkipReason::GitState),
+        };
+        Some(Left { path: inside.iter().map(|_| "..").chain([GIT]).collect(), reason })
+    }
 }
 
 /// Names the paths that one side or both have skipped, unless they are known to be unchanged.
-fn unseen(root: &Directory, goal: &Goal, present: &Scanned, gaps: &[Change]) -> Vec<Left> {
+fn unseen(root: &Directory, probe: &mut Probe, present: &Scanned, gaps: &[Change]) -> Vec<Left> {
     let mut left = Vec::new();
     // What the present skips and the comparison does not mention, the target has skipped too.
     let mut skipped_by_target: BTreeMap<&Path, SkipReason> = (present.skips.iter())
@@ -215,7 +234,6 @@ fn unseen(root: &Directory, goal: &Goal, present: &Scanned, gaps: &[Change]) -> 
         left.push(Left { path: path.clone(), reason });
     }
 
-    let mut probe = Probe::new(root, goal.target.time, MAX_PROBED_ENTRIES);
     let mut outermost: Option<&Path> = None;
     for (path, reason) in skipped_by_target {
         if reason == SkipReason::OwnState || outermost.is_some_and(|outermost| path.starts_with(outermost)) {

@@ -7,9 +7,10 @@ use rustix::fs::FileType;
 
 use super::{Left, LeftReason, access, in_use, quarantine};
 use crate::checkpoint::changes::{Comparison, is_directory};
+use crate::checkpoint::companions::{Bond, Families};
 use crate::checkpoint::manifest::{Node, is_skipped};
 use crate::checkpoint::scan::{Skips, is_worktrees};
-use crate::checkpoint::{Change, SkipReason, companions};
+use crate::checkpoint::{Change, SkipReason, Store};
 use crate::directory::{Directory, Stamp};
 use crate::scope::split;
 
@@ -27,8 +28,9 @@ pub(super) struct Sorted {
 /// What decides whether a change can be made.
 pub(super) struct Withholder<'a> {
     pub root: &'a Directory,
-    /// The absolute path of the workspace.
-    pub path: &'a Path,
+    pub store: &'a Store,
+    /// The skipped paths that may differ from the target.
+    pub unseen: &'a [Left],
     /// The paths that the present skips.
     pub skips: &'a Skips,
     /// The quarantine that holds the target's unsaved files.
@@ -42,7 +44,7 @@ impl Withholder<'_> {
     pub fn sort(&self, Comparison { mut changes, gaps, closed }: Comparison) -> Sorted {
         // A checkpoint of release 0.1.0 may hold other sessions' worktrees.
         changes.retain(|change| {
-            !self.path.join(&change.path).ancestors().take(change.path.iter().count()).any(is_worktrees)
+            !self.store.root.join(&change.path).ancestors().take(change.path.iter().count()).any(is_worktrees)
         });
 
         let mut reasons = self.impossible(&changes, &gaps);
@@ -50,10 +52,11 @@ impl Withholder<'_> {
         let skipped =
             self.skips.iter().filter(|(_, reason)| !matches!(reason, SkipReason::Special | SkipReason::GitState));
         let gapped = gaps.iter().filter(|gap| gap.before != special && gap.after != special);
-        let unheld: BTreeSet<PathBuf> =
-            (skipped.map(|(path, _)| path).chain(gapped.map(|gap| &gap.path))).chain(reasons.keys()).cloned().collect();
+        let is_changed = |path: &PathBuf| changes.binary_search_by(|change| change.path.cmp(path)).is_ok();
+        // An ignored file that a file tool changed is skipped by the tree, and held beside it.
+        let skipped = skipped.map(|(path, _)| path).filter(|path| !is_changed(path));
+        let unheld = skipped.chain(gapped.map(|gap| &gap.path)).map(PathBuf::as_path).collect();
         self.keep_families_whole(&changes, &unheld, &mut reasons);
-        self.keep_directories_whole(&changes, &unheld, &mut reasons);
 
         let is_withheld = |change: &Change| change.path.ancestors().any(|path| reasons.contains_key(path));
         let (withheld, changes): (Vec<_>, Vec<_>) = changes.into_iter().partition(is_withheld);
@@ -92,49 +95,27 @@ impl Withholder<'_> {
         reasons
     }
 
-    /// Withholds each file whose family has a member that cannot be restored, or is a database in use.
-    fn keep_families_whole(&self, changes: &[Change], unheld: &BTreeSet<PathBuf>, reasons: &mut Reasons) {
-        let incomplete_directories: BTreeSet<&Path> = unheld.iter().map(|path| split(path).0).collect();
-        for Change { path, .. } in changes.iter().filter(|change| !change.is_directory()) {
-            let (parent, name) = split(path);
-            let is_database = companions::is_database(name) || self.has_log(path);
-            if reasons.contains_key(path) || !is_database && !incomplete_directories.contains(parent) {
-                continue;
-            }
+    /// Withholds each family that has a member that cannot be restored, or that a process has locked.
+    fn keep_families_whole(&self, changes: &[Change], unheld: &BTreeSet<&Path>, reasons: &mut Reasons) {
+        let mut families = Families::new(self.store, self.root, changes);
+        let relatives = families.present_relatives();
 
-            let family: Vec<_> = companions::family(name).into_iter().map(|name| parent.join(name)).collect();
-            let is_missing =
-                |member: &&PathBuf| *member != path && unheld.contains(*member) && !self.is_directory(member);
-            let reason = match family.iter().find(is_missing) {
-                Some(missing) => Some(LeftReason::Companion(missing.clone())),
-                None if is_database => in_use::among_files(self.root, &family),
-                None => None,
-            };
-            reasons.extend(reason.map(|reason| (path.clone(), reason)));
+        // A mere likeness of names counts only if the target's set of files cannot be had. A new backup does not count.
+        let impossible: Vec<_> = reasons.keys().cloned().collect();
+        let lost = self.unseen.iter().filter(|left| !matches!(left.reason, LeftReason::New(_))).map(|left| &left.path);
+        let lost = lost.filter(|path| unheld.contains(path.as_path())).chain(&impossible);
+        let missing = unheld.iter().map(|path| (*path, Bond::Known));
+        for (path, bond) in missing.chain(lost.map(|path| (path.as_path(), Bond::Likely))) {
+            let bond = (!self.is_directory(path)).then_some(bond);
+            for member in families.take(path, bond) {
+                reasons.entry(member.to_owned()).or_insert_with(|| LeftReason::Companion(path.to_owned()));
+            }
         }
-    }
 
-    /// Withholds each directory that is one database, if something in it cannot be restored or it is in use.
-    fn keep_directories_whole(&self, changes: &[Change], unheld: &BTreeSet<PathBuf>, reasons: &mut Reasons) {
-        let ancestors = changes.iter().flat_map(|change| change.path.ancestors().skip(1));
-        let directories: BTreeSet<&Path> = ancestors.filter(|path| !path.as_os_str().is_empty()).collect();
-        for directory in directories {
-            let holds = |name: &str| {
-                let path = directory.join(name);
-                let is_changed = changes.binary_search_by(|change| change.path.cmp(&path)).is_ok();
-                is_changed || Stamp::at(&self.path.join(path)).is_some()
-            };
-            if !companions::is_database_directory(holds) {
-                continue;
-            }
-
-            let first_unheld = unheld.range(directory.to_owned()..).next();
-            let reason = match first_unheld.filter(|path| path.starts_with(directory)) {
-                Some(missing) => Some(LeftReason::Companion(missing.clone())),
-                None => in_use::in_directory(self.root, directory),
-            };
-            if let Some(reason) = reason {
-                reasons.entry(directory.to_owned()).or_insert(reason);
+        for path in relatives {
+            let Some(reason) = in_use::check(self.root, &path) else { continue };
+            for member in families.take(&path, Some(Bond::Likely)) {
+                reasons.entry(member.to_owned()).or_insert_with(|| reason.clone());
             }
         }
     }
@@ -159,14 +140,7 @@ impl Withholder<'_> {
         }
     }
 
-    /// Whether a SQLite log lies beside `path`, which shows that it is a database whatever its name.
-    fn has_log(&self, path: &Path) -> bool {
-        let mut log = self.path.join(path).into_os_string();
-        log.push("-wal");
-        Stamp::at(log.as_ref()).is_some()
-    }
-
     fn is_directory(&self, path: &Path) -> bool {
-        Stamp::at(&self.path.join(path)).is_some_and(|stamp| stamp.kind() == FileType::Directory)
+        Stamp::at(&self.store.root.join(path)).is_some_and(|stamp| stamp.kind() == FileType::Directory)
     }
 }

@@ -1,6 +1,7 @@
 //! Looks at one directory, and decides for each entry whether it is held and must be read.
 
 use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use rustix::io::Errno;
 
 use super::watch::Sentinel;
 use super::{INLINE_ENTRIES, Surveyor};
+use crate::checkpoint::git;
 use crate::checkpoint::manifest::{Content, Node, SkipReason};
 use crate::checkpoint::pack::Key;
 use crate::checkpoint::pool::Pool;
@@ -24,14 +26,17 @@ const MAX_DEPTH: usize = 200;
 const FOLDER_HASH_CHARS: usize = 12;
 
 /// Whether the directory at an absolute `path` holds sessions' worktrees: it is `grinta/worktrees/NAME-HASH` in some
-/// data directory. It is known by its shape, since each session may have another data directory.
+/// data directory. It is known by its shape, since each session may have another data directory. A symlink may have
+/// given the directories above it other names, so it is also known by holding one of git's linked worktrees.
 pub(crate) fn is_worktrees(path: &Path) -> bool {
-    let has_hash = || {
-        let hash =
-            path.file_name().and_then(OsStr::to_str).and_then(|name| name.rsplit_once('-')).map(|(_, hash)| hash);
-        hash.is_some_and(|hash| hash.len() == FOLDER_HASH_CHARS && hash.chars().all(|digit| digit.is_ascii_hexdigit()))
+    let hash = path.file_name().and_then(OsStr::to_str).and_then(|name| name.rsplit_once('-')).map(|(_, hash)| hash);
+    let is_hash = |hash: &str| hash.len() == FOLDER_HASH_CHARS && hash.chars().all(|digit| digit.is_ascii_hexdigit());
+    let holds_worktree = || {
+        let mut entries = fs::read_dir(path).into_iter().flatten().flatten();
+        entries.any(|entry| git::is_linked_worktree(&entry.path()))
     };
-    path.parent().is_some_and(|parent| parent.ends_with("grinta/worktrees")) && has_hash()
+    hash.is_some_and(is_hash)
+        && (path.parent().is_some_and(|parent| parent.ends_with("grinta/worktrees")) || holds_worktree())
 }
 
 /// One directory as a survey found it.

@@ -64,10 +64,13 @@ impl Saver<'_> {
                 return Ok(());
             }
             let directory = self.root.revisit(path, *inode);
-            let databases = databases_among(items);
-            let read_item = |item: &mut Item| {
+            let mut listed: Vec<_> = items.iter().map(Listed::of).collect();
+            let read_item = |(item, listed): (&mut Item, &mut Listed)| {
+                if !item.is_unread() {
+                    return Ok(());
+                }
                 let saved = match &directory {
-                    Ok(directory) => self.save_file(directory, &item.name, &mut item.stamp)?,
+                    Ok(directory) => self.save_file(directory, &item.name, &mut item.stamp, &mut listed.is_database)?,
                     Err(error) => Err(Errno::from_io_error(error).unwrap_or(Errno::STALE).into()),
                 };
                 item.state = saved.map(State::Known).or_else(State::after).at(self.path)?;
@@ -75,15 +78,15 @@ impl Saver<'_> {
                 Ok(())
             };
             if inline {
-                items.iter_mut().filter(|item| item.is_unread()).try_for_each(read_item)?;
+                items.iter_mut().zip(&mut listed).try_for_each(read_item)?;
             } else {
-                items.par_iter_mut().filter(|item| item.is_unread()).try_for_each(read_item)?;
+                items.par_iter_mut().zip(&mut listed).try_for_each(read_item)?;
             }
 
             // A copy of a database is sound only if none of its files was written between the listing and now.
-            for (position, listed) in databases {
+            for position in databases_among(items, &listed) {
                 let now = directory.as_ref().ok().and_then(|directory| directory.stamp(&items[position].name).ok()?);
-                if now != Some(listed) {
+                if now != Some(listed[position].stamp) {
                     items[position].state = State::skipped(SkipReason::BeingWritten);
                 }
             }
@@ -96,9 +99,15 @@ impl Saver<'_> {
         }
     }
 
-    /// Stores one file, and sets `stamp` to the one that it had before it was read. The outer error is the store's, and
-    /// the inner one the file's.
-    fn save_file(&self, directory: &Directory, name: &OsStr, stamp: &mut Stamp) -> Result<io::Result<Node>> {
+    /// Stores one file, and sets `stamp` to the one that it had before it was read. It sets `is_database` if the content
+    /// shows that. The outer error is the store's, and the inner one the file's.
+    fn save_file(
+        &self,
+        directory: &Directory,
+        name: &OsStr,
+        stamp: &mut Stamp,
+        is_database: &mut bool,
+    ) -> Result<io::Result<Node>> {
         let file = match directory.open_file(name, OFlags::RDONLY) {
             Ok((file, opened)) => {
                 *stamp = opened;
@@ -110,6 +119,7 @@ impl Saver<'_> {
         let mut is_in_pack = true;
         let put = |kind, content: &[u8]| {
             self.scan.require_wanted()?;
+            *is_database |= content.starts_with(companions::SQLITE_HEADER);
             if self.saves_content {
                 return self.batch.put(kind, content);
             }
@@ -223,18 +233,39 @@ impl Saver<'_> {
         Ok(match stamp.kind() {
             FileType::Symlink => parent.read_link(name).map(|target| Some(Node::Symlink { target })),
             FileType::RegularFile if stamp.size <= self.scan.limits.file_bytes => {
-                self.save_file(&parent, name, &mut stamp)?.map(Some)
+                self.save_file(&parent, name, &mut stamp, &mut false)?.map(Some)
             }
             _ => Ok(None),
         })
     }
 }
 
-/// Finds the held files that belong to a database with an unread part. Returns each one's position and listed stamp.
-fn databases_among(items: &[Item]) -> Vec<(usize, Stamp)> {
-    let unread = items.iter().filter(|item| item.is_unread() && companions::is_database(&item.name));
-    let names = unread.flat_map(|item| companions::family(&item.name));
-    let positions = names.filter_map(|name| items.binary_search_by(|item| item.name.cmp(&name)).ok());
-    let is_held = |&position: &usize| matches!(items[position].state, State::Unread | State::Known(Node::File { .. }));
-    positions.filter(is_held).map(|position| (position, items[position].stamp)).collect()
+/// What is kept of an entry while the files of its directory are read.
+struct Listed {
+    /// The stamp that it had when the directory was listed.
+    stamp: Stamp,
+    was_unread: bool,
+    /// Whether its name or its content shows that it is a database, or a part of one.
+    is_database: bool,
+}
+
+impl Listed {
+    fn of(item: &Item) -> Self {
+        Self { stamp: item.stamp, was_unread: item.is_unread(), is_database: companions::is_database(&item.name) }
+    }
+}
+
+/// Returns the positions of the files that belong to a database of which some part has just been read.
+fn databases_among(items: &[Item], listed: &[Listed]) -> Vec<usize> {
+    let mut positions = Vec::new();
+    for (item, _) in items.iter().zip(listed).filter(|(_, listed)| listed.is_database) {
+        let names = companions::family(&item.name);
+        let family = names.iter().filter_map(|name| items.binary_search_by(|item| item.name.cmp(name)).ok());
+        if family.clone().any(|position| listed[position].was_unread) {
+            positions.extend(family);
+        }
+    }
+    let is_held = |position: usize| matches!(&items[position].state, State::Known(node) if node.as_file().is_some());
+    positions.retain(|&position| listed[position].was_unread || is_held(position));
+    positions
 }
