@@ -40,6 +40,16 @@ impl Layout {
         self.session(id).join("reboot")
     }
 
+    /// Its modification time is the last at which the session's turn is known to have been at work.
+    pub fn heartbeat(&self, id: &SessionId) -> PathBuf {
+        self.session(id).join("heartbeat")
+    }
+
+    /// Takes up room that a rewind gives back when the disk is full.
+    pub fn reserve(&self) -> PathBuf {
+        self.root.join("reserve")
+    }
+
     /// Names the boot of the machine in which a daemon last started.
     pub fn boot(&self) -> PathBuf {
         self.root.join("boot")

@@ -52,6 +52,21 @@ impl Reboots {
         crate::lock(&self.unchecked).contains(id)
     }
 
+    /// Puts off the check of a session whose workspace is not there. Its file stays, and says that the check is owed.
+    pub fn postpone(&self, id: &SessionId) {
+        crate::lock(&self.unchecked).remove(id);
+    }
+
+    /// Says whether a session's check has been put off. This blocks.
+    pub fn is_postponed(&self, id: &SessionId) -> bool {
+        !self.is_unchecked(id) && self.layout.reboot(id).exists()
+    }
+
+    /// Makes a check that was put off due.
+    pub fn resume(&self, id: &SessionId) {
+        crate::lock(&self.unchecked).insert(id.clone());
+    }
+
     /// Notes that the result of a session's check is in its journal, or that it needs none. This blocks.
     pub fn settle(&self, id: &SessionId) {
         crate::lock(&self.unchecked).remove(id);

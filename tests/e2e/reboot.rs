@@ -2,7 +2,7 @@
 //! is told of another boot. `tests/vm` does the same with real cuts.
 
 use std::fs;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use grinta_harness::model::{Hold, ModelServer, Reply};
 use grinta_harness::{Running, Session, World, wait_for, world};
@@ -112,6 +112,77 @@ fn torn_files_are_put_back_before_the_model_goes_on_and_a_later_edit_is_not() {
 
     assert!(!session.directory().join("reboot").exists());
     kill(daemon);
+}
+
+#[test]
+fn a_workspace_whose_disk_is_not_mounted_yet_is_left_alone_and_repaired_once_it_is() {
+    for has_mount_point in [true, false] {
+        let world = world!();
+        let (session, model) = cut_after_writes(&world);
+        fs::rename(world.path("disk"), world.path("unmounted")).unwrap();
+        if has_mount_point {
+            fs::create_dir_all(world.path(WORK)).unwrap();
+        }
+        reboot(&world);
+
+        let _daemon = world.serve();
+        session.wait().exits(1);
+        assert_eq!(session.show()["reason"], "workspace_missing");
+        session.grinta("retry").run().exits(1).stderr_has(if has_mount_point { "mount it" } else { "cannot work in" });
+        assert_eq!((fs::read_dir(world.path(WORK)).into_iter().flatten().count(), model.request_count()), (0, 2));
+
+        let _ = fs::remove_dir_all(world.path("disk"));
+        fs::rename(world.path("unmounted"), world.path("disk")).unwrap();
+        session.grinta("retry").ok();
+        session.wait().exits(0);
+        assert_repaired(&world);
+        only_report(&session, &[REPAIRED]);
+    }
+}
+
+/// Starts a session whose one call runs until the daemon ends it.
+fn start_long_call(world: &World) -> (Session<'_>, ModelServer) {
+    world.write(format!("{WORK}/file"), "saved\n");
+    let model = world.script([Reply::shell("touch ../started; sleep 300"), Reply::text("done")]);
+    let session = start(world);
+    world.wait_for_file("disk/started");
+    (session, model)
+}
+
+#[test]
+fn a_file_that_is_emptied_after_the_daemon_has_stopped_the_call_is_only_named() {
+    let world = world!();
+    let mut daemon = world.serve();
+    let (session, _model) = start_long_call(&world);
+    world.grinta(["daemon", "stop"]).ok();
+    daemon.wait();
+    world.write(format!("{WORK}/file"), "");
+    reboot(&world);
+
+    let _daemon = world.serve();
+    session.wait().exits(0);
+    assert_eq!(read(&world, "file"), "");
+    only_report(&session, &["check them:\n  file (empty)"]);
+}
+
+#[test]
+fn a_file_that_is_emptied_long_after_its_call_began_is_put_back() {
+    let world = world!();
+    let daemon = world.serve();
+    let (session, _model) = start_long_call(&world);
+    let began = SystemTime::now();
+    // The journal's last event vouches for the 15 seconds after it. Only a heartbeat can for a later write.
+    for beats in 1..=4 {
+        let beat = || session.directory().join("heartbeat").metadata().ok()?.modified().ok();
+        wait_for("a heartbeat", || beat().filter(|time| *time > began + Duration::from_secs(4) * beats));
+    }
+    world.write(format!("{WORK}/file"), "");
+    kill(daemon);
+    reboot(&world);
+
+    let _daemon = world.serve();
+    session.wait().exits(0);
+    assert_eq!(read(&world, "file"), "saved\n");
 }
 
 #[test]

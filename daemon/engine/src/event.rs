@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::conversation::{Charge, Message, ModelFailure, Repair, Reply, Usage};
 use crate::{Answer, Assessment, CallId, CallResult, Reason, Settings, Spec, State, Timestamp};
 
+/// The topic of the notice that says what a reboot did to the workspace.
+pub const REBOOT_TOPIC: &str = "reboot";
+
 /// One fact in a session's journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]

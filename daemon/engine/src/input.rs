@@ -63,7 +63,7 @@ pub enum Input {
     },
     /// The daemon met a fault of its own, which fails the turn.
     Failed(Problem),
-    /// The turn cannot be resumed, because nothing is at the path of its workspace.
+    /// The turn cannot be resumed, because its workspace is not at its path.
     WorkspaceMissing(Problem),
     /// The end of the journal could not be read, so calls that look unstarted may have run.
     Damaged(Problem),
@@ -124,7 +124,7 @@ pub enum Input {
     Rewound(Rewind),
 
     /// The machine has restarted since the session last worked. This comes before [`Input::Restarted`], and
-    /// holds the session until [`Input::WorkspaceChecked`].
+    /// holds the session until [`Input::WorkspaceChecked`] or [`Input::WorkspaceMissing`].
     Rebooted,
     /// The host has looked for writes that the reboot lost, and repaired what it could.
     WorkspaceChecked {

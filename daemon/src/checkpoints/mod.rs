@@ -7,22 +7,25 @@ mod baselines;
 mod blast;
 mod catalogue;
 mod caveats;
+mod hoard;
 mod preview;
 mod progress;
 mod reboot;
 mod recorder;
+pub mod reserve;
 mod stores;
 mod upkeep;
 
 pub use baselines::Baselines;
 pub use catalogue::{Catalogue, Listed};
 pub use caveats::{Caveats, OmittedPath, notable_changes};
+pub use hoard::Hoard;
 pub use preview::Preview;
 pub use progress::Meter;
 pub use reboot::Caught;
 pub use recorder::{Recorder, Wanted};
 pub use stores::{SharedStore, Stores};
-pub use upkeep::{tidy, verify_all};
+pub use upkeep::{Verdict, tidy, verify_all};
 
 use crate::error::{Error, Kind};
 
@@ -44,6 +47,7 @@ impl From<grinta_workspace::StoreError> for Error {
                 Kind::WrongState,
                 "if it was moved, follow it with `grinta set SESSION -C DIR`; if not, create the directory again, even empty",
             ),
+            Vacant(_) => (Kind::WrongState, "mount it, and try again"),
             Corrupt(_) | Format(_) => (
                 Kind::Unreadable,
                 "nothing was changed; `grinta doctor` lists the damage, and another checkpoint may be whole",

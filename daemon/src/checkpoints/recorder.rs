@@ -11,7 +11,7 @@ use grinta_engine::event::{Occasion, Snapshot};
 use grinta_workspace::{Checkpoint, CheckpointId, Claim, Rank, Scan, Store, StoreError, Tally};
 
 use super::blast::BlastRadius;
-use super::{Baselines, Meter, SharedStore, Stores, upkeep};
+use super::{Baselines, Meter, SharedStore, Stores, reserve, upkeep};
 use crate::config::CheckpointConfig;
 use crate::reporter::Reporter;
 use crate::secrets::Secrets;
@@ -34,6 +34,8 @@ pub struct Recorder {
     is_used: AtomicBool,
     /// Whether the user has told the present turn to end.
     is_hurried: AtomicBool,
+    /// Whether the check after a reboot found a directory with none of the session's files, which is not worth saving.
+    pub(super) is_vacant: AtomicBool,
 }
 
 /// What the session has been warned of, so that no warning is repeated.
@@ -71,6 +73,7 @@ impl Recorder {
             warned: Mutex::default(),
             is_used: false.into(),
             is_hurried: false.into(),
+            is_vacant: false.into(),
         }
     }
 
@@ -104,6 +107,13 @@ impl Recorder {
 
     fn take_in(&self, store: &mut Store, wanted: Wanted) -> Result<Snapshot, StoreError> {
         let Wanted { occasion, baselines, also, is_thorough } = wanted;
+        if self.is_vacant.load(Ordering::Relaxed) {
+            store.require_occupied(self.reporter.session(), &self.store.layout.reboot(self.reporter.session()))?;
+            self.is_vacant.store(false, Ordering::Relaxed);
+        }
+        if occasion == Occasion::TurnStart {
+            reserve::fill(&self.store.layout);
+        }
         // Its own session completes a restore, unless that session can no longer be opened.
         if occasion == Occasion::TurnStart && store.pending_restore()?.is_some() {
             store.apply_restore(&|_, _| {})?;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use grinta_workspace::{Store, StoreError};
 
@@ -87,6 +88,17 @@ impl SharedStore {
         let mut slot = self.slot.clone().lock_owned().await;
         let shared = self.clone();
         blocking::run(move || shared.use_slot(&mut slot, work)).await
+    }
+
+    /// Like [`Self::with`], but returns `None` if others keep the store for all of `patience`, as a hung workspace does.
+    pub async fn unless_busy<T: Send + 'static>(
+        &self,
+        patience: Duration,
+        work: impl FnOnce(&mut Store) -> Result<T, StoreError> + Send + 'static,
+    ) -> Option<Result<T, StoreError>> {
+        let mut slot = tokio::time::timeout(patience, self.slot.clone().lock_owned()).await.ok()?;
+        let shared = self.clone();
+        Some(blocking::run(move || shared.use_slot(&mut slot, work)).await)
     }
 
     /// Runs `work` on the store in the locked `slot`. It is taken out meanwhile, so that a panic closes it.

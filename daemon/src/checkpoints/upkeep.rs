@@ -10,26 +10,41 @@ use grinta_workspace::{Health, Pruned, Store, StoreError};
 
 use super::{SharedStore, Stores};
 use crate::blocking;
+use crate::layout::Layout;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
 /// The file in the state directory whose modification time is that of the last sweep.
 const SWEPT: &str = "checkpoints.swept";
+/// Work that visits every store waits this long for one that is in use, and then passes it over.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// What came of verifying one store.
+pub enum Verdict {
+    Read {
+        workspace: PathBuf,
+        health: Health,
+    },
+    /// The store of this workspace was in use for too long.
+    Busy(PathBuf),
+    Unreadable(StoreError),
+}
 
 /// Applies retention, drops the checkpoints of sessions that are gone, and deletes a store that is
 /// then empty.
 pub async fn tidy(store: SharedStore) {
     let layout = store.layout.clone();
-    let tidied = store.with(move |store| {
-        for owner in store.owners() {
-            if layout.journal(&crate::id::SessionId::stored(&owner)).try_exists().is_ok_and(|exists| !exists) {
-                store.release(&owner)?;
-            }
+    log_pruning(store.with(move |store| tidy_in(store, &layout)).await);
+}
+
+fn tidy_in(store: &mut Store, layout: &Layout) -> Result<Pruned, StoreError> {
+    for owner in store.owners() {
+        if layout.journal(&crate::id::SessionId::stored(&owner)).try_exists().is_ok_and(|exists| !exists) {
+            store.release(&owner)?;
         }
-        let pruned = store.prune(SystemTime::now())?;
-        store.remove_if_unused()?;
-        Ok(pruned)
-    });
-    log_pruning(tidied.await);
+    }
+    let pruned = store.prune(SystemTime::now())?;
+    store.remove_if_unused()?;
+    Ok(pruned)
 }
 
 /// Logs how pruning went. A failure stops no work, since the next pruning tries again.
@@ -53,7 +68,13 @@ pub(super) async fn after_turn(stores: Stores, store: SharedStore) {
     let marker = stores.layout.root().join(SWEPT);
     if blocking::run(move || begin_sweep(&marker)).await {
         for workspace in workspaces(&stores).await.into_iter().flatten() {
-            tidy(stores.of(&workspace)).await;
+            let layout = stores.layout.clone();
+            // A store that is in use is tidied when that turn ends.
+            if let Some(pruned) =
+                stores.of(&workspace).unless_busy(PATIENCE, move |store| tidy_in(store, &layout)).await
+            {
+                log_pruning(pruned);
+            }
         }
     }
 }
@@ -70,12 +91,16 @@ fn begin_sweep(marker: &Path) -> bool {
 }
 
 /// Reads every object of every store.
-pub async fn verify_all(stores: &Stores) -> Vec<Result<(PathBuf, Health), StoreError>> {
+pub async fn verify_all(stores: &Stores) -> Vec<Verdict> {
     let mut reports = Vec::new();
     for workspace in workspaces(stores).await {
         reports.push(match workspace {
-            Ok(path) => stores.of(&path).with(|store| store.verify()).await.map(|health| (path, health)),
-            Err(error) => Err(error),
+            Ok(workspace) => match stores.of(&workspace).unless_busy(PATIENCE, |store| store.verify()).await {
+                Some(Ok(health)) => Verdict::Read { workspace, health },
+                Some(Err(error)) => Verdict::Unreadable(error),
+                None => Verdict::Busy(workspace),
+            },
+            Err(error) => Verdict::Unreadable(error),
         });
     }
     reports

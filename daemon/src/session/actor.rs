@@ -11,6 +11,7 @@ use grinta_engine::{CallId, Effect, Event, Input, Session, State};
 use grinta_models::Meter;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::handle::{Inbox, Request};
 use super::removal::RemovalRequest;
@@ -56,6 +57,8 @@ pub(super) struct Actor {
     pub(super) is_active: bool,
     /// The rewind that is under way, if there is one.
     pub(super) rewinding: Option<super::rewind::Rewinding>,
+    /// The task that records, for the check after a reboot, that the turn is at work.
+    pub(super) heartbeat: Option<AbortOnDropHandle<()>>,
 }
 
 impl Actor {
@@ -77,6 +80,7 @@ impl Actor {
             agent: Default::default(),
             is_active: true,
             rewinding: None,
+            heartbeat: None,
         })
     }
 

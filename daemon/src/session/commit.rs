@@ -28,6 +28,7 @@ impl Actor {
                 break;
             }
         }
+        self.keep_heartbeat();
         self.publish();
 
         let hint = "free some space: the request is held in memory, and takes effect then unless the daemon ends first";

@@ -2,25 +2,68 @@
 //!
 //! Invariant: the check is owed until its result is in the journal, so a crash in between only repeats it.
 
-use grinta_engine::{Driver, Input};
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
-use super::Actor;
+use grinta_engine::{Driver, Input, State};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Actor, Handle};
 use crate::blocking;
 use crate::checkpoints::Caught;
+use crate::error::Result;
+
+/// How often a running turn records that it is at work. A long call journals nothing, and a reboot leaves no other sign
+/// of when it ended.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+impl Handle {
+    /// Fails if the session's check was put off because its files were not there, and they still are not.
+    pub(super) async fn require_files_if_unchecked(&self) -> Result<()> {
+        let handle = self.clone();
+        let is_postponed = blocking::run(move || handle.shared.reboots.is_postponed(handle.id())).await;
+        // A quarantine must be possible to end wherever the workspace has gone.
+        if is_postponed && self.view().await?.summary.quarantine.is_none() {
+            let (context, newest) =
+                self.ask(|actor| Ok((actor.context.clone(), actor.session.checkpoints().count))).await?;
+            context.checkpoints.require_occupied(newest).await?;
+        }
+        Ok(())
+    }
+}
 
 impl Actor {
     /// Starts the check, if one is owed. It must come before any input that lets the session go on.
-    pub(super) fn check_after_reboot(&mut self, may_use_workspace: bool) {
+    pub(super) fn check_after_reboot(&mut self, may_use_workspace: bool, is_missing: bool) {
         let shared = self.handle.shared.clone();
         let id = self.handle.id().clone();
         if !shared.reboots.is_unchecked(&id) {
             return;
         }
+        if is_missing {
+            return shared.reboots.postpone(&id);
+        }
         // A turn's files are synced before it ends, and only the holder of the lease may repair any.
         if self.session.is_at_rest() || !may_use_workspace || !shared.leases.is_holder(&id) {
             return blocking::in_place(|| shared.reboots.settle(&id));
         }
+        self.start_check();
+    }
 
+    /// Starts a check that was put off, now that the workspace is there and more work is asked for. This blocks.
+    pub(super) fn resume_check(&mut self) {
+        let shared = self.handle.shared.clone();
+        let id = self.handle.id();
+        if shared.leases.is_holder(id) && shared.reboots.is_postponed(id) {
+            shared.reboots.resume(id);
+            self.start_check();
+        }
+    }
+
+    fn start_check(&mut self) {
+        let shared = self.handle.shared.clone();
+        let id = self.handle.id().clone();
         let checkpoint = self.session.checkpoints().count;
         let caught = Caught {
             journal: shared.layout.journal(&id),
@@ -31,7 +74,25 @@ impl Actor {
             quarantine: shared.layout.quarantine().join(format!("reboot-{id}-{checkpoint}")),
         };
         self.tell(Input::Rebooted);
-        self.spawn(self.context.checkpoints.clone().check_after_reboot(caught));
+        let check = self.context.checkpoints.clone().check_after_reboot(caught);
+        self.spawn(async move {
+            let answer = check.await;
+            if matches!(answer, Input::WorkspaceMissing(_)) {
+                shared.reboots.postpone(&id);
+            }
+            answer
+        });
+    }
+
+    /// Keeps a heartbeat for as long as a turn that may write is running. None is written while a check may read it.
+    pub(super) fn keep_heartbeat(&mut self) {
+        let is_running = self.session.state() == State::Running && !self.session.awaits_workspace_check();
+        if !is_running || !self.session.may_write(self.session.settings()) {
+            self.heartbeat = None;
+        } else if self.heartbeat.is_none() {
+            let path = self.handle.shared.layout.heartbeat(self.handle.id());
+            self.heartbeat = Some(AbortOnDropHandle::new(tokio::spawn(beat(path))));
+        }
     }
 
     /// Ends the debt once the check has answered and its report is on disk. It comes before effects are started.
@@ -41,5 +102,19 @@ impl Actor {
         if is_recorded && reboots.is_unchecked(self.handle.id()) {
             blocking::in_place(|| reboots.settle(self.handle.id()));
         }
+    }
+}
+
+async fn beat(path: PathBuf) {
+    loop {
+        tokio::time::sleep(HEARTBEAT).await;
+        let path = path.clone();
+        let touch = move || {
+            let file = File::create(path)?;
+            file.set_modified(SystemTime::now())?;
+            file.sync_all()
+        };
+        // Without it, a torn file is named instead of repaired.
+        let _ = blocking::run(touch).await;
     }
 }

@@ -50,7 +50,7 @@ pub(super) async fn open(handle: &Handle, mailbox: &Mailbox, fault: Option<Error
     let mut actor = Actor::new(context, replayed.session, journal);
     let refusal = blocking::in_place(|| actor.take_up_workspace(place)).err();
     let missing = blocking::in_place(|| actor.require_workspace_to_resume()).err();
-    actor.check_after_reboot(refusal.is_none() && missing.is_none());
+    actor.check_after_reboot(refusal.is_none(), missing.is_some());
     let failure = if replayed.tail == Tail::Damaged {
         Some(Input::Damaged(actor.damage().into()))
     } else if let Some(fault) = fault.or(refusal) {

@@ -3,6 +3,7 @@
 //! Invariant: a half-restored workspace is no place to work in. So the session keeps the lease until the restore is
 //! whole, or has been taken back because the user ended the wait.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,16 +12,17 @@ use grinta_workspace::{Progress, Restored, Store, StoreError};
 use tokio_util::sync::CancellationToken;
 
 use super::{Actor, Context};
-use crate::checkpoints::Meter;
+use crate::checkpoints::{Hoard, Listed, Meter};
 use crate::error::{Error, Kind, Result};
 use crate::registry::RewindState;
+use crate::{blocking, clock};
 
 /// How often a restore that the disk refuses is tried again.
 const RESTORE_RETRY: Duration = Duration::from_secs(5);
 
 /// Applies the pending restore, however long a disk refuses. Once `given_up` fires, it takes the restore back instead of
 /// waiting, and fails. The restore is still pending on return.
-pub(super) async fn apply(context: &Arc<Context>, given_up: &CancellationToken) -> Result<Restored> {
+pub(super) async fn apply(context: &Arc<Context>, target: &Listed, given_up: &CancellationToken) -> Result<Restored> {
     let mut is_waiting = false;
     loop {
         let refusal = match run(context, "restoring", Store::apply_restore).await {
@@ -30,7 +32,7 @@ pub(super) async fn apply(context: &Arc<Context>, given_up: &CancellationToken) 
         };
         if !is_waiting {
             is_waiting = true;
-            show_wait(context, &refusal).await?;
+            show_wait(context, target, &refusal).await?;
         }
 
         let pause = given_up.run_until_cancelled(tokio::time::sleep(RESTORE_RETRY));
@@ -52,6 +54,17 @@ pub(super) fn failures(restored: &Restored) -> Option<String> {
     Some(format!("{}, such as {} ({error})", restored.failed.len(), path.display()))
 }
 
+/// Names what has taken the most room on the disk of `disk` since `target`, in the workspace or in a quarantine, and
+/// says what to do with it.
+pub(super) async fn hoard(context: &Context, disk: PathBuf, target: &Listed) -> Option<String> {
+    let layout = context.handle.shared.layout.clone();
+    let workspace = context.workspace.clone();
+    let since = clock::system_time(target.time);
+    let find = move || Hoard::find(&disk, &[&workspace, &layout.quarantine()], layout.root(), since);
+    let hoard = blocking::run_in(&context.workspace, find).await?;
+    Some(context.secrets.mask(&hoard.to_string()))
+}
+
 /// Runs one pass over the pending restore, and shows its progress as `doing`.
 async fn run(
     context: &Arc<Context>,
@@ -66,9 +79,15 @@ async fn run(
     context.checkpoints.store.with(run_pass).await
 }
 
-async fn show_wait(context: &Context, refusal: &StoreError) -> Result<()> {
+async fn show_wait(context: &Context, target: &Listed, refusal: &StoreError) -> Result<()> {
     let message = context.secrets.mask(&format!("the rewind is held up, and holds the workspace: {refusal}"));
-    let hint = format!("it goes on once there is room; `grinta stop {}` ends it and puts the files back", context.id());
+    let id = context.id();
+    let mut hint = format!("the rewind goes on once there is room; `grinta stop {id}` ends it and puts the files back");
+    if refusal.is_lack_of_room()
+        && let Some(step) = hoard(context, context.workspace.clone(), target).await
+    {
+        hint = format!("{step}; {hint}");
+    }
     let notice = format!("{message}; {hint}");
 
     let state = RewindState::Waiting { message, hint };

@@ -20,7 +20,7 @@ use tracing::Instrument;
 use super::restore::{self, notify};
 use super::{Actor, Context, Handle};
 use crate::blocking;
-use crate::checkpoints::{Baselines, Listed, Preview};
+use crate::checkpoints::{Baselines, Listed, Preview, reserve};
 use crate::error::{Error, Kind, Result};
 use crate::journal::replay;
 use crate::registry::RewindState;
@@ -106,8 +106,12 @@ impl Actor {
     }
 
     fn begin_rewind(&mut self, parts: Parts) -> Result<CancellationToken> {
-        self.require_rest()?;
+        // A turn that a full disk keeps from ending needs the room too.
+        if !self.session.in_turn() || self.disk_error.is_some() {
+            reserve::release_if_needed(&self.handle.shared.layout);
+        }
         self.require_disk()?;
+        self.require_rest()?;
         self.require_no_rewind()?;
         if parts.files {
             self.hold_workspace()?;
@@ -162,7 +166,23 @@ impl Handle {
         if begun.get().is_some() {
             self.end_rewind().await;
         }
-        rewound
+        match rewound {
+            Err(error) if error.kind == Kind::Exhausted => Err(self.name_hoard(error, &target).await),
+            rewound => rewound,
+        }
+    }
+
+    /// Gives `error` a better hint, if the state directory's disk is full of what was written since `target`.
+    async fn name_hoard(&self, error: Error, target: &Listed) -> Error {
+        let state = self.shared.layout.root().to_owned();
+        let disk = state.clone();
+        if blocking::run(move || reserve::is_short_of_room(&disk)).await
+            && let Ok(context) = self.context().await
+            && let Some(step) = restore::hoard(&context, state, target).await
+        {
+            return error.hint(format!("{step}, and rewind again"));
+        }
+        error
     }
 
     /// Waits for the session's rewind, if it has one, and says whether it is over. One that waits for a disk is not
@@ -223,7 +243,7 @@ async fn carry_out(
         Ok(preview)
     });
     let preview = begun.await?;
-    let restored = finish(context, Some((target, parts)), given_up).await?;
+    let restored = finish(context, target, Some(parts), given_up).await?;
     Ok(Rewound { preview: Some(preview), undo, restored })
 }
 
@@ -237,7 +257,7 @@ async fn resume(context: &Arc<Context>, given_up: &CancellationToken) -> Result<
     let catalogue = context.checkpoints.catalogue().await?;
     let target = catalogue.find(&checkpoint.to_string())?;
     let is_recorded = catalogue.checkpoints.last().is_some_and(|undo| undo.rewound_to.is_some());
-    let restored = finish(context, (!is_recorded).then_some((target, parts)), given_up).await?;
+    let restored = finish(context, target, (!is_recorded).then_some(parts), given_up).await?;
 
     let mut text = format!("The rewind to checkpoint {checkpoint} was cut short, and has now been completed.");
     if let Some(quarantine) = &restored.quarantine {
@@ -254,12 +274,13 @@ async fn resume(context: &Arc<Context>, given_up: &CancellationToken) -> Result<
 /// restore stays pending, for the next daemon.
 async fn finish(
     context: &Arc<Context>,
-    unrecorded: Option<(&Listed, Parts)>,
+    target: &Listed,
+    unrecorded: Option<Parts>,
     given_up: &CancellationToken,
 ) -> Result<Restored> {
-    let mut outcome = restore::apply(context, given_up).await;
+    let mut outcome = restore::apply(context, target, given_up).await;
     if outcome.is_ok()
-        && let Some((target, parts)) = unrecorded
+        && let Some(parts) = unrecorded
     {
         outcome = record(context, target, parts).await.and(outcome);
     }

@@ -95,10 +95,13 @@ impl Handle {
             Submission::Answer { .. } | Submission::Compact => {
                 self.ask_durably(move |actor| actor.submit(submission)).await
             }
-            Submission::Send { .. }
-            | Submission::Retry { .. }
-            | Submission::Configure(_)
-            | Submission::SupplyKey(_) => self.ask_with_lease(move |actor| actor.submit(submission.clone())).await,
+            Submission::Send { .. } | Submission::Retry { .. } => {
+                self.require_files_if_unchecked().await?;
+                self.ask_with_lease(move |actor| actor.submit(submission.clone())).await
+            }
+            Submission::Configure(_) | Submission::SupplyKey(_) => {
+                self.ask_with_lease(move |actor| actor.submit(submission.clone())).await
+            }
         }
     }
 }
@@ -177,7 +180,9 @@ impl Actor {
             Needs::Lease(settings) => self.prepare_to_work(&settings),
             Needs::Workspace => {
                 self.require_workspace()?;
-                self.prepare_to_work(&self.session.settings().clone())
+                self.prepare_to_work(&self.session.settings().clone())?;
+                self.resume_check();
+                Ok(())
             }
         }
     }

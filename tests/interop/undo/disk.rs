@@ -27,6 +27,12 @@ impl Disk {
         (disk.blocks() - disk.blocks_free()) * disk.fragment_size()
     }
 
+    /// Gives the disk this many inodes in all.
+    pub fn limit_inodes(&self, inodes: u64) {
+        let limit = format!("nr_inodes={inodes}");
+        mount(None::<&str>, &self.path, None::<&str>, MsFlags::MS_REMOUNT, Some(&*limit)).unwrap();
+    }
+
     /// Resizes the disk so that `free_bytes` are left.
     pub fn leave(&self, free_bytes: u64) {
         // A size of 0 would mean no limit.

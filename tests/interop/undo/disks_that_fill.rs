@@ -13,6 +13,8 @@ use super::disk::{Disk, PLENTY};
 use super::files::{self, picture};
 
 const MIB: u64 = 1 << 20;
+/// What a daemon holds back of the state directory's disk.
+const RESERVE: u64 = 4 * MIB;
 
 /// Puts the state directory on a disk of its own.
 fn state_disk(world: &mut World) -> Disk {
@@ -44,7 +46,7 @@ fn after_the_agent_fills_the_disk_diff_and_rewind_work_and_the_rewind_can_be_und
     let workspace = disk.path.join("workspace");
     world.write(workspace.join("f"), "1\n");
     let before = picture(&workspace);
-    disk.leave(30 * MIB);
+    disk.leave(30 * MIB + RESERVE);
     let session = after(&world, &workspace, &[&format!("echo 2 >f; {}", random_file("large", 28))]);
     let worked = picture(&workspace);
 
@@ -55,6 +57,50 @@ fn after_the_agent_fills_the_disk_diff_and_rewind_work_and_the_rewind_can_be_und
     session.grinta("rewind").args([&done["undo"].to_string(), "--yes"]).ok();
     assert_eq!(picture(&workspace), worked);
     world.grinta(["doctor"]).run().stdout_has("verified");
+}
+
+/// Runs `command` in a new session, and then takes the rest of the disk with `filler`, which ends when the disk is full.
+fn after_filling<'a>(world: &'a World, workspace: &Path, command: &str, filler: &str) -> Session<'a> {
+    let session = after(world, workspace, &[command]);
+    world.sh(filler).dir(workspace).run().stderr_has("No space left");
+    session
+}
+
+#[test]
+fn a_rewind_works_on_a_disk_with_no_byte_or_no_inode_left() {
+    for filler in ["cat /dev/urandom >junk", "mkdir junk; seq 1000 | (cd junk; xargs touch)"] {
+        let mut world = world!();
+        let disk = state_disk(&mut world);
+        let workspace = disk.path.join("workspace");
+        world.write(workspace.join("f"), "1\n");
+        world.sh("head -c 900000 /dev/urandom >keep").dir(&workspace).ok();
+        let before = picture(&workspace);
+        disk.leave(20 * MIB);
+        disk.limit_inodes(600);
+        let session = after_filling(&world, &workspace, "rm keep; echo 2 >f", filler);
+
+        let done = session.grinta("rewind").args(["start", "--yes"]).json();
+        assert_eq!(picture(&workspace), before);
+        assert!(Path::new(done["quarantine"].as_str().unwrap()).join("junk").exists());
+    }
+}
+
+#[test]
+fn a_rewind_that_needs_more_than_the_reserve_names_what_holds_the_room() {
+    let mut world = world!();
+    let disk = state_disk(&mut world);
+    let workspace = disk.path.join("workspace");
+    world.write(workspace.join(".gitignore"), "out/");
+    world.sh(&random_file("keep", 6)).dir(&workspace).ok();
+    let session = after(&world, &workspace, &["rm keep"]);
+    disk.leave(20 * MIB);
+    world.sh("mkdir out; cat /dev/urandom >out/junk").dir(&workspace).run().stderr_has("No space left");
+
+    let mut rewind = session.grinta("rewind").args(["start", "--yes"]).spawn();
+    rewind.wait_for_stderr("workspace/out/junk has taken");
+    fs::remove_file(workspace.join("out/junk")).unwrap();
+    rewind.wait().exits(0);
+    assert_eq!(workspace.join("keep").metadata().unwrap().len(), 6 * MIB);
 }
 
 #[test]
@@ -76,7 +122,7 @@ fn removing_a_session_frees_its_space_with_no_room_for_a_second_pack() {
             daemon.wait();
             after(&world, &world.workspace, &["true"]);
         }
-        wait_until("the space to be free", || disk.used_bytes() < 8 * MIB);
+        wait_until("the space to be free", || disk.used_bytes() < 8 * MIB + RESERVE);
 
         disk.leave(PLENTY);
         world.grinta(["doctor"]).run().stdout_has("verified");

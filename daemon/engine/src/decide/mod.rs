@@ -113,7 +113,7 @@ impl Decider<'_> {
             Input::Notice { topic, text, to_model } => self.emit(Event::Notice { topic: topic.into(), text, to_model }),
             Input::Damaged(problem) => self.fail(Reason::JournalDamaged, problem),
             Input::Failed(problem) => self.fail(Reason::InternalError, problem),
-            Input::WorkspaceMissing(problem) => self.fail(Reason::WorkspaceMissing, problem),
+            Input::WorkspaceMissing(problem) => self.workspace_missing(problem),
 
             Input::RequestDelayed if self.session.in_flight.request.is_some() => self.deliver_messages(),
             Input::RequestDelayed => {}

@@ -7,6 +7,7 @@ mod writes;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use grinta_engine::Input;
 use grinta_engine::event::Problem;
@@ -18,6 +19,7 @@ use self::report::Report;
 use self::writes::Writes;
 use super::{Meter, Recorder};
 use crate::blocking;
+use crate::error::{Error, Kind};
 
 /// A report names this many paths or calls of each kind. If there are more, all of them go into a file.
 const NAMED: usize = 20;
@@ -44,7 +46,10 @@ impl Recorder {
         let checkpoint = caught.checkpoint;
         let problem = |message: &str, hint| Problem { message: self.secrets.mask(message), hint: Some(hint) };
 
-        match self.clone().repair_and_report(caught).await {
+        let checked = self.clone().repair_and_report(caught).await;
+        self.is_vacant.store(matches!(checked, Err(StoreError::Vacant(_))), Ordering::Relaxed);
+        match checked {
+            Err(error @ StoreError::Vacant(_)) => Input::WorkspaceMissing(self.vacancy(&error, checkpoint).into()),
             Ok((text, is_in_doubt)) => {
                 let message = "the machine restarted as the turn was ending, and some of its writes may be lost";
                 let hint = format!("see which with `grinta events {id}`; `grinta retry {id}` has the model check them");
@@ -63,10 +68,30 @@ impl Recorder {
         }
     }
 
+    /// Fails if the workspace is a directory with none of the files of the checkpoint numbered `newest`.
+    pub async fn require_occupied(self: &Arc<Self>, newest: u64) -> crate::error::Result<()> {
+        let id = self.reporter.session().clone();
+        let list = self.store.layout.reboot(&id);
+        match self.store.with(move |store| store.require_occupied(&id, &list)).await {
+            Err(error @ StoreError::Vacant(_)) => Err(self.vacancy(&error, newest)),
+            // The check itself reports any other trouble.
+            Ok(()) | Err(_) => Ok(()),
+        }
+    }
+
+    fn vacancy(&self, error: &StoreError, newest: u64) -> Error {
+        let id = self.reporter.session();
+        Error::new(Kind::WrongState, self.secrets.mask(&format!("the machine restarted, and {error}"))).hint(format!(
+            "mount it, then `grinta retry {id}`; if the files are really gone, `grinta rewind {id} {newest} --files` \
+             brings them back"
+        ))
+    }
+
     /// Returns the report, if there is anything to say, and whether the workspace may still lack a write.
     async fn repair_and_report(self: Arc<Self>, caught: Caught) -> Result<(Option<String>, bool), StoreError> {
         let journal = caught.journal.clone();
-        let read = blocking::run(move || Writes::read(&journal, caught.journal_bytes)).await;
+        let heartbeat = self.store.layout.heartbeat(self.reporter.session());
+        let read = blocking::run(move || Writes::read(&journal, caught.journal_bytes, &heartbeat)).await;
         let mut writes = read.map_err(|source| StoreError::Io { path: caught.journal.clone(), source })?;
 
         // Opening a store would create one.
@@ -92,7 +117,7 @@ impl Recorder {
         let reboot = Reboot {
             owner,
             is_since_boot: &|time| boot.covers(time),
-            last_writes: (caught.had_free_writer || writes.any_after_checkpoint()).then(|| writes.last_moments()),
+            last_writes: writes.last_writes(caught.had_free_writer),
             list: &caught.list,
             quarantine: &caught.quarantine,
         };

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use grinta_engine::event::REBOOT_TOPIC;
 use grinta_engine::{Assessment, CallId, CallStatus, Event};
 use grinta_policy::text;
 
@@ -21,12 +22,16 @@ const WRITEBACK: Duration = Duration::from_secs(60);
 /// A change this soon after the session's last work is taken to be its own. A later one may be a person's, in a boot in
 /// which no daemon ran.
 const OWN_WRITES: Duration = Duration::from_secs(15);
+/// The clock that stamps files lags the journal's by up to this.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// The calls of a session's last turn that were not read-only.
 pub struct Writes {
     calls: BTreeMap<CallId, Write>,
     /// When the session last showed that it was at work. Recovery does not count, since it follows the cut.
     last_work: SystemTime,
+    /// When its processes were told to stop or were proved gone, if it has started none since.
+    halted: Option<SystemTime>,
 }
 
 struct Write {
@@ -39,8 +44,10 @@ struct Write {
 }
 
 impl Writes {
-    pub fn read(journal: &Path, bytes: u64) -> io::Result<Self> {
-        let mut writes = Self { calls: BTreeMap::new(), last_work: SystemTime::UNIX_EPOCH };
+    /// Reads the first `bytes` of a session's journal, and the time of its heartbeat.
+    pub fn read(journal: &Path, bytes: u64, heartbeat: &Path) -> io::Result<Self> {
+        let last_work = heartbeat.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
+        let mut writes = Self { calls: BTreeMap::new(), last_work, halted: None };
         let mut labels = HashMap::new();
         let mut reader = Reader::open(journal, 1, bytes)?;
         loop {
@@ -57,8 +64,13 @@ impl Writes {
     /// `labels` holds the calls that have been requested and have not started.
     fn apply(&mut self, event: &Event, time: SystemTime, labels: &mut HashMap<CallId, String>) {
         match event {
+            Event::Suspended | Event::ProofObtained { .. } => self.halted = self.halted.or(Some(time)),
+            Event::TurnStarted { .. } | Event::Resumed { .. } | Event::CallStarted { .. } => self.halted = None,
+            _ => {}
+        }
+        match event {
             Event::TurnStarted { .. } => self.calls.clear(),
-            Event::Notice { topic, .. } if topic == "reboot" => return self.calls.clear(),
+            Event::Notice { topic, .. } if topic == REBOOT_TOPIC => return self.calls.clear(),
             Event::CallRequested { action, tool, assessment } if !assessment.is_read_only() => {
                 labels.insert(*action, label(*action, tool, assessment));
             }
@@ -84,7 +96,7 @@ impl Writes {
             Event::ModelReplied(_) | Event::JobStarted { .. } => {}
             _ => return,
         }
-        self.last_work = time;
+        self.last_work = self.last_work.max(time);
     }
 
     /// Takes note of a checkpoint that was begun at `time`. None is begun in the middle of a call that writes.
@@ -95,19 +107,20 @@ impl Writes {
         }
     }
 
-    /// Says whether a call that writes has started since the last checkpoint.
-    pub fn any_after_checkpoint(&self) -> bool {
-        self.calls.values().any(|write| !write.is_checkpointed)
+    /// Returns the span in which the session may have made writes that no checkpoint holds, and that were not yet on
+    /// disk. A free writer is a job, a plain command or an agent, which writes at any time.
+    pub fn last_writes(&self, had_free_writer: bool) -> Option<Range<SystemTime>> {
+        let cut = self.last_work + OWN_WRITES;
+        let open_end = self.halted.map_or(cut, |halted| cut.min(halted - CLOCK_TICK));
+        let unsaved = self.calls.values().filter(|write| !write.is_checkpointed);
+        let ends = unsaved.map(|write| write.finished.unwrap_or(open_end));
+        let end = ends.chain(had_free_writer.then_some(open_end)).max()?;
+        Some(self.last_work - WRITEBACK..end)
     }
 
-    /// Returns the span in which the session may have made writes that were not yet on disk.
-    pub fn last_moments(&self) -> Range<SystemTime> {
-        self.last_work - WRITEBACK..self.last_work + OWN_WRITES
-    }
-
-    /// Names the calls that finished in those last moments, and that a checkpoint did or did not follow.
+    /// Names the calls that finished shortly before the last work, and that a checkpoint did or did not follow.
     pub fn recently_finished(&self, is_checkpointed: bool) -> Vec<String> {
-        let since = self.last_moments().start;
+        let since = self.last_work - WRITEBACK;
         let recent = self.calls.values().filter(|write| write.finished.is_some_and(|finished| finished >= since));
         recent.filter(|write| write.is_checkpointed == is_checkpointed).map(|write| write.label.clone()).collect()
     }

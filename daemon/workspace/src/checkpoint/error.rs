@@ -11,6 +11,8 @@ pub enum StoreError {
     Io { path: PathBuf, source: io::Error },
     #[error("the workspace {} cannot be read: {source}", root.display())]
     NoWorkspace { root: PathBuf, source: io::Error },
+    #[error("{} has none of the session's files, as if its disk were not mounted", .0.display())]
+    Vacant(PathBuf),
     #[error("{} is damaged, or was written by a newer version; move it aside to start a new store", .0.display())]
     Format(PathBuf),
     #[error("the disk that holds {} is nearly full; free some space", .0.display())]

@@ -19,7 +19,9 @@ use self::list::RepairList;
 pub use self::tear::Tear;
 use self::tear::{History, Symptom};
 use super::companions::Databases;
-use super::error::Result;
+use super::error::{Result, StoreError};
+use super::manifest::Manifest;
+use super::tree::Tree;
 use super::{Plan, Scan, Store, Target, companions};
 use crate::directory::Stamp;
 use crate::scope::split;
@@ -77,10 +79,27 @@ impl Store {
         self.ledger.of(owner).last().map(|held| held.time)
     }
 
+    /// Fails if the newest checkpoint of `owner` has something, and the workspace has not one of its top-level names.
+    /// That is likelier to be a bare mount point than a loss, and nothing must be written into one. `list` is as in
+    /// [`Reboot`]: a repair that has begun may itself have emptied the workspace.
+    pub fn require_occupied(&self, owner: &str, list: &Path) -> Result<()> {
+        let Some(newest) = self.ledger.of(owner).last() else { return Ok(()) };
+        let root = self.open_root()?;
+        let top = Path::new("");
+        let entries =
+            Tree::load(&self.pack, Manifest::load(&self.pack, newest.id.0)?.tree, top)?.entries(&self.pack, top)?;
+        let is_vacant = !entries.is_empty() && entries.iter().all(|(name, _)| matches!(root.stamp(name), Ok(None)));
+        if is_vacant && RepairList::read(list, newest.id).is_none() {
+            return Err(StoreError::Vacant(self.root.clone()));
+        }
+        Ok(())
+    }
+
     /// Reads the whole workspace, and durably puts back what a power cut tore. After a crash or a second cut, the same
     /// call completes the same repairs and reports them all again.
     pub fn repair(&mut self, reboot: &Reboot, scan: Scan) -> Result<Repair> {
         let Some(newest) = self.ledger.of(reboot.owner).last().cloned() else { return Ok(Repair::default()) };
+        self.require_occupied(reboot.owner, reboot.list)?;
 
         // A file that is full of NULs can have the very size and times that it had when it was whole.
         self.stamps.forget();
