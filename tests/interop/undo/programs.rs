@@ -90,8 +90,10 @@ fn an_open_database_of_any_name_keeps_its_rollback_journal() {
 #[test]
 fn a_log_stays_with_a_database_that_cannot_be_written_after_all() {
     let world = world!();
-    make_database(&world, 3000);
-    world.write(".gitignore", "");
+    make_database(&world, 10);
+    // The database passes the limit on a file's size. Its saved copies do not, since they compress.
+    let fill = "insert into t select zeroblob(1000) from generate_series(1, 3000);";
+    world.sh(&format!("rm .gitignore; sqlite3 app.db '{fill}' && {SQLITE} '{}'", add_rows(1))).ok();
     let work = format!("sqlite3 app.db 'create index i on t(x)' && {SQLITE} '{}'; touch new", add_rows(5));
     let session = after(&world, &work);
     world.grinta(["daemon", "stop"]).ok();
@@ -99,7 +101,7 @@ fn a_log_stays_with_a_database_that_cannot_be_written_after_all() {
 
     let rewind = session.grinta("rewind").args(["start", "--yes"]).run().exits(1);
     rewind.stderr_has("app.db (File too large").stderr_has("app.db-wal (belongs with app.db)");
-    assert_eq!(check_and_count(&world), "ok\n3006\n");
+    assert_eq!(check_and_count(&world), "ok\n3017\n");
     assert!(!world.path("new").exists());
 }
 
@@ -118,7 +120,8 @@ fn a_change_to_gits_state_is_named_wherever_git_keeps_it() {
             session.grinta("send").args(["more"]).ok();
             session.wait().exits(0);
             let checkpoints = session.events_of("checkpoint_taken");
-            let target = checkpoints.iter().find(|checkpoint| checkpoint["turn"] == 2).unwrap()["number"].to_string();
+            let target = checkpoints.iter().rfind(|checkpoint| checkpoint["label"] == "turn start").unwrap()["number"]
+                .to_string();
 
             let said = if command == "git status" { "Nothing has changed" } else { name };
             session.grinta("diff").args([&target]).ok().stderr_has(said);

@@ -17,7 +17,7 @@ use crate::checkpoint::manifest::{Manifest, Node, SkipReason, is_skipped};
 use crate::checkpoint::pack::RESERVED_DISK_BYTES;
 use crate::checkpoint::scan::Exceptions;
 use crate::checkpoint::take::{Order, Saving, Scanned};
-use crate::checkpoint::{Change, Checkpoint, CheckpointId, Claim, GitOperation, Scan, Store, git};
+use crate::checkpoint::{Change, Checkpoint, CheckpointId, Claim, GitOperation, Rank, Scan, Store, git};
 use crate::directory::Directory;
 use crate::rules::{GIT, repository_of};
 use crate::scope::split;
@@ -150,7 +150,7 @@ impl Store {
             let mut sees_more = false;
             for Change { path, before, after } in &comparison.gaps {
                 let Some(Node::Skipped(reason)) = before else { continue };
-                if after.is_none() || is_skipped(after) {
+                if is_skipped(after) || after.is_none() && !self.may_come_from_rewind(&goal.target, path) {
                     continue;
                 }
                 if matches!(reason, SkipReason::Ignored | SkipReason::TooManyBytes | SkipReason::TooManyFiles) {
@@ -167,6 +167,17 @@ impl Store {
                 return Ok((present, comparison));
             }
         }
+    }
+
+    /// Whether `target` undoes a rewind that may have brought back `path`, which is skipped now. Only a checkpoint that
+    /// was taken before a rewind holds what its own ignore rules or limits skip.
+    fn may_come_from_rewind(&self, target: &Target, path: &Path) -> bool {
+        let mut before_rewinds = self.ledger.of(target.owner).iter().filter(|held| held.rank == Rank::BeforeRewind);
+        let holds_path = |id: CheckpointId| {
+            let node = Manifest::load(&self.pack, id.0).and_then(|manifest| manifest.in_tree(&self.pack, path));
+            node.is_ok_and(|node| node.is_some() && !is_skipped(&node))
+        };
+        before_rewinds.clone().any(|held| held.id == target.id) && before_rewinds.any(|held| holds_path(held.id))
     }
 
     fn assemble(&self, root: &Directory, goal: &Goal, present: Scanned, comparison: Comparison) -> Plan {

@@ -1,7 +1,9 @@
 //! Moves a file out of the workspace under its own name, so that a restore deletes nothing, and finds it there again.
 
 use std::ffi::OsStr;
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use runner_core::crash::{self, Point};
@@ -14,6 +16,9 @@ use crate::checkpoint::manifest::Node;
 use crate::directory::{Directory, OWNER_PERMISSIONS, set_permissions};
 use crate::scope::split;
 use crate::staged::Staged;
+
+/// A copy is made in pieces of this size. A piece of NULs becomes a hole.
+const PIECE_BYTES: usize = 64 << 10;
 
 /// Moves `path`, which is in `parent`, to the same path under `quarantine`.
 pub(super) fn move_aside(parent: &Directory, path: &Path, quarantine: &Path) -> io::Result<()> {
@@ -69,10 +74,24 @@ fn stage_copy<'a>(from: &Directory, name: &OsStr, to: &'a Directory) -> io::Resu
         return Staged::symlink(to, STAGING.as_ref(), &from.read_link(name)?);
     }
 
-    let (mut original, stamp) = open_to_read(from, name)?;
-    let (staged, mut copy) = Staged::file(to, STAGING.as_ref())?;
-    io::copy(&mut original, &mut copy)?;
+    let (original, stamp) = open_to_read(from, name)?;
+    let (staged, copy) = Staged::file(to, STAGING.as_ref())?;
+    copy_sparsely(&original, &copy)?;
     set_permissions(&copy, stamp.permissions() & 0o777)?;
     copy.sync_all()?;
     Ok(staged)
+}
+
+/// A sparse file that came back with its holes filled might no longer fit on the disk that it left.
+fn copy_sparsely(original: &File, copy: &File) -> io::Result<()> {
+    let mut piece = Vec::with_capacity(PIECE_BYTES);
+    let mut length = 0;
+    while original.take(PIECE_BYTES as u64).read_to_end(&mut piece)? > 0 {
+        if piece.iter().any(|&byte| byte != 0) {
+            copy.write_all_at(&piece, length)?;
+        }
+        length += piece.len() as u64;
+        piece.clear();
+    }
+    copy.set_len(length)
 }
