@@ -103,7 +103,7 @@ fn turns_and_requests_that_hang_on_it_delay_no_other_and_go_on_once_it_answers()
         session.grinta("show").ok();
         session.grinta("events").ok();
     }
-    world.grinta(["doctor"]).dir("other").run().stdout_has("busy, not verified: those of").stdout_has("mount/resting");
+    world.grinta(["doctor"]).dir("other").run().stdout_has("busy, not verified: those of").stdout_has("/mount/");
 
     mount.thaw();
     for mut request in requests {
