@@ -35,6 +35,9 @@ pub struct Intent {
     /// The name of Grinta's own tool for such a call, where it has one.
     pub tool: String,
     pub(crate) subject: Subject,
+    /// What sort of work the call does, where its subject does not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    kind: Option<CallKind>,
     /// For an edit, a masked, unified diff.
     pub(crate) diff: Option<String>,
 }
@@ -54,7 +57,7 @@ pub(crate) enum Subject {
 
 impl Intent {
     pub(crate) fn new(tool: &str, subject: Subject) -> Self {
-        Self { tool: tool.to_owned(), subject, diff: None }
+        Self { tool: tool.to_owned(), subject, kind: None, diff: None }
     }
 
     pub(crate) fn opaque(tool: &str, title: &str, level: Level) -> Self {
@@ -86,6 +89,10 @@ impl Intent {
         Self::new("shell", Subject::Shell { command, cwd })
     }
 
+    pub(crate) fn with_kind(self, kind: CallKind) -> Self {
+        Self { kind: Some(kind), ..self }
+    }
+
     pub(crate) fn with_diff(self, diff: &str) -> Self {
         Self { diff: (!diff.is_empty()).then(|| head(diff, DIFF_BYTES).into_owned()), ..self }
     }
@@ -102,15 +109,12 @@ impl Intent {
 
     /// Returns what sort of work the call does.
     fn kind(&self) -> CallKind {
-        // These names are given by this crate's drivers, and are stored with a parked agent.
-        match (&self.subject, self.tool.as_str()) {
-            (Subject::Shell { .. }, _) | (Subject::Opaque { .. }, "shell") => CallKind::Execute,
-            (Subject::Read(_) | Subject::Opaque { .. }, "search") => CallKind::Search,
-            (Subject::Read(_), _) => CallKind::Read,
-            (Subject::Write(_), _) => CallKind::Edit,
-            (Subject::Opaque { .. }, "fetch" | "network") => CallKind::Fetch,
-            (Subject::Opaque { .. }, _) => CallKind::Other,
-        }
+        self.kind.unwrap_or(match self.subject {
+            Subject::Shell { .. } => CallKind::Execute,
+            Subject::Read(_) => CallKind::Read,
+            Subject::Write(_) => CallKind::Edit,
+            Subject::Opaque { .. } => CallKind::Other,
+        })
     }
 
     /// Returns the files that the call names, relative to the workspace where they are inside it.
@@ -126,7 +130,7 @@ impl Intent {
         // Agents have many tools of their own that change nothing, such as a list of tasks, and plan mode would refuse
         // each as unknown.
         let is_own_tool = matches!(self.subject, Subject::Opaque { .. })
-            && self.kind() != CallKind::Execute
+            && !matches!(self.kind(), CallKind::Execute | CallKind::Edit)
             && !self.tool.starts_with(MCP_PREFIX);
         let mode = if is_own_tool { Mode::Agent } else { policy.mode };
         let policy = Policy { autonomy: Autonomy::Full, mode, ..policy };

@@ -73,3 +73,14 @@ fn a_call_that_is_shown_as_running_long_before_it_asks_is_not() {
     assert_eq!(members(&session, "call_finished", "status"), ["refused"]);
     assert!(!members(&session, "notice", "topic").contains(&"unasked_call".into()));
 }
+
+#[test]
+fn an_edit_that_names_no_file_is_still_an_edit() {
+    let world = super::controls::with_options(
+        r#"update '"sessionUpdate":"tool_call","toolCallId":"e","title":"Tidy up","kind":"edit","status":"completed"'
+        finish Done. && hear"#,
+    );
+    let session = start(&world, &["--mode", "plan"]);
+    session.wait().exits(0).stderr_has("without asking");
+    assert_eq!(members(&session, "call_requested", "kind"), ["edit"]);
+}

@@ -30,6 +30,16 @@ pub(super) fn last_step(program: Agent, model: &ModelServer) -> Arc<Request> {
     model.requests().into_iter().rfind(|request| !program.is_aside(request)).unwrap()
 }
 
+/// Returns one of the agent's slash commands, and a part of its answer.
+fn slash_command(program: Agent) -> Option<(&'static str, &'static str)> {
+    match program {
+        Agent::Claude => Some(("/context", "Context")),
+        Agent::Codex => None,
+        Agent::Gemini => Some(("/memory show", "emory")),
+        Agent::OpenCode => Some(("/init", "Initialized.")),
+    }
+}
+
 fn takes_its_controls(program: Agent) {
     let hold = Hold::new();
     let steers = matches!(program, Agent::Claude | Agent::Codex);
@@ -38,6 +48,7 @@ fn takes_its_controls(program: Agent) {
     let mut replies = vec![program.search("needle"), program.shell("touch planned"), read];
     replies.extend([program.create("plan.md".as_ref(), "a plan"), Reply::text("Planned.")]);
     replies.extend([program.shell("touch made"), Reply::text("Made.").held(&hold), Reply::text("Steered.")]);
+    replies.extend((program == Agent::OpenCode).then(|| Reply::text("Initialized.")));
     replies.extend((1..=7).map(|step| program.shell(&format!("echo {step} >>steps"))));
     let (world, model) = prepare(program, replies);
     world.config("policy.deny = ['read:private']");
@@ -70,6 +81,11 @@ fn takes_its_controls(program: Agent) {
     assert_eq!(offer["steers"], steers);
     assert_eq!(offer["commands"] == json!([]), program == Agent::Codex, "{offer}");
     assert_eq!(members(&session, "turn_ended", "outcome"), ["finished", "finished"]);
+    if let Some((command, answer)) = slash_command(program) {
+        session.send(command);
+        session.wait().exits(0).stdout_has(answer);
+        assert!(last_step(program, &model).user_messages().last().is_some_and(|last| !last.ends_with(command)));
+    }
     if counts_steps {
         session.send("go on for ever");
         session.wait().exits(1).stderr_has("limit of 5 steps");

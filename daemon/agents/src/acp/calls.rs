@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use agent_client_protocol::v1::schema::{ToolCall, ToolCallContent, ToolCallStatus, ToolCallUpdate, ToolKind};
-use grinta_engine::CallStatus;
+use grinta_engine::{CallKind, CallStatus};
 use grinta_policy::{Level, Masker};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -127,7 +127,18 @@ fn intent(call: &ToolCall, masker: &Masker) -> Intent {
         ToolKind::Fetch => opaque("fetch", Level::Ordinary),
         _ => opaque("tool", Level::High),
     };
-    intent.with_diff(&patch)
+    intent.with_kind(kind(call.kind)).with_diff(&patch)
+}
+
+fn kind(kind: ToolKind) -> CallKind {
+    match kind {
+        ToolKind::Execute => CallKind::Execute,
+        ToolKind::Read => CallKind::Read,
+        ToolKind::Search => CallKind::Search,
+        ToolKind::Edit | ToolKind::Delete | ToolKind::Move => CallKind::Edit,
+        ToolKind::Fetch => CallKind::Fetch,
+        _ => CallKind::Other,
+    }
 }
 
 /// Returns a call's output so far: its content, or its raw output if it has none.

@@ -16,6 +16,7 @@ use grinta_engine::event::Runner;
 use runner_core::{Event, Exit, Io, Lineage, SpawnError};
 use serde_json::Value;
 use tokio::sync::mpsc;
+use tokio::task::JoinError;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::any_dialect::{AnyDialect, wanted};
@@ -325,5 +326,10 @@ impl Agent {
 
 /// Runs file access on a thread of its own, so that a slow file holds up no other session.
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work).await.expect("file access does not panic")
+    match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop the caller too.
+        Err(Err(_)) => std::future::pending().await,
+    }
 }

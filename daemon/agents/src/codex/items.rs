@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use grinta_engine::CallStatus;
+use grinta_engine::{CallKind, CallStatus};
 use grinta_policy::{Level, Masker};
 use serde_json::{Value, json};
 
@@ -55,18 +55,20 @@ pub(super) fn typed(params: &Value, transcript: &mut Transcript) {
 pub(super) fn ask(id: Value, method: &str, params: &Value, transcript: &mut Transcript) {
     let key = string(&params["itemId"]);
     let decisions = [json!({"decision": "accept"}), json!({"decision": "decline"})];
-    let unknown = |tool: &str| Intent::opaque(tool, string(&params["reason"]), Level::High);
+    let unknown = |tool: &str, kind| Intent::opaque(tool, string(&params["reason"]), Level::High).with_kind(kind);
     let (key, intent, [yes, no]) = match method {
         "item/commandExecution/requestApproval" if !params["networkApprovalContext"].is_null() => {
             let host = string(&params["networkApprovalContext"]["host"]);
-            (None, Intent::opaque("network", host, Level::High), decisions)
+            (None, Intent::opaque("network", host, Level::High).with_kind(CallKind::Fetch), decisions)
         }
         "item/commandExecution/requestApproval" => {
-            (Some(key), command(params).unwrap_or_else(|| unknown("shell")), decisions)
+            (Some(key), command(params).unwrap_or_else(|| unknown("shell", CallKind::Execute)), decisions)
         }
-        "item/fileChange/requestApproval" => {
-            (Some(key), transcript.intent(key).cloned().unwrap_or_else(|| unknown("edit_file")), decisions)
-        }
+        "item/fileChange/requestApproval" => (
+            Some(key),
+            transcript.intent(key).cloned().unwrap_or_else(|| unknown("edit_file", CallKind::Edit)),
+            decisions,
+        ),
         "item/permissions/requestApproval" => {
             let wanted = &params["permissions"];
             let answers = [wanted, &json!({})].map(|granted| json!({"permissions": granted, "scope": "turn"}));
@@ -99,7 +101,7 @@ fn intent(item: &Value, masker: &Masker) -> Option<Intent> {
         "commandExecution" => command(item)?,
         "fileChange" => change(&item["changes"], masker)?,
         "imageView" => Intent::new("read_file", Subject::Read(vec![string(&item["path"]).into()])),
-        "webSearch" => Intent::opaque("fetch", string(&item["query"]), Level::Ordinary),
+        "webSearch" => Intent::opaque("fetch", string(&item["query"]), Level::Ordinary).with_kind(CallKind::Fetch),
         "collabAgentToolCall" => Intent::opaque("agent", string(&item["tool"]), Level::Ordinary),
         "mcpToolCall" => Intent::mcp(&mcp_tool(string(&item["server"]), string(&item["tool"])), &item["arguments"]),
         _ => return None,
