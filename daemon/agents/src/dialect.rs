@@ -1,7 +1,7 @@
 //! What a protocol must be able to do, so that one loop can run an agent of either.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::failure::Failure;
 use crate::rpc::{Message, Outcome};
@@ -38,6 +38,10 @@ pub(crate) trait Dialect: Send {
     fn on_notification(&mut self, method: &str, params: Value, transcript: &mut Transcript) -> Result<(), Failure>;
     /// Takes a request from the agent. It must be answered, now or once the engine has decided.
     fn on_request(&mut self, id: Value, method: &str, params: Value, transcript: &mut Transcript);
+    /// Sends a request that changes nothing, and that the agent answers unless it is frozen.
+    fn ping(&mut self, transcript: &mut Transcript) {
+        transcript.ping(PING, json!({}));
+    }
     /// Is called once the agent has said nothing for a moment.
     fn on_lull(&mut self, _transcript: &mut Transcript) {}
     /// Is called again and again once a working agent has said nothing for some seconds.

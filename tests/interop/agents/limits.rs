@@ -111,23 +111,27 @@ fn claude_stops_at_a_cost_limit() {
     offline(test, Agent::Claude);
 }
 
-#[test]
-fn codex_is_left_alone_in_a_long_call_and_recovered_when_it_is_frozen_in_one() {
-    let test = |program: Agent| {
-        let call = program.shell("echo $$ >job-1; sleep 12; echo $$ >call-1; sleep 301");
-        let (world, _model) = prepare(program, vec![call, Reply::text("Done.")]);
-        world.config("agents.codex.stall_seconds = 5");
-        let session = world.start(["--agent", "codex", "--autonomy", "full", "the task"]);
-        writing(&world, &session, 1);
-        assert_eq!(members(&session, "runner_lost", "detail"), [""; 0]);
-        let native = program.native_program();
-        let is_native = |pid: u32| std::fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|exe| exe == native);
-        let agent = world.processes().into_iter().find(|process| is_native(process.pid)).unwrap();
-        world.sh(&format!("kill -STOP {}", agent.pid)).ok();
+fn is_left_alone_in_a_long_call_and_recovered_when_frozen(program: Agent) {
+    let stall_seconds = if program == Agent::Codex { 5 } else { 8 };
+    let call = format!("echo $$ >job-1; sleep {}; echo $$ >call-1; sleep 301", 2 * stall_seconds + 3);
+    let (world, _model) = prepare(program, vec![program.shell(&call), Reply::text("Done.")]);
+    world.config(&format!("agents.{}.stall_seconds = {stall_seconds}", program.name()));
+    let session = world.start(["--agent", program.name(), "--autonomy", "full", "the task"]);
+    let processes = writing(&world, &session, 1);
+    assert_eq!(members(&session, "runner_lost", "detail"), [""; 0]);
+    world.sh(&format!("kill -STOP {}", processes.last().unwrap().pid)).ok();
 
-        session.wait().exits(0).stdout_has("Done.");
-        assert!(members(&session, "runner_lost", "detail")[0].as_str().unwrap().contains("stalled"));
-        world.assert_no_payloads();
-    };
-    offline(test, Agent::Codex);
+    session.wait().exits(0).stdout_has("Done.");
+    assert!(members(&session, "runner_lost", "detail")[0].as_str().unwrap().contains("stalled"));
+    world.assert_no_payloads();
+}
+
+#[test]
+fn codex_stalls_behind_its_launcher() {
+    offline(is_left_alone_in_a_long_call_and_recovered_when_frozen, Agent::Codex);
+}
+
+#[test]
+fn claude_stalls_behind_its_adapter() {
+    offline(is_left_alone_in_a_long_call_and_recovered_when_frozen, Agent::Claude);
 }

@@ -55,6 +55,11 @@ impl Conversation {
         self.id.clone().unwrap_or_default()
     }
 
+    /// Returns the mode that the agent is in, unless a change of its settings is under way.
+    pub fn settled_mode(&self) -> Option<&str> {
+        self.settings.current_mode().filter(|_| self.settings.is_settled())
+    }
+
     pub fn has_id(&self, id: &str) -> bool {
         self.id.as_deref() == Some(id)
     }

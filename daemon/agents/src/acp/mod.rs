@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 use self::calls::Calls;
 use self::conversation::Conversation;
 use self::messages::{plain_text, read};
-use crate::dialect::{Dialect, Wanted};
+use crate::dialect::{Dialect, PING, Wanted};
 use crate::failure::Failure;
 use crate::rpc::Outcome;
 use crate::transcript::{Phase, Transcript};
@@ -245,6 +245,17 @@ impl Dialect for Acp {
 
     fn on_quiet(&mut self, transcript: &mut Transcript) {
         self.take_early_requests(true, transcript);
+    }
+
+    fn ping(&mut self, transcript: &mut Transcript) {
+        // An adapter refuses an unknown method by itself, but passes a mode on to the agent behind it.
+        match self.conversation.settled_mode().filter(|_| transcript.quirks().is_behind_adapter()) {
+            Some(mode) => {
+                let params = json!({"sessionId": self.conversation.session_id(), "modeId": mode});
+                transcript.ping(METHODS.session_set_mode, params);
+            }
+            None => transcript.ping(PING, json!({})),
+        }
     }
 
     fn on_lull(&mut self, transcript: &mut Transcript) {

@@ -50,6 +50,10 @@ impl Settings {
         self.mode.current.as_ref().filter(|_| !self.is_restrained && self.changing.is_none())
     }
 
+    pub fn current_mode(&self) -> Option<&str> {
+        self.mode.current.as_deref()
+    }
+
     pub fn is_settled(&self) -> bool {
         self.changing.is_none()
     }

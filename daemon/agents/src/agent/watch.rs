@@ -5,11 +5,9 @@
 use std::time::Duration;
 
 use grinta_engine::event::Runner;
-use serde_json::json;
 use tokio::time::Instant;
 
 use super::{Agent, End};
-use crate::dialect::PING;
 use crate::linux;
 use crate::transcript::Phase;
 
@@ -80,7 +78,7 @@ impl Agent {
         if self.pinged {
             return Err(stalled(format!("it answered no request for {} s", limit.as_secs())));
         }
-        self.transcript.request(PING, json!({}));
+        self.dialect.get().ping(&mut self.transcript);
         self.heard = Instant::now();
         self.pinged = true;
         Ok(())

@@ -78,6 +78,10 @@ impl Quirks for Claude {
         details.is_some_and(|details| details["nonExecutionKind"] == "permission-rule")
     }
 
+    fn is_behind_adapter(&self) -> bool {
+        true
+    }
+
     fn conversation_meta(&self) -> Option<Meta> {
         // Left to itself, Claude runs a sandboxed command in spite of an ask rule for the whole tool.
         let settings = json!({"permissions": {"ask": ASKED_TOOLS}, "sandbox": {"autoAllowBashIfSandboxed": false}});

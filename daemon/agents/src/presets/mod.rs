@@ -82,6 +82,11 @@ pub(crate) trait Quirks: Reporting + Sync {
         None
     }
 
+    /// Returns whether ACP is spoken by a process in front of the agent, which goes on answering if the agent freezes.
+    fn is_behind_adapter(&self) -> bool {
+        false
+    }
+
     /// Returns whether an ACP agent is offered Grinta's reading and writing of files.
     fn takes_file_service(&self) -> bool {
         true

@@ -23,6 +23,7 @@ use serde_json::Value;
 pub(crate) use self::calls::{Grant, Ticket};
 pub(crate) use self::step::{Service, Step, TerminalRequest};
 use self::streamed::Streamed;
+use crate::dialect::PING;
 use crate::failure::quote_noise;
 use crate::heard::Heard;
 use crate::presets::{self, Preset, Quirks};
@@ -117,6 +118,12 @@ impl Transcript {
         self.requests += 1;
         self.awaited.insert(self.requests, method.to_owned());
         self.steps.push_back(Step::Write(Message::Request { id: self.requests.into(), method: method.into(), params }));
+    }
+
+    /// Sends a request whose response is only a sign of life, and is not passed to the dialect.
+    pub fn ping(&mut self, method: &str, params: Value) {
+        self.request(method, params);
+        self.awaited.insert(self.requests, PING.to_owned());
     }
 
     /// Returns the method of the request that the response `id` answers, if one waits for it.

@@ -113,7 +113,8 @@ impl Decider<'_> {
         {
             return vec![summary];
         }
-        if !self.is_restart() && !(self.may_lack_prompt() && session.agent.prompted) {
+        let may_have_lost_prompt = self.may_lack_prompt() && session.agent.prompted;
+        if !self.is_restart() && !may_have_lost_prompt {
             return Vec::new();
         }
         let repeat = |text| format!("{OWN_WORDS}This message may not have reached you:\n{text}");
