@@ -95,6 +95,13 @@ fn a_command_that_is_stopped_while_it_waits_never_starts() {
     wait_for_shortage(&waiting);
     waiting.grinta("stop").ok();
 
+    let puppet = Puppet::start(&world, []);
+    puppet.begin("shell", json!({"command": "touch ran"}));
+    wait_for_shortage(&puppet.session);
+    puppet.session.grinta("interrupt").ok();
+    puppet.session.wait_for_event("call_finished");
+    puppet.session.grinta("stop").ok();
+
     world.write("../hog/release", "");
     hog.wait().exits(0);
     world.grinta(["exec", "--", "sleep", "1"]).ok();

@@ -29,7 +29,7 @@ pub struct Launcher {
     sandbox: Option<Arc<SessionSandbox>>,
     /// These keepers hold a call's result until it is journalled.
     unacknowledged: Mutex<HashMap<CallId, Control>>,
-    /// This is cancelled, and replaced, to give up the starts that are in progress.
+    /// This is cancelled while no start may wait for a free process, and replaced afterwards.
     starts: Mutex<CancellationToken>,
     limits_checked: Once,
 }
@@ -87,10 +87,15 @@ impl Launcher {
         Ok(tree)
     }
 
-    /// Makes the starts that wait for a free process fail. It comes before a reap, so that none follows the proof.
-    pub fn give_up_starts(&self) {
-        let starts = std::mem::take(&mut *lock(&self.starts));
-        starts.cancel();
+    /// Says whether a start may wait for a free process. If it may not, those that wait fail. A stop or a handover
+    /// waits for the starts in progress, and no start may follow a proof.
+    pub fn let_starts_wait(&self, may_wait: bool) {
+        let mut starts = lock(&self.starts);
+        if !may_wait {
+            starts.cancel();
+        } else if starts.is_cancelled() {
+            *starts = CancellationToken::new();
+        }
     }
 
     /// Fails if the session's profile has a sandbox that this machine cannot enforce.

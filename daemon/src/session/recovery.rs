@@ -190,7 +190,6 @@ impl Actor {
 
 /// Stops every process of a session, and gives those that were stopped. With `force`, none is looked for again.
 pub(super) async fn reap(context: &Context, force: bool) -> std::result::Result<Vec<ProcessName>, Refusal> {
-    context.launcher.give_up_starts();
     context.tools.instruments.quiesce().await;
     let supervisor = &context.handle.shared.supervisor;
     if force {

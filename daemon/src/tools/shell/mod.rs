@@ -122,7 +122,8 @@ async fn program(arguments: &Arguments, call: &Call) -> Result<Option<Program>, 
     let Some((interpreter, directory)) = found.transpose()? else { return Ok(None) };
 
     let argv = [interpreter.into_os_string(), "-c".into(), arguments.command.clone().into()];
-    let program = Program::new(format!("{LABEL_PREFIX}{}", call.id), argv, directory, Io::Output);
+    let mut program = Program::new(format!("{LABEL_PREFIX}{}", call.id), argv, directory, Io::Output);
+    program.unwanted = call.cancel.clone();
     Ok(Some(program.with_variables(unattended::variables(&context.secrets.environment()))))
 }
 
