@@ -1,5 +1,6 @@
 //! Rewinding a session, and saying beforehand what that would do. Every path and warning is masked.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use grinta_engine::Driver;
@@ -82,7 +83,9 @@ async fn rewind(handle: Handle, request: Rewind) -> Result<RewindReport> {
     }
 
     let Rewound { preview, undo, restored } = handle.rewind(target.clone(), parts).await?;
-    if let Some(preview) = preview {
+    if let Some(mut preview) = preview {
+        let failed: HashSet<_> = restored.failed.iter().map(|(path, _)| path.as_path()).collect();
+        preview.plan.changes.retain(|change| !failed.contains(change.path.as_path()));
         report.describe(&context, &catalogue, target, &preview);
         if preview.plan.changes.iter().any(Change::displaces_unsaved) {
             let kept = "there was no room to save the newest files, so undoing this rewind needs its quarantine";

@@ -18,6 +18,8 @@ use super::files::{self, DATABASE, Immutable, LIMITS, Picture, VENDORED, picture
 use super::reference::Outcome;
 
 const SEEDS: Range<u64> = 0..40;
+/// In this history a full disk has no room to record that a checkpoint was freed.
+const ONCE_FAILED: [u64; 1] = [88];
 const MOVES: usize = 25;
 const OWNER: &str = "session";
 /// A disk has plenty of room, is under the reserve, has room for small files only, or is full.
@@ -54,7 +56,7 @@ fn any_rewind_is_exact_or_says_so_and_can_be_undone() {
         first.parse().unwrap()..end.parse().unwrap()
     });
     let mut met = BTreeSet::new();
-    for seed in seeds {
+    for seed in seeds.chain(ONCE_FAILED) {
         println!("seed {seed}");
         run(seed, &mut met);
     }

@@ -100,6 +100,7 @@ fn a_log_stays_with_a_database_that_cannot_be_written_after_all() {
     let _daemon = world.grintad(["serve"]).under(["prlimit", "--fsize=2000000"]).serving();
 
     let rewind = session.grinta("rewind").args(["start", "--yes"]).run().exits(1);
+    assert!(!rewind.stdout.contains("app.db"), "{}", rewind.stdout);
     rewind.stderr_has("app.db (File too large").stderr_has("app.db-wal (belongs with app.db)");
     assert_eq!(check_and_count(&world), "ok\n3017\n");
     assert!(!world.path("new").exists());

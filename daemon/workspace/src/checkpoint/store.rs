@@ -199,5 +199,10 @@ fn read_ledger(pack: &Pack) -> Result<Ledger> {
             account.originals.entry(id).or_default().insert(path, node);
         }
     }
+
+    // Pruning on a full disk frees a checkpoint before it records that, and may find no room for the record even then.
+    for account in ledger.accounts.values_mut() {
+        account.claims.retain(|held| held.lifetime.is_none() || pack.contains(held.id.0));
+    }
     Ok(ledger)
 }
