@@ -3,11 +3,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use grinta_harness::Signal;
 use serde_json::{Value, json};
 
 use crate::killer::Killer;
+use crate::model::THOUGHT;
 use crate::round::Round;
 use crate::site::Site;
 use crate::table::{Role, Signalled};
@@ -16,6 +18,8 @@ use crate::tally::Fault;
 /// How many short rounds a sabotage gets, since it needs to find a session at the right point.
 const ROUNDS: u64 = 20;
 const ROUND_KILLS: u64 = 6;
+/// How long a strike waits for work to spoil. An earlier strike may have left none.
+const WORK_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Sabotage {
@@ -70,6 +74,7 @@ impl Sabotage {
     /// Kills the daemon, and does its harm before the next one starts.
     pub fn strike(self, site: &Site, killer: &mut Killer) {
         crate::pause(500);
+        crate::holds_within(WORK_PATIENCE, || is_at_work(site));
         let _outage = site.outage.write();
         let signal = |role: Role, signal: Signal| -> Vec<Signalled> {
             site.processes().iter().filter(|one| one.role() == role).filter_map(|one| one.signal(signal)).collect()
@@ -82,7 +87,7 @@ impl Sabotage {
         }
         killer.kill(&[Role::RestartParent, Role::Daemon]);
         let lineage = |prefix| files(&site.state_dir().join("process-lineage"), prefix);
-        let journals = files(&site.state_dir().join("sessions"), "").into_iter().map(|path| path.join("events.jsonl"));
+        let journals = journals(site);
         match self {
             Self::LostRecords => {
                 for record in lineage("lineage-") {
@@ -116,6 +121,16 @@ impl Sabotage {
     }
 }
 
+/// Whether a call is running, and the own loop has had a reply. Before that, a sabotage has nothing to spoil.
+fn is_at_work(site: &Site) -> bool {
+    let has_reply = |journal: &PathBuf| fs::read_to_string(journal).is_ok_and(|text| text.contains(THOUGHT));
+    site.processes().iter().any(|one| one.role() == Role::Call) && journals(site).iter().any(has_reply)
+}
+
+fn journals(site: &Site) -> Vec<PathBuf> {
+    files(&site.state_dir().join("sessions"), "").iter().map(|session| session.join("events.jsonl")).collect()
+}
+
 fn files(directory: &Path, prefix: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix)).map(|entry| entry.path()).collect()
@@ -143,7 +158,7 @@ fn enlist_bystanders(site: &Site, record: &str) -> String {
 
 fn alter_reasoning(journal: &str) -> String {
     let reseal = |line: &str| {
-        let body = line.rsplit_once(r#","crc""#)?.0.replace(crate::model::THOUGHT, "wondering");
+        let body = line.rsplit_once(r#","crc""#)?.0.replace(THOUGHT, "wondering");
         Some(format!("{body},\"crc\":\"{:08x}\"}}\n", crc32fast::hash(body.as_bytes())))
     };
     journal.lines().filter_map(reseal).collect()
