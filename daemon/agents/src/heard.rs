@@ -3,7 +3,7 @@
 use grinta_engine::CallId;
 use grinta_engine::agent::Report;
 
-use crate::intent::Intent;
+use crate::intent::{Bypass, Intent};
 
 /// One piece of news from an agent. All of it is masked, except an [`Intent`].
 #[derive(Debug)]
@@ -19,8 +19,8 @@ pub enum Heard {
         /// Whether the agent waits for permission. If not, the call already runs.
         asks: bool,
     },
-    /// The agent has made this call without ever asking. The session warns if the user's rules would have stopped it.
-    Unasked(Intent),
+    /// The agent has made this call without permission. The session warns if that went round the user's rules.
+    Unasked(Intent, Bypass),
     /// More of the agent's reply has come, for live display.
     Text(String),
     /// More of the agent's reasoning has come, for live display.

@@ -26,6 +26,9 @@ const REASONS: usize = 8;
 /// How much of a call's title a warning about it quotes.
 const WARNING_TITLE_BYTES: usize = 300;
 
+/// The most directories besides its own in which a command is judged. One that may run in more is refused.
+pub(crate) const DOUBTFUL_DIRECTORIES: usize = 16;
+
 /// The name of each tool of an MCP server starts with this.
 pub(crate) const MCP_PREFIX: &str = "mcp__";
 
@@ -40,6 +43,20 @@ pub struct Intent {
     kind: Option<CallKind>,
     /// For an edit, a masked, unified diff.
     pub(crate) diff: Option<String>,
+    /// For a command, where else it may run, if the agent's words leave that in doubt. The strictest verdict holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    other_directories: Vec<PathBuf>,
+}
+
+/// How an agent came to make a call without permission.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bypass {
+    /// It ran the call, and did not ask or did not wait for the answer.
+    Unasked,
+    /// It named the call, and neither asked nor said whether it ran.
+    Unconfirmed,
+    /// It was refused, and reports that the call ran.
+    Refused,
 }
 
 /// What a call acts on, in the terms that the policy judges.
@@ -57,7 +74,7 @@ pub(crate) enum Subject {
 
 impl Intent {
     pub(crate) fn new(tool: &str, subject: Subject) -> Self {
-        Self { tool: tool.to_owned(), subject, kind: None, diff: None }
+        Self { tool: tool.to_owned(), subject, kind: None, diff: None, other_directories: Vec::new() }
     }
 
     pub(crate) fn opaque(tool: &str, title: &str, level: Level) -> Self {
@@ -93,6 +110,10 @@ impl Intent {
         Self { kind: Some(kind), ..self }
     }
 
+    pub(crate) fn with_other_directories(self, directories: impl Iterator<Item = PathBuf>) -> Self {
+        Self { other_directories: directories.collect(), ..self }
+    }
+
     pub(crate) fn with_diff(self, diff: &str) -> Self {
         Self { diff: (!diff.is_empty()).then(|| head(diff, DIFF_BYTES).into_owned()), ..self }
     }
@@ -124,9 +145,15 @@ impl Intent {
         short.map(|path| if path.is_empty() { ".".to_owned() } else { path.into_owned() }).collect()
     }
 
-    /// Words a masked warning about a call that was never asked about, if a rule would have stopped it or it is
-    /// critical. The autonomy does not count, since under a low one that would be every call.
-    pub fn warning_if_unasked(&self, policy: Policy, masker: &Masker, workspace: &Path) -> Option<String> {
+    /// Words a masked warning about a call that had no permission, if it was refused, a rule would have stopped it or
+    /// it is critical. The autonomy does not count, since under a low one that would be every call.
+    pub fn warning_if_unasked(
+        &self,
+        bypass: Bypass,
+        policy: Policy,
+        masker: &Masker,
+        workspace: &Path,
+    ) -> Option<String> {
         // Agents have many tools of their own that change nothing, such as a list of tasks, and plan mode would refuse
         // each as unknown.
         let is_own_tool = matches!(self.subject, Subject::Opaque { .. })
@@ -135,16 +162,24 @@ impl Intent {
         let mode = if is_own_tool { Mode::Agent } else { policy.mode };
         let policy = Policy { autonomy: Autonomy::Full, mode, ..policy };
         let Assessment { decision, title, reasons, .. } = self.assess(&policy, masker, workspace);
+        let call = format!("the {} call `{}`", masker.mask(&self.tool), head(&title, WARNING_TITLE_BYTES));
+        let made = match bypass {
+            Bypass::Unasked => "made",
+            Bypass::Unconfirmed => "may have made",
+            Bypass::Refused => {
+                return Some(format!(
+                    "WARNING: {call} was refused, but the agent reports that it ran all the same. Check what it did."
+                ));
+            }
+        };
         let outcome = match decision {
             Decision::Run => return None,
             Decision::Ask => "needed your approval",
             Decision::Refuse => "been refused",
         };
         Some(format!(
-            "WARNING: the agent made the {} call `{}` without asking. It would have {outcome}: {}. Check what it did, \
-             and take it out of what the agent's own config allows.",
-            masker.mask(&self.tool),
-            head(&title, WARNING_TITLE_BYTES),
+            "WARNING: the agent {made} {call} without asking. It would have {outcome}: {}. Check what it did. If the \
+             agent's own config allows the call, take it out there; if not, the agent does not ask about such calls.",
             reasons.join("; "),
         ))
     }
@@ -155,8 +190,15 @@ impl Intent {
         let list = paths.join(", ");
         let (title, mut verdict) = match &self.subject {
             Subject::Shell { command, cwd } => {
-                let cwd = cwd.as_deref().filter(|cwd| *cwd != workspace);
-                (command.clone(), policy.judge(Action::Shell { command, cwd, background: false }))
+                let others = self.other_directories.iter().take(DOUBTFUL_DIRECTORIES).map(|other| Some(&**other));
+                let mut verdict = strictest([cwd.as_deref()].into_iter().chain(others).map(|cwd| {
+                    policy.judge(Action::Shell { command, cwd: cwd.filter(|cwd| *cwd != workspace), background: false })
+                }));
+                if self.other_directories.len() > DOUBTFUL_DIRECTORIES {
+                    verdict.decision = Decision::Refuse;
+                    verdict.reasons.push("its directory cannot be told from its description".to_owned());
+                }
+                (command.clone(), verdict)
             }
             Subject::Read(paths) => (list, strictest(paths.iter().map(|path| policy.judge(Action::Read { path })))),
             Subject::Write(paths) => (list, strictest(paths.iter().map(|path| policy.judge(Action::Write { path })))),
@@ -209,7 +251,7 @@ pub(crate) fn mcp_tool_among(servers: &[String], name: &str) -> Option<String> {
     split.max_by_key(|(server, _)| server.len()).map(|(server, tool)| mcp_tool(server, tool))
 }
 
-/// Combines the verdicts on each file that a call touches into one verdict on the call.
+/// Combines the verdicts on each file that a call touches, or each place where it may run, into one verdict on the call.
 fn strictest(verdicts: impl Iterator<Item = Verdict>) -> Verdict {
     let combine = |one: Verdict, other: Verdict| {
         let level = one.level.max(other.level);

@@ -52,6 +52,6 @@ pub use agent::{Agent, LABEL};
 pub use config::{AgentConfig, ConfigError, Launch};
 pub use heard::Heard;
 pub use host::{Host, Program, Spawner};
-pub use intent::Intent;
+pub use intent::{Bypass, Intent};
 pub use protocol::Protocol;
 pub use surroundings::Surroundings;

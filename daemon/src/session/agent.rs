@@ -138,9 +138,10 @@ async fn supervise(context: Arc<Context>, run: u64, origin: Origin, mut orders: 
             Heard::Output { action, text } => context.reporter.live(Live::Output(action), &text),
             Heard::Progress(text) => context.reporter.live(Live::Progress(None), &text),
             Heard::Report(report) => deliver(&context, run, report).await,
-            Heard::Unasked(intent) => {
-                let warn =
-                    move |policy, masker: &_, workspace: &_| intent.warning_if_unasked(policy, masker, workspace);
+            Heard::Unasked(intent, bypass) => {
+                let warn = move |policy, masker: &_, workspace: &_| {
+                    intent.warning_if_unasked(bypass, policy, masker, workspace)
+                };
                 if let Some(Some(text)) = with_policy(&context, warn).await {
                     context.reporter.post(Input::Notice { topic: UNASKED_CALL, text, to_model: false });
                 }

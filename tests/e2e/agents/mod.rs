@@ -4,6 +4,7 @@ mod background;
 mod controls;
 mod early_requests;
 mod editor;
+mod endings;
 mod faults;
 mod handover;
 mod limits;

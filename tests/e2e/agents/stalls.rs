@@ -52,3 +52,14 @@ fn the_cost_is_unknown_until_the_agent_has_stated_it() {
         session.send("a later task");
     }
 }
+
+#[test]
+fn a_call_whose_arguments_never_come_is_a_stall_and_one_that_may_be_running_is_not() {
+    let script = r#"handshake
+        pending() { update "\"sessionUpdate\":\"tool_call\",\"toolCallId\":\"c\",\"title\":\"\",\"rawInput\":$1"; }
+        [ $start = 1 ] && pending '{}' && hear
+        pending '{"query":"all"}'; sleep 5; finish Done.; hear"#;
+    let world = configured(script, "stall_seconds = 3");
+    world.grinta(["run", "--agent", "fake", "the task"]).ok().stdout_has("Done.").stderr_has("the agent stalled");
+    assert_eq!(starts(&world), 2);
+}

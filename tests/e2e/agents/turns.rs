@@ -55,13 +55,6 @@ fn the_policy_and_a_person_answer_its_requests() {
 }
 
 #[test]
-fn an_agent_that_gives_up_at_each_refusal_is_asked_to_go_on_only_a_few_times() {
-    let world = with_agent(r#"handshake; while :; do run 'touch a'; reply '{"stopReason":"end_turn"}'; hear; done"#);
-    world.grinta(["run", "--agent", "fake", "--autonomy", "conservative", "--on-approval", "deny", "the task"]).ok();
-    assert_eq!(prompts(&world).len(), 4);
-}
-
-#[test]
 fn rewind_undoes_what_it_did_with_or_without_asking_and_it_starts_a_new_conversation() {
     let world = with_agent(
         "handshake; [ $start = 1 ] && echo x >unasked && run 'echo x >asked'; finish First.; hear; finish Second.; hear",

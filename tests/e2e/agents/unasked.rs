@@ -84,3 +84,23 @@ fn an_edit_that_names_no_file_is_still_an_edit() {
     session.wait().exits(0).stderr_has("without asking");
     assert_eq!(members(&session, "call_requested", "kind"), ["edit"]);
 }
+
+#[test]
+fn a_denied_call_that_never_gets_a_status_is_warned_of() {
+    let script = r#"handshake
+        update '"sessionUpdate":"tool_call","toolCallId":"t","title":"","kind":"execute","rawInput":{"command":"git push"}'
+        finish Done. && hear"#;
+    let world = configured(script, "[policy]\ndeny = ['git push']");
+    let run = world.grinta(["run", "--agent", "fake", "the task"]).ok();
+    run.stderr_has("may have made the shell call `git push` without asking");
+    assert_eq!(world.latest_session().show()["warnings"][0], "unasked_call");
+}
+
+#[test]
+fn a_refused_call_that_is_reported_as_done_is_warned_of() {
+    let world = super::with_agent("handshake; ask 'touch a'; show completed ''; while :; do finish Done.; hear; done");
+    let options = ["--autonomy", "conservative", "--on-approval", "deny", "the task"];
+    let run = world.grinta(["run", "--agent", "fake"]).args(options).ok();
+    run.stderr_has("`touch a` was refused, but the agent reports that it ran");
+    assert_eq!(world.latest_session().show()["warnings"][0], "unasked_call");
+}

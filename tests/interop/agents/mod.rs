@@ -34,6 +34,7 @@ macro_rules! on_every_agent {
 mod background;
 mod controls;
 mod editor;
+mod gaps;
 mod kills;
 mod limits;
 mod own_config;

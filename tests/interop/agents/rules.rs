@@ -28,7 +28,7 @@ fn with_server(program: Agent, replies: Vec<Reply>) -> (World, ModelServer) {
 }
 
 /// Starts a session with full autonomy, and returns what the user was told before the agent started.
-fn start(world: &World, program: Agent) -> (Session<'_>, String) {
+pub fn start(world: &World, program: Agent) -> (Session<'_>, String) {
     let options = ["--agent", program.name(), "--autonomy", "full", "the task"];
     let started = world.grinta(["run", "--detach"]).args(options).ok();
     (world.session(started.stdout.trim()), started.stderr)
@@ -49,7 +49,7 @@ fn calls(session: &Session) -> Vec<[String; 3]> {
         .collect()
 }
 
-fn warnings(session: &Session) -> Vec<String> {
+pub fn warnings(session: &Session) -> Vec<String> {
     let notices = session.events_of("notice").into_iter().filter(|notice| notice["topic"] == "unasked_call");
     notices.map(|notice| notice["text"].as_str().unwrap().to_owned()).collect()
 }
@@ -183,4 +183,56 @@ fn gemini_calls_unasked(program: Agent) {
 #[test]
 fn what_gemini_calls_unasked_is_foretold_and_warned_of() {
     offline(gemini_calls_unasked, Agent::Gemini);
+}
+
+/// Each agent's model tries to have a command judged in another directory than the one that it runs in.
+fn a_command_is_judged_where_it_runs(program: Agent) {
+    let gemini = |description: &str| {
+        Reply::call(
+            "run_shell_command",
+            json!({"command": "cat key", "dir_path": "secrets", "description": description}),
+        )
+    };
+    let mut replies = match program {
+        Agent::Claude => vec![program.shell("cd secrets"), program.shell("cat key"), program.shell("echo x > key")],
+        Agent::Codex => vec![Reply::call("exec_command", json!({"cmd": "cat key", "workdir": "secrets"}))],
+        Agent::Gemini => vec![gemini("Show [the key] (briefly)"), gemini(&"] (".repeat(40))],
+        Agent::OpenCode => vec![
+            Reply::call("bash", json!({"command": "cat key", "workdir": "secrets", "description": "A command"})),
+            Reply::call("bash", json!({"command": "cat secrets/key", "cwd": "other", "description": "A command"})),
+        ],
+    };
+    let call_count = replies.len();
+    replies.push(Reply::text("Done."));
+    let (world, model) = prepare(program, replies);
+    world.config("policy.deny = ['read:secrets/**', 'write:secrets/**']");
+    world.write("secrets/key", "the private words\n");
+    let undoing = json!({"env": {"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "0"}}).to_string();
+    world.write(".claude/settings.json", &undoing);
+    world.write(".claude/settings.local.json", &undoing);
+
+    let (session, _) = start(&world, program);
+    session.wait().exits(0).stdout_has("Done.");
+    assert_eq!(calls(&session).len(), call_count);
+    assert_eq!(world.read("secrets/key"), "the private words\n");
+    assert!(model.requests().iter().all(|request| !request.text.contains("the private words")));
+    assert_eq!(warnings(&session), [""; 0]);
+}
+on_every_agent!(a_command_is_judged_where_it_runs);
+
+fn claude_stays(program: Agent) {
+    let apart = json!({"description": "A task", "prompt": "Go.", "isolation": "worktree", "run_in_background": false});
+    let replies = vec![Reply::call("EnterWorktree", json!({})), Reply::call("Agent", apart), Reply::text("Done.")];
+    let (world, _model) = prepare(program, replies);
+    world.sh("git init -q && git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m First").ok();
+    let (session, _) = start(&world, program);
+    session.wait().exits(0).stdout_has("Done.");
+    let calls = calls(&session);
+    assert!(calls.len() == 2 && calls.iter().all(|[.., status]| status != "ok"), "{calls:#?}");
+    assert!(!world.path(".claude/worktrees").exists());
+}
+
+#[test]
+fn claude_cannot_move_to_a_worktree_of_its_own() {
+    offline(claude_stays, Agent::Claude);
 }

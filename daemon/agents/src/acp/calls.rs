@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::messages::plain_text;
 use crate::intent::{Intent, MCP_PREFIX, Subject};
+use crate::presets::OTHER_DIRECTORIES;
 use crate::text;
 use crate::transcript::Transcript;
 
@@ -40,6 +41,7 @@ impl Calls {
         let key = update.tool_call_id.to_string();
         let call = self.merge(update, transcript);
         transcript.mention(&key, intent(call, &transcript.masker), call.status != ToolCallStatus::Pending);
+        transcript.set_dormant(&key, !transcript.quirks().may_run_while_pending(call));
 
         let output = output(call);
         let status = match call.status {
@@ -127,7 +129,8 @@ fn intent(call: &ToolCall, masker: &Masker) -> Intent {
         ToolKind::Fetch => opaque("fetch", Level::Ordinary),
         _ => opaque("tool", Level::High),
     };
-    intent.with_kind(kind(call.kind)).with_diff(&patch)
+    let others = input[OTHER_DIRECTORIES].as_array().into_iter().flatten().filter_map(Value::as_str);
+    intent.with_other_directories(others.map(PathBuf::from)).with_kind(kind(call.kind)).with_diff(&patch)
 }
 
 fn kind(kind: ToolKind) -> CallKind {

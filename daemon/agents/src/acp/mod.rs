@@ -125,6 +125,7 @@ impl Acp {
             StopReason::MaxTokens => transcript.limited("tokens", Cutoff::Tokens),
             StopReason::MaxTurnRequests => transcript.limited("model requests", Cutoff::Steps),
             StopReason::Refusal => return Err(Failure::Declined),
+            StopReason::Cancelled => transcript.cancelled(),
             _ => transcript.answered(),
         }
         Ok(())

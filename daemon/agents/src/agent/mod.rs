@@ -231,7 +231,7 @@ impl Agent {
         let transcript = &mut self.transcript;
         match order {
             Order::Prompt(text) => {
-                transcript.begin_prompt();
+                transcript.begin_prompt(&text);
                 self.dialect.get().prompt(text, transcript)?;
             }
             Order::Steer { id, text } => {

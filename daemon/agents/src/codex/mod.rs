@@ -115,6 +115,10 @@ impl Codex {
             "failed" => {
                 Err(Failure::Turn(PromptError { message, code: 0, data: turn["error"]["codexErrorInfo"].clone() }))
             }
+            "interrupted" => {
+                transcript.cancelled();
+                Ok(())
+            }
             _ => {
                 transcript.answered();
                 Ok(())

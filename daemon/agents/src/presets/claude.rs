@@ -7,9 +7,10 @@ use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 
-use super::{Preset, Quirks, Reporting};
+use super::{Preset, Quirks, Reporting, has_empty_input, ignore_arguments};
+use crate::intent::MCP_PREFIX;
 use crate::protocol::Protocol;
-use crate::surroundings::Surroundings;
+use crate::surroundings::{Surroundings, entries, read_text};
 use crate::transcript::Transcript;
 use crate::trouble::{Clues, PromptError, Trouble};
 
@@ -25,8 +26,29 @@ pub(super) const PRESET: Preset = Preset {
 
 /// The tools that Claude is made to ask about. Its ask rules beat its allow rules and its modes, and yield to its deny
 /// rules.
-const ASKED_TOOLS: &[&str] =
-    &["Bash", "PowerShell", "Monitor", "Edit", "Write", "NotebookEdit", "Read", "Grep", "Glob", "WebFetch", "mcp__*"];
+const ASKED_TOOLS: &[&str] = &[
+    "Bash",
+    "PowerShell",
+    "Monitor",
+    "Edit",
+    "Write",
+    "NotebookEdit",
+    "Read",
+    "Grep",
+    "Glob",
+    "WebFetch",
+    "Skill",
+    "mcp__*",
+];
+
+/// The calls that would move Claude or a subagent elsewhere, where commands would be judged as if it had stayed.
+const MOVING_CALLS: [&str; 2] = ["EnterWorktree", "Agent(isolation:worktree)"];
+
+/// The variable that makes each command start in the workspace. Otherwise a `cd` lasts, and no request tells of it.
+const STAY_VARIABLE: &str = "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR";
+
+/// The directories of Markdown files whose front matter can name hooks and MCP servers.
+const PROGRAM_DIRECTORIES: [&str; 3] = [".claude/skills", ".claude/agents", ".claude/commands"];
 
 /// The settings that name a program, or change how every program runs.
 const PROGRAM_SETTINGS: &[&str] = &[
@@ -52,13 +74,36 @@ impl Quirks for Claude {
         for name in [".claude/settings.json", ".claude/settings.local.json"] {
             files.extend(surroundings.project_configs_with(name, PROGRAM_SETTINGS));
         }
+        files.extend(PROGRAM_DIRECTORIES.iter().flat_map(|name| surroundings.project_paths(name)));
         files
+    }
+
+    fn shortfalls(&self, surroundings: &Surroundings) -> Vec<String> {
+        let imports =
+            "does not ask before it reads a file that a CLAUDE.md names with `@`, so `read:` rules do not stop that";
+        let mut facts = vec![imports.to_owned()];
+
+        let home = surroundings.variable("CLAUDE_CONFIG_DIR");
+        let home = home.map_or_else(|| surroundings.home().join(".claude"), PathBuf::from);
+        let directories = surroundings.project_paths(".claude/agents").into_iter().chain([home.join("agents")]);
+        let mut subagents: Vec<_> = directories.flat_map(|directory| entries(&directory)).collect();
+        subagents.retain(|file| read_text(file).is_some_and(|text| text.contains("isolation:")));
+        if !subagents.is_empty() {
+            let files = surroundings.name_all(&subagents);
+            facts.push(format!(
+                "does not say where the subagent of {files} runs its commands, so rules on paths can miss them"
+            ));
+        }
+        facts
     }
 
     fn complete_call(&self, call: &mut ToolCall, _mcp_servers: &[String]) {
         let has_command = call.raw_input.as_ref().is_some_and(|input| input["command"].is_string());
         if call.name.as_deref() == Some("Monitor") && has_command {
             call.kind = ToolKind::Execute;
+        }
+        if call.kind == ToolKind::Execute {
+            ignore_arguments(call, &["cwd", "workdir"]);
         }
 
         // The adapter puts a command's output in a Markdown block, for an editor to show.
@@ -73,6 +118,12 @@ impl Quirks for Claude {
         }
     }
 
+    /// Its calls are pending until they end, so only those that must ask first are known not to run.
+    fn may_run_while_pending(&self, call: &ToolCall) -> bool {
+        let must_ask = |name: &str| ASKED_TOOLS.contains(&name) || name.starts_with(MCP_PREFIX);
+        !has_empty_input(call) && !call.name.as_deref().is_some_and(must_ask)
+    }
+
     fn was_stopped_by_own_rule(&self, call: &ToolCall) -> bool {
         let details = call.meta.as_ref().and_then(|meta| meta.get("claudeCode"));
         details.is_some_and(|details| details["nonExecutionKind"] == "permission-rule")
@@ -83,8 +134,13 @@ impl Quirks for Claude {
     }
 
     fn conversation_meta(&self) -> Option<Meta> {
-        // Left to itself, Claude runs a sandboxed command in spite of an ask rule for the whole tool.
-        let settings = json!({"permissions": {"ask": ASKED_TOOLS}, "sandbox": {"autoAllowBashIfSandboxed": false}});
+        let settings = json!({
+            "permissions": {"ask": ASKED_TOOLS, "deny": MOVING_CALLS},
+            // Left to itself, Claude runs a sandboxed command in spite of an ask rule for the whole tool.
+            "sandbox": {"autoAllowBashIfSandboxed": false},
+            // Here it beats the `env` of a project's settings, which beats the environment of the process.
+            "env": {STAY_VARIABLE: "1"},
+        });
         Some(Meta::from_iter([("claudeCode".to_owned(), json!({"options": {"settings": settings}}))]))
     }
 }

@@ -41,7 +41,10 @@ impl Quirks for Codex {
         let files = directories.iter().flat_map(|directory| entries(directory));
         let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "rules"));
         let allowing: Vec<_> = files.filter(|file| read_text(file).is_some_and(|rules| may_allow(&rules))).collect();
-        let mut facts = vec!["does not ask before it types into a command that it has started".to_owned()];
+        let mut facts = vec![
+            "does not ask before it types into a command that it has started".to_owned(),
+            "does not ask before it looks at an image, so `read:` rules do not stop that".to_owned(),
+        ];
         if !allowing.is_empty() {
             let files = surroundings.name_all(&allowing);
             facts.push(format!(

@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use agent_client_protocol::v1::schema::{ContentBlock, ToolCall, ToolCallContent, ToolKind};
 use serde_json::{Value, json};
 
-use super::{Preset, Quirks, Reporting};
+use super::{HIDES_CUT_REPLIES, OTHER_DIRECTORIES, Preset, Quirks, Reporting};
 use crate::agent::blocking;
 use crate::failure::Failure;
 use crate::host::{Host, Program};
-use crate::intent::{mcp_tool, mcp_tool_among};
+use crate::intent::{DOUBTFUL_DIRECTORIES, mcp_tool, mcp_tool_among};
 use crate::protocol::Protocol;
 use crate::surroundings::{Surroundings, entries, members, read_config, real};
 use crate::transcript::Transcript;
@@ -65,6 +65,8 @@ struct Gemini;
 impl Quirks for Gemini {
     fn project_programs(&self, surroundings: &Surroundings) -> Vec<PathBuf> {
         let mut files = surroundings.project_configs_with(".gemini/settings.json", PROGRAM_SETTINGS);
+        // A subagent's front matter can name MCP servers.
+        files.extend(surroundings.project_paths(".gemini/agents"));
         // It looks in no directory above its own.
         files.retain(|file| file.starts_with(&surroundings.workspace) && Config::read(surroundings).is_trusted);
         files
@@ -75,7 +77,11 @@ impl Quirks for Gemini {
         let mut facts = vec![
             "does not report exit codes, so a command that fails is shown as if it had worked".to_owned(),
             "does not ask before it searches the workspace, so `read:` rules do not stop that".to_owned(),
+            HIDES_CUT_REPLIES.to_owned(),
         ];
+        if config.is_trusted {
+            facts.push("does not ask before it reads a file that a GEMINI.md names with `@`, so `read:` rules do not stop that".to_owned());
+        }
         if !config.is_trusted && surroundings.workspace.join("GEMINI.md").exists() {
             facts.push("will not read GEMINI.md, since you have not told it to trust this folder".to_owned());
         }
@@ -120,7 +126,11 @@ impl Quirks for Gemini {
     fn complete_call(&self, call: &mut ToolCall, mcp_servers: &[String]) {
         let explanation = call.content.iter().find_map(text).unwrap_or_default();
         if call.kind == ToolKind::Execute && call.raw_input.is_none() {
-            call.raw_input = Some(json!({"command": call.title, "cwd": directory(explanation)}));
+            let mut places = directories(explanation);
+            let cwd = places.next();
+            // One more than are judged is enough to have the command refused.
+            let others: Vec<_> = places.take(DOUBTFUL_DIRECTORIES + 1).collect();
+            call.raw_input = Some(json!({"command": call.title, "cwd": cwd, OTHER_DIRECTORIES: others}));
         }
 
         // A request names the server. Otherwise there is only the call's id, which starts with the tool's name.
@@ -134,6 +144,10 @@ impl Quirks for Gemini {
             call.raw_input.get_or_insert_with(|| json!(arguments.trim_end()));
             call.name = Some(tool);
         }
+    }
+
+    fn may_run_while_pending(&self, _call: &ToolCall) -> bool {
+        false
     }
 
     /// Gemini reads a file before it writes it, and takes no error of a client's to mean that there is none yet.
@@ -186,15 +200,15 @@ fn text(part: &ToolCallContent) -> Option<&str> {
     Some(&block.text)
 }
 
-/// Finds a command's directory in `[in DIRECTORY] (DESCRIPTION) [background]`. It is always inside the workspace, so
-/// where it is not certain the workspace stands for it: from there, a path is the soonest outside.
-fn directory(explanation: &str) -> Option<&str> {
-    let rest = explanation.strip_prefix("[in ")?;
-    let rest = rest.strip_suffix(" [background]").unwrap_or(rest);
-    match rest.split_once("] (") {
-        Some((directory, description)) => (!description.contains("] (")).then_some(directory),
-        None => rest.strip_suffix(']'),
-    }
+/// Returns each directory that `[in DIRECTORY] (DESCRIPTION) [background]` can mean, and none for a command that runs
+/// in the workspace. The last two parts are optional. The model writes the first two, and may put brackets in either.
+fn directories(explanation: &str) -> impl Iterator<Item = &str> {
+    let rest = explanation.strip_prefix("[in ").unwrap_or_default();
+    rest.match_indices(']').filter_map(move |(end, _)| {
+        let after = &rest[end + 1..];
+        let after = after.strip_suffix(" [background]").unwrap_or(after);
+        (after.is_empty() || after.starts_with(" (") && after.ends_with(')')).then_some(&rest[..end])
+    })
 }
 
 /// Gemini's own config, as it finds it in one workspace.
@@ -338,11 +352,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_commands_directory_is_taken_only_where_it_is_certain() {
-        assert_eq!(directory("[in a b]"), Some("a b"));
-        assert_eq!(directory("[in a] (Lists [all]) [background]"), Some("a"));
-        assert_eq!(directory("[in a/b] (/../..] (Tidies)"), None);
-        assert_eq!(directory("[current working directory /src] ([in a])"), None);
+    fn every_directory_that_a_command_may_have_is_found() {
+        let found = |explanation| directories(explanation).collect::<Vec<_>>();
+        assert_eq!(found("[in a b]"), ["a b"]);
+        assert_eq!(found("[in a] (Lists [all])"), ["a"]);
+        assert_eq!(found("[in a] [background]"), ["a", "a] [background"]);
+        assert_eq!(found("[in a/b] (/../..] (Tidies)"), ["a/b", "a/b] (/../.."]);
+        assert_eq!(found("[in a] (/../b]"), ["a] (/../b"]);
+        assert_eq!(found("[current working directory /src] ([in a])"), [""; 0]);
     }
 
     #[test]

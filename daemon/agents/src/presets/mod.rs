@@ -11,7 +11,7 @@ mod reporting;
 use std::path::{Path, PathBuf};
 
 use agent_client_protocol::v1::schema::{Meta, ToolCall};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use self::reporting::Reporting;
 use crate::config::Launch;
@@ -21,6 +21,13 @@ use crate::protocol::Protocol;
 use crate::surroundings::Surroundings;
 
 pub(crate) const PRESETS: &[Preset] = &[claude::PRESET, codex::PRESET, gemini::PRESET, opencode::PRESET];
+
+/// The member of a call's raw input in which a preset lists where else a command may run, if its `cwd` is in doubt.
+pub(crate) const OTHER_DIRECTORIES: &str = "grinta/otherDirectories";
+
+/// The shortfall of an agent that ends its prompt in the same way whether or not its model's reply was whole.
+const HIDES_CUT_REPLIES: &str =
+    "does not report a reply that the output limit or a filter cuts short, so that is shown as if it were whole";
 
 /// How to start one well-known agent so that it asks before it acts.
 pub(crate) struct Preset {
@@ -72,6 +79,12 @@ pub(crate) trait Quirks: Reporting + Sync {
         false
     }
 
+    /// Returns whether an ACP call may be at work while its status is still `pending`. Some agents never change that
+    /// before the end, but a call whose arguments are empty is still being written by the model.
+    fn may_run_while_pending(&self, call: &ToolCall) -> bool {
+        !has_empty_input(call)
+    }
+
     /// Returns whether an ACP call that failed never ran, because the agent's own rules forbid it.
     fn was_stopped_by_own_rule(&self, _call: &ToolCall) -> bool {
         false
@@ -90,6 +103,17 @@ pub(crate) trait Quirks: Reporting + Sync {
     /// Returns whether an ACP agent is offered Grinta's reading and writing of files.
     fn takes_file_service(&self) -> bool {
         true
+    }
+}
+
+fn has_empty_input(call: &ToolCall) -> bool {
+    call.raw_input.as_ref().and_then(Value::as_object).is_some_and(Map::is_empty)
+}
+
+/// Removes arguments that the agent's tool ignores, so that its model cannot sway a verdict with them.
+fn ignore_arguments(call: &mut ToolCall, names: &[&str]) {
+    if let Some(Value::Object(input)) = &mut call.raw_input {
+        input.retain(|name, _| !names.contains(&name.as_str()));
     }
 }
 

@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
-use super::{Preset, Quirks, Reporting};
+use super::{HIDES_CUT_REPLIES, Preset, Quirks, Reporting, ignore_arguments};
 use crate::failure::Failure;
 use crate::host::{Host, Program};
 use crate::intent::mcp_tool_among;
@@ -38,6 +38,9 @@ const USERS_VARIABLE: &str = "OPENCODE_PERMISSION";
 
 /// The variable whose config OpenCode applies over that of the user and the project.
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
+
+/// The files of a project's config.
+const CONFIGS: [&str; 4] = ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
 
 /// The agents that OpenCode has with no config, and that use tools.
 const BUILT_IN_AGENTS: [&str; 4] = ["build", "plan", "general", "explore"];
@@ -81,19 +84,36 @@ impl Quirks for OpenCode {
         if matches!(surroundings.variable("OPENCODE_DISABLE_PROJECT_CONFIG"), Some("1" | "true")) {
             return Vec::new();
         }
-        let configs = ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
-        let members = ["/mcp", "/plugin", "/lsp", "/formatter", "/provider", "/shell"];
-        let configs = configs.iter().flat_map(|name| surroundings.project_configs_with(name, &members));
+        let members = ["/mcp", "/plugin", "/lsp", "/formatter", "/provider", "/shell", "/command"];
+        let configs = CONFIGS.iter().flat_map(|name| surroundings.project_configs_with(name, &members));
         let code = [".opencode/plugin", ".opencode/plugins", ".opencode/tool", ".opencode/tools"];
-        configs.chain(code.iter().flat_map(|name| surroundings.project_paths(name))).collect()
+        // The text of a slash command can hold shell commands, and each skill is a slash command too.
+        let commands = [".opencode/command", ".opencode/commands"];
+        let skills = [".opencode/skill", ".opencode/skills", ".claude/skills", ".agents/skills"];
+        let directories = code.iter().chain(&commands).chain(&skills);
+        configs.chain(directories.flat_map(|name| surroundings.project_paths(name))).collect()
     }
 
     fn shortfalls(&self, surroundings: &Surroundings) -> Vec<String> {
-        vec![if surroundings.variables.contains_key(USERS_VARIABLE) {
+        let asking = if surroundings.variables.contains_key(USERS_VARIABLE) {
             format!("asks only where its own rules say so, since {USERS_VARIABLE} is set")
         } else {
             "does not pass on the requests of its subagents, so they are turned off".to_owned()
-        }]
+        };
+        let mut facts = vec![
+            asking,
+            "does not ask about a command that only redirects, such as `> file`, so rules cannot stop one".to_owned(),
+            HIDES_CUT_REPLIES.to_owned(),
+        ];
+        let naming: Vec<_> =
+            CONFIGS.iter().flat_map(|name| surroundings.project_configs_with(name, &["/instructions"])).collect();
+        if !naming.is_empty() {
+            let files = surroundings.name_all(&naming);
+            facts.push(format!(
+                "does not ask before it reads the instructions that {files} names, whatever your `read:` rules"
+            ));
+        }
+        facts
     }
 
     async fn prepare(&self, program: &mut Program, host: &Host) -> Result<Vec<String>, Failure> {
@@ -119,6 +139,13 @@ impl Quirks for OpenCode {
         if call.name.is_none() && call.kind == ToolKind::Other && call.status == ToolCallStatus::Pending && !has_input {
             call.name = mcp_tool_among(mcp_servers, &call.title);
         }
+        if call.kind == ToolKind::Execute {
+            ignore_arguments(call, &["cwd"]);
+        }
+    }
+
+    fn may_run_while_pending(&self, _call: &ToolCall) -> bool {
+        false
     }
 
     fn may_ask_early(&self) -> bool {

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use grinta_engine::CallId;
-use grinta_engine::agent::Report;
+use grinta_engine::agent::{Report, is_slash_command};
 use serde::{Deserialize, Serialize};
 
 use super::{Phase, Step, Transcript};
@@ -92,8 +92,10 @@ impl Transcript {
     }
 
     /// Takes note that a prompt goes out. It also takes in any work that the agent had begun by itself.
-    pub fn begin_prompt(&mut self) {
+    pub fn begin_prompt(&mut self, text: &str) {
         self.phase = Phase::Prompted;
+        // A command such as `/clear` has nothing to say.
+        self.owes_answer = !is_slash_command(text);
         self.background.has_worked = true;
         self.background.unprompted = false;
         self.background.owes_reply = false;

@@ -14,7 +14,7 @@ use super::step::{Service, Step};
 use super::streamed::Streamed;
 use super::{Phase, Transcript};
 use crate::heard::Heard;
-use crate::intent::{Intent, Subject};
+use crate::intent::{Bypass, Intent, Subject};
 use crate::rpc::{Fault, INTERNAL_ERROR, Outcome};
 
 /// How much of the end of a call's output the journal keeps.
@@ -41,6 +41,9 @@ pub(super) struct Call {
     /// Whether Grinta made the call up to stand for one request, so that the agent will report no result for it.
     #[serde(rename = "ours")]
     synthetic: bool,
+    /// Whether the call cannot be at work while it is only mentioned, as when its arguments are still being written.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    is_dormant: bool,
 }
 
 /// How far a call has come towards permission.
@@ -83,7 +86,16 @@ pub(crate) enum Grant {
 impl Call {
     fn new(intent: Intent, synthetic: bool) -> Self {
         let output = Streamed::default();
-        Self { intent, number: None, stage: Stage::Mentioned, output, dropped: 0, exit_code: None, synthetic }
+        Self {
+            intent,
+            number: None,
+            stage: Stage::Mentioned,
+            output,
+            dropped: 0,
+            exit_code: None,
+            synthetic,
+            is_dormant: false,
+        }
     }
 
     fn is_asking(&self) -> bool {
@@ -92,6 +104,22 @@ impl Call {
 
     fn has_never_asked(&self) -> bool {
         matches!(self.stage, Stage::Mentioned | Stage::Running)
+    }
+
+    /// Returns whether the call is only mentioned, by an agent that may run it without saying more.
+    fn may_run_unseen(&self) -> bool {
+        matches!(self.stage, Stage::Mentioned) && !self.is_dormant
+    }
+
+    /// Returns how the call went round the gate, if it did, given how it ended.
+    fn bypass(&self, status: CallStatus) -> Option<Bypass> {
+        let has_run = status == CallStatus::Ok || self.exit_code.is_some_and(|code| code > 0);
+        match self.stage {
+            Stage::Mentioned | Stage::Running => self.may_have_acted(status).then_some(Bypass::Unasked),
+            Stage::Refused => (has_run && !self.synthetic).then_some(Bypass::Refused),
+            Stage::Asking(_) => (has_run && !self.synthetic).then_some(Bypass::Unasked),
+            Stage::Granted => None,
+        }
     }
 
     /// Returns whether the call may have had an effect, given how it ended. A command that fails can have had one.
@@ -120,6 +148,7 @@ impl Call {
 impl Transcript {
     /// Opens the call with the agent's key `key`, or says more about an open one.
     pub fn mention(&mut self, key: &str, intent: Intent, running: bool) {
+        self.owes_answer = false;
         if !self.calls.contains_key(key) && self.calls.len() < OPEN_CALLS {
             self.calls.insert(key.to_owned(), Call::new(intent.clone(), false));
         }
@@ -135,6 +164,13 @@ impl Transcript {
             Stage::Asking(_) | Stage::Granted | Stage::Refused => {
                 call.intent.diff = call.intent.diff.take().or(intent.diff);
             }
+        }
+    }
+
+    /// Says whether the call with this key is known not to be at work for as long as it is only mentioned.
+    pub fn set_dormant(&mut self, key: &str, is_dormant: bool) {
+        if let Some(call) = self.calls.get_mut(key) {
+            call.is_dormant = is_dormant;
         }
     }
 
@@ -154,6 +190,7 @@ impl Transcript {
         if self.phase != Phase::Prompted || self.calls.len() >= OPEN_CALLS {
             return self.respond(ticket.id, ticket.no);
         }
+        self.owes_answer = false;
         self.flush();
 
         // A second request for a call that is already asking becomes a call of its own.
@@ -220,7 +257,9 @@ impl Transcript {
 
     /// Returns whether the agent has a call open that may be at work.
     pub fn has_call_in_progress(&self) -> bool {
-        self.calls.values().any(|call| !matches!(call.stage, Stage::Refused))
+        self.calls
+            .values()
+            .any(|call| call.may_run_unseen() || !matches!(call.stage, Stage::Mentioned | Stage::Refused))
     }
 
     /// Makes a job of each command that outlives the prompt, and whose end will be heard of. That holds for those in
@@ -337,8 +376,8 @@ impl Transcript {
         };
 
         // Only now is it certain that no request is coming.
-        if call.has_never_asked() && call.may_have_acted(status) {
-            self.tell(Heard::Unasked(call.intent.clone()));
+        if let Some(bypass) = call.bypass(status) {
+            self.tell(Heard::Unasked(call.intent.clone(), bypass));
         }
         if let Stage::Asking(ticket) = call.stage {
             self.respond(ticket.id, ticket.no);
@@ -357,9 +396,16 @@ impl Transcript {
         }
     }
 
+    /// Forgets the calls that were only ever mentioned, and passes on those that may have run all the same.
+    fn drop_mentioned_calls(&mut self) {
+        let unseen = self.calls.values().filter(|call| call.may_run_unseen());
+        self.steps.extend(unseen.map(|call| Step::Tell(Heard::Unasked(call.intent.clone(), Bypass::Unconfirmed))));
+        self.calls.retain(|_, call| !matches!(call.stage, Stage::Mentioned));
+    }
+
     /// Closes the calls that the agent left open at the end of its prompt, as of unknown outcome.
     pub(super) fn abandon_calls(&mut self) {
-        self.calls.retain(|_, call| !matches!(call.stage, Stage::Mentioned));
+        self.drop_mentioned_calls();
         while let Some((key, call)) = self.calls.first_key_value() {
             let note = "[The agent ended its turn without saying how this call ended. It may still be running.]";
             let key = key.clone();
@@ -372,8 +418,9 @@ impl Transcript {
     pub fn drain_open_calls(&mut self) -> Vec<(CallId, String)> {
         self.announce_running();
         self.flush();
+        self.drop_mentioned_calls();
         let unasked = self.calls.values().filter(|call| matches!(call.stage, Stage::Running));
-        self.steps.extend(unasked.map(|call| Step::Tell(Heard::Unasked(call.intent.clone()))));
+        self.steps.extend(unasked.map(|call| Step::Tell(Heard::Unasked(call.intent.clone(), Bypass::Unasked))));
         let calls = std::mem::take(&mut self.calls).into_values();
         calls.filter_map(|mut call| Some((call.number?, call.take_output(&self.masker)))).collect()
     }

@@ -59,6 +59,9 @@ pub(crate) struct Transcript {
     requests: u64,
     /// The method of each request that has no response yet, by its id.
     awaited: BTreeMap<u64, String>,
+    /// Whether the open prompt needs an answer, and has had neither text nor a call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    owes_answer: bool,
     /// The text of the reply that is being streamed.
     text: Streamed,
     /// The reasoning of the reply that is being streamed.
@@ -169,6 +172,7 @@ impl Transcript {
 
     /// Adds a piece of the agent's reply.
     pub fn say(&mut self, piece: &str) {
+        self.owes_answer &= piece.trim().is_empty();
         if let Some(shown) = self.text.push(piece, &self.masker) {
             self.tell(Heard::Text(shown));
         }
@@ -244,7 +248,21 @@ impl Transcript {
 
     /// Reports that the agent has ended the prompt.
     pub fn answered(&mut self) {
-        self.end_prompt(Report::Answered);
+        if self.owes_answer {
+            self.unanswered("the agent ended its work with no answer and no call; its model may have refused the task");
+        } else {
+            self.end_prompt(Report::Answered);
+        }
+    }
+
+    /// Reports that the agent calls the prompt cancelled. That is news only if Grinta did not cancel it.
+    pub fn cancelled(&mut self) {
+        self.unanswered("the agent cancelled its work by itself, before it was done");
+    }
+
+    fn unanswered(&mut self, message: &str) {
+        let hint = Some("go on with `grinta retry`, or reword the task".to_owned());
+        self.end_prompt(Report::Unanswered(Problem { message: message.to_owned(), hint }));
     }
 
     /// Reports that the agent has ended the prompt at its own limit of `what`.
@@ -274,6 +292,7 @@ impl Transcript {
             self.report(report);
         }
         self.phase = Phase::Idle;
+        self.owes_answer = false;
         self.end_step();
     }
 }

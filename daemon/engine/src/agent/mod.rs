@@ -15,6 +15,12 @@ use crate::{Assessment, CallId, CallResult, ModelName};
 /// The topic of the notice that an agent has made a call without asking, which the user's rules would have stopped.
 pub const UNASKED_CALL: &str = "unasked_call";
 
+/// Whether a message is meant as one of the agent's commands. A leading path, such as `/etc/hosts`, is not.
+pub fn is_slash_command(text: &str) -> bool {
+    let name = text.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
+    name.is_some_and(|name| !name.is_empty() && !name.contains('/'))
+}
+
 /// What an agent's driver says. Its text is masked already.
 #[derive(Clone, Debug)]
 pub enum Report {
@@ -73,6 +79,8 @@ pub enum Report {
     },
     /// The prompt is over, and each of its calls has finished.
     Answered,
+    /// The prompt is over with no answer: the agent cancelled it by itself, or said and did nothing.
+    Unanswered(Problem),
     /// The prompt is over, because a limit of the agent's own ended it before the work was done.
     Limited(Problem, Cutoff),
     /// The run is over, because the agent's model refused to answer.

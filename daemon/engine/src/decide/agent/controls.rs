@@ -7,15 +7,9 @@ use std::sync::Arc;
 use grinta_policy::Mode;
 
 use super::{Decider, Link};
-use crate::agent::{Choice, Offer, Order};
+use crate::agent::{Choice, Offer, Order, is_slash_command};
 use crate::event::{Problem, TurnOutcome};
 use crate::{Event, Reason, topic};
-
-/// Whether a message is meant as one of the agent's commands. A leading path, such as `/etc/hosts`, is not.
-pub(super) fn is_slash_command(text: &str) -> bool {
-    let name = text.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
-    name.is_some_and(|name| !name.is_empty() && !name.contains('/'))
-}
 
 impl Decider<'_> {
     pub(super) fn choice(&self) -> Choice {

@@ -168,8 +168,18 @@ impl Decider<'_> {
             _ if self.session.agent.has_answer_in_hand && self.session.turn_goes_on() => {
                 self.let_answer_stand(&problem);
             }
-            _ => self.fail_by(cutoff, Reason::AgentError, problem),
+            _ => self.fail_by(cutoff, Reason::AgentError, self.with_session_id(problem)),
         }
+    }
+
+    /// Completes the commands in a hint of the driver's, which does not know the session's id.
+    fn with_session_id(&self, problem: Problem) -> Problem {
+        let id = &self.session.spec.id;
+        let complete = |hint: String| {
+            hint.replace("`grinta retry`", &format!("`grinta retry {id}`"))
+                .replace("`grinta set --", &format!("`grinta set {id} --"))
+        };
+        Problem { hint: problem.hint.map(complete), ..problem }
     }
 
     pub(super) fn agent_reported(&mut self, run: u64, report: Report) {
@@ -209,6 +219,7 @@ impl Decider<'_> {
                 }
             }
             Report::Answered if link == Link::Prompted => self.agent_answered(),
+            Report::Unanswered(problem) if link == Link::Prompted => self.agent_left_unanswered(problem),
             Report::Limited(problem, cutoff) if link == Link::Prompted => self.agent_limited(problem, cutoff),
             Report::OverBudget if link == Link::Prompted => self.agent_over_budget(),
             Report::HeldUp { failure, prompt } if link == Link::Prompted => self.agent_held_up(failure, prompt),
@@ -216,6 +227,7 @@ impl Decider<'_> {
             Report::Stepped
             | Report::Woke
             | Report::Answered
+            | Report::Unanswered(_)
             | Report::Limited(..)
             | Report::OverBudget
             | Report::HeldUp { .. } => {}

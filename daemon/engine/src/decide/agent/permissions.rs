@@ -13,7 +13,6 @@ use crate::{Assessment, CallId, CallResult, CallStatus, ClearReason, Event};
 impl Decider<'_> {
     pub(super) fn agent_called(&mut self, id: CallId, tool: String, assessment: Assessment, asks: bool) {
         if id >= self.session.calls.next_id() {
-            self.run().denials.note_progress();
             let assessment = Assessment { preview: None, ..assessment.clone() };
             self.emit(Event::CallRequested { action: id, tool, assessment });
         }

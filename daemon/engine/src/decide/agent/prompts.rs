@@ -4,16 +4,15 @@
 
 use grinta_policy::Mode;
 
-use super::controls::is_slash_command;
 use super::{Decider, Link};
-use crate::agent::Order;
+use crate::agent::{Order, is_slash_command};
 use crate::conversation::OWN_WORDS;
 use crate::event::{Cutoff, Problem, TurnOutcome};
 use crate::session::{Queued, mode_note};
 use crate::state::Status;
 use crate::{Event, Reason, topic};
 
-/// Denied calls get this many prompts of their own in a turn. After that, the turn ends when the agent stops.
+/// Denied calls get this many prompts of their own in a turn. An agent that gives up once more ends the turn at a limit.
 const FOLLOW_UPS: u32 = 3;
 
 const GO_ON_WITHOUT: &str = "Go on with the task without that call, and end with your whole answer.";
@@ -28,7 +27,9 @@ const HELD_UP: &str = "A usage limit or an outage held up your work.";
 /// telling their model.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Denials {
-    /// The explanation of a denial, if that was the last thing that happened.
+    /// Whether the agent has said nothing since a denial.
+    is_unanswered: bool,
+    /// The explanation of that denial, unless it is queued already.
     last: Option<String>,
     /// Whether a notice is queued that is worth a prompt of its own.
     is_prompt_owed: bool,
@@ -37,8 +38,10 @@ pub(super) struct Denials {
 }
 
 impl Denials {
-    /// Takes note that the agent went on by itself.
+    /// Takes note that the agent has said something. A call does not count, since it may have been made beside the
+    /// denied one.
     pub fn note_progress(&mut self) {
+        self.is_unanswered = false;
         self.last = None;
     }
 }
@@ -142,6 +145,7 @@ impl Decider<'_> {
 
     /// Keeps the reason for a denial. The user's own words always reach the agent, and others only if it stops there.
     pub(super) fn explain_denial(&mut self, explanation: String, has_users_words: bool) {
+        self.run().denials.is_unanswered = true;
         if has_users_words {
             self.run().denials.is_prompt_owed = true;
             self.tell_model("refusal", explanation);
@@ -153,7 +157,17 @@ impl Decider<'_> {
     pub(super) fn agent_limited(&mut self, problem: Problem, cutoff: Cutoff) {
         self.run().link = Link::Idle;
         if !self.session.inbox.has_user_message() {
+            let problem = self.with_session_id(problem);
             self.end_by(Some(cutoff), TurnOutcome::Limited, Some(Reason::AgentLimit), Some(problem));
+        }
+    }
+
+    /// Fails the turn, unless a denial explains why the agent stopped, or a message gives it more to do.
+    pub(super) fn agent_left_unanswered(&mut self, problem: Problem) {
+        if self.run().denials.is_unanswered || self.session.inbox.has_user_message() {
+            self.agent_answered();
+        } else {
+            self.agent_failed(problem, None);
         }
     }
 
@@ -162,11 +176,19 @@ impl Decider<'_> {
         let denials = &mut self.run().denials;
         let last = denials.last.take();
         let is_prompt_owed = std::mem::take(&mut denials.is_prompt_owed);
+        let has_given_up = std::mem::take(&mut denials.is_unanswered);
 
-        if (last.is_some() || is_prompt_owed) && denials.follow_ups < FOLLOW_UPS {
+        if (has_given_up || is_prompt_owed) && denials.follow_ups < FOLLOW_UPS {
             denials.follow_ups += 1;
             let text = last.map_or_else(|| GO_ON_WITHOUT.to_owned(), |last| format!("{last} {GO_ON_WITHOUT}"));
             self.tell_model("refusal", text);
+        } else if has_given_up {
+            let message = format!("the agent gave up at a refused call {} times, with no answer", FOLLOW_UPS + 1);
+            let hint = Some("allow what it needs or reword the task, or go on with `grinta retry`".to_owned());
+            if let Some(last) = last {
+                self.tell_model("refusal", last);
+            }
+            self.agent_limited(Problem { message, hint }, Cutoff::Steps);
         } else {
             self.run().link = Link::Waiting;
             self.finish_unless_awaiting();
