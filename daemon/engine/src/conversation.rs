@@ -47,6 +47,9 @@ pub struct Reply {
     /// The server's own words for an ending that is not a good one.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub stop_detail: String,
+    /// Whether the text holds something that looks like a call, and was not taken for one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_hold_call: bool,
     /// The parts that the provider wants back unchanged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub raw: Option<RawBlocks>,

@@ -326,6 +326,10 @@ pub enum Remedy {
     Compact,
     /// The summary was refused or cut, and is discarded. The next one is asked for from a shorter transcript.
     DiscardSummary,
+    /// A summary is asked for, in case what seems an outage is an overflow.
+    SmallerRequest,
+    /// The server has answered that smaller request, and is sent the whole conversation once more.
+    SameRequest,
 }
 
 /// A summary that takes the place of the start of the prompt window.

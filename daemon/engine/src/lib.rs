@@ -62,7 +62,7 @@ pub use compaction::SUMMARY_PROMPT;
 pub use dialogue::Dialogue;
 pub use effect::{Decision, Effect, Remark};
 pub use event::Event;
-pub use guards::GuardConfig;
+pub use guards::{GuardConfig, shown_files};
 pub use input::{Held, Input, Rejection};
 pub use model_name::ModelName;
 pub use session::{CheckpointTrail, Outcome, Session, Summary};

@@ -3,7 +3,7 @@
 //! The daemon masks secrets in a reply's text and arguments, but never in its raw blocks. So those
 //! hold only what must be exact, and the order in which it stood among the text and the calls.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use grinta_engine::conversation::{RawBlocks, Reply, StopReason, ToolCall, Usage};
 use serde::de::IgnoredAny;
@@ -88,6 +88,14 @@ impl Draft {
         kept.max(streamed).div_ceil(BYTES_PER_TOKEN) as u64
     }
 
+    /// The calls that have come, whole or not.
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.blocks.iter().filter_map(|block| match block {
+            Block::Call(call, _) => Some(call),
+            Block::Exact(_) | Block::Text(..) => None,
+        })
+    }
+
     /// Records why the reply ended. The first bad ending stands, whatever is said after it.
     pub fn end(&mut self, stop: StopReason, word: &str) {
         if self.stop == StopReason::Complete && stop != StopReason::Complete {
@@ -127,7 +135,7 @@ impl Draft {
 
     /// Finishes the reply of the model named `model`. It keeps no call that was cut or that a bad ending followed.
     pub fn into_reply(mut self, model: &str) -> Reply {
-        if self.promised_calls && !self.blocks.iter().any(|block| matches!(block, Block::Call(..))) {
+        if self.promised_calls && self.calls().next().is_none() {
             self.end(StopReason::Malformed, "it was said to end in calls, and has none");
         }
         let Self { blocks, reasoning, stop, stop_detail, usage, cost_micros, is_portable, .. } = self;
@@ -139,7 +147,8 @@ impl Draft {
         };
 
         let mut slots = Vec::new();
-        let mut ids = HashSet::new();
+        // The latest call that the server gave each id.
+        let mut by_id: HashMap<String, ToolCall> = HashMap::new();
         for block in blocks {
             match block {
                 Block::Exact(Value::Null) => {}
@@ -150,7 +159,11 @@ impl Draft {
                 }
                 Block::Call(call, _) if !may_run(&call) => {}
                 Block::Call(mut call, extra) => {
-                    if call.id.is_empty() || !ids.insert(call.id.clone()) {
+                    let earlier = by_id.insert(call.id.clone(), call.clone());
+                    if earlier.as_ref().is_some_and(|earlier| is_resent(&call, earlier)) {
+                        continue;
+                    }
+                    if call.id.is_empty() || earlier.is_some() {
                         call.id = random_call_id();
                     }
                     if call.arguments.trim().is_empty() {
@@ -177,6 +190,13 @@ impl Draft {
 /// Makes an id for a call that has none of its own.
 pub(crate) fn random_call_id() -> String {
     format!("call_{:016x}", fastrand::u64(..))
+}
+
+/// Whether `call` only repeats the `earlier` one of the same id, as some servers do once they have streamed it.
+fn is_resent(call: &ToolCall, earlier: &ToolCall) -> bool {
+    let arguments =
+        |call: &ToolCall| serde_json::from_str(&call.arguments).unwrap_or_else(|_| Value::from(&*call.arguments));
+    !call.id.is_empty() && call.name == earlier.name && arguments(call) == arguments(earlier)
 }
 
 /// Whether a call's arguments are complete JSON.

@@ -118,6 +118,11 @@ impl Reader {
         if !event["error"].is_null() || event["type"] == "error" {
             return Err(failure::from_event(&event));
         }
+        // OpenRouter may put the error in the choice, beside a good reason.
+        let choice = &event["choices"][0];
+        if !choice["error"].is_null() {
+            return Err(failure::from_event(choice));
+        }
         self.done = self.decoder.event(&event, &mut self.draft, on_delta)?;
         Ok(())
     }

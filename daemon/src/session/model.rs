@@ -127,7 +127,7 @@ pub(super) fn request(context: Arc<Context>, session: &Session, meter: Meter) ->
 pub(super) async fn summary(context: Arc<Context>, settings: Settings, transcript: String, meter: Meter) -> Answer {
     let model = model(&context, &settings)?.with_meter(meter);
     if model.is_recording() {
-        // The engine then keeps an excerpt of the transcript instead.
+        // The engine then keeps the conversation for as long as it fits, and after that an excerpt.
         return Ok(Reply { cost_micros: Some(0), ..Reply::default() });
     }
 

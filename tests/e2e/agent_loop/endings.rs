@@ -67,6 +67,18 @@ fn a_call_as_text_that_cannot_be_read_is_asked_for_again_and_talk_of_one_is_an_a
 }
 
 #[test]
+fn a_call_inside_a_sentence_is_not_run_and_the_answer_stands_when_it_is_given_again() {
+    let talk = r#"A model would write <tool_call>{"name": "shell", "arguments": {"command": "touch ran"}}</tool_call>"#;
+    for protocol in Protocol::ALL {
+        let server = ModelServer::respond(move |_| Reply::text(talk));
+        let world = world_on(protocol, &server, "");
+        world.grinta(["run", "Go."]).ok().stdout_has(talk).stderr_has("It was not run");
+        assert!(server.request(1).last_user_message().contains("looks like a tool call"));
+        assert!(server.request_count() == 2 && !world.path("ran").exists());
+    }
+}
+
+#[test]
 fn calls_with_a_drifting_index_and_one_id_run_and_content_may_be_a_list() {
     let call = |command: &str| {
         let start = json!({"index": 0, "id": "call_0", "function": {"name": "shell", "arguments": r#"{"command":"#}});

@@ -81,7 +81,7 @@ impl Pressure {
                     self.overflows += 1;
                 }
                 None if may_be_refusal(failure) => self.drop_refusal(),
-                None | Some(Remedy::Repair(_) | Remedy::AllRepairs) => {}
+                None | Some(Remedy::Repair(_) | Remedy::AllRepairs | Remedy::SmallerRequest | Remedy::SameRequest) => {}
             },
             Event::Compacted(_) => *self = Self { overflows: self.overflows, is_fresh: true, ..Self::default() },
             Event::ModelReplied(_) | Event::TurnStarted { .. } => {
@@ -176,6 +176,7 @@ impl Session {
     /// Whether the next request cannot be made without a compaction.
     pub(crate) fn is_out_of_room(&self) -> bool {
         matches!(self.pressure.demand, Some(Demand::Overflow | Demand::Refusal))
+            || self.server.size_check.wants_summary()
             || self.is_fuller_than(OUT_OF_ROOM_PERCENT)
     }
 
@@ -190,7 +191,10 @@ impl Session {
         if pressure.discarded_summaries >= SUMMARY_TRIES {
             percent = percent.max(OUT_OF_ROOM_PERCENT);
         }
-        let is_due = pressure.demand.is_some() || !pressure.is_fresh && self.is_fuller_than(percent);
+        let size_check = self.server.size_check;
+        let is_due = pressure.demand.is_some()
+            || size_check.wants_summary()
+            || !pressure.is_fresh && self.is_fuller_than(percent);
         if !is_due || !self.can_compact() {
             return None;
         }
@@ -199,6 +203,10 @@ impl Session {
         if pressure.overflows > 0 || pressure.demand == Some(Demand::Refusal) {
             // The context is smaller than it was said to be.
             tokens = tokens.min(self.used_tokens()).unbounded_shr(pressure.overflows.saturating_sub(1));
+        }
+        if size_check.wants_summary() {
+            // The transcript must be of a size that the server takes, without being cut to next to nothing.
+            tokens = tokens.min((size_check.largest_accepted as usize).max(self.used_tokens() / 4));
         }
         let room = tokens * BYTES_PER_TOKEN;
         Some(Cut { dropped: messages_to_drop(self.prompt(), room), room })

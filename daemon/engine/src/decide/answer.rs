@@ -11,6 +11,11 @@ use crate::{Reason, guards, topic};
 /// After this many reminders of jobs, a model that keeps starting new ones may finish all the same.
 pub(super) const JOB_REMINDERS: u32 = 3;
 
+/// What the model is asked, once, about an answer that may be a call.
+const CALL_OR_ANSWER: &str = "Your reply holds what looks like a tool call, but nothing was run. If you meant to make \
+    it, make it now as a real call of one of your tools, with no text before it. If you only meant to mention it, \
+    give your whole answer again.";
+
 /// What is wrong with a reply that neither acts nor answers.
 struct Shortfall {
     /// What the model is told, or `None` if asking again is no use.
@@ -40,6 +45,10 @@ impl Decider<'_> {
                 Some(prompt) => self.tell_model(topic::NULL_ACTION, prompt),
                 None => self.fail_by(cutoff, Reason::ModelError, problem),
             }
+        } else if reply.may_hold_call && session.guards.doubtful_answers == 1 {
+            if !is_prompted(topic::NULL_ACTION) {
+                self.tell_model(topic::NULL_ACTION, CALL_OR_ANSWER);
+            }
         } else if !is_prompted(topic::GATE) && !is_prompted(topic::LOOSE_JOBS) {
             self.finish_unless_owed_a_look();
         }
@@ -51,6 +60,9 @@ impl Decider<'_> {
         } else if let Some(reminder) = self.job_reminder() {
             self.tell_model(topic::LOOSE_JOBS, reminder);
         } else {
+            if self.session.window.last_reply().is_some_and(|reply| reply.may_hold_call) {
+                self.tell_user("written_call", "The answer holds what looks like a tool call. It was not run.");
+            }
             self.end(TurnOutcome::Finished, None, None);
         }
     }

@@ -7,7 +7,7 @@ use super::Decider;
 use crate::compaction::{Cut, SUMMARY_TRIES};
 use crate::conversation::{FailureClass, ModelFailure, Reply, StopReason, Usage};
 use crate::event::Remedy;
-use crate::session::may_be_refusal;
+use crate::session::{SizeStage, may_be_refusal};
 use crate::{Event, Rejection};
 
 /// A server that refuses the conversation is asked for a summary this many more times, each with half the transcript.
@@ -26,22 +26,34 @@ impl Decider<'_> {
     }
 
     pub(super) fn summary_written(&mut self, cut: Cut, summary: Reply) {
+        let Reply { usage, cost_micros, .. } = summary;
+        let discarded =
+            |cause| ModelFailure { usage, cost_micros, ..ModelFailure::new(FailureClass::Transient, cause) };
+        if self.session.server.size_check.stage == SizeStage::Probing {
+            let cause = "the model's server answers a smaller request, so the conversation may be too long for it";
+            return self.retry_at_once(discarded(cause), Some(Remedy::SameRequest));
+        }
+
         let fault = match summary.stop {
-            StopReason::Complete => return self.compact(cut, summary.text.trim(), summary.usage, summary.cost_micros),
+            StopReason::Complete if !summary.calls.is_empty() || summary.may_hold_call => {
+                "the model went on with the task in place of summarizing the conversation"
+            }
+            StopReason::Complete if summary.text.trim().is_empty() => "the model gave no summary of the conversation",
+            StopReason::Complete => return self.compact(cut, summary.text.trim(), usage, cost_micros),
             StopReason::Refused => "the model refused to summarize the conversation",
             StopReason::Truncated => "the model's summary of the conversation was cut off by the output limit",
             StopReason::Paused | StopReason::Malformed | StopReason::Unknown => {
                 "the model's summary of the conversation did not come to a proper end"
             }
         };
-        let Reply { usage, cost_micros, .. } = summary;
-        self.discard_summary(
-            cut,
-            ModelFailure { usage, cost_micros, ..ModelFailure::new(FailureClass::Transient, fault) },
-        );
+        self.discard_summary(cut, discarded(fault));
     }
 
     pub(super) fn summary_failed(&mut self, cut: Cut, failure: ModelFailure) {
+        if self.session.server.size_check.wants_summary() && failure.class != FailureClass::Final {
+            // A smaller request fares no better, so this is an outage after all.
+            return self.wait_out(failure);
+        }
         if !self.session.server.is_trying_compaction() {
             return match failure.class {
                 FailureClass::Rejected => self.discard_summary(cut, failure),

@@ -39,6 +39,8 @@ impl Decider<'_> {
                 None if self.is_refused_for_good(&failure) => return self.give_up(failure),
                 None => {}
             }
+        } else if self.is_size_in_doubt(&failure) {
+            return self.wait_and_try(failure, Some(Remedy::SmallerRequest));
         }
         self.handle_by_class(failure);
     }
@@ -76,6 +78,11 @@ impl Decider<'_> {
     }
 
     pub(super) fn wait_out(&mut self, failure: ModelFailure) {
+        self.wait_and_try(failure, None);
+    }
+
+    /// Waits as long as the failure calls for, and then goes on with `remedy`, or else with the same request.
+    fn wait_and_try(&mut self, failure: ModelFailure, remedy: Option<Remedy>) {
         let has_answered = self.session.server.has_answered() || self.session.agent.briefed;
         let is_first_contact = failure.class == FailureClass::Unreachable && !has_answered;
         let mut retries = self.session.spec.limits.model_retries;
@@ -95,7 +102,7 @@ impl Decider<'_> {
 
         let wait =
             failure.retry_after_ms.map_or_else(|| self.backoff_ms(failure.class), |hint| hint.min(LONGEST_HINT_MS));
-        let retry = ModelRetry { at: self.now.after(wait), parked: wait > PARK_AFTER_MS, outage_until, remedy: None };
+        let retry = ModelRetry { at: self.now.after(wait), parked: wait > PARK_AFTER_MS, outage_until, remedy };
         self.record_failure(failure, Some(retry));
         if is_new_outage {
             self.announce_outage();

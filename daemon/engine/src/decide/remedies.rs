@@ -8,11 +8,11 @@
 use super::Decider;
 use crate::conversation::{FailureClass, ModelFailure, Repair};
 use crate::event::Remedy;
-use crate::session::ALL_REPAIRS;
+use crate::session::{ALL_REPAIRS, SizeStage};
 
 /// A 500 is first taken for a passing fault, and sent again unchanged this many times.
 const PLAIN_RETRIES: u32 = 2;
-/// A 500 for a smaller conversation is no overflow, and not worth the detail that a compaction loses.
+/// A failure of a smaller conversation is no overflow, and not worth the detail that a compaction loses.
 const LEAST_OVERFLOW_TOKENS: u64 = 1_000;
 
 impl Decider<'_> {
@@ -37,6 +37,21 @@ impl Decider<'_> {
         let may_overflow = is_certain || self.session.window.estimated_tokens() >= LEAST_OVERFLOW_TOKENS;
         let may_compact = may_overflow && self.session.can_compact();
         candidates.into_iter().find(|remedy| server.is_untried(*remedy) && (may_compact || *remedy != Remedy::Compact))
+    }
+
+    /// Whether a failure that reads like an outage or a rate limit is to be checked for being an overflow.
+    pub(super) fn is_size_in_doubt(&self, failure: &ModelFailure) -> bool {
+        let session = &*self.session;
+        let check = session.server.size_check;
+        let tokens = session.window.estimated_tokens();
+        let is_due = match check.stage {
+            SizeStage::Untried => self.failures_with_this_one() > session.spec.limits.model_retries,
+            SizeStage::Resending => true,
+            SizeStage::Probing | SizeStage::Compacting | SizeStage::Over => false,
+        };
+        let is_answered = matches!(failure.class, FailureClass::Transient | FailureClass::RateLimited);
+        let is_largest = tokens >= LEAST_OVERFLOW_TOKENS && tokens > check.largest_accepted;
+        is_due && is_answered && is_largest && session.can_compact()
     }
 
     /// Returns the remedies that could help the present conversation, the least harmful first.

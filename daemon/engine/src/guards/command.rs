@@ -133,14 +133,31 @@ pub(super) fn edits(command: &str) -> bool {
 }
 
 /// Returns the files that the command evidently edits. An empty name stands for files that it does not name.
-pub(super) fn edited_files(command: &str) -> impl Iterator<Item = &str> {
-    simple_commands(command).filter_map(|words| edit_target(&words)).map(as_path)
+pub(super) fn edited_files(command: &str) -> impl Iterator<Item = String> {
+    let path =
+        |directory: &str, target: &str| if target.is_empty() { String::new() } else { path_in(directory, target) };
+    with_directories(command).filter_map(move |(directory, words)| Some(path(&directory, edit_target(&words)?)))
 }
 
-/// Returns the words of the command that may name a file that it shows.
-pub(super) fn shown_files(command: &str) -> impl Iterator<Item = &str> {
-    let shows = |words: &Vec<&str>| VIEWERS.contains(&program(words)) && edit_target(words).is_none();
-    simple_commands(command).filter(shows).flat_map(|words| words.into_iter().skip(1)).map(as_path)
+/// Returns the words of a shell command that may name a file that it shows, as paths from where it starts.
+pub fn shown_files(command: &str) -> impl Iterator<Item = String> {
+    let shows = |words: &[&str]| VIEWERS.contains(&program(words)) && edit_target(words).is_none();
+    with_directories(command).filter(move |(_, words)| shows(words)).flat_map(|(directory, words)| {
+        let operands = words.into_iter().skip(1).take_while(|word| !word.starts_with('>'));
+        operands.map(move |word| path_in(&directory, word))
+    })
+}
+
+/// Returns each simple command with the directory that `cd` has led to. An absolute one is taken for the workspace.
+fn with_directories(command: &str) -> impl Iterator<Item = (String, Vec<&str>)> {
+    let mut directory = String::new();
+    simple_commands(command).map(move |words| {
+        if program(&words) == "cd" {
+            let entered = path_in(&directory, &words[1..].join(" "));
+            directory = if entered.starts_with('/') { String::new() } else { entered };
+        }
+        (directory.clone(), words)
+    })
 }
 
 fn edit_target<'a>(words: &[&'a str]) -> Option<&'a str> {
@@ -158,9 +175,23 @@ fn edit_target<'a>(words: &[&'a str]) -> Option<&'a str> {
     }
 }
 
-/// Takes off the quotes and the leading `./`, so that the word can be compared with a path in the workspace.
-fn as_path(word: &str) -> &str {
-    word.trim_matches(['\'', '"']).trim_start_matches("./")
+/// Returns the path that `word` names from `directory`, without quotes, `.` or `..`, as the workspace's paths are.
+fn path_in(directory: &str, word: &str) -> String {
+    let word = word.trim_matches(['\'', '"']);
+    if word.starts_with('/') {
+        return word.to_owned();
+    }
+    let mut parts = Vec::new();
+    for part in directory.split('/').chain(word.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => {
+                parts.pop();
+            }
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
 }
 
 #[cfg(test)]

@@ -108,7 +108,7 @@ impl Gate {
         match (call.kind(), call.command()) {
             (CallKind::Edit, _) if call.role() == Some(CallRole::Creation) => false,
             (CallKind::Edit, _) => call.paths().is_empty() || call.paths().iter().any(|path| is_unread(path)),
-            (_, Some(command)) => command::edited_files(command).any(is_unread),
+            (_, Some(command)) => command::edited_files(command).any(|path| is_unread(&path)),
             _ => false,
         }
     }
@@ -171,7 +171,7 @@ impl Gate {
     fn edited_after(&self, ended: &Ended) -> Edited {
         let sort = |path: &str| if holds_tests(path) { Edited::Tests } else { Edited::Code };
         let by_call = match ended.call.command() {
-            Some(command) if !self.is_rerun(ended.call) => command::edited_files(command).map(sort).max(),
+            Some(command) if !self.is_rerun(ended.call) => command::edited_files(command).map(|path| sort(&path)).max(),
             None if ended.succeeded() && ended.call.kind() == CallKind::Edit => {
                 ended.call.paths().iter().map(|path| sort(path)).max().or(Some(Edited::Code))
             }

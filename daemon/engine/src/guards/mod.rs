@@ -13,6 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::breaker::Breaker;
+pub use self::command::shown_files;
 use self::gate::Gate;
 use crate::call::Cover;
 use crate::conversation::{Reply, StopReason};
@@ -59,6 +60,8 @@ pub(crate) struct Guards {
     pub gate: Gate,
     /// How many replies in a row have neither acted nor answered.
     pub null_replies: u32,
+    /// How many answers since the last call have held something that looks like one.
+    pub doubtful_answers: u32,
     /// How many answers have been met with a reminder of jobs.
     pub job_reminders: u32,
     /// Whether the model has given a good answer, and has yet to reply to such a reminder.
@@ -129,6 +132,8 @@ impl Session {
             Event::Rewound(_) => *guards = Guards::default(),
             Event::ModelReplied(reply) => {
                 guards.null_replies = if is_null(reply) { guards.null_replies + 1 } else { 0 };
+                guards.doubtful_answers =
+                    if reply.calls.is_empty() { guards.doubtful_answers + u32::from(reply.may_hold_call) } else { 0 };
                 guards.has_answer_in_hand = false;
                 guards.breaker.note_reply();
                 guards.gate.note_reply();

@@ -20,7 +20,7 @@ impl ReadFiles {
 
     /// Takes note of what a call that ran has read or changed.
     pub fn record(&mut self, ended: &Ended) {
-        let paths = ended.call.paths().iter().map(String::as_str);
+        let paths = ended.call.paths().iter().cloned();
         match (ended.call.kind(), ended.call.command()) {
             (CallKind::Read, _) if ended.succeeded() => self.add(paths),
             (CallKind::Edit, _) if ended.succeeded() => self.forget(paths),
@@ -34,22 +34,22 @@ impl ReadFiles {
         }
     }
 
-    fn add<'a>(&mut self, paths: impl Iterator<Item = &'a str>) {
+    fn add(&mut self, paths: impl Iterator<Item = String>) {
         for path in paths.filter(|path| !path.is_empty()) {
             if self.0.len() >= REMEMBERED_FILES {
                 self.0.clear();
             }
-            self.0.insert(path.to_owned());
+            self.0.insert(path);
         }
     }
 
     /// An empty path stands for files that the call did not name.
-    fn forget<'a>(&mut self, paths: impl Iterator<Item = &'a str>) {
+    fn forget(&mut self, paths: impl Iterator<Item = String>) {
         for path in paths {
             if path.is_empty() {
                 self.0.clear();
             } else {
-                self.0.remove(path);
+                self.0.remove(&path);
             }
         }
     }

@@ -27,7 +27,7 @@ impl Session {
         } else {
             self.apply_to_guards(event);
             self.pressure.apply(event);
-            self.server.apply(event, &self.settings);
+            self.server.apply(event, &self.settings, self.window.estimated_tokens());
         }
         if let Some(turn) = &mut self.turn {
             turn.apply(event, at, &self.calls);

@@ -2,6 +2,7 @@
 //!
 //! Invariant: a repair is kept only once it is known to be what helped, and a change of model forgets everything.
 
+use super::size_check::SizeCheck;
 use crate::conversation::{FailureClass, ModelFailure, Repair};
 use crate::event::Remedy;
 use crate::{Event, Settings};
@@ -24,6 +25,7 @@ pub(crate) struct ServerMemory {
     /// The remedy that seemed to help the last time and was not kept. It is the first to be tried again.
     favourite: Option<Remedy>,
     trial: Trial,
+    pub size_check: SizeCheck,
 }
 
 /// The search for a remedy, from a refused request to the next reply.
@@ -47,8 +49,9 @@ pub(crate) fn may_be_refusal(failure: &ModelFailure) -> bool {
 }
 
 impl ServerMemory {
-    /// `settings` are as they were before the event.
-    pub(super) fn apply(&mut self, event: &Event, settings: &Settings) {
+    /// `settings`, and the conversation's size in `tokens`, are as they were before the event.
+    pub(super) fn apply(&mut self, event: &Event, settings: &Settings, tokens: u64) {
+        self.size_check.apply(event, tokens);
         match event {
             Event::SettingsChanged(new) if !new.has_same_model(settings) => {
                 *self = Self { has_history: self.has_history, ..Self::default() };

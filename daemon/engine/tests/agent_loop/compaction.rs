@@ -114,7 +114,7 @@ fn a_first_message_that_does_not_fit_fails_whole_and_does_not_block_the_next() {
 }
 
 #[test]
-fn a_request_outlives_a_restart_and_a_failed_or_empty_summary() {
+fn a_request_outlives_a_restart_and_a_failed_summary() {
     let mut rig = Rig::new();
     work(&mut rig, 1, 10);
     rig.say("Done.");
@@ -124,8 +124,8 @@ fn a_request_outlives_a_restart_and_a_failed_or_empty_summary() {
     rig.answer(failure(FailureClass::Transient));
     rig.wait(1_000);
     assert!(rig.transcript().is_some());
-    rig.say("");
-    assert!(rig.window().contains("result: step 1") && rig.transcript().is_none());
+    rig.say("A summary.");
+    assert!(rig.window().contains("A summary.") && rig.transcript().is_none());
 }
 
 #[test]

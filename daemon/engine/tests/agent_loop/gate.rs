@@ -148,3 +148,14 @@ fn a_test_that_is_meant_to_fail_can_be_the_answer() {
         assert_eq!(rig.session.outcome(), Outcome::Finished, "{path}");
     }
 }
+
+#[test]
+fn a_command_reads_and_writes_files_in_the_directory_that_it_has_entered() {
+    for (read, path) in [("cd web && cat a.py", "web/a.py"), ("cd 'my web' && cat ../lib/a.py", "lib/a.py")] {
+        let mut rig = Rig::new();
+        assert!(rig.shell(read, ok("text")) && rig.edit_path("test_a.py") && rig.shell("pytest", failed("1 failed")));
+        assert!(!rig.edit_path("a.py"));
+        assert!(rig.shell(&format!("cd docs && sed -i s/a/b/ ../{path}"), ok("")));
+        assert!(!rig.edit_path(path), "it has changed since it was read");
+    }
+}

@@ -48,3 +48,19 @@ fn text_with_a_bad_ending_never_finishes_the_turn() {
         assert!(rig.error().ends_with("(WORD)"), "{stop:?}");
     }
 }
+
+#[test]
+fn an_answer_that_may_be_a_call_is_asked_about_once() {
+    let doubtful = || Ok(Reply { text: "shell(command=1)".into(), may_hold_call: true, ..Reply::default() });
+    let mut rig = Rig::new();
+    for _ in 0..2 {
+        rig.read("a");
+        rig.answer(doubtful());
+        assert!(rig.last_text().contains("looks like a tool call") && rig.request.is_some());
+    }
+    rig.restart();
+    rig.skip_wait();
+    rig.answer(doubtful());
+    assert_eq!(rig.session.outcome(), Outcome::Finished);
+    assert_eq!(rig.notices("written_call").len(), 1);
+}

@@ -143,6 +143,43 @@ fn an_outage_of_any_length_that_answers_500_leaves_no_repair_behind() {
     }
 }
 
+fn busy_failures() -> [ModelFailure; 2] {
+    [(429, FailureClass::RateLimited), (503, FailureClass::Transient)]
+        .map(|(status, class)| ModelFailure { status: Some(status), ..ModelFailure::new(class, "busy") })
+}
+
+#[test]
+fn an_overflow_that_poses_as_an_outage_is_compacted_once_the_retries_are_spent() {
+    for failure in busy_failures() {
+        let mut rig = with_history();
+        for _ in 0..2 {
+            assert_eq!(refuse_until(&mut rig, &failure, |rig| rig.window().len() < 15_000), 13 + 1);
+            assert!(is_compacted(&rig) && rig.request.is_some());
+            for _ in 0..12 {
+                step(&mut rig, false);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_real_outage_costs_no_history_whenever_it_ends() {
+    for failure in busy_failures() {
+        for failures in 1..20 {
+            let mut rig = with_history();
+            let before = rig.window();
+            let mut summaries = 0;
+            for _ in 0..failures {
+                summaries += usize::from(rig.transcript().is_some());
+                rig.fail(failure.clone());
+                rig.skip_wait();
+            }
+            refuse_until(&mut rig, &failure, |_| true);
+            assert!(rig.window() == before && rig.request.is_some() && summaries <= 1, "after {failures} failures");
+        }
+    }
+}
+
 #[test]
 fn a_repair_that_cures_a_500_twice_running_is_kept() {
     let mut rig = with_history();
@@ -180,8 +217,17 @@ fn reasoning_that_is_not_signed_outlives_a_compaction() {
 }
 
 #[test]
-fn a_refused_or_cut_summary_never_replaces_history() {
-    for stop in [StopReason::Refused, StopReason::Truncated, StopReason::Unknown] {
+fn a_reply_that_is_no_whole_summary_never_replaces_history() {
+    let ended = |stop| Reply { text: "I cannot".into(), stop, ..Reply::default() };
+    let call = ToolCall { id: "a".into(), name: "shell".into(), arguments: "{}".into() };
+    for reply in [
+        ended(StopReason::Refused),
+        ended(StopReason::Truncated),
+        ended(StopReason::Unknown),
+        Reply { calls: vec![call], ..ended(StopReason::Complete) },
+        Reply { may_hold_call: true, ..ended(StopReason::Complete) },
+        Reply::default(),
+    ] {
         let mut rig = Rig::with(|spec| spec.settings.context_tokens = 8_000);
         let mut bad_summaries = 0;
         while !rig.events.iter().any(|event| matches!(event, Event::Compacted(_))) {
@@ -191,10 +237,11 @@ fn a_refused_or_cut_summary_never_replaces_history() {
             }
             // After two tries the work goes on whole, for as long as there is room.
             assert_eq!(rig.window().len() > 8_000 * 4 * 95 / 100, bad_summaries == 2);
-            rig.answer(Ok(Reply { text: "I cannot".into(), stop, cost_micros: Some(1), ..Reply::default() }));
+            rig.answer(Ok(reply.clone()));
             bad_summaries += 1;
         }
         assert_eq!(bad_summaries, 3);
+        assert!(rig.notices("compaction")[0].starts_with("An excerpt"));
         assert!(!rig.window().contains("I cannot"));
         assert!(rig.window().contains("result: xxx"));
         assert!(rig.request.is_some());

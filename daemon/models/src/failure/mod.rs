@@ -31,6 +31,11 @@ const QUOTA_CODES: &[&str] = &[
 /// These mean the same as the [`QUOTA_CODES`], from servers that have no code for it.
 const QUOTA_PHRASES: &[&str] = &["credit balance is too low", "insufficient balance", "specified api usage limits"];
 const RATE_CODES: &[&str] = &["rate_limit_exceeded", "rate_limit_error", "slow_down"];
+/// These mean that the server is busy or down, even under a status that blames the request.
+const PASSING_CODES: &[&str] =
+    &["overloaded_error", "server_is_overloaded", "capacity_exceeded", "service_unavailable", "timeout_error"];
+/// These mean the same as the [`PASSING_CODES`], from servers that have no code for it.
+const PASSING_PHRASES: &[&str] = &["overloaded", "temporarily unavailable", "try again later"];
 /// These mean a wrong key, whatever the status. Gemini and xAI answer one with 400.
 const KEY_PHRASES: &[&str] = &["api key not valid", "api key expired", "incorrect api key", "pass a valid api key"];
 /// No other form of the request would be accepted after these.
@@ -51,7 +56,16 @@ const FINAL_PHRASES: &[&str] = &["not a valid model", "invalid model", "model no
 const REPAIR_PHRASES: &[(Repair, &[&str])] = &[
     (
         Repair::WithoutReasoning,
-        &["encrypted_content", "encrypted content", "invalid `signature`", "thought signature", "reasoning_content"],
+        &[
+            "encrypted_content",
+            "encrypted content",
+            "invalid `signature`",
+            "thought signature",
+            "reasoning_content",
+            "items are not persisted",
+            "required 'reasoning' item",
+            "required following item",
+        ],
     ),
     (Repair::AlternatingRoles, &["must alternate", "should alternate", "unexpected role", "tool call id"]),
     (Repair::PlainSchemas, &["invalid schema", "input_schema", "function_declarations", "json schema", "schema conv"]),
@@ -124,6 +138,8 @@ pub(crate) fn is_wrong_key(failure: &ModelFailure) -> bool {
 /// What an error's body says, whichever of the many shapes it has.
 struct ServerError {
     status: Option<u16>,
+    /// The status that the provider behind a router answered with, where its own body is passed on and tells.
+    inner_status: Option<u64>,
     /// The server's own words.
     text: String,
     /// The same words in lower case, to search in.
@@ -151,6 +167,7 @@ impl ServerError {
         let codes = [outer, inner].map(|error| [&error["code"], &error["type"], &error["details"]["error_code"]]);
         Self {
             status,
+            inner_status: inner["code"].as_u64(),
             codes: codes.iter().flatten().filter_map(|code| code.as_str()).map(str::to_owned).collect(),
             wait_ms: wait::in_error(outer, &lower).or_else(|| wait::in_error(inner, "")),
             window: outer["n_ctx"].as_u64().filter(|&tokens| tokens >= MIN_CONTEXT_TOKENS),
@@ -196,13 +213,23 @@ impl ServerError {
         match self.status {
             // A chat template's objection comes as a fault of the server's own.
             Some(500) | None if self.repair().is_some() => FailureClass::Rejected,
-            Some(408 | 409 | 500..) => FailureClass::Transient,
+            // Bedrock says 424 for a model that is not ready, Groq 498 for no capacity, and Google 499 for its own time-out.
+            Some(408 | 409 | 424 | 425 | 498..) => FailureClass::Transient,
+            // What is not found is an item of the conversation.
+            Some(404) if self.repair().is_some() => FailureClass::Rejected,
+            Some(401 | 403) => FailureClass::Final,
             _ if is_final => FailureClass::Final,
+            _ if self.inner_status == Some(429) || overflow::is_about_rate(&self.lower) => FailureClass::RateLimited,
+            _ if self.is_passing() => FailureClass::Transient,
             Some(400 | 422) => FailureClass::Rejected,
             Some(_) => FailureClass::Final,
             None if self.has_code(&["invalid_request_error"]) => FailureClass::Rejected,
             None => FailureClass::Transient,
         }
+    }
+
+    fn is_passing(&self) -> bool {
+        self.has_code(PASSING_CODES) || self.says(PASSING_PHRASES) || matches!(self.inner_status, Some(502..600))
     }
 
     fn is_out_of_credit(&self) -> bool {

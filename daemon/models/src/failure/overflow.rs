@@ -35,6 +35,8 @@ const SUBJECTS: &[&str] = &[
     "input token",
 ];
 const EXCESSES: &[&str] = &["exceed", "too long", "too large", "too many", "longer than", "greater than"];
+/// A message with one of these is about how fast tokens are used, and not about the size of one prompt.
+const RATES: &[&str] = &["per second", "per min", "per hour", "per day", "rate limit", "(tpm)"];
 /// The words that stand before a server's limit, the more telling ones first.
 const LIMIT_LEADS: &[&str] = &[
     "context length is only",
@@ -58,7 +60,12 @@ const LIMIT_LEADS: &[&str] = &[
 /// Whether `message` says that the prompt is too long for the model.
 pub(super) fn is_stated(message: &str) -> bool {
     let has_any = |words: &[&str]| words.iter().any(|word| message.contains(word));
-    has_any(PHRASES) || (has_any(SUBJECTS) && has_any(EXCESSES))
+    has_any(PHRASES) || (has_any(SUBJECTS) && has_any(EXCESSES) && !is_about_rate(message))
+}
+
+/// Whether `message` speaks of a limit for a span of time.
+pub(super) fn is_about_rate(message: &str) -> bool {
+    RATES.iter().any(|words| message.contains(words))
 }
 
 /// Gives the size of the window that the message of an overflow states.
@@ -77,9 +84,12 @@ pub(super) fn stated_limit(message: &str) -> Option<u64> {
 /// No wait would help then. `fresh_tokens` is an estimate of the request's tokens that are not cached.
 pub(super) fn exceeded_minute_limit(message: &str, fresh_tokens: u64) -> Option<u64> {
     let is_per_minute = ["tokens per min", "(tpm)", "input_token_count"].iter().any(|words| message.contains(words));
+    // A shorter prompt does nothing for a limit on what the model writes.
+    let is_on_output =
+        ["output tokens per", "completion tokens per", "(otpm)"].iter().any(|words| message.contains(words));
     let limit = number_after(message, "limit").or_else(|| number_after(message, " of"))?;
     let requested = number_after(message, "requested").unwrap_or(fresh_tokens);
-    (is_per_minute && requested > limit).then_some(limit)
+    (is_per_minute && !is_on_output && requested > limit).then_some(limit)
 }
 
 /// Finds a number such as `32,768` or `128k` that directly follows `lead`, and that is large enough for a window.

@@ -1,5 +1,7 @@
 //! The providers that need no config. All that sets one apart is data here, so adding one takes only a row.
 
+use url::Url;
+
 use crate::remote::WindowQuery;
 use crate::wire::{CacheMark, Dialect, Protocol};
 
@@ -40,6 +42,22 @@ pub(crate) struct SelfHosted {
     pub truncates_silently: bool,
     /// How its user gives it a larger window.
     pub raise_window: &'static str,
+}
+
+impl SelfHosted {
+    /// What is assumed of a server whose kind is not known.
+    pub const UNKNOWN: Self = Self {
+        truncates_silently: false,
+        raise_window: "give the server a window of 32768 tokens or more (for Ollama, set OLLAMA_CONTEXT_LENGTH or num_ctx)",
+    };
+}
+
+impl Preset {
+    /// Whether this is a hosted provider, and `url` is not at its own address. Any server may then stand in for it.
+    pub fn is_replaced_by(&self, url: &Url) -> bool {
+        let own = self.base_url.and_then(|own| Url::parse(own).ok());
+        self.self_hosted.is_none() && own.is_some_and(|own| own.host() != url.host())
+    }
 }
 
 /// Every preset, in the order in which [`choose`](super::choose) prefers them.
@@ -148,10 +166,7 @@ const COMPATIBLE: Preset = Preset {
     window_query: None,
     is_router: false,
     states_cost: false,
-    self_hosted: Some(SelfHosted {
-        truncates_silently: false,
-        raise_window: "give the server a window of 32768 tokens or more (for Ollama, set OLLAMA_CONTEXT_LENGTH or num_ctx)",
-    }),
+    self_hosted: Some(SelfHosted::UNKNOWN),
     dialect: Dialect::COMMON,
 };
 

@@ -31,30 +31,38 @@ impl Billing {
         self.configured.is_some() || self.listed.is_some() || self.states_cost
     }
 
-    /// Sets the cost of a reply that has come whole.
-    pub(super) fn charge_reply(&self, draft: &mut Draft) {
+    /// Sets the cost of a reply that has come whole. What the server has not counted is estimated for the cost
+    /// alone, since the counts are also evidence of the server's window.
+    pub(super) fn charge_reply(&self, draft: &mut Draft, size: PromptSize) {
         let usage = draft.usage;
+        let mut billed = self.with_prompt(usage, size);
+        if billed.output == 0 {
+            billed.output = draft.estimated_tokens();
+        }
         let has_cache = usage.cache_read > 0 || usage.cache_write > 0;
         let cached_tokens = if has_cache { Usage { output: 0, ..usage }.total() } else { 0 };
         self.cached_tokens.store(cached_tokens, Ordering::Relaxed);
-        draft.cost_micros = self.cost(usage, draft);
+        draft.cost_micros = self.cost(billed, draft);
     }
 
     /// Gives what an attempt costs should it end now that `draft` has come. What the server
     /// has not counted yet is estimated. An attempt with no sign of work is taken to be free.
     pub(super) fn charge_so_far(&self, draft: &Draft, size: PromptSize) -> Option<Charge> {
-        let mut usage = draft.usage;
-        if usage.total() == 0 && draft.bytes() == 0 && !draft.has_begun {
+        if draft.usage.total() == 0 && draft.bytes() == 0 && !draft.has_begun {
             return None;
         }
-        if (Usage { output: 0, ..usage }).total() == 0 {
-            usage = Usage { output: usage.output, ..self.estimate(size) };
-        }
+        let mut usage = self.with_prompt(draft.usage, size);
         // Anthropic counts one token at the start, and the rest only at the end.
         if usage.output <= 1 {
             usage.output = usage.output.max(draft.estimated_tokens());
         }
         Some(Charge { usage, cost_micros: self.cost(usage, draft) })
+    }
+
+    /// Gives `usage` with an estimate of the prompt, if the server has not counted that.
+    fn with_prompt(&self, usage: Usage, size: PromptSize) -> Usage {
+        let is_counted = Usage { output: 0, ..usage }.total() > 0;
+        if is_counted { usage } else { Usage { output: usage.output, ..self.estimate(size) } }
     }
 
     /// Estimates the tokens of a prompt, and how many of them are cached.

@@ -57,7 +57,7 @@ impl Remote {
         filter.finish(on_delta);
         match outcome {
             Ok(mut draft) => {
-                self.billing.charge_reply(&mut draft);
+                self.billing.charge_reply(&mut draft, size);
                 Ok((draft.into_reply(&self.target.name), size))
             }
             Err(mut failure) => {

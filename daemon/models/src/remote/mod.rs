@@ -18,8 +18,8 @@ use url::Url;
 use self::billing::Billing;
 pub use self::examine::Examination;
 pub use self::meter::Meter;
-use self::window::Gauge;
 pub(crate) use self::window::WindowQuery;
+use self::window::{Gauge, Suspect};
 use crate::client::Route;
 use crate::config::Timeouts;
 use crate::key::{Key, KeyRunner};
@@ -50,6 +50,8 @@ pub(crate) struct Remote {
     working_cap: u64,
     /// The preset's dialect, with whatever the server's refusals have changed in it.
     dialect: Mutex<Dialect>,
+    /// How the server is watched for cutting prompts, if it may be one that does.
+    suspect: Option<Suspect>,
     gauge: Mutex<Gauge>,
     body: Mutex<Body>,
 }
@@ -105,6 +107,7 @@ impl Remote {
             key,
             billing: Billing::new(config.price, list_price, preset.states_cost),
             preset,
+            suspect: Suspect::of(preset, &base_url, listed.is_some()),
             base_url,
             headers: provider.headers(lookup)?,
             key_hint: provider.key_hint(),

@@ -37,11 +37,22 @@ async fn what_the_provider_bills_to_the_users_own_key_is_counted() {
         ("x/y", json!({"cost": 0.5, "is_byok": false, "cost_details": upstream}), Some(500_000)),
         ("x/y:free", json!({"cost": 0}), Some(0)),
         ("x/y", json!({"cost": 0, "is_byok": true}), None),
-        ("anthropic/claude-haiku-4.5", json!({"cost": 0, "is_byok": true}), Some(100)),
+        ("anthropic/claude-haiku-4.5", json!({"cost": 0, "is_byok": true}), Some(105)),
     ] {
         usage["prompt_tokens"] = 100.into();
+        usage["completion_tokens"] = 1.into();
         assert_eq!(counted(&format!("openrouter/{name}"), usage.clone()).await.cost_micros, expected, "{usage}");
     }
+}
+
+#[tokio::test]
+async fn a_reply_that_the_server_did_not_count_is_charged_by_its_size() {
+    let price = Some(Price { input: 1.0, output: 10.0, cache_read: None, cache_write: None });
+    let choice = json!({"delta": {"content": "word".repeat(100)}, "finish_reason": "stop"});
+    let server = ModelServer::start([stream([json!({"choices": [choice]})])]);
+    let priced = with_key(&ModelConfig { price, ..config("compatible/x", &server) });
+    let reply = ask(&priced, &[user(&"word".repeat(1000))]).await.unwrap();
+    assert!((2000..2200).contains(&reply.cost_micros.unwrap()), "{reply:?}");
 }
 
 #[tokio::test]

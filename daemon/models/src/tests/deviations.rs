@@ -79,6 +79,17 @@ async fn an_index_that_drifts_neither_splits_a_call_nor_joins_two() {
 }
 
 #[tokio::test]
+async fn a_call_that_is_sent_again_under_its_id_runs_once() {
+    let call = |id, arguments| (Some(0), id, "f", arguments);
+    let streamed = [call("a", ""), (Some(0), "", "", "{}")];
+    check(&[&streamed[..], &[call("a", "{ }")]].concat(), &["f{}"]).await;
+    check(&[streamed, streamed].concat(), &["f{}"]).await;
+    // The model may well ask for the same twice.
+    check(&[call("a", "{}"), call("b", "{}")], &["f{}", "f{}"]).await;
+    check(&[call("a", "{}"), call("a", r#"{"n":1}"#), call("a", "{}")], &["f{}", r#"f{"n":1}"#, "f{}"]).await;
+}
+
+#[tokio::test]
 async fn an_id_that_every_reply_has_goes_back_as_one_for_each_call() {
     let call = json!({"tool_calls": [{"index": 0, "id": "call_0", "function": {"name": "shell", "arguments": "{}"}}]});
     let server = ModelServer::respond(move |_| chat([call.clone()]));

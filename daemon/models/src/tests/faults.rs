@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use grinta_engine::conversation::FailureClass::{self, Final, Overflow, RateLimited, Rejected, Transient};
+use grinta_engine::conversation::Repair;
 use grinta_harness::model::{Hold, Reply as Scripted};
 
 use super::*;
@@ -181,6 +182,35 @@ async fn what_only_sounds_like_an_overflow_is_none() {
     check(Scripted::refusal(429, "Too many tokens, please wait before trying again."), RateLimited, None).await;
     check(Scripted::refusal(500, "context deadline exceeded"), Transient, None).await;
     check(Scripted::refusal(400, "max_tokens is too large: 99999"), Rejected, None).await;
+    for (status, class) in [(503, Transient), (400, RateLimited)] {
+        check(Scripted::refusal(status, "Too many input tokens per minute, please wait"), class, None).await;
+    }
+
+    let words = "This request would exceed the rate limit for your organization of 2,000 output tokens per minute.";
+    let server = ModelServer::start([Scripted::refusal(429, words)]);
+    let failure = ask(&model(Protocol::Messages, &server), &[user(&"word ".repeat(4000))]).await.unwrap_err();
+    assert_eq!((failure.class, failure.context_limit), (RateLimited, None));
+}
+
+#[tokio::test]
+async fn a_passing_fault_is_one_under_a_status_that_blames_the_request() {
+    for status in [424, 498, 499] {
+        check(Scripted::refusal(status, "No."), Transient, None).await;
+    }
+    for (inner, class) in [
+        (json!({"type": "overloaded_error"}), Transient),
+        (json!({"code": 503}), Transient),
+        (json!({"code": 429}), RateLimited),
+        (json!({"code": 400}), Rejected),
+    ] {
+        let error =
+            json!({"message": "Provider returned error", "metadata": {"raw": json!({"error": inner}).to_string()}});
+        check(Scripted::error(400, json!({"error": error})), class, None).await;
+    }
+
+    let words = "Item with id rs_1 not found. Items are not persisted when `store` is set to false.";
+    let failure = fail(Protocol::Responses, Scripted::refusal(404, words)).await;
+    assert_eq!((failure.class, failure.repair), (Rejected, Some(Repair::WithoutReasoning)));
 }
 
 #[tokio::test]

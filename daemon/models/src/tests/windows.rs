@@ -76,16 +76,31 @@ async fn a_window_that_is_told_does_not_undo_a_lower_limit_that_was_stated() {
 #[tokio::test]
 async fn a_prompt_that_is_silently_cut_is_an_overflow() {
     // The prompt passes 4,000 tokens at step 3. With no word from the server, the count must first be seen to stop.
-    for (name, tells, failing_step) in [("ollama/x", true, 3), ("ollama/x", false, 4), ("compatible/x", false, 4)] {
+    for (name, tells, failing_step) in [
+        ("ollama/x", true, 3),
+        ("ollama/x", false, 4),
+        ("compatible/x", false, 4),
+        ("openai/x", false, 4),
+        ("anthropic/x", false, 4),
+        ("anthropic/claude-opus-5-5", true, 4),
+    ] {
         let server = calling_server();
         server.imitate(Quirk::SilentWindow(4000));
         if tells {
-            server.publish("/api/ps", json!({"models": [{"name": "x", "context_length": 4000}]}));
+            let (_, id) = name.split_once('/').unwrap();
+            server.publish("/api/ps", json!({"models": [{"name": id, "context_length": 4000}]}));
         }
         let (step, failure) = first_failure(&with_key(&config(name, &server))).await.unwrap();
         assert_eq!((step, failure.class, failure.context_limit), (failing_step, FailureClass::Overflow, Some(4000)));
         assert!(failure.hint.unwrap().contains("OLLAMA_CONTEXT_LENGTH") && failure.usage.input == 4000);
     }
+}
+
+#[tokio::test]
+async fn counts_alone_do_not_shrink_the_window_of_a_listed_model_behind_a_proxy() {
+    let server = calling_server();
+    server.imitate(Quirk::SilentWindow(4000));
+    assert_eq!(first_failure(&with_key(&config("anthropic/claude-opus-5-5", &server))).await, None);
 }
 
 #[tokio::test]

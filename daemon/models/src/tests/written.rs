@@ -33,6 +33,7 @@ async fn a_call_that_ends_the_text_is_run() {
         (format!("Let me look. <tool_call>\n{CALL}\n</tool_call>\n"), "Let me look.", vec![ls]),
         (format!("<think>Hm.</think>\n<tool_call>{CALL}</tool_call>\n<tool_call>{CALL}"), "", vec![ls, ls]),
         (CALL.replace("arguments", "parameters"), "", vec![ls]),
+        (format!("I will look:\n<tool_call>{CALL}</tool_call>"), "I will look:", vec![ls]),
         (format!("<function=shell>{ls}</function>"), "", vec![ls]),
         (format!("So.\n{tagged}\n</tool_call>"), "So.", vec![r#"{"command":"7","timeout_seconds":7}"#]),
     ] {
@@ -51,6 +52,12 @@ async fn any_other_attempt_at_a_call_is_malformed() {
         format!("```json\n{CALL}\n```"),
         "Looking.\n<function=shell>\n<parameter=command>\nls".to_owned(),
         "<tool_call>shell\n<arg_key>command</arg_key><arg_value>ls</arg_value></tool_call>".to_owned(),
+        "<tool_call> shell\n<arg_key>command</arg_key><arg_value>ls</arg_value></tool_call>".to_owned(),
+        format!("[{CALL}]"),
+        format!("<tools>\n{CALL}\n</tools>"),
+        CALL.replace("ls", r#"echo "hi""#),
+        r#"[shell(command="ls")]"#.to_owned(),
+        "<shell>\n<command>ls</command>\n</shell>".to_owned(),
         r#"[TOOL_CALLS]shell[ARGS]{"command": "ls"}"#.to_owned(),
         "I will look.\n<function_calls>\n<invoke name=\"shell\">\n</invoke>\n</function_calls>".to_owned(),
     ] {
@@ -59,23 +66,57 @@ async fn any_other_attempt_at_a_call_is_malformed() {
     }
 }
 
+/// Checks that `text` stays as it is and runs nothing, and whether it is marked as a possible call.
+async fn check_stays_text(text: &str, is_doubtful: bool) {
+    let reply = read(text).await;
+    let found = (reply.stop, reply.text.as_str(), reply.calls.len(), reply.may_hold_call);
+    assert_eq!(found, (StopReason::Complete, text, 0, is_doubtful));
+}
+
 #[tokio::test]
-async fn an_answer_that_talks_about_a_call_stays_an_answer() {
+async fn what_may_be_a_call_or_talk_of_one_is_marked_and_never_run() {
+    let tagged = format!("<tool_call>{CALL}</tool_call>");
     for text in [
-        format!("Qwen writes a call like this:\n```\n<tool_call>{CALL}</tool_call>\n```"),
-        format!("The parser now reads `<tool_call>{CALL}</tool_call>`"),
-        format!("The log had <tool_call>{CALL}</tool_call> in it, which was the bug."),
-        format!("The log says:\n> <tool_call>{CALL}</tool_call>"),
-        "<tool_call> is the tag that shell calls come in.".to_owned(),
-        "I fixed the parser for <function=NAME> and <tool_call>".to_owned(),
+        format!("I did not run it. A model that wanted to would write {tagged}"),
+        format!("A model writes\n{tagged}"),
+        format!("A model would write:\n{tagged}\n{tagged}"),
+        format!("Do not run this:\n{tagged}"),
+        format!("Models use tags, e.g. {tagged}"),
+        format!("Let me do it. {tagged} Done."),
+        format!("Running it:\n```xml\n{tagged}\n```"),
+        format!("The parser now reads `{tagged}`"),
+        format!("The log says:\n> {tagged}"),
+        format!("I will look.\n{CALL}"),
+        format!("I will look.\n```json\n{CALL}\n```"),
+        CALL.replace("shell", "bash"),
+        "Now {'tool': 'shell', 'args': {'command': 'ls'}}".to_owned(),
+        r#"I will call shell(command="ls") now."#.to_owned(),
+        r#"{"command": "ls"}"#.to_owned(),
         r#"{"name": "shell", "description": "Runs a command.", "parameters": {}}"#.to_owned(),
-        r#"{"name": "Ada", "arguments": {}}"#.to_owned(),
-        "Models open with <think> and close with </think>.".to_owned(),
-        "The closing tag is:\n```\n</think>\n```".to_owned(),
+        "*** Begin Patch\n*** Add File: a\n+x\n*** End Patch".to_owned(),
     ] {
-        let reply = read(&text).await;
-        assert_eq!((reply.stop, reply.text.as_str(), reply.calls.len()), (StopReason::Complete, text.as_str(), 0));
+        check_stays_text(&text, true).await;
     }
+}
+
+#[tokio::test]
+async fn an_answer_with_no_call_in_it_is_not_doubted() {
+    for text in [
+        "I fixed the parser for <function=NAME> and <tool_call>",
+        "I used the shell (twice), and `powershell(command=x)` now works.",
+        r#"{"name": "Ada", "command": "ls"}"#,
+        "Models open with <think> and close with </think>.",
+        "The closing tag is:\n```\n</think>\n```",
+    ] {
+        check_stays_text(text, false).await;
+    }
+}
+
+#[tokio::test]
+async fn a_call_in_place_of_a_summary_is_marked() {
+    let server = ModelServer::start([Scripted::text(format!("Let me go on.\n<tool_call>{CALL}</tool_call>"))]);
+    let reply = model(Protocol::Chat, &server).complete("", &[], &[user("Summarize.")], |_| {}).await.unwrap();
+    assert!(reply.may_hold_call && reply.calls.is_empty());
 }
 
 #[tokio::test]

@@ -53,9 +53,11 @@ pub(super) fn record(word: &str, draft: &mut Draft) -> Result<(), ModelFailure> 
 
 /// Records the word of the provider behind a router, if it is known to be a bad one. OpenRouter turns
 /// some of those into `stop`, and providers have many good words that are not known here.
-pub(super) fn record_native(word: &str, draft: &mut Draft) {
+pub(super) fn record_native(word: &str, draft: &mut Draft) -> Result<(), ModelFailure> {
     let mut native = Draft::default();
-    if record(word, &mut native).is_ok() && matches!(native.stop, StopReason::Refused | StopReason::Malformed) {
+    record(word, &mut native)?;
+    if native.stop != StopReason::Unknown {
         draft.end(native.stop, &native.stop_detail);
     }
+    Ok(())
 }

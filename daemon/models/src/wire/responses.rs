@@ -1,14 +1,20 @@
 //! OpenAI Responses, with nothing stored at the provider: reasoning comes back encrypted.
 
+use std::collections::HashSet;
+
 use grinta_engine::conversation::{ModelFailure, StopReason};
 use serde_json::{Value, json};
 
 use super::body::{Items, Turn};
 use super::history::{self, CallIds};
 use super::{Decoder, Dialect, Prompt, Target, ending, list, openai_usage, pick, text, with};
-use crate::draft::{Block, Draft};
+use crate::draft::{Block, Draft, Extra};
 use crate::failure;
 use crate::stream::OnDelta;
+
+/// The types of the items that ask the client to do something. Only the first two can be read as calls of its tools.
+const CALL_TYPES: &[&str] =
+    &["function_call", "custom_tool_call", "apply_patch_call", "shell_call", "local_shell_call", "computer_call"];
 
 /// Gives all of a request but its conversation.
 pub(super) fn envelope(target: &Target, prompt: Prompt) -> Value {
@@ -93,6 +99,18 @@ pub(super) struct Events {
     lost_reasoning: bool,
     /// Whether the item that is open is a call or reasoning, of which the server may show nothing until it is whole.
     may_buffer: bool,
+    /// How many calls the server has begun.
+    begun_calls: usize,
+    /// How many calls it has finished, whether or not they could be read.
+    finished_calls: usize,
+    /// Whether an item was said to be incomplete.
+    has_cut_item: bool,
+    /// Whether the latest message is a remark on the way, and not the answer.
+    ends_in_commentary: bool,
+}
+
+fn is_call(item: &Value) -> bool {
+    CALL_TYPES.contains(&text(&item["type"]))
 }
 
 impl Decoder for Events {
@@ -107,10 +125,11 @@ impl Decoder for Events {
             "reasoning_summary_part.added" if !draft.reasoning.is_empty() => {
                 draft.show_reasoning("\n\n", on_delta);
             }
-            "function_call_arguments.delta" => draft.count(delta),
+            "function_call_arguments.delta" | "custom_tool_call_input.delta" => draft.count(delta),
             "output_item.added" => {
                 draft.has_begun = true;
-                self.may_buffer = matches!(text(&event["item"]["type"]), "reasoning" | "function_call");
+                self.begun_calls += usize::from(is_call(&event["item"]));
+                self.may_buffer = event["item"]["type"] == "reasoning" || is_call(&event["item"]);
             }
             "output_item.done" => {
                 self.may_buffer = false;
@@ -135,17 +154,13 @@ impl Events {
     fn end(&mut self, kind: &str, response: &Value, draft: &mut Draft) -> Result<(), ModelFailure> {
         let usage = &response["usage"];
         draft.usage = openai_usage(&usage["input_tokens"], &usage["input_tokens_details"], &usage["output_tokens"]);
-        if draft.blocks.is_empty() {
-            for item in list(&response["output"]) {
-                self.item(item, draft);
-            }
-        }
+        self.add_missed_items(list(&response["output"]), draft);
 
         // Some servers send `completed` as the event whatever the response's own status is.
         let status = response["status"].as_str().filter(|_| kind == "completed").unwrap_or(kind);
         match (status, response["incomplete_details"]["reason"].as_str()) {
             ("failed", _) => return Err(failure::from_event(response)),
-            ("completed", None) => {}
+            ("completed", None) => self.check_completed(draft),
             (_, reason) => {
                 let word = reason.unwrap_or(status);
                 ending::record(word, draft)?;
@@ -156,11 +171,42 @@ impl Events {
         Ok(())
     }
 
+    /// Adds the items of the whole `output` that had no event of their own.
+    fn add_missed_items(&mut self, output: &[Value], draft: &mut Draft) {
+        let lacks_all = draft.blocks.is_empty();
+        let lacks_text = !draft.blocks.iter().any(|block| matches!(block, Block::Text(..)));
+        let finished_ids: HashSet<String> = draft.calls().map(|call| call.id.clone()).collect();
+        let listed_calls = output.iter().filter(|item| is_call(item)).count();
+        for item in output {
+            let is_missed_call =
+                is_call(item) && self.finished_calls < listed_calls && !finished_ids.contains(text(&item["call_id"]));
+            if lacks_all || is_missed_call || lacks_text && item["type"] == "message" {
+                self.item(item, draft);
+            }
+        }
+        self.begun_calls = self.begun_calls.max(listed_calls);
+    }
+
+    /// Records a bad ending for a response that is said to be completed, if its items show otherwise.
+    fn check_completed(&self, draft: &mut Draft) {
+        let calls = draft.calls().count();
+        if self.has_cut_item {
+            draft.end(StopReason::Unknown, "an item of it is incomplete");
+        } else if calls < self.begun_calls.max(self.finished_calls) {
+            draft.end(StopReason::Malformed, "a call was left unfinished, or is of a kind that was not offered");
+        } else if calls == 0 && self.ends_in_commentary {
+            draft.end(StopReason::Unknown, "it ends in commentary, with no answer");
+        }
+    }
+
     /// Adds a finished item to the draft.
     fn item(&mut self, item: &Value, draft: &mut Draft) {
+        self.finished_calls += usize::from(is_call(item));
+        self.has_cut_item |= item["status"] == "incomplete";
         let extra = pick(item, if self.lost_reasoning { &["phase"] } else { &["id", "phase"] });
         let block = match text(&item["type"]) {
             "message" => {
+                self.ends_in_commentary = item["phase"] == "commentary";
                 let parts = list(&item["content"]).iter();
                 if parts.clone().any(|part| part["type"] == "refusal") {
                     draft.end(StopReason::Refused, "refusal");
@@ -171,6 +217,11 @@ impl Events {
             "function_call" => {
                 let arguments = text(&item["arguments"]);
                 Block::call(text(&item["call_id"]), text(&item["name"]), arguments, extra)
+            }
+            // It goes back as a call of a function, for which its item's id would be refused.
+            "custom_tool_call" => {
+                let arguments = json!({"input": item["input"]}).to_string();
+                Block::call(text(&item["call_id"]), text(&item["name"]), &arguments, Extra::new())
             }
             "reasoning" if text(&item["encrypted_content"]).is_empty() => {
                 self.lost_reasoning = true;

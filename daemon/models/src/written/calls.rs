@@ -1,16 +1,17 @@
 //! Finds a call that a model wrote as text, and tells it from an answer that only talks about one.
 //!
-//! A call is run only if it names an offered tool, can be read whole, and nothing but further calls
-//! follows it. Any other attempt at a call makes the reply malformed, so that it is asked for again.
+//! A call is run only if it stands apart from the sentence before it, names an offered tool, can be read whole,
+//! and nothing but further calls follows it. Any other evident attempt makes the reply malformed, so that it is
+//! asked for again. What may be either a call or talk of one is only marked, and the engine asks the model.
 
 use grinta_engine::conversation::{Reply, StopReason, ToolCall, ToolSpec};
 use serde_json::{Map, Value};
 
-use super::unfenced_lines;
+use super::{shapes, unfenced_lines};
 use crate::draft::random_call_id;
 
 /// How the families of models open a call. Only the first two forms are read.
-const OPENERS: &[&str] = &[
+pub(super) const OPENERS: &[&str] = &[
     "<tool_call>",
     "<function=",
     "<tool_calls>",
@@ -28,11 +29,22 @@ const OPENERS: &[&str] = &[
     "<｜DSML｜",
 ];
 /// A call names its tool within this many bytes of its opening.
-const NAME_WITHIN_BYTES: usize = 200;
+pub(super) const NAME_WITHIN_BYTES: usize = 200;
+/// A sentence ends in one of these.
+const SENTENCE_ENDS: [char; 7] = ['.', '!', '?', '…', '。', '！', '？'];
+/// A sentence with one of these words may be about an example, so a call that follows it is not run.
+const EXAMPLE_WORDS: &[&str] = &["e.g", "example", "instance", "would"];
+/// These words say so too, in a sentence that leads to the call with a colon.
+const INTRODUCING_WORDS: &[&str] = &["could", "don't", "format", "like", "might", "never", "not", "such", "syntax"];
 
-/// Turns the calls that end a reply's text into real ones, or marks the reply as malformed.
+/// Turns the calls that end a reply's text into real ones, or marks the reply as malformed or as doubtful.
 pub(super) fn extract(reply: &mut Reply, tools: &[ToolSpec]) {
-    let Some(start) = attempt_at(&reply.text, tools) else { return };
+    let attempt = attempt_at(&reply.text, tools);
+    // With no tools on offer there is no call to ask for again.
+    let Some(start) = attempt.filter(|_| !tools.is_empty()) else {
+        reply.may_hold_call = attempt.is_some() || shapes::resembles_call(&reply.text, tools);
+        return;
+    };
     match read_calls(&reply.text[start..], tools) {
         Some(calls) => {
             reply.calls = calls;
@@ -45,36 +57,54 @@ pub(super) fn extract(reply: &mut Reply, tools: &[ToolSpec]) {
     }
 }
 
-/// Gives the offset at which `text` first tries to make a call.
+/// Gives the offset at which `text` evidently tries to make a call.
 fn attempt_at(text: &str, tools: &[ToolSpec]) -> Option<usize> {
     // Some models answer with nothing but the call, in a fence or bare.
     let whole = text.trim();
     let fenced = whole.strip_prefix("```").and_then(|rest| Some(rest.strip_suffix("```")?.split_once('\n')?.1));
-    if read_calls(fenced.unwrap_or(whole), tools).is_some() {
+    let body = fenced.unwrap_or(whole).trim();
+    if read_calls(body, tools).is_some() || shapes::is_only_a_call(body, tools) {
         return Some(0);
     }
 
-    let ends_like_a_call = whole.ends_with(['>', '}', ']']);
-    unfenced_lines(text).find_map(|(offset, line)| {
+    // Only the first opener counts. A later one may be the second call of the same example.
+    let (start, before, opener) = unfenced_lines(text).find_map(|(offset, line)| {
         let (column, opener) = OPENERS.iter().filter_map(|opener| Some((line.find(opener)?, opener))).min()?;
         let before = &line[..column];
-        let after = &text[offset + column + opener.len()..];
-        let after = &after[..after.floor_char_boundary(NAME_WITHIN_BYTES)];
-
         let is_quoted = before.matches('`').count() % 2 == 1 || before.trim_start().starts_with('>');
-        // Words that follow a space on the same line are a sentence about the tag.
-        let is_talk = after.strip_prefix(' ').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
-        let opens_line = before.trim().is_empty();
-        let is_attempt = if names_a_tool(after, tools) {
-            opens_line || ends_like_a_call
-        } else {
-            opens_line && (ends_like_a_call || offset == 0)
-        };
-        (is_attempt && !is_quoted && !is_talk).then_some(offset + column)
-    })
+        (!is_quoted).then_some((offset + column, before, opener))
+    })?;
+    let after = &text[start + opener.len()..];
+    let after = &after[..after.floor_char_boundary(NAME_WITHIN_BYTES)];
+
+    // Words that follow a space on the same line are a sentence about the tag, unless they are just a tool's name.
+    let rest_of_line = after.lines().next().unwrap_or_default();
+    let is_talk = rest_of_line.strip_prefix(' ').is_some_and(|rest| rest.starts_with(char::is_alphabetic))
+        && !tools.iter().any(|tool| tool.name == rest_of_line.trim());
+    let opens_line = before.trim().is_empty();
+    let ends_like_a_call = whole.ends_with(['>', '}', ']']);
+    let is_attempt = if names_a_tool(after, tools) {
+        opens_line || ends_like_a_call
+    } else {
+        opens_line && (ends_like_a_call || text[..start].trim().is_empty())
+    };
+    (is_attempt && !is_talk && stands_apart(&text[..start], opens_line)).then_some(start)
 }
 
-fn names_a_tool(text: &str, tools: &[ToolSpec]) -> bool {
+/// Whether a call is no part of the text `lead` before it: that has ended its sentence, and announces no example.
+fn stands_apart(lead: &str, opens_line: bool) -> bool {
+    let lead = lead.trim_end();
+    let has_colon = lead.ends_with([':', '：']);
+    let has_ended = lead.ends_with(SENTENCE_ENDS) || opens_line && has_colon;
+    let last_line = lead.lines().next_back().unwrap_or_default().to_lowercase();
+    let last_sentence = last_line.rsplit(". ").next().unwrap_or_default();
+    let mut words = last_sentence.split_whitespace().map(|word| word.trim_matches(|each: char| !each.is_alphabetic()));
+    lead.is_empty()
+        || has_ended
+            && !words.any(|word| EXAMPLE_WORDS.contains(&word) || has_colon && INTRODUCING_WORDS.contains(&word))
+}
+
+pub(super) fn names_a_tool(text: &str, tools: &[ToolSpec]) -> bool {
     let mut words = text.split(|each: char| !each.is_ascii_alphanumeric() && !"_-".contains(each));
     words.any(|word| tools.iter().any(|tool| tool.name == word))
 }

@@ -1,6 +1,7 @@
 //! Reasoning and calls that a model wrote into its text, because its server has no parser for them.
 
 mod calls;
+mod shapes;
 mod think;
 
 use grinta_engine::conversation::{Reply, StopReason, ToolSpec};
@@ -10,7 +11,7 @@ pub(crate) use self::think::ThinkFilter;
 /// Moves such reasoning and calls to their own fields. A reply whose call cannot be read is malformed.
 pub(crate) fn extract(reply: &mut Reply, tools: &[ToolSpec]) {
     think::extract(reply);
-    if reply.stop == StopReason::Complete && reply.calls.is_empty() && !tools.is_empty() {
+    if reply.stop == StopReason::Complete && reply.calls.is_empty() {
         calls::extract(reply, tools);
     }
 }

@@ -6,12 +6,13 @@
 mod query;
 
 use grinta_engine::conversation::{FailureClass, ModelFailure, Reply, Usage};
+use url::Url;
 
 pub(crate) use self::query::WindowQuery;
 use super::{Remote, lock};
 use crate::config::MIN_CONTEXT_TOKENS;
 use crate::failure::failure;
-use crate::provider::SelfHosted;
+use crate::provider::{Preset, SelfHosted};
 use crate::wire::PromptSize;
 
 /// Two counts are compared only once the prompt has grown by this much between them.
@@ -24,6 +25,30 @@ const MOST_BYTES_PER_TOKEN: usize = 8;
 const PROSE_BYTES_PER_TOKEN: usize = 5;
 /// A count of this share of the window is one that was cut to fit it.
 const FULL_PERCENT: u64 = 95;
+
+/// A server that may cut a long prompt without saying so.
+#[derive(Clone, Copy)]
+pub(super) struct Suspect {
+    server: SelfHosted,
+    /// Where it is asked for its window.
+    query: WindowQuery,
+    /// Whether its counts alone can show a cut. A proxy before a hosted model may count less for other reasons.
+    trusts_counts: bool,
+}
+
+impl Suspect {
+    /// Describes the server at `url`, unless it is known to refuse a long prompt. `is_listed` says that
+    /// the catalogue has the model.
+    pub fn of(preset: &Preset, url: &Url, is_listed: bool) -> Option<Self> {
+        // A server of no known kind that cuts prompts is most likely Ollama.
+        if preset.is_replaced_by(url) {
+            return Some(Self { server: SelfHosted::UNKNOWN, query: WindowQuery::Ollama, trusts_counts: !is_listed });
+        }
+        // A server with a query of its own is of a known kind, and refuses a long prompt unless it is said to cut it.
+        let server = preset.self_hosted.filter(|server| server.truncates_silently || preset.window_query.is_none())?;
+        Some(Self { server, query: preset.window_query.unwrap_or(WindowQuery::Ollama), trusts_counts: true })
+    }
+}
 
 /// What has been seen of one server's window.
 pub(super) struct Gauge {
@@ -132,15 +157,13 @@ impl Remote {
             self.learn_window(query).await;
         }
 
-        // A server with a query of its own is of a known kind, and refuses a long prompt unless it is said to cut it.
-        let may_cut = |server: &SelfHosted| server.truncates_silently || self.preset.window_query.is_none();
         let sample = Sample { bytes: size.text_bytes, tokens: Usage { output: 0, ..reply.usage }.total() };
-        if let Some(server) = self.preset.self_hosted.filter(may_cut)
-            && let Some(window) = self.cut_to(sample, size.has_only_grown, server.truncates_silently).await
+        if let Some(suspect) = self.suspect
+            && let Some(window) = self.cut_to(sample, size.has_only_grown, suspect).await
         {
             let message = format!("the model's server silently keeps only about {window} tokens of the prompt");
             return Err(ModelFailure {
-                hint: Some(server.raise_window.to_owned()),
+                hint: Some(suspect.server.raise_window.to_owned()),
                 context_limit: Some(window.min(self.working_cap)),
                 usage: reply.usage,
                 cost_micros: reply.cost_micros,
@@ -154,17 +177,17 @@ impl Remote {
     }
 
     /// Gives the window that the prompt was cut to, if it was.
-    async fn cut_to(&self, sample: Sample, has_only_grown: bool, is_expected: bool) -> Option<u64> {
-        let evidence = lock(&self.gauge).weigh(sample, has_only_grown, is_expected);
+    async fn cut_to(&self, sample: Sample, has_only_grown: bool, suspect: Suspect) -> Option<u64> {
+        let evidence = lock(&self.gauge).weigh(sample, has_only_grown, suspect.server.truncates_silently);
         if evidence == Evidence::None {
             lock(&self.gauge).overflowed_window(sample)?;
         }
 
-        // The user may have raised the window meanwhile, so it is asked for anew. A server of no known
-        // kind that cuts prompts is most likely Ollama.
-        let is_told = self.learn_window(self.preset.window_query.unwrap_or(WindowQuery::Ollama)).await;
+        // The user may have raised the window meanwhile, so it is asked for anew.
+        let is_told = self.learn_window(suspect.query).await;
         let mut gauge = lock(&self.gauge);
         match evidence {
+            Evidence::Strong if !is_told && !suspect.trusts_counts => None,
             Evidence::Strong if !is_told => {
                 gauge.window = Some(gauge.most_tokens);
                 gauge.window

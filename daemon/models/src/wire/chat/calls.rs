@@ -81,6 +81,7 @@ impl Calls {
     /// Gives the position of the call that a fragment belongs to, which is added to the draft if it is new.
     fn place(&mut self, fragment: &Fragment, draft: &mut Draft) -> usize {
         let was_reopened = std::mem::take(&mut self.was_reopened);
+        let mut id = String::new();
         let mut name = String::new();
         if let Some(position) = self.continued(fragment, draft)
             && let Block::Call(call, _) = &draft.blocks[position]
@@ -89,10 +90,18 @@ impl Calls {
             if !was_reopened || !fragment.arguments.trim_start().starts_with('{') {
                 return position;
             }
+            if fragment.id.is_empty() {
+                id.clone_from(&call.id);
+            }
             name.clone_from(&call.name);
         }
+        draft.count(&id);
         draft.count(&name);
-        draft.push(Block::call("", &name, "", Extra::new()))
+        let position = draft.push(Block::call(&id, &name, "", Extra::new()));
+        if !id.is_empty() {
+            self.by_id.insert(id, position);
+        }
+        position
     }
 
     /// Gives the position of the call that a fragment goes on with, or `None` if it starts one.

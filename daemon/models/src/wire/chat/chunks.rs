@@ -19,6 +19,12 @@ pub(crate) struct Chunks {
     calls: Calls,
     /// Whether the server has said why the reply ended.
     has_reason: bool,
+    /// Whether counts have come beside content, so that the server keeps a running count.
+    has_running_count: bool,
+    /// Whether the counts of the whole reply have come, and no content after them.
+    has_closing_count: bool,
+    /// The calls of the latest whole `message`, which some servers send in place of deltas or after them.
+    listed_calls: Vec<Value>,
 }
 
 impl Decoder for Chunks {
@@ -29,6 +35,7 @@ impl Decoder for Chunks {
         }
         let choice = &event["choices"][0];
         let delta = &choice["delta"];
+        let bytes_before = draft.bytes();
         reasoning(delta, draft, on_delta);
         content(&delta["content"], draft, on_delta);
         if !text(&delta["refusal"]).is_empty() {
@@ -40,37 +47,74 @@ impl Decoder for Chunks {
             // Google's signature is bound to more than its call.
             draft.is_portable &= fragment["extra_content"].is_null();
         }
+        if has_function(&delta["function_call"]) && list(&delta["tool_calls"]).is_empty() {
+            self.calls.add(&json!({"function": delta["function_call"]}), draft);
+        }
+        self.note_listed_calls(&choice["message"], draft);
 
+        let has_content = draft.bytes() > bytes_before;
+        self.has_closing_count &= !has_content;
         // Moonshot and Groq each have a place of their own for the counts.
         for counts in [&choice["usage"], &event["x_groq"]["usage"], &event["usage"]] {
-            usage(counts, draft);
+            if counts.is_object() {
+                usage(counts, draft);
+                self.has_running_count |= has_content;
+                self.has_closing_count = choice.is_null() || !self.has_running_count;
+            }
         }
 
         let reason = text(&choice["finish_reason"]);
         if !reason.is_empty() {
             self.has_reason = true;
-            ending::record_native(text(&choice["native_finish_reason"]), draft);
+            ending::record_native(text(&choice["native_finish_reason"]), draft)?;
             if draft.stop == StopReason::Complete {
                 ending::record(reason, draft)?;
             }
+        }
+        if self.has_reason {
+            self.add_listed_calls(draft);
         }
         Ok(false)
     }
 
     /// A gateway may close a broken stream politely, with no reason. Some servers never give one, so
-    /// whole calls or the counts of tokens are taken for the end too.
+    /// whole calls or a closing count of tokens are taken for the end too.
     fn accepts_done(&self, draft: &Draft) -> bool {
-        let mut calls = draft.blocks.iter().filter_map(|block| match block {
-            Block::Call(call, _) => Some(call),
-            Block::Exact(_) | Block::Text(..) => None,
-        });
-        let has_ended = calls.clone().next().is_some() || draft.usage.output > 0;
-        self.has_reason || (has_ended && calls.all(is_whole))
+        let has_ended = draft.calls().next().is_some() || self.has_closing_count && draft.usage.output > 0;
+        self.has_reason || (has_ended && draft.calls().all(is_whole))
     }
 
     fn may_end(&self) -> bool {
         self.has_reason
     }
+}
+
+impl Chunks {
+    /// Keeps the calls of a whole message until the reply ends, since a later message may hold more of them.
+    fn note_listed_calls(&mut self, message: &Value, draft: &mut Draft) {
+        let mut calls = list(&message["tool_calls"]).to_vec();
+        if calls.is_empty() && has_function(&message["function_call"]) {
+            calls.push(json!({"function": message["function_call"]}));
+        }
+        if !calls.is_empty() {
+            draft.promised_calls = true;
+            self.listed_calls = calls;
+        }
+    }
+
+    /// Adds those of the listed calls that were not streamed.
+    fn add_listed_calls(&mut self, draft: &mut Draft) {
+        let streamed = draft.calls().count();
+        for call in std::mem::take(&mut self.listed_calls).iter().skip(streamed) {
+            Calls::default().add(call, draft);
+            draft.is_portable &= call["extra_content"].is_null();
+        }
+    }
+}
+
+/// Whether the older field `function_call` holds anything. Some servers send an empty one with every chunk.
+fn has_function(function: &Value) -> bool {
+    !text(&function["name"]).is_empty() || !text(&function["arguments"]).is_empty()
 }
 
 /// Reads `content`, which is a string, or for Mistral a list of parts with the reasoning among them.
@@ -144,9 +188,6 @@ fn add_detail(kept: &mut Vec<Value>, detail: &Value) {
 
 /// Reads the counts of tokens, and the cost where the server states one.
 fn usage(counts: &Value, draft: &mut Draft) {
-    if !counts.is_object() {
-        return;
-    }
     // DeepSeek and Moonshot have fields of their own for the cached tokens.
     let cached = counts["prompt_cache_hit_tokens"].as_u64().or(counts["cached_tokens"].as_u64());
     let own_details = cached.map(|tokens| json!({"cached_tokens": tokens}));
