@@ -124,7 +124,8 @@ fn fit(name: &str, value: Value, schema: &Value) -> Result<Value, String> {
 
     match (wanted, value) {
         ("string", Value::String(text)) => fit_string(name, text, schema),
-        ("string", Value::Number(number)) => fit_string(name, number.to_string(), schema),
+        // Only a whole number is sure to be spelt as it was written: 1.10 would become 1.1.
+        ("string", Value::Number(number)) if !number.is_f64() => fit_string(name, number.to_string(), schema),
         ("integer", Value::Number(number)) => fit_integer(name, &number, schema),
         ("number", value @ Value::Number(_)) | ("boolean", value @ Value::Bool(_)) => Ok(value),
         ("array", Value::Array(items)) => items.into_iter().map(|item| fit(name, item, &schema["items"])).collect(),

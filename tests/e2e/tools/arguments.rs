@@ -71,6 +71,7 @@ fn anything_else_is_refused_by_name_and_nothing_is_done() {
         ("shell", r#"{"command": "touch ran", "cwd": "missing"}"#, "and missing is not"),
         ("shell", r#"{"command": "touch ran", "background": "maybe"}"#, "`background` takes a JSON boolean"),
         ("write_file", r#"{"path": "ran", "content": "", "append": true}"#, "no argument `append`"),
+        ("write_file", r#"{"path": "ran", "content": 1.10}"#, "`content` takes a JSON string"),
         ("read_file", r#"{"path": "f", "offset": -5}"#, "`offset` is at least 0"),
         ("glob", r#"{"pattern": "*", "exclude": "x"}"#, "no argument `exclude`"),
         ("job", r#"{"action": "restart"}"#, "`action` is one of list, read, wait, kill"),

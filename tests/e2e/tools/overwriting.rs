@@ -85,3 +85,51 @@ fn a_file_that_was_read_only_in_part_is_replaced_only_on_purpose() {
     assert_says(&warned, "you have read only part of f");
     assert_says(&replaced, "Replaced f");
 }
+
+#[test]
+fn a_save_is_noticed_however_the_model_came_to_know_the_file() {
+    let top_line = || Reply::call("read_file", json!({"path": "f", "limit": 1}));
+    let from_below = Reply::call("shell", json!({"command": "cat -n ../f", "cwd": "web"}));
+    for first in [write("a\nb\n"), Reply::shell("cat f"), from_below] {
+        let world = world!();
+        world.write("f", "a\n");
+        world.write("web/other", "");
+        let saved = Hold::new();
+        let model = world.script([
+            first,
+            write("c\n").held(&saved),
+            top_line(),
+            write("d\n"),
+            write("e\n"),
+            Reply::shell("cat f"),
+            write("c\ntheirs\n"),
+            Reply::text("done"),
+        ]);
+        let session = world.start(["--autonomy", "full", "task"]);
+        saved.wait_until_reached();
+        world.write("f", "a\ntheirs\n");
+        saved.release();
+
+        session.wait().exits(0);
+        for request in [2, 4, 5] {
+            assert_says(&model.request(request).last_result().text, "f has changed since you read it");
+        }
+        assert_eq!(world.read("f"), "c\ntheirs\n");
+    }
+}
+
+#[test]
+fn parts_of_a_file_count_as_all_of_it_only_if_they_leave_no_gap() {
+    let part = |offset: usize, limit: usize| ("read_file", json!({"path": "f", "offset": offset, "limit": limit}));
+    let shell = |command: &str| ("shell", json!({"command": command}));
+    for (first, second, outcome) in [
+        (part(1, 3), part(49, 2), "you have read only part of f"),
+        (shell("head -3 f"), shell("tail -2 f"), "you have read only part of f"),
+        (part(1, 3), part(4, 47), "Replaced f"),
+    ] {
+        let world = world!();
+        world.sh("seq 50 >f").ok();
+        let [_, _, written] = results(&world, [first, second, ("write_file", json!({"path": "f", "content": "x"}))]);
+        assert_says(&written, outcome);
+    }
+}

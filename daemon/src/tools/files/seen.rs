@@ -1,4 +1,4 @@
-//! Which version of each file the model has read, so that it never replaces a whole file that has changed since.
+//! Which version of each file the model has read or written, so that it never replaces a whole file that has changed since.
 //!
 //! The record is a file of JSON lines beside the journal, since the user may save while no daemon runs. Paths are
 //! hashed there, as they may hold secrets. It is not synced: a line that a power cut loses only skips one check.
@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Write;
+use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -13,6 +14,7 @@ use std::sync::Mutex;
 use grinta_workspace::{Draft, Excerpt, LineRange, Proposal, Version, WorkspacePath};
 use serde::{Deserialize, Serialize};
 
+use super::Place;
 use crate::lock;
 use crate::tools::{ToolContext, ToolError};
 
@@ -35,6 +37,12 @@ struct Sighting {
     changed: Option<Version>,
     /// Whether the model has read only part of the file, and has not been warned of that.
     is_partial: bool,
+    /// How many lines it has read from the top with no gap, while it has read only a part.
+    #[serde(default)]
+    lines_read: usize,
+    /// Whether the part that it has not read may hold a change that something else made since it knew the file.
+    #[serde(default)]
+    hides_change: bool,
 }
 
 /// One line of the record. The last one for a path holds.
@@ -46,6 +54,11 @@ struct Line {
 }
 
 impl Sighting {
+    /// Describes a file of which the model knows all that it needs to.
+    fn whole(read: Version) -> Self {
+        Self { read, changed: None, is_partial: false, lines_read: 0, hides_change: false }
+    }
+
     fn accounts_for(&self, version: Version) -> bool {
         self.read == version || self.changed == Some(version)
     }
@@ -54,32 +67,71 @@ impl Sighting {
 impl SeenFiles {
     /// Notes that the model asked for `range` of a file, and was shown `excerpt`.
     pub(super) fn note_read(&self, context: &ToolContext, path: &WorkspacePath, range: LineRange, excerpt: &Excerpt) {
-        let earlier = self.get(context, path).filter(|earlier| earlier.accounts_for(excerpt.version));
-        let is_partial = match earlier {
-            Some(earlier) => earlier.is_partial && excerpt.has_more,
-            None => excerpt.has_more || range.offset.is_some_and(|offset| offset > 1),
+        let lines = range.offset.unwrap_or(1)..=excerpt.last_line;
+        self.note_lines(context, path, excerpt.version, &lines, excerpt.has_more);
+    }
+
+    /// Notes that a command which shows the file at `path`, if that is one, gave the model `output`.
+    pub(in crate::tools) fn note_shown(&self, context: &ToolContext, path: &str, output: &str) {
+        let Ok(place) = Place::in_workspace(context, path) else { return };
+        let Ok(draft) = place.workspace.draft(&place.path) else { return };
+        let Some(version) = draft.version() else { return };
+
+        let text = draft.present();
+        // Each line may have gained a number, and lost the blank space at its end.
+        let is_whole = text.split_whitespace().map(str::len).sum::<usize>() <= output.len() && {
+            let after_line = |rest: &str, line: &str| rest.find(line).map(|start| start + line.len());
+            let masked = context.secrets.mask(&text);
+            masked.lines().try_fold(0, |done, line| Some(done + after_line(&output[done..], line.trim())?)).is_some()
         };
-        self.set(context, path, Sighting { read: excerpt.version, changed: None, is_partial });
+        self.note_lines(context, &place.path, version, &(0..=0), !is_whole);
+    }
+
+    /// Notes that the model was shown the `lines` of this version of a file, after which there may be more.
+    fn note_lines(
+        &self,
+        context: &ToolContext,
+        path: &WorkspacePath,
+        version: Version,
+        lines: &RangeInclusive<usize>,
+        has_more: bool,
+    ) {
+        let mut sighting = match self.get(context, path) {
+            Some(earlier) if earlier.accounts_for(version) => Sighting { read: version, changed: None, ..earlier },
+            earlier => Sighting { is_partial: true, hides_change: earlier.is_some(), ..Sighting::whole(version) },
+        };
+        if sighting.is_partial && *lines.start() <= sighting.lines_read + 1 {
+            sighting.lines_read = sighting.lines_read.max(*lines.end());
+            if !has_more {
+                sighting = Sighting::whole(version);
+            }
+        }
+        self.set(context, path, sighting);
     }
 
     /// Notes a change that the model has made. One to a file that had changed unseen leaves that change unseen.
     pub(super) fn note_change(&self, context: &ToolContext, proposal: &Proposal) {
         let draft = proposal.draft();
-        if let Some(sighting) = self.get(context, draft.path())
-            && draft.version().is_none_or(|before| sighting.accounts_for(before))
-        {
-            self.set(context, draft.path(), Sighting { changed: proposal.version(), ..sighting });
+        let sighting = match self.get(context, draft.path()).zip(draft.version()) {
+            Some((earlier, before)) if earlier.accounts_for(before) => {
+                Some(Sighting { changed: proposal.version(), ..earlier })
+            }
+            Some(_) => None,
+            None => proposal.version().map(Sighting::whole),
+        };
+        if let Some(sighting) = sighting {
+            self.set(context, draft.path(), sighting);
         }
     }
 
-    /// Fails if the model has read the file, and something else has changed it since.
+    /// Fails if the model has read or written the file, and something else has changed it since.
     pub(super) fn check_unchanged(&self, context: &ToolContext, draft: &Draft) -> Result<(), ToolError> {
         if let Some(sighting) = self.get(context, draft.path())
-            && draft.version().is_some_and(|present| !sighting.accounts_for(present))
+            && draft.version().is_some_and(|present| sighting.hides_change || !sighting.accounts_for(present))
         {
             return Err(format!(
-                "Error: {} has changed since you read it, perhaps by the user's hand, so nothing was written. Read it \
-                 again, and keep those changes in yours.",
+                "Error: {} has changed since you read it, perhaps by the user's hand, so nothing was written. Read all \
+                 of it again from the top, and keep those changes in yours.",
                 draft.path()
             ));
         }

@@ -19,6 +19,8 @@ use crate::tools::output::{Capture, Spill};
 const BACKGROUND_WAIT: Duration = Duration::from_secs(1);
 /// What a command leaves running has this long to end by itself before it becomes a job.
 const LEFTOVER_WAIT: Duration = Duration::from_millis(100);
+/// Of a command that names more files to show, the further ones are not noted as read.
+const SHOWN_FILES: usize = 64;
 /// Followers are shown only this much of the end of a larger piece of output.
 const LIVE_BYTES: usize = 8 << 10;
 
@@ -45,6 +47,7 @@ pub(super) async fn attend(call: &Call, arguments: &Arguments, mut tree: Lineage
     let has_leftovers = !tree.is_empty() && !leftovers_end(call, &mut tree, &mut capture).await;
 
     let mut result = finished(exit, capture.take().text().await);
+    note_shown_files(call, &result).await;
     if has_leftovers {
         let note = keep_leftovers(call, tree, capture).await;
         result.output = format!("{}\n{note}", result.output).into();
@@ -52,6 +55,21 @@ pub(super) async fn attend(call: &Call, arguments: &Arguments, mut tree: Lineage
         context.jobs.add_ended(call, tree.control());
     }
     result
+}
+
+/// Notes the files that the model has just read with `cat` or its like, so that a later change to them is noticed.
+async fn note_shown_files(call: &Call, result: &CallResult) {
+    let paths: Vec<_> = grinta_engine::shown_files(&call.assessment.title).take(SHOWN_FILES).collect();
+    if paths.is_empty() {
+        return;
+    }
+    let output = result.output.clone();
+    let note = move |call: &Call| {
+        for path in &paths {
+            call.context.seen_files.note_shown(&call.context, path, &output);
+        }
+    };
+    call.look(note).await;
 }
 
 /// Reads the command's output until there is a reason to stop.

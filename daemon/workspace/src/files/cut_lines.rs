@@ -1,6 +1,6 @@
 //! Keeps a model from writing back a long line as it was shown, without the part that was cut off.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::text::{CUT_NOTE_END, Filter, MAX_LINE_BYTES};
 use super::{Draft, FileError};
@@ -11,7 +11,7 @@ const COMPARED_BYTES: usize = 200;
 impl Draft<'_> {
     /// Refuses `content`, the model's new text for the whole file, if it holds a long line as it was shown.
     ///
-    /// That is a line with the note that stood for its rest, or one with its start and without its end.
+    /// That is a line with the note that stood for its rest, or one with some of what was shown and without its end.
     pub fn check_no_line_is_cut(&self, content: &str, filter: Filter) -> Result<(), FileError> {
         let present = self.present();
         let has_note = content.contains(CUT_NOTE_END) && !present.contains(CUT_NOTE_END);
@@ -30,11 +30,27 @@ impl Draft<'_> {
             is_cut_when_read && keeps_start || has_note && has_its_note
         };
 
-        match filter(&present).lines().position(|line| has_lost_its_end(line) && is_written_back(line)) {
+        let shown = filter(&present);
+        let lost = || shown.lines().enumerate().filter(|(_, line)| has_lost_its_end(line));
+        let written_back = lost().find(|(_, line)| is_written_back(line)).map(|(index, _)| index);
+        match written_back.or_else(|| find_reworked(content, lost())) {
             Some(index) => Err(FileError::CutLine { path: self.path.to_string(), line: index + 1 }),
             None => Ok(()),
         }
     }
+}
+
+/// Returns the index of one of `lines` that was cut when read, and of which a long line of `content` has a piece.
+fn find_reworked<'a>(content: &str, lines: impl Iterator<Item = (usize, &'a str)>) -> Option<usize> {
+    let mut pieces = HashMap::new();
+    for (index, line) in lines.filter(|(_, line)| line.len() > MAX_LINE_BYTES) {
+        pieces.extend(line.as_bytes()[..MAX_LINE_BYTES].chunks(COMPARED_BYTES).map(|piece| (piece, index)));
+    }
+    if pieces.is_empty() {
+        return None;
+    }
+    let mut windows = content.lines().flat_map(|line| line.as_bytes().windows(COMPARED_BYTES));
+    windows.find_map(|window| pieces.get(window).copied())
 }
 
 /// Returns what a line has before the note that stands for the rest of a cut line, if it has such a note.

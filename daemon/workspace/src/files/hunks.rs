@@ -27,6 +27,8 @@ enum Miss<'a> {
     Lines,
     /// Its lines occur, but only above the hunk before it or above its landmarks.
     Order,
+    /// The line with this index is indented otherwise than the hunk has it, so the new lines' indentation is a guess.
+    Indentation(usize),
 }
 
 impl<'a> Draft<'a> {
@@ -69,6 +71,11 @@ impl<'a> Draft<'a> {
                 format!("No line after the hunks before it holds {landmark:?}, the text after its @@.")
             }
             Miss::Order => "Its lines come earlier in the file. Put the hunks in the file's order.".to_owned(),
+            Miss::Indentation(index) => format!(
+                "Line {} is indented otherwise than the hunk has it. Give the old and the new lines their full \
+                 indentation, after the sign.",
+                index + 1
+            ),
             Miss::Lines => nearest::advice(&filter(&self.present()), &filter(&hunk.old), "the hunk"),
         }
     }
@@ -129,10 +136,33 @@ fn find_place<'h>(lines: &[Line], from: usize, hunk: &'h Hunk) -> Result<Range<u
     let at_end = lines.len().saturating_sub(wanted.len()).max(earliest);
     let found = if hunk.is_at_end { find_lines(lines, at_end, &wanted) } else { None };
     match found.or_else(|| find_lines(lines, earliest, &wanted)) {
-        Some(start) => Ok(start..start + wanted.len()),
+        Some(start) => match find_misindented(&lines[start..], hunk) {
+            Some(index) => Err(Miss::Indentation(start + index)),
+            None => Ok(start..start + wanted.len()),
+        },
         None if find_lines(lines, 0, &wanted).is_some() => Err(Miss::Order),
         None => Err(Miss::Lines),
     }
+}
+
+/// Finds a line that new lines replace or adjoin, and whose indentation the hunk has wrong. `lines` start at its place.
+fn find_misindented(lines: &[Line], hunk: &Hunk) -> Option<usize> {
+    let old: Vec<&str> = hunk.old.lines().collect();
+    let new: Vec<&str> = hunk.new.lines().collect();
+    let has_text = |index: &usize| !old[*index].trim().is_empty();
+    let differs = |index: &usize| indentation(old[*index]) != indentation(&lines[*index].text);
+
+    let changes = capture_diff_slices(Algorithm::Myers, &old, &new);
+    let mut additions = changes.iter().filter(|change| matches!(change.tag(), DiffTag::Insert | DiffTag::Replace));
+    additions.find_map(|change| {
+        let replaced = change.old_range();
+        let mut nearest = replaced.clone().chain((0..replaced.start).rev()).chain(replaced.end..old.len());
+        nearest.find(has_text).filter(differs)
+    })
+}
+
+fn indentation(line: &str) -> &str {
+    &line[..line.len() - line.trim_start().len()]
 }
 
 /// Finds the line that is `landmark`, or failing that the first that holds it.

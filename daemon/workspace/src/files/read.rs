@@ -26,6 +26,8 @@ pub struct Excerpt {
     pub text: String,
     /// This identifies the content of the whole file.
     pub version: Version,
+    /// The number of the last line that is shown.
+    pub last_line: usize,
     /// Whether the file has lines after these.
     pub has_more: bool,
 }
@@ -52,7 +54,7 @@ impl Workspace {
         let lines = text.lines().count();
         let offset = range.offset.unwrap_or(1).max(1);
         if lines == 0 {
-            return Ok(Excerpt { text: format!("[{path} is empty]\n"), version, has_more: false });
+            return Ok(Excerpt { text: format!("[{path} is empty]\n"), version, last_line: 0, has_more: false });
         }
         if offset > lines {
             return Err(FileError::PastEnd { path: path.to_string(), offset, lines });
@@ -74,6 +76,6 @@ impl Workspace {
         if !content.bytes.is_utf8() {
             excerpt += "[not UTF-8: \u{fffd} stands for other bytes, which an edit of other text keeps]\n";
         }
-        Ok(Excerpt { text: excerpt, version, has_more: next <= lines })
+        Ok(Excerpt { text: excerpt, version, last_line: next - 1, has_more: next <= lines })
     }
 }

@@ -72,6 +72,7 @@ fn a_line_is_not_written_back_as_it_was_cut() {
     for content in [shown, &long[..4000], &format!("changed {}", &shown[10..]), &format!("  {}…", &long[..300])] {
         assert_says(check("f", &format!("new\n{content}\n")).unwrap_err(), "line 2 of f is longer");
     }
+    assert_says(check("f", &format!("z{}z\n", &long[1..3990])).unwrap_err(), "line 2 of f is longer");
     let found = scratch.grep(query("^0,"), "short").unwrap();
     assert_says(check("short", found.strip_prefix("short:1:").unwrap()).unwrap_err(), "line 1 of short");
 

@@ -58,6 +58,15 @@ fn a_hunk_that_does_not_fit_is_explained() {
 }
 
 #[test]
+fn the_indentation_of_new_lines_is_never_guessed() {
+    let before = "def f():\n    x = 1\n";
+    for body in ["-x = 1\n+x = 2", " x = 1\n+y = 2", "+y = 2\n x = 1"] {
+        assert_says(patched(before, body).unwrap_err(), "Line 2 is indented otherwise");
+    }
+    check(before, "-x = 1", "def f():\n");
+}
+
+#[test]
 fn no_line_of_a_patch_is_passed_over() {
     for (patch, message) in [
         ("--- a/f\n+++ b/f", "first line"),
