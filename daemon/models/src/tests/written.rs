@@ -136,7 +136,12 @@ async fn a_thought_before_the_answer_is_reasoning_however_it_is_split() {
             }
         }
     }
-    for (text, answer) in [("Hm.\n</think>\n\nYes.", "Yes."), ("<think>Hm.", "")] {
+    for (text, answer) in [
+        ("Hm.\n</think>\n\nYes.", "Yes."),
+        ("<think>Hm.", ""),
+        ("<thinking>Hm.</thinking>", ""),
+        ("[THINK]Hm.[/THINK]Yes.", "Yes."),
+    ] {
         let reply = read(text).await;
         assert_eq!((reply.reasoning.as_str(), reply.text.as_str()), ("Hm.", answer));
     }

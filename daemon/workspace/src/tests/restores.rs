@@ -243,8 +243,8 @@ fn worktrees_are_known_behind_a_link() {
     let worktree = "elsewhere/app-0123456789ab/7k2f";
     let mut stored = Stored::with(&[("build-0123456789ab/sub/f", "1")]);
     let start = stored.take();
-    stored.put(&format!("{worktree}/.git"), "gitdir: /src/app/.git/worktrees/7k2f\n");
-    stored.put(&format!("{worktree}/f"), "theirs");
+    stored.put(format!("{worktree}/.git"), "gitdir: /src/app/.git/worktrees/7k2f\n");
+    stored.put(format!("{worktree}/f"), "theirs");
     stored.put("build-0123456789ab/sub/f", "2");
     stored.restore(start);
     assert_eq!([stored.get(&format!("{worktree}/f")), stored.get("build-0123456789ab/sub/f")], ["theirs", "1"]);
