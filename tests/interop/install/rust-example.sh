@@ -7,6 +7,8 @@ cd "$(dirname "$0")/../../.."
 released=proto/examples/released_session.rs
 trap 'rm -f "$released"' EXIT
 git show "$(cat tests/interop/install/release-commit):proto/examples/session.rs" >"$released"
+# With the same time at each run, cargo builds it only once.
+touch --reference tests/interop/install/release-commit "$released"
 
 cargo build --locked --workspace --example session --example released_session
 install -D -t "${GRINTA_INTEROP_DIR:-$HOME/.cache/grinta-interop}/rust-example" \
