@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use grinta_engine::Input;
+use grinta_engine::event::Runner;
 
 use crate::id::SessionId;
 use crate::registry::{Entry, Live};
@@ -33,6 +34,11 @@ impl Reporter {
     /// Gives the engine an input. An actor that has left never gets it, but one leaves only with no process.
     pub fn post(&self, input: Input) {
         (self.deliver)(input);
+    }
+
+    /// Tells the engine that the keeper of `program`, such as "the check", has died. The session then recovers.
+    pub fn keeper_died(&self, program: &str) {
+        self.post(Input::Lost { runner: Runner::Keeper, detail: format!("the keeper of {program} died") });
     }
 
     /// Shows followers some text, which must be masked already. Nothing is journalled.

@@ -114,7 +114,7 @@ impl Terminal {
         Self { inner: Mutex::new(inner), changed: watch::Sender::new(()) }
     }
 
-    /// An ended command's terminal. It is blank if nothing was saved.
+    /// Reads the terminal of a command that has ended. It is blank if nothing was saved.
     pub fn load(path: &Path) -> Self {
         let terminal = Self::new(None, Size::DEFAULT, false);
         let saved = fs::read(path).unwrap_or_default();
@@ -123,7 +123,11 @@ impl Terminal {
             Some((str::from_utf8(parts.next()?).ok()?.parse().ok()?, parts.next()?))
         };
         let (start, output) = parse().unwrap_or_default();
-        terminal.change(|inner| (inner.screen, inner.start, inner.recent) = (None, start, output.to_vec().into()));
+        terminal.change(|inner| {
+            inner.screen = None;
+            inner.start = start;
+            inner.recent = output.to_vec().into();
+        });
         terminal
     }
 
@@ -174,13 +178,17 @@ impl Terminal {
         });
     }
 
-    /// Output was lost on its way here.
+    /// Notes that this many bytes of output were lost on their way here.
     pub fn skip(&self, bytes: u64) {
         self.change(|inner| inner.start += std::mem::take(&mut inner.recent).len() as u64 + bytes);
     }
 
     pub fn close(&self, exit_code: Option<i32>) {
-        self.change(|inner| (inner.screen, inner.control, inner.exit_code) = (None, None, exit_code));
+        self.change(|inner| {
+            inner.screen = None;
+            inner.control = None;
+            inner.exit_code = exit_code;
+        });
     }
 
     pub fn is_paced(&self) -> bool {
@@ -246,7 +254,7 @@ impl Terminal {
         }
     }
 
-    /// What `viewer` is to be sent next, if anything. It moves past that.
+    /// Returns what `viewer` is to be sent next, if anything, and moves its offset past that.
     pub fn read(&self, viewer: &mut Viewer) -> Option<Vec<u8>> {
         let inner = self.inner();
         let end = inner.start + inner.recent.len() as u64;
@@ -260,7 +268,10 @@ impl Terminal {
         let from = viewer.offset.unwrap_or(0).max(inner.start);
         let piece: Vec<u8> =
             inner.recent.range((from.min(end) - inner.start) as usize..).take(PIECE_BYTES).copied().collect();
-        viewer.offset = Some(from + piece.len() as u64).filter(|_| !piece.is_empty()).or(viewer.offset);
-        Some(piece).filter(|piece| !piece.is_empty())
+        if piece.is_empty() {
+            return None;
+        }
+        viewer.offset = Some(from + piece.len() as u64);
+        Some(piece)
     }
 }

@@ -63,7 +63,7 @@ impl Config {
 /// Returns the directories that the policy tells apart: the workspace, the home, scratch space and Grinta's own.
 pub fn places(workspace: &Path, environment: &Environment, layout: &Layout) -> Places {
     let mut places = Places::new(workspace, environment.home());
-    let own_temp = environment.get("TMPDIR").map(PathBuf::from).filter(|path| path.is_absolute());
+    let own_temp = environment.path_in("TMPDIR");
     // Scratch space is free to wipe, so it must not take in the home.
     let own_temp = own_temp.filter(|temp| places.home.as_ref().is_none_or(|home| !home.starts_with(temp)));
     places.temp.splice(..0, own_temp);

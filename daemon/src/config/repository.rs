@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use grinta_policy::{Level, RepositoryProgram};
 
+use crate::small_file;
+
 /// Where a command's directory is not known, this many of the workspace's directories are searched for repositories.
 /// If it has more, the command is not `read_only`.
 const MAX_SEARCHED_DIRECTORIES: usize = 2000;
@@ -142,8 +144,7 @@ fn shared_directory(git_directory: &Path) -> PathBuf {
 }
 
 fn read(path: &Path) -> Option<String> {
-    let is_fit = path.metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_CONFIG_BYTES);
-    Some(String::from_utf8_lossy(&is_fit.then(|| fs::read(path).ok())??).into_owned())
+    small_file::read_lossy(path, MAX_CONFIG_BYTES)
 }
 
 /// Returns the name that starts `text`, in lower case.

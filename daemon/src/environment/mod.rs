@@ -54,7 +54,8 @@ const CONNECTION_VARIABLES: [&str; 8] = [
 pub struct Environment {
     variables: BTreeMap<String, String>,
     /// The names of the secret variables whose values are missing, as after a reboot.
-    lacking: Vec<String>,
+    #[serde(rename = "lacking")]
+    lost: Vec<String>,
     /// The variables that hold the model's key, which tools do not get.
     withheld: BTreeSet<String>,
     /// The variables that configured providers take their keys from. They are secret whatever their names.
@@ -167,24 +168,29 @@ impl Environment {
     }
 
     /// Returns the names of the secret variables that a reboot took, and that tools will miss.
-    pub fn lacking(&self) -> Vec<&str> {
-        self.lacking.iter().filter(|name| !self.withheld.contains(*name)).map(String::as_str).collect()
+    pub fn lost_to_tools(&self) -> Vec<&str> {
+        self.lost.iter().filter(|name| !self.withheld.contains(*name)).map(String::as_str).collect()
     }
 
     /// Returns the names of all the secret variables that a reboot took, the model's key among them.
     pub fn lost(&self) -> &[String] {
-        &self.lacking
+        &self.lost
     }
 
     /// Returns a copy that no longer counts the variables with these `names` as lost.
     #[must_use]
     pub fn doing_without(&self, names: &[String]) -> Self {
-        Self { lacking: self.lacking.iter().filter(|name| !names.contains(name)).cloned().collect(), ..self.clone() }
+        Self { lost: self.lost.iter().filter(|name| !names.contains(name)).cloned().collect(), ..self.clone() }
     }
 
     /// Returns a variable's value. An empty variable counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// Returns the path that a variable holds, unless it is relative. That would lead into a workspace.
+    pub fn path_in(&self, name: &str) -> Option<PathBuf> {
+        self.get(name).map(PathBuf::from).filter(|path| path.is_absolute())
     }
 
     /// Returns `PATH` without its relative entries, if it has any. They would find a workspace's files.
@@ -198,8 +204,7 @@ impl Environment {
 
     /// Returns the directory that holds the user's config, stored keys and trusted workspaces.
     pub fn config_directory(&self) -> Result<PathBuf> {
-        let base = self.get("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let base = base.or_else(|| Some(self.home()?.join(".config")));
+        let base = self.path_in("XDG_CONFIG_HOME").or_else(|| Some(self.home()?.join(".config")));
         let base = base.ok_or_else(|| Error::invalid("there is no home directory", "set HOME"))?;
         Ok(base.join("grinta"))
     }
@@ -246,15 +251,20 @@ impl Environment {
             .collect()
     }
 
-    /// Returns the variables for a tool's process. Those in `extra` replace any of the same name.
+    /// Returns the variables for a tool's process.
     ///
     /// None of them names the user's terminal, which a program such as pinentry would take over.
+    pub fn tool_variables(&self) -> BTreeMap<String, String> {
+        let mut variables = self.variables.clone();
+        variables.retain(|name, _| !self.withheld.contains(name) && !TERMINAL_VARIABLES.contains(&name.as_str()));
+        variables
+    }
+
+    /// Returns [`Self::tool_variables`] as a process is given them. Those in `extra` replace any of the same name.
     pub fn for_tools(&self, extra: &[(&str, &str)]) -> Vec<(OsString, OsString)> {
-        let own = self.variables.iter().filter(|(name, _)| !self.withheld.contains(*name));
-        let own = own.filter(|(name, _)| !TERMINAL_VARIABLES.contains(&name.as_str()));
-        let own = own.map(|(name, value)| (name.as_str(), value.as_str()));
-        let merged: BTreeMap<_, _> = own.chain(extra.iter().copied()).collect();
-        merged.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+        let mut variables = self.tool_variables();
+        variables.extend(extra.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
+        variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
     }
 
     /// Returns a copy that is fit for the journal. It lacks every variable that has a secret-looking name, or in
@@ -269,7 +279,7 @@ impl Environment {
         let (secret, variables): (BTreeMap<_, _>, _) = self.variables.clone().into_iter().partition(is_secret);
         Self {
             variables,
-            lacking: secret.into_keys().collect(),
+            lost: secret.into_keys().collect(),
             urls: BTreeMap::new(),
             commands: BTreeMap::new(),
             stored: BTreeMap::new(),
@@ -279,15 +289,15 @@ impl Environment {
     }
 
     /// Returns a copy that has taken the `caller`'s connection variables, keys and MCP servers, and any secret that
-    /// was lacking, or `None` if that changes nothing. This blocks on the disk.
+    /// was lost, or `None` if that changes nothing. This blocks on the disk.
     pub fn refreshed(&self, caller: &Self) -> Option<Self> {
         let keys = grinta_models::providers().flat_map(grinta_models::key_variables).copied();
         let mut new = self.clone().with_stored_keys();
-        let names = CONNECTION_VARIABLES.into_iter().chain(keys).map(str::to_owned).chain(self.lacking.clone());
+        let names = CONNECTION_VARIABLES.into_iter().chain(keys).map(str::to_owned).chain(self.lost.clone());
         for name in names.chain(self.provider_keys.clone()) {
             new.variables.extend(caller.get(&name).map(|value| (name, value.to_owned())));
         }
-        new.lacking.retain(|name| !new.variables.contains_key(name));
+        new.lost.retain(|name| !new.variables.contains_key(name));
         new.servers = caller.servers.clone().or(new.servers);
         (new != *self).then_some(new)
     }
@@ -295,7 +305,7 @@ impl Environment {
     /// Like [`Self::refreshed`], and the variables with these `names` take the `source`'s values too.
     #[must_use]
     pub fn renewed(&self, names: &[String], source: &Self) -> Self {
-        let stale = Self { lacking: names.to_vec(), ..self.clone() };
+        let stale = Self { lost: names.to_vec(), ..self.clone() };
         stale.refreshed(source).unwrap_or_else(|| self.clone())
     }
 

@@ -3,14 +3,14 @@
 //! Such an install holds the checkout's absolute path, so its interpreter imports that code from any directory.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
 use super::Environment;
 use super::redirection::Checkouts;
+use crate::small_file;
 
 /// Only this much of an install's record is read.
 const RECORD_BYTES: u64 = 256 << 10;
@@ -72,9 +72,5 @@ fn name(path: &Path) -> &str {
 }
 
 fn read(path: &Path) -> String {
-    let mut bytes = Vec::new();
-    if path.is_file() {
-        let _ = File::open(path).and_then(|file| file.take(RECORD_BYTES).read_to_end(&mut bytes));
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
+    String::from_utf8_lossy(&small_file::read_start(path, RECORD_BYTES).unwrap_or_default()).into_owned()
 }

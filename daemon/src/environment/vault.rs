@@ -53,15 +53,15 @@ pub struct Vault {
 impl Environment {
     /// Returns the directory that holds the vaults of all the user's sessions.
     pub fn vault_directory(&self) -> PathBuf {
-        let runtime = self.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|path| path.is_absolute() && path.is_dir());
+        let runtime = self.path_in("XDG_RUNTIME_DIR").filter(|path| path.is_dir());
         runtime.unwrap_or_else(|| "/dev/shm".into()).join(format!("grinta-{}", geteuid()))
     }
 
     /// Returns the vault of session `id`.
     pub fn vault(&self, layout: &Layout, id: &str) -> Vault {
         let name = format!("{}-{id}", workspace_folder(&layout.root().to_string_lossy()));
-        let temp = self.get("TMPDIR").map(PathBuf::from).filter(|path| path.is_absolute());
-        Vault { directory: self.vault_directory(), temp: temp.unwrap_or_else(|| "/tmp".into()), name }
+        let temp = self.path_in("TMPDIR").unwrap_or_else(|| "/tmp".into());
+        Vault { directory: self.vault_directory(), temp, name }
     }
 }
 

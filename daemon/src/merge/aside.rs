@@ -9,7 +9,9 @@ use grinta_engine::branch::Obstacle;
 use runner_core::Exit;
 
 use super::{Base, Blocked, Git, Halt, Repository};
+use crate::deletion::remove_tree;
 use crate::error::{Error, Kind, Result};
+use crate::git::as_text;
 use crate::{blocking, worktree};
 
 /// A merge that commits nothing, whatever the user's settings say.
@@ -84,8 +86,7 @@ impl Repository {
             commit.push("-S");
         }
         commit.push(&tree);
-        let commit = git.bytes(&commit, format!("{}\n", message.trim_end()).as_bytes()).await?;
-        let commit = String::from_utf8_lossy(&commit).trim_end().to_owned();
+        let commit = as_text(&git.bytes(&commit, format!("{}\n", message.trim_end()).as_bytes()).await?);
         git.text(&["reset", "--quiet", &commit, "--"]).await?;
         Ok(Some(commit))
     }
@@ -104,7 +105,7 @@ impl Repository {
         let entries = self.common.join("worktrees");
         blocking::run(move || {
             let name = aside.file_name().unwrap_or_default().to_string_lossy();
-            let removed = worktree::remove_tree(&aside).and_then(|()| worktree::remove_entries(&entries, &name));
+            let removed = remove_tree(&aside).and_then(|()| worktree::remove_entries(&entries, &name));
             removed.map_err(|error| {
                 Error::new(Kind::WrongState, format!("cannot remove {}: {error}", aside.display()))
                     .hint("remove it yourself, and run `git worktree prune`")

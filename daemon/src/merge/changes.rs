@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 use grinta_engine::branch::Lines;
 use grinta_workspace::ChangeKind;
 
-use super::git::{fields, path_list, raw_changes};
 use super::{Git, Repository};
 use crate::blocking;
 use crate::error::{Error, Kind, Result};
+use crate::git::{RawChange, fields, path_list, raw_changes};
 
 /// The start of a diff whose form no setting of the user's changes. A file past the threshold counts as binary.
 const DIFF: [&str; 15] = [
@@ -140,7 +140,7 @@ fn parse(output: &[u8]) -> Vec<ChangedFile> {
     let listing: Vec<_> = fields(&output[..end]).collect();
     let (raw, counts) = listing.split_at(listing.len() / 3 * 2);
 
-    let describe = |(change, counts): (super::git::RawChange, &&[u8])| {
+    let describe = |(change, counts): (RawChange, &&[u8])| {
         let counts = String::from_utf8_lossy(counts);
         let mut numbers = counts.split('\t').map(|number| number.parse().ok());
         // Git shows a file that has become a link, or the like, as one removed and one added.

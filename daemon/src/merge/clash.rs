@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::git::{RawChange, fields, path};
 use super::repository::Checkout;
 use super::{Base, Git, Repository, name_files};
 use crate::blocking;
 use crate::error::{Error, Kind, Result};
+use crate::git::{RawChange, fields, path};
 
 impl Repository {
     /// Fails if moving `checkout` from one commit to the other would touch anything that is not committed.
@@ -35,7 +35,7 @@ impl Repository {
 }
 
 /// Returns the tracked paths with staged or unstaged changes.
-pub(super) async fn uncommitted(git: &Git) -> Result<BTreeSet<PathBuf>> {
+async fn uncommitted(git: &Git) -> Result<BTreeSet<PathBuf>> {
     let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all"];
     Ok(fields(&git.bytes(&status, &[]).await?).filter_map(|entry| entry.get(3..)).map(path).collect())
 }
@@ -71,8 +71,4 @@ fn in_the_way(top: &Path, path: &Path, keeps_directory: bool) -> Vec<PathBuf> {
     }
     let inside = WalkDir::new(top.join(path)).into_iter().flatten().filter(|found| !found.file_type().is_dir());
     inside.filter_map(|found| Some(found.path().strip_prefix(top).ok()?.to_owned())).collect()
-}
-
-pub(super) async fn exists(path: PathBuf) -> bool {
-    blocking::run(move || path.symlink_metadata().is_ok()).await
 }

@@ -7,10 +7,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Repository;
-use super::index_lock::{IndexLock, remove_if_present};
+use super::index_lock::IndexLock;
 use super::repository::{git_directories, operation_in};
 use crate::blocking;
+use crate::deletion::remove_if_present;
 use crate::error::{Error, Result};
+use crate::git::all_paths_but;
 
 /// A ref's lock that stays empty for this long is not that of a git which is running.
 const EMPTY_LOCK_PATIENCE: Duration = Duration::from_secs(1);
@@ -60,9 +62,8 @@ impl Repository {
         if !self.has_worktree || is_whole || self.git.text(&status).await?.is_empty() {
             return Ok(());
         }
-        let mut new = self.git.paths(&["ls-files", "-z", "--others", "--exclude-standard"]).await?;
-        new = self.copies_among(new).await?;
-        let pathspecs = [b".\0".to_vec(), super::git::path_list(":(exclude,literal)", &new)].concat();
+        let new = self.git.paths(&["ls-files", "-z", "--others", "--exclude-standard"]).await?;
+        let pathspecs = all_paths_but(&self.copies_among(new).await?);
         // The user may have edited a file since, so nothing is thrown away.
         let label = format!("--message=half of a merge into {}", self.worktree.branch);
         let stash = ["stash", "push", "--include-untracked", &label, "--pathspec-from-file=-", "--pathspec-file-nul"];

@@ -5,10 +5,10 @@
 use grinta_engine::branch::Obstacle;
 use runner_core::Exit;
 
-use super::git::path_list;
 use super::repository::operation_in;
 use super::{Blocked, Halt, Repository, name_files};
 use crate::error::Result;
+use crate::git::all_paths_but;
 
 /// Who makes the commits of a user who has told git no name.
 const FALLBACK_NAME: &str = "Grinta";
@@ -62,7 +62,7 @@ impl Repository {
         }
         self.return_to_branch(notices).await?;
 
-        let pathspecs = [b".\0".to_vec(), path_list(":(exclude,literal)", &comparison.copies)].concat();
+        let pathspecs = all_paths_but(&comparison.copies);
         self.git.bytes(&["add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"], &pathspecs).await?;
         let copies = [self.unstage_copies(&comparison.fork).await?, comparison.copies.clone()].concat();
         if !copies.is_empty() {

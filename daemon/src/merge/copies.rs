@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use grinta_engine::branch::Obstacle;
 
-use super::git::{fields, path, path_list};
 use super::{Blocked, Halt, Repository};
 use crate::blocking;
 use crate::error::Result;
-use crate::worktree::INCLUDE_FILE;
+use crate::git::{self, path_list};
+use crate::worktree::{INCLUDE_FILE, as_git_pattern};
 
 /// These count as copies even if the agent or a set-up has copied them.
 const DOTENV_PATTERNS: [&str; 4] = [".env", ".envrc", ".env.local", ".env.*.local"];
@@ -32,8 +32,8 @@ impl Repository {
 
         let mut list =
             Vec::from(["--literal-pathspecs", "ls-files", "-z", "--others", "--ignored"].map(OsString::from));
-        let anchored = |pattern: &String| pattern.strip_prefix("./").map_or(pattern.clone(), |path| format!("/{path}"));
-        let patterns = DOTENV_PATTERNS.map(str::to_owned).into_iter().chain(self.copy_patterns.iter().map(anchored));
+        let configured = self.copy_patterns.iter().map(|entry| as_git_pattern(entry));
+        let patterns = DOTENV_PATTERNS.map(str::to_owned).into_iter().chain(configured);
         list.extend(patterns.map(|pattern| format!("--exclude={pattern}").into()));
         list.extend(has_include_file.then(|| format!("--exclude-from={INCLUDE_FILE}").into()));
         list.push("--".into());
@@ -41,7 +41,7 @@ impl Repository {
         let mut copies = Vec::new();
         for some in present.chunks(PATHS_PER_COMMAND) {
             let arguments: Vec<_> = list.iter().cloned().chain(some.iter().map(OsString::from)).collect();
-            copies.extend(fields(&self.git_in(&origin).bytes(&arguments, &[]).await?).map(path));
+            copies.extend(git::paths(&self.git_in(&origin).bytes(&arguments, &[]).await?));
         }
         Ok(copies)
     }

@@ -13,6 +13,7 @@ use runner_core::durable::sync_directory;
 
 use super::changes::copy_index;
 use crate::blocking;
+use crate::deletion::remove_if_present;
 use crate::error::{Error, Kind, Result};
 use crate::id::SessionId;
 
@@ -103,8 +104,4 @@ impl IndexLock {
         remove_if_present(&self.draft().with_extension("index.lock"))?;
         remove_if_present(&self.draft())
     }
-}
-
-pub(super) fn remove_if_present(file: &Path) -> io::Result<()> {
-    if file.symlink_metadata().is_ok() { fs::remove_file(file) } else { Ok(()) }
 }

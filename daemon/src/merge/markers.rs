@@ -10,21 +10,20 @@ use std::path::{Path, PathBuf};
 
 use super::Repository;
 use super::changes::Comparison;
-use super::git::{fields, path, path_list};
-use crate::blocking;
 use crate::error::Result;
+use crate::git::{fields, path, path_list, paths};
+use crate::{blocking, small_file};
 
 /// How long a marker is, unless the file's `conflict-marker-size` attribute says otherwise.
 const MARKER_CHARS: usize = 7;
 /// Git takes a file for binary if it has a zero within this many bytes.
-const BINARY_PROBE_BYTES: usize = 8000;
+const BINARY_PROBE_BYTES: u64 = 8000;
 
 impl Repository {
     /// Returns the files that have gained conflict markers, or whose conflict could have none and is still open.
     pub(super) async fn unresolved(&self, comparison: &Comparison) -> Result<Vec<PathBuf>> {
         let mut files = self.open_conflicts_without_markers().await?;
-        let suspects = comparison.diff(&["--name-only", "-G^(<{3,}|>{3,}) "]).await?;
-        let suspects: Vec<_> = fields(&suspects).map(path).collect();
+        let suspects = paths(&comparison.diff(&["--name-only", "-G^(<{3,}|>{3,}) "]).await?);
         let sizes = self.marker_sizes(&suspects).await?;
         for (file, size) in suspects.into_iter().zip(sizes) {
             let whole = self.top().join(&file);
@@ -67,8 +66,7 @@ impl Repository {
         let top = self.top().to_owned();
         let is_open = move |(file, sides): &(PathBuf, usize)| {
             let file = top.join(file);
-            let is_binary =
-                || fs::read(&file).is_ok_and(|bytes| bytes.iter().take(BINARY_PROBE_BYTES).any(|b| *b == 0));
+            let is_binary = || small_file::read_start(&file, BINARY_PROBE_BYTES).is_ok_and(|start| start.contains(&0));
             file.symlink_metadata().is_ok() && (*sides < 2 || is_binary())
         };
         Ok(blocking::run(move || sides.into_iter().filter(is_open).map(|(file, _)| file).collect()).await)

@@ -2,16 +2,15 @@
 //!
 //! Invariant: the base never comes to name a commit that exists only in the worktree, and so would go with it.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use grinta_engine::branch::Obstacle;
 
 use super::changes::Comparison;
-use super::git::{fields, path, raw_changes};
 use super::{Blocked, Halt, Repository};
 use crate::blocking;
 use crate::config::nested_program;
+use crate::git::{fields, path, raw_changes, submodule_paths};
 
 impl Repository {
     /// Fails if a submodule or a clone in the worktree holds work that a merge would leave behind.
@@ -36,7 +35,7 @@ impl Repository {
         let mut unpushed = Vec::new();
         for change in raw_changes(&comparison.diff(&["--raw"]).await?) {
             // One that is not checked out can have no commits of its own.
-            let is_present = super::clash::exists(self.top().join(&change.path).join(".git")).await;
+            let is_present = blocking::exists(self.top().join(&change.path).join(".git")).await;
             if change.new.is_some_and(|new| new.is_submodule()) && is_present {
                 let only_here = ["rev-list", "-n1", "HEAD", "--not", "--remotes", "--"];
                 if !self.git.in_submodule(&change.path).text(&only_here).await?.is_empty() {
@@ -53,8 +52,7 @@ impl Repository {
         let mut found = Vec::new();
         let mut unlisted = vec![(PathBuf::new(), self.git.clone())];
         while let Some((parent, git)) = unlisted.pop() {
-            let entries = git.bytes(&["ls-files", "-z", "--stage"], &[]).await?;
-            let names: BTreeSet<_> = fields(&entries).filter_map(submodule_entry).collect();
+            let names = submodule_paths(&git.bytes(&["ls-files", "-z", "--stage"], &[]).await?);
             for name in names.into_iter().map(|name| parent.join(name)) {
                 let top = self.top().to_owned();
                 let checkout = top.join(&name);
@@ -72,11 +70,6 @@ impl Repository {
         }
         Ok(found)
     }
-}
-
-/// Returns the path of an entry of the index, if it is a submodule.
-fn submodule_entry(entry: &[u8]) -> Option<PathBuf> {
-    entry.strip_prefix(b"160000 ")?.splitn(2, |byte| *byte == b'\t').nth(1).map(path)
 }
 
 /// Returns the path of a status entry, if it is a submodule with changed or new files.

@@ -9,12 +9,12 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use super::git::{Object, RawChange, path_list};
 use super::landing::sync_file_system;
 use super::repository::Checkout;
 use super::{Git, Repository, name_files};
 use crate::blocking;
 use crate::error::{Error, Result};
+use crate::git::{Object, RawChange, path_list};
 
 impl Repository {
     /// Puts the files that differ between `from` and `to` back as the checkout's index has them. It can be repeated.

@@ -82,10 +82,8 @@ pub async fn delegated_cgroup(
     limits: &LimitsConfig,
     environment: &Environment,
 ) -> std::result::Result<PathBuf, CgroupError> {
-    let runtime_dir = environment.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|path| path.is_absolute());
-    supervisor
-        .delegated_cgroup(limits.budget(), Login::new(runtime_dir, environment.get("PATH").unwrap_or_default()))
-        .await
+    let login = Login::new(environment.path_in("XDG_RUNTIME_DIR"), environment.get("PATH").unwrap_or_default());
+    supervisor.delegated_cgroup(limits.budget(), login).await
 }
 
 /// Fails if there are `limits`, and this daemon cannot enforce them.

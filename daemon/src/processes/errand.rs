@@ -6,21 +6,17 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use grinta_engine::Input;
-use grinta_engine::event::Runner;
 use grinta_policy::Masker;
-use runner_core::{Event, Exit, Io, Lineage, SpawnError, Supervisor};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use runner_core::{Exit, Io, SpawnError, Supervisor};
 use tokio_util::sync::CancellationToken;
 
-use super::{Program, STOP_GRACE};
+use super::{Excess, Exchange, Program, STOP_GRACE, Unfinished};
 use crate::environment::Environment;
 use crate::id::SessionId;
 use crate::reporter::Reporter;
 
 /// What an errand prints after this much is read and dropped.
 const OUTPUT_BYTES: u64 = 64 << 10;
-const CANCELLED: &str = "it was cancelled";
 
 /// A program to run to its end, for its output.
 pub struct Errand<'a> {
@@ -54,7 +50,8 @@ impl From<ErrandError> for String {
 impl Errand<'_> {
     /// Returns its stdout if it succeeds, and otherwise one line on why not. Whatever it leaves running is stopped.
     pub async fn run(self, supervisor: &Supervisor) -> Result<String, String> {
-        let output = self.run_within(supervisor, OUTPUT_BYTES, &CancellationToken::new(), None).await?;
+        let output =
+            self.run_within(supervisor, OUTPUT_BYTES, Excess::Dropped, &CancellationToken::new(), None).await?;
         Ok(String::from_utf8_lossy(&output).into_owned())
     }
 
@@ -64,13 +61,20 @@ impl Errand<'_> {
         self,
         supervisor: &Supervisor,
         output_bytes: u64,
+        excess: Excess,
         unwanted: &CancellationToken,
         reporter: Option<&Reporter>,
     ) -> Result<Vec<u8>, ErrandError> {
         use ErrandError::{Broken, Declined};
 
+        let unfinished = |why: Unfinished| {
+            if let (Unfinished::KeeperLost, Some(reporter)) = (&why, reporter) {
+                reporter.keeper_died(self.label);
+            }
+            Broken(why.to_string())
+        };
         if unwanted.is_cancelled() {
-            return Err(Broken(CANCELLED.to_owned()));
+            return Err(unfinished(Unfinished::Cancelled));
         }
         let owner = match self.session {
             Some(session) => session.to_string(),
@@ -80,62 +84,27 @@ impl Errand<'_> {
             .with_variables(self.environment.absolute_path());
         program.unwanted = unwanted.clone();
         let started = program.start(supervisor, owner, self.environment, || tokio::time::sleep(self.timeout)).await;
-        let keeper_lost = || {
-            if let Some(reporter) = reporter {
-                let detail = format!("the keeper of {} died", self.label);
-                reporter.post(Input::Lost { runner: Runner::Keeper, detail });
-            }
-            Broken("its keeper died".to_owned())
-        };
         let mut tree = match started {
             Ok(tree) => tree,
-            Err(SpawnError::KeeperLost) => return Err(keeper_lost()),
+            Err(SpawnError::KeeperLost) => return Err(unfinished(Unfinished::KeeperLost)),
             Err(error) => return Err(Broken(error.to_string())),
         };
 
-        let conversation = tokio::time::timeout(self.timeout, converse(&mut tree, self.input, output_bytes));
-        let ended = unwanted.run_until_cancelled(conversation).await;
+        let exchange = Exchange { input: self.input, timeout: self.timeout, output_bytes, excess };
+        let ended = exchange.carry_out(&mut tree, unwanted).await;
         if let Err(refusal) = tree.stop(STOP_GRACE).await {
             tracing::warn!(errand = self.label, %refusal, "PROOF_REFUSED");
             return Err(Broken(format!("what it started cannot be proved gone: {refusal}")));
         }
 
-        match ended.ok_or_else(|| Broken(CANCELLED.to_owned()))? {
-            Ok((Some(Exit::Code(0)), output)) => Ok(output),
-            Ok((Some(exit), _)) => {
-                let stderr = masked_line(&tree.stderr_tail(), self.environment);
-                let why = format!("{stderr} ({exit})").trim_start().to_owned();
-                Err(if matches!(exit, Exit::Code(_)) { Declined(why) } else { Broken(why) })
-            }
-            Ok((None, _)) => Err(keeper_lost()),
-            Err(_) => Err(Broken(format!("it took more than {} s", self.timeout.as_secs()))),
+        let (exit, output) = ended.map_err(unfinished)?;
+        if exit == Exit::Code(0) {
+            return Ok(output);
         }
+        let stderr = masked_line(&tree.stderr_tail(), self.environment);
+        let why = format!("{stderr} ({exit})").trim_start().to_owned();
+        Err(if matches!(exit, Exit::Code(_)) { Declined(why) } else { Broken(why) })
     }
-}
-
-/// Writes `input` to the program, and returns how it exited, if its keeper lived to tell, and its stdout.
-async fn converse(tree: &mut Lineage, input: &[u8], output_bytes: u64) -> (Option<Exit>, Vec<u8>) {
-    let mut stdin = tree.stdin();
-    let write = async {
-        let written = stdin.write_all(input).await;
-        written.and(stdin.shutdown().await)
-    };
-
-    let mut stdout = tree.stdout();
-    let mut output = Vec::new();
-    let read = async {
-        (&mut stdout).take(output_bytes).read_to_end(&mut output).await?;
-        tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await
-    };
-
-    // It need not read its input, and how it exits says more than an error on a pipe would.
-    let _ = tokio::join!(write, read);
-    while let Some(event) = tree.next().await {
-        if let Event::Exited(exit) = event {
-            return (Some(exit), output);
-        }
-    }
-    (None, output)
 }
 
 /// Turns what a program wrote into one line that holds no secret.

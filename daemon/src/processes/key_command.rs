@@ -62,7 +62,6 @@ impl KeyCommandRunner {
 impl KeyRunner for KeyCommandRunner {
     fn run<'a>(&'a self, argv: &'a [String]) -> Pin<Box<dyn Future<Output = Result<String, String>> + Send + 'a>> {
         // As a task of its own, the command is still timed out and proved gone if the request is cancelled.
-        let task = tokio::spawn(self.clone().output(argv.iter().map(Into::into).collect()));
-        Box::pin(async { task.await.map_err(|error| error.to_string())? })
+        Box::pin(runner_core::task::to_the_end(self.clone().output(argv.iter().map(Into::into).collect())))
     }
 }

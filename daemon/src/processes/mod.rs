@@ -5,6 +5,7 @@
 
 mod budget;
 mod errand;
+mod exchange;
 mod key_command;
 mod launcher;
 mod program;
@@ -13,6 +14,7 @@ mod sandbox;
 
 pub use budget::{Breach, SessionBudget, delegated_cgroup, require_enforceable, unenforceable};
 pub use errand::{Errand, ErrandError};
+pub use exchange::{Excess, Exchange, Unfinished};
 pub use key_command::KeyCommandRunner;
 pub use launcher::Launcher;
 pub use program::{AGENT_OOM_HANDICAP, Program};

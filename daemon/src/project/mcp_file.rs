@@ -125,9 +125,7 @@ impl Entry {
             PROJECT_DIRECTORY.iter().fold(text, |text, variable| text.replace(variable, "."))
         };
         // Variables in `env`, `url` and `headers` are filled in as the server starts, and never stored.
-        let variables = environment.for_tools(&[]).into_iter();
-        let variables = variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let surroundings = Surroundings { variables: variables.collect(), ..Surroundings::default() };
+        let surroundings = Surroundings { variables: environment.tool_variables(), ..Surroundings::default() };
         let fill = |word: Value| {
             surroundings.expand(&plain(word)).map_err(|error| {
                 let message = error.to_string();

@@ -17,5 +17,5 @@ pub use self::instructions::{InstructionReader, Instructions};
 pub use self::inventory::{Inventory, count};
 pub use self::mcp_file::{MCP_FILE, McpFile};
 pub use self::python::VirtualEnvironment;
-pub use self::repository::{directories, main_checkout_of, relative_name, way_up};
+pub use self::repository::{directories, main_checkout_of, relative_name, repository_of, way_up};
 pub use self::text::read_text;

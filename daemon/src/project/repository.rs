@@ -6,6 +6,11 @@ use std::path::{Path, PathBuf};
 
 use crate::environment::Environment;
 
+/// Returns the top of the innermost repository that holds `directory`.
+pub fn repository_of(directory: &Path) -> Option<&Path> {
+    directory.ancestors().find(|directory| directory.join(".git").exists())
+}
+
 /// Lists the directories from the root of the repository down to `workspace`, which is the only one outside a repository.
 ///
 /// Two kinds of repository do not count. One that holds the home is for dotfiles, and one of another owner may have been
@@ -13,8 +18,7 @@ use crate::environment::Environment;
 pub fn directories(environment: &Environment, workspace: &Path) -> Vec<PathBuf> {
     let home = environment.home().map(|home| home.canonicalize().unwrap_or(home));
     let owner = |path: &Path| path.symlink_metadata().ok().map(|found| found.uid());
-    let root = workspace.ancestors().find(|directory| directory.join(".git").exists());
-    let root = root.filter(|root| home.as_ref().is_none_or(|home| !home.starts_with(root)));
+    let root = repository_of(workspace).filter(|root| home.as_ref().is_none_or(|home| !home.starts_with(root)));
     let root = root.filter(|root| [owner(workspace), owner(root)].contains(&owner(&root.join(".git"))));
     let root = root.filter(|root| [owner(workspace), Some(nix::unistd::geteuid().as_raw())].contains(&owner(root)));
 

@@ -1,11 +1,13 @@
 //! Reads a project's text files, however an editor has saved them.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use nix::fcntl::{OFlag, openat};
 use nix::sys::stat::Mode;
+
+use crate::small_file;
 
 /// A larger file is refused.
 const MAX_TEXT_BYTES: u64 = 1 << 20;
@@ -27,19 +29,11 @@ pub fn read_text(path: &Path, within: Option<&Path>) -> io::Result<Option<Text>>
         }
         real => real?,
     };
-    // Opening a pipe would wait for its writer.
-    if !real.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
     let file = match within {
-        Some(root) => open_below(root, &real)?,
-        None => File::open(&real)?,
+        Some(root) if real.is_file() => open_below(root, &real)?,
+        Some(_) | None => small_file::open(&real)?,
     };
-    let mut bytes = Vec::new();
-    file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_TEXT_BYTES {
-        return Err(io::Error::other(format!("it is larger than {MAX_TEXT_BYTES} bytes")));
-    }
+    let bytes = small_file::read_all(file, MAX_TEXT_BYTES)?;
 
     let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
     if text.contains('\0') {

@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use grinta_policy::{Reach, Secret, SecretFile};
 
+use crate::small_file::read_lossy;
+
 /// The walk enters no further directory once it has seen this many entries.
 const MAX_ENTRIES: usize = 4000;
 /// A larger file is not read for values.
@@ -78,7 +80,7 @@ impl<'a> Survey<'a> {
         let mut found = Vec::new();
         for (kind, path) in files.into_iter().take(MAX_FILES) {
             let limit = if kind == SecretFile::Settings { room } else { room + SETTINGS_BYTES / 8 };
-            let Some(text) = read(&self.workspace.join(path), limit) else { continue };
+            let Some(text) = read_lossy(&self.workspace.join(path), limit) else { continue };
             room = room.saturating_sub(text.len() as u64);
             found
                 .extend(kind.secrets(&text).into_iter().take(MAX_SECRETS_IN_FILE).map(|secret| (path.clone(), secret)));
@@ -111,7 +113,7 @@ impl<'a> Survey<'a> {
         let mut source = String::new();
         let mut is_whole = self.is_complete;
         for path in files.by_ref().take(MAX_FILES) {
-            match read(&self.workspace.join(path), SOURCE_BYTES.saturating_sub(source.len() as u64)) {
+            match read_lossy(&self.workspace.join(path), SOURCE_BYTES.saturating_sub(source.len() as u64)) {
                 Some(text) => source.extend([&text, "\n"]),
                 None => is_whole = false,
             }
@@ -132,19 +134,12 @@ pub fn kind_of(path: &Path) -> Option<SecretFile> {
 ///
 /// Nothing says here whether a value is also a path, so one that could be is masked only after its name.
 pub fn secrets_of_file(path: &Path) -> Vec<Secret> {
-    let Some((kind, text)) = kind_of(path).and_then(|kind| Some((kind, read(path, MAX_FILE_BYTES)?))) else {
+    let Some((kind, text)) = kind_of(path).and_then(|kind| Some((kind, read_lossy(path, MAX_FILE_BYTES)?))) else {
         return Vec::new();
     };
     let spare =
         |secret: Secret| if secret.could_be_name() { Secret { reach: Reach::Assigned, ..secret } } else { secret };
     kind.secrets(&text).into_iter().take(MAX_SECRETS_IN_FILE).map(spare).collect()
-}
-
-/// Reads a regular file of at most `limit` bytes.
-fn read(path: &Path, limit: u64) -> Option<String> {
-    let is_fit = fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() <= limit);
-    let bytes = is_fit.then(|| fs::read(path).ok())??;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Returns whether `source` has `word` other than as the start or end of a string, where a password would be.

@@ -68,7 +68,7 @@ impl PlainCommand {
             keep_alive: options.keep_alive,
             limits: Limits { max_time_ms, ..Limits::default() },
             checkpoints: self.writes && setup.config.checkpoints.enabled,
-            setup: serde_json::to_value(setup).expect("a setup is plain data"),
+            setup: setup.stored(),
             ..Spec::default()
         };
         Ok(Prepared { spec, environment, notices })

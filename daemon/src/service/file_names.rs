@@ -1,13 +1,13 @@
 //! Lists a workspace's files, for a client that completes a path.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use grinta_workspace::Workspace;
 
 use super::Service;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::{blocking, setup};
+use crate::{blocking, setup, small_file};
 
 /// The most files that are listed. The rest are left out.
 const LISTED_FILES: usize = 50_000;
@@ -31,9 +31,9 @@ impl Service {
 /// Reads the file that `core.excludesFile` names in the user's config of git, or else git's default one. This blocks.
 fn global_excludes(environment: &Environment) -> Option<String> {
     let home = environment.home()?;
-    let variable = |name: &str| environment.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let directory = variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")).join("git");
-    let configs = match variable("GIT_CONFIG_GLOBAL") {
+    let read = |path: &Path| small_file::read_lossy(path, MAX_GIT_FILE_BYTES);
+    let directory = environment.path_in("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")).join("git");
+    let configs = match environment.path_in("GIT_CONFIG_GLOBAL") {
         Some(only) => vec![only],
         None => vec![home.join(".gitconfig"), directory.join("config")],
     };
@@ -44,9 +44,4 @@ fn global_excludes(environment: &Environment) -> Option<String> {
         Some(home.join(value.strip_prefix("~/").unwrap_or(value)))
     });
     read(&named.unwrap_or_else(|| directory.join("ignore")))
-}
-
-fn read(path: &Path) -> Option<String> {
-    path.metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_GIT_FILE_BYTES)?;
-    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
 }

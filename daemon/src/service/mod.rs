@@ -41,6 +41,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use grinta_engine::Timestamp;
 
 pub use self::atif::Atif;
@@ -63,6 +64,7 @@ pub use self::rewind::{Rewind, RewindReport};
 pub use self::terminal::{Attached, Output};
 pub use self::trust::{Keys, Overrides, TrustChange};
 use crate::clock;
+use crate::erased::{Erased, erase, try_typed};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::session::{Handle, Shared};
@@ -105,6 +107,14 @@ impl Service {
 }
 
 /// Runs `work` on a task of its own, so that a caller who goes away does not leave it half done.
-async fn to_the_end<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
-    AssertUnwindSafe(runner_core::task::to_the_end(work)).catch_unwind().await.map_err(|_| Error::panicked())?
+fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> impl Future<Output = Result<T>> + Send {
+    try_typed(on_own_task(work.map(|result| result.map(erase)).boxed()))
+}
+
+fn on_own_task(work: BoxFuture<'static, Result<Erased>>) -> BoxFuture<'static, Result<Erased>> {
+    Box::pin(async {
+        AssertUnwindSafe(runner_core::task::to_the_end(work)).catch_unwind().await.map_err(|_| Error::panicked())?
+    })
 }

@@ -7,6 +7,7 @@ use grinta_engine::task::WorktreeWish;
 use super::{NewSession, Service};
 use crate::blocking;
 use crate::error::{Error, Result};
+use crate::project::repository_of;
 use crate::registry::Status;
 use crate::session::Handle;
 use crate::setup::{self, Prepared, Setup};
@@ -27,7 +28,7 @@ impl Service {
             let wish = handle.confirm_wish(&prepared.spec, wish, &request.environment).await?;
             let mut prepared = prepared;
             let setup = Setup { origin: request.options.origin.clone(), ..Setup::of(&prepared.spec)? };
-            prepared.spec.setup = serde_json::to_value(setup).expect("a setup is plain data");
+            prepared.spec.setup = setup.stored();
             prepared.spec.deferred_worktree = Some(wish);
             prepared
         } else {
@@ -83,7 +84,6 @@ impl Service {
 }
 
 async fn share_repository(one: &str, other: &str) -> bool {
-    let directories = [one, other].map(PathBuf::from);
-    let [one, other] = blocking::run(move || directories.map(|directory| setup::repository_of(&directory))).await;
-    one == other
+    let [one, other] = [one, other].map(PathBuf::from);
+    blocking::run(move || repository_of(&one) == repository_of(&other)).await
 }

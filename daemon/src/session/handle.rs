@@ -6,12 +6,14 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use futures::future::BoxFuture;
 use grinta_engine::Input;
 use tokio::sync::{mpsc, oneshot};
 
 use super::removal::RemovalRequest;
 use super::task::{self, Stage};
 use super::{Actor, Context, Shared};
+use crate::erased::{Erased, erase, try_typed};
 use crate::error::{Error, Result};
 use crate::id::SessionId;
 use crate::registry::{Entry, Status, View};
@@ -22,6 +24,16 @@ pub(super) type Inbox = mpsc::UnboundedReceiver<Request>;
 
 /// The mailboxes of the sessions that have a task.
 pub(super) type Mailboxes = Mutex<HashMap<SessionId, Mailbox>>;
+
+/// Work for the actor whose result someone waits for.
+type Question = Box<dyn FnOnce(&mut Actor) -> Result<Erased> + Send>;
+
+/// What the answer to a [`Question`] does if the disk refuses its events.
+#[derive(Clone, Copy)]
+enum Unwritten {
+    Succeeds,
+    Fails,
+}
 
 pub(super) enum Request {
     /// An input that the engine never rejects.
@@ -57,8 +69,18 @@ impl Handle {
     }
 
     /// Like [`Self::view`], and also waits until the view meets `condition`.
-    pub async fn wait_until(&self, condition: impl Fn(&View) -> bool) -> Result<Arc<View>> {
-        self.shared.shutdown.until_ended(self.entry.wait_until(condition)).await?
+    pub fn wait_until<'a>(
+        &'a self,
+        condition: impl Fn(&View) -> bool + Send + Sync + 'a,
+    ) -> BoxFuture<'a, Result<Arc<View>>> {
+        self.wait_until_boxed(Box::new(condition))
+    }
+
+    fn wait_until_boxed<'a>(
+        &'a self,
+        condition: Box<dyn Fn(&View) -> bool + Send + Sync + 'a>,
+    ) -> BoxFuture<'a, Result<Arc<View>>> {
+        Box::pin(async { self.shared.shutdown.until_ended(self.entry.wait_until(condition)).await? })
     }
 
     /// Gives the parts that the session works with, opening it if need be.
@@ -135,40 +157,39 @@ impl Handle {
     }
 
     /// Runs `work` in the actor, and answers once its events are published.
-    pub(super) async fn ask<T: Send + 'static>(
+    pub(super) fn ask<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Actor) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (value, _written) = self.exchange(work).await?;
-        Ok(value)
+    ) -> impl Future<Output = Result<T>> + Send {
+        try_typed(self.exchange(Box::new(|actor| work(actor).map(erase)), Unwritten::Succeeds))
     }
 
     /// Like [`Self::ask`], and fails unless the events are on disk.
-    pub(super) async fn ask_durably<T: Send + 'static>(
+    pub(super) fn ask_durably<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Actor) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (value, written) = self.exchange(work).await?;
-        written.map(|()| value)
+    ) -> impl Future<Output = Result<T>> + Send {
+        try_typed(self.exchange(Box::new(|actor| work(actor).map(erase)), Unwritten::Fails))
     }
 
-    /// Gives what `work` gave, and whether its events were written.
-    async fn exchange<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Actor) -> Result<T> + Send + 'static,
-    ) -> Result<(T, Result<()>)> {
-        self.view().await?;
-        let (answer, answered) = oneshot::channel();
-        self.post(Request::Call(Box::new(move |actor| {
-            let result = actor.handle.shared.shutdown.require_serving().and_then(|()| work(actor));
-            actor.after_commit.push(Box::new(|written| {
-                let _ = answer.send(result.map(|value| (value, written)));
-            }));
-        })));
-        match answered.await {
-            Ok(answer) => answer,
-            Err(_) => Err(self.why_unanswered().await),
-        }
+    fn exchange(&self, question: Question, unwritten: Unwritten) -> BoxFuture<'_, Result<Erased>> {
+        Box::pin(async move {
+            self.view().await?;
+            let (answer, answered) = oneshot::channel();
+            self.post(Request::Call(Box::new(move |actor| {
+                let result = actor.handle.shared.shutdown.require_serving().and_then(|()| question(actor));
+                actor.after_commit.push(Box::new(move |written| {
+                    let _ = answer.send(match unwritten {
+                        Unwritten::Succeeds => result,
+                        Unwritten::Fails => result.and_then(|value| written.map(|()| value)),
+                    });
+                }));
+            })));
+            match answered.await {
+                Ok(answer) => answer,
+                Err(_) => Err(self.why_unanswered().await),
+            }
+        })
     }
 
     /// Says why a request was dropped.

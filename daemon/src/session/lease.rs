@@ -11,12 +11,15 @@ use grinta_engine::{Input, Outcome, Settings, Summary};
 
 use super::{Actor, Handle};
 use crate::blocking;
+use crate::erased::{Erased, erase, try_typed};
 use crate::error::{Error, Kind, Result};
 use crate::id::SessionId;
 use crate::lease::{Holder, Place};
 
 /// A holder that is still being created, recovered or cleared away after this long is not waited for.
 const OPENING_PATIENCE: Duration = Duration::from_secs(20);
+
+type RepeatableQuestion = Arc<dyn Fn(&mut Actor) -> Result<Erased> + Send + Sync>;
 
 impl Actor {
     /// Makes the session ready for an input that may start work under `settings`.
@@ -74,16 +77,19 @@ impl Actor {
 impl Handle {
     /// Like [`Self::ask_durably`], for work that may take the lease. If an idle session has it, that one yields and
     /// the work is tried again.
-    pub(super) async fn ask_with_lease<T: Send + 'static>(
+    pub(super) fn ask_with_lease<T: Send + 'static>(
         &self,
         work: impl Fn(&mut Actor) -> Result<T> + Send + Sync + 'static,
-    ) -> Result<T> {
+    ) -> impl Future<Output = Result<T>> + Send {
+        try_typed(Box::pin(self.ask_until_leased(Arc::new(move |actor| work(actor).map(erase)))))
+    }
+
+    async fn ask_until_leased(&self, work: RepeatableQuestion) -> Result<Erased> {
         // The work looks at the workspace. If that hangs, this request should wait, and not the actor, which could
         // then not even be stopped.
         let workspace = PathBuf::from(&self.view().await?.summary.workspace);
         let _answered = blocking::run_in(workspace.clone(), move || workspace.is_dir()).await;
 
-        let work = Arc::new(work);
         loop {
             let work = work.clone();
             let refusal = match self.ask_durably(move |actor| work(actor)).await {

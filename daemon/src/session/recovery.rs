@@ -190,7 +190,7 @@ impl Actor {
     }
 
     pub(super) fn tell_of_lacking_secrets(&mut self) {
-        let lacking = self.context.secrets.environment().lacking().join(", ");
+        let lacking = self.context.secrets.environment().lost_to_tools().join(", ");
         if !lacking.is_empty() {
             let text = format!(
                 "Secrets do not outlive a reboot. These are unset until the user attaches or sends: {lacking}."

@@ -1,5 +1,6 @@
 //! Keeps a session's sandbox in step with its engine and its journal.
 
+use futures::FutureExt;
 use grinta_engine::{Event, Input};
 use runner_core::Lineage;
 
@@ -14,7 +15,7 @@ impl Actor {
         sandbox.note_phase(self.session.turn_started_at(), self.session.may_write(self.session.settings()));
         // A session that keeps its processes has no reap after which its repository would be mended.
         if events.iter().any(|event| matches!(event, Event::CallFinished { .. } | Event::JobEnded { .. })) {
-            self.tasks.spawn(sandbox.clone().mend());
+            self.tasks.spawn(sandbox.clone().mend().boxed());
         }
     }
 

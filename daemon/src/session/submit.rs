@@ -109,30 +109,36 @@ impl Handle {
 
     /// Has the session decide a submission. Unless that ends work, it is on disk when this returns.
     pub async fn submit(&self, submission: Submission) -> Result<Accepted> {
-        if matches!(submission, Submission::Stop | Submission::Interrupt) {
-            self.cancel_merge().await?;
-        }
-        match submission {
+        match &submission {
             Submission::Stop => {
+                self.cancel_merge().await?;
                 self.stop_if_stalled().await?;
-                self.ask(move |actor| actor.submit(submission)).await
             }
-            Submission::Interrupt | Submission::Cancel(_) | Submission::Refresh(_) => {
-                self.ask(move |actor| actor.submit(submission)).await
-            }
-            Submission::Answer { .. } if self.view().await?.summary.settings.mode != Mode::Agent => {
-                self.ask_with_lease(move |actor| actor.submit(submission.clone())).await
-            }
-            Submission::Answer { .. } | Submission::Compact | Submission::Withdraw(_) | Submission::Clear(_) => {
-                self.ask_durably(move |actor| actor.submit(submission)).await
-            }
+            Submission::Interrupt => self.cancel_merge().await?,
             Submission::Send { .. } | Submission::RunCommand { .. } | Submission::Retry { .. } => {
                 self.require_files_if_unchecked().await?;
-                self.ask_with_lease(move |actor| actor.submit(submission.clone())).await
             }
-            Submission::Configure(_) | Submission::SupplyKey(_) => {
-                self.ask_with_lease(move |actor| actor.submit(submission.clone())).await
+            _ => {}
+        }
+
+        let submitted = submission.clone();
+        let submit = move |actor: &mut Actor| actor.submit(submitted.clone());
+        match submission {
+            Submission::Stop | Submission::Interrupt | Submission::Cancel(_) | Submission::Refresh(_) => {
+                self.ask(submit).await
             }
+            // An answer may let something write that the mode alone would not.
+            Submission::Answer { .. } if self.view().await?.summary.settings.mode != Mode::Agent => {
+                self.ask_with_lease(submit).await
+            }
+            Submission::Answer { .. } | Submission::Compact | Submission::Withdraw(_) | Submission::Clear(_) => {
+                self.ask_durably(submit).await
+            }
+            Submission::Send { .. }
+            | Submission::RunCommand { .. }
+            | Submission::Retry { .. }
+            | Submission::Configure(_)
+            | Submission::SupplyKey(_) => self.ask_with_lease(submit).await,
         }
     }
 }
@@ -281,9 +287,8 @@ impl Actor {
         if let Some(launch) = &self.context.setup.agent {
             setup::agent::apply(launch, &mut new, model.as_deref(), base_url.as_deref())?;
         } else if names_model {
-            let new = self.context.model.switch(&self.session.spec().settings, new, model, base_url)?;
+            new = self.context.model.switch(&self.session.spec().settings, new, model, base_url)?;
             self.context.model.get(&new)?.check_cost_limit(self.session.spec().limits.max_cost_micros)?;
-            return Ok(new);
         }
         Ok(new)
     }

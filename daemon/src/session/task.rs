@@ -33,7 +33,7 @@ pub(super) enum Stage {
 
 pub(super) fn start(handle: Handle, mailbox: Mailbox, inbox: Inbox, stage: Stage) {
     let shared = handle.shared.clone();
-    shared.tasks.spawn(own(handle, mailbox, inbox, stage));
+    runner_core::task::spawn(shared.tasks.track_future(own(handle, mailbox, inbox, stage)));
 }
 
 async fn own(handle: Handle, mailbox: Mailbox, mut inbox: Inbox, mut stage: Stage) {

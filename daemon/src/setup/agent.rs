@@ -39,9 +39,8 @@ pub(super) fn choose(config: &Config, options: &Options, settings: &mut Settings
 
 /// Describes where an agent is started. `origin` is the directory that the workspace is a worktree of.
 pub fn surroundings(workspace: &Path, origin: Option<&Path>, environment: &Environment) -> Surroundings {
-    let variables = environment.for_tools(&[]).into_iter();
-    let variables = variables.filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    Surroundings { workspace: workspace.to_owned(), origin: origin.map(Path::to_owned), variables: variables.collect() }
+    let variables = environment.tool_variables();
+    Surroundings { workspace: workspace.to_owned(), origin: origin.map(Path::to_owned), variables }
 }
 
 /// Puts the agent's own name for a model in the settings, if one is given. It refuses what Grinta could only pretend to

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use grinta_engine::Settings;
+use grinta_engine::{Settings, Spec};
 use grinta_policy::Masker;
 
-use super::{Options, agent, masker, prompt, sandbox, skills};
+use super::{Options, Setup, agent, masker, prompt, sandbox, skills};
 use crate::config::{Config, LoadedConfig, Project};
 use crate::environment::Environment;
 use crate::error::Result;
@@ -24,7 +24,26 @@ pub struct Briefing<'a> {
     pub is_interactive: bool,
 }
 
-impl Briefing<'_> {
+impl<'a> Briefing<'a> {
+    /// Describes a session that exists. `config` is that of its `setup`, with no secret masked.
+    pub fn of_session(
+        spec: &'a Spec,
+        setup: &'a Setup,
+        config: &'a Config,
+        environment: &'a Environment,
+        masker: &'a Masker,
+    ) -> Self {
+        Self {
+            config,
+            workspace: Path::new(&spec.workspace),
+            origin: setup.origin.as_deref(),
+            environment,
+            masker,
+            settings: &spec.settings,
+            is_interactive: spec.interactive,
+        }
+    }
+
     /// Returns the masked system prompt for Grinta's own loop, and the names of the files of instructions in it.
     pub fn system_prompt(&self, inventory: &mut Inventory) -> (String, Vec<String>) {
         let Self { config, workspace, environment, masker, settings, .. } = *self;

@@ -17,6 +17,7 @@ use crate::blocking;
 use crate::environment::Environment;
 use crate::error::Result;
 use crate::processes::Errand;
+use crate::project::repository_of;
 
 /// What stands before the status in the system prompt.
 pub(super) const HEADING: &str = "\n# Git status at the start\n";
@@ -56,7 +57,9 @@ impl Prepared {
         }
         let workspace = PathBuf::from(&self.spec.workspace);
         let start = workspace.clone();
-        let Some(top) = blocking::run_in(&workspace, move || repository_of(&start)).await else { return Ok(()) };
+        let Some(top) = blocking::run_in(&workspace, move || repository_of(&start).map(Path::to_owned)).await else {
+            return Ok(());
+        };
 
         let mut setup = Setup::of(&self.spec)?;
         if setup.config.model.system_prompt.is_none()
@@ -66,15 +69,10 @@ impl Prepared {
             let secrets = self.environment.secrets().into_iter().filter(|secret| !secret.could_be_name());
             let status = Masker::new(secrets).mask(&status).into_owned();
             setup.system_prompt += &format!("{HEADING}{}", shorten(&status));
-            self.spec.setup = serde_json::to_value(setup).expect("a setup is plain data");
+            self.spec.setup = setup.stored();
         }
         Ok(())
     }
-}
-
-/// Returns the top of the innermost repository that holds `workspace`. This blocks.
-pub fn repository_of(workspace: &Path) -> Option<PathBuf> {
-    workspace.ancestors().find(|directory| directory.join(".git").exists()).map(Path::to_owned)
 }
 
 /// Returns `None` if git is missing, fails or is too slow.

@@ -16,7 +16,6 @@ mod stored;
 mod task;
 
 pub use self::briefing::inventory;
-pub use self::git_status::repository_of;
 pub use self::model::{base_url, model};
 pub use self::outdated::Outdated;
 pub use self::prepare::{Options, Prepared, canonical_workspace, move_into, prepare};

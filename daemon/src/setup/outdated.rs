@@ -33,17 +33,8 @@ impl Outdated {
         if spec.driver != Driver::Own || config.model.system_prompt.is_some() {
             return Self::default();
         }
-        let workspace = Path::new(&spec.workspace);
-        let masker = masker(config, workspace, environment);
-        let briefing = Briefing {
-            config,
-            workspace,
-            origin: setup.origin.as_deref(),
-            environment,
-            masker: &masker,
-            settings: &spec.settings,
-            is_interactive: spec.interactive,
-        };
+        let masker = masker(config, Path::new(&spec.workspace), environment);
+        let briefing = Briefing::of_session(spec, setup, config, environment, &masker);
         let mut inventory = Inventory::default();
         let (present, files) = briefing.system_prompt(&mut inventory);
 

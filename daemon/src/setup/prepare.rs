@@ -146,7 +146,7 @@ pub fn prepare(workspace: &str, mut environment: Environment, options: &Options,
         check,
         interactive: options.interactive,
         checkpoints: config.checkpoints.enabled,
-        setup: serde_json::to_value(setup).expect("a setup is plain data"),
+        setup: setup.stored(),
         ..Spec::default()
     };
     Ok(Prepared { spec, environment, notices })
@@ -163,33 +163,30 @@ pub async fn move_into(
 ) -> Result<Vec<String>> {
     let mut moved = Prepared { spec: spec.clone(), environment: environment.clone(), notices: Vec::new() };
     let config = config.clone();
-    let mut moved = blocking::run(move || {
-        moved.spec.workspace = canonical_workspace(&workspace.to_string_lossy())?.to_string_lossy().into_owned();
-        if moved.spec.driver == Driver::Own {
-            let workspace = Path::new(&moved.spec.workspace);
-            let setup = Setup::of(&moved.spec)?;
-            let masker = masker(&config, workspace, &moved.environment);
-            let briefing = Briefing {
-                config: &config,
-                workspace,
-                origin: setup.origin.as_deref(),
-                environment: &moved.environment,
-                masker: &masker,
-                settings: &moved.spec.settings,
-                is_interactive: moved.spec.interactive,
-            };
-            let mut inventory = Inventory::default();
-            let (system_prompt, instruction_files) = briefing.system_prompt(&mut inventory);
-            moved.notices.extend(inventory.warnings().iter().map(|warning| masker.mask(warning).into_owned()));
-            let setup = Setup { system_prompt, instruction_files, ..setup };
-            moved.spec.setup = serde_json::to_value(setup).expect("a setup is plain data");
-        }
-        Ok::<_, Error>(moved)
-    })
-    .await?;
+    let mut moved = blocking::run(move || moved.move_to(&workspace, &config).map(|()| moved)).await?;
     moved.add_git_status(supervisor).await?;
     *spec = moved.spec;
     Ok(moved.notices)
+}
+
+impl Prepared {
+    /// Does the part of [`move_into`] that blocks.
+    fn move_to(&mut self, workspace: &Path, config: &Config) -> Result<()> {
+        let workspace = &canonical_workspace(&workspace.to_string_lossy())?;
+        self.spec.workspace = workspace.to_string_lossy().into_owned();
+        if self.spec.driver != Driver::Own {
+            return Ok(());
+        }
+
+        let setup = Setup::of(&self.spec)?;
+        let masker = masker(config, workspace, &self.environment);
+        let mut inventory = Inventory::default();
+        let briefing = Briefing::of_session(&self.spec, &setup, config, &self.environment, &masker);
+        let (system_prompt, instruction_files) = briefing.system_prompt(&mut inventory);
+        self.notices.extend(inventory.warnings().iter().map(|warning| masker.mask(warning).into_owned()));
+        self.spec.setup = Setup { system_prompt, instruction_files, ..setup }.stored();
+        Ok(())
+    }
 }
 
 /// Fills in the URL and the window of the model that `settings` name, and keeps its key from the session's tools.

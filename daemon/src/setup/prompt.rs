@@ -5,7 +5,7 @@ use std::path::Path;
 use grinta_policy::Mode;
 
 use crate::config::Config;
-use crate::project::VirtualEnvironment;
+use crate::project::{VirtualEnvironment, repository_of};
 
 /// Returns the start of the system prompt for a new session.
 ///
@@ -20,7 +20,6 @@ pub fn system_prompt(
     if let Some(prompt) = &config.model.system_prompt {
         return prompt.clone();
     }
-    let repository = workspace.ancestors().any(|directory| directory.join(".git").exists());
     let mode = match mode {
         Mode::Agent => "agent",
         Mode::Plan if is_interactive => {
@@ -34,7 +33,7 @@ pub fn system_prompt(
         "{}\n# Environment\n- Workspace: {} ({})\n- Platform: {} on {}\n- Date at the start: {}\n- Mode: {mode}.\n",
         include_str!("system_prompt.md"),
         workspace.display(),
-        if repository { "in a git repository" } else { "not in a git repository" },
+        if repository_of(workspace).is_some() { "in a git repository" } else { "not in a git repository" },
         std::env::consts::OS,
         std::env::consts::ARCH,
         jiff::Timestamp::now().strftime("%Y-%m-%d"),

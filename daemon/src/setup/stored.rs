@@ -47,6 +47,11 @@ impl Setup {
         })
     }
 
+    /// Returns the form that a session's first event holds, which [`Self::of`] reads.
+    pub fn stored(&self) -> serde_json::Value {
+        serde_json::to_value(self).expect("a setup is plain data")
+    }
+
     /// Puts the real values back where the config is masked, from its files as they are now.
     pub fn reveal(&mut self, environment: &Environment, workspace: &Path) {
         if !self.concealed.is_empty()

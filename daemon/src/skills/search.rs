@@ -68,8 +68,8 @@ impl Sources {
             }
         }
         if let Some(home) = &home {
-            let claude = environment.get("CLAUDE_CONFIG_DIR").map(PathBuf::from).filter(|path| path.is_absolute());
-            add(&home.join(".agents"), &claude.unwrap_or_else(|| home.join(".claude")), &["/".into()]);
+            let claude = environment.path_in("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude"));
+            add(&home.join(".agents"), &claude, &["/".into()]);
         }
         Self(sources)
     }

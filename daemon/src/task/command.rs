@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use grinta_engine::Input;
-use grinta_engine::event::Runner;
 use grinta_engine::task::{CommandRun, Verdict};
 use runner_core::{Event, Exit, Io, Lineage, SpawnError};
 use tokio_util::sync::CancellationToken;
@@ -86,7 +85,6 @@ impl UserCommand<'_> {
             Ending::Exited(Exit::Code(code)) if NOT_RUNNABLE.contains(&code) => (Verdict::NotRunnable, Some(code)),
             Ending::Exited(exit) => (Verdict::Failed, Some(exit.shell_code())),
         };
-        capture.finish();
         let out_of_memory = context.launcher.has_run_out_of_memory(began).await && verdict == Verdict::Failed;
         Some(CommandRun { verdict, exit_code, out_of_memory, output: capture.take().text_alone().into(), duration_ms })
     }
@@ -150,8 +148,7 @@ impl UserCommand<'_> {
     }
 
     fn keeper_lost(&self, context: &ToolContext) -> Option<CommandRun> {
-        let detail = format!("the keeper of the {} died", self.label);
-        context.reporter.post(Input::Lost { runner: Runner::Keeper, detail });
+        context.reporter.keeper_died(&format!("the {}", self.label));
         None
     }
 }
@@ -160,19 +157,11 @@ impl UserCommand<'_> {
 async fn stop(context: &ToolContext, tree: &mut Lineage, capture: &mut Capture) -> bool {
     // No later daemon has a use for its result, since it would run the command again.
     tree.acknowledge();
-    if !context.launcher.stop(tree).await {
-        return false;
+    let is_gone = context.launcher.stop(tree).await;
+    if is_gone {
+        capture.read_to_end(tree).await;
     }
-    loop {
-        match tree.next().await {
-            Some(Event::Output(bytes)) => {
-                capture.push(&bytes);
-            }
-            Some(Event::Dropped(bytes)) => capture.skip(bytes),
-            Some(Event::Exited(_)) => {}
-            Some(Event::Empty(_) | Event::KeeperLost) | None => return true,
-        }
-    }
+    is_gone
 }
 
 fn lacks_room(error: &SpawnError) -> bool {

@@ -2,12 +2,12 @@
 //!
 //! Everything here blocks.
 
-use std::fs::File;
-use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use grinta_engine::task::CheckFiles;
+
+use crate::small_file;
 
 /// No more files than this are watched for one check.
 const MAX_FILES: usize = 200;
@@ -211,10 +211,7 @@ fn holds_commands(path: &Path, content: &[u8]) -> bool {
 
 /// Reads what counts of a regular file.
 fn content(path: &Path) -> Option<Vec<u8>> {
-    // Opening a pipe would wait for its writer.
-    let file = path.is_file().then(|| File::open(path).ok())??;
-    let mut bytes = Vec::new();
-    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
+    let bytes = small_file::read_start(path, MAX_FILE_BYTES).ok()?;
     if path.ends_with("package.json")
         && let Ok(package) = serde_json::from_slice::<serde_json::Value>(&bytes)
     {

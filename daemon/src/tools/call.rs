@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{ToolContext, ToolError, catalogue, mcp};
 use crate::blocking;
+use crate::erased::{Erased, erase, restore};
 
 /// One call of a tool, from its start to its result.
 #[derive(Clone)]
@@ -58,6 +59,10 @@ impl Call {
     ///
     /// Once the call is cancelled this returns `None` at once, even if `work` is stuck on a file.
     pub(super) async fn look<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send + 'static) -> Option<T> {
+        self.look_erased(Box::new(|call| erase(work(call)))).await.map(restore)
+    }
+
+    async fn look_erased(&self, work: Box<dyn FnOnce(&Self) -> Erased + Send>) -> Option<Erased> {
         let call = Self { cancel: self.cancel.child_token(), ..self.clone() };
         // The work is also told to end if this future is dropped.
         let _abandon = call.cancel.clone().drop_guard();

@@ -4,18 +4,17 @@
 //! side, and none is made that leads out of the worktree. Every step can be repeated.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Read};
-use std::os::unix::ffi::OsStrExt;
+use std::fs::{self, OpenOptions};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use tokio_util::sync::CancellationToken;
 
 use super::Git;
-use crate::blocking;
 use crate::error::{Error, Result};
+use crate::git::{path_list, paths};
+use crate::{blocking, small_file};
 
 /// The file at the top of the main checkout that names more files to copy, in the syntax of `.gitignore`.
 pub const INCLUDE_FILE: &str = ".worktreeinclude";
@@ -38,9 +37,8 @@ struct Selection {
 impl Git<'_> {
     /// Copies the files that `patterns` or the include file match from `main` to `top`. Gives notices for the user.
     pub async fn copy_ignored(&self, main: &Path, top: &Path, patterns: &[String]) -> Result<Vec<String>> {
-        let include_file = main.join(INCLUDE_FILE);
         let root = main.to_owned();
-        let mut lines = blocking::run(move || read_patterns(&root, &include_file)).await?;
+        let mut lines = blocking::run(move || read_patterns(&root)).await?;
         for pattern in patterns {
             lines.push(configured_pattern(pattern)?);
         }
@@ -67,31 +65,20 @@ impl Git<'_> {
 
         let (from, to) = (main.to_owned(), top.to_owned());
         let unwanted = self.unwanted.cloned().unwrap_or_default();
-        let mut notices = selection.notices();
-        let named = patterns.to_vec();
-        let missing = blocking::run(move || {
+        let patterns = patterns.to_vec();
+        blocking::run(move || {
             copy_all(&from, &to, &selection.files, &unwanted)?;
-            let is_missing = |pattern: &String| {
-                let path = pattern.trim_start_matches("./").trim_matches('/');
-                let is_matched =
-                    || selection.files.iter().any(|file| file.ancestors().any(|part| part.ends_with(path)));
-                !pattern.contains(['*', '?', '[', '!', '\\'])
-                    && from.join(path).symlink_metadata().is_err()
-                    && !is_matched()
-            };
-            Ok::<_, Error>(named.into_iter().filter(is_missing).collect::<Vec<_>>())
-        });
-        notices.extend(
-            missing.await?.iter().map(|name| format!("{name} was not copied: {} has no such file", main.display())),
-        );
-        Ok(notices)
+            let missing = patterns.iter().filter(|pattern| selection.lacks(&from, pattern));
+            let missing = missing.map(|name| format!("{name} was not copied: {} has no such file", from.display()));
+            Ok(selection.notices().into_iter().chain(missing).collect())
+        })
+        .await
     }
 
     /// Returns those of `files` that the checkout at `top` ignores, and does not track.
     async fn ignored_among(&self, top: &Path, files: &[PathBuf]) -> std::result::Result<BTreeSet<PathBuf>, String> {
         // Without `./`, a name that begins with a colon would be taken for a pattern.
-        let input: Vec<u8> =
-            files.iter().flat_map(|path| [b"./", path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+        let input = path_list("./", files);
         // This git exits with 1 if it ignores none.
         let script = ["-c", "alias.ignored=!git check-ignore -z --stdin || test $? = 1", "ignored"];
         let listed = paths(&self.list(top, &script, &input).await?);
@@ -130,6 +117,13 @@ impl Selection {
         selection
     }
 
+    /// Whether `pattern` is the plain name of a file that `main` does not have.
+    fn lacks(&self, main: &Path, pattern: &str) -> bool {
+        let path = pattern.trim_start_matches("./").trim_matches('/');
+        let is_matched = || self.files.iter().any(|file| file.ancestors().any(|part| part.ends_with(path)));
+        !pattern.contains(['*', '?', '[', '!', '\\']) && main.join(path).symlink_metadata().is_err() && !is_matched()
+    }
+
     fn notices(&self) -> Vec<String> {
         let left_out = Vec::from_iter(&self.left_out);
         let notice = |group: &[&(&str, PathBuf)]| {
@@ -142,25 +136,23 @@ impl Selection {
     }
 }
 
-fn paths(listing: &[u8]) -> Vec<PathBuf> {
-    listing
-        .split(|byte| *byte == 0)
-        .filter(|name| !name.is_empty())
-        .map(|name| OsStr::from_bytes(name).into())
-        .collect()
-}
-
-/// Returns an entry of `worktree.copy` as a pattern for git.
+/// Checks an entry of `worktree.copy`, and returns it as a pattern for git.
 fn configured_pattern(pattern: &str) -> Result<String> {
     if pattern.split('/').any(|part| part == "..") || pattern.contains(['\0', '\n']) {
         let message = format!("`worktree.copy` has {pattern:?}, which is no path inside the repository");
         return Err(Error::invalid(message, "fetch a file from elsewhere with `worktree.setup`"));
     }
-    Ok(pattern.strip_prefix("./").map_or_else(|| pattern.to_owned(), |anchored| format!("/{anchored}")))
+    Ok(as_git_pattern(pattern))
+}
+
+/// Rewrites an entry of `worktree.copy` that begins with `./`, which git would never match.
+pub fn as_git_pattern(entry: &str) -> String {
+    entry.strip_prefix("./").map_or_else(|| entry.to_owned(), |anchored| format!("/{anchored}"))
 }
 
 /// Reads the patterns of the include file, if there is one.
-fn read_patterns(main: &Path, path: &Path) -> Result<Vec<String>> {
+fn read_patterns(main: &Path) -> Result<Vec<String>> {
+    let path = &main.join(INCLUDE_FILE);
     let refuse = |why: &dyn std::fmt::Display| {
         Error::invalid(
             format!("cannot read {}: {why}", path.display()),
@@ -170,16 +162,10 @@ fn read_patterns(main: &Path, path: &Path) -> Result<Vec<String>> {
     if path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
         return Ok(Vec::new());
     }
-    if !path.is_file() || !path.canonicalize().is_ok_and(|real| real.starts_with(main)) {
+    if !path.canonicalize().is_ok_and(|real| real.starts_with(main)) {
         return Err(refuse(&"it is not a regular file inside the repository"));
     }
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(INCLUDE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| refuse(&error))?;
-    if bytes.len() as u64 > INCLUDE_BYTES {
-        return Err(refuse(&format!("it is larger than {INCLUDE_BYTES} bytes")));
-    }
+    let bytes = small_file::read(path, INCLUDE_BYTES).map_err(|error| refuse(&error))?;
     let text = String::from_utf8(bytes)
         .ok()
         .filter(|text| !text.contains('\0'))

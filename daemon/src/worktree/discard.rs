@@ -4,16 +4,16 @@
 //! is not like that: it refuses submodules, a half checkout, a moved repository and its own half-done work. So the
 //! directory and the entry, which gitrepository-layout(5) describes, are removed here.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use grinta_engine::Worktree;
 use runner_core::crash::{self, Chore};
 
-use super::{Checkout, Git, exists};
-use crate::blocking;
+use super::{Checkout, Git};
+use crate::blocking::{self, exists};
+use crate::deletion::remove_tree;
 use crate::error::{Error, Kind, Result};
 
 impl Checkout {
@@ -118,32 +118,6 @@ pub fn remove_entries(entries: &Path, name: &str) -> io::Result<()> {
         let target = target.trim_end_matches('\n');
         if !(target.ends_with(".git") && entry.path().join(target).exists()) {
             remove_tree(&entry.path())?;
-        }
-    }
-    Ok(())
-}
-
-/// Removes a directory with all that is in it, even what a build tool has made read-only. It follows no link.
-pub fn remove_tree(root: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(root) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            make_writable(root)?;
-            fs::remove_dir_all(root)
-        }
-        removed => removed,
-    }
-}
-
-fn make_writable(root: &Path) -> io::Result<()> {
-    let mut directories = vec![root.to_owned()];
-    while let Some(directory) = directories.pop() {
-        fs::set_permissions(&directory, Permissions::from_mode(0o700))?;
-        for entry in fs::read_dir(&directory)? {
-            let entry = entry?;
-            if entry.file_type()?.is_dir() {
-                directories.push(entry.path());
-            }
         }
     }
     Ok(())

@@ -7,8 +7,8 @@ use grinta_engine::branch::Merged;
 
 use super::nested::{Nested, Repository};
 use super::sandboxed::{LIST_DRIVERS, drivers_run_in, repositories_made_inside};
-use super::{Checkout, Git, exists};
-use crate::blocking;
+use super::{Checkout, Git};
+use crate::blocking::{self, exists};
 use crate::config::nested_program;
 use crate::error::{Error, Kind, Result};
 

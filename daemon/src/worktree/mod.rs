@@ -15,34 +15,29 @@ mod submodules;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use grinta_engine::Worktree;
 use runner_core::Supervisor;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-pub use self::copy::INCLUDE_FILE;
+pub use self::copy::{INCLUDE_FILE, as_git_pattern};
 pub use self::create::{CheckedOut, place_in};
-pub use self::discard::{remove_entries, remove_tree};
+pub use self::discard::remove_entries;
 pub use self::packages::require_own_packages;
 pub use self::plan::default_branch;
-use crate::blocking;
+use crate::blocking::exists;
 use crate::environment::Environment;
 use crate::error::{Error, Kind};
+use crate::git::{self, as_text};
 use crate::id::SessionId;
-use crate::processes::{Errand, ErrandError};
+use crate::processes::{Errand, ErrandError, Excess};
 use crate::reporter::Reporter;
 
-/// A git command is stopped after this long, which is enough to check out a very large repository.
-const GIT_TIMEOUT: Duration = Duration::from_secs(600);
 /// A git command that prints more fails, so that no part of a list is taken for the whole.
 const GIT_OUTPUT_BYTES: u64 = 256 << 20;
-/// A hook that runs `grinta` sets these, and they would aim every command at the hook's repository.
-pub const UNSET_VARIABLES: [&str; 4] = ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
-
-/// Git must not take a directory that came with a clone for a repository, nor run a file system monitor.
-const GIT: [&str; 5] = ["git", "-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor="];
+/// Git must not take a directory that came with a clone for a repository.
+const NO_BARE_REPOSITORY: [&str; 2] = ["-c", "safe.bareRepository=explicit"];
 
 /// A worktree, and where git keeps its branch and its entry.
 #[derive(Clone, Serialize, Deserialize)]
@@ -73,7 +68,7 @@ impl Checkout {
     }
 }
 
-/// Runs git for one session.
+/// Runs the git that makes and removes one session's worktree. It needs no open session.
 pub struct Git<'a> {
     pub supervisor: &'a Supervisor,
     pub session: &'a SessionId,
@@ -108,23 +103,19 @@ impl Git<'_> {
     }
 
     async fn execute(&self, directory: &Path, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, ErrandError> {
-        let unset = UNSET_VARIABLES.iter().flat_map(|name| ["-u", name]);
-        let words = ["env"].into_iter().chain(unset).chain(GIT).chain(arguments.iter().copied());
+        let mut argv = git::command(&[]);
+        argv.extend(NO_BARE_REPOSITORY.iter().chain(arguments).map(OsString::from));
         let errand = Errand {
             label: "git",
             session: Some(self.session),
-            argv: words.map(OsString::from).collect(),
+            argv,
             directory,
             environment: self.environment,
             input,
-            timeout: GIT_TIMEOUT,
+            timeout: git::TIMEOUT,
         };
         let unwanted = self.unwanted.cloned().unwrap_or_default();
-        let output = errand.run_within(self.supervisor, GIT_OUTPUT_BYTES + 1, &unwanted, self.reporter).await?;
-        if output.len() as u64 > GIT_OUTPUT_BYTES {
-            return Err(ErrandError::Broken(format!("git printed more than {GIT_OUTPUT_BYTES} bytes")));
-        }
-        Ok(output)
+        errand.run_within(self.supervisor, GIT_OUTPUT_BYTES, Excess::Fails, &unwanted, self.reporter).await
     }
 
     /// Runs git on a repository alone, whatever has become of its checkouts.
@@ -171,13 +162,4 @@ impl Git<'_> {
         let status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty"];
         Ok(self.run(checkout, &[&quietly[..], &status].concat()).await?.lines().count())
     }
-}
-
-fn as_text(output: &[u8]) -> String {
-    String::from_utf8_lossy(output).trim_end_matches('\n').to_owned()
-}
-
-async fn exists(path: impl Into<PathBuf>) -> bool {
-    let path = path.into();
-    blocking::run(move || path.symlink_metadata().is_ok()).await
 }

@@ -6,7 +6,8 @@ use grinta_engine::task::WorktreeWish;
 use grinta_engine::{Base, Worktree};
 
 use super::create::refusal;
-use super::{Checkout, Git, exists};
+use super::{Checkout, Git};
+use crate::blocking::exists;
 use crate::error::{Error, Result};
 use crate::layout::workspace_folder;
 
@@ -83,7 +84,7 @@ impl Git<'_> {
     }
 
     fn data_directory(&self) -> Result<PathBuf> {
-        let named = self.environment.get("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let named = self.environment.path_in("XDG_DATA_HOME");
         let data = named.or_else(|| Some(self.environment.home()?.join(".local/share")));
         data.ok_or_else(|| Error::invalid("there is no home directory", "set XDG_DATA_HOME"))
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::UNSET_VARIABLES;
+use crate::git::UNSET_VARIABLES;
 
 /// This git command lists the filters and merge drivers. It exits with 1 if there is none.
 pub const LIST_DRIVERS: [&str; 4] =
@@ -45,6 +45,7 @@ pub fn drivers_run_in(checkout: &str, listed: &str) -> Vec<String> {
 /// directory read-only from the first command on.
 pub fn repositories_made_inside(top: &Path, modules: Option<&Path>) -> Vec<PathBuf> {
     let is_harmless = |found: &DirEntry| {
+        // Git takes the whole file for the path, and not only its first line.
         let linked = || {
             let link = std::fs::read_to_string(found.path()).ok()?;
             found

@@ -2,14 +2,15 @@
 //!
 //! Invariant: until a note in the worktree's git directory says that all are whole, a try starts from nothing.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::discard::remove_tree;
-use super::{Git, Said, exists};
+use super::{Git, Said};
+use crate::blocking::{self, exists};
+use crate::deletion::remove_tree;
 use crate::error::{Error, Result};
-use crate::{blocking, linux};
+use crate::git::submodule_paths;
+use crate::linux;
 
 /// The name of that note.
 const DONE: &str = "grinta-submodules";
@@ -85,15 +86,12 @@ impl Git<'_> {
     /// Lists the submodules that `.gitmodules` names and the commit has. The file alone could name any path.
     async fn submodules(&self, checkout: &Path) -> std::result::Result<Vec<Submodule>, String> {
         let config = self.list(checkout, &["config", "-z", "--file", ".gitmodules", "--list"], &[]).await?;
-        let index = self.list(checkout, &["ls-files", "-z", "--stage"], &[]).await?;
-        let index = String::from_utf8_lossy(&index);
-        let links = index.split('\0').filter(|entry| entry.starts_with("160000 "));
-        let links: BTreeSet<_> = links.filter_map(|entry| Some(entry.split_once('\t')?.1)).collect();
+        let links = submodule_paths(&self.list(checkout, &["ls-files", "-z", "--stage"], &[]).await?);
 
         let submodule = |setting: &str| {
             let (key, path) = setting.split_once('\n')?;
             let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
-            links.contains(path).then(|| Submodule { name: name.to_owned(), path: path.to_owned() })
+            links.contains(Path::new(path)).then(|| Submodule { name: name.to_owned(), path: path.to_owned() })
         };
         Ok(String::from_utf8_lossy(&config).split('\0').filter_map(submodule).collect())
     }

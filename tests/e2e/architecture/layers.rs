@@ -11,6 +11,7 @@ const LAYERS: &[(&str, &[&str])] = &[
         &[
             "id",
             "error",
+            "erased",
             "blocking",
             "runtime",
             "clock",
@@ -19,7 +20,10 @@ const LAYERS: &[(&str, &[&str])] = &[
             "layout",
             "logging",
             "shutdown",
+            "deletion",
+            "small_file",
             "user_file",
+            "git",
             "own_login",
             "typists",
             "terminal",

@@ -128,8 +128,7 @@ impl ClaudeSettings {
 
 /// Returns the directory of the user's own files for Claude Code.
 pub(super) fn users_directory(environment: &Environment) -> Option<PathBuf> {
-    let chosen = environment.get("CLAUDE_CONFIG_DIR").map(PathBuf::from).filter(|path| path.is_absolute());
-    chosen.or_else(|| Some(environment.home()?.join(".claude")))
+    environment.path_in("CLAUDE_CONFIG_DIR").or_else(|| Some(environment.home()?.join(".claude")))
 }
 
 /// Adds the `written` rules of the list `kind` to `rules`, and returns how many hold. The inventory is told of the others.

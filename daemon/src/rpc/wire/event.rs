@@ -5,6 +5,7 @@ use grinta_engine::event::{Approval, Occasion, PlanStep, Problem, ProcessName, R
 use grinta_engine::picture::Picture;
 use grinta_engine::{CallId, CallResult, CallRole, Event, FileChange, FileChangeKind, FileChanges};
 use grinta_proto::v1::{self, event::Kind};
+use grinta_proto::{AGENT_OFFER_TOPIC, PREPARATION_TOPIC};
 
 use super::session::driver;
 use super::{Wire, dollars};
@@ -49,8 +50,9 @@ fn happening_now(kind: Kind) -> v1::Event {
     v1::Event { time_ms: clock::wall(), kind: Some(kind), ..v1::Event::default() }
 }
 
-fn queue_notice(text: String) -> Kind {
-    Kind::Notice(v1::Notice { topic: "queue".to_owned(), text, to_model: false })
+/// Stands for an event that has no message of its own on the wire.
+fn notice(topic: &str, text: String) -> Kind {
+    Kind::Notice(v1::Notice { topic: topic.to_owned(), text, to_model: false })
 }
 
 fn kind(record: &Record) -> Kind {
@@ -70,23 +72,13 @@ fn kind(record: &Record) -> Kind {
             autonomy: settings.autonomy.wire(),
         }),
         Event::Branch(event) => Kind::Notice(super::branch::notice(&event)),
-        Event::Renamed { name } => Kind::Notice(v1::Notice {
-            topic: "name".to_owned(),
-            text: name.map_or_else(
-                || "The session has no name now.".to_owned(),
-                |name| format!("The session is now named {name}."),
-            ),
-            to_model: false,
-        }),
-        Event::Moved { workspace } => Kind::Notice(v1::Notice {
-            topic: "workspace".to_owned(),
-            text: format!("The session now works in {workspace}."),
-            to_model: false,
-        }),
+        Event::Renamed { name: Some(name) } => notice("name", format!("The session is now named {name}.")),
+        Event::Renamed { name: None } => notice("name", "The session has no name now.".to_owned()),
+        Event::Moved { workspace } => notice("workspace", format!("The session now works in {workspace}.")),
         Event::InstructionsRead(read) => {
             let loaded = (!read.files.is_empty()).then(|| format!("loaded {}", read.files.join(", ")));
             let lines: Vec<_> = loaded.into_iter().chain(read.warnings).collect();
-            Kind::Notice(v1::Notice { topic: "instructions".to_owned(), text: lines.join("\n"), to_model: false })
+            notice("instructions", lines.join("\n"))
         }
         Event::ErrorRecorded(Problem { message, hint }) => Kind::ErrorRecorded(v1::ErrorRecorded { message, hint }),
         Event::Notice { topic, text, to_model } => Kind::Notice(v1::Notice { topic, text, to_model }),
@@ -127,26 +119,19 @@ fn kind(record: &Record) -> Kind {
             cost: charge.cost_micros.map(dollars),
             ..Default::default()
         }),
-        Event::AgentParked(_) => Kind::Notice(v1::Notice {
-            topic: "handover".to_owned(),
-            text: "The agent keeps running, for the next daemon.".to_owned(),
-            to_model: false,
-        }),
+        Event::AgentParked(_) => notice("handover", "The agent keeps running, for the next daemon.".to_owned()),
         Event::AgentStarted { conversation, .. } => {
             Kind::AgentStarted(v1::AgentStarted { agent_session: conversation })
         }
-        Event::AgentOffered(offer) => Kind::Notice(v1::Notice {
-            topic: grinta_proto::AGENT_OFFER_TOPIC.to_owned(),
-            text: format!("The agent lists {} models and {} commands.", offer.models.len(), offer.commands.len()),
-            to_model: false,
-        }),
+        Event::AgentOffered(offer) => notice(
+            AGENT_OFFER_TOPIC,
+            format!("The agent lists {} models and {} commands.", offer.models.len(), offer.commands.len()),
+        ),
         Event::PlanUpdated { steps } => Kind::PlanUpdated(v1::PlanUpdated { steps: plan(steps) }),
         Event::QuestionAsked { question } => Kind::QuestionAsked(v1::QuestionAsked { question }),
-        Event::CompactionRequested => Kind::Notice(v1::Notice {
-            topic: "compaction".to_owned(),
-            text: "The conversation will be compacted before the next step.".to_owned(),
-            to_model: false,
-        }),
+        Event::CompactionRequested => {
+            notice("compaction", "The conversation will be compacted before the next step.".to_owned())
+        }
         Event::Compacted(compaction) => Kind::Compacted(v1::Compacted {
             summary: compaction.summary().to_owned(),
             usage: Some(usage(compaction.usage)),
@@ -174,9 +159,13 @@ fn kind(record: &Record) -> Kind {
         Event::JobStarted { job, command } => Kind::JobStarted(v1::JobStarted { job, command }),
         Event::JobEnded { job, exit_code } => Kind::JobEnded(v1::JobEnded { job, exit_code }),
 
-        Event::WorktreePlanned(worktree) => preparation(format!("The worktree {} is being made.", worktree.path)),
-        Event::WorktreeMade { workspace, .. } => preparation(format!("The session now works in {workspace}.")),
-        Event::Prepared { .. } => preparation("The workspace is ready for the agent.".to_owned()),
+        Event::WorktreePlanned(worktree) => {
+            notice(PREPARATION_TOPIC, format!("The worktree {} is being made.", worktree.path))
+        }
+        Event::WorktreeMade { workspace, .. } => {
+            notice(PREPARATION_TOPIC, format!("The session now works in {workspace}."))
+        }
+        Event::Prepared { .. } => notice(PREPARATION_TOPIC, "The workspace is ready for the agent.".to_owned()),
         Event::CheckStarted { command, attempt, max_attempts } => {
             Kind::CheckStarted(v1::CheckStarted { command, attempt, max_attempts })
         }
@@ -208,38 +197,35 @@ fn kind(record: &Record) -> Kind {
         Event::ProofObtained { stopped } => Kind::ProofObtained(v1::ProofObtained { stopped: processes(stopped) }),
         Event::ProofRefused(refused) => Kind::ProofRefused(refusal(refused)),
         Event::ProofOverridden => Kind::ProofOverridden(v1::ProofOverridden {}),
-        Event::ResumeExpired => Kind::Notice(v1::Notice {
-            topic: "recovery".to_owned(),
-            text: "This turn was cut short too long ago, or with its foreground run. It waits for `grinta retry`."
-                .to_owned(),
-            to_model: false,
-        }),
+        Event::ResumeExpired => notice(
+            "recovery",
+            "This turn was cut short too long ago, or with its foreground run. It waits for `grinta retry`.".to_owned(),
+        ),
         Event::Resumed { attempt, max_attempts } => Kind::Resumed(v1::Resumed { attempt, max_attempts }),
         Event::Suspended => Kind::Suspended(v1::Suspended { handover: false }),
         Event::HandedOver => Kind::Suspended(v1::Suspended { handover: true }),
-        Event::Admitted => queue_notice("The task has a place, and goes to work.".to_owned()),
-        Event::Requeued => queue_notice("The task waits for another turn.".to_owned()),
-        Event::PrerequisiteMet { session, waived: false } => queue_notice(format!("Session {session} has succeeded.")),
+        Event::Admitted => notice("queue", "The task has a place, and goes to work.".to_owned()),
+        Event::Requeued => notice("queue", "The task waits for another turn.".to_owned()),
+        Event::PrerequisiteMet { session, waived: false } => {
+            notice("queue", format!("Session {session} has succeeded."))
+        }
         Event::PrerequisiteMet { session, waived: true } => {
-            queue_notice(format!("The task no longer waits for session {session}."))
+            notice("queue", format!("The task no longer waits for session {session}."))
         }
         Event::SecretsMissing { names } if names.is_empty() => {
-            queue_notice("The task has its secrets again.".to_owned())
+            notice("queue", "The task has its secrets again.".to_owned())
         }
-        Event::SecretsMissing { names } => queue_notice(format!(
-            "The task waits for {}, since secrets do not outlive a reboot. Run `grinta queue resume` where that is set.",
-            names.join(", ")
-        )),
-        Event::Adopted => Kind::Notice(v1::Notice {
-            topic: "handover".to_owned(),
-            text: "A new daemon took over the session, with whatever was running.".to_owned(),
-            to_model: false,
-        }),
+        Event::SecretsMissing { names } => notice(
+            "queue",
+            format!(
+                "The task waits for {}, since secrets do not outlive a reboot. Run `grinta queue resume` where that is set.",
+                names.join(", ")
+            ),
+        ),
+        Event::Adopted => {
+            notice("handover", "A new daemon took over the session, with whatever was running.".to_owned())
+        }
     }
-}
-
-fn preparation(text: String) -> Kind {
-    Kind::Notice(v1::Notice { topic: grinta_proto::PREPARATION_TOPIC.to_owned(), text, to_model: false })
 }
 
 fn role(role: Option<CallRole>) -> v1::CallRole {

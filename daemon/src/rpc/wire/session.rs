@@ -13,13 +13,12 @@ use crate::service::{Listed, Listing};
 
 /// Describes a session.
 pub fn session(view: &View) -> v1::Session {
-    let session = apart_from_need(view);
+    let session = with_rewind_or_merge(as_journalled(view), view);
     v1::Session { needs: super::branch::need(&session, &view.summary.branch).map(str::to_owned), ..session }
 }
 
 /// While a session is being rewound or merged, that takes the place of how its last turn ended.
-fn apart_from_need(view: &View) -> v1::Session {
-    let session = apart_from_rewind(view);
+fn with_rewind_or_merge(session: v1::Session, view: &View) -> v1::Session {
     let shown_as = |state: State, reason: &str, outcome: Outcome, session| v1::Session {
         state: state.wire(),
         reason: Some(reason.to_owned()),
@@ -42,7 +41,8 @@ fn apart_from_need(view: &View) -> v1::Session {
     }
 }
 
-fn apart_from_rewind(view: &View) -> v1::Session {
+/// Describes a session by the summary of its journal.
+fn as_journalled(view: &View) -> v1::Session {
     let summary = view.summary.clone();
     v1::Session {
         id: summary.id,

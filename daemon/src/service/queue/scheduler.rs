@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures::FutureExt;
 use grinta_engine::event::Problem;
 use grinta_engine::{QueueNews, Reason};
 use tokio::sync::{Semaphore, SetOnce};
@@ -196,13 +197,13 @@ impl Rounds {
 
     fn admit(&mut self, handle: Handle) {
         lock(&self.scheduler.attempts).entering.insert(handle.id().clone());
-        self.requests.spawn(async move { (handle.id().clone(), handle.admit().await) });
+        self.requests.spawn(async move { (handle.id().clone(), handle.admit().await) }.boxed());
     }
 
     fn tell(&mut self, handle: Handle, news: Vec<QueueNews>) {
         self.hearing.insert(handle.id().clone());
         let open_tasks = self.open_tasks.clone();
-        self.requests.spawn(async move {
+        let request = async move {
             let permit = open_tasks.acquire().await;
             let mut told = Box::pin(handle.tell_queue_news(news));
             let in_time = tokio::time::timeout(PATIENCE, &mut told).await;
@@ -212,7 +213,8 @@ impl Rounds {
                 Err(_) => told.await,
             };
             (handle.id().clone(), result)
-        });
+        };
+        self.requests.spawn(request.boxed());
     }
 
     fn note_answer(&mut self, (id, result): (SessionId, Result<()>)) {

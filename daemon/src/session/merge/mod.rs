@@ -7,12 +7,14 @@ mod base_lease;
 mod measure;
 mod run;
 mod verify;
+mod wind_up;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use futures::FutureExt;
 use grinta_engine::branch::{BranchEvent, Merged};
 use grinta_engine::{Driver, Input, Outcome};
 use tokio::sync::{mpsc, oneshot};
@@ -100,7 +102,7 @@ impl Actor {
         }
         self.decide(Input::Branch(BranchEvent::MergeBegun))?;
         let run = self.new_run(Some(updates.clone()));
-        self.tasks.spawn(run.merge(options.clone()).instrument(self.span.clone()));
+        self.tasks.spawn(run.merge(options.clone()).instrument(self.span.clone()).boxed());
         Ok(())
     }
 
@@ -130,7 +132,7 @@ impl Actor {
     pub(super) fn resume_merge(&mut self) {
         if self.session.is_merging() {
             let run = self.new_run(None);
-            self.tasks.spawn(run.recover().instrument(self.span.clone()));
+            self.tasks.spawn(run.recover().instrument(self.span.clone()).boxed());
         }
     }
 

@@ -90,7 +90,6 @@ impl Host for SessionHost {
     /// Starts the process from a task of its own. So even if the call is dropped half-way, the process gets a handle,
     /// whose drop stops it.
     async fn launch(&self, launch: Launch) -> Result<Launched, Error> {
-        let started = tokio::spawn(self.clone().start(launch).in_current_span()).await;
-        started.map_err(|error| Error::Failed(error.to_string()))?
+        runner_core::task::to_the_end(self.clone().start(launch).in_current_span()).await
     }
 }

@@ -91,13 +91,7 @@ impl ToolContext {
 
 /// Describes where an instrument would run: the workspace, and the variables that its process would get.
 pub fn surroundings(workspace: &Path, environment: &Environment) -> Surroundings {
-    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        Some((name.into_string().ok()?, value.into_string().ok()?))
-    };
-    Surroundings {
-        workspace: workspace.to_owned(),
-        variables: environment.for_tools(&[]).into_iter().filter_map(text).collect(),
-    }
+    Surroundings { workspace: workspace.to_owned(), variables: environment.tool_variables() }
 }
 
 /// Describes where the instruments of a new session would run. This blocks.

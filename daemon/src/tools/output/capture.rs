@@ -3,6 +3,7 @@
 use grinta_policy::text::{prefix, suffix};
 use grinta_policy::{MaskStream, Masker};
 use regex::Regex;
+use runner_core::{Event, Lineage};
 
 use super::screen::Screen;
 use super::spill::{Offer, Spill};
@@ -79,6 +80,20 @@ impl Capture {
     /// Notes that this many bytes were lost before they got here.
     pub fn skip(&mut self, bytes: u64) {
         *self.gap.get_or_insert(0) += bytes;
+    }
+
+    /// Takes the rest of the output of a `tree` whose processes are all gone, and finishes.
+    pub async fn read_to_end(&mut self, tree: &mut Lineage) {
+        loop {
+            match tree.next().await {
+                Some(Event::Output(bytes)) => {
+                    self.push(&bytes);
+                }
+                Some(Event::Dropped(bytes)) => self.skip(bytes),
+                Some(Event::Exited(_)) => {}
+                Some(Event::Empty(_) | Event::KeeperLost) | None => return self.finish(),
+            }
+        }
     }
 
     /// Gives up whatever is held back, since the stream has ended.

@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use futures::FutureExt;
 use grinta_engine::CallId;
 use grinta_policy::text::prefix;
 use runner_core::durable::sync_directory;
@@ -79,7 +80,8 @@ impl Spill {
             return;
         }
         let (writer, orders) = mpsc::unbounded_channel();
-        tokio::spawn(write_file(self.directory.clone(), self.call, orders));
+        // A failure shows as an offer that is never answered.
+        runner_core::task::spawn(write_file(self.directory.clone(), self.call, orders).map(drop));
         self.writer = Some(writer);
         for text in kept {
             self.write(text);

@@ -4,7 +4,6 @@
 
 use std::time::Duration;
 
-use grinta_engine::event::Runner;
 use grinta_engine::{CallResult, CallStatus, Input};
 use grinta_policy::text::suffix;
 use runner_core::{Event, Exit, Lineage};
@@ -118,16 +117,7 @@ async fn leftovers_end(call: &Call, tree: &mut Lineage, capture: &mut Capture) -
     if timeout(LEFTOVER_WAIT, tree.emptied()).await.is_err() {
         return false;
     }
-    loop {
-        match tree.next().await {
-            Some(Event::Output(bytes)) => {
-                capture.push(&bytes);
-            }
-            Some(Event::Dropped(bytes)) => capture.skip(bytes),
-            Some(Event::Exited(_) | Event::Empty(_) | Event::KeeperLost) | None => break,
-        }
-    }
-    capture.finish();
+    capture.read_to_end(tree).await;
     true
 }
 
@@ -160,8 +150,7 @@ async fn leave_running(call: &Call, arguments: &Arguments, tree: Lineage, mut ca
 
 /// Tells the engine that the call's keeper died, and returns the result of a call whose outcome is unknown.
 pub(super) fn keeper_lost(call: &Call, output: String) -> CallResult {
-    let detail = format!("the keeper of call {} died", call.id);
-    call.context.reporter.post(Input::Lost { runner: Runner::Keeper, detail });
+    call.context.reporter.keeper_died(&format!("call {}", call.id));
     CallResult::new(CallStatus::Interrupted, output)
 }
 
