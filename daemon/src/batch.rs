@@ -2,12 +2,9 @@
 //!
 //! Invariant: that daemon starts, wakes and reaps no other session.
 
-use std::fs::File;
-use std::io::BufReader;
-
 use crate::error::{Error, Kind, Result};
 use crate::id::SessionId;
-use crate::journal::replay;
+use crate::journal::first_spec;
 use crate::layout::Layout;
 
 /// What a foreground run was asked to do.
@@ -30,9 +27,8 @@ impl Batch {
     pub fn require_same_task(&self, layout: &Layout) -> Result<()> {
         let id = self.session();
         // What is wrong with a journal that cannot be read is reported when the session is opened.
-        let journal = File::open(layout.journal(&id)).ok();
-        let Some(first) = journal.and_then(|journal| replay(BufReader::new(journal), 1).ok()) else { return Ok(()) };
-        if first.session.spec().batch.as_ref() == Some(&self.digest) {
+        let Ok(spec) = first_spec(&layout.journal(&id)) else { return Ok(()) };
+        if spec.batch.as_ref() == Some(&self.digest) {
             return Ok(());
         }
         Err(Error::invalid(

@@ -158,11 +158,13 @@ points! {
 }
 
 points! {
-    /// A moment between the storing of a file and the event that names it.
+    /// A moment at which a session's file is written, and nothing names it yet.
     #[non_exhaustive]
     enum Storing;
     /// A picture is on disk, and the journal has neither its message nor its call's result.
     PictureStored = "picture_stored",
+    /// A snapshot of a journal is written, and does not have its name yet.
+    SnapshotDrafted = "snapshot_drafted",
 }
 
 /// Like [`point`], for a moment of [`Storing`].

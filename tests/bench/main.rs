@@ -8,6 +8,7 @@ mod contender;
 mod history;
 mod idle;
 mod length;
+mod long_session;
 mod memory;
 mod peers;
 mod recovery;
@@ -21,6 +22,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("peers", peers::run),             // Steps, starts and memory, beside Codex and OpenCode.
     ("history", history::run),         // Start-up with 10,000 stored sessions.
     ("length", length::run),           // Step 2,000 against step 20.
+    ("long", long_session::run),       // A restart, `diff` and `checkpoints` after 5,000 steps, against a few.
     ("recovery", recovery::run),       // 1,000 sessions whose keepers died, against 100.
     ("idle", idle::run),               // Wake-ups with nothing to do.
     ("checkpoints", checkpoints::run), // First and later checkpoints, beside git.

@@ -25,6 +25,7 @@ mod journal;
 mod lease;
 mod lineage;
 mod long_approvals;
+mod long_sessions;
 mod lost_files;
 mod main_job;
 mod mcp;

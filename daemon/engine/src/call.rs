@@ -273,7 +273,7 @@ impl ClearReason {
 }
 
 /// A call that has no result yet.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OpenCall {
     /// The call as the model wrote it, with secrets masked.
     pub call: ToolCall,
@@ -286,7 +286,7 @@ pub struct OpenCall {
 }
 
 /// How far an open call has come.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stage {
     /// The model has asked for the call, and nothing else has happened.
     Proposed,
@@ -307,7 +307,7 @@ pub enum Stage {
 }
 
 /// Whether a checkpoint stands before a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Cover {
     Untried,
     Taken,

@@ -114,7 +114,7 @@ pub enum Reason {
 }
 
 /// A state together with its reason.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Status {
     pub state: State,
     pub reason: Option<Reason>,

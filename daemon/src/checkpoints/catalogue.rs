@@ -1,28 +1,29 @@
 //! A session's checkpoints, read from its journal. The journal has their numbers and order; the store has neither.
 
 use std::collections::BTreeSet;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::str::FromStr;
 use std::sync::Arc;
 
-use grinta_engine::event::{Checkpoint, Occasion};
+use grinta_engine::event::{Checkpoint, Occasion, Snapshot};
 use grinta_engine::{Event, Timestamp};
 use grinta_policy::text::first_chars;
 use grinta_workspace::{CheckpointId, Store};
+use serde::{Deserialize, Serialize};
 
 use super::Recorder;
 use crate::blocking;
 use crate::error::{Error, Kind, Result};
-use crate::journal::Reader;
+use crate::id::SessionId;
+use crate::journal::{self, Digest, Record};
 
-/// The journal is read in pieces of about this size.
-const READ_BYTES: u64 = 1 << 20;
 /// An error quotes this much of a name that is not a checkpoint's.
 const QUOTED_NAME_CHARS: usize = 40;
 /// A longer prompt is cut in the list of checkpoints.
 const PROMPT_CHARS: usize = 200;
 
 /// Every checkpoint that a session has taken.
+#[derive(Serialize, Deserialize)]
 pub struct Catalogue {
     session: String,
     /// The checkpoints, oldest first. Those that retention has dropped are among them.
@@ -31,12 +32,12 @@ pub struct Catalogue {
     first_failure: Option<String>,
     /// The latest message or command that no turn has taken yet.
     next_prompt: Option<Prompt>,
-    /// What the latest turn is for.
-    prompt: Option<Prompt>,
+    /// The number of each turn that was no retry, and what it began with.
+    prompts: Vec<(u32, Prompt)>,
 }
 
 /// The message or the user's command that a turn began with.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Prompt {
     /// The `seq` of the event that holds all of it.
     pub seq: u64,
@@ -45,37 +46,69 @@ pub struct Prompt {
 }
 
 /// One checkpoint of a [`Catalogue`].
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(into = "Row", try_from = "Row")]
 pub struct Listed {
     pub event: Checkpoint,
     pub time: Timestamp,
     pub id: CheckpointId,
     /// The checkpoint that the files were rewound to right after this one, if they were.
     pub rewound_to: Option<CheckpointId>,
-    /// What its turn began with. A turn that was a retry has nothing.
-    pub prompt: Option<Prompt>,
+}
+
+/// A [`Listed`] as a snapshot holds it. There may be thousands, so it has no field names and its id only once.
+#[derive(Serialize, Deserialize)]
+struct Row(u64, u32, Occasion, String, u64, Snapshot, Timestamp, Option<CheckpointId>);
+
+impl From<Listed> for Row {
+    fn from(Listed { event, time, rewound_to, id: _ }: Listed) -> Self {
+        let Checkpoint { number, turn, occasion, label, conversation_seq, snapshot } = event;
+        Self(number, turn, occasion, label, conversation_seq, snapshot, time, rewound_to)
+    }
+}
+
+impl TryFrom<Row> for Listed {
+    type Error = <CheckpointId as FromStr>::Err;
+
+    fn try_from(row: Row) -> std::result::Result<Self, Self::Error> {
+        let Row(number, turn, occasion, label, conversation_seq, snapshot, time, rewound_to) = row;
+        let id = snapshot.id.parse()?;
+        let event = Checkpoint { number, turn, occasion, label, conversation_seq, snapshot };
+        Ok(Self { event, time, id, rewound_to })
+    }
 }
 
 impl Recorder {
     /// Reads the list of the session's checkpoints from its journal.
     pub async fn catalogue(&self) -> Result<Arc<Catalogue>> {
         let session = self.reporter.session();
-        let journal = self.store.layout.journal(session);
-        let len = self.reporter.entry().view().await?.len;
-        let empty = Catalogue {
-            session: session.to_string(),
-            checkpoints: Vec::new(),
-            first_failure: None,
-            next_prompt: None,
-            prompt: None,
-        };
-        blocking::run(move || empty.read(&journal, len)).await.map(Arc::new).map_err(|error| {
+        let path = self.store.layout.journal(session);
+        let last_seq = self.reporter.entry().view().await?.seq;
+        let mut catalogue = Catalogue::empty(session);
+        let read = move || journal::read_up_to(&path, last_seq, &mut catalogue).map(|_| Arc::new(catalogue));
+        blocking::run(read).await.map_err(|error| {
             Error::new(Kind::Unreadable, format!("cannot read the journal of session {session}: {error}"))
         })
     }
 }
 
 impl Catalogue {
+    pub fn empty(session: &SessionId) -> Self {
+        Self {
+            session: session.to_string(),
+            checkpoints: Vec::new(),
+            first_failure: None,
+            next_prompt: None,
+            prompts: Vec::new(),
+        }
+    }
+
+    /// Returns what a turn began with. A turn that was a retry has nothing.
+    pub fn prompt_of(&self, turn: u32) -> Option<&Prompt> {
+        let position = self.prompts.binary_search_by_key(&turn, |(turn, _)| *turn).ok()?;
+        Some(&self.prompts[position].1)
+    }
+
     /// Finds the checkpoint that a user names by its number, by `start`, or by `turn` for the start of the latest turn.
     pub fn find(&self, name: &str) -> Result<&Listed> {
         let number = match name {
@@ -143,40 +176,28 @@ impl Catalogue {
     fn not_found(&self, message: String) -> Error {
         Error::new(Kind::NotFound, message).hint(format!("list them with `grinta checkpoints {}`", self.session))
     }
+}
 
-    /// Adds what the first `len` bytes of `journal` say.
-    fn read(mut self, journal: &Path, len: u64) -> io::Result<Self> {
-        let mut reader = Reader::open(journal, 1, len)?;
-        loop {
-            let records = reader.read(len, READ_BYTES)?;
-            if records.is_empty() {
-                return Ok(self);
-            }
-            for record in records {
-                self.note_prompt(&record.event, record.seq);
-                self.add(record.event, record.time)?;
-            }
-        }
+impl Digest for Catalogue {
+    fn name(&self) -> &'static str {
+        "checkpoints"
     }
 
-    fn note_prompt(&mut self, event: &Event, seq: u64) {
+    fn apply(&mut self, Record { seq, time, event }: Record) {
         let prompt = |text: &str| Some(Prompt { seq, start: first_chars(text.trim_start(), PROMPT_CHARS).to_owned() });
         match event {
-            Event::MessageQueued { text, .. } => self.next_prompt = prompt(text),
+            Event::MessageQueued { text, .. } => self.next_prompt = prompt(&text),
             Event::CommandQueued { command, .. } => self.next_prompt = prompt(&format!("!{command}")),
             Event::MessageDelivered { id } | Event::MessageWithdrawn { id } => {
-                self.next_prompt.take_if(|prompt| prompt.seq == *id);
+                self.next_prompt.take_if(|prompt| prompt.seq == id);
             }
-            Event::TurnStarted { .. } => self.prompt = self.next_prompt.take(),
-            _ => {}
-        }
-    }
+            Event::TurnStarted { turn } => self.prompts.extend(self.next_prompt.take().map(|prompt| (turn, prompt))),
 
-    fn add(&mut self, event: Event, time: Timestamp) -> io::Result<()> {
-        match event {
             Event::CheckpointTaken(event) => {
-                let id = event.snapshot.id.parse().map_err(io::Error::other)?;
-                self.checkpoints.push(Listed { event, time, id, rewound_to: None, prompt: self.prompt.clone() });
+                // No store holds a checkpoint whose name is not an id.
+                if let Ok(id) = event.snapshot.id.parse() {
+                    self.checkpoints.push(Listed { event, time, id, rewound_to: None });
+                }
             }
             Event::CheckpointFailed { message, .. } if self.checkpoints.is_empty() => {
                 self.first_failure.get_or_insert(message);
@@ -189,6 +210,14 @@ impl Catalogue {
             }
             _ => {}
         }
+    }
+
+    fn save(&mut self) -> serde_json::Result<Vec<u8>> {
+        serde_json::to_vec(self)
+    }
+
+    fn restore(&mut self, body: &[u8]) -> serde_json::Result<()> {
+        *self = serde_json::from_slice(body)?;
         Ok(())
     }
 }

@@ -25,7 +25,7 @@ pub use facts::{Omissions, places_with_facts};
 pub use hoard::Hoard;
 pub use preview::Preview;
 pub use progress::Meter;
-pub use reboot::Caught;
+pub use reboot::{Caught, Writes};
 pub use recorder::{Recorder, Wanted};
 pub use stores::{SharedStore, Stores};
 pub use upkeep::{Verdict, tidy, verify_all};

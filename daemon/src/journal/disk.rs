@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use runner_core::crash::{self, Point};
 use runner_core::durable::sync_directory;
 
+use super::{ReplayError, Replayed};
 use crate::clock;
 use crate::id::SessionId;
 use crate::layout::Layout;
@@ -56,8 +57,9 @@ impl JournalFile {
         Ok(Self { file, path: layout.journal(id), lost_events: layout.lost_events(id) })
     }
 
-    pub fn file(&self) -> &File {
-        &self.file
+    /// Reads the session that the journal holds.
+    pub fn load(&self) -> Result<Replayed, ReplayError> {
+        super::load(&self.file, &self.path)
     }
 
     /// Whether the file has been deleted, moved or replaced since it was opened. Writes to it still succeed, but the

@@ -1,12 +1,14 @@
 //! The durable part of a journal, a piece at a time. Between two pieces no file is open, so a client that stops
 //! reading holds none.
 
+use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 
 use tokio::sync::Semaphore;
 
-use super::{Reader, Record};
+use super::read::Reader;
+use super::{Record, distrust};
 use crate::blocking;
 use crate::error::{Error, Kind, Result};
 
@@ -39,7 +41,11 @@ impl History {
         let permit = READS.acquire().await;
         let read = blocking::run(move || {
             let _permit = permit;
-            Reader::open(&path, from, len)?.read(len, READ_BYTES)
+            let read = Reader::open(&path, from, len)?.read(len, READ_BYTES);
+            if read.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
+                distrust(&path);
+            }
+            read
         });
         let mut records = read.await.map_err(|error| {
             let failure = Error::new(Kind::Unreadable, format!("cannot read {}: {error}", self.path.display()));

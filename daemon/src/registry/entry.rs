@@ -1,5 +1,6 @@
 //! One session, as everyone but its actor sees it.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use grinta_engine::Summary;
@@ -23,6 +24,8 @@ pub struct Entry {
     pub terminal: TerminalSlot,
     /// What each client has typed into that terminal. It outlasts the command, for a client that comes back late.
     pub typists: Typists,
+    /// Whether this daemon has begun to audit the part of the journal that a snapshot stands in for.
+    pub is_audited: AtomicBool,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +69,11 @@ pub enum RewindState {
 }
 
 impl View {
+    /// Makes the view of a session that has no actor yet, whose journal has `len` bytes of whole records.
+    pub fn stored(summary: Summary, len: u64) -> Self {
+        Self { seq: summary.seq, summary, len, health: Health::Ok, rewind: None }
+    }
+
     /// Whether a merge is under way. One that a quarantine holds up is not.
     pub fn is_merging(&self) -> bool {
         self.summary.branch.open_merge.is_some() && self.summary.quarantine.is_none()
@@ -95,6 +103,7 @@ impl Entry {
             feed: Feed::default(),
             terminal: TerminalSlot::default(),
             typists: Typists::default(),
+            is_audited: AtomicBool::new(false),
         }
     }
 

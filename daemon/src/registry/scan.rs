@@ -3,7 +3,6 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::BufReader;
 use std::sync::Arc;
 
 use super::index::Row;
@@ -11,7 +10,7 @@ use super::{Entry, Registry, Status, View};
 use crate::blocking;
 use crate::descriptors::retry_if_out_of_descriptors;
 use crate::id::SessionId;
-use crate::journal::{Health, ReplayError, Tail, replay};
+use crate::journal::{self, ReplayError, Tail};
 
 impl Registry {
     /// Waits until the sessions at rest are wanted, and registers them. One that turns out to have work left, or a
@@ -62,16 +61,16 @@ impl Registry {
         let path = self.layout.journal(id);
         let metadata = fs::metadata(&path)?;
         if let Some(Row { summary, len, .. }) = row.filter(|row| row.describes(&metadata)) {
-            return Ok(Some(View { seq: summary.seq, summary, len, health: Health::Ok, rewind: None }));
+            return Ok(Some(View::stored(summary, len)));
         }
 
-        let replayed = replay(BufReader::new(retry_if_out_of_descriptors(|| File::open(&path))?), u64::MAX)?;
+        let replayed = journal::load(&retry_if_out_of_descriptors(|| File::open(&path))?, &path)?;
         let has_work = !replayed.session.is_at_rest() && !replayed.session.only_waits_in_queue();
         if replayed.tail != Tail::None || has_work {
             return Ok(None);
         }
         let summary = replayed.session.summary();
         self.index.put(&summary, replayed.len, &metadata);
-        Ok(Some(View { seq: summary.seq, summary, len: replayed.len, health: Health::Ok, rewind: None }))
+        Ok(Some(View::stored(summary, replayed.len)))
     }
 }

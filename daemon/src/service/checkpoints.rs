@@ -28,21 +28,26 @@ impl Service {
         let context = self.find(session).await?.context().await?;
         let catalogue = context.checkpoints.catalogue().await?;
         let warning = catalogue.late_start();
-        let mut listed = catalogue.checkpoints.clone();
-        if listed.is_empty() {
+        if catalogue.checkpoints.is_empty() {
             return Ok((Vec::new(), warning));
         }
 
         let store = context.checkpoints.store.clone();
         let checkpoints = store.with(move |store| {
-            listed.retain(|listed| store.holds(context.id(), listed.id));
+            let held = store.held_by(context.id());
+            let mut listed: Vec<_> = catalogue.checkpoints.iter().filter(|listed| held.contains(&listed.id)).collect();
             if listed.len() > LISTED {
                 listed.drain(1..=listed.len() - LISTED);
             }
             let newest = listed.last().map(|listed| listed.event.number);
-            let describe = |Listed { event, time, id, prompt, .. }| {
-                let skipped = if Some(event.number) == newest { skipped(&context, store, id) } else { Vec::new() };
-                ListedCheckpoint { event, time, prompt, skipped }
+            let describe = |Listed { event, time, id, .. }: &Listed| {
+                let skipped = if Some(event.number) == newest { skipped(&context, store, *id) } else { Vec::new() };
+                ListedCheckpoint {
+                    event: event.clone(),
+                    time: *time,
+                    prompt: catalogue.prompt_of(event.turn).cloned(),
+                    skipped,
+                }
             };
             Ok(listed.into_iter().map(describe).collect())
         });

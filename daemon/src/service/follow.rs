@@ -10,7 +10,7 @@ use futures::Stream;
 use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::Service;
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::journal::{Health, History, Record};
 use crate::registry::{Item, Live};
 use crate::session::Handle;
@@ -47,6 +47,7 @@ impl Service {
             service: self.clone(),
             handle,
             next: wanted.from_seq.max(1),
+            last_durable: 0,
             last_provisional: 0,
             health: Health::Ok,
             live: wanted.live,
@@ -77,6 +78,8 @@ struct Follower {
     handle: Handle,
     /// The `seq` of the next durable event to send.
     next: u64,
+    /// The `seq` of the last event that is known to have been in the journal.
+    last_durable: u64,
     /// The `seq` of the last event that was sent as provisional.
     last_provisional: u64,
     /// The journal's health, as the follower was last told it.
@@ -99,6 +102,10 @@ impl Follower {
             self.items = recent.into_iter().filter(|item| !(has_lagged && matches!(item, Item::Live(..)))).collect();
         }
         let view = self.handle.view().await?;
+        if view.seq < self.last_durable {
+            return Err(self.cut_back());
+        }
+        self.last_durable = view.seq;
         if follow {
             self.items.push_front(Item::Health(view.health));
         }
@@ -125,8 +132,10 @@ impl Follower {
                 let item = tokio::select! {
                     biased;
                     item = feed.recv() => item,
-                    // This ends only with an error, when the session or the daemon is gone.
-                    gone = self.handle.wait_until(|_| false) => return gone.map(|_| None),
+                    // This also ends, with its own error, when the session or the daemon is gone.
+                    shorter = self.handle.wait_until(|view| view.seq < self.last_durable) => {
+                        return shorter.and(Err(self.cut_back()));
+                    }
                 };
                 match item {
                     Ok(item) => self.take(item).await?,
@@ -156,9 +165,20 @@ impl Follower {
         Ok(())
     }
 
+    /// Makes the error for a follower whose events have left the journal, so that their numbers will be used again.
+    fn cut_back(&self) -> Error {
+        let id = self.handle.id();
+        Error::new(
+            Kind::Unreadable,
+            format!("the journal of session {id} is damaged, and its later events were set aside"),
+        )
+        .hint(format!("`grinta show {id}` says where they are"))
+    }
+
     fn take_durable(&mut self, record: Arc<Record>) {
         if record.seq == self.next {
             self.next += 1;
+            self.last_durable = self.last_durable.max(record.seq);
             self.ready.push_back(Update::Durable { is_repeat: record.seq <= self.last_provisional, record });
         }
     }

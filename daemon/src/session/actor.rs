@@ -39,6 +39,7 @@ pub(super) struct Actor {
     /// Lines logged inside this span go to the session's own log.
     pub(super) span: tracing::Span,
     pub(super) journal: Journal,
+    pub(super) snapshots: super::snapshots::SnapshotState,
     /// Why the last flush failed.
     pub(super) disk_error: Option<Error>,
     /// Why the session can never be written again, once its journal has been deleted.
@@ -81,6 +82,7 @@ impl Actor {
             context: context.into(),
             session,
             journal,
+            snapshots: Default::default(),
             disk_error: None,
             loss: None,
             effects: Vec::new(),
@@ -129,7 +131,7 @@ impl Actor {
         }
     }
 
-    /// Runs until the session is idle, is to be removed, has lost its journal or is suspended.
+    /// Runs until the session is idle, is to be removed or opened again, has lost its journal or is suspended.
     pub(super) async fn run(mut self: Box<Self>, inbox: &mut Inbox) -> Result<Stage> {
         let shared = self.handle.shared.clone();
         let mut arrived = None;
@@ -145,6 +147,10 @@ impl Actor {
             if let Some(request) = removal {
                 return Ok(Stage::Remove { request, actor: Some(self) });
             }
+            if let Some(fault) = self.fault_of_audit() {
+                return Ok(Stage::Open { fault: Some(fault) });
+            }
+            self.refresh_snapshots();
             if is_suspended && self.session.is_quiet() {
                 blocking::in_place(|| self.set_backlog_aside());
                 return Ok(Stage::End);

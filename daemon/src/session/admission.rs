@@ -3,16 +3,13 @@
 //! Invariant: a task has its lease before its admission is journalled, and its marker in `queue/` is on disk before
 //! the one in `active/` goes.
 
-use std::fs::File;
-use std::io::BufReader;
-
 use grinta_engine::{Driver, Input, QueueNews, Reason};
 use runner_core::crash::{self, Queueing};
 
 use super::{Actor, Handle};
 use crate::blocking;
 use crate::error::Result;
-use crate::journal::replay;
+use crate::journal::first_spec;
 use crate::setup::Setup;
 
 /// Third-party agents sign in with these, and with the keys of the providers that Grinta knows.
@@ -39,9 +36,7 @@ impl Handle {
         let handle = self.clone();
         blocking::run(move || {
             let layout = &handle.shared.layout;
-            let first =
-                File::open(layout.journal(handle.id())).ok().and_then(|file| replay(BufReader::new(file), 1).ok());
-            let setup = first.and_then(|first| Setup::of(first.session.spec()).ok());
+            let setup = first_spec(&layout.journal(handle.id())).ok().and_then(|spec| Setup::of(&spec).ok());
             setup.is_some_and(|setup| !setup.environment.recall(layout, handle.id()).lost().is_empty())
         })
         .await

@@ -40,6 +40,7 @@ mod rewind;
 mod sandbox;
 mod shared;
 mod slash_commands;
+mod snapshots;
 mod streaming;
 mod submit;
 mod task;

@@ -68,7 +68,7 @@ impl Actor {
         let checkpoint = self.session.checkpoints().count;
         let caught = Caught {
             journal: shared.layout.journal(&id),
-            journal_bytes: self.journal.len(),
+            last_seq: self.journal.seq(),
             checkpoint,
             had_free_writer: self.session.spec().driver != Driver::Own
                 || self.session.is_checking()

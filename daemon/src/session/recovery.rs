@@ -3,7 +3,6 @@
 //! Every opening goes this way, whether or not anything crashed, so recovery is no second code path.
 
 use std::fs;
-use std::io::BufReader;
 use std::time::Duration;
 
 use grinta_engine::event::{ProcessName, Refusal};
@@ -15,7 +14,7 @@ use super::{Actor, Context, Handle};
 use crate::config::OtherMachine;
 use crate::descriptors::retry_if_out_of_descriptors;
 use crate::error::{Error, Kind, Result};
-use crate::journal::{Health, Journal, JournalFile, ReplayError, Replayed, Tail, replay};
+use crate::journal::{Journal, JournalFile, ReplayError, Replayed, Tail};
 use crate::lease::Place;
 use crate::processes::{STOP_GRACE, process_names, refusal};
 use crate::registry::{Status, View};
@@ -52,6 +51,9 @@ pub(super) async fn open(handle: &Handle, mailbox: &Mailbox, fault: Option<Error
 
     let journal = Journal::resume(file, &replayed);
     let mut actor = Actor::new(context, replayed.session, journal);
+    if let Some(skipped) = replayed.skipped {
+        actor.audit_later(skipped);
+    }
     if handle.shared.purpose.batch().is_some() {
         actor.session.note_foreground_run();
     }
@@ -105,7 +107,7 @@ async fn read_journal(handle: &Handle) -> std::result::Result<(Replayed, Journal
     let handle = handle.clone();
     blocking::run(move || {
         let file = retry_if_out_of_descriptors(|| JournalFile::open(&handle.shared.layout, handle.id()))?;
-        Ok((replay(BufReader::new(file.file()), u64::MAX)?, file))
+        Ok((file.load()?, file))
     })
     .await
 }
@@ -131,8 +133,7 @@ async fn read_workspace(handle: &Handle, mailbox: &Mailbox, replayed: &Replayed)
     }
 
     if matches!(handle.entry().status(), Status::Loading) {
-        let summary = replayed.session.summary();
-        let view = View { seq: summary.seq, summary, len: replayed.len, health: Health::Ok, rewind: None };
+        let view = View::stored(replayed.session.summary(), replayed.len);
         handle.entry().set_status(Status::Stalled(view.into()));
     }
     handle.shared.shutdown.until_begun(read).await?

@@ -4,14 +4,12 @@
 //! store's restore journal, the files, the `Rewound` event, and last the journal's removal. The lease's
 //! marker outlives a crash, so the next daemon holds the workspace until it has finished the rest.
 
-use std::fs::File;
-use std::io::BufReader;
 use std::sync::Arc;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use grinta_engine::event::Rewind;
-use grinta_engine::{Input, Outcome};
+use grinta_engine::{Input, Outcome, Session};
 use grinta_workspace::Restored;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -22,7 +20,7 @@ use super::{Actor, Context, Handle};
 use crate::blocking;
 use crate::checkpoints::{Baselines, Listed, Preview, reserve};
 use crate::error::{Error, Kind, Result};
-use crate::journal::replay;
+use crate::journal::read_up_to;
 use crate::registry::RewindState;
 
 /// Work that wants the workspace waits this long for a rewind, and is then refused.
@@ -233,6 +231,10 @@ async fn carry_out(
         return Ok(Rewound { preview: None, undo, restored: Restored::default() });
     }
 
+    if parts.conversation {
+        // Damage in the journal must show before any file has been changed.
+        session_at(context, target.event.conversation_seq).await?;
+    }
     let (preview, present) = checkpoints.prepare_rewind(&catalogue, target, baselines).await?;
     handle.ask_durably(|actor| actor.decide(Input::Rewinding(present))).await?;
 
@@ -296,18 +298,20 @@ async fn finish(
 
 /// Journals the rewind, with the conversation as it was at `target` if that is rewound too.
 async fn record(context: &Context, target: &Listed, parts: Parts) -> Result<()> {
-    let journal = context.handle.shared.layout.journal(context.id());
     let to_seq = target.event.conversation_seq;
-    let mut past = None;
-    if parts.conversation {
-        let replayed = blocking::run(move || replay(BufReader::new(File::open(journal)?), to_seq)).await;
-        let unreadable = |error| Error::new(Kind::Unreadable, format!("cannot read the conversation back: {error}"));
-        past = Some(replayed.map_err(unreadable)?.session);
-    }
+    let past = if parts.conversation { session_at(context, to_seq).await? } else { None };
     let target = target.event.clone();
     let rewind = move |actor: &mut Actor| {
         let conversation = past.map(|past| actor.session.conversation_at(&target, &past));
         actor.decide(Input::Rewound(Rewind { checkpoint: target.number, files: parts.files, to_seq, conversation }))
     };
     context.handle.ask_durably(rewind).await
+}
+
+/// Reads back the session as it was after the event `seq`.
+async fn session_at(context: &Context, seq: u64) -> Result<Option<Session>> {
+    let journal = context.handle.shared.layout.journal(context.id());
+    let mut past = None;
+    let read = blocking::run(move || read_up_to(&journal, seq, &mut past).map(|_| past)).await;
+    read.map_err(|error| Error::new(Kind::Unreadable, format!("cannot read the conversation back: {error}")))
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use grinta_policy::text::first_chars;
+use serde::{Deserialize, Serialize};
 
 use super::{Offer, Parked, UNASKED_CALL};
 use crate::conversation::{Message, OWN_WORDS};
@@ -23,7 +24,7 @@ const SUMMARY_CHARS: usize = 48_000;
 const ENTRY_CHARS: usize = 4_000;
 
 /// What the agent has been told, and what it has yet to hear.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AgentMemory {
     /// The agent's own id for its conversation.
     pub conversation: Option<String>,

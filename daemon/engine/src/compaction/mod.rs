@@ -6,6 +6,8 @@
 mod preface;
 mod transcript;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Session;
 use crate::conversation::{FailureClass, Message};
 use crate::event::{Event, Remedy};
@@ -32,7 +34,7 @@ const LEAST_BYTES: usize = 1_000;
 const MOST_HALVINGS: u32 = 3;
 
 /// What the journal says about the need for a compaction.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Pressure {
     /// Why a compaction is due however full the window is.
     demand: Option<Demand>,
@@ -44,7 +46,7 @@ pub(crate) struct Pressure {
     is_fresh: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 enum Demand {
     /// The user asked for it.
     User,

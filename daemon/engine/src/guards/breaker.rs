@@ -6,6 +6,8 @@
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Ended, command};
 use crate::{CallKind, CallResult, CallRole, CallStatus, OpenCall};
 
@@ -19,7 +21,7 @@ const LONGEST_CYCLE: usize = 8;
 /// A hash by which a call or a result is known again.
 type Fingerprint = u64;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Breaker {
     /// The calls whose latest result was a failure, with the most recent last.
     failing: VecDeque<Failing>,
@@ -38,7 +40,7 @@ pub(crate) struct Breaker {
 }
 
 /// A call that has failed in the same way several times running.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Failing {
     call: Fingerprint,
     result: Fingerprint,

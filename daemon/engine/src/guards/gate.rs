@@ -5,6 +5,7 @@
 //! last changed may always be written.
 
 use grinta_policy::text::first_chars;
+use serde::{Deserialize, Serialize};
 
 use super::read_files::ReadFiles;
 use super::{Ended, GuardConfig, command};
@@ -22,7 +23,7 @@ const TEST_WORDS: &[&str] = &["conftest", "spec", "specs", "test", "testdata", "
 /// A longer command is cut where the prompt quotes it.
 const QUOTED_CHARS: usize = 80;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Gate {
     read_files: ReadFiles,
     /// What has been edited since the last feedback.
@@ -38,7 +39,7 @@ pub(crate) struct Gate {
     prompts: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Edited {
     #[default]
     Nothing,
@@ -47,7 +48,7 @@ enum Edited {
     Code,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Feedback {
     /// The words that follow "After your last edit,".
     what: String,

@@ -54,7 +54,7 @@ impl Default for GuardConfig {
 }
 
 /// What the guards have seen since the user last spoke.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Guards {
     pub breaker: Breaker,
     pub gate: Gate,

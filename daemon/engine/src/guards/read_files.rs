@@ -4,13 +4,15 @@
 
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Ended, command};
 use crate::CallKind;
 
 /// Past this many files, all are forgotten.
 const REMEMBERED_FILES: usize = 4_096;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct ReadFiles(HashSet<String>);
 
 impl ReadFiles {

@@ -8,7 +8,7 @@ use super::Phase;
 use crate::state::Status;
 use crate::{Event, Session, Spec, State};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Admission {
     seat: Seat,
     /// The prerequisites that have yet to succeed.
@@ -16,7 +16,7 @@ pub(crate) struct Admission {
     missing_secrets: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 enum Seat {
     /// The task has not been admitted since its last turn ended.
     #[default]

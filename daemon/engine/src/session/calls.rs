@@ -5,13 +5,16 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Index;
 
+use serde::{Deserialize, Serialize};
+
 use crate::call::{Cover, Stage};
 use crate::conversation::ToolCall;
 use crate::event::{Approval, Occasion};
 use crate::{Answer, Assessment, CallId, Event, OpenCall, Timestamp};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Calls {
+    #[serde(with = "super::pairs")]
     open: BTreeMap<CallId, OpenCall>,
     /// The highest number that a call has had, or 0.
     last_id: CallId,

@@ -2,11 +2,13 @@
 //!
 //! Invariant: it holds a fixed number of them, however many the session has taken.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Session;
 use crate::event::{Checkpoint, Occasion};
 
 /// Where a session stands among its checkpoints.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CheckpointTrail {
     /// How many checkpoints the session has taken.
     pub count: u64,

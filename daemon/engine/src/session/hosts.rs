@@ -4,6 +4,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::Calls;
 use crate::event::Approval;
 use crate::{Answer, Assessment, CallId, Event, topic};
@@ -11,7 +13,7 @@ use crate::{Answer, Assessment, CallId, Event, topic};
 /// Requests about hosts are numbered from just above this, far from any call.
 const FIRST_NUMBER: CallId = 1_000_000_000;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Hosts {
     /// The request that waits for a person. Its title is the host and its port.
     asked: Option<Approval>,

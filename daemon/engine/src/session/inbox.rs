@@ -6,13 +6,14 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use grinta_policy::Mode;
+use serde::{Deserialize, Serialize};
 
 use crate::conversation::{Message, OWN_WORDS};
 use crate::event::RESOURCE_LIMIT_TOPIC;
 use crate::picture::Picture;
 use crate::topic;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Inbox {
     queue: VecDeque<Queued>,
     /// The id of each message that was sent with an idempotency key, by that key.
@@ -23,7 +24,7 @@ pub(crate) struct Inbox {
 }
 
 /// Text that the model reads at its next step.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Queued {
     /// The sequence number of the event that queued it.
     pub id: u64,
@@ -34,7 +35,7 @@ pub(crate) struct Queued {
 }
 
 /// What the model knows of the session's mode. The system prompt names only the first one.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 enum ModeNews {
     #[default]
     NeverChanged,

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use grinta_policy::text::head;
+use serde::{Deserialize, Serialize};
 
 use super::Calls;
 use crate::{CallId, CallResult, CallRole, CallStatus, Event, topic};
@@ -14,13 +15,15 @@ const UNREAD_FAILURES: usize = 32;
 /// A longer command is cut where the model is reminded of it.
 const QUOTED_BYTES: usize = 200;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Jobs {
+    #[serde(with = "super::pairs")]
     running: BTreeMap<CallId, Job>,
+    #[serde(with = "super::pairs")]
     unread_failures: BTreeMap<CallId, Failure>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Job {
     command: String,
     /// Whether the model has had the command's exit code, because the job is only what the command left behind.
@@ -29,7 +32,7 @@ struct Job {
     warned: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Failure {
     command: String,
     exit_code: i32,

@@ -11,6 +11,7 @@ mod inbox;
 mod instructions;
 mod jobs;
 mod omissions;
+mod pairs;
 mod plan_leave;
 mod recovery;
 mod rewinding;
@@ -27,6 +28,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use grinta_policy::Mode;
+use serde::{Deserialize, Serialize};
 
 use self::admission::Admission;
 pub use self::admission::QueueStanding;
@@ -60,7 +62,9 @@ use crate::state::Status;
 use crate::{CallId, Driver, OpenCall, Settings, Spec, State, Timestamp};
 
 /// One session's whole state.
-#[derive(Clone, Debug, PartialEq)]
+///
+/// Its serialized form is for a cache, and only the build that wrote one can rely on it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     pub(crate) spec: Arc<Spec>,
     pub(crate) settings: Settings,
@@ -101,6 +105,7 @@ pub struct Session {
     pub(crate) server: ServerMemory,
     pub(crate) agent: AgentMemory,
 
+    #[serde(skip)]
     pub(crate) in_flight: InFlight,
 }
 

@@ -1,12 +1,14 @@
 //! What the user has been told of the pictures that the model is not shown, so that no later turn repeats it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Event;
 use crate::picture::{Omission, PICTURE_TOPIC};
 
 const OPENING: &str = "The model is not shown ";
 
 /// The notices that have been given, each without its opening.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Omissions(Vec<String>);
 
 impl Omissions {

@@ -3,10 +3,11 @@
 //! Invariant: a session has leave from the answer on, so it holds the lease and takes checkpoints before the call starts.
 
 use grinta_policy::Mode;
+use serde::{Deserialize, Serialize};
 
 use crate::{Answer, CallId, Event, Session};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct PlanLeave {
     /// Whether a call has been allowed in the open turn, whatever the mode has become since.
     for_turn: bool,

@@ -2,10 +2,12 @@
 //!
 //! Invariant: once a proof is owed, only a proof or the user's override lets anything start again.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Event;
 use crate::event::Refusal;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Recovery {
     custody: Custody,
     /// The attempt that the latest turn is on, from 1.
@@ -15,7 +17,7 @@ pub(crate) struct Recovery {
 }
 
 /// What is known of the session's processes.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Custody {
     /// Whatever runs is supervised by the daemon that wrote the latest event.
     Supervised,

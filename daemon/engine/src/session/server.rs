@@ -2,6 +2,8 @@
 //!
 //! Invariant: a repair is kept only once it is known to be what helped, and a change of model forgets everything.
 
+use serde::{Deserialize, Serialize};
+
 use super::size_check::SizeCheck;
 use crate::conversation::{FailureClass, ModelFailure, Repair};
 use crate::event::Remedy;
@@ -10,7 +12,7 @@ use crate::{Event, Settings};
 /// The repairs that a session may keep, in the order in which they are tried.
 pub(crate) const ALL_REPAIRS: [Repair; 3] = [Repair::WithoutReasoning, Repair::AlternatingRoles, Repair::PlainSchemas];
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ServerMemory {
     /// Whether any model has replied in this session.
     has_history: bool,
@@ -29,7 +31,7 @@ pub(crate) struct ServerMemory {
 }
 
 /// The search for a remedy, from a refused request to the next reply.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Trial {
     /// The remedy that the next request tries.
     current: Option<Remedy>,

@@ -3,10 +3,12 @@
 //! Invariant: history is given up only if the server failed the conversation both before and after it answered a
 //! smaller request. An outage that simply ends, at whatever moment, does not do that.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Event;
 use crate::event::Remedy;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SizeCheck {
     pub stage: SizeStage,
     /// The estimated tokens of the largest conversation that the server has answered.
@@ -14,7 +16,7 @@ pub(crate) struct SizeCheck {
 }
 
 /// How far the check has come since the model last replied.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum SizeStage {
     #[default]
     Untried,

@@ -3,10 +3,12 @@
 //! Invariant: every request counts, whether it gave a reply, a summary or nothing. An unknown price is
 //! never taken for zero.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Event;
 use crate::conversation::Usage;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Spending {
     usage: Usage,
     /// The whole cost in millionths of a US dollar, or `None` once any part of it is unknown.

@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::event::Occasion;
 use crate::task::{CheckFiles, CheckResult, CheckStatus, CommandRun, Freshness, Verdict};
 use crate::{Event, Session, Timestamp, Worktree, topic};
@@ -12,7 +14,7 @@ use crate::{Event, Session, Timestamp, Worktree, topic};
 /// A summary has this much of the end of a failed check's output.
 const SUMMARY_OUTPUT_BYTES: usize = 2 << 10;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TaskState {
     /// The worktree that is being made, of which any part may exist.
     pub planned_worktree: Option<Worktree>,
@@ -27,7 +29,7 @@ pub(crate) struct TaskState {
 }
 
 /// Where the open turn stands with its check.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum CheckStage {
     /// The agent has not answered.
     #[default]

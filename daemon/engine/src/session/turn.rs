@@ -2,13 +2,15 @@
 //!
 //! Invariant: a turn does work only in [`Phase::Working`], and never leaves [`Phase::Ending`].
 
+use serde::{Deserialize, Serialize};
+
 use super::Calls;
 use crate::event::{Ending, ModelRetry, Occasion, TurnOutcome};
 use crate::state::Status;
 use crate::time::Wait;
 use crate::{CallKind, CallStatus, Event, State, Timestamp, topic};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Turn {
     /// The sequence number of the event before the turn's first.
     pub after_seq: u64,
@@ -39,7 +41,7 @@ pub(crate) struct Turn {
 }
 
 /// Whether a turn may do work, and if not, what it waits for.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Phase {
     #[default]
     Working,
@@ -54,7 +56,7 @@ pub(crate) enum Phase {
 }
 
 /// Requests to the model that have failed in a row.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Failing {
     pub count: u32,
     /// How many of them were followed by a wait, and not at once by a remedy.
@@ -78,7 +80,7 @@ impl Failing {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FailedCall {
     pub label: String,
     /// The step in which the call failed.

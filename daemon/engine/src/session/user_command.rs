@@ -3,6 +3,7 @@
 //! Invariant: the event that closes the command's call also queues what the model is told of it, so no crash parts them.
 
 use grinta_policy::text::head;
+use serde::{Deserialize, Serialize};
 
 use crate::conversation::ToolCall;
 use crate::{CallId, CallResult, Event, Session, topic};
@@ -13,7 +14,7 @@ const QUOTED_BYTES: usize = 2_000;
 const TOLD_COMMANDS: usize = 16;
 
 /// The command that the open or the next turn is for.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct UserCommand {
     pub id: CallId,
     pub command: String,
@@ -23,7 +24,7 @@ pub(crate) struct UserCommand {
     pub is_followed: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum CommandProgress {
     Queued,
     /// Its call is open.

@@ -5,12 +5,14 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::compaction::{BYTES_PER_TOKEN, bytes};
 use crate::conversation::{Message, OWN_WORDS, Reply};
 use crate::picture::Picture;
 use crate::{CallId, CallResult, CallStatus};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Window {
     /// The request in flight shares these, and has let go by the time there is more to add.
     messages: Arc<Vec<Message>>,
@@ -26,7 +28,7 @@ pub(crate) struct Window {
 }
 
 /// A reply that waits for the results of its calls.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Batch {
     reply: Arc<Reply>,
     /// The number of the reply's first call.

@@ -16,7 +16,7 @@ use runner_core::boot::ThisBoot;
 use runner_core::durable;
 
 use self::report::Report;
-use self::writes::Writes;
+pub use self::writes::Writes;
 use super::{Meter, Recorder};
 use crate::blocking;
 use crate::error::{Error, Kind};
@@ -27,8 +27,8 @@ const NAMED: usize = 20;
 /// What the check needs of a session that a reboot has caught.
 pub struct Caught {
     pub journal: PathBuf,
-    /// How long the journal was when the session was opened.
-    pub journal_bytes: u64,
+    /// The journal's last event when the session was opened.
+    pub last_seq: u64,
     /// The number of its newest checkpoint, or 0 if it has none.
     pub checkpoint: u64,
     /// Whether a job, a plain command or a third-party agent was running, which writes with no call of Grinta's.
@@ -91,7 +91,7 @@ impl Recorder {
     async fn repair_and_report(self: Arc<Self>, caught: Caught) -> Result<(Option<String>, bool), StoreError> {
         let journal = caught.journal.clone();
         let heartbeat = self.store.layout.heartbeat(self.reporter.session());
-        let read = blocking::run(move || Writes::read(&journal, caught.journal_bytes, &heartbeat)).await;
+        let read = blocking::run(move || Writes::read(&journal, caught.last_seq, &heartbeat)).await;
         let mut writes = read.map_err(|source| StoreError::Io { path: caught.journal.clone(), source })?;
 
         // Opening a store would create one.

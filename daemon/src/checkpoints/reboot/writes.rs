@@ -1,6 +1,6 @@
 //! Reads from a journal which calls may have had writes in memory when the machine went down.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 use std::path::Path;
@@ -9,12 +9,11 @@ use std::time::{Duration, SystemTime};
 use grinta_engine::event::REBOOT_TOPIC;
 use grinta_engine::{Assessment, CallId, CallStatus, Event};
 use grinta_policy::text;
+use serde::{Deserialize, Serialize};
 
 use crate::clock;
-use crate::journal::Reader;
+use crate::journal::{self, Digest, Record};
 
-/// The journal is read in pieces of about this size.
-const READ_BYTES: u64 = 1 << 20;
 /// A longer title is cut in a report.
 const TITLE_CHARS: usize = 60;
 /// By default Linux writes dirty pages back after 30 s. An older write is taken to be on disk.
@@ -26,14 +25,18 @@ const OWN_WRITES: Duration = Duration::from_secs(15);
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// The calls of a session's last turn that were not read-only.
+#[derive(Serialize, Deserialize)]
 pub struct Writes {
     calls: BTreeMap<CallId, Write>,
+    /// The labels of the calls that have been requested and have not started.
+    requested: BTreeMap<CallId, String>,
     /// When the session last showed that it was at work. Recovery does not count, since it follows the cut.
     last_work: SystemTime,
     /// When its processes were told to stop or were proved gone, if it has started none since.
     halted: Option<SystemTime>,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Write {
     label: String,
     started: SystemTime,
@@ -43,26 +46,46 @@ struct Write {
     is_checkpointed: bool,
 }
 
-impl Writes {
-    /// Reads the first `bytes` of a session's journal, and the time of its heartbeat.
-    pub fn read(journal: &Path, bytes: u64, heartbeat: &Path) -> io::Result<Self> {
-        let last_work = heartbeat.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
-        let mut writes = Self { calls: BTreeMap::new(), last_work, halted: None };
-        let mut labels = HashMap::new();
-        let mut reader = Reader::open(journal, 1, bytes)?;
-        loop {
-            let records = reader.read(bytes, READ_BYTES)?;
-            if records.is_empty() {
-                return Ok(writes);
-            }
-            for record in records {
-                writes.apply(&record.event, clock::system_time(record.time), &mut labels);
-            }
-        }
+impl Default for Writes {
+    fn default() -> Self {
+        Self { calls: BTreeMap::new(), requested: BTreeMap::new(), last_work: SystemTime::UNIX_EPOCH, halted: None }
+    }
+}
+
+impl Digest for Writes {
+    fn name(&self) -> &'static str {
+        "writes"
     }
 
-    /// `labels` holds the calls that have been requested and have not started.
-    fn apply(&mut self, event: &Event, time: SystemTime, labels: &mut HashMap<CallId, String>) {
+    fn apply(&mut self, record: Record) {
+        self.note_event(&record.event, clock::system_time(record.time));
+    }
+
+    fn save(&mut self) -> serde_json::Result<Vec<u8>> {
+        // Nothing is ever asked about a call that is both checkpointed and long past.
+        let since = self.last_work - WRITEBACK;
+        self.calls.retain(|_, write| !write.is_checkpointed || write.finished.is_none_or(|finished| finished >= since));
+        serde_json::to_vec(self)
+    }
+
+    fn restore(&mut self, body: &[u8]) -> serde_json::Result<()> {
+        *self = serde_json::from_slice(body)?;
+        Ok(())
+    }
+}
+
+impl Writes {
+    /// Reads a session's journal up to the event `last_seq`, and the time of its heartbeat.
+    pub fn read(journal: &Path, last_seq: u64, heartbeat: &Path) -> io::Result<Self> {
+        let mut writes = Self::default();
+        journal::read_up_to(journal, last_seq, &mut writes)?;
+        if let Ok(beat) = heartbeat.metadata().and_then(|file| file.modified()) {
+            writes.last_work = writes.last_work.max(beat);
+        }
+        Ok(writes)
+    }
+
+    fn note_event(&mut self, event: &Event, time: SystemTime) {
         match event {
             Event::Suspended | Event::ProofObtained { .. } => self.halted = self.halted.or(Some(time)),
             Event::TurnStarted { .. } | Event::Resumed { .. } | Event::CallStarted { .. } => self.halted = None,
@@ -72,15 +95,15 @@ impl Writes {
             Event::TurnStarted { .. } => self.calls.clear(),
             Event::Notice { topic, .. } if topic == REBOOT_TOPIC => return self.calls.clear(),
             Event::CallRequested { action, tool, assessment } if !assessment.is_read_only() => {
-                labels.insert(*action, label(*action, tool, assessment));
+                self.requested.insert(*action, label(*action, tool, assessment));
             }
             Event::CallStarted { action } => {
-                if let Some(label) = labels.remove(action) {
+                if let Some(label) = self.requested.remove(action) {
                     self.calls.insert(*action, Write { label, started: time, finished: None, is_checkpointed: false });
                 }
             }
             Event::CallFinished { action, result, .. } => {
-                labels.remove(action);
+                self.requested.remove(action);
                 if matches!(result.status, CallStatus::Interrupted | CallStatus::NotStarted) {
                     return;
                 }

@@ -4,7 +4,9 @@ use grinta_engine::{Event, Spec};
 use proptest::prelude::*;
 
 use super::disk::{Fault, FragileDisk};
-use crate::journal::{Health, Journal, Reader, Record, ReplayError, Tail, replay};
+use crate::journal::read::Reader;
+use crate::journal::replay::replay;
+use crate::journal::{Health, Journal, Record, ReplayError, Tail};
 
 fn message(text: &str) -> Event {
     Event::MessageQueued { text: text.into(), expansion: None, pictures: Vec::new(), key: None }

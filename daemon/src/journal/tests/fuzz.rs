@@ -4,18 +4,19 @@ use grinta_engine::{Input, Now};
 use grinta_fuzz::{Rng, Target};
 
 use super::simulation;
-use crate::journal::{Record, ReplayError, Replayed, Tail, replay};
+use crate::journal::replay::replay;
+use crate::journal::{Record, ReplayError, Replayed, Tail};
 
 const EDITED: &str = include_str!("../../../../tests/fixtures/journals/edited.jsonl");
 const COMMAND: &str = include_str!("../../../../tests/fixtures/journals/command.jsonl");
 
-fn samples() -> Vec<Vec<u8>> {
+pub fn samples() -> Vec<Vec<u8>> {
     let of_agent = EDITED.replace(r#"{"kind":"own"}"#, r#"{"kind":"agent"}"#);
     let recorded = [EDITED, COMMAND, &of_agent].map(|journal| reseal(journal.as_bytes(), false));
     recorded.into_iter().chain((0..6).map(simulation::journal)).collect()
 }
 
-fn lines(journal: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn lines(journal: &[u8]) -> impl Iterator<Item = &[u8]> {
     journal.split_inclusive(|byte| *byte == b'\n')
 }
 
@@ -40,7 +41,7 @@ fn damage_costs_no_event_before_it_and_adds_none() {
         let shared = |sample: &Vec<u8>| lines(sample).zip(lines(input)).take_while(|(a, b)| a == b).count() as u64;
         let intact = samples.iter().map(shared).max().unwrap();
         match replay(input, u64::MAX) {
-            Ok(Replayed { session, len, tail }) => {
+            Ok(Replayed { session, len, tail, .. }) => {
                 let kept = &input[..len as usize];
                 assert!(session.seq() >= intact, "an intact event was lost");
                 assert_eq!(session.seq(), lines(kept).count() as u64);

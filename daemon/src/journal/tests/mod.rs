@@ -2,4 +2,5 @@ mod disk;
 mod format;
 mod fuzz;
 mod simulation;
+mod snapshots;
 mod world;

@@ -10,7 +10,8 @@ use grinta_engine::{Answer, CallResult, CallStatus, Effect, Event, Input, Now, O
 
 use super::disk::{Fault, FragileDisk};
 use super::world::World;
-use crate::journal::{Journal, Record, Tail, replay};
+use crate::journal::replay::replay;
+use crate::journal::{Journal, Record, Tail};
 
 const SEEDS: u64 = 500;
 const MOVES: usize = 80;

@@ -54,7 +54,7 @@ pub(super) async fn delete(handle: &Handle, intent: &Intent) -> Result<Removed> 
     Ok(Removed { id, lost_events, notices })
 }
 
-/// Deletes the logs, the secrets, the draft and the journal. Gives where the lost events went, if there were any.
+/// Deletes the logs, the secrets, the draft, the journal and its snapshots. Gives where the lost events went, if there were any.
 fn delete_history(handle: &Handle, intent: &Intent) -> io::Result<Option<PathBuf>> {
     let layout = &handle.shared.layout;
     let id = handle.id();
@@ -72,7 +72,9 @@ fn delete_history(handle: &Handle, intent: &Intent) -> io::Result<Option<PathBuf
     intent.environment.forget(layout, id);
     let _ = fs::remove_file(layout.draft(id));
 
-    match fs::remove_file(layout.journal(id)) {
+    let removed = fs::remove_file(layout.journal(id));
+    crate::journal::discard_snapshots(&layout.journal(id));
+    match removed {
         Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Err(error),
         Ok(()) | Err(_) => Ok(has_lost_events.then_some(kept)),
     }

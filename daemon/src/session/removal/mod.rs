@@ -6,11 +6,9 @@
 mod delete;
 mod resume;
 
-use std::fs::File;
-use std::io::BufReader;
 use std::path::PathBuf;
 
-use grinta_engine::Worktree;
+use grinta_engine::{Session, Worktree};
 use runner_core::crash::{self, Chore};
 use tokio::sync::oneshot;
 
@@ -27,7 +25,7 @@ use crate::blocking;
 use crate::environment::Environment;
 use crate::error::{Error, Kind, Result};
 use crate::id::SessionId;
-use crate::journal::replay;
+use crate::journal::first_spec;
 use crate::lease::Holder;
 use crate::registry::Status;
 use crate::setup::Setup;
@@ -177,8 +175,8 @@ async fn survey(handle: &Handle) -> Result<(Intent, Option<Worktree>, Option<Wor
     let journal = handle.shared.layout.journal(handle.id());
     let status = handle.entry().status();
     blocking::run(move || {
-        let first = File::open(journal).ok().and_then(|file| replay(BufReader::new(file), 1).ok());
-        let setup = first.as_ref().and_then(|first| Setup::of(first.session.spec()).ok());
+        let first = first_spec(&journal).ok();
+        let setup = first.as_ref().and_then(|spec| Setup::of(spec).ok());
         let environment = match setup {
             Some(setup) => setup.environment,
             None => Environment::new(Default::default(), None)?.without_secrets(&Default::default()),
@@ -188,7 +186,7 @@ async fn survey(handle: &Handle) -> Result<(Intent, Option<Worktree>, Option<Wor
         let mut worktree = None;
         let mut planned = None;
         let latest = status.view().map(|view| view.summary.clone());
-        for summary in first.map(|first| first.session.summary()).into_iter().chain(latest) {
+        for summary in first.map(|spec| Session::new(spec, 0).summary()).into_iter().chain(latest) {
             intent.workspaces.push(summary.workspace);
             intent.name = summary.name;
             worktree = summary.worktree;

@@ -2,15 +2,13 @@
 //!
 //! Invariant: nothing is touched before that daemon's git is proved gone.
 
-use std::fs::File;
-use std::io::BufReader;
 use std::sync::Mutex;
 
 use super::Removed;
 use super::delete::{clear_remains, delete};
 use crate::blocking;
 use crate::error::Result;
-use crate::journal::replay;
+use crate::journal::first_spec;
 use crate::registry::Status;
 use crate::session::intent::{Goal, Intent};
 use crate::session::task::Stage;
@@ -79,6 +77,6 @@ pub(in crate::session) async fn resume(handle: &Handle) -> Result<Stage> {
 
 async fn has_first_event(handle: &Handle) -> bool {
     let journal = handle.shared.layout.journal(handle.id());
-    let first = blocking::run(move || replay(BufReader::new(File::open(journal)?), 1).map(|_replayed| ())).await;
+    let first = blocking::run(move || first_spec(&journal)).await;
     !first.is_err_and(|error| error.means_no_session())
 }

@@ -1,6 +1,6 @@
 //! One workspace's checkpoints, in `checkpoints/<hash of its path>/` of the state directory.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -150,6 +150,11 @@ impl Store {
     /// Whether `owner` claimed the checkpoint, and retention has not dropped it.
     pub fn holds(&self, owner: &str, id: CheckpointId) -> bool {
         self.ledger.of(owner).iter().any(|held| held.id == id)
+    }
+
+    /// Every checkpoint of which [`Self::holds`] is true for `owner`.
+    pub fn held_by(&self, owner: &str) -> HashSet<CheckpointId> {
+        self.ledger.of(owner).iter().map(|held| held.id).collect()
     }
 
     /// The sessions that hold checkpoints here.
