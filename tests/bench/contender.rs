@@ -12,6 +12,10 @@ pub struct Contender {
     /// The other maker's agent, or `None` for Grinta's own loop.
     pub rival: Option<Agent>,
     pub world: World,
+    /// Whether the rival is run by Grinta, and not by itself.
+    is_supervised: bool,
+    /// What each turn's command line has beyond the usual.
+    flags: &'static [&'static str],
 }
 
 /// What the server saw of one run.
@@ -34,8 +38,8 @@ struct Arrival {
     at: Instant,
     answered: Instant,
     bytes: usize,
-    /// Whether the request offered tools. OpenCode also asks for a title, with none.
-    has_tools: bool,
+    /// Whether the request is part of the task. OpenCode also asks for a title.
+    is_step: bool,
 }
 
 impl Contender {
@@ -44,7 +48,16 @@ impl Contender {
         world.set_env(Protocol::Responses.key_variable(), "dummy");
         // No one compacts, so that every request holds the whole conversation.
         world.config("[model]\ncontext_tokens = 1000000\n");
-        Self { rival, world }
+        Self { rival, world, is_supervised: false, flags: &[] }
+    }
+
+    /// Returns a contender that is `rival` under Grinta.
+    pub fn supervised(rival: Agent) -> Self {
+        Self { is_supervised: true, ..Self::new(Some(rival)) }
+    }
+
+    pub fn with_flags(self, flags: &'static [&'static str]) -> Self {
+        Self { flags, ..self }
     }
 
     pub fn name(&self) -> &'static str {
@@ -62,15 +75,17 @@ impl Contender {
         server
     }
 
-    /// Prepares one headless turn, with no sandbox and no questions.
+    /// Prepares one headless turn, with no questions, and with no sandbox unless the flags ask for one.
     pub fn turn(&self) -> Invocation<'_> {
         let arguments: &[&str] = match self.rival {
             None => &["run", "--json", "--autonomy", "full"],
+            Some(rival) if self.is_supervised => &["run", "--json", "--autonomy", "full", "--agent", rival.name()],
             Some(Agent::Codex) => &["exec", "--json", "--skip-git-repo-check"],
             Some(Agent::OpenCode) => &["run", "--format", "json"],
-            Some(Agent::Claude | Agent::Gemini) => &["--output-format", "stream-json", "-p"],
+            Some(Agent::Claude) => &["--allowedTools=Bash", "--output-format", "stream-json", "--verbose", "--print"],
+            Some(Agent::Gemini) => unreachable!("Gemini CLI has no native program to measure"),
         };
-        self.world.program(&self.programs()[0]).args(arguments).args(["Count."])
+        self.world.program(&self.programs()[0]).args(arguments).args(self.flags).args(["Count."])
     }
 
     /// Runs a turn of `steps` commands. Command `n` must print [`output`] of `n`, which the next
@@ -80,8 +95,8 @@ impl Contender {
         let (arrived, arrivals) = mpsc::channel();
         let mut given = 0;
         let server = self.respond(move |request| {
-            let has_tools = !request.tools().is_empty();
-            let reply = if has_tools {
+            let is_step = !rival.is_some_and(|rival| rival.is_aside(request));
+            let reply = if is_step {
                 assert!(given == 0 || request.last_result().text.contains(&output(given)), "step {given} is missing");
                 given += 1;
                 match rival {
@@ -94,7 +109,7 @@ impl Contender {
             };
             let at = request.received;
             let bytes = request.text.len();
-            arrived.send(Arrival { at, answered: Instant::now(), bytes, has_tools }).unwrap();
+            arrived.send(Arrival { at, answered: Instant::now(), bytes, is_step }).unwrap();
             reply
         });
         let turn = self.turn();
@@ -109,7 +124,7 @@ impl Contender {
 
         let mut arrivals: Vec<Arrival> = arrivals.try_iter().collect();
         let start = arrivals[0].at - began;
-        arrivals.retain(|arrival| arrival.has_tools);
+        arrivals.retain(|arrival| arrival.is_step);
         assert_eq!(arrivals.len(), steps + 1);
         let step = |[this, next]: &[Arrival; 2]| Step {
             time: next.at - this.at,
@@ -137,8 +152,8 @@ impl Contender {
 
     fn programs(&self) -> Vec<PathBuf> {
         match self.rival {
-            Some(rival) => vec![rival.native_program()],
-            None => [&self.world.grinta, &self.world.grintad].map(|path| path.canonicalize().unwrap()).into(),
+            Some(rival) if !self.is_supervised => vec![rival.native_program()],
+            _ => [&self.world.grinta, &self.world.grintad].map(|path| path.canonicalize().unwrap()).into(),
         }
     }
 }

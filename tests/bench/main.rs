@@ -13,13 +13,16 @@ mod memory;
 mod peers;
 mod recovery;
 mod samples;
+mod table;
 mod tree;
+mod wrapped;
 
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 const BENCHMARKS: &[(&str, fn())] = &[
-    ("peers", peers::run),             // Steps, starts and memory, beside Codex and OpenCode.
+    ("peers", peers::run),             // Steps, starts and memory, beside three other agents.
+    ("wrapped", wrapped::run),         // A step in the sandbox, and Codex's step under Grinta.
     ("history", history::run),         // Start-up with 10,000 stored sessions.
     ("length", length::run),           // Step 2,000 against step 20.
     ("long", long_session::run),       // A restart, `diff` and `checkpoints` after 5,000 steps, against a few.

@@ -1,21 +1,19 @@
-//! Measures Grinta beside native, unsandboxed Codex and OpenCode, on the same scripted model server.
+//! Measures Grinta beside native, unsandboxed Codex, Claude Code and OpenCode, on the same scripted model server.
 //!
 //! Each round measures every contender in turn, so a ratio compares figures that are seconds apart.
-//! `GRINTA_BENCH_ROUNDS=N` sets their number, and `GRINTA_BENCH_RIVAL=NAME` leaves the other rival out.
+//! `GRINTA_BENCH_RIVAL=NAME` leaves the other rivals out.
 
 mod crowd;
 mod floor;
 mod restart;
-mod table;
 
 use grinta_harness::Agent;
 
-use self::table::Table;
 use crate::contender::{Contender, echo};
 use crate::samples::millis;
+use crate::table::{Table, rounds};
 use crate::{memory, tree};
 
-const ROUNDS: usize = 5;
 const STEPS: usize = 100;
 const FILES: usize = 20_000;
 
@@ -32,14 +30,13 @@ const LIST_ONE: &str = "  `ls` with 1 such session, ms";
 const LIST_ALL: &str = "  `ls` with 200, ms";
 
 pub fn run() {
-    let rounds = std::env::var("GRINTA_BENCH_ROUNDS").map_or(ROUNDS, |rounds| rounds.parse().expect("a number"));
     let only = std::env::var("GRINTA_BENCH_RIVAL").ok();
-    let rivals = [Agent::Codex, Agent::OpenCode].into_iter();
+    let rivals = [Agent::Codex, Agent::Claude, Agent::OpenCode].into_iter();
     let rivals = rivals.filter(|rival| only.as_ref().is_none_or(|only| only == rival.name()));
     let pairs: Vec<_> = [None].into_iter().chain(rivals.map(Some)).map(prepare).collect();
 
     let mut table = Table::default();
-    for _ in 0..rounds {
+    for _ in 0..rounds() {
         for (small, large) in &pairs {
             measure(small, large, &mut |row, figure| table.add(row, small.name(), figure));
         }

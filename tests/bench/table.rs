@@ -1,5 +1,10 @@
 //! Collects figures by row, contender and round, and prints each median with the lowest and the highest.
 
+/// Returns how many rounds to run, which `GRINTA_BENCH_ROUNDS` may set.
+pub fn rounds() -> usize {
+    std::env::var("GRINTA_BENCH_ROUNDS").map_or(5, |rounds| rounds.parse().expect("a number"))
+}
+
 #[derive(Default)]
 pub struct Table(Vec<(&'static str, &'static str, f64)>);
 
