@@ -1,6 +1,7 @@
 //! `sandboxed_local` under real bubblewrap. Commands are in a script, so that the sandbox and not the policy stops them.
 
 use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
 
 use grinta_harness::model::Reply;
 use grinta_harness::{World, installed, world};
@@ -96,6 +97,15 @@ fn credentials_grinta_and_other_processes_are_out_of_sight() {
             (&format!("grep -q grintad /proc/{}/cmdline", daemon.pid), false),
         ],
     );
+}
+
+#[test]
+fn root_gets_a_sandbox_though_another_user_has_a_socket_in_a_private_directory() {
+    let world = sandboxed_world("");
+    let private = world.write(world.home.join("theirs/state/file"), "").ancestors().nth(2).unwrap().to_owned();
+    let _socket = UnixListener::bind(private.join("state/socket")).unwrap();
+    world.sh("chown -R 65534:65534 ~/theirs && chmod 700 ~/theirs").ok();
+    check(&world, &[("touch made", true), ("test -e ~/theirs/state/socket", false)]);
 }
 
 #[test]

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
+
+use nix::unistd::{getegid, geteuid};
 
 use super::{Confinement, WrapOptions};
 
@@ -70,8 +72,11 @@ impl Mounts {
     }
 }
 
+/// Returns the real paths of those that exist, in order.
 fn real(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
-    let mut found: Vec<_> = paths.into_iter().filter_map(|path| path.as_ref().canonicalize().ok()).collect();
+    // Most do not exist, which one system call shows. Resolving a path takes one for each of its names.
+    let present = paths.into_iter().filter(|path| path.as_ref().exists());
+    let mut found: Vec<_> = present.filter_map(|path| path.as_ref().canonicalize().ok()).collect();
     found.sort();
     found
 }
@@ -125,6 +130,7 @@ fn plan(confinement: &Confinement, options: &WrapOptions) -> Mounts {
         }
     }
     for path in real(confinement.hidden.iter().map(PathBuf::as_path).chain(EMPTIED.map(Path::new))) {
+        let path = within_reach(path);
         // Hiding what is out of sight would put its name back. The session's own `/tmp` is another matter: it holds
         // the names on the way to each mount in it.
         if mounts.shows(&path) || matches!(mounts.holder(&path), Some((_, Mount::Temp))) {
@@ -142,10 +148,27 @@ fn plan(confinement: &Confinement, options: &WrapOptions) -> Mounts {
     for socket in bound_sockets() {
         let is_opened = opened.iter().any(|path| socket.starts_with(path));
         if !is_opened && !socket.starts_with("/dev") && mounts.shows(&socket) {
-            mounts.put(socket, Mount::Hidden);
+            mounts.put(within_reach(socket), Mount::Hidden);
         }
     }
     mounts
+}
+
+/// Returns what to hide so that the real path `path` is hidden.
+///
+/// Root finds files in other users' private directories. Bubblewrap gives up the right to enter those, and would fail
+/// to mount on anything in one. So the outermost such directory is hidden whole.
+fn within_reach(path: PathBuf) -> PathBuf {
+    if !geteuid().is_root() {
+        return path;
+    }
+    let is_closed = |directory: &&Path| {
+        directory.metadata().is_ok_and(|found| {
+            let may_enter = if found.gid() == getegid().as_raw() { libc::S_IXGRP } else { libc::S_IXOTH };
+            found.uid() != 0 && found.mode() & may_enter == 0
+        })
+    };
+    path.ancestors().skip(1).filter(is_closed).last().unwrap_or(&path).to_owned()
 }
 
 /// Lists the Unix sockets that the machine's programs have bound to a path, wherever that is.
