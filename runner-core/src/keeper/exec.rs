@@ -31,7 +31,8 @@ pub(super) fn start(
     streams: &[OwnedFd; 3],
 ) -> Result<u32, Failure> {
     let [stdin, stdout, stderr] = streams;
-    let argv = c_strings(spawn.argv.iter().map(|word| word.as_bytes().to_vec()))?;
+    let (network, command) = crate::sandbox::leading_network(&spawn.argv).unzip();
+    let argv = c_strings(command.unwrap_or(&spawn.argv).iter().map(|word| word.as_bytes().to_vec()))?;
     let variables: BTreeMap<_, _> = spawn.env.iter().map(|(name, value)| (name.as_os_str(), value)).collect();
     let env = c_strings(variables.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat()))?;
     let cwd = CString::new(spawn.cwd.as_os_str().as_bytes()).map_err(|_| Failure::Directory(libc::EINVAL))?;
@@ -57,6 +58,10 @@ pub(super) fn start(
         placement.apply().map_err(|errno| Failure::Setup(errno.raw_os_error()))?;
         // Here and not in the keeper, which must not die of a limit on memory or CPU time.
         limits.apply();
+        // Last, since the right to raise a limit does not come along into the network's user namespace.
+        if let Some(network) = &network {
+            network.enter().map_err(setup)?;
+        }
         // SAFETY: both lists end in a null pointer, and their strings outlive the call.
         unsafe { libc::execvpe(program.as_ptr(), argv_pointers.as_ptr(), env_pointers.as_ptr()) };
         Err(Failure::Exec(Errno::last_raw()))

@@ -18,7 +18,7 @@ use nix::unistd::{AccessFlags, access};
 pub use self::network::{NetworkHandle, PrivateNetwork, own_addresses};
 pub use self::options::{Substitute, WrapOptions};
 use self::steps::Step;
-pub(crate) use self::steps::take_if_invoked as take_step_if_invoked;
+pub(crate) use self::steps::{leading_network, take_if_invoked as take_step_if_invoked};
 
 /// A probe that takes longer has failed. It needs a few milliseconds.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);

@@ -74,18 +74,21 @@ impl PrivateNetwork {
         let (_, [socket]) = nursery::receive(&ours)?.ok_or_else(|| complaint(&output))?;
         Ok(socket.into())
     }
+
+    /// Moves this process, which must have one thread, into the network. It does not allocate.
+    pub(crate) fn enter(&self) -> nix::Result<()> {
+        setns(&self.user, CloneFlags::CLONE_NEWUSER)?;
+        setns(&self.net, CloneFlags::CLONE_NEWNET)
+    }
 }
 
 impl NetworkHandle {
-    /// Moves this process, which must have one thread, into the network.
-    pub(super) fn enter(self) -> io::Result<()> {
-        let user = self.open(self.user)?;
-        let net = self.open(self.net)?;
-        setns(user, CloneFlags::CLONE_NEWUSER)?;
-        Ok(setns(net, CloneFlags::CLONE_NEWNET)?)
+    /// Opens the network through its holder.
+    pub(super) fn open(self) -> io::Result<PrivateNetwork> {
+        Ok(PrivateNetwork { user: self.open_namespace(self.user)?, net: self.open_namespace(self.net)? })
     }
 
-    fn open(self, namespace: Namespace) -> io::Result<File> {
+    fn open_namespace(self, namespace: Namespace) -> io::Result<File> {
         let path = format!("/proc/{}/fd/{}", self.holder, namespace.descriptor);
         // The holder's pid may have gone to another process.
         let is_same = |found: io::Result<std::fs::Metadata>| found.is_ok_and(|found| found.ino() == namespace.inode);

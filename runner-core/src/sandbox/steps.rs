@@ -15,11 +15,13 @@ use nix::sys::signal::{SigHandler, Signal, signal};
 use rustix::io::{FdFlags, fcntl_setfd};
 use serde::{Deserialize, Serialize};
 
-use super::NetworkHandle;
+use super::{NetworkHandle, PrivateNetwork};
 use crate::keeper::nursery;
 
 /// The first argument of a step. Its second is the [`Step`] as JSON, and the rest is the command that it goes on to.
 const FLAG: &str = "--sandbox-step";
+/// The path by which this program is run outside a sandbox.
+const OWN_PATH: &str = "/proc/self/exe";
 /// The exit code of a step that fails, which is that of `env` and `timeout` too.
 const FAILED: i32 = 125;
 /// The descriptor through which this program is run inside a sandbox, where its path may be hidden. It is the first
@@ -42,7 +44,7 @@ impl Step {
     /// Returns the words that take this step, to be put before a command.
     pub(super) fn command_line(self) -> Vec<OsString> {
         let program = match self {
-            Self::Enter { .. } | Self::Listen(..) => "/proc/self/exe".to_owned(),
+            Self::Enter { .. } | Self::Listen(..) => OWN_PATH.to_owned(),
             Self::HearKeyboard => format!("/proc/self/fd/{OWN_PROGRAM}"),
         };
         vec![program.into(), FLAG.into(), serde_json::to_string(&self).expect("a step is plain data").into()]
@@ -56,14 +58,16 @@ impl Step {
                     _inherited = Some(open_own_program()?);
                     handle_keyboard_signals(true)?;
                 }
-                network.map(NetworkHandle::enter).transpose()?;
+                if let Some(network) = network {
+                    network.open()?.enter()?;
+                }
             }
             Self::HearKeyboard => {
                 crate::close_inherited_descriptors();
                 handle_keyboard_signals(false)?;
             }
             Self::Listen(network, address) => {
-                network.enter()?;
+                network.open()?.enter()?;
                 nursery::send(io::stdin(), b"socket", &[TcpListener::bind(address)?.as_fd()])?;
                 std::process::exit(0);
             }
@@ -71,6 +75,21 @@ impl Step {
         let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let error = Command::new(program).args(arguments).exec();
         Err(io::Error::other(format!("cannot run {}: {error}", program.display())))
+    }
+}
+
+/// If `argv` begins with a step that only joins a network, opens that network and returns it with the rest of `argv`.
+///
+/// A keeper's child joins it without loading this program, which would take longer than many commands do. If the
+/// network cannot be opened, the step is left to run and say why.
+pub(crate) fn leading_network(argv: &[OsString]) -> Option<(PrivateNetwork, &[OsString])> {
+    let [program, flag, step, command @ ..] = argv else { return None };
+    if program != OWN_PATH || flag != FLAG {
+        return None;
+    }
+    match serde_json::from_slice(step.as_encoded_bytes()).ok()? {
+        Step::Enter { network: Some(network), on_terminal: false } => Some((network.open().ok()?, command)),
+        Step::Enter { .. } | Step::HearKeyboard | Step::Listen(..) => None,
     }
 }
 
@@ -88,7 +107,7 @@ pub(crate) fn take_if_invoked() {
 
 fn open_own_program() -> io::Result<File> {
     crate::close_inherited_descriptors();
-    let program = File::open("/proc/self/exe")?;
+    let program = File::open(OWN_PATH)?;
     assert_eq!(program.as_raw_fd(), OWN_PROGRAM, "every descriptor but the streams was closed");
     fcntl_setfd(&program, FdFlags::empty())?;
     Ok(program)

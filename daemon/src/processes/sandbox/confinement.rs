@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use grinta_instruments::SERVERS_DIRECTORY;
 use grinta_policy::{HOME_CREDENTIALS, Profile};
+use nix::unistd::{AccessFlags, access, geteuid};
 use runner_core::{Confinement, WrapOptions};
 
 use super::{SessionSandbox, homes, packages, registries};
@@ -72,7 +73,8 @@ impl SessionSandbox {
                 hidden.extend(HOME_CREDENTIALS.iter().map(|path| home.join(path)));
             }
             hidden.extend(credentials_of_others());
-            hidden.extend(SYSTEM_CREDENTIALS.map(PathBuf::from));
+            // Each mount slows every command, and most users can open none of these.
+            hidden.extend(SYSTEM_CREDENTIALS.into_iter().filter(|path| may_open(path)).map(PathBuf::from));
         }
         Ok(hidden)
     }
@@ -128,9 +130,14 @@ impl SessionSandbox {
     }
 }
 
+/// Whether this user may read the file `path`, or list or enter that directory.
+fn may_open(path: &str) -> bool {
+    [AccessFlags::R_OK, AccessFlags::X_OK].into_iter().any(|right| access(path, right).is_ok())
+}
+
 /// Returns the credentials in every user's home if the daemon is root's, since root may be able to read them.
 fn credentials_of_others() -> Vec<PathBuf> {
-    if !nix::unistd::geteuid().is_root() {
+    if !geteuid().is_root() {
         return Vec::new();
     }
     let homes = std::fs::read_dir("/home").into_iter().flatten().flatten().map(|home| home.path());
