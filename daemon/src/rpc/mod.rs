@@ -16,6 +16,7 @@ mod method;
 mod page;
 mod processes;
 mod queue;
+mod reflection;
 mod reports;
 mod secrets;
 mod sessions;
@@ -73,7 +74,7 @@ impl Api {
     /// Serves until the daemon has closed its sessions.
     pub async fn serve(self, connections: impl Stream<Item = std::io::Result<UnixStream>>) -> anyhow::Result<()> {
         let admission = Admission::new(crate::descriptors::limit());
-        let routes = self.routes().await?;
+        let routes = self.routes().await;
         let connections = connections.and_then(|stream| admission.clone().connect(stream).map(Ok));
 
         let service = self.service.clone();
@@ -81,7 +82,7 @@ impl Api {
         let guarded = tower::service_fn(move |request: http::Request<Body>| {
             let allowed = caller::check(&service, &request);
             let admission = admission.clone();
-            let routes = routes.clone();
+            let routes = reflection::routes_for(request.uri().path()).unwrap_or(&routes).clone();
             async move {
                 match allowed {
                     Ok(()) => admission::admit_call(admission, routes, request).await,
@@ -95,18 +96,10 @@ impl Api {
         Ok(server.serve_with_incoming_shutdown(guarded, connections, self.service.shutdown().ended()).await?)
     }
 
-    async fn routes(&self) -> anyhow::Result<Routes> {
+    async fn routes(&self) -> Routes {
         let (reporter, health) = tonic_health::server::health_reporter();
         reporter.set_serving::<SessionsServer<Api>>().await;
-        let reflection = || {
-            tonic_reflection::server::Builder::configure()
-                .register_encoded_file_descriptor_set(grinta_proto::DESCRIPTORS)
-                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-        };
         let routes = Routes::new(health)
-            .add_service(reflection().build_v1()?)
-            // Python's grpcio and older versions of grpcurl ask for this one.
-            .add_service(reflection().build_v1alpha()?)
             .add_service(CheckpointsServer::new(self.clone()).max_decoding_message_size(REQUEST_BYTES))
             .add_service(ChoicesServer::new(self.clone()).max_decoding_message_size(REQUEST_BYTES))
             .add_service(ClosingServer::new(self.clone()).max_decoding_message_size(REQUEST_BYTES))
@@ -122,6 +115,6 @@ impl Api {
             .add_service(SlashCommandsServer::new(self.clone()).max_decoding_message_size(REQUEST_BYTES))
             .add_service(SecretsServer::new(self.clone()).max_decoding_message_size(REQUEST_BYTES))
             .add_service(TrustServer::new(self.clone()).max_decoding_message_size(REQUEST_BYTES));
-        Ok(routes.prepare())
+        routes.prepare()
     }
 }
