@@ -33,6 +33,8 @@ pub struct Launcher {
     redirection: Arc<Redirection>,
     /// These keepers hold a call's result until it is journalled.
     unacknowledged: Mutex<HashMap<CallId, Control>>,
+    /// The results that these keepers hold are journalled.
+    releasable: Mutex<Vec<Control>>,
     /// This is cancelled while no start may wait for a free process, and replaced afterwards.
     starts: Mutex<CancellationToken>,
     limits_checked: Once,
@@ -54,6 +56,7 @@ impl Launcher {
             budget,
             redirection: Arc::default(),
             unacknowledged: Mutex::default(),
+            releasable: Mutex::default(),
             starts: Mutex::default(),
             limits_checked: Once::new(),
         }
@@ -201,15 +204,21 @@ impl Launcher {
         self.supervisor.adopt(lineage).await.ok()
     }
 
-    /// Has a keeper hold its output and exit status until [`Self::acknowledge`] is called for `call`.
+    /// Has a keeper hold its output and exit status until the result of `call` is journalled.
     pub fn acknowledge_when_journalled(&self, call: CallId, tree: Control) {
         lock(&self.unacknowledged).insert(call, tree);
     }
 
-    /// Tells the keeper of `call`, if it has one, that the call's result is in the journal.
-    pub fn acknowledge(&self, call: CallId) {
+    /// Takes note that the result of `call` is in the journal, so that its keeper, if it has one, can be released.
+    pub fn note_journalled(&self, call: CallId) {
         let tree = lock(&self.unacknowledged).remove(&call);
-        if let Some(tree) = tree {
+        lock(&self.releasable).extend(tree);
+    }
+
+    /// Lets go of the keepers whose results are journalled. This deletes their files.
+    pub fn release_keepers(&self) {
+        let trees = std::mem::take(&mut *lock(&self.releasable));
+        for tree in trees {
             tree.acknowledge();
         }
     }

@@ -28,6 +28,7 @@ impl Actor {
                 break;
             }
         }
+        self.context.launcher.release_keepers();
         self.keep_heartbeat();
         self.publish();
 
@@ -72,6 +73,10 @@ impl Actor {
                     for record in &records {
                         self.committed(record);
                     }
+                    // A request to the model need not wait for this. The end of a turn must, to find the lease free.
+                    if !self.has_unsent_request() {
+                        self.context.launcher.release_keepers();
+                    }
                     // Before the feed, so that a follower that finds a gap can read it from the journal.
                     self.publish();
                     self.handle.entry().feed.durable(records);
@@ -94,11 +99,14 @@ impl Actor {
     /// Does what had to wait until `record` was durable.
     fn committed(&mut self, record: &Record) {
         self.notify(record);
-        let event = &record.event;
-        if let Event::CallFinished { action, .. } | Event::LateResult { action, .. } = event {
+        if let Event::CallFinished { action, .. } | Event::LateResult { action, .. } = &record.event {
             self.calls.remove(action);
-            self.context.launcher.acknowledge(*action);
+            self.context.launcher.note_journalled(*action);
         }
+    }
+
+    fn has_unsent_request(&self) -> bool {
+        self.effects.iter().any(|effect| matches!(effect, Effect::RequestModel { .. }))
     }
 
     fn health_changed(&mut self, before: Health) {
@@ -122,7 +130,7 @@ impl Actor {
         if let Some(cause) = self.disk_error.as_ref().map(ToString::to_string) {
             self.tell(Input::Notice { topic: "persistence", text: cause, to_model: false });
         }
-        if self.effects.iter().any(|effect| matches!(effect, Effect::RequestModel { .. })) {
+        if self.has_unsent_request() {
             self.tell(Input::RequestDelayed);
         }
     }
