@@ -17,6 +17,8 @@ pub struct Baselines {
     pub(super) turn_start: Option<CheckpointId>,
     /// When that turn began, if it is still open.
     pub(super) turn_began: Option<SystemTime>,
+    /// Whether that turn may write. If not, it has no files to sync.
+    pub(super) may_write: bool,
     /// The session's newest checkpoint.
     pub(super) latest: Option<CheckpointId>,
     /// Whether the session came to rest with that checkpoint.
@@ -34,6 +36,7 @@ impl Baselines {
         Self {
             turn,
             turn_began,
+            may_write: session.may_write(session.settings()),
             turn_start: parse(turn_start),
             latest: parse(trail.latest.as_deref()),
             is_latest_at_rest: trail.is_latest_at_rest,

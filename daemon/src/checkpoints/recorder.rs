@@ -84,7 +84,7 @@ impl Recorder {
 
     /// Takes a checkpoint, and returns the input that tells the engine of it.
     pub async fn take(self: Arc<Self>, wanted: Wanted) -> Input {
-        let is_turn_end = wanted.occasion == Occasion::TurnEnd;
+        let must_sync = wanted.occasion == Occasion::TurnEnd && wanted.baselines.may_write;
         let recorder = self.clone();
         let compared_with = match wanted.occasion {
             Occasion::TurnStart => self.last_rest(wanted.baselines).await,
@@ -93,7 +93,7 @@ impl Recorder {
         };
         let taken = self.store.with(move |store| recorder.take_in(store, wanted, compared_with)).await;
         // With no last checkpoint, nothing says which files the turn wrote.
-        if is_turn_end && taken.is_err() {
+        if must_sync && taken.is_err() {
             let workspace = self.store.workspace.clone();
             if let Err(error) = blocking::run(move || linux::sync_file_system(&workspace)).await {
                 self.tell_of_failed_sync(&error);
@@ -140,7 +140,7 @@ impl Recorder {
         let take = if is_turn_end { Store::take } else { Store::take_watched };
         let checkpoint = self.scan_in_turn(&also, |scan| take(store, claim, scan))?;
 
-        if is_turn_end {
+        if is_turn_end && baselines.may_write {
             self.flush_turn(store, baselines, checkpoint.id);
         }
         self.store.omissions.update(&checkpoint.skipped);

@@ -48,6 +48,25 @@ fn it_asks_for_a_command_refuses_edits_and_goes_ahead_once_the_plan_is_accepted(
 }
 
 #[test]
+fn the_model_is_told_of_edits_that_the_user_made_before_accepting_the_plan() {
+    let world = project();
+    world.write("mine", "old\n");
+    let model = world.script([Reply::text("The plan."), Reply::text("All done.")]);
+    let terminal = launch_with(&world, &["--mode", "plan"]);
+    enter(&terminal, "plan a fix");
+    terminal.wait_for("Go ahead with this plan?");
+    world.write("mine", "new\n");
+    terminal.send("\r");
+    terminal.wait_for("All done.");
+
+    let request = model.request(1);
+    let messages = request.user_messages();
+    let notice = messages.iter().find(|text| text.contains("the user's work"));
+    let names_only_it = |notice: &&str| notice.contains(r#""mine" (modified)"#) && !notice.contains("tests.sh");
+    assert!(notice.is_some_and(names_only_it), "{messages:#?}");
+}
+
+#[test]
 fn a_command_cannot_be_allowed_beside_another_writer() {
     let world = project();
     let _model = world.script([Reply::shell(TESTS), Reply::text("The plan.")]);

@@ -2,15 +2,24 @@
 //!
 //! Invariant: one checkpoint is taken at a time, and a rewind happens only between turns.
 
+use grinta_policy::Mode;
+
 use super::Decider;
 use super::branch::Measuring;
-use crate::event::{Checkpoint, Occasion, Rewind, Snapshot};
+use crate::event::{Checkpoint, Occasion, Rewind, Snapshot, TurnOutcome};
 use crate::{Effect, Event, FileChanges, OpenCall, Rejection, Session, topic};
 
 impl Session {
     /// Whether checkpoints are on, and the present settings allow a change that one could undo.
     pub(super) fn takes_checkpoints(&self) -> bool {
         self.spec.checkpoints && self.may_write(&self.settings) && !self.needs_preparing()
+    }
+
+    /// Whether a turn with this `outcome` leaves a person a plan to accept, and the session has no checkpoint by which
+    /// to tell what they edit before they do.
+    pub(super) fn lacks_baseline_for_plan(&self, outcome: TurnOutcome) -> bool {
+        let has_plan = self.spec.interactive && self.settings.mode == Mode::Plan && outcome == TurnOutcome::Finished;
+        has_plan && self.spec.checkpoints && self.checkpoints.count == 0
     }
 
     /// Whether the turn's first checkpoint has yet to say what has changed since the last turn.

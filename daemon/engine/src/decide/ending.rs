@@ -98,7 +98,8 @@ impl Decider<'_> {
         if self.session.is_reaping() || self.session.in_flight.is_closing() {
             return;
         }
-        if !turn.end_checkpointed && self.session.takes_checkpoints() && !self.session.is_unadmitted() {
+        let wants_checkpoint = self.session.takes_checkpoints() || self.session.lacks_baseline_for_plan(ending.outcome);
+        if !turn.end_checkpointed && wants_checkpoint && !self.session.is_unadmitted() {
             return self.seek_checkpoint(Occasion::TurnEnd);
         }
         if self.awaits_measure() {
