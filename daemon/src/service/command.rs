@@ -44,16 +44,15 @@ impl PlainCommand {
     }
 
     /// Does for a command what [`setup::prepare`] does for an agent, and blocks as that does.
-    pub(super) fn prepare(&self, workspace: &str, environment: Environment, options: &Options) -> Result<Prepared> {
+    pub(super) fn prepare(&self, workspace: &str, mut environment: Environment, options: &Options) -> Result<Prepared> {
         let workspace = setup::canonical_workspace(workspace)?;
         let mut notices = Vec::new();
-        let config = Config::load(&environment, options.origin.as_ref().unwrap_or(&workspace), &mut notices)?;
+        let mut config = Config::load(&environment, options.origin.as_ref().unwrap_or(&workspace), &mut notices)?;
+        environment.note_provider_keys(&config.providers);
         let masker = setup::masker(&config, &workspace, &environment);
 
         let max_time_ms = options.max_time_ms(&config);
-        // The rest of the config is for models and tools.
-        let limits = options.limits.or(config.limits);
-        let config = Config { checkpoints: config.checkpoints, notify: config.notify, limits, ..Config::default() };
+        config.limits = options.limits.or(config.limits);
         let (config, concealed) = config.concealed(&masker);
         let setup = Setup {
             config,

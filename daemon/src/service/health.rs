@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use grinta_engine::Outcome;
+use grinta_engine::{Driver, Outcome};
 
 use super::Service;
 use crate::blocking;
@@ -104,9 +104,11 @@ impl Service {
     }
 
     async fn session_health(&self, entry: Arc<Entry>, view: Arc<View>) -> SessionHealth {
-        let instruments = tokio::time::timeout(ANSWER_WAIT, instruments(Handle::new(&self.shared, entry))).await;
         let mut parts = vec![breaker(&view)];
-        parts.extend(instruments.unwrap_or_default());
+        if !matches!(view.summary.driver, Driver::Command(_)) {
+            let instruments = tokio::time::timeout(ANSWER_WAIT, instruments(Handle::new(&self.shared, entry))).await;
+            parts.extend(instruments.unwrap_or_default());
+        }
         SessionHealth { view, parts }
     }
 }

@@ -21,10 +21,11 @@ pub struct SecretName {
 
 impl Service {
     /// Names the secrets that a new session in `workspace` would know.
-    pub async fn secret_names(&self, workspace: String, environment: Environment) -> Result<Vec<SecretName>> {
+    pub async fn secret_names(&self, workspace: String, mut environment: Environment) -> Result<Vec<SecretName>> {
         blocking::run_in(workspace.clone(), move || {
             let workspace = setup::canonical_workspace(&workspace)?;
             let config = Config::load(&environment, &workspace, &mut Vec::new())?;
+            environment.note_provider_keys(&config.providers);
             let known = setup::known_secrets(&config, &workspace, &environment);
             let masker =
                 Masker::exempting(&config.secrets.not_secret).with(known.iter().map(|(_, secret)| secret.clone()));

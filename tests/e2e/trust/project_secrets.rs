@@ -82,6 +82,23 @@ fn a_password_that_is_also_a_name_hides_no_path_or_identifier() {
 }
 
 #[test]
+fn a_plain_command_has_the_configs_secrets_and_exemptions_too() {
+    let world = world!();
+    let [token, key] = [0, 1].map(secret);
+    world.write(".env", "AUTH_STRATEGY=passwordless-email\n");
+    world.set_env("GATEWAY", &key);
+    world.config(&format!(
+        "[secrets]\nnot_secret = ['AUTH_STRATEGY']\n[mcp.a]\ncommand = ['true']\nenv.API_TOKEN = '{token}'\n\
+         [providers.own]\nbase_url = 'http://127.0.0.1:1/v1'\nkey_variable = 'GATEWAY'\n"
+    ));
+    let script = r#"cat .env; echo "$GATEWAY"; grep -o 'w4K[a-zA-Z0-9]*' "$0""#;
+    let run = world.grinta(["exec", "--", "sh", "-c", script]).args([world.config_path()]).ok();
+    run.stdout_has("=passwordless-email").stdout_has("[masked:API_TOKEN]").stdout_has("[masked:GATEWAY]");
+    assert!(assert_nowhere_under(&world.state_dir.join("sessions"), &[&token, &key]) > 0);
+    world.grinta(["secrets"]).ok().stdout_has("GATEWAY");
+}
+
+#[test]
 fn they_are_listed_by_name_and_a_workspace_exempts_one_only_once_it_is_trusted() {
     let (world, _) = world_with_secrets();
     world.write(".env", "AUTH_STRATEGY=passwordless-email\n");
