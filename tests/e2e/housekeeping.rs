@@ -1,4 +1,4 @@
-//! `grinta prune`, and the notify command.
+//! `grinta prune` and `grinta rm`, and the notify command.
 
 use grinta_harness::model::Reply;
 use grinta_harness::{wait_for, world};
@@ -29,6 +29,45 @@ fn prune_takes_old_sessions_with_their_checkpoints_and_a_dry_run_takes_nothing()
     assert!(!old.directory().exists() && busy.journal().exists() && world.path("old/data").exists());
     grinta_harness::wait_until("the checkpoints to go", || kilobytes() < 200);
     world.grinta(["prune", "--older-than", "30"]).run().exits(2).stderr_has("such as 12h");
+}
+
+#[test]
+fn rm_deletes_what_a_sandbox_has_kept_even_if_a_build_made_that_read_only() {
+    let world = world!();
+    let temp = world.root().join("temp");
+    world.set_env("TMPDIR", &temp);
+    // Root deletes everything unless it gives that up.
+    let is_root = nix::unistd::geteuid().is_root();
+    let wrapper = if is_root { &["setpriv", "--bounding-set=-dac_override"][..] } else { &["env"] };
+    std::fs::create_dir(&temp).unwrap();
+    let _daemon = world.grintad(["serve"]).under(wrapper.iter().copied()).serving();
+    let _model = world.script([Reply::text("done")]);
+    let session = world.start(["task"]);
+    session.wait().exits(0);
+
+    // These are the sandbox's own `/tmp`, which is named after the vault, and its home for cargo.
+    let fill = r#"vault=$(basename "$0"/grinta-*/*.environment .environment)
+        for kept in "$TMPDIR/grinta-$(id -u)-$vault" "$1/sandbox/cargo"; do
+            (umask 77; mkdir -p "$kept/cache") && touch "$kept/cache/file" && chmod -w "$kept/cache" || exit
+        done"#;
+    world.sh(fill).args([world.runtime_dir(), &session.directory()]).ok();
+    session.grinta("rm").ok();
+    let left = (session.directory().exists(), std::fs::read_dir(&temp).unwrap().count());
+    assert_eq!(left, (false, 0));
+}
+
+#[test]
+fn rm_keeps_lost_events_beside_those_of_an_earlier_session_with_the_same_id() {
+    let world = world!();
+    let _model = world.script([Reply::text("done")]);
+    let session = world.start(["task"]);
+    session.wait().exits(0);
+    let kept = |ending: &str| world.state_dir.join(format!("quarantine/lost_events-{}{ending}/events", session.id));
+    world.write(kept(""), "earlier");
+    world.write(session.directory().join("lost_events/events"), "later");
+
+    session.grinta("rm").ok();
+    assert_eq!([world.read(kept("")), world.read(kept("-2"))], ["earlier", "later"]);
 }
 
 #[test]

@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Environment;
+use crate::deletion::remove_tree;
 use crate::layout::{Layout, workspace_folder};
 
 const VERSION: u32 = 1;
@@ -93,7 +94,7 @@ impl Vault {
         for shelf in [Shelf::Environment, Shelf::Arguments] {
             let _ = self.path(shelf).and_then(fs::remove_file);
         }
-        let _ = self.scratch().and_then(fs::remove_dir_all);
+        let _ = self.scratch().and_then(|scratch| remove_tree(&scratch));
     }
 
     fn path(&self, shelf: Shelf) -> io::Result<PathBuf> {

@@ -10,7 +10,10 @@ use std::path::{Path, PathBuf};
 use runner_core::crash::{self, Chore};
 
 use super::Removed;
+use crate::deletion::remove_tree;
 use crate::error::{Error, Result};
+use crate::id::SessionId;
+use crate::layout::Layout;
 use crate::registry::Status;
 use crate::session::intent::Intent;
 use crate::session::{Handle, recovery};
@@ -48,7 +51,7 @@ pub(super) async fn delete(handle: &Handle, intent: &Intent) -> Result<Removed> 
     for workspace in &intent.workspaces {
         checkpoints::tidy(shared.stores.of(Path::new(workspace))).await;
     }
-    let _ = blocking::run(move || fs::remove_dir_all(directory)).await;
+    let _ = blocking::run(move || remove_tree(&directory)).await;
     shared.registry.index.remove(&id);
     shared.leases.clear(&id);
     Ok(Removed { id, lost_events, notices })
@@ -58,12 +61,7 @@ pub(super) async fn delete(handle: &Handle, intent: &Intent) -> Result<Removed> 
 fn delete_history(handle: &Handle, intent: &Intent) -> io::Result<Option<PathBuf>> {
     let layout = &handle.shared.layout;
     let id = handle.id();
-    let kept = layout.quarantine().join(format!("lost_events-{id}"));
-    let has_lost_events = layout.lost_events(id).exists();
-    if has_lost_events {
-        fs::create_dir_all(layout.quarantine())?;
-        fs::rename(layout.lost_events(id), &kept)?;
-    }
+    let kept = if layout.lost_events(id).exists() { Some(keep_lost_events(layout, id)?) } else { None };
 
     for workspace in &intent.workspaces {
         let _ = fs::remove_dir_all(layout.session_logs(workspace, id));
@@ -76,6 +74,20 @@ fn delete_history(handle: &Handle, intent: &Intent) -> io::Result<Option<PathBuf
     crate::journal::discard_snapshots(&layout.journal(id));
     match removed {
         Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Err(error),
-        Ok(()) | Err(_) => Ok(has_lost_events.then_some(kept)),
+        Ok(()) | Err(_) => Ok(kept),
     }
+}
+
+/// Moves the session's lost events to the quarantine directory, and gives their new place.
+fn keep_lost_events(layout: &Layout, id: &SessionId) -> io::Result<PathBuf> {
+    fs::create_dir_all(layout.quarantine())?;
+    // An idempotency key gives the same id again, so an earlier session's may be there.
+    let mut kept = layout.quarantine().join(format!("lost_events-{id}"));
+    let mut tries = 1;
+    while kept.exists() {
+        tries += 1;
+        kept.set_file_name(format!("lost_events-{id}-{tries}"));
+    }
+    fs::rename(layout.lost_events(id), &kept)?;
+    Ok(kept)
 }
