@@ -13,7 +13,7 @@ pub struct Batch {
     /// The idempotency key of the session
     #[arg(long)]
     pub key: String,
-    /// What stands for the task's prompt and directory
+    /// A hash of the task's prompt and directory
     #[arg(long)]
     pub digest: String,
 }

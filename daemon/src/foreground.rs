@@ -85,7 +85,7 @@ pub fn has_client_gone(within_ms: u16) -> bool {
     poll(&mut [PollFd::new(io::stdin().as_fd(), PollFlags::POLLIN)], within_ms) == Ok(1)
 }
 
-/// Gives the code that the run ends with.
+/// Runs the daemon, again after each crash, and gives the code that the run ends with.
 fn keep_running(parent: &Parent, state_dir: &Path, batch: &Batch) -> io::Result<u8> {
     let program = std::env::current_exe().unwrap_or_else(|_| OWN_PROGRAM.into());
     let daemon = |has_crashed: bool| {

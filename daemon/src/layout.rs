@@ -24,7 +24,7 @@ impl Layout {
 
     /// Returns the directory that holds what each MCP server last offered.
     pub fn mcp_lists(&self) -> PathBuf {
-        self.root().join("mcp-tools")
+        self.root.join("mcp-tools")
     }
 
     pub fn session(&self, id: &SessionId) -> PathBuf {

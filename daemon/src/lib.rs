@@ -2,7 +2,7 @@
 //!
 //! The engine decides; this crate acts. `session` holds the actor that joins the two, `journal` what it writes, and
 //! `registry` how the others see it. `service` is everything that can be asked, and `rpc` its gRPC form. The modules
-//! are layers, and `tests/e2e/architecture.rs` has their table.
+//! are layers, and `tests/e2e/architecture/layers.rs` has their table.
 //!
 //! The whole of `grintad` is this:
 //!

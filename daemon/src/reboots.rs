@@ -1,7 +1,7 @@
 //! Which sessions were at work when the machine went down, and have not had their workspaces checked since.
 //!
 //! The file `boot` names the boot of the last daemon. A daemon that finds another one there leaves a file `reboot` with
-//! each active session, so that the debt outlives a crash. Neither file needs a sync: after a power cut the boot differs
+//! each active session, so that the check is still owed after a crash. Neither file needs a sync: after a power cut the boot differs
 //! again, and the sessions are still active.
 
 use std::collections::HashSet;
@@ -79,7 +79,8 @@ impl Reboots {
     }
 }
 
-/// The boot is recorded last, so that a daemon that dies before then leaves the next one the same evidence.
+/// Leaves a file with each unchecked session, and then records the boot. That comes last, so that a
+/// daemon that dies before then leaves the next one the same evidence.
 fn record(layout: &Layout, unchecked: &HashSet<SessionId>, boot: &str) -> io::Result<()> {
     for id in unchecked {
         // The file may hold the list of a repair that was interrupted.

@@ -97,7 +97,8 @@ pub fn serve(endpoint: &Endpoint, purpose: Purpose, supervised: bool) -> anyhow:
     }
 }
 
-/// Only a daemon in the foreground has a `successor`, which it runs itself after a handover.
+/// Starts logging and the runtime, and serves. Only a daemon with no restart parent has a `successor`, which it runs
+/// itself after a handover.
 fn run(
     endpoint: &Endpoint,
     lock: &RunnerLock,
@@ -118,7 +119,7 @@ fn run(
     result
 }
 
-/// This runs on the main thread, which is no worker and so may wait for files.
+/// Recovers, serves and closes. This runs on the main thread, which is no worker and so may wait for files.
 async fn serve_until_closed(
     endpoint: &Endpoint,
     lock: &RunnerLock,
@@ -187,7 +188,7 @@ async fn serve_until_closed(
     Ok(closed)
 }
 
-/// A daemon that cannot tell which workspaces are held must not start: it would let in a second writer.
+/// Reads the leases. A daemon that cannot tell which are held must not start: it would let in a second writer.
 fn open_leases(layout: &Layout) -> anyhow::Result<Leases> {
     let active = layout.active();
     Leases::open(active.clone()).map_err(|error| {

@@ -200,7 +200,7 @@ impl Git {
         Ok(Output { exit, stdout, stderr: self.secrets.mask(&String::from_utf8_lossy(&tree.stderr_tail())) })
     }
 
-    /// The error is of the kind [`Kind::Exhausted`] if the state directory's disk refused the command's record.
+    /// Makes the error for a git that did not start. Its kind is [`Kind::Exhausted`] if the disk refused its record.
     fn not_started(&self, arguments: &[impl AsRef<OsStr>], cause: &SpawnError) -> Error {
         let error = self.error(arguments, cause);
         if matches!(cause, SpawnError::Unrecorded(_)) { Error { kind: Kind::Exhausted, ..error } } else { error }

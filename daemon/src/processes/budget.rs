@@ -183,7 +183,7 @@ impl SessionBudget {
         *lock(&self.watcher) = Some(AbortOnDropHandle::new(watcher));
     }
 
-    /// Returns whether the cgroup still holds a process.
+    /// Looks at the cgroup once, and returns whether it still holds a process.
     fn watch_once(&self, state: &mut State) -> bool {
         let members: HashSet<u32> = state.cgroup.iter().flat_map(Cgroup::members).collect();
         let is_populated = !members.is_empty();
@@ -267,6 +267,7 @@ impl SessionBudget {
         }
     }
 
+    /// Writes the [`Record`] for the next daemon.
     fn remember(&self, state: &State) {
         let Some(cgroup) = &state.cgroup else { return };
         let record = Record { version: VERSION, cgroup: cgroup.path().to_owned(), told: state.told };
@@ -278,6 +279,7 @@ impl SessionBudget {
         }
     }
 
+    /// Reads the kernel's counts of kills and refusals, and notes when each last grew.
     fn look(&self, state: &mut State) {
         let Some(now) = state.cgroup.as_ref().map(Cgroup::breaches) else { return };
         if now.killed > state.seen.killed {
@@ -289,6 +291,7 @@ impl SessionBudget {
         state.seen = now;
     }
 
+    /// Tells the session of the kills and refusals that it has not heard of.
     fn tell(&self, state: &mut State) {
         if state.seen == state.told || state.cgroup.is_none() {
             return;

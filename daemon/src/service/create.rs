@@ -126,7 +126,7 @@ impl Service {
         Ok(Some(Created { view, notices: Vec::new() }))
     }
 
-    /// Gives the notices for the user.
+    /// Makes the worktree if one is wanted, and then the session. Gives the notices for the user.
     async fn start(
         &self,
         handle: &Handle,

@@ -16,8 +16,9 @@ use super::{Listed, Service};
 use crate::registry::View;
 use crate::{blocking, lock, task};
 
-/// A list waits this long for the files, and a single session this long. A look goes on, and serves the next request.
+/// A list waits this long for a look at the files. A slower look goes on, and serves the next request.
 const LIST_PATIENCE: Duration = Duration::from_secs(2);
+/// A request about one session waits this long.
 const SESSION_PATIENCE: Duration = Duration::from_secs(10);
 /// This many workspaces are read at a time. The others wait.
 const PARALLEL_LOOKS: usize = 8;
@@ -52,7 +53,7 @@ impl Service {
         self.judge(view, Duration::ZERO, SESSION_PATIENCE).await
     }
 
-    /// Does the same for a list. A look that began less than `max_age` ago is not repeated for an unchanged session.
+    /// Fills in the freshness of each listed check. A look that began less than `max_age` ago is not repeated for an unchanged session.
     pub(super) async fn add_freshness(&self, sessions: &mut [Listed], max_age: Duration) {
         let views = sessions.iter_mut().filter_map(|listed| match listed {
             Listed::Open(view) if view.summary.check.is_some() => Some(view),

@@ -1,4 +1,4 @@
-//! Sets what a third-party agent's driver reports beside what the session's limits did to its processes.
+//! Names the session's limit on memory or processes as the cause, where a third-party agent has ended because of it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +19,7 @@ pub(super) struct LimitWatch {
 }
 
 impl LimitWatch {
-    /// An agent that `is_adopted` has started already.
+    /// Begins to follow an agent. One that `is_adopted` has started already.
     pub async fn new(launcher: &Launcher, is_adopted: bool) -> Self {
         let budget = launcher.budget.clone();
         if let Some(budget) = budget.as_ref().filter(|_| is_adopted) {

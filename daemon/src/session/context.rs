@@ -45,7 +45,7 @@ impl Context {
         Self::sharing(handle, mailbox, spec, setup, environment, Arc::default(), None)
     }
 
-    /// Like [`Self::new`], with the parts of which a session has only one, however often it is put together.
+    /// Like [`Self::new`], with the sandbox's network and the budget, which stay the same when a session is rebuilt.
     fn sharing(
         handle: &Handle,
         mailbox: &Mailbox,

@@ -40,7 +40,7 @@ impl Context {
             blocking::run(move || this.setup.present_worktree_config(&this.secrets.environment(), &this.workspace));
         let Some(config) = cancel.run_until_cancelled(config).await else { return Ok(None) };
         let config = config.unwrap_or_else(|error| {
-            self.tell_of_worktree(&format!("[worktree] is taken as it was when the session began, since {error}"));
+            self.tell_of_worktree(&format!("[worktree] as it is written now is not used, since {error}"));
             self.setup.config.worktree.clone()
         });
 

@@ -53,6 +53,7 @@ impl Actor {
         Ok(())
     }
 
+    /// Gives up the marker and the lease, if the session has no work, no process and nothing left to write.
     pub(super) fn release_if_done(&mut self) {
         self.drop_queue_marker_if_done();
         let is_done = self.has_no_work() && self.rewinding.is_none() && self.prompt_fetches == 0;
@@ -65,7 +66,8 @@ impl Actor {
         }
     }
 
-    /// Between turns, with no job, all that is left of a session is helpers, which start again on use.
+    /// Stops the processes of a session that has no turn and no job, so that its lease is freed. They are only
+    /// instruments, which start again on use.
     pub(super) fn yield_workspace(&mut self) -> Result<()> {
         if self.has_no_work() && self.context.launcher.has_processes() {
             self.decide(Input::Sweep)?;
@@ -114,7 +116,7 @@ impl Handle {
         Ok(())
     }
 
-    /// Fails if `holder` keeps its lease.
+    /// Asks `holder` to give up its lease, and fails if it keeps it.
     pub(super) async fn ask_to_yield(&self, holder: &SessionId) -> Result<()> {
         // A landing takes only a moment, and the caller then tries again.
         if self.shared.leases.has_second(holder)
@@ -139,6 +141,7 @@ impl Handle {
     }
 }
 
+/// Finds out which directory this is, off the workers.
 pub(super) async fn look_at(directory: PathBuf) -> Place {
     blocking::run_in(directory.clone(), move || Place::of(&directory)).await
 }

@@ -98,7 +98,7 @@ impl Actor {
         }
     }
 
-    /// Ends the debt once the check has answered and its report is on disk. It comes before effects are started.
+    /// Notes that no check is owed any more, once its report is on disk. Call it before effects are started.
     pub(super) fn settle_reboot(&self) {
         let reboots = &self.handle.shared.reboots;
         let is_recorded = !self.session.awaits_workspace_check() && self.journal.is_flushed();

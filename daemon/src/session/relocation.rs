@@ -33,7 +33,7 @@ impl Handle {
         self.wait_until(|view| !view.summary.proving).await?;
         let before = self.ask(|actor| actor.standing()).await?;
 
-        // That reads the new workspace's files, for which the actor must not wait.
+        // The new parts are made from the new workspace's files, for which the actor must not wait.
         let (context, spec) = self.ask(|actor| Ok((actor.context.clone(), Spec::clone(actor.session.spec())))).await?;
         let spec = Spec { workspace: to.to_string_lossy().into_owned(), ..spec };
         let context = blocking::run_in(&to, move || context.rebuilt(&spec)).await?;

@@ -53,7 +53,7 @@ pub enum Submission {
     Configure(Changes),
     /// Take the keys and connection variables of this caller.
     Refresh(Arc<Environment>),
-    /// Like `Refresh`, and a turn that failed for want of a key goes on if the caller has it.
+    /// Like `Refresh`. A turn that failed for want of a key also goes on, if the caller has that key.
     SupplyKey(Arc<Environment>),
 }
 

@@ -93,7 +93,7 @@ impl<'a> Briefing<'a> {
         found
     }
 
-    /// Returns what [`Self::system_prompt`] does, and the session's whole inventory. A third-party agent gets no prompt,
+    /// Returns the same as [`Self::system_prompt`], and the whole inventory. A third-party agent gets no prompt,
     /// and reads its own instructions, servers and settings.
     pub fn complete(&self, loaded: &LoadedConfig, has_agent: bool) -> (String, Vec<String>, Inventory) {
         let mut inventory = Inventory::default();

@@ -123,6 +123,7 @@ impl Job {
     }
 }
 
+/// Reads a job's output until none of its processes is left, and tells the engine of its end.
 async fn follow(context: Arc<ToolContext>, id: CallId, job: Arc<Job>, mut tree: Lineage) {
     let mut is_gone = true;
     while let Some(event) = tree.next().await {

@@ -130,7 +130,7 @@ impl Git<'_> {
         Checkout { worktree, git_directory: found.unwrap_or_default(), unanswered, is_unfinished: false }
     }
 
-    /// The worktree is asked first, since it knows of a move that was repaired.
+    /// Finds the shared git directory. The worktree is asked first, since it knows of a move that was repaired.
     async fn find_repository(&self, worktree: &Worktree) -> Result<Option<PathBuf>, String> {
         if let Some(found) = self.git_directory_of(&worktree.path).await? {
             return Ok(Some(found));

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::git::submodule_paths;
 use crate::linux;
 
-/// The name of that note.
+/// The name of the empty file that says that all the submodules are whole.
 const DONE: &str = "grinta-submodules";
 /// Submodules that lie deeper in other submodules are left empty.
 const MAX_DEPTH: usize = 8;

@@ -16,13 +16,14 @@ use crate::session::lease::look_at;
 const MERGING_HOLDER_PATIENCE: Duration = Duration::from_secs(60);
 
 impl Run {
-    /// Fails if another session keeps the lease on `checkout`.
+    /// Takes the lease on `checkout` and gives it up again. This fails if another session keeps it.
     pub async fn wait_for_base_lease(&self, checkout: &Path) -> Result<()> {
         self.take_base_lease(checkout).await?;
         self.release_base_lease();
         Ok(())
     }
 
+    /// Takes the lease on `checkout`, after asking each holder once to let go.
     pub async fn take_base_lease(&self, checkout: &Path) -> Result<()> {
         let handle = &self.context.handle;
         let leases = &handle.shared.leases;

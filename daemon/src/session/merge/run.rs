@@ -213,6 +213,7 @@ impl Run {
         if has_landed { Ok(true) } else { unlocked.map(|()| false) }
     }
 
+    /// Merges the base into the worktree, for the agent to resolve what blocks the merge.
     async fn hand_over(&mut self, repository: &Repository, base: &Base) -> Result<()> {
         self.record(BranchEvent::HandingOver).await?;
         self.stage = OpenMerge::HandingOver;

@@ -131,7 +131,7 @@ pub(super) async fn serve(handle: &Handle, request: RemovalRequest, actor: Optio
 }
 
 async fn remove(handle: &Handle, removal: Removal) -> Result<Removed> {
-    let (mut intent, worktree, planned) = survey(handle).await?;
+    let Belongings { mut intent, worktree, planned } = survey(handle).await?;
     // No agent has been in a worktree that was never whole, so it holds no work.
     if let Some(planned) = planned {
         intent.checkout = Some(handle.git(&intent.environment).locate(planned).await.unfinished());
@@ -169,9 +169,17 @@ async fn remove(handle: &Handle, removal: Removal) -> Result<Removed> {
     Ok(removed)
 }
 
-/// Finds what the session has outside its directory, as far as its journal can still be read. Gives its
-/// worktree, and the one that was begun and is not whole.
-async fn survey(handle: &Handle) -> Result<(Intent, Option<Worktree>, Option<Worktree>)> {
+/// What a session has outside its directory.
+struct Belongings {
+    /// This names all of it but the worktree.
+    intent: Intent,
+    worktree: Option<Worktree>,
+    /// The worktree that was begun and is not whole.
+    planned: Option<Worktree>,
+}
+
+/// Finds what the session has outside its directory, as far as its journal can still be read.
+async fn survey(handle: &Handle) -> Result<Belongings> {
     let journal = handle.shared.layout.journal(handle.id());
     let status = handle.entry().status();
     blocking::run(move || {
@@ -193,7 +201,7 @@ async fn survey(handle: &Handle) -> Result<(Intent, Option<Worktree>, Option<Wor
             planned = summary.planned_worktree;
         }
         intent.workspaces.dedup();
-        Ok((intent, worktree, planned))
+        Ok(Belongings { intent, worktree, planned })
     })
     .await
 }
