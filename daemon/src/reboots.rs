@@ -1,8 +1,8 @@
 //! Which sessions were at work when the machine went down, and have not had their workspaces checked since.
 //!
 //! The file `boot` names the boot of the last daemon. A daemon that finds another one there leaves a file `reboot` with
-//! each active session, so that the check is still owed after a crash. Neither file needs a sync: after a power cut the boot differs
-//! again, and the sessions are still active.
+//! each active session, so that the check is still owed after a crash. Neither file needs a sync: after a power cut
+//! the boot differs again, and the sessions are still active.
 
 use std::collections::HashSet;
 use std::fs::{self, File};

@@ -53,7 +53,8 @@ impl Service {
         self.judge(view, Duration::ZERO, SESSION_PATIENCE).await
     }
 
-    /// Fills in the freshness of each listed check. A look that began less than `max_age` ago is not repeated for an unchanged session.
+    /// Fills in the freshness of each listed check. A look that began less than `max_age` ago is not repeated
+    /// for an unchanged session.
     pub(super) async fn add_freshness(&self, sessions: &mut [Listed], max_age: Duration) {
         let views = sessions.iter_mut().filter_map(|listed| match listed {
             Listed::Open(view) if view.summary.check.is_some() => Some(view),

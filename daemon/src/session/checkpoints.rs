@@ -1,4 +1,6 @@
-//! Starts checkpoints for the actor, and picks the ones that a call is measured against. The store is used off the actor.
+//! Starts checkpoints for the actor, and picks the ones that a call is measured against.
+//!
+//! Invariant: the store is only ever used off the actor.
 
 use grinta_engine::event::Occasion;
 use grinta_engine::{CallId, CallKind, Event, Input};
