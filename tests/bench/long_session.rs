@@ -63,6 +63,10 @@ impl Subject {
         world.config(&format!("[model]\ncontext_tokens = {CONTEXT_TOKENS}\n"));
         let line = "test parser::tests::a_line_like_those_that_a_build_prints has passed, as it always does\n";
         world.write("output", line.repeat(RESULT_BYTES / line.len()));
+        // As in a real workspace, the store then has too little garbage to be rewritten often.
+        let mut noise = vec![0; 4 << 20];
+        fastrand::fill(&mut noise);
+        world.write("assets", noise);
 
         let (ended, endings) = mpsc::channel();
         let mut given = 0;

@@ -169,6 +169,31 @@ fn damage_that_the_opening_skipped_ends_the_turn_as_any_damage_does() {
 }
 
 #[test]
+fn a_follower_whose_events_are_set_aside_is_told_so() {
+    let world = world!();
+    let (_model, session) = finished(&world);
+    let last = session.show()["last_seq"].to_string();
+    world.grinta(["daemon", "stop"]).ok();
+    rot(&session);
+    let mut follower = session.grinta("events").args(["--json", "--follow", "--from", &last]).spawn();
+    follower.wait_for_stdout("turn_ended");
+    session.send("wait");
+    follower.wait().exits(1).stderr_has("its later events were set aside");
+}
+
+#[test]
+fn a_rewind_to_a_conversation_that_is_damaged_changes_no_file() {
+    let world = world!();
+    let (_model, session) = finished(&world);
+    // Once this daemon has audited the journal, only a reader can find damage.
+    session.grinta("diff").ok();
+    wait_until("the audit", || world.daemon_log().contains("JOURNAL_AUDITED"));
+    rot(&session);
+    session.grinta("rewind").args(["6", "--yes"]).run().exits(1).stderr_has("cannot read the conversation back");
+    assert_eq!(world.read("steps").lines().count(), STEPS);
+}
+
+#[test]
 fn damage_that_a_reader_meets_is_set_aside_after_the_restart_that_it_advises() {
     let world = world!();
     let (_model, session) = finished(&world);

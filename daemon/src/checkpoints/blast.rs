@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use grinta_engine::{CallResult, Input};
-use grinta_workspace::{CheckpointId, Rank, Store, Tally};
+use grinta_workspace::{CheckpointId, Store, Tally};
 
 use super::baselines::tally;
 use super::{Baselines, Recorder};
@@ -56,19 +56,14 @@ impl BlastRadius {
 }
 
 impl Recorder {
-    /// Adds a warning to the result of a call that took its turn past a limit. What this saves is what the next
-    /// checkpoint would have, so that one needs no sync.
+    /// Adds a warning to the result of a call that took its turn past a limit.
     pub async fn warn_of_blast(self: &Arc<Self>, baselines: Baselines, result: &mut CallResult) {
         if baselines.turn_start.is_none() || self.warned().blast.has_had_both_warnings(baselines.turn) {
             return;
         }
-        let recorder = self.clone();
-        let measured = self.store.with(move |store| {
-            let claim = recorder.claim(baselines, Rank::BetweenCalls);
-            let now = recorder.scan_in_turn(&[], |scan| store.take_watched(claim, scan))?;
-            Ok(recorder.measure_turn(store, baselines, now.id))
-        });
-        if let Ok(Some(warning)) = measured.await {
+        let measured =
+            self.after_call(baselines, move |recorder, store, now| recorder.measure_turn(store, baselines, now));
+        if let Some(warning) = measured.await {
             result.output = format!("{}\n[Warning: {warning} Check that the task needs that.]", result.output).into();
         }
     }

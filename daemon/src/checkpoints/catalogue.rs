@@ -1,17 +1,17 @@
 //! A session's checkpoints, read from its journal. The journal has their numbers and order; the store has neither.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::sync::Arc;
 
-use grinta_engine::event::{Checkpoint, Occasion, Snapshot};
-use grinta_engine::{Event, Timestamp};
+use grinta_engine::Event;
 use grinta_policy::text::first_chars;
 use grinta_workspace::{CheckpointId, Store};
+use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
-use super::Recorder;
+use super::row::Row;
+use super::{Listed, Recorder};
 use crate::blocking;
 use crate::error::{Error, Kind, Result};
 use crate::id::SessionId;
@@ -27,7 +27,8 @@ const PROMPT_CHARS: usize = 200;
 pub struct Catalogue {
     session: String,
     /// The checkpoints, oldest first. Those that retention has dropped are among them.
-    pub checkpoints: Vec<Listed>,
+    #[serde(skip)]
+    rows: Vec<Row>,
     /// Why the session's first attempt at a checkpoint failed, if it did.
     first_failure: Option<String>,
     /// The latest message or command that no turn has taken yet.
@@ -43,39 +44,6 @@ pub struct Prompt {
     pub seq: u64,
     /// Its start. A command has a `!` before it.
     pub start: String,
-}
-
-/// One checkpoint of a [`Catalogue`].
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(into = "Row", try_from = "Row")]
-pub struct Listed {
-    pub event: Checkpoint,
-    pub time: Timestamp,
-    pub id: CheckpointId,
-    /// The checkpoint that the files were rewound to right after this one, if they were.
-    pub rewound_to: Option<CheckpointId>,
-}
-
-/// A [`Listed`] as a snapshot holds it. There may be thousands, so it has no field names and its id only once.
-#[derive(Serialize, Deserialize)]
-struct Row(u64, u32, Occasion, String, u64, Snapshot, Timestamp, Option<CheckpointId>);
-
-impl From<Listed> for Row {
-    fn from(Listed { event, time, rewound_to, id: _ }: Listed) -> Self {
-        let Checkpoint { number, turn, occasion, label, conversation_seq, snapshot } = event;
-        Self(number, turn, occasion, label, conversation_seq, snapshot, time, rewound_to)
-    }
-}
-
-impl TryFrom<Row> for Listed {
-    type Error = <CheckpointId as FromStr>::Err;
-
-    fn try_from(row: Row) -> std::result::Result<Self, Self::Error> {
-        let Row(number, turn, occasion, label, conversation_seq, snapshot, time, rewound_to) = row;
-        let id = snapshot.id.parse()?;
-        let event = Checkpoint { number, turn, occasion, label, conversation_seq, snapshot };
-        Ok(Self { event, time, id, rewound_to })
-    }
 }
 
 impl Recorder {
@@ -96,7 +64,7 @@ impl Catalogue {
     pub fn empty(session: &SessionId) -> Self {
         Self {
             session: session.to_string(),
-            checkpoints: Vec::new(),
+            rows: Vec::new(),
             first_failure: None,
             next_prompt: None,
             prompts: Vec::new(),
@@ -110,29 +78,46 @@ impl Catalogue {
     }
 
     /// Finds the checkpoint that a user names by its number, by `start`, or by `turn` for the start of the latest turn.
-    pub fn find(&self, name: &str) -> Result<&Listed> {
-        let number = match name {
-            "start" | "" => Some(1),
+    pub fn find(&self, name: &str) -> Result<Listed> {
+        let found = match name {
+            "start" | "" => self.numbered(1),
             "turn" => self.start_of_latest_turn(),
-            _ => name.parse().ok(),
+            _ => name.parse().ok().and_then(|number| self.numbered(number)),
         };
-        self.checkpoints.iter().find(|listed| Some(listed.event.number) == number).ok_or_else(|| {
+        found.ok_or_else(|| {
             let name = first_chars(name, QUOTED_NAME_CHARS);
-            let failure = self.first_failure.as_ref().filter(|_| self.checkpoints.is_empty());
+            let failure = self.first_failure.as_ref().filter(|_| self.rows.is_empty());
             let why = failure.map(|failure| format!(", since none could be taken: {failure}")).unwrap_or_default();
             self.not_found(format!("session {} has no checkpoint {name:?}{why}", self.session))
         })
     }
 
-    fn start_of_latest_turn(&self) -> Option<u64> {
-        let turn = self.checkpoints.last()?.event.turn;
-        self.checkpoints.iter().find(|listed| listed.event.turn == turn).map(|listed| listed.event.number)
+    pub(super) fn numbered(&self, number: u64) -> Option<Listed> {
+        self.from(number).first().map(Row::decode).filter(|listed| listed.event.number == number)
+    }
+
+    pub fn newest(&self) -> Option<Listed> {
+        self.rows.last().map(Row::decode)
+    }
+
+    fn start_of_latest_turn(&self) -> Option<Listed> {
+        let turn = self.newest()?.event.turn;
+        self.rows.get(self.rows.partition_point(|row| row.decode().event.turn < turn)).map(Row::decode)
+    }
+
+    /// Lists the checkpoints whose ids are `held`, oldest first. Past `most`, it gives the first and the newest.
+    pub fn among(&self, held: &HashSet<CheckpointId>, most: usize) -> Vec<Listed> {
+        let mut rows: Vec<_> = self.rows.iter().filter(|row| held.contains(&row.id)).collect();
+        if rows.len() > most {
+            rows.drain(1..=rows.len() - most);
+        }
+        rows.into_iter().map(Row::decode).collect()
     }
 
     /// Says that `start` is not the start, if the first attempt at a checkpoint failed.
     pub fn late_start(&self) -> Option<String> {
         let failure = self.first_failure.as_ref()?;
-        let Some(Listed { event, .. }) = self.checkpoints.first() else {
+        let Some(Listed { event, .. }) = self.rows.first().map(Row::decode) else {
             return Some(format!("the session's first checkpoint failed, and it has none: {failure}"));
         };
         Some(format!(
@@ -144,7 +129,7 @@ impl Catalogue {
 
     /// The number that the session's next checkpoint will have.
     pub fn next_number(&self) -> u64 {
-        self.checkpoints.last().map_or(1, |newest| newest.event.number + 1)
+        self.newest().map_or(1, |newest| newest.event.number + 1)
     }
 
     /// Makes the error for a checkpoint that the store no longer has.
@@ -161,16 +146,16 @@ impl Catalogue {
     pub(super) fn edited_between_turns(&self, store: &Store, number: u64, present: CheckpointId) -> BTreeSet<PathBuf> {
         let checkpoints = self.from(number);
         let successors = checkpoints.iter().skip(1).map(|next| next.id).chain([present]);
-        let is_at_rest = |listed: &Listed| matches!(listed.event.occasion, Occasion::TurnEnd | Occasion::BeforeRewind);
 
-        let pauses = checkpoints.iter().zip(successors).filter(|(from, _)| is_at_rest(from));
+        let pauses =
+            checkpoints.iter().map(Row::decode).zip(successors).filter(|(from, _)| from.event.occasion.is_at_rest());
         let changes = pauses.filter_map(|(from, to)| store.changes(from.rewound_to.unwrap_or(from.id), to).ok());
         changes.flatten().map(|change| change.path).collect()
     }
 
     /// The checkpoints from `number` on.
-    fn from(&self, number: u64) -> &[Listed] {
-        &self.checkpoints[self.checkpoints.partition_point(|listed| listed.event.number < number)..]
+    fn from(&self, number: u64) -> &[Row] {
+        &self.rows[self.rows.partition_point(|row| row.decode().event.number < number)..]
     }
 
     fn not_found(&self, message: String) -> Error {
@@ -196,28 +181,37 @@ impl Digest for Catalogue {
             Event::CheckpointTaken(event) => {
                 // No store holds a checkpoint whose name is not an id.
                 if let Ok(id) = event.snapshot.id.parse() {
-                    self.checkpoints.push(Listed { event, time, id, rewound_to: None });
+                    self.rows.push(Row::new(Listed { event, time, id, rewound_to: None }));
                 }
             }
-            Event::CheckpointFailed { message, .. } if self.checkpoints.is_empty() => {
+            Event::CheckpointFailed { message, .. } if self.rows.is_empty() => {
                 self.first_failure.get_or_insert(message);
             }
             Event::Rewound(rewind) if rewind.files => {
-                let target = self.from(rewind.checkpoint).first().map(|target| target.id);
-                if let Some(newest) = self.checkpoints.last_mut() {
-                    newest.rewound_to = target;
+                let rewound_to = self.numbered(rewind.checkpoint).map(|target| target.id);
+                if let Some(newest) = self.rows.last_mut() {
+                    *newest = Row::new(Listed { rewound_to, ..newest.decode() });
                 }
             }
             _ => {}
         }
     }
 
+    /// The body is a line of JSON, and then a line for each row.
     fn save(&mut self) -> serde_json::Result<Vec<u8>> {
-        serde_json::to_vec(self)
+        let mut body = serde_json::to_vec(self)?;
+        for row in &self.rows {
+            body.push(b'\n');
+            body.extend_from_slice(row.line().as_bytes());
+        }
+        Ok(body)
     }
 
     fn restore(&mut self, body: &[u8]) -> serde_json::Result<()> {
-        *self = serde_json::from_slice(body)?;
+        let mut lines = str::from_utf8(body).map_err(serde_json::Error::custom)?.split('\n');
+        let rest = serde_json::from_slice(lines.next().unwrap_or_default().as_bytes())?;
+        let rows = lines.map(Row::from_line).collect::<Option<_>>();
+        *self = Self { rows: rows.ok_or_else(|| serde_json::Error::custom("a row has no id"))?, ..rest };
         Ok(())
     }
 }

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use grinta_engine::{FileChange, FileChangeKind, FileChanges};
-use grinta_workspace::{Change, ChangeKind, CheckpointId, Rank, Store};
+use grinta_workspace::{Change, ChangeKind, CheckpointId, Store};
 
 use super::{Baselines, Recorder};
 
@@ -13,21 +13,16 @@ use super::{Baselines, Recorder};
 const NAMED_FILES: usize = 20;
 
 impl Recorder {
-    /// Finds what differs from the session's newest checkpoint. What this saves is what the next one would have.
+    /// Finds what differs from the session's newest checkpoint.
     pub async fn changes_since(self: &Arc<Self>, baselines: Baselines) -> Option<FileChanges> {
-        let recorder = self.clone();
-        let measured = self.store.with(move |store| {
-            let claim = recorder.claim(baselines, Rank::BetweenCalls);
-            let now = recorder.scan_in_turn(&[], |scan| store.take_watched(claim, scan))?;
-            Ok(recorder.changes_between(store, baselines.latest, now.id))
-        });
-        measured.await.ok()?
+        self.after_call(baselines, move |recorder, store, now| recorder.changes_between(store, baselines.latest, now))
+            .await
     }
 
     /// Returns the checkpoint that the files were at when the session last came to rest, if that is known.
     pub(super) async fn last_rest(&self, baselines: Baselines) -> Option<CheckpointId> {
         match baselines.rewound_to {
-            Some(number) => Some(self.catalogue().await.ok()?.find(&number.to_string()).ok()?.id),
+            Some(number) => Some(self.catalogue().await.ok()?.numbered(number)?.id),
             None => baselines.latest.filter(|_| baselines.is_latest_at_rest),
         }
     }

@@ -15,11 +15,12 @@ mod progress;
 mod reboot;
 mod recorder;
 pub mod reserve;
+mod row;
 mod stores;
 mod upkeep;
 
 pub use baselines::Baselines;
-pub use catalogue::{Catalogue, Listed, Prompt};
+pub use catalogue::{Catalogue, Prompt};
 pub use caveats::{Caveats, OmittedPath, notable_changes};
 pub use facts::{Omissions, places_with_facts};
 pub use hoard::Hoard;
@@ -27,6 +28,7 @@ pub use preview::Preview;
 pub use progress::Meter;
 pub use reboot::{Caught, Writes};
 pub use recorder::{Recorder, Wanted};
+pub use row::Listed;
 pub use stores::{SharedStore, Stores};
 pub use upkeep::{Verdict, tidy, verify_all};
 

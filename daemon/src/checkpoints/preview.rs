@@ -6,12 +6,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use grinta_engine::event::Snapshot;
 use grinta_workspace::{Plan, Rank, Scan, Store, StoreError, Target};
 
 use super::{Baselines, Catalogue, Listed, Meter, Recorder};
+use crate::clock;
 use crate::error::{Error, Result};
 
 /// What a rewind of the files would do, and what its user should know beside.
@@ -92,7 +92,7 @@ impl Recorder {
         let recorder = self.clone();
         let number = listed.event.number;
         let id = listed.id;
-        let time = SystemTime::UNIX_EPOCH + Duration::from_millis(listed.time.try_into().unwrap_or_default());
+        let time = clock::system_time(listed.time);
         let later = catalogue.ids_after(number);
         let quarantine = self.quarantine(number);
 

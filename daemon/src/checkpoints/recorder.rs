@@ -102,6 +102,22 @@ impl Recorder {
         Input::Checkpointed(taken.map_err(|error| self.secrets.mask(&error.to_string())))
     }
 
+    /// Saves the workspace as a call has left it, and returns what `look` finds in that checkpoint. The journal is not
+    /// told of it. It holds what the next checkpoint would have, so that one needs no sync.
+    pub(super) async fn after_call<T: Send + 'static>(
+        self: &Arc<Self>,
+        baselines: Baselines,
+        look: impl FnOnce(&Self, &Store, CheckpointId) -> Option<T> + Send + 'static,
+    ) -> Option<T> {
+        let recorder = self.clone();
+        let found = self.store.with(move |store| {
+            let claim = recorder.claim(baselines, Rank::BetweenCalls);
+            let now = recorder.scan_in_turn(&[], |scan| store.take_watched(claim, scan))?;
+            Ok(look(&recorder, store, now.id))
+        });
+        found.await.ok()?
+    }
+
     /// Frees what the turn needed, and applies retention. Call it however the turn ended.
     pub fn rest(&self) {
         self.is_hurried.store(false, Ordering::Relaxed);
@@ -110,7 +126,7 @@ impl Recorder {
         }
     }
 
-    /// The snapshot names the files that differ from `compared_with`.
+    /// Takes the checkpoint, and returns its record, which names the files that differ from `compared_with`.
     fn take_in(
         &self,
         store: &mut Store,

@@ -28,26 +28,17 @@ impl Service {
         let context = self.find(session).await?.context().await?;
         let catalogue = context.checkpoints.catalogue().await?;
         let warning = catalogue.late_start();
-        if catalogue.checkpoints.is_empty() {
+        if catalogue.newest().is_none() {
             return Ok((Vec::new(), warning));
         }
 
         let store = context.checkpoints.store.clone();
         let checkpoints = store.with(move |store| {
-            let held = store.held_by(context.id());
-            let mut listed: Vec<_> = catalogue.checkpoints.iter().filter(|listed| held.contains(&listed.id)).collect();
-            if listed.len() > LISTED {
-                listed.drain(1..=listed.len() - LISTED);
-            }
+            let listed = catalogue.among(&store.held_by(context.id()), LISTED);
             let newest = listed.last().map(|listed| listed.event.number);
-            let describe = |Listed { event, time, id, .. }: &Listed| {
-                let skipped = if Some(event.number) == newest { skipped(&context, store, *id) } else { Vec::new() };
-                ListedCheckpoint {
-                    event: event.clone(),
-                    time: *time,
-                    prompt: catalogue.prompt_of(event.turn).cloned(),
-                    skipped,
-                }
+            let describe = |Listed { event, time, id, .. }| {
+                let skipped = if Some(event.number) == newest { skipped(&context, store, id) } else { Vec::new() };
+                ListedCheckpoint { prompt: catalogue.prompt_of(event.turn).cloned(), event, time, skipped }
             };
             Ok(listed.into_iter().map(describe).collect())
         });

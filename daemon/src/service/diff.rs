@@ -44,7 +44,7 @@ impl Service {
     ) -> Result<(Caveats, impl Stream<Item = Result<FileDiff>> + use<>)> {
         let context = self.find(session).await?.context().await?;
         let catalogue = context.checkpoints.catalogue().await?;
-        let from = catalogue.find(checkpoint)?;
+        let from = &catalogue.find(checkpoint)?;
         let plan = context.checkpoints.plan(&catalogue, from).await?;
         let caveats = context.checkpoints.diff_caveats(&catalogue, from, &plan);
 

@@ -64,7 +64,7 @@ async fn rewind(handle: Handle, request: Rewind) -> Result<RewindReport> {
     let parts = parts(&handle, &request).await?;
     let context = handle.context().await?;
     let catalogue = context.checkpoints.catalogue().await?;
-    let target = catalogue.find(&request.checkpoint)?;
+    let target = &catalogue.find(&request.checkpoint)?;
     let mut report = RewindReport { checkpoint: target.event.number, parts, ..RewindReport::default() };
 
     if request.preview {

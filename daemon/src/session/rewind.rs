@@ -261,8 +261,8 @@ async fn resume(context: &Arc<Context>, given_up: &CancellationToken) -> Result<
         return Ok(());
     };
     let catalogue = context.checkpoints.catalogue().await?;
-    let target = catalogue.find(&checkpoint.to_string())?;
-    let is_recorded = catalogue.checkpoints.last().is_some_and(|undo| undo.rewound_to.is_some());
+    let target = &catalogue.find(&checkpoint.to_string())?;
+    let is_recorded = catalogue.newest().is_some_and(|undo| undo.rewound_to.is_some());
     let restored = finish(context, target, (!is_recorded).then_some(parts), given_up).await?;
 
     let mut text = format!("The rewind to checkpoint {checkpoint} was cut short, and has now been completed.");

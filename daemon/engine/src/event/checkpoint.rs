@@ -21,6 +21,13 @@ pub enum Occasion {
     BeforeCheck,
 }
 
+impl Occasion {
+    /// Whether no turn is at work after such a checkpoint, so that what then changes is not the session's doing.
+    pub fn is_at_rest(self) -> bool {
+        matches!(self, Self::TurnEnd | Self::BeforeRewind)
+    }
+}
+
 /// A saved state of the workspace, and its place in the session.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkpoint {

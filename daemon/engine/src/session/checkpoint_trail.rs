@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Session;
-use crate::event::{Checkpoint, Occasion};
+use crate::event::Checkpoint;
 
 /// Where a session stands among its checkpoints.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub struct CheckpointTrail {
 impl CheckpointTrail {
     pub(crate) fn push(&mut self, checkpoint: &Checkpoint) {
         self.count = checkpoint.number;
-        self.is_latest_at_rest = matches!(checkpoint.occasion, Occasion::TurnEnd | Occasion::BeforeRewind);
+        self.is_latest_at_rest = checkpoint.occasion.is_at_rest();
         self.rewound_to = None;
         self.has_met_base = false;
         self.latest = Some(checkpoint.snapshot.id.clone());

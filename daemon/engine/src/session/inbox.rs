@@ -90,7 +90,7 @@ impl Inbox {
 
     /// Drops all but the latest `count` notices of a topic.
     pub(super) fn keep_latest_notices(&mut self, topic: &str, count: usize) {
-        let notices = self.queue.iter().filter(|queued| queued.topic.as_deref() == Some(topic));
+        let notices = self.queue.iter().filter(|queued| queued.is_about(topic));
         let older: Vec<_> = notices.rev().skip(count).map(|notice| notice.id).collect();
         self.queue.retain(|queued| !older.contains(&queued.id));
     }
@@ -167,12 +167,12 @@ impl Inbox {
 
     /// Returns the text of the notice with this id, if it has this topic.
     pub fn notice(&self, id: u64, topic: &str) -> Option<Arc<str>> {
-        let found = self.queue.iter().find(|queued| queued.id == id && queued.topic.as_deref() == Some(topic));
+        let found = self.queue.iter().find(|queued| queued.id == id && queued.is_about(topic));
         found.map(|queued| queued.text.clone())
     }
 
     pub fn has_notice(&self, topic: &str) -> bool {
-        self.queue.iter().any(|queued| queued.topic.as_deref() == Some(topic))
+        self.queue.iter().any(|queued| queued.is_about(topic))
     }
 }
 

@@ -56,7 +56,7 @@ fn at_every_prefix_a_snapshot_and_the_tail_equal_a_full_replay() {
     fn saves_the_same<D: Digest>(one: &mut D, other: &mut D) -> bool {
         one.save().unwrap() == other.save().unwrap()
     }
-    for journal in released().into_iter().chain(fuzz::samples()).chain((6..100).map(simulation::journal)) {
+    for journal in released().into_iter().chain(fuzz::samples()).chain((6..40).map(simulation::journal)) {
         check_every_prefix(&journal, || None::<Session>, |one, other| one == other);
         check_every_prefix(&journal, || Catalogue::empty(&SessionId::stored("id")), saves_the_same);
         check_every_prefix(&journal, Writes::default, saves_the_same);

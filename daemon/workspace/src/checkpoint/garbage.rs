@@ -46,8 +46,10 @@ impl Store {
     /// Reads every object of every checkpoint, and checks it against its hash.
     pub fn verify(&self) -> Result<Health> {
         let mut corrupt = self.reach_all(true)?.corrupt;
-        if self.pack.ledger::<Entry>()?.iter().any(Option::is_none) {
-            corrupt.insert(PathBuf::new());
+        for entry in self.pack.ledger::<Entry>() {
+            if entry?.is_none() {
+                corrupt.insert(PathBuf::new());
+            }
         }
         Ok(Health { checkpoints: self.ledger.all().count(), bytes: self.bytes(), corrupt })
     }
@@ -58,7 +60,7 @@ impl Store {
         let bytes_before = self.bytes();
         if checkpoints > 0 {
             self.may_hold_garbage = true;
-            match self.record(Entry::Dropped(dropped.clone())) {
+            match self.record(self.ledger.entry_for_dropping(dropped.clone())) {
                 Err(error) if error.is_lack_of_room() => {
                     // There is no room even to record it, so the space is freed first.
                     self.ledger.apply(Entry::Dropped(dropped.clone()));

@@ -13,6 +13,10 @@ use super::{CheckpointId, Retention};
 
 /// Claiming the same checkpoint again within this time records nothing.
 const RENEWAL: Duration = Duration::from_secs(60 * 60);
+/// The ledger is restated after no fewer entries than this, nor fewer than one for every [`CLAIMS_PER_ENTRY`] claims.
+const MIN_ENTRIES_TO_RESTATE: usize = 16;
+/// Reading one entry costs about as much as reading this many claims inside one.
+const CLAIMS_PER_ENTRY: usize = 16;
 
 /// The moment of a session that a checkpoint stands for. Retention drops the lower ranks first. A pack stores a rank
 /// by its position here.
@@ -92,12 +96,16 @@ pub(super) enum Entry {
     Dropped(Vec<(String, CheckpointId)>),
     /// Claims and terms that are added to an owner's account.
     Added { owner: String, account: Account },
+    /// Every account, whole. The entries before this one need not be read.
+    Restated(Vec<(String, Account)>),
 }
 
 /// The accounts of all the sessions that hold checkpoints in a store.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Ledger {
     pub accounts: BTreeMap<String, Account>,
+    /// How many entries have been applied since the last [`Entry::Restated`].
+    entries_since_restated: usize,
 }
 
 impl Ledger {
@@ -127,12 +135,25 @@ impl Ledger {
         Some(Entry::Added { owner: claim.owner.to_owned(), account })
     }
 
+    /// Makes the entry that ends these claims. After many entries it restates all the others, so that a long session does
+    /// not make its store slow to open.
+    pub fn entry_for_dropping(&self, dropped: Vec<(String, CheckpointId)>) -> Entry {
+        let entry = Entry::Dropped(dropped);
+        if self.entries_since_restated < MIN_ENTRIES_TO_RESTATE.max(self.all().count() / CLAIMS_PER_ENTRY) {
+            return entry;
+        }
+        let mut after = self.clone();
+        after.apply(entry);
+        Entry::Restated(after.accounts.into_iter().collect())
+    }
+
     /// The entries that give this ledger when they are applied to an empty one.
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
         self.accounts.iter().map(|(owner, account)| Entry::Added { owner: owner.clone(), account: account.clone() })
     }
 
     pub fn apply(&mut self, entry: Entry) {
+        self.entries_since_restated += 1;
         match entry {
             Entry::Unranked { owner, id, time, lifetime } => {
                 // It may have been a turn's start, so it must outlast what is known to lie between calls.
@@ -148,6 +169,10 @@ impl Ledger {
                 self.accounts.retain(|_, account| !account.claims.is_empty());
             }
             Entry::Added { owner, account } => self.accounts.entry(owner).or_insert_with(Account::empty).add(account),
+            Entry::Restated(accounts) => {
+                *self = Self::default();
+                self.accounts.extend(accounts);
+            }
         }
     }
 }
@@ -200,5 +225,34 @@ impl Account {
         for (id, extras) in newer.originals {
             self.originals.entry(id).or_default().extend(extras);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Scan;
+    use crate::tests::stored::{OWNER, Stored, noise};
+
+    #[test]
+    fn a_restated_ledger_opens_as_it_was_from_its_last_few_entries() {
+        // With this file the pack has too little garbage to be rewritten.
+        let mut stored = Stored::with(&[]);
+        stored.put("large", noise(0, 200_000));
+        stored.store.take(Claim::pinned("other"), Scan::default()).unwrap();
+        let retention = Retention { count: 3, ..Retention::UNLIMITED };
+        for step in 0..2 * MIN_ENTRIES_TO_RESTATE {
+            stored.put("f", step.to_string());
+            let claim = Claim { lifetime: Some(RENEWAL), retention, ..Claim::pinned(OWNER) };
+            stored.store.take(claim, Scan::default()).unwrap();
+            stored.store.prune(SystemTime::now()).unwrap();
+
+            let accounts = format!("{:?}", stored.store.ledger.accounts);
+            stored = stored.reopen(|_| {});
+            assert_eq!(format!("{:?}", stored.store.ledger.accounts), accounts);
+            assert!(stored.store.ledger.entries_since_restated <= MIN_ENTRIES_TO_RESTATE + 1);
+        }
+        assert!(stored.store.pack.ledger::<Entry>().count() > 3 * MIN_ENTRIES_TO_RESTATE);
+        assert_eq!(stored.store.ledger.all().count(), 4);
     }
 }

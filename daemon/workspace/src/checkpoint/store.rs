@@ -186,9 +186,17 @@ impl Store {
 
 /// Applies the ledger's entries. Those of version 1 did not record originals, so these are found in the manifests.
 fn read_ledger(pack: &Pack) -> Result<Ledger> {
+    let mut newest_first = Vec::new();
+    for entry in pack.ledger() {
+        newest_first.extend(entry?);
+        if matches!(newest_first.last(), Some(Entry::Restated(_))) {
+            break;
+        }
+    }
+
     let mut ledger = Ledger::default();
     let mut latest_extras: HashMap<String, Extras> = HashMap::new();
-    for entry in pack.ledger()?.into_iter().flatten() {
+    for entry in newest_first.into_iter().rev() {
         let Entry::Unranked { owner, id, .. } = &entry else {
             ledger.apply(entry);
             continue;

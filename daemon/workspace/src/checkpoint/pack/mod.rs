@@ -97,10 +97,10 @@ impl Pack {
         postcard::from_bytes(&self.read(key, holder)?).map_err(|_| StoreError::Corrupt(holder.to_owned()))
     }
 
-    /// Reads the ledger's entries in the order in which they were written. A corrupt one is `None`.
-    pub fn ledger<T: DeserializeOwned>(&self) -> Result<Vec<Option<T>>> {
-        let decode = |slot| Ok(self.unpack(slot)?.and_then(|content| postcard::from_bytes(&content).ok()));
-        self.ledger.iter().map(decode).collect::<io::Result<_>>().at(&self.path)
+    /// Reads the ledger's entries, newest first. A corrupt one is `None`.
+    pub fn ledger<T: DeserializeOwned>(&self) -> impl Iterator<Item = Result<Option<T>>> {
+        let decode = |content: Vec<u8>| postcard::from_bytes(&content).ok();
+        self.ledger.iter().rev().map(move |slot| Ok(self.unpack(slot).at(&self.path)?.and_then(decode)))
     }
 
     /// Forgets the objects found corrupt, so that they are saved again. Says whether there were any.
