@@ -12,6 +12,8 @@ mod systemd;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::thread;
+use std::time::Instant;
 
 use clap::{Parser, ValueEnum};
 
@@ -36,7 +38,7 @@ struct Options {
     agent: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Round {
     Power,
     Limits,
@@ -58,19 +60,35 @@ fn main() -> ExitCode {
 
     let built = Path::new(env!("CARGO_BIN_EXE_grinta")).parent().unwrap();
     let binaries = options.binaries.as_deref().unwrap_or(built);
-    let is_wanted = |round| options.round.is_none_or(|only| only == round);
+    let play = |round| play(round, binaries, &options);
 
-    if is_wanted(Round::Power) && !power::play(&Hardware::assemble(binaries), options.seed, options.cuts) {
-        return ExitCode::FAILURE;
-    }
-    if is_wanted(Round::Limits) && !limits::play(&Hardware::assemble(binaries)) {
-        return ExitCode::FAILURE;
-    }
-    if is_wanted(Round::Systemd) {
-        systemd::play(&Hardware::assemble(binaries));
-    }
-    if options.round == Some(Round::Kubernetes) {
-        kubernetes::play(binaries);
-    }
-    ExitCode::SUCCESS
+    let passed = match options.round {
+        Some(round) => play(round),
+        // A guest keeps one core busy, and the limits take about as long as the other two rounds together.
+        None => thread::scope(|scope| {
+            let limits = scope.spawn(|| play(Round::Limits));
+            let others = play(Round::Power) && play(Round::Systemd);
+            limits.join().unwrap_or(false) && others
+        }),
+    };
+    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Returns whether the round passed. A round may also fail by a panic.
+fn play(round: Round, binaries: &Path, options: &Options) -> bool {
+    let began = Instant::now();
+    let passed = match round {
+        Round::Power => power::play(&Hardware::assemble(binaries), options.seed, options.cuts),
+        Round::Limits => limits::play(&Hardware::assemble(binaries)),
+        Round::Systemd => {
+            systemd::play(&Hardware::assemble(binaries));
+            true
+        }
+        Round::Kubernetes => {
+            kubernetes::play(binaries);
+            true
+        }
+    };
+    println!("{round:?} {} after {} s", if passed { "passed" } else { "FAILED" }, began.elapsed().as_secs());
+    passed
 }
