@@ -2,6 +2,7 @@
 
 mod layers;
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value;
@@ -52,11 +53,10 @@ fn dependencies_point_one_way() {
 
 #[test]
 fn the_pure_crates_touch_neither_the_system_nor_a_clock() {
-    let mut paths =
+    let mut paths: Vec<PathBuf> =
         ["engine", "policy"].map(|name| format!("{}/daemon/{name}/src", env!("CARGO_MANIFEST_DIR")).into()).to_vec();
     let mut files = 0;
     while let Some(path) = paths.pop() {
-        let path: std::path::PathBuf = path;
         if path.is_dir() {
             paths.extend(std::fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
             continue;

@@ -2,55 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
 
-use grinta_harness::world;
+use grinta_harness::{releases, world};
 use prost::Message;
 use prost_types::FileDescriptorSet;
-use serde_json::Value;
 
-fn releases() -> Vec<PathBuf> {
-    let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/releases")).unwrap();
-    let releases: Vec<_> = folder.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
-    assert!(releases.iter().any(|release| release.ends_with(grinta_proto::VERSION)), "this version is not recorded");
-    releases
-}
-
-/// Objects may have gained keys.
-fn holds(new: &Value, old: &Value) -> bool {
-    match (new, old) {
-        (Value::Object(new), Value::Object(old)) => {
-            old.iter().all(|(key, old)| new.get(key).is_some_and(|new| holds(new, old)))
-        }
-        (Value::Array(new), Value::Array(old)) => {
-            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old))
-        }
-        _ => new == old,
-    }
-}
-
-fn values(text: &str) -> Value {
-    serde_json::Deserializer::from_str(text).into_iter::<Value>().map(Result::unwrap).collect()
-}
-
+/// `tests/interop/releases` goes on with these sessions, and opens all else that a release stored.
 #[test]
 fn stored_sessions_read_as_they_did() {
-    for release in releases() {
+    for release in releases::all() {
         let world = world!();
-        world
-            .program("tar")
-            .args(["--no-same-owner", "-xf"])
-            .args([release.join("state.tar.gz")])
-            .dir(world.root())
-            .ok();
-        let expected: Vec<_> =
-            fs::read_dir(release.join("expected")).unwrap().map(|file| file.unwrap().path()).collect();
-        assert!(!expected.is_empty());
-        for file in expected {
-            let (session, command) = file.file_stem().unwrap().to_str().unwrap().split_once('.').unwrap();
-            let now = world.grinta([command, "--json", session]).ok().stdout;
-            assert!(holds(&values(&now), &values(&fs::read_to_string(&file).unwrap())), "{}:\n{now}", file.display());
-        }
+        let unpack = world.program("tar").args(["--no-same-owner", "-xf"]).args([release.join("state.tar.gz")]);
+        unpack.dir(world.root()).ok();
+        releases::assert_outputs_hold(&world, &release.join("expected"));
     }
 }
 
@@ -87,8 +51,11 @@ fn promises(descriptors: &[u8]) -> BTreeSet<String> {
 
 #[test]
 fn the_api_has_only_grown() {
+    if releases::is_recording() {
+        fs::write(releases::present().join("descriptors.bin"), grinta_proto::DESCRIPTORS).unwrap();
+    }
     let now = promises(grinta_proto::DESCRIPTORS);
-    for release in releases() {
+    for release in releases::all() {
         let then = promises(&fs::read(release.join("descriptors.bin")).unwrap());
         assert!(then.len() > 300);
         assert_eq!(then.difference(&now).collect::<Vec<_>>(), [""; 0], "broken since {}", release.display());

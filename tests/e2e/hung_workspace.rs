@@ -20,10 +20,13 @@ fn hang(world: &World, file: &str) -> Running {
     holder
 }
 
-/// Counts the threads of the process `pid` that wait for a lease to end.
-fn waiting_threads(pid: u32) -> usize {
-    let locks = fs::read_to_string("/proc/locks").unwrap();
-    locks.lines().filter(|line| line.contains("BREAKER") && line.contains(&format!(" {pid} "))).count()
+/// Waits until exactly `count` threads of `daemon` wait for a lease to end. One look could miscount, since `/proc/locks`
+/// is read in pieces while other tests take locks.
+#[track_caller]
+fn wait_until_hung(daemon: &Running, count: usize) {
+    let is_waiter = |line: &&str| line.contains("BREAKER") && line.contains(&format!(" {} ", daemon.pid));
+    let waiting = || fs::read_to_string("/proc/locks").unwrap().lines().filter(is_waiter).count();
+    wait_until(&format!("{count} threads to hang"), || waiting() == count);
 }
 
 /// Has the workspaces `hung` and `other`, and a model that runs one command in `other` and only answers in `hung`.
@@ -58,10 +61,11 @@ fn requests_that_hang_on_a_file_delay_no_other() {
         if file != "hung/AGENTS.md" {
             requests.push(world.grinta(["risk", "-C", "hung", "ls"]).spawn());
         }
-        wait_until("every request to hang", || waiting_threads(daemon.pid) == requests.len());
+        wait_until_hung(&daemon, requests.len());
 
         assert_the_rest_goes_on(&world);
-        assert_eq!(waiting_threads(daemon.pid), requests.len(), "the rest waited for {file}");
+        // They still hang, so the rest did not wait for them.
+        wait_until_hung(&daemon, requests.len());
 
         holder.kill();
         for mut request in requests {
@@ -81,14 +85,15 @@ fn sessions_that_hang_as_they_are_reopened_are_listed_and_delay_no_other() {
 
     let holder = hang(&world, "hung/.env");
     let daemon = world.serve();
-    wait_until("every session to hang", || waiting_threads(daemon.pid) == HUNG_REQUESTS);
+    wait_until_hung(&daemon, HUNG_REQUESTS);
     assert_the_rest_goes_on(&world);
     let listed = world.grinta(["ls"]).json();
     assert_eq!(listed["total"], HUNG_REQUESTS);
     assert_eq!(listed["sessions"][0]["warnings"][0], "workspace_unresponsive");
     assert_eq!(sessions[0].show()["warnings"][0], "workspace_unresponsive");
     world.grinta(["health"]).run().stdout_has("workspace_unresponsive");
-    assert_eq!(waiting_threads(daemon.pid), HUNG_REQUESTS, "the rest waited for the workspace");
+    // They still hang, so the rest did not wait for them.
+    wait_until_hung(&daemon, HUNG_REQUESTS);
 
     holder.kill();
     for session in &sessions {
@@ -110,7 +115,7 @@ fn a_session_that_hangs_as_it_is_reopened_does_not_hold_up_a_shutdown_and_goes_o
 
     let holder = hang(&world, ".env");
     let mut daemon = world.serve();
-    wait_until("the session to hang", || waiting_threads(daemon.pid) == 1);
+    wait_until_hung(&daemon, 1);
     world.grinta(["daemon", "stop"]).ok();
     assert!(!daemon.wait().exits(0).stderr.contains("did not close in time"));
 

@@ -1,20 +1,12 @@
 //! One writer per workspace.
 
-use grinta_harness::model::{ModelServer, Reply};
-use grinta_harness::{World, world};
-
-/// A session runs its prompt as a command, and then finishes.
-fn obedient(world: &World) -> ModelServer {
-    world.respond(|request| match request.step() % 2 {
-        0 => Reply::shell(request.last_user_message()),
-        _ => Reply::text("done"),
-    })
-}
+use grinta_harness::model::Reply;
+use grinta_harness::world;
 
 #[test]
 fn a_second_writer_is_refused_in_the_same_a_parent_a_child_or_a_linked_directory() {
     let world = world!();
-    let _model = obedient(&world);
+    let _model = world.obedient_model();
     world.write("app/src/file", "");
     world.write("application/file", "");
     std::os::unix::fs::symlink(world.path("app"), world.root().join("link")).unwrap();
@@ -36,7 +28,7 @@ fn a_second_writer_is_refused_in_the_same_a_parent_a_child_or_a_linked_directory
 #[test]
 fn an_idle_session_holds_the_workspace_only_while_a_job_lives() {
     let world = world!();
-    let _model = obedient(&world);
+    let _model = world.obedient_model();
     let idle = world.start(["--keep-alive", "true"]);
     idle.wait().exits(0);
     let holder = world.start(["--keep-alive", "sleep 300 & echo $! >pid"]);
@@ -65,7 +57,7 @@ fn a_recovering_session_has_its_lease_before_any_client_is_answered() {
 #[test]
 fn of_many_that_start_at_once_one_gets_the_workspace() {
     let world = world!();
-    let _model = obedient(&world);
+    let _model = world.obedient_model();
     let _daemon = world.serve();
     let mut racers: Vec<_> = (0..6).map(|_| world.grinta(["run", "--detach", "sleep 300"]).spawn()).collect();
     let mut codes: Vec<_> = racers.iter_mut().map(|racer| racer.wait().code).collect();
@@ -96,7 +88,7 @@ fn a_restart_gives_no_lease_to_a_command_that_had_none() {
 #[test]
 fn a_job_keeps_the_lease_through_a_switch_to_planning_and_a_restart() {
     let world = world!();
-    let _model = obedient(&world);
+    let _model = world.obedient_model();
     let holder = world.start(["--keep-alive", "sleep 300 &"]);
     holder.wait().exits(0);
     holder.grinta("set").args(["--mode", "plan"]).ok();

@@ -157,8 +157,8 @@ fn a_payload_that_was_never_recorded_never_runs() {
     let client = world.grinta(["run", "--autonomy", "full", "a task"]).spawn();
     first.wait();
     client.signal(Signal::KILL);
-    doomed().run();
-    doomed().run();
+    doomed().run().exits(137);
+    doomed().run().exits(137);
     world.wait_for_no_processes();
     world.latest_session().wait().exits(0);
     world.sh("ls ran*").run().exits(2);

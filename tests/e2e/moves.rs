@@ -10,10 +10,7 @@ use serde_json::json;
 fn obedient(world: &World) -> ModelServer {
     world.write("projects/app/src/file", "original\n");
     world.write("elsewhere/file", "");
-    world.respond(|request| match request.step() % 2 {
-        0 => Reply::shell(request.last_user_message()),
-        _ => Reply::text("done"),
-    })
+    world.obedient_model()
 }
 
 #[test]

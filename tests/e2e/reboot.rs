@@ -28,17 +28,6 @@ fn lose_writes(world: &World) {
     fs::rename(world.path("after-cut"), world.path("disk")).unwrap();
 }
 
-/// Makes every change so far older than the next daemon's boot, and every later one younger.
-fn reboot(world: &World) {
-    world.write(world.state_dir.join("boot"), "grinta boot 1\nanother\n");
-
-    let now = SystemTime::now();
-    let stamp = || world.write(world.home.join("clock"), "tick").metadata().unwrap().modified().unwrap();
-    let booted = wait_for("the clock of files to tick", || Some(stamp()).filter(|time| *time > now));
-    let nanos = booted.duration_since(SystemTime::UNIX_EPOCH).unwrap().as_nanos();
-    world.set_env("GRINTA_BOOTED_AT_NS", nanos.to_string());
-}
-
 fn kill(mut daemon: Running) {
     daemon.kill();
     daemon.wait();
@@ -97,7 +86,7 @@ const REPAIRED: &str = "Torn, and repaired from the last checkpoint:
 fn torn_files_are_put_back_before_the_model_goes_on_and_a_later_edit_is_not() {
     let world = world!();
     let (session, model) = cut_after_writes(&world);
-    reboot(&world);
+    world.pretend_reboot();
     world.write(format!("{WORK}/users"), "old\n");
 
     let daemon = world.serve();
@@ -123,7 +112,7 @@ fn a_workspace_whose_disk_is_not_mounted_yet_is_left_alone_and_repaired_once_it_
         if has_mount_point {
             fs::create_dir_all(world.path(WORK)).unwrap();
         }
-        reboot(&world);
+        world.pretend_reboot();
 
         let _daemon = world.serve();
         session.wait().exits(1);
@@ -157,7 +146,7 @@ fn a_file_that_is_emptied_after_the_daemon_has_stopped_the_call_is_only_named() 
     world.grinta(["daemon", "stop"]).ok();
     daemon.wait();
     world.write(format!("{WORK}/file"), "");
-    reboot(&world);
+    world.pretend_reboot();
 
     let _daemon = world.serve();
     session.wait().exits(0);
@@ -178,7 +167,7 @@ fn a_file_that_is_emptied_long_after_its_call_began_is_put_back() {
     }
     world.write(format!("{WORK}/file"), "");
     kill(daemon);
-    reboot(&world);
+    world.pretend_reboot();
 
     let _daemon = world.serve();
     session.wait().exits(0);
@@ -199,7 +188,7 @@ fn a_crash_of_the_daemon_alone_touches_no_file() {
 fn with_no_recorded_boot_the_age_of_the_session_shows_the_reboot() {
     let world = world!();
     let (session, _model) = cut_after_writes(&world);
-    reboot(&world);
+    world.pretend_reboot();
     fs::remove_file(world.state_dir.join("boot")).unwrap();
 
     let _daemon = world.serve();
@@ -212,12 +201,12 @@ fn a_repair_that_is_cut_short_is_completed_and_reported_whole() {
     for (point, is_second_reboot) in [("restore_moved_aside", false), ("restore_moved_aside", true)] {
         let world = world!();
         let (session, _model) = cut_after_writes(&world);
-        reboot(&world);
+        world.pretend_reboot();
         world.write(format!("{WORK}/users"), "");
 
-        world.grintad(["serve"]).env("GRINTA_CRASH_AT", point).run();
+        world.grintad(["serve"]).env("GRINTA_CRASH_AT", point).run().exits(137);
         if is_second_reboot {
-            reboot(&world);
+            world.pretend_reboot();
         }
         let _daemon = world.serve();
         session.wait().exits(0);
@@ -240,7 +229,7 @@ fn a_session_that_waits_for_an_approval_is_repaired_and_goes_on_waiting() {
 
     kill(daemon);
     lose_writes(&world);
-    reboot(&world);
+    world.pretend_reboot();
     let _daemon = world.serve();
     session.wait().exits(3);
     assert_repaired(&world);
@@ -255,7 +244,7 @@ fn a_turn_that_has_expired_is_repaired_without_waiting_for_its_retry() {
     let world = world!();
     world.config("[recovery]\nresume_within_seconds = 0\n");
     let (session, model) = cut_after_writes(&world);
-    reboot(&world);
+    world.pretend_reboot();
 
     let _daemon = world.serve();
     session.wait().exits(3);
@@ -283,7 +272,7 @@ fn an_answer_whose_writes_are_in_doubt_is_withdrawn() {
     world.write(session.journal(), &journal[..=ending + journal[ending..].find('\n').unwrap()]);
     std::os::unix::fs::symlink(world.path(WORK), world.state_dir.join("active").join(&session.id)).unwrap();
     world.write(format!("{WORK}/file"), "half old, half new");
-    reboot(&world);
+    world.pretend_reboot();
 
     let _daemon = world.serve();
     session.wait().exits(1).stderr_has("some of its writes may be lost");
@@ -300,7 +289,7 @@ fn with_no_checkpoints_the_calls_that_may_have_lost_their_writes_are_named() {
     let world = world!();
     world.config("[checkpoints]\nenabled = false\n");
     let (session, _model) = cut_after_writes(&world);
-    reboot(&world);
+    world.pretend_reboot();
 
     let _daemon = world.serve();
     session.wait().exits(0);
@@ -324,7 +313,7 @@ fn a_long_list_goes_whole_into_a_file() {
     for name in &names {
         world.write(name, "\0\0\0\0");
     }
-    reboot(&world);
+    world.pretend_reboot();
     let _daemon = world.serve();
     session.wait().exits(0);
 
@@ -350,7 +339,7 @@ fn a_third_party_agent_hears_of_the_file_that_it_lost() {
     // The agent was rewriting the file, whose truncation reached the disk.
     world.write(format!("{WORK}/file"), "");
     kill(daemon);
-    reboot(&world);
+    world.pretend_reboot();
     let _daemon = world.serve();
     session.wait().exits(0);
 

@@ -148,6 +148,7 @@ fn a_job_that_tails_its_own_log_does_not_feed_on_itself() {
     let world = world!();
     let tail = "echo seed; tail -n +1 -F \"$GRINTA_STATE_DIR\"/sessions/*/events.jsonl /proc/self/fd/1";
     let [result] = results(&world, [json!({"command": tail, "timeout_seconds": 1})]);
+    assert!(result.contains("timed out"), "{result:.500}");
     assert!(result.len() < RESULT_BYTES && state_bytes(&world) < 50 << 20, "{result:.500}");
 }
 

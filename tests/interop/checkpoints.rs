@@ -2,7 +2,8 @@
 
 use grinta_harness::model::Reply;
 use grinta_harness::world;
-use nix::mount::{MntFlags, MsFlags, mount, umount2};
+
+use crate::disk::Disk;
 
 const COMMIT: &str = "git add -A && git -c user.name=test -c user.email=test@example.com commit -qm All";
 
@@ -26,15 +27,8 @@ fn a_raw_diff_applies_with_git_and_a_rewind_leaves_git_clean() {
 
 #[test]
 fn a_restore_outlasts_a_full_disk() {
-    struct Mounted(std::path::PathBuf);
-    impl Drop for Mounted {
-        fn drop(&mut self) {
-            let _ = umount2(&self.0, MntFlags::MNT_DETACH);
-        }
-    }
     let world = world!();
-    let disk = Mounted(world.path("."));
-    mount(Some("tmpfs"), &disk.0, Some("tmpfs"), MsFlags::empty(), Some("size=1m")).expect("mounting needs root");
+    let _disk = Disk::mount_with(world.workspace.clone(), "size=1m");
     let content = "line\n".repeat(140_000);
     world.write("large", &content);
     let _model = world.script([Reply::shell("rm large"), Reply::text("done")]);

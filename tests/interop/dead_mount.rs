@@ -5,7 +5,6 @@
 use std::fs;
 use std::path::PathBuf;
 
-use grinta_harness::model::{ModelServer, Reply};
 use grinta_harness::{Process, Running, Session, Signal, World, wait_for, wait_until, world};
 use nix::mount::{MntFlags, umount2};
 
@@ -46,14 +45,6 @@ impl Drop for Mount {
     }
 }
 
-/// A session runs each message as a command, and then finishes.
-fn obedient(world: &World) -> ModelServer {
-    world.respond(|request| match request.step() % 2 {
-        0 => Reply::shell(request.last_user_message()),
-        _ => Reply::text("done"),
-    })
-}
-
 /// Starts a session on the mount, and gives it with its command. That asks nothing of the file system, since a process
 /// cannot be killed while the server has its request in hand.
 fn busy_session(world: &World) -> (Session<'_>, Process) {
@@ -87,7 +78,7 @@ fn assert_the_rest_goes_on(world: &World) {
 #[test]
 fn turns_and_requests_that_hang_on_it_delay_no_other_and_go_on_once_it_answers() {
     let world = world!();
-    let _model = obedient(&world);
+    let _model = world.obedient_model();
     let mount = Mount::in_world(&world);
     let daemon = world.serve();
     let resting = world.start(["-C", "mount/resting", "echo first >file"]);
@@ -117,7 +108,7 @@ fn turns_and_requests_that_hang_on_it_delay_no_other_and_go_on_once_it_answers()
 #[test]
 fn a_daemon_recovers_beside_it_and_stops_with_the_processes_that_work_in_it() {
     let world = world!();
-    let _model = obedient(&world);
+    let _model = world.obedient_model();
     let mount = Mount::in_world(&world);
     let daemon = world.serve();
     let (busy, command) = busy_session(&world);
@@ -140,7 +131,7 @@ fn a_daemon_recovers_beside_it_and_stops_with_the_processes_that_work_in_it() {
 fn a_session_in_it_can_be_stopped() {
     for is_recovered in [false, true] {
         let world = world!();
-        let _model = obedient(&world);
+        let _model = world.obedient_model();
         let mount = Mount::in_world(&world);
         let mut daemon = world.serve();
         let (busy, command) = busy_session(&world);

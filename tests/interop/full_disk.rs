@@ -2,50 +2,41 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
 
 use grinta_harness::model::{Hold, Reply};
 use grinta_harness::{World, assert_gapless, world};
-use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use serde_json::json;
 
-struct SmallDisk(PathBuf);
+use crate::disk::Disk;
+
+struct SmallDisk(Disk);
 
 impl SmallDisk {
     fn under(world: &mut World) -> Self {
-        let path = world.root().join("disk");
-        fs::create_dir(&path).unwrap();
-        mount(Some("tmpfs"), &path, Some("tmpfs"), MsFlags::empty(), Some("size=8m,nr_inodes=500"))
-            .expect("mounting needs root");
-        world.state_dir = path.join("state");
-        Self(path)
+        let disk = Disk::mount_with(world.root().join("disk"), "size=8m,nr_inodes=500");
+        world.state_dir = disk.path.join("state");
+        Self(disk)
     }
 
     fn fill(&self) {
-        let mut filler = fs::File::options().create(true).append(true).open(self.0.join("filler")).unwrap();
+        let mut filler = fs::File::options().create(true).append(true).open(self.0.path.join("filler")).unwrap();
         while filler.write_all(&[0; 4096]).is_ok() {}
     }
 
     /// Leaves no room for a new file, such as a command's record, while the journal can still grow.
     fn fill_with_files(&self) {
         let mut count = 0;
-        while fs::File::create(self.0.join(format!("filler{count}"))).is_ok() {
+        while fs::File::create(self.0.path.join(format!("filler{count}"))).is_ok() {
             count += 1;
         }
     }
 
     fn free(&self) {
-        for entry in fs::read_dir(&self.0).unwrap().map(Result::unwrap) {
+        for entry in fs::read_dir(&self.0.path).unwrap().map(Result::unwrap) {
             if entry.file_name().to_string_lossy().starts_with("filler") {
                 fs::remove_file(entry.path()).unwrap();
             }
         }
-    }
-}
-
-impl Drop for SmallDisk {
-    fn drop(&mut self) {
-        let _ = umount2(&self.0, MntFlags::MNT_DETACH);
     }
 }
 

@@ -21,7 +21,7 @@ fn git_neither_pages_nor_waits_for_a_commit_message() {
 fn a_signed_commit_fails_and_never_asks_for_its_passphrase_on_the_users_terminal() {
     const PROMPT: &str = "Passphrase:";
     let world = world!();
-    world.write(world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n");
+    world.set_git_identity();
     world.write(world.home.join(".gnupg/gpg-agent.conf"), "pinentry-program /usr/bin/pinentry-curses\n");
     let make_key = "gpg --batch --pinentry-mode loopback --passphrase words --quick-generate-key";
     world

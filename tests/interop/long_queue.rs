@@ -3,25 +3,18 @@
 use std::fs;
 
 use grinta_harness::model::Reply;
-use grinta_harness::{Process, World, wait_until, world};
+use grinta_harness::{World, wait_until, world};
 use grinta_proto::v1::sessions_client::SessionsClient;
 use grinta_proto::v1::{CreateRequest, Environment, SessionOptions};
 
 const TASKS: usize = 1_000;
 const MOST_BYTES: u64 = 20_000_000;
 
-/// Returns the memory that is the process's own, without the pages of its program.
-fn own_memory_bytes(process: &Process) -> u64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", process.pid)).unwrap();
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
-    kibibytes.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024
-}
-
 fn assert_costs_little(world: &World, when: &str) {
     let status = world.grinta(["queue"]).json();
     assert_eq!(status["tasks"].as_array().unwrap().len(), TASKS + 1, "{when}");
     let daemon = world.daemon();
-    let bytes = own_memory_bytes(&daemon);
+    let bytes = daemon.own_memory_bytes();
     let descriptors = fs::read_dir(format!("/proc/{}/fd", daemon.pid)).unwrap().count();
     println!("{when}: {bytes} bytes, {descriptors} descriptors");
     assert!(bytes < MOST_BYTES && descriptors < 50, "{when}: {bytes} bytes, {descriptors} descriptors");
@@ -34,9 +27,7 @@ fn assert_costs_little(world: &World, when: &str) {
 #[test]
 fn a_thousand_waiting_tasks_cost_no_process_no_worktree_and_under_twenty_megabytes() {
     let world = world!();
-    world
-        .sh("git init -q && git -c user.name=Test -c user.email=test@example.invalid commit -qm one --allow-empty")
-        .ok();
+    world.commit_all();
     world.config("[queue]\nmax_running = 1\n");
     let model = world.script([Reply::silent()]);
     let mut daemon = world.serve();

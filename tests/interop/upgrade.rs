@@ -100,7 +100,7 @@ fn a_terminal_keeps_its_screen_and_takes_keys() {
 fn a_worktree_with_no_stored_base_is_merged_into_the_branch_that_its_repository_is_on() {
     let mut world = world!();
     let upgrade = Upgrade::prepare(&mut world);
-    world.write(world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n");
+    world.set_git_identity();
     world.sh("echo a >a; echo b >b; git init -qb trunk && git add -A && git commit -qm one").ok();
     let _model = world.script([Reply::shell("echo A >a"), Reply::text("done")]);
     let session = world.start(["--worktree", "--autonomy", "full", "the task"]);

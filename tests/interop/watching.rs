@@ -7,6 +7,8 @@ use std::process::Command;
 use grinta_workspace::{Claim, Scan, Store};
 use tempfile::TempDir;
 
+use crate::rerun;
+
 /// Runs the calling test again where mounts and limits are its own.
 fn in_namespaces(test: fn(&Path)) {
     const INSIDE: &str = "GRINTA_TEST_SCRATCH";
@@ -14,15 +16,9 @@ fn in_namespaces(test: fn(&Path)) {
         return test(scratch.as_ref());
     }
     let scratch = TempDir::new().unwrap();
-    let inside = Command::new("unshare")
-        .args(["--mount", "--map-root-user"])
-        .arg(std::env::current_exe().unwrap())
-        .args(["--exact", std::thread::current().name().unwrap()])
-        .env(INSIDE, scratch.path().canonicalize().unwrap())
-        .output()
-        .expect("unshare");
-    let said = String::from_utf8_lossy(&[inside.stdout, inside.stderr].concat()).into_owned();
-    assert!(inside.status.success() && said.contains(" 1 passed"), "{said}");
+    let mut again = Command::new("unshare");
+    again.args(["--mount", "--map-root-user"]).arg(std::env::current_exe().unwrap());
+    rerun::assert_passes(again.env(INSIDE, scratch.path().canonicalize().unwrap()));
 }
 
 struct Workspace {

@@ -7,13 +7,10 @@ use grinta_harness::{Session, World, world};
 
 /// A repository with one commit, and a model that runs its prompt as a command.
 fn repository(world: &World) -> ModelServer {
-    world.write(world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n");
+    world.set_git_identity();
     world.write("src/file", "one\n");
     world.sh("git init -q && git add -A && git commit -qm one").ok();
-    world.respond(|request| match request.step() % 2 {
-        0 => Reply::shell(request.last_user_message()),
-        _ => Reply::text("done"),
-    })
+    world.obedient_model()
 }
 
 fn finished<'a>(world: &'a World, command: &str) -> (Session<'a>, String) {

@@ -8,9 +8,9 @@ use runner_core::crash::{Chore, VARIABLE};
 
 /// Makes a repository of three files. The model's one command shows what its session sees of them.
 fn repository(world: &World) -> ModelServer {
-    world.write(world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n");
     world.write(".gitattributes", "b filter=slow\n");
-    world.sh("for f in a b c; do echo $f >$f; done; git init -q && git add -A && git commit -qm one").ok();
+    world.sh("for f in a b c; do echo $f >$f; done").ok();
+    world.commit_all();
     world.respond(|request| match request.step() {
         0 => Reply::shell("cat a b c >>~/seen; git status --short >>~/seen"),
         _ => Reply::text("done"),

@@ -78,8 +78,8 @@ fn check(point: Point, visit: u32) -> bool {
         story.run(&["run", "--name", "story", "--autonomy", "full", "--json", "a task"]).exits(0).json_lines();
     assert_gapless(&followed);
     let journalled = world.session("story").events();
-    let seen = followed.iter().filter(|event| event["seq"].is_u64());
-    assert!(seen.zip(&journalled).all(|(seen, kept)| seen == kept), "an event changed after {armed}");
+    let seen: Vec<_> = followed.into_iter().filter(|event| event["seq"].is_u64()).collect();
+    assert!(journalled.starts_with(&seen), "an event changed or was lost after {armed}");
     world.assert_no_payloads();
     assert!(!world.path("../second-writer").exists() && model.rejections().is_empty(), "after {armed}");
 

@@ -18,9 +18,9 @@ const REQUEST: &str = "Your work cannot be merged";
 /// Makes a repository on `main`, and a model that runs its prompt as a command. Asked to resolve something, it runs
 /// `~/resolve`.
 pub fn repository(world: &World) -> ModelServer {
-    world.write(world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n");
     world.write(".gitignore", ".env\n*.log\n");
-    world.sh("for f in a b c; do echo $f >$f; done; git init -qb main && git add -A && git commit -qm one").ok();
+    world.sh("for f in a b c; do echo $f >$f; done").ok();
+    world.commit_all();
     world.respond(|request| match request.last_user_message() {
         _ if request.step() % 2 == 1 => Reply::text("done"),
         message if message.starts_with(REQUEST) => Reply::shell("sh ~/resolve"),

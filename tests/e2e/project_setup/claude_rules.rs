@@ -4,7 +4,7 @@ use grinta_harness::model::{ModelServer, Reply};
 use grinta_harness::{World, world};
 use serde_json::{Value, json};
 
-use super::{MCP_SERVER, commit_all, decision, encodings, read, system_prompt};
+use super::{MCP_SERVER, decision, encodings, read, system_prompt};
 
 fn set_permissions(world: &World, permissions: Value) {
     world.write(".claude/settings.json", json!({"permissions": permissions}).to_string());
@@ -16,7 +16,7 @@ fn each_form_catches_what_it_does_in_claude() {
     for file in ["app/file", "keys/a.pem", "keys/b.json"] {
         world.write(file, "");
     }
-    commit_all(&world);
+    world.commit_all();
     for (rule, directory, caught, spared) in [
         ("Bash(git push:*)", ".", "ls && git push origin x", "git status"),
         ("Bash(npm run deploy *)", ".", "npm run deploy", "npm run deployment"),

@@ -3,7 +3,7 @@
 use grinta_harness::model::Reply;
 use grinta_harness::world;
 
-use super::{commit_all, decision, system_prompt};
+use super::{decision, system_prompt};
 
 #[test]
 fn every_file_on_the_way_applies_and_its_paths_start_at_its_own_directory() {
@@ -14,7 +14,7 @@ fn every_file_on_the_way_applies_and_its_paths_start_at_its_own_directory() {
     );
     world.write("app/.grinta.toml", "[policy]\nask = ['npm']\n");
     world.write("vendor/lib/file", "");
-    commit_all(&world);
+    world.commit_all();
     for (directory, command, wanted) in [
         ("app", "make", "refuse"),
         ("app", "npm test", "ask"),
@@ -36,7 +36,7 @@ fn trust_is_given_once_for_the_repository_and_its_check_runs_where_it_was_writte
     world.write(".grinta.toml", "[task]\ncheck = './check'\n[policy]\ndeny = ['write:app/kept']\n");
     world.write_program("check", "#!/bin/sh\npwd >>~/checked\n");
     world.write("app/file", "");
-    commit_all(&world);
+    world.commit_all();
     world.write("new/file", "");
     system_prompt(&world, &["-C", "app"]).1.stderr_has("../.grinta.toml is not trusted");
     world.grinta(["trust", "--yes", "-C", "app"]).ok().stdout_has("work/.grinta.toml is trusted");
@@ -57,7 +57,7 @@ fn all_of_a_check_runs_there_even_if_a_part_is_in_the_background() {
     let world = world!();
     world.write(".grinta.toml", "[task]\ncheck = 'true & pwd >~/checked'\n");
     world.write("app/file", "");
-    commit_all(&world);
+    world.commit_all();
     world.grinta(["trust", "--yes"]).ok();
     let _model = world.script([Reply::shell("touch made"), Reply::text("done")]);
     world.grinta(["run", "-C", "app", "task"]).ok();
@@ -69,7 +69,7 @@ fn a_worktree_has_the_ignored_instructions_and_names_what_it_lacks() {
     let world = world!();
     world.write(".gitignore", "CLAUDE.local.md\n.venv\nbuild\n");
     world.write("CLAUDE.md", "Everyone's habits.");
-    commit_all(&world);
+    world.commit_all();
     world.write("CLAUDE.md", "Not committed.");
     world.write("CLAUDE.local.md", "My habits.");
     world.write_program(".venv/bin/python", "#!/bin/sh\n");
@@ -87,7 +87,7 @@ fn a_worktree_has_the_ignored_instructions_and_names_what_it_lacks() {
 fn a_linked_worktree_has_the_trust_of_its_main_checkout_for_the_same_content() {
     let world = world!();
     world.write(".grinta.toml", "[policy]\nautonomy = 'full'\n");
-    commit_all(&world);
+    world.commit_all();
     world.grinta(["trust", "--yes"]).ok();
     world.sh("git worktree add -q ../linked; cp -r ../linked ../copy").ok();
     let is_trusted = |directory| world.grinta(["trust", "--show", "-C", directory]).json()["trusted"] == true;

@@ -2,7 +2,7 @@
 
 use grinta_harness::world;
 
-use super::{commit_all, encodings, system_prompt};
+use super::{encodings, system_prompt};
 
 #[test]
 fn they_come_from_the_user_and_from_the_root_down_to_the_workspace() {
@@ -20,7 +20,7 @@ fn they_come_from_the_user_and_from_the_root_down_to_the_workspace() {
     world.write("apps/web/.claude/CLAUDE.md", "Word 7.");
     world.write("apps/web/CLAUDE.local.md", "Word 8.");
     world.write("apps/web/src/AGENTS.md", "UNWANTED: not touched");
-    commit_all(&world);
+    world.commit_all();
 
     for flags in
         [&["-C", "apps/web"][..], &["-C", "apps/web", "--worktree"], &["-C", "apps/web", "--worktree", "--queue"]]
@@ -50,7 +50,7 @@ fn a_clone_brings_in_no_outside_file_and_no_secret() {
     let imports =
         "@~/diary.md @../home/diary.md @link.md @home/diary.md @.env @innocent.md @deploy.pem @private/plan.md";
     world.write("CLAUDE.md", format!("{imports} @{} @.git/config @compose.yml @pipe", outside.display()));
-    commit_all(&world);
+    world.commit_all();
     world.sh("mkdir app; ln -s ~/diary.md link.md; ln -s ~ home; ln -s .env innocent.md; mkfifo pipe").ok();
     world.sh("ln -s ~/diary.md AGENTS.md; ln -s ../.env app/AGENTS.md").ok();
 
@@ -100,7 +100,7 @@ fn large_imports_are_cut_before_any_file_of_instructions_is() {
         world.write(name, "words ".repeat(20_000));
     }
     world.write("app/AGENTS.md", "The nearest.");
-    commit_all(&world);
+    world.commit_all();
     let (prompt, output) = system_prompt(&world, &["-C", "app"]);
     assert!(prompt.contains("The nearest.") && (128 << 10..140 << 10).contains(&prompt.len()));
     output.stderr_has("../a.md is cut after its first 65536 bytes").stderr_has("../c.md is not given to the model");

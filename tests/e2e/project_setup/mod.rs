@@ -14,12 +14,6 @@ use serde_json::json;
 
 const MCP_SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/instruments/mcp.sh");
 
-/// Commits whatever the workspace holds to the branch `main` of a new repository.
-fn commit_all(world: &World) {
-    world.write(world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n");
-    world.sh("git init -q -b main && git add -A && git commit -q --allow-empty -m one").ok();
-}
-
 /// Runs a session of one reply with these flags, and returns its system prompt and what the client printed.
 fn system_prompt(world: &World, flags: &[&str]) -> (String, Output) {
     let model = world.script([Reply::text("done")]);

@@ -3,8 +3,6 @@
 use grinta_harness::model::Reply;
 use grinta_harness::{Output, World, world};
 
-use super::commit_all;
-
 /// Returns the environment that a command's Python is in, and what the client printed.
 fn prefix(world: &World, flags: &[&str]) -> (String, Output) {
     let model = world.script([Reply::shell("python3 -c 'import sys; print(sys.prefix)'"), Reply::text("done")]);
@@ -21,7 +19,7 @@ fn commands_and_the_check_get_the_nearest_one_unless_another_is_active() {
     let own = world.path(".venv").display().to_string();
     assert_eq!(prefix(&world, &[]).0, own);
 
-    commit_all(&world);
+    world.commit_all();
     let (found, output) = prefix(&world, &["-C", "app", "--check", "printenv VIRTUAL_ENV >~/checked"]);
     output.stderr_has("loaded ../.venv\n");
     assert_eq!([found, world.read(world.home.join("checked")).trim().to_owned()], [own.clone(), own.clone()]);
@@ -39,7 +37,7 @@ fn one_that_came_with_an_archive_or_a_clone_needs_trust() {
     let own = world.path(".venv").display().to_string();
     for is_clone in [false, true] {
         if is_clone {
-            commit_all(&world);
+            world.commit_all();
         }
         let (found, output) = prefix(&world, &[]);
         output.stderr_has(".venv is not activated, since it may have come with the project");
@@ -54,7 +52,7 @@ fn one_that_came_with_an_archive_or_a_clone_needs_trust() {
 fn a_language_server_is_found_in_one_above_the_workspace_unless_that_came_with_the_clone() {
     let world = world!();
     world.write("app/a.py", "");
-    commit_all(&world);
+    world.commit_all();
     world.write_program(".venv/bin/python", "#!/bin/sh\n");
     world.write_program(".venv/bin/pyright-langserver", "#!/bin/sh\ntouch ~/started\n");
     for is_installed in [true, false] {

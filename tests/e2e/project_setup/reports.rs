@@ -4,8 +4,6 @@ use grinta_harness::model::{ModelServer, Protocol, Reply};
 use grinta_harness::world;
 use serde_json::json;
 
-use super::commit_all;
-
 /// Every request of a session repeats the first, so each byte of it is paid for at each step.
 const FIRST_REQUEST_BYTES: usize = 12_000;
 
@@ -13,7 +11,7 @@ const FIRST_REQUEST_BYTES: usize = 12_000;
 fn with_no_project_files_nothing_is_said_and_the_first_request_is_small() {
     for protocol in Protocol::ALL {
         let world = world!();
-        commit_all(&world);
+        world.commit_all();
         // With these installed, the tools for debugging and for language servers are offered too.
         world.config("[lsp.any]\ncommand = ['true']\nextensions = ['any']\n[debugger.any]\ncommand = ['true']\n");
         let model = ModelServer::start([Reply::text("done")]);

@@ -4,7 +4,7 @@ use grinta_harness::model::Reply;
 use grinta_harness::{Output, World, world};
 use serde_json::json;
 
-use super::{MCP_SERVER, commit_all, encodings};
+use super::{MCP_SERVER, encodings};
 
 const TOKEN: &str = "q8Zr41mXv7Kd20Lp";
 
@@ -17,7 +17,7 @@ fn project(world: &World) -> String {
     let server = json!({"command": "./tools/server", "args": arguments, "env": {"LEVEL": "${UNSET:-débug}"}});
     let text = format!("{:#}", json!({"mcpServers": {"own": server}}));
     world.write(".mcp.json", &text);
-    commit_all(world);
+    world.commit_all();
     text
 }
 

@@ -6,8 +6,8 @@ use grinta_harness::{World, world};
 use super::{Model, wait_for_queue};
 
 fn make_repository(world: &World) {
-    world.write(world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n");
-    world.sh("echo one >a; git init -qb main && git add -A && git commit -qm one").ok();
+    world.sh("echo one >a").ok();
+    world.commit_all();
 }
 
 fn worktrees(world: &World) -> usize {

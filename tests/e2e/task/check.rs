@@ -149,7 +149,7 @@ fn a_workspace_names_programs_only_once_it_is_trusted() {
         ".grinta.toml",
         "task.check = 'touch ~/ran; false'\ntask.check_attempts = 1\nworktree.setup = 'touch ~/ran'\n",
     );
-    super::commit_all(&world);
+    world.commit_all();
     run(&world, &["--worktree"]).ok().stderr_has("task.check").stderr_has("worktree.setup");
     assert!(!world.home.join("ran").exists());
 

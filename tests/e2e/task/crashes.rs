@@ -3,7 +3,7 @@
 use grinta_harness::{Process, World, world};
 use runner_core::crash::{TaskPoint, VARIABLE};
 
-use super::{commit_all, run, start, verdicts, worker, worktree_path};
+use super::{run, start, verdicts, worker, worktree_path};
 
 /// The first run hangs. A later one notes whether the first still lives, and then does `then`.
 fn hangs_once(then: &str) -> String {
@@ -42,7 +42,7 @@ fn a_check_that_is_cut_short_is_proved_gone_and_run_again() {
 fn a_setup_that_is_cut_short_is_proved_gone_and_run_again() {
     for how in ["daemon", "keeper", "handover"] {
         let world = world!();
-        commit_all(&world);
+        world.commit_all();
         world.config(&format!("[worktree]\nsetup = '{}'\n", hangs_once("touch ready")));
         let model = worker(&world, &["cp ready ~/seen"]);
         let session = start(&world, &["--worktree"]);
@@ -58,7 +58,7 @@ fn a_setup_that_is_cut_short_is_proved_gone_and_run_again() {
 #[test]
 fn a_worktree_whose_git_loses_its_keeper_is_made_again() {
     let world = world!();
-    commit_all(&world);
+    world.commit_all();
     world.write_program(".git/hooks/post-checkout", &format!("#!/bin/sh\n{}\n", hangs_once("true")));
     let _model = worker(&world, &["true"]);
     let session = start(&world, &["--queue", "--worktree"]);
@@ -76,7 +76,7 @@ fn a_worktree_whose_git_loses_its_keeper_is_made_again() {
 #[test]
 fn a_git_that_is_killed_has_not_said_that_the_base_is_unknown() {
     let world = world!();
-    commit_all(&world);
+    world.commit_all();
     let _model = worker(&world, &["true"]);
     let git = "#!/bin/sh\ncase \"$*\" in *'^{commit}') kill -KILL $$;; esac\nPATH=${PATH#*:} exec git \"$@\"\n";
     let git = world.write_program(world.home.join("bin/git"), git);
@@ -91,7 +91,7 @@ fn a_queued_task_outlives_a_crash_at_any_point_of_its_preparation_or_check() {
         let world = world!();
         world.write(".gitignore", ".env\nready\n");
         world.write("AGENTS.md", "Committed words.\n");
-        commit_all(&world);
+        world.commit_all();
         world.write("AGENTS.md", "Uncommitted words.\n");
         world.write(".env", "COLOUR=red\n");
         world.config("[worktree]\ncopy = ['.env']\nsetup = 'cp .env ready'\n");
@@ -121,7 +121,7 @@ fn a_queued_task_outlives_a_crash_at_any_point_of_its_preparation_or_check() {
 #[test]
 fn a_queued_task_holds_its_worktree_and_not_the_directory_that_it_came_from() {
     let world = world!();
-    commit_all(&world);
+    world.commit_all();
     world.config(&format!("[worktree]\nsetup = '{}'\n", hangs_once("true")));
     let _model = worker(&world, &["true"]);
     let session = start(&world, &["--queue", "--worktree"]);
@@ -139,7 +139,7 @@ fn a_queued_task_holds_its_worktree_and_not_the_directory_that_it_came_from() {
 #[test]
 fn a_half_made_worktree_goes_with_its_task_and_anothers_branch_stays() {
     let world = world!();
-    commit_all(&world);
+    world.commit_all();
     world.write_program(".git/hooks/post-checkout", "#!/bin/sh\necho $$ >~/first; exec sleep 300\n");
     let model = worker(&world, &["true"]);
     let options = ["--queue", "--worktree", "--branch", "mine"];

@@ -2,7 +2,7 @@
 
 use grinta_harness::{World, world};
 
-use super::{commit_all, run, worker, worktree_path};
+use super::{run, worker, worktree_path};
 
 const CHECK: &str = "python3 -B -c 'import app; print(app.__file__); assert app.fixed'";
 
@@ -10,7 +10,7 @@ const CHECK: &str = "python3 -B -c 'import app; print(app.__file__); assert app.
 fn python_project(world: &World, venv: &str) {
     world.write(".gitignore", ".venv\n");
     world.write("src/app/__init__.py", "fixed = False\n");
-    commit_all(world);
+    world.commit_all();
     let install = format!(
         "python3 -m venv --without-pip {venv}; top=$PWD; cd {venv}/lib/python*/site-packages; echo $top/src >app.pth"
     );
@@ -37,7 +37,7 @@ fn an_editable_install_imports_the_worktrees_code() {
 fn variables_that_name_the_main_checkout_name_the_worktree() {
     let world = world!();
     world.write(".gitignore", "node_modules\nkey.json\n");
-    commit_all(&world);
+    world.commit_all();
     world.write("key.json", "");
     world.write_program("node_modules/.bin/runner", "#!/bin/sh\n");
     let main = world.workspace.display();
@@ -68,7 +68,7 @@ fn a_linked_node_modules_that_leads_to_the_main_sources_fails_the_setup() {
     let world = world!();
     world.write(".gitignore", "node_modules\n");
     world.write("packages/core/index.js", "main\n");
-    commit_all(&world);
+    world.commit_all();
     world.sh("mkdir -p node_modules/@app; ln -s ../../packages/core node_modules/@app/core").ok();
     let _model = worker(&world, &["realpath node_modules/@app/core >~/seen"]);
 

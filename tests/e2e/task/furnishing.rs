@@ -2,7 +2,7 @@
 
 use grinta_harness::{World, world};
 
-use super::{commit_all, run, start, worker, worktree_path};
+use super::{run, start, worker, worktree_path};
 
 fn git(world: &World, arguments: &str) -> String {
     world.sh(&format!("git {arguments}")).ok().stdout.trim().to_owned()
@@ -11,7 +11,7 @@ fn git(world: &World, arguments: &str) -> String {
 #[test]
 fn a_worktree_starts_from_its_base_on_a_readable_branch() {
     let world = world!();
-    commit_all(&world);
+    world.commit_all();
     world.sh("git tag v1; touch later; git add -A; git commit -qm two; git branch team/taken").ok();
     let _model = worker(&world, &["true"]);
     let made = |options: &[&str]| {
@@ -51,7 +51,7 @@ fn only_ignored_files_inside_the_repository_are_copied() {
     world.write(".gitignore", ".env*\nlocal/\n.venv/\nunwanted\n");
     world.write(".worktreeinclude", "\u{feff}# What we need\r\nlocal/ \r\n.venv\r\ndraft\r\ntracked\r\n");
     world.write("tracked", "committed\n");
-    commit_all(&world);
+    world.commit_all();
     world.write(world.home.join("outside/file"), "private\n");
     for name in ["tracked", "draft", "unwanted", ".venv/pyvenv.cfg", ".venv/bin/tool", "local/odd: name\n"] {
         world.write(name, "uncommitted\n");
@@ -77,7 +77,7 @@ fn only_ignored_files_inside_the_repository_are_copied() {
 #[test]
 fn a_failed_setup_costs_no_request_and_a_retry_runs_the_corrected_one() {
     let world = world!();
-    commit_all(&world);
+    world.commit_all();
     let model = worker(&world, &["cp ready ~/seen"]);
     world.config("[worktree]\nsetup = 'echo no such package; exit 3'\n");
     run(&world, &["--worktree"]).run().exits(1).stderr_has("failed with exit code 3: no such package");
@@ -102,7 +102,7 @@ fn a_failed_setup_costs_no_request_and_a_retry_runs_the_corrected_one() {
 #[test]
 fn a_retry_says_so_when_the_corrected_setup_is_not_trusted() {
     let world = world!();
-    commit_all(&world);
+    world.commit_all();
     let _model = worker(&world, &["true"]);
     world.config("[worktree]\nsetup = 'exit 3'\n");
     run(&world, &["--worktree"]).run().exits(1);
@@ -124,7 +124,7 @@ fn a_retry_says_so_when_the_corrected_setup_is_not_trusted() {
 #[test]
 fn submodules_come_from_the_main_checkout_when_their_origins_are_gone() {
     let world = world!();
-    commit_all(&world);
+    world.commit_all();
     let script = "set -e; add='git -c protocol.file.allow=always submodule -q'; top=$PWD
         for name in inner outer unused; do
             git init -q ~/$name; cd ~/$name; echo $name >file; [ $name != outer ] || $add add ~/inner 'in ner'
@@ -150,7 +150,7 @@ fn submodules_come_from_the_main_checkout_when_their_origins_are_gone() {
 fn rm_keeps_a_worktree_with_a_directory_that_it_cannot_read() {
     let world = world!();
     world.write(".gitignore", "cache\n");
-    commit_all(&world);
+    world.commit_all();
     // Root reads everything unless it gives that up.
     let is_root = grinta_harness::rustix::process::geteuid().is_root();
     let wrapper = if is_root { &["setpriv", "--bounding-set=-dac_override,-dac_read_search"][..] } else { &["env"] };

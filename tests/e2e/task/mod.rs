@@ -10,12 +10,6 @@ use grinta_harness::model::{ModelServer, Reply};
 use grinta_harness::{Invocation, Session, World};
 use serde_json::Value;
 
-/// Commits whatever the workspace holds to the branch `main` of a new repository.
-fn commit_all(world: &World) {
-    world.write(world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n");
-    world.sh("git init -q -b main && git add -A && git commit -q --allow-empty -m one").ok();
-}
-
 /// Starts a model that runs the next of `commands` whenever it is spoken to, and then answers.
 fn worker(world: &World, commands: &'static [&'static str]) -> ModelServer {
     world.respond(|request| match request.step() {

@@ -3,7 +3,7 @@
 use grinta_harness::{Session, World, world};
 use serde_json::json;
 
-use super::{commit_all, run, verdicts, worker};
+use super::{run, verdicts, worker};
 
 #[track_caller]
 fn assert_state(world: &World, session: &Session, state: &str) {
@@ -17,7 +17,7 @@ fn an_edit_makes_a_pass_stale_and_neither_a_commit_nor_a_build_does() {
         let world = world!();
         world.config(config);
         world.write(".gitignore", "build/\n");
-        commit_all(&world);
+        world.commit_all();
         let _model = worker(&world, &["echo good >code"]);
         run(&world, &["--check", "grep -r good --include=co* . >report"]).ok();
         let session = world.latest_session();

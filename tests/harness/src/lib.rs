@@ -27,6 +27,7 @@ mod invocation;
 pub mod model;
 mod offline;
 mod puppet;
+pub mod releases;
 mod session;
 mod table;
 mod terminal;

@@ -69,8 +69,17 @@ impl Process {
 
     /// Returns the most memory that the process has had resident.
     pub fn peak_memory_bytes(&self) -> u64 {
+        self.memory_bytes("VmHWM:")
+    }
+
+    /// Returns the resident memory that is the process's own, without the pages of its program.
+    pub fn own_memory_bytes(&self) -> u64 {
+        self.memory_bytes("RssAnon:")
+    }
+
+    fn memory_bytes(&self, label: &str) -> u64 {
         let status = String::from_utf8_lossy(&read(self.pid, "status")).into_owned();
-        let field = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("the process is alive");
+        let field = status.lines().find_map(|line| line.strip_prefix(label)).expect("the process is alive");
         field.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024
     }
 

@@ -14,9 +14,7 @@ fn mends_what_the_check_finds(program: Agent) {
     let (world, model) = prepare(program, replies);
     world.write(".gitignore", "ready\nlocal.txt\n");
     world.write(".grinta.toml", "[worktree]\ncopy = ['local.txt']\nsetup = 'cp local.txt ready'\n");
-    world
-        .sh("git init -q && git add -A && git -c user.name=Test -c user.email=test@example.invalid commit -qm one")
-        .ok();
+    world.commit_all();
     world.write("local.txt", "copied\n");
     world.grinta(["trust", "--yes"]).ok();
     world.set_env("PYTHONPATH", world.path("src"));

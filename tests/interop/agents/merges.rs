@@ -13,8 +13,8 @@ fn resolves_a_conflict(program: Agent) {
         Reply::text("Resolved."),
     ];
     let (world, model) = prepare(program, replies);
-    world.write(world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n");
-    world.sh("echo a >a; git init -qb main && git add -A && git commit -qm one").ok();
+    world.sh("echo a >a").ok();
+    world.commit_all();
     let options = ["--agent", program.name(), "--autonomy", "full", "--worktree", "--check", "test -s a", "the task"];
     let session = world.start(options);
     session.wait().exits(0);

@@ -4,12 +4,14 @@ use grinta_harness::model::{ModelServer, Reply, Request};
 use grinta_harness::{Agent, Session, World, again_offline, world};
 use serde_json::Value;
 
+use crate::rerun;
+
 /// Runs `test` again in a process whose only network is loopback. A test does nothing else.
 fn offline(test: fn(Agent), program: Agent) {
-    let Some(mut again) = again_offline() else { return test(program) };
-    let inside = again.args(["--exact", std::thread::current().name().unwrap()]).output().expect("unshare");
-    let said = String::from_utf8_lossy(&[inside.stdout, inside.stderr].concat()).into_owned();
-    assert!(inside.status.success() && said.contains(" 1 passed"), "{said}");
+    match again_offline() {
+        Some(mut again) => rerun::assert_passes(&mut again),
+        None => test(program),
+    }
 }
 
 /// Declares a module with one test of the function `$test` for each real agent.

@@ -89,12 +89,12 @@ const CHECK: &str = r#". ./helpers; take_slot
 "#;
 
 fn make_repository(world: &World) {
-    world.write(world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n");
     let ignored = "local.conf\nready\n";
     for (file, content) in [("helpers", HELPERS), ("work", WORK), ("check", CHECK), (".gitignore", ignored)] {
         world.write(file, content);
     }
-    world.sh("echo base >shared; touch local.conf; git init -qb main && git add -A && git commit -qm start").ok();
+    world.sh("echo base >shared; touch local.conf").ok();
+    world.commit_all();
 }
 
 /// Goes by what the conversation holds, so a request that is repeated after a kill gets the right reply.

@@ -56,9 +56,7 @@ fn works_in_a_worktree(program: Agent) {
         Agent::Codex | Agent::OpenCode => "AGENTS.md",
     };
     world.write(instructions, "Write in the manner of a lighthouse keeper.\n");
-    world
-        .sh("git init -q && git add -A && git -c user.name=Test -c user.email=test@example.invalid commit -qm one")
-        .ok();
+    world.commit_all();
     own_config::trust_in_gemini(&world);
     let trusted = world.home.join(".gemini/trustedFolders.json");
     let trusted_before = world.read(&trusted);

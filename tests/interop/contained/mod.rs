@@ -20,6 +20,8 @@ use grinta_harness::model::Reply;
 use grinta_harness::{Called, Puppet, World, installed, world};
 use serde_json::json;
 
+use crate::rerun;
+
 const INSIDE: &str = "GRINTA_TEST_CONTAINED";
 const NOBODY: &str = "65534";
 /// The address of the test's servers, where they stand for other machines.
@@ -50,12 +52,9 @@ fn isolated(test: fn(World)) {
     }
     let mut again = Command::new("unshare");
     again.args(["--net", "--mount", "sh", "-ec", ISOLATE, "sh"]).arg(std::env::current_exe().unwrap());
-    again.args(["--exact", std::thread::current().name().unwrap()]);
     again.envs([(INSIDE, "1"), ("ELSEWHERE", ELSEWHERE), ("NAMES", NAMES)]);
     again.env("PROGRAMS", Path::new(env!("CARGO_BIN_EXE_grinta")).parent().unwrap());
-    let inside = again.env("BUBBLEWRAP", installed("bubblewrap")).env("UV", installed("uv")).output().expect("unshare");
-    let said = String::from_utf8_lossy(&[inside.stdout, inside.stderr].concat()).into_owned();
-    assert!(inside.status.success() && said.contains(" 1 passed"), "{said}");
+    rerun::assert_passes(again.env("BUBBLEWRAP", installed("bubblewrap")).env("UV", installed("uv")));
 }
 
 /// Makes a world whose client and daemon run as `nobody`, who is given whatever the test has written before each.

@@ -32,12 +32,6 @@ const WARM_AT: usize = 500;
 const MILESTONES: [usize; 6] = [210, WARM_AT, 1_850, 1_900, 1_950, STEPS];
 const OUTPUT_BYTES: usize = 2_000;
 
-fn heap_bytes(pid: u32) -> usize {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB")).unwrap();
-    kib.trim().parse::<usize>().unwrap() << 10
-}
-
 /// `habit` is one that only servers of this protocol have.
 fn check(protocol: Protocol, habit: Quirk) {
     let (reached, milestones) = mpsc::channel();
@@ -66,11 +60,10 @@ fn check(protocol: Protocol, habit: Quirk) {
     };
     next_milestone();
     daemon.kill();
-    let _daemon = world.serve();
-    let pid = world.daemon().pid;
+    let daemon = world.serve();
     let heap_at_next_milestone = || {
         let hold = next_milestone();
-        let bytes = heap_bytes(pid);
+        let bytes = daemon.own_memory_bytes() as usize;
         hold.release();
         bytes
     };

@@ -49,7 +49,7 @@ fn each_command_of_the_help_works_there() {
     let machines = Machines::new();
     let Machines { near, far, .. } = &machines;
     far.write(".grinta.toml", "");
-    far.write(far.home.join(".gitconfig"), "[user]\nname = Dev\nemail = dev@localhost\n");
+    far.set_git_identity();
     far.sh("git init -q -b main && git add . && git commit -qm first").ok();
     let calls = [Reply::shell("echo one >one"), Reply::shell("echo two >two")];
     let mut replies = calls.into_iter();

@@ -9,8 +9,8 @@ use grinta_harness::{Session, World, wait_until, world};
 use grinta_workspace::{Claim, Scan, Store};
 use runner_core::crash::{Chore, VARIABLE};
 
-use super::disk::{Disk, PLENTY};
 use super::files::{self, picture};
+use crate::disk::{Disk, PLENTY};
 
 const MIB: u64 = 1 << 20;
 /// What a daemon holds back of the state directory's disk.

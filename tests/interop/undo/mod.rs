@@ -1,6 +1,5 @@
 //! Undo on real disks that fill up, and beside real SQLite and git.
 
-mod disk;
 mod disks_that_fill;
 mod files;
 mod model;

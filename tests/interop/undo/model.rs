@@ -13,9 +13,9 @@ use std::time::{Duration, SystemTime};
 use fastrand::Rng;
 use grinta_workspace::{Change, CheckpointId, Claim, Plan, Rank, Retention, Scan, Store, StoreError, Target};
 
-use super::disk::{Disk, PLENTY};
 use super::files::{self, DATABASE, Immutable, LIMITS, Picture, VENDORED, picture};
 use super::reference::Outcome;
+use crate::disk::{Disk, PLENTY};
 
 const SEEDS: Range<u64> = 0..40;
 /// In this history a full disk has no room to record that a checkpoint was freed.

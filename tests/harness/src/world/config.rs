@@ -34,6 +34,15 @@ impl World {
         self.adopt(ModelServer::respond(script))
     }
 
+    /// Does what [`Self::script`] does, with a model that runs each message as a shell command, and then answers.
+    #[must_use = "the server stops when it is dropped"]
+    pub fn obedient_model(&self) -> ModelServer {
+        self.respond(|request| match request.step() % 2 {
+            0 => Reply::shell(request.last_user_message()),
+            _ => Reply::text("done"),
+        })
+    }
+
     fn adopt(&self, server: ModelServer) -> ModelServer {
         self.use_model(Protocol::Chat.model(), &server.url());
         server

@@ -1,6 +1,7 @@
 //! Gives one test a scratch machine. When it is dropped, none of its processes or files remain.
 
 mod config;
+mod git;
 mod processes;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::SystemTime;
 
 use grinta_proto::Endpoint;
 use serde_json::Value;
@@ -175,6 +177,18 @@ impl World {
     #[track_caller]
     pub fn serve(&self) -> Running {
         self.grintad(["serve"]).serving()
+    }
+
+    /// Has the next daemon believe that the machine has just booted. Every change to a file so far is older than that
+    /// boot, and every later one younger.
+    pub fn pretend_reboot(&self) {
+        self.write(self.state_dir.join("boot"), "grinta boot 1\nanother\n");
+
+        let now = SystemTime::now();
+        let stamp = || self.write(self.home.join("clock"), "tick").metadata().unwrap().modified().unwrap();
+        let booted = wait_for("the clock of files to tick", || Some(stamp()).filter(|time| *time > now));
+        let nanos = booted.duration_since(SystemTime::UNIX_EPOCH).unwrap().as_nanos();
+        self.set_env("GRINTA_BOOTED_AT_NS", nanos.to_string());
     }
 
     /// Returns whether the world's socket accepts connections.

@@ -2,26 +2,49 @@
 //!
 //! `tests/fixtures/interfaces` lists them for each release. Later versions may add to them, and nothing else.
 
+mod present;
+
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use grinta_harness::model::Reply;
-use grinta_harness::{Invocation, World, world};
+use grinta_harness::{Invocation, World, releases, world};
 use serde_json::Value;
 
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/interfaces");
+
+/// Makes `lines` this version's file of that name, if the version is being recorded.
+fn record(file: &str, lines: impl FnOnce() -> Vec<String>) {
+    if releases::is_recording() {
+        fs::write(Path::new(FOLDER).join(grinta_proto::VERSION).join(file), lines().join("\n") + "\n").unwrap();
+    }
+}
+
 /// Returns the lines that the file of this name has in any release.
-fn frozen(file: &str) -> Vec<String> {
-    let releases = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/interfaces")).unwrap();
-    let texts = releases.map(|release| fs::read_to_string(release.unwrap().path().join(file)).unwrap());
-    let lines: Vec<String> = texts.flat_map(|text| text.lines().map(str::to_owned).collect::<Vec<_>>()).collect();
+fn frozen(file: &str) -> BTreeSet<String> {
+    let mut lines = BTreeSet::new();
+    for release in releases::all() {
+        let path = Path::new(FOLDER).join(release.file_name().unwrap()).join(file);
+        let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+        lines.extend(text.lines().map(str::to_owned));
+    }
     assert!(lines.len() > 10, "{file} is nearly empty");
     lines
 }
 
-/// Asks for help after `words`, which begin with the program. They are parsed first, and nothing is done.
-fn help_after<'a>(world: &'a World, words: &[&str]) -> Invocation<'a> {
+/// Prepares the command line of these `words`, which begin with the program.
+fn invoke<'a>(world: &'a World, words: &[&str]) -> Invocation<'a> {
     let program = if words[0] == "grintad" { &world.grintad } else { &world.grinta };
-    world.program(program).args(&words[1..]).args(["--help"])
+    world.program(program).args(&words[1..])
+}
+
+/// Asks for help after `words`. They are parsed first, and nothing is done.
+fn help_after<'a>(world: &'a World, words: &[&str]) -> Invocation<'a> {
+    invoke(world, words).args(["--help"])
+}
+
+fn usage(help: &str) -> &str {
+    help.lines().find_map(|line| line.strip_prefix("Usage: ")).unwrap()
 }
 
 /// Counts the positional arguments of a usage line that stand between the given brackets.
@@ -33,10 +56,11 @@ fn count_arguments(usage: &str, open: char, close: char) -> usize {
 #[test]
 fn every_command_takes_the_arguments_that_it_took() {
     let world = world!();
+    record("commands.txt", || present::commands(&world));
     for then in frozen("commands.txt") {
-        let words: Vec<_> = then.split(' ').take_while(|word| !word.starts_with(['<', '['])).collect();
+        let words: Vec<_> = then.split(' ').take_while(|word| !word.starts_with(['<', '[', '-'])).collect();
         let page = help_after(&world, &words).ok().stdout;
-        let now = page.lines().find_map(|line| line.strip_prefix("Usage: ")).unwrap();
+        let now = usage(&page);
 
         let required = |usage| count_arguments(usage, '<', '>');
         let accepted = |usage| required(usage) + count_arguments(usage, '[', ']');
@@ -48,6 +72,7 @@ fn every_command_takes_the_arguments_that_it_took() {
 #[test]
 fn every_flag_takes_the_values_that_it_took() {
     let world = world!();
+    record("flags.txt", || present::flags(&world));
     for line in frozen("flags.txt") {
         help_after(&world, &line.split(' ').collect::<Vec<_>>()).ok();
     }
@@ -57,7 +82,19 @@ fn every_flag_takes_the_values_that_it_took() {
 #[test]
 fn every_config_key_takes_the_values_that_it_took() {
     let world = world!();
-    for config in frozen("configs.txt") {
+    let configs = frozen("configs.txt");
+    // A key's values cannot be guessed, so each release's file is written by hand, with the keys that are new in it.
+    if releases::is_recording() {
+        let sets = |config: &str, key: &[String]| {
+            let words: Vec<_> = config.split(['.', ' ']).collect();
+            words[0] == key[0] && key.iter().all(|part| words.contains(&part.as_str()))
+        };
+        let mut missing = present::config_keys(&world);
+        missing.retain(|key| !configs.iter().any(|config| sets(config, key)));
+        assert!(missing.is_empty(), "add these keys to this version's configs.txt: {missing:?}");
+    }
+
+    for config in configs {
         world.write(world.config_path(), &config);
         let output = world.grinta(["risk", "ls"]).run();
         assert_eq!(output.stderr, "", "{config}");
@@ -67,12 +104,8 @@ fn every_config_key_takes_the_values_that_it_took() {
 
 #[test]
 fn every_tool_takes_the_arguments_that_it_took() {
-    let world = world!();
-    let model = world.script([Reply::text("done")]);
-    world.config("[lsp.a]\ncommand = ['cat']\nextensions = ['a']\n[debugger.a]\ncommand = ['cat']");
-    world.grinta(["run", "a task"]).ok();
-    let request = model.request(0);
-    let offered: Vec<_> = request.body["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]).collect();
+    let offered = present::tools(&world!());
+    record("tools.jsonl", || offered.iter().map(Value::to_string).collect());
 
     for line in frozen("tools.jsonl") {
         let then: Value = serde_json::from_str(&line).unwrap();

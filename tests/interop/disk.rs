@@ -16,9 +16,13 @@ pub struct Disk {
 
 impl Disk {
     pub fn mount(path: PathBuf) -> Self {
+        Self::mount_with(path, &format!("size={PLENTY}"))
+    }
+
+    /// Mounts a disk with these options of tmpfs, such as `size=1m`.
+    pub fn mount_with(path: PathBuf, options: &str) -> Self {
         fs::create_dir_all(&path).unwrap();
-        let size = format!("size={PLENTY}");
-        mount(Some("tmpfs"), &path, Some("tmpfs"), MsFlags::empty(), Some(&*size)).expect("mounting needs root");
+        mount(Some("tmpfs"), &path, Some("tmpfs"), MsFlags::empty(), Some(options)).expect("mounting needs root");
         Self { path }
     }
 
