@@ -5,7 +5,7 @@
 
 use super::Decider;
 use crate::conversation::{FailureClass, ModelFailure};
-use crate::event::{Cutoff, ModelRetry, Problem, Remedy, TurnOutcome};
+use crate::event::{Cutoff, ModelRetry, Problem, Remedy};
 use crate::session::{Failing, may_be_refusal};
 use crate::time::in_words;
 use crate::{Event, Reason, Timestamp};
@@ -168,7 +168,7 @@ impl Decider<'_> {
         );
         self.record_failure(failure, None);
         self.tell_user("jobs", text);
-        self.end(TurnOutcome::Finished, None, None);
+        self.finish();
     }
 
     pub(super) fn record_failure(&mut self, failure: ModelFailure, retry: Option<ModelRetry>) {

@@ -130,6 +130,7 @@ impl Session {
                 *guards = Guards { gate: std::mem::take(&mut guards.gate).reopened(), ..Guards::default() };
             }
             Event::Rewound(_) => *guards = Guards::default(),
+            Event::CheckStarted { .. } => guards.has_answer_in_hand = false,
             Event::ModelReplied(reply) => {
                 guards.null_replies = if is_null(reply) { guards.null_replies + 1 } else { 0 };
                 guards.doubtful_answers =

@@ -2,6 +2,7 @@
 
 use grinta_engine::Outcome;
 use grinta_engine::event::TurnEnd;
+use grinta_engine::task::{Check, CheckedFiles, CommandRun, TaskNews, Verdict};
 
 use super::*;
 
@@ -86,4 +87,27 @@ fn an_answer_stands_if_the_model_cannot_be_reminded_and_the_user_is_told() {
     assert_eq!(rig.session.outcome(), Outcome::Finished);
     assert_eq!(rig.session.summary().last_turn.unwrap().answer, "It is serving.");
     assert!(rig.notices("jobs")[0].contains("has not heard of jobs"));
+}
+
+#[test]
+fn an_answer_that_stands_without_its_reminder_is_checked_like_any_other() {
+    for (verdict, outcome) in [(Verdict::Passed, Outcome::Finished), (Verdict::Failed, Outcome::Failed)] {
+        let mut rig = Rig::with(|spec| {
+            spec.keep_alive = false;
+            spec.check = Some(Check { command: "make test".to_owned(), attempts: 3, timeout_ms: 60_000 });
+        });
+        let refusal = || ModelFailure::new(FailureClass::Final, "out of credit");
+        start_job(&mut rig, "./server", ok("Started."));
+        rig.say("It is serving.");
+        rig.fail(refusal());
+        assert!(rig.session.is_checking());
+
+        let run = CommandRun { verdict, exit_code: Some(0), out_of_memory: false, output: "".into(), duration_ms: 1 };
+        rig.input(Input::Task(TaskNews::Checked(run, CheckedFiles::default())));
+        if verdict == Verdict::Failed {
+            rig.fail(refusal());
+            assert_eq!(rig.error(), "out of credit");
+        }
+        assert_eq!(rig.session.outcome(), outcome);
+    }
 }
