@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -229,19 +230,52 @@ impl Ended<'_> {
 }
 
 /// Hashes a result without what differs between two runs of one command: durations, and the handle of long output.
+///
+/// Every byte of every result passes through here, at replay too, so the text is hashed in long runs.
 fn fingerprint(result: &CallResult) -> Fingerprint {
-    let is_duration = |word: &str, next: Option<&&str>| {
-        let unit = word.trim_start_matches(|each: char| each.is_ascii_digit() || each == '.');
-        let is_unit = |unit: &str| matches!(unit.trim_end_matches('.'), "s" | "ms" | "µs" | "sec" | "secs" | "seconds");
-        unit.len() < word.len() && is_unit(if unit.is_empty() { next.unwrap_or(&"") } else { unit })
-    };
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = crc32fast::Hasher::new();
     (result.status == CallStatus::Ok, result.exit_code).hash(&mut hasher);
-    let mut words = result.output.split(|each: char| each.is_whitespace() || "()[],;\"`".contains(each)).peekable();
-    while let Some(word) = words.next() {
-        if !word.starts_with("output:") && !is_duration(word, words.peek()) {
-            word.hash(&mut hasher);
+    let mut rest = &*result.output;
+    while let Some(word) = next_varying_word(rest) {
+        hasher.update(&rest.as_bytes()[..word.start]);
+        rest = &rest[word.end..];
+    }
+    hasher.update(rest.as_bytes());
+    hasher.finish()
+}
+
+/// Finds the first duration or handle in `text`. Each has a digit, so no other word is looked at.
+fn next_varying_word(text: &str) -> Option<Range<usize>> {
+    let is_separator = |byte: &u8| matches!(byte, 0..=b' ' | b'(' | b')' | b'[' | b']' | b',' | b';' | b'"' | b'`');
+    let bytes = text.as_bytes();
+    let end_of_word = |from: usize| bytes[from..].iter().position(is_separator).map_or(text.len(), |at| from + at);
+    let mut end = 0;
+    loop {
+        let digit = end + bytes[end..].iter().position(u8::is_ascii_digit)?;
+        let start = bytes[..digit].iter().rposition(is_separator).map_or(0, |at| at + 1);
+        end = end_of_word(digit);
+        let word = &text[start..end];
+        let unit = match word.trim_start_matches(|each: char| each.is_ascii_digit() || each == '.') {
+            "" if end < text.len() => &text[end + 1..end_of_word(end + 1)],
+            attached => attached,
+        };
+        let is_duration = matches!(unit.trim_end_matches('.'), "s" | "ms" | "µs" | "sec" | "secs" | "seconds");
+        if is_duration || word.starts_with("output:") {
+            return Some(start..end);
         }
     }
-    hasher.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_durations_and_handles_are_left_out_of_a_fingerprint() {
+        let of = |output: &str| fingerprint(&CallResult::new(CallStatus::Failed, output));
+        assert_eq!(of("é1 (0.5s), 12 ms. [output:7] 3µs"), of("é1 (10.25s), 9 ms. [output:18] 40µs"));
+        for (one, other) in [("1 failed", "2 failed"), ("v1s", "v2s"), ("in 1s: a", "in 1s: b"), ("line 1", "line 2")] {
+            assert_ne!(of(one), of(other));
+        }
+    }
 }

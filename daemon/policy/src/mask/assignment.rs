@@ -53,7 +53,7 @@ impl<'a> Lead<'a> {
     pub fn ending(before: &'a [u8], first: u8) -> Option<Self> {
         let before = &before[before.len().saturating_sub(LOOKBEHIND_BYTES)..];
         let (unquoted, quote) = without_quote(before);
-        if quote.is_none() && b"\"'=>-\\".contains(&first) {
+        if quote.is_none() && matches!(first, b'"' | b'\'' | b'=' | b'>' | b'-' | b'\\') {
             return None;
         }
         let linked = without_blanks(unquoted);
@@ -105,9 +105,9 @@ impl<'a> Lead<'a> {
     fn after_word(before: &'a [u8], quote: Option<u8>) -> Option<Self> {
         let (ahead, name) = split_name(without_quote(before).0);
         let earlier = without_blanks(ahead);
-        let is_scheme = has("Bearer Basic Token ApiKey Bot", name);
+        let follows_header = matches!(earlier.last(), Some(b':' | b'=' | b'"' | b'\''));
         let header = || Self::ending(ahead, b'B').filter(|header| header.link != Link::Word);
-        let (name, secrecy) = if is_scheme && earlier.last().is_some_and(|byte| b":=\"'".contains(byte)) {
+        let (name, secrecy) = if follows_header && has("Bearer Basic Token ApiKey Bot", name) {
             header().map_or((name, Secrecy::Possible), |header| (header.name, Secrecy::Likely))
         } else if name == "Bearer" {
             (name, Secrecy::Possible)

@@ -6,6 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::assignment::{LOOKBEHIND_BYTES, Lead};
 use super::names::has;
+use super::openings::Openings;
 use super::values::is_stock;
 use super::{Detection, Reach, Secret};
 
@@ -41,13 +42,13 @@ struct Form {
 pub(super) struct Values {
     /// The spellings, sorted by their bytes.
     forms: Vec<Form>,
-    /// A filter that has, for each first byte, a bit for each second byte (modulo 128) that follows it in some form.
-    openings: [u128; 256],
+    /// How the spellings start.
+    pub openings: Openings,
 }
 
 impl Default for Values {
     fn default() -> Self {
-        Self { forms: Vec::new(), openings: [0; 256] }
+        Self { forms: Vec::new(), openings: Openings::NONE }
     }
 }
 
@@ -76,21 +77,15 @@ impl Values {
         // The sort is stable, so a value keeps the label that it was first known by.
         forms.sort_by(|a, b| a.bytes.cmp(&b.bytes));
         forms.dedup_by(|new, old| new.bytes == old.bytes && (old.reach == Reach::Everywhere || new.label == old.label));
-        let mut openings = [0; 256];
+        let mut openings = Openings::NONE;
         for form in &forms {
-            openings[usize::from(form.bytes[0])] |= 1 << (form.bytes[1] & 127);
+            openings.add(&form.bytes);
         }
         Self { forms, openings }
     }
 
     pub(super) fn has_label(&self, label: &str) -> bool {
         self.forms.iter().any(|form| form.label == label)
-    }
-
-    /// Returns whether a known value may start at `at`, judging by two bytes.
-    pub(super) fn may_start(&self, text: &[u8], at: usize) -> bool {
-        let seconds = self.openings[text[at] as usize];
-        seconds != 0 && (at + 1 == text.len() || seconds >> (text[at + 1] & 127) & 1 == 1)
     }
 
     /// Detects a known value at the start of `text`. `complete` says that no more text follows.

@@ -11,6 +11,7 @@ mod file_tests;
 mod files;
 mod known;
 mod names;
+mod openings;
 mod private_key;
 mod restore;
 mod stream;
@@ -234,9 +235,9 @@ impl Masker {
         let mut spans = Vec::new();
         while cursor.next < text.len() {
             let at = cursor.next;
-            let known = self.known.may_start(text, at);
+            let known = self.known.openings.may_start(text, at);
             let follows_sign = at >= cursor.covered && assignment::may_start(text, at);
-            let shaped = at >= cursor.covered && tokens::may_start(text[at]);
+            let shaped = at >= cursor.covered && tokens::OPENINGS.may_start(text, at);
             if known || shaped || follows_sign {
                 let (before, rest) = text.split_at(at);
                 let mut detection = if known { self.known.detect(before, rest, complete) } else { Detection::Clear };

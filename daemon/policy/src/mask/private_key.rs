@@ -7,7 +7,7 @@ use super::{Detection, run_length};
 
 pub(super) const LABEL: &str = "private-key";
 
-const BEGIN: &[u8] = b"-----BEGIN ";
+pub(super) const BEGIN: &[u8] = b"-----BEGIN ";
 const END: &[u8] = b"-----END ";
 const DASHES: &[u8] = b"-----";
 const MAX_TITLE_BYTES: usize = 40;

@@ -1,6 +1,7 @@
 //! Finds tokens whose issuer gave them a recognisable shape.
 
-use super::{Detection, run_length};
+use super::openings::Openings;
+use super::{Detection, private_key, run_length};
 
 /// The most bytes of one token that are masked.
 const MAX_TOKEN_BYTES: usize = 8192;
@@ -50,15 +51,15 @@ const SHAPES: &[Shape] = &[
     Shape { plausible: is_signed_jwt, ..shape("jwt", &["eyJ"], b"-_.", 40) },
 ];
 
-/// For each byte, whether a token's prefix or a private key's `BEGIN` line can start with it.
-const OPENINGS: [bool; 256] = {
-    let mut openings = [false; 256];
-    openings[b'-' as usize] = true;
+/// How the tokens' prefixes start, and a private key's `BEGIN` line.
+pub(super) static OPENINGS: Openings = {
+    let mut openings = Openings::NONE;
+    openings.add(private_key::BEGIN);
     let mut shape = 0;
     while shape < SHAPES.len() {
         let mut prefix = 0;
         while prefix < SHAPES[shape].prefixes.len() {
-            openings[SHAPES[shape].prefixes[prefix].as_bytes()[0] as usize] = true;
+            openings.add(SHAPES[shape].prefixes[prefix].as_bytes());
             prefix += 1;
         }
         shape += 1;
@@ -68,10 +69,6 @@ const OPENINGS: [bool; 256] = {
 
 pub(super) fn has_label(label: &str) -> bool {
     SHAPES.iter().any(|shape| shape.label == label)
-}
-
-pub(super) fn may_start(byte: u8) -> bool {
-    OPENINGS[byte as usize]
 }
 
 /// Detects a token at the start of `text`, if a word starts there. `complete` says that no more text follows.
