@@ -38,13 +38,13 @@ fn matches_by(pattern: &str, text: &str, agree: impl Fn((u8, u8)) -> bool) -> bo
 
 /// Returns whether a shell would expand `pattern` to the file name `name`.
 pub(crate) fn expands_to(pattern: &str, name: &str) -> bool {
-    !hides(pattern, name) && matches(&without_brackets(pattern), name)
+    !hides(pattern, name) && matches(&simplified(pattern, name), name)
 }
 
 /// Returns whether a shell may expand `pattern` to a file name that `other` matches too.
 pub(crate) fn may_share_a_match(pattern: &str, other: &str) -> bool {
-    let ours = without_brackets(pattern);
-    let theirs = without_brackets(other);
+    let ours = simplified(pattern, other);
+    let theirs = simplified(other, pattern);
     let agree = |(a, b): (u8, u8)| a == b || a == b'?' || b == b'?';
     if hides(pattern, other) {
         return false;
@@ -73,12 +73,14 @@ fn hides(pattern: &str, name: &str) -> bool {
     name.starts_with('.') && !pattern.starts_with('.')
 }
 
-/// Replaces the bracket expressions in `pattern` with wildcards that match any text.
-fn without_brackets(pattern: &str) -> Cow<'_, str> {
-    match pattern.find('[').and_then(|open| Some((open, open + pattern[open..].rfind(']')?))) {
+/// Rewrites a shell's `pattern` for comparison with `other`, byte by byte. The result matches no less than a shell would.
+fn simplified<'a>(pattern: &'a str, other: &str) -> Cow<'a, str> {
+    let pattern: Cow<str> = match pattern.find('[').and_then(|open| Some((open, open + pattern[open..].rfind(']')?))) {
         Some((open, close)) => format!("{}?*{}", &pattern[..open], &pattern[close + 1..]).into(),
         None => pattern.into(),
-    }
+    };
+    // Depending on the locale, a `?` is one byte or a character of several.
+    if other.is_ascii() { pattern } else { pattern.replace('?', "?*").into() }
 }
 
 /// Returns whether `word` matches an entry of `list`. Entries are separated by spaces, and may hold `*`.

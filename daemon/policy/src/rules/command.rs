@@ -1,5 +1,7 @@
 //! Matches commands against the rules that name one.
 
+use std::borrow::Cow;
+
 use super::EXACTLY;
 use crate::programs::is_spelled_as;
 use crate::wildcard::{is_listed, matches};
@@ -20,12 +22,12 @@ pub(super) fn covers(pattern: &str, command: &str) -> bool {
 
 /// Returns whether `pattern` loosely matches `command`. The program may be in any directory, its options in any order
 /// or cluster, and more arguments may stand between and after the rule's.
-pub(super) fn may_match(pattern: &str, command: &[String]) -> bool {
+pub(super) fn may_match(pattern: &str, command: &[Cow<str>]) -> bool {
     if let Some(whole) = pattern.strip_suffix(EXACTLY) {
         return whole.split(' ').count() == command.len() && may_match(whole, command);
     }
     let mut wanted = pattern.split(' ');
-    let mut words = command.iter().map(String::as_str);
+    let mut words = command.iter().map(|word| &**word);
     let Some((program, path)) = wanted.next().zip(words.next()) else { return false };
     let name = path.rsplit('/').next().unwrap_or(path);
     let arguments = words.clone();

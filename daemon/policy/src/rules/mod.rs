@@ -3,11 +3,13 @@
 mod command;
 mod path;
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use self::path::PathPattern;
 use crate::findings::{Subject, SubjectKind};
@@ -121,8 +123,9 @@ impl TryFrom<String> for Rule {
             Ok(pattern) => Ok(Pattern::Path(kind, pattern.into())),
             Err(error) => Err(RuleError::Glob(source.clone(), error.kind().clone())),
         };
-        let words: Vec<&str> = source.split_whitespace().collect();
-        let pattern = match source.trim().split_once(':') {
+        let text = composed(&source);
+        let words: Vec<&str> = text.split_whitespace().collect();
+        let pattern = match text.trim().split_once(':') {
             _ if source.len() > MAX_RULE_BYTES => return Err(RuleError::TooLong),
             _ if words.is_empty() => return Err(RuleError::Empty),
             Some(("read" | "write" | "tool", "")) => return Err(RuleError::Empty),
@@ -170,12 +173,11 @@ impl Rule {
 
     /// Returns whether the rule names all of `subject`, as an allow rule must.
     pub(crate) fn covers(&self, subject: &Subject, places: &Places) -> bool {
+        let text = || composed(&subject.text);
         match &self.pattern {
-            Pattern::Command(pattern) => {
-                subject.kind == SubjectKind::Command && command::covers(pattern, &subject.text)
-            }
-            Pattern::Tool(pattern) => subject.kind == SubjectKind::Tool && wildcard::matches(pattern, &subject.text),
-            Pattern::Host(pattern) => subject.kind == SubjectKind::Host && wildcard::matches(pattern, &subject.text),
+            Pattern::Command(pattern) => subject.kind == SubjectKind::Command && command::covers(pattern, &text()),
+            Pattern::Tool(pattern) => subject.kind == SubjectKind::Tool && wildcard::matches(pattern, &text()),
+            Pattern::Host(pattern) => subject.kind == SubjectKind::Host && wildcard::matches(pattern, &text()),
             Pattern::Path(kind, pattern) => subject.kind == *kind && pattern.covers(subject, places),
         }
     }
@@ -184,9 +186,17 @@ impl Rule {
     pub(crate) fn may_match(&self, subject: &Subject, places: &Places) -> bool {
         self.covers(subject, places)
             || match &self.pattern {
-                Pattern::Command(pattern) => command::may_match(pattern, &subject.words),
+                Pattern::Command(pattern) => {
+                    command::may_match(pattern, &subject.words.iter().map(|word| composed(word)).collect::<Vec<_>>())
+                }
                 Pattern::Tool(_) | Pattern::Host(_) => false,
                 Pattern::Path(kind, pattern) => subject.kind == *kind && pattern.may_reach(subject, places),
             }
     }
+}
+
+/// Returns `text` in Unicode's composed form (NFC), in which rules and their subjects are compared. An `é` is one
+/// character as most keyboards type it, and two in a file's name from macOS.
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use super::EXACTLY;
+use super::{EXACTLY, composed};
 use crate::findings::Subject;
 use crate::places::{Places, UNKNOWN};
 use crate::shell::ANY_DEPTH;
@@ -43,8 +43,8 @@ impl PathPattern {
 
     /// Returns whether the pattern names the subject's path or a directory above it.
     pub fn covers(&self, subject: &Subject, places: &Places) -> bool {
-        self.comparable_path(subject, places)
-            .is_some_and(|path| path.ancestors().any(|path| self.matcher.is_match(path)))
+        let Some(path) = self.comparable_path(subject, places) else { return false };
+        Path::new(&*composed(&path.to_string_lossy())).ancestors().any(|path| self.matcher.is_match(path))
     }
 
     /// Returns whether the subject's wildcards may expand to something that the pattern names, or the subject is a tree
@@ -68,7 +68,7 @@ impl PathPattern {
             return false;
         }
         let Some(path) = self.comparable_path(subject, places) else { return false };
-        let path = path.to_string_lossy();
+        let path = composed(&path.to_string_lossy()).into_owned();
         // What a search finds to remove may be anywhere under its start.
         let path = path.split_once(ANY_DEPTH).filter(|_| subject.is_tree).map_or(&*path, |(start, _)| start);
         let names: Vec<&str> = path.trim_end_matches('/').split('/').filter(|name| *name != ".").collect();

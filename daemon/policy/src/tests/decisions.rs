@@ -189,3 +189,36 @@ fn a_reason_names_the_part_that_decided() {
     assert_eq!(judge(&policy(), "ls && git clean -fd").reasons, ["`git clean -fd` discards uncommitted work"]);
     assert_eq!(judge(&policy(), "ls > ~/x").reasons, ["it writes `~/x`, outside the workspace"]);
 }
+
+#[test]
+fn a_rule_holds_however_its_accents_are_encoded() {
+    let spellings = ["caf\u{e9}", "cafe\u{301}"];
+    for (in_rule, used) in spellings.into_iter().flat_map(|in_rule| spellings.map(|used| (in_rule, used))) {
+        let rules = [format!("make {in_rule}"), format!("read:{in_rule}/"), format!("tool:{in_rule}_*")];
+        let policy = with_rules(&[], &[], &rules.each_ref().map(String::as_str));
+        for command in [format!("make -j2 {used}"), format!("cat {used}/menu"), format!("cat {used}*/menu")] {
+            check(&policy, &command, Refuse);
+        }
+        check(&policy, "make cafe; cat cafe/menu", Run);
+        let tool = Action::Tool { name: &format!("{used}_order"), level: Level::Ordinary };
+        assert_eq!(policy.judge(tool).decision, Refuse);
+        check(
+            &with_rules(&[&format!("git push -f origin {in_rule}")], &[], &[]),
+            &format!("git push -f origin {used}"),
+            Run,
+        );
+
+        let at_home = Policy { places: Places::new("/app", Some(format!("/home/{used}").into())), ..policy };
+        let rules = with_rules(&[], &[], &[&format!("read:/home/{in_rule}/diary")]).rules;
+        check(&Policy { rules, ..at_home }, "cat ~/diary", Refuse);
+    }
+}
+
+#[test]
+fn a_question_mark_in_a_command_may_stand_for_a_letter_of_several_bytes() {
+    let policy = with_rules(&[], &[], &["read:caf\u{e9}.txt", "read:\u{e9}t\u{e9}-*"]);
+    for command in ["cat caf?.txt", "cat caf??.txt", "cat ?t?-*"] {
+        check(&policy, command, Refuse);
+    }
+    check(&policy, "cat tea?.txt", Run);
+}
