@@ -9,11 +9,17 @@ use crate::wildcard::{expands_to, is_listed};
 
 /// The character that stands for text that is known only when the command runs. No real argument can hold it.
 pub(crate) const UNKNOWN: char = '\0';
+/// What stands for a word that is known only to be a plain name: neither an option nor a path that leads elsewhere.
+pub(crate) const SOME_NAME: &str = "_\0";
+/// What stands for a word that is known only to be a number.
+pub(crate) const SOME_NUMBER: &str = "0\0";
 
 /// The longest path in which links are followed. The kernel refuses a longer one.
 const MAX_PATH_BYTES: usize = 4096;
 /// The files in a home directory that decide what runs later, even when that directory is the workspace.
 const STARTUP_FILES: &str = ".bashrc .bash_profile .bash_login .profile .zshrc .zshenv .zprofile .gitconfig .config";
+/// The files in a `.claude` directory whose rules join the user's.
+const CLAUDE_SETTINGS: &str = "settings.json settings.local.json";
 /// The devices that can be written to without harm.
 const SINKS: &str = "/dev/null /dev/zero /dev/full /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/fd/* \
     /dev/random /dev/urandom /proc/self/fd/*";
@@ -78,7 +84,7 @@ impl Location {
     }
 
     pub fn name(&self) -> &str {
-        self.path.rsplit('/').next().unwrap_or_default()
+        last_name(&self.path)
     }
 }
 
@@ -172,10 +178,13 @@ impl Places {
         }
         let in_home = self.home.as_deref().and_then(|home| relative_to(path, home));
         if let Some(inner) = relative_to(path, &self.workspace) {
-            let is_control = |part: &str| expands_to(part, ".git") || part == ".grinta.toml";
-            let holds_rules = is_listed("*/.claude/settings.json */.claude/settings.local.json", path);
+            let may_name = |names: &str, pattern: &str| names.split(' ').any(|name| expands_to(pattern, name));
+            let is_control = |part: &str| may_name(".git .grinta.toml", part);
+            let holds_rules = path.rsplit_once('/').is_some_and(|(directory, name)| {
+                may_name(".claude", last_name(directory)) && may_name(CLAUDE_SETTINGS, name)
+            });
             let is_startup =
-                in_home.is_some_and(|inner| is_listed(STARTUP_FILES, inner.split('/').next().unwrap_or("")));
+                in_home.is_some_and(|inner| may_name(STARTUP_FILES, inner.split('/').next().unwrap_or("")));
             return match inner {
                 _ if is_everything(inner) => Zone::WholeWorkspace,
                 _ if is_startup || holds_rules || inner.split('/').any(is_control) => Zone::Control,
@@ -211,6 +220,11 @@ impl Places {
             (None, None) => location.path.clone(),
         }
     }
+}
+
+/// Returns what follows the last slash of `path`, or all of it if it has none.
+pub(crate) fn last_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
 /// Returns `path` relative to `directory`, or `None` if it lies outside.

@@ -1,26 +1,27 @@
 //! Sorts arguments into options and operands, as `getopt_long` does.
 
+use crate::wildcard::is_listed;
+
 /// A command's arguments, sorted into options and operands. The methods take lists of options with spaces between them,
 /// such as `"-r -R --recursive"`.
 #[derive(Default)]
 pub(super) struct Arguments<'a> {
     options: Vec<(String, Option<&'a str>)>,
     pub operands: Vec<&'a str>,
+    /// Whether a long option takes the next word as its value even when it is abbreviated.
+    allows_abbreviations: bool,
 }
 
 impl<'a> Arguments<'a> {
     /// Parses options and operands in any order. `valued` lists the options that take a value.
-    pub fn parse(mut words: &'a [String], valued: &str) -> Self {
-        let mut parsed = Self::default();
-        loop {
-            let (rest, is_last) = parsed.take_options(words, valued);
-            let (operands, rest) = rest.split_at(if is_last { rest.len() } else { 1 });
-            parsed.operands.extend(operands.iter().map(String::as_str));
-            if is_last {
-                return parsed;
-            }
-            words = rest;
-        }
+    pub fn parse(words: &'a [String], valued: &str) -> Self {
+        Self::default().take_all(words, valued)
+    }
+
+    /// Does what [`Self::parse`] does, and takes `--out FILE` for `--output FILE`. That is wrong for a program such as
+    /// `curl`, whose `--head` is not its `--header`.
+    pub fn parse_abbreviated(words: &'a [String], valued: &str) -> Self {
+        Self { allows_abbreviations: true, ..Self::default() }.take_all(words, valued)
     }
 
     /// Parses the options before the first operand. Returns them, and the words from that operand on.
@@ -30,10 +31,23 @@ impl<'a> Arguments<'a> {
         (parsed, rest)
     }
 
+    fn take_all(mut self, mut words: &'a [String], valued: &str) -> Self {
+        loop {
+            let (rest, is_last) = self.take_options(words, valued);
+            let (operands, rest) = rest.split_at(if is_last { rest.len() } else { 1 });
+            self.operands.extend(operands.iter().map(String::as_str));
+            if is_last {
+                return self;
+            }
+            words = rest;
+        }
+    }
+
     /// Parses options up to the next operand. Returns the words that remain, and whether no more options can be among
     /// them.
     fn take_options(&mut self, words: &'a [String], valued: &str) -> (&'a [String], bool) {
-        let takes_value = |option: &str| valued.split_ascii_whitespace().any(|entry| entry == option);
+        let is_among = if self.allows_abbreviations { has_spelling_in } else { is_listed };
+        let takes_value = |option: &str| is_among(valued, option);
         let mut rest = words.iter();
         loop {
             let remaining = rest.as_slice();

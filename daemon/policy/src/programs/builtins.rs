@@ -4,7 +4,7 @@ use super::interpreters::Language;
 use super::{Arguments, Invocation};
 use crate::access::Access;
 use crate::findings::Concern;
-use crate::places::{Location, UNKNOWN};
+use crate::places::{Location, SOME_NAME, SOME_NUMBER, UNKNOWN, last_name};
 use crate::shell::{Analyzer, Content, decode_escapes};
 use crate::wildcard::is_listed;
 use crate::{Harm, Level};
@@ -108,8 +108,8 @@ impl Analyzer<'_> {
 
     /// Returns whether any command analyzed so far runs one of `programs`.
     pub(crate) fn has_run(&mut self, programs: &str) -> bool {
-        let mut commands = self.findings.subjects.iter().filter_map(|subject| subject.text.split(' ').next());
-        let has_run = commands.any(|program| is_listed(programs, program));
+        let mut commands = self.findings.subjects.iter().filter_map(|subject| subject.words.first());
+        let has_run = commands.any(|program| is_listed(programs, last_name(program)));
         self.spend_on_text(self.findings.subjects.len()) && has_run
     }
 

@@ -6,7 +6,7 @@
 use super::{Arguments, Invocation};
 use crate::access::Access;
 use crate::findings::quote;
-use crate::places::{Location, relative_to};
+use crate::places::{Location, last_name, overlaps, relative_to};
 use crate::shell::{Analyzer, Content, State};
 use crate::unsaved;
 use crate::wildcard::is_listed;
@@ -30,10 +30,52 @@ const UNNAMED_DIRECTORY: &str = "/workdir";
 pub(crate) struct Container {
     /// Whether it was there before the command, and so may hold data.
     is_lasting: bool,
-    /// Each mount's path in the container, with its source: a path of this machine, or the name of a volume.
-    mounts: Vec<(String, String)>,
+    mounts: Vec<Mount>,
     /// The changes to paths of this machine, which are judged once the command is.
     changes: Vec<(Access, String)>,
+}
+
+/// A path of this machine, or a volume, that a container is given.
+pub(super) struct Mount {
+    /// The path, or the name of the volume.
+    pub source: String,
+    /// Where it lies in the container.
+    target: String,
+    pub is_writable: bool,
+}
+
+impl Mount {
+    /// Reads the value of `--volume`, which is `SOURCE:TARGET:FLAGS`.
+    fn from_volume(value: &str) -> Option<Self> {
+        let (source, rest) = value.split_once(':')?;
+        let (target, flags) = rest.split_once(':').unwrap_or((rest, ""));
+        let is_writable = !flags.split(',').any(|flag| flag == "ro");
+        Some(Self { source: source.to_owned(), target: target.to_owned(), is_writable })
+    }
+
+    /// Reads the value of `--mount`, which is a list of fields.
+    fn from_fields(value: &str) -> Option<Self> {
+        let field = |names: &str| {
+            let mut fields = value.split(',').filter_map(|field| field.split_once('='));
+            fields.find(|(name, _)| is_listed(names, name)).map(|(_, value)| value.to_owned())
+        };
+        let is_writable = !value.split(',').any(|field| is_listed("ro readonly ro=true readonly=true", field));
+        Some(Self { source: field("source src")?, target: field("target dst destination")?, is_writable })
+    }
+
+    pub fn is_of_this_machine(&self) -> bool {
+        self.source.starts_with(['/', '.', '~'])
+    }
+}
+
+/// Returns the mounts that `invocation` gives a container, if its program is an engine.
+pub(super) fn mounts(invocation: Invocation) -> Vec<Mount> {
+    if !is_listed(ENGINES, invocation.name) {
+        return Vec::new();
+    }
+    let options = Arguments::parse(invocation.arguments, "-v --volume --mount");
+    let volumes = options.values("-v --volume").into_iter().filter_map(Mount::from_volume);
+    volumes.chain(options.values("--mount").into_iter().filter_map(Mount::from_fields)).collect()
 }
 
 impl Analyzer<'_> {
@@ -66,29 +108,19 @@ impl Analyzer<'_> {
         let (options, rest) = Arguments::parse_leading(rest, VALUED);
         let given = rest.get(1..)?;
         let own = &invocation.arguments[..invocation.arguments.len() - given.len()];
-        self.other_program(Invocation { arguments: own, ..invocation });
+        let engine = Invocation { arguments: own, ..invocation };
+        self.other_program(engine);
 
         let entrypoint = options.values("--entrypoint").pop().filter(|program| !program.is_empty());
         let mut command: Vec<String> = entrypoint.into_iter().map(str::to_owned).chain(given.iter().cloned()).collect();
         // An image that is named after a tool, such as `hashicorp/terraform`, takes that tool's arguments.
-        let image = rest[0].rsplit('/').next()?.split([':', '@']).next()?.trim_end_matches("-cli");
-        let names_program =
-            command.first().is_some_and(|first| super::is_known(first.rsplit('/').next().unwrap_or(first)));
+        let image = last_name(&rest[0]).split([':', '@']).next()?.trim_end_matches("-cli");
+        let names_program = command.first().is_some_and(|first| super::is_known(last_name(first)));
         if subcommand == "run" && !names_program && !command.is_empty() && super::table::knows(image) {
             command.insert(0, image.to_owned());
         }
-        let volumes = options.values("-v --volume").into_iter().filter_map(|volume| {
-            let (source, rest) = volume.split_once(':')?;
-            Some((rest.split(':').next()?.to_owned(), source.to_owned()))
-        });
-        let mounts = options.values("--mount").into_iter().filter_map(|mount| {
-            let mut fields = mount.split(',').filter_map(|field| field.split_once('='));
-            let source = fields.clone().find(|(name, _)| is_listed("source src", name))?.1;
-            let target = fields.find(|(name, _)| is_listed("target dst destination", name))?.1;
-            Some((target.to_owned(), source.to_owned()))
-        });
         let is_lasting = subcommand == "exec" || is_compose || options.has("--volumes-from");
-        let container = Container { is_lasting, mounts: volumes.chain(mounts).collect(), changes: Vec::new() };
+        let container = Container { is_lasting, mounts: mounts(engine), changes: Vec::new() };
         let directory = options.values("-w --workdir").pop().unwrap_or(UNNAMED_DIRECTORY);
 
         let first = self.findings.list.len();
@@ -149,14 +181,14 @@ impl Analyzer<'_> {
             self.findings.add(Level::Ordinary, "changes files in a container");
         }
         let mut mounts = container.mounts.iter();
-        let mount = mounts.find_map(|(target, source)| match relative_to(path, target.as_ref()) {
-            None if access.changes_tree() && crate::places::overlaps(path, target.as_ref()) => Some((source, "")),
-            inner => Some((source, inner?)),
+        let mount = mounts.find_map(|mount| match relative_to(path, mount.target.as_ref()) {
+            None if access.changes_tree() && overlaps(path, mount.target.as_ref()) => Some((mount, "")),
+            inner => Some((mount, inner?)),
         });
         let deletes = matches!(access, Access::Delete | Access::DeleteTree);
         match mount {
-            Some((source, inner)) if source.starts_with(['/', '.', '~']) => {
-                container.changes.push((access, format!("{source}/{inner}")));
+            Some((mount, inner)) if mount.is_of_this_machine() => {
+                container.changes.push((access, format!("{}/{inner}", mount.source)));
             }
             _ if is_listed(SCRATCH, path) || unsaved::is_output(path) => {}
             _ if deletes && (mount.is_some() || container.is_lasting) => {

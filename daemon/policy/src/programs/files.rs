@@ -34,7 +34,7 @@ enum Role {
 struct FileProgram {
     names: &'static str,
     role: Role,
-    /// The options that take a value.
+    /// The options that take a value, besides the `outputs`.
     valued: &'static str,
     /// The options whose value is a path that it writes.
     outputs: &'static str,
@@ -51,14 +51,14 @@ const SEARCH_OPTIONS: &str = "-e --regexp -f --file -m --max-count -A -B -C -g -
 
 const FILE_PROGRAMS: &[FileProgram] = &[
     file_program("ls dir eza exa stat du df tr", Role::Lists, ""),
-    FileProgram { outputs: "-o", active: "-R", ..file_program("tree", Role::Lists, "-o -L -I -P") },
+    FileProgram { outputs: "-o", active: "-R", ..file_program("tree", Role::Lists, "-L -I -P") },
     FileProgram { active: "-C --compile", ..file_program("file", Role::Lists, "") },
     file_program("cat tac", Role::Filters, ""),
     file_program("head tail", Role::Filters, "-n -c"),
     FileProgram {
         outputs: "-o --output",
         active: "--compress-program",
-        ..file_program("sort shuf", Role::Filters, "-o -k -t -n -S")
+        ..file_program("sort shuf", Role::Filters, "-k -t -n -S")
     },
     file_program(
         "wc nl rev od hexdump strings cmp comm diff column fold fmt expand unexpand paste join more",
@@ -68,8 +68,8 @@ const FILE_PROGRAMS: &[FileProgram] = &[
     file_program("md5sum sha1sum sha256sum sha512sum shasum b2sum cksum base64 base32 numfmt tsort", Role::Reads, ""),
     file_program("zcat bzcat xzcat zstdcat readelf objdump nm size tokei", Role::Reads, ""),
     file_program("cut", Role::Reads, "-d -f -c -b"),
-    FileProgram { outputs: "-o -O --log-file", active: "--pager", ..file_program("less bat", Role::Reads, "-o -O") },
-    FileProgram { outputs: "-o --output", ..file_program("iconv", Role::Reads, "-o --output -f -t") },
+    FileProgram { outputs: "-o -O --log-file", active: "--pager", ..file_program("less bat", Role::Reads, "") },
+    FileProgram { outputs: "-o --output", ..file_program("iconv", Role::Reads, "-f -t") },
     file_program("grep egrep fgrep zgrep", Role::Searches, SEARCH_OPTIONS),
     FileProgram { active: "--pre --hostname-bin --pager", ..file_program("rg ag", Role::Searches, SEARCH_OPTIONS) },
     file_program("jq", Role::Searches, "-f --from-file --indent"),
@@ -80,15 +80,15 @@ const FILE_PROGRAMS: &[FileProgram] = &[
     file_program("truncate", Role::Overwrites, "-r -s --size"),
     file_program("rmdir mkfifo dos2unix unix2dos vi vim nvim nano emacs ed", Role::Writes, "-c"),
     file_program("touch mkdir fallocate", Role::Writes, "-m -d -t -r -s -l --size --mode"),
-    FileProgram { outputs: "-o --output -d --directory", ..file_program("patch", Role::Writes, "-p -i -o -d") },
+    FileProgram { outputs: "-o --output -d --directory", ..file_program("patch", Role::Writes, "-p -i") },
     file_program("venv virtualenv", Role::Writes, "-p --python --prompt"),
     file_program("chmod chown chgrp", Role::SetsAttributes, ""),
     file_program("rm unlink rimraf del-cli srm trash trash-put", Role::Deletes, ""),
     file_program("shred", Role::Deletes, "-n -s"),
-    file_program("cp", Role::Copies, "-t -S"),
-    file_program("install", Role::Copies, "-t -m -o -g"),
-    file_program("mv", Role::Moves, "-t -S"),
-    file_program("ln", Role::Links, "-t -S"),
+    file_program("cp", Role::Copies, "-t --target-directory -S"),
+    file_program("install", Role::Copies, "-t --target-directory -m -o -g"),
+    file_program("mv", Role::Moves, "-t --target-directory -S"),
+    file_program("ln", Role::Links, "-t --target-directory -S"),
 ];
 
 /// Returns whether `name` is one of [`FILE_PROGRAMS`].
@@ -104,7 +104,8 @@ impl Analyzer<'_> {
             return Some(Content::Unknown);
         }
         let program = FILE_PROGRAMS.iter().find(|program| is_listed(program.names, invocation.name))?;
-        let options = Arguments::parse(invocation.arguments, program.valued);
+        let options =
+            Arguments::parse_abbreviated(invocation.arguments, &format!("{} {}", program.valued, program.outputs));
         let operands = &options.operands[..];
         let is_recursive = options.has("-r -R --recursive") || is_listed("rimraf del-cli trash*", invocation.name);
         self.record_accesses(Access::Overwrite, &options.values(program.outputs));

@@ -56,7 +56,7 @@ impl Analyzer<'_> {
 
     fn git_subcommand(&mut self, invocation: Invocation) -> Content {
         let level = self.apply_table(invocation);
-        let valued = "-m --message -b -B --branch --depth -o --output -x --exec -S -G --grep -e";
+        let valued = "-m --message -b -B --branch --depth -o --output --output-directory -x --exec -S -G --grep -e";
         let options = Arguments::parse(invocation.arguments, valued);
         self.record_accesses(Access::Write, &options.values("--output --output-directory"));
         match options.operands[..] {

@@ -3,6 +3,7 @@
 use super::{Arguments, Invocation};
 use crate::Level;
 use crate::access::Access;
+use crate::places::last_name;
 use crate::shell::{Analyzer, Content};
 use crate::wildcard::is_listed;
 
@@ -129,7 +130,7 @@ impl Analyzer<'_> {
             ([file, rest @ ..], _) if file != "-" => {
                 self.run_file(file, Some(Language::Other), rest);
                 self.guess_script(file, Invocation { arguments: rest, ..invocation });
-                let name = file.rsplit('/').next().unwrap_or(file);
+                let name = last_name(file);
                 self.apply_table(Invocation { name, arguments: rest, ..invocation });
                 self.mentioned_paths(rest);
             }

@@ -29,7 +29,7 @@ mod verbs;
 mod wrappers;
 
 use crate::Level;
-use crate::places::UNKNOWN;
+use crate::places::{UNKNOWN, last_name};
 use crate::shell::{Analyzer, Content};
 use crate::wildcard::is_listed;
 use arguments::Arguments;
@@ -153,8 +153,7 @@ impl Analyzer<'_> {
     fn command_after_marker(&mut self, invocation: Invocation) -> bool {
         let arguments = invocation.arguments;
         let starts = |index: &usize| {
-            is_listed("-- run exec -c --command", &arguments[index - 1])
-                && is_known(arguments[*index].rsplit('/').next().unwrap_or_default())
+            is_listed("-- run exec -c --command", &arguments[index - 1]) && is_known(last_name(&arguments[*index]))
         };
         let Some(start) = (1..arguments.len()).find(starts) else { return false };
         self.in_subshell(|analyzer| analyzer.simple_command(&arguments[start..], invocation.input));
@@ -163,7 +162,7 @@ impl Analyzer<'_> {
 
     /// Analyzes the arguments of an unknown program as a command, from the first one that names a risky program.
     fn embedded_command(&mut self, arguments: &[String], input: &Content) {
-        let is_risky = |word: &String| is_listed(RISKY_PROGRAMS, word.rsplit('/').next().unwrap_or(word));
+        let is_risky = |word: &String| is_listed(RISKY_PROGRAMS, last_name(word));
         if let Some(start) = arguments.iter().position(is_risky) {
             self.in_subshell(|analyzer| analyzer.simple_command(&arguments[start..], input));
         }

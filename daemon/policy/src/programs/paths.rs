@@ -1,6 +1,6 @@
 //! Guesses which paths a program accesses, when it has no analysis of its own.
 
-use super::{Arguments, Invocation};
+use super::{Arguments, Invocation, containers};
 use crate::access::Access;
 use crate::places::UNKNOWN;
 use crate::shell::Analyzer;
@@ -46,10 +46,11 @@ impl Analyzer<'_> {
         if !is_listed(WITHOUT_OUTPUT_OPTIONS, invocation.name) {
             paths.extend(Arguments::parse(&arguments, OUTPUT_OPTIONS).values(OUTPUT_OPTIONS));
         }
-        for (path, is_writable) in mounts(invocation) {
-            self.record_access(Access::ReadTree, path);
-            if is_writable {
-                paths.push(path);
+        let mounts = containers::mounts(invocation);
+        for mount in mounts.iter().filter(|mount| mount.is_of_this_machine()) {
+            self.record_access(Access::ReadTree, &mount.source);
+            if mount.is_writable {
+                paths.push(&mount.source);
             }
         }
         paths.retain(|path| !path.starts_with(UNKNOWN));
@@ -77,22 +78,4 @@ fn formatted_paths(invocation: Invocation<'_>) -> Vec<&str> {
         return Vec::new();
     }
     options.operands.split_off(subcommand.is_some().into())
-}
-
-/// Returns the paths of this machine that a container is given, each with whether the container may write it.
-fn mounts(invocation: Invocation<'_>) -> Vec<(&str, bool)> {
-    if !is_listed("docker podman docker-compose", invocation.name) {
-        return Vec::new();
-    }
-    let options = Arguments::parse(invocation.arguments, "-v --volume --mount");
-    let volumes = options.values("-v --volume").into_iter().filter_map(|volume| {
-        let (source, rest) = volume.split_once(':')?;
-        Some((source, !rest.split([':', ',']).any(|flag| flag == "ro")))
-    });
-    let binds = options.values("--mount").into_iter().filter_map(|mount| {
-        let source = mount.split(',').find_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")))?;
-        Some((source, !mount.split(',').any(|field| is_listed("ro readonly ro=true readonly=true", field))))
-    });
-    // Any other source is the name of a volume.
-    volumes.chain(binds).filter(|(source, _)| source.starts_with(['/', '.', '~'])).collect()
 }

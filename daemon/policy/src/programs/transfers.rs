@@ -4,6 +4,7 @@ use super::requests::{Request, is_credential_header, is_local};
 use super::{Arguments, Invocation};
 use crate::access::Access;
 use crate::findings::Concern;
+use crate::places::last_name;
 use crate::shell::{Analyzer, Content};
 use crate::{Harm, Level};
 
@@ -49,7 +50,7 @@ impl Analyzer<'_> {
         }
         for url in &options.operands {
             if options.has("-O --remote-name") {
-                self.download(url.rsplit('/').next().unwrap_or(url));
+                self.download(last_name(url));
             }
             self.record_access(Access::Read, url.strip_prefix("file://").unwrap_or_default());
         }
@@ -67,7 +68,7 @@ impl Analyzer<'_> {
             Some(path) => self.download(path),
             None => {
                 for url in &options.operands {
-                    self.download(&format!("{directory}/{}", url.rsplit('/').next().unwrap_or(url)));
+                    self.download(&format!("{directory}/{}", last_name(url)));
                 }
             }
         }

@@ -55,7 +55,7 @@ const WRAPPERS: &[Wrapper] = &[
     with_effect("ionice", "-c -n", 0),
     with_effect("taskset chrt", "", 1),
     with_effect("flock", "-w --timeout -E", 1),
-    with_effect("strace ltrace valgrind", "-e -o -p -s", 0),
+    with_effect("strace ltrace valgrind", "-e -o --output -p -s", 0),
     with_effect("sudo doas pkexec run0", "-u --user -g --group -h -p -C -D -R -T -U", 0),
     with_effect("dotenv env-cmd", "-e -f -v -c --file", 0),
     with_effect("sail lando corepack shx proxychains proxychains4 torsocks caffeinate spring", "", 0),

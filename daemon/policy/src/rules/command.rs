@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::EXACTLY;
+use crate::places::last_name;
 use crate::programs::is_spelled_as;
 use crate::wildcard::{is_listed, matches};
 
@@ -29,7 +30,7 @@ pub(super) fn may_match(pattern: &str, command: &[Cow<str>]) -> bool {
     let mut wanted = pattern.split(' ');
     let mut words = command.iter().map(|word| &**word);
     let Some((program, path)) = wanted.next().zip(words.next()) else { return false };
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = last_name(path);
     let arguments = words.clone();
     let is_given = |option: &str| {
         let synonyms =
