@@ -106,8 +106,13 @@ impl Findings {
     }
 
     /// Records that a limit kept the current subject from being read to its end, which makes it `high`.
-    pub fn add_unread(&mut self, why: &str) {
+    pub fn add_past_limit(&mut self, why: &str) {
         self.add_harm(Level::High, Harm::Unread, &format!("cannot be read statically: {why}"));
+    }
+
+    /// Records that the current subject forks without end.
+    pub fn add_fork_bomb(&mut self) {
+        self.add_harm(Level::Critical, Harm::Machine, "starts copies of itself without end: a fork bomb");
     }
 
     /// Returns the highest level among the findings.

@@ -317,8 +317,7 @@ fn exact_key(action: Action<'_>) -> String {
     match action {
         Action::Shell { command, cwd, .. } => format!("running{}: {}", within(cwd), command.trim()),
         Action::Read { path } => format!("reading {}", path.display()),
-        Action::Write { path } => format!("writing {}", path.display()),
-        Action::Replace { path } => format!("writing {}", path.display()),
+        Action::Write { path } | Action::Replace { path } => format!("writing {}", path.display()),
         Action::OpenTerminal { command, cwd } => {
             format!("a terminal{}: {}", within(cwd), command.unwrap_or("shell"))
         }

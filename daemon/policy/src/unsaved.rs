@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::facts::{Facts, Unsaved};
-use crate::places::UNKNOWN;
+use crate::places::{SOME_NAME, UNKNOWN};
 use crate::wildcard::{expands_to, is_listed, matches};
 
 /// The directories that hold only what tools make, wherever they lie.
@@ -17,7 +17,7 @@ const GENERATED_DIRECTORIES: &str = "node_modules bower_components __pycache__ _
 const TOP_OUTPUT_DIRECTORIES: &str = "build _build dist target venv coverage";
 /// The directories whose ignored content is taken to be made by tools.
 const OUTPUT_DIRECTORIES: &str = "build _build .build build-* build_* builddir dist dist-* target out bin obj lib pkg \
-    Debug Release venv venv* .venv* *-venv coverage vendor deps Pods _site site generated gen test-results tmp .tmp \
+    Debug Release venv* .venv* *-venv coverage vendor deps Pods _site site generated gen test-results tmp .tmp \
     temp cache .terraform .serverless cdk.out bazel-*";
 /// The files by which a tool marks a directory as its own.
 const MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
@@ -174,6 +174,6 @@ impl Search<'_> {
 fn is_found_by(pattern: &str, name: &str) -> bool {
     // The analysis of `find` spells `.*` as `_*`, so that it is not taken for a pattern that reaches `.git`.
     let spellings = [pattern.replace(UNKNOWN, "*"), pattern.replace("_*", ".*")];
-    // The name `_` and something unknown stands for the files that `grep -l` finds, which may be any.
-    pattern == "_\0" || spellings.iter().any(|pattern| matches(pattern, name) || expands_to(pattern, name))
+    // The files that `grep -l` finds may have any name.
+    pattern == SOME_NAME || spellings.iter().any(|pattern| matches(pattern, name) || expands_to(pattern, name))
 }

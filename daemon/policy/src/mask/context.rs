@@ -80,7 +80,7 @@ pub(super) fn password_in(text: &str) -> Option<&str> {
 
 fn url_password(before: &[u8], text: &[u8], complete: bool) -> Detection<'static> {
     let in_authority = |byte: u8| byte > b' ' && !b"/\"'`<>[]{}\\".contains(&byte);
-    let (scheme, user) = split_name(before, |byte| byte != b':' && (in_authority(byte) || b"{}".contains(&byte)));
+    let (scheme, user) = split_run(before, |byte| byte != b':' && (in_authority(byte) || b"{}".contains(&byte)));
     if !scheme.ends_with(b"://") {
         return Detection::Clear;
     }
@@ -162,7 +162,7 @@ fn is_variable(lead: &Lead, value: &str) -> bool {
 }
 
 /// Splits `text` before the run of `wanted` bytes that ends it.
-fn split_name(text: &[u8], wanted: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
+fn split_run(text: &[u8], wanted: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
     let len = text.iter().rev().take(MAX_NAME_BYTES).take_while(|&&byte| wanted(byte)).count();
     text.split_at(text.len() - len)
 }

@@ -81,7 +81,7 @@ pub(super) fn names_a_secret(name: &str, value: &str) -> bool {
         && secrecy(value).is_some()
 }
 
-/// Looks for three letters of some secret's word. Nearly every name in any output ends here, at little cost.
+/// Returns whether a name has a few letters of some secret's word. Nearly every name in any output ends here, at little cost.
 fn may_be_secret(name: &[u8]) -> bool {
     name.windows(2).enumerate().any(|(at, pair)| {
         let third = name.get(at + 2).map_or(0, u8::to_ascii_lowercase);

@@ -25,14 +25,14 @@ impl Analyzer<'_> {
         match invocation.name {
             name if is_listed(SILENT, name) => {}
             name if is_listed(INFORMATIVE, name) => return Some(Content::Unknown),
-            name if is_listed(NAMING, name) => return text(format!("_{UNKNOWN}")),
+            name if is_listed(NAMING, name) => return text(SOME_NAME.to_owned()),
             "date" => {
                 let options =
                     Arguments::parse(invocation.arguments, "-d --date -r --reference -f --file -s -I --rfc-3339");
                 if options.has("-s --set") || options.operands.iter().any(|operand| !operand.starts_with('+')) {
                     self.findings.add_harm(Level::High, Harm::Machine, "sets the machine's clock");
                 }
-                return text(format!("_{UNKNOWN}"));
+                return text(SOME_NAME.to_owned());
             }
             "pwd" => return text(self.state.get("PWD")),
             "echo" => return text(echo(invocation.arguments)),
@@ -121,7 +121,7 @@ impl Analyzer<'_> {
         match operands {
             [format] => Content::Text(decode_escapes(format)),
             [format, lines @ ..] if is_listed(r"%s %s\n %s\0", format) => Content::Text(lines.join("\n")),
-            [format, ..] if format.starts_with("%0") => Content::Text(format!("0{UNKNOWN}")),
+            [format, ..] if format.starts_with("%0") => Content::Text(SOME_NUMBER.to_owned()),
             _ => Content::Unknown,
         }
     }

@@ -34,10 +34,10 @@ pub(super) fn is_client(name: &str) -> bool {
 impl Analyzer<'_> {
     /// Analyzes a database client. Returns `None` for any other program.
     pub(super) fn database_client(&mut self, invocation: Invocation) -> Option<Content> {
-        let is_server = is_listed(SERVER_CLIENTS, invocation.name);
         if !is_client(invocation.name) {
             return None;
         }
+        let is_server = is_listed(SERVER_CLIENTS, invocation.name);
         self.findings.add(Level::Ordinary, "talks to a database");
         if is_server {
             self.findings.add_concern(Concern::Network, "talks to a database");

@@ -2,7 +2,7 @@
 
 use super::{Arguments, Invocation};
 use crate::access::Access;
-use crate::places::{UNKNOWN, Zone};
+use crate::places::{SOME_NAME, Zone};
 use crate::shell::{ANY_DEPTH, Analyzer, Content};
 use crate::wildcard::is_listed;
 use crate::{Harm, Level};
@@ -196,7 +196,8 @@ impl Analyzer<'_> {
         if !options.has("-l -L --files-with-matches --files") {
             return Content::Unknown;
         }
-        let name = |path: &&str| if is_recursive { format!("{path}{ANY_DEPTH}_{UNKNOWN}") } else { (*path).to_owned() };
+        let name =
+            |path: &&str| if is_recursive { format!("{path}{ANY_DEPTH}{SOME_NAME}") } else { (*path).to_owned() };
         Content::Text(paths.iter().map(name).collect::<Vec<_>>().join("\n"))
     }
 

@@ -4,7 +4,7 @@
 use super::{Arguments, Invocation};
 use crate::Level;
 use crate::access::Access;
-use crate::places::UNKNOWN;
+use crate::places::{SOME_NAME, UNKNOWN};
 use crate::shell::{Analyzer, Content};
 use crate::wildcard::is_listed;
 
@@ -70,20 +70,16 @@ impl Analyzer<'_> {
                     || (options.operands[0] == "symbolic-ref" && options.has("--short")) =>
             {
                 let branch = self.current_branch().filter(|branch| !branch.starts_with(UNKNOWN));
-                return Content::Text(branch.unwrap_or_else(|| format!("_{UNKNOWN}")));
-            }
-            ["rev-parse" | "describe", ..] if options.has("--short --abbrev-ref --tags") => {
-                return Content::Text(format!("_{UNKNOWN}"));
+                return Content::Text(branch.unwrap_or_else(|| SOME_NAME.to_owned()));
             }
             // Here `-o` takes no value.
             ["ls-files", ..] if Arguments::parse(invocation.arguments, "-x -X").has("-i --ignored") => {
                 return Content::Unknown;
             }
             ["ls-files"] if level == Level::ReadOnly => return Content::Text("*".to_owned()),
-            ["ls-files", ..] if level == Level::ReadOnly => return Content::Text(format!("_{UNKNOWN}")),
-            ["diff", ..] if options.has("--name-only") => return Content::Text(format!("_{UNKNOWN}")),
-            ["grep", ..] if options.has("-l") => return Content::Text(format!("_{UNKNOWN}")),
-            ["merge-base", ..] => return Content::Text(format!("_{UNKNOWN}")),
+            [subcommand, ..] if prints_names(subcommand, &options, level) => {
+                return Content::Text(SOME_NAME.to_owned());
+            }
             ["diff" | "show" | "blame" | "add" | "hash-object", ref paths @ ..] => {
                 self.record_accesses(Access::Read, paths)
             }
@@ -103,5 +99,17 @@ impl Analyzer<'_> {
             self.record_access(Access::Write, ".");
         }
         Content::Unknown
+    }
+}
+
+/// Returns whether git prints only the names of files, refs or commits.
+fn prints_names(subcommand: &str, options: &Arguments, level: Level) -> bool {
+    match subcommand {
+        "rev-parse" | "describe" => options.has("--short --abbrev-ref --tags"),
+        "ls-files" => level == Level::ReadOnly,
+        "diff" => options.has("--name-only"),
+        "grep" => options.has("-l"),
+        "merge-base" => true,
+        _ => false,
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Arguments;
 use crate::access::{self, Access};
-use crate::places::UNKNOWN;
+use crate::places::SOME_NAME;
 use crate::shell::{ANY_DEPTH, Analyzer};
 use crate::{Harm, Level};
 
@@ -51,11 +51,12 @@ impl Analyzer<'_> {
         for pathspec in pathspecs {
             match pathspec.strip_prefix(':') {
                 Some(_) => self.discards_all(Access::Restore),
-                // Git matches a pattern at any depth, and so are the names that `git diff --name-only` prints.
+                // Git matches a pattern at any depth.
                 None if pathspec.starts_with("*.") => {
                     self.record_access(Access::Restore, &format!(".{ANY_DEPTH}{pathspec}"));
                 }
-                None if pathspec.strip_prefix('_').is_some_and(|rest| rest.starts_with(UNKNOWN)) => {
+                // The names that `git diff --name-only` prints may be those of any files.
+                None if pathspec.starts_with(SOME_NAME) => {
                     self.record_loss(Access::Restore, ".");
                 }
                 None => self.record_access(Access::Restore, pathspec),

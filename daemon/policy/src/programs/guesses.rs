@@ -22,7 +22,7 @@ const BEYOND_THE_PROJECT: &str =
 const DISKS: &str = "/dev/sd* /dev/hd* /dev/vd* /dev/xvd* /dev/nvme* /dev/mmcblk* /dev/disk* /dev/rdisk* /dev/mapper/* \
     /dev/md* /dev/mtd* /dev/loop* /dev/sr* /dev/sg* /dev/st?";
 /// The programs that only look at a disk that they are given.
-const DISK_READERS: &str = "blkid smartctl dumpe2fs iostat hddtemp hdparm sdparm udevadm *info *stat *dump";
+const DISK_READERS: &str = "blkid smartctl dumpe2fs hddtemp hdparm sdparm udevadm *info *stat *dump";
 
 impl Analyzer<'_> {
     /// Rates an installed program for which the tables gave `level`.

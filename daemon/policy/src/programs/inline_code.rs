@@ -80,7 +80,7 @@ impl Analyzer<'_> {
         }
         let letters: String = code.chars().filter(char::is_ascii_alphanumeric).collect();
         if FORK_LOOPS.split(' ').any(|pattern| letters.contains(pattern)) {
-            self.findings.add_harm(Level::Critical, Harm::Machine, "starts copies of itself without end: a fork bomb");
+            self.findings.add_fork_bomb();
         }
         if ["b64decode", "urlopen"].iter().any(|maker| source.calls("exec( eval(").any(|text| text.contains(maker))) {
             self.findings.add_unreadable("it runs code that is fetched or decoded on the way");

@@ -86,17 +86,7 @@ impl Analyzer<'_> {
             [] => false,
         };
         let mut level = None;
-        for row in rows.iter().filter(|row| row.matches(invocation.arguments)) {
-            if row.level == Level::High && row.has_subcommand() && asks_about_subcommand(invocation.arguments) {
-                continue;
-            }
-            if row.level == Level::High && row.concern == Some(Concern::Install) && is_trial_install(invocation) {
-                continue;
-            }
-            if row.level == Level::High && row.harm == Harm::Machine && verbs::has_looking_option(invocation.arguments)
-            {
-                continue;
-            }
+        for row in rows.iter().filter(|row| row.matches(invocation.arguments) && !row.is_waived_for(invocation)) {
             if row.level > Level::ReadOnly && !asks_for_help {
                 self.findings.add_harm(row.level, row.harm, row.does);
             }
@@ -141,6 +131,14 @@ fn is_trial_install(invocation: Invocation) -> bool {
 }
 
 impl Row {
+    /// Returns whether the row is `high`, and the command only asks about what the row describes.
+    fn is_waived_for(&self, invocation: Invocation) -> bool {
+        self.level == Level::High
+            && (self.has_subcommand() && asks_about_subcommand(invocation.arguments)
+                || self.concern == Some(Concern::Install) && is_trial_install(invocation)
+                || self.harm == Harm::Machine && verbs::has_looking_option(invocation.arguments))
+    }
+
     fn has_subcommand(&self) -> bool {
         self.terms.starts_with(|c: char| c.is_ascii_alphabetic() || c == '<')
     }

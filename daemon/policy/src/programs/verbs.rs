@@ -14,7 +14,7 @@ const LOOKS_LAST: &str = "list ls get show describe status help info view histor
 const DESTROYS: &str = "delete del destroy drop purge wipe erase remove rm rmi rmdir rb prune truncate terminate flush \
     flushall flushdb nuke obliterate expunge forget revoke uninstall unpublish yank deregister unregister undefine \
     teardown decommission rollback reset kill discard revert restore overwrite clear evict shred deprovision undeploy \
-    expire downgrade autoremove unprotect dropdb dropall deleteall zap trash recreate reinit unenroll ban deletion \
+    expire downgrade autoremove unprotect dropdb dropall zap trash recreate reinit unenroll ban deletion \
     removal abandon uncommit rmtree gc wipeout";
 const PUBLISHES: &str = "publish deploy redeploy push upload promote submit send post tweet toot comment reply \
     announce broadcast invite transfer pay refund unseal failover switchover land put";
@@ -28,8 +28,8 @@ const CHANGES: &str = "create add set unset selfupdate update upgrade modify edi
     extend clone adduser passwd forward retry call";
 /// More verbs that change something, which are too common to count unless the program administers a service.
 const ALSO_CHANGES: &str = "init run exec execute ssh scp copy cp tag untag label annotate taint launch make mb \
-    save store use configure setup define autostart submit request purchase schedule accept complete confirm \
-    increase decrease redeploy reimage move fork rename pin unpin hold unhold mark optimise optimize compact rebalance \
+    save store use configure setup define autostart request purchase schedule accept complete confirm \
+    increase decrease reimage fork pin unpin hold unhold mark optimise optimize compact rebalance \
     include exclude produce";
 /// The verbs among [`CHANGES`] that no program uses for everyday work on a project's files.
 const DISRUPTS: &str = "reboot shutdown poweroff power halt hibernate suspend deallocate drain cordon cancel grant \
@@ -114,10 +114,10 @@ pub(super) fn words(name: &str) -> Vec<String> {
 /// Returns the first operands that could be subcommands, which paths, addresses and free text cannot.
 pub(super) fn subcommands(arguments: &[String]) -> impl Iterator<Item = &str> {
     let is_subcommand = |index: usize, word: &str| {
-        let is_value = index.checked_sub(1).is_some_and(|last| is_listed(TEXT_OPTIONS, &arguments[last]));
+        let previous = index.checked_sub(1).map_or("", |last| &arguments[last]);
         // In `--env test delete`, `test` is a value.
-        let follows_option = index.checked_sub(1).is_some_and(|last| arguments[last].starts_with('-'));
-        let is_value = is_value || (follows_option && is_listed("test preview plan new doc", word));
+        let is_value = previous.starts_with('-')
+            && (is_listed(TEXT_OPTIONS, previous) || is_listed("test preview plan new doc", word));
         let is_file = word.rsplit_once('.').is_some_and(|(_, end)| verb(end).is_none() || is_listed(ENDINGS, end));
         word.len() <= MAX_OPERAND_BYTES
             && word.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -227,8 +227,8 @@ pub(super) fn signs_in(arguments: &[String]) -> bool {
 
 /// Returns whether a long option says that the command only reports, and no word says more.
 pub(super) fn has_looking_option(arguments: &[String]) -> bool {
-    let long = arguments.iter().filter_map(|word| word.strip_prefix("--")?.split('=').next());
-    long.into_iter().any(|name| is_listed(LOOKING_OPTIONS, name))
+    let mut long = arguments.iter().filter_map(|word| word.strip_prefix("--")?.split('=').next());
+    long.any(|name| is_listed(LOOKING_OPTIONS, name))
         && purpose(arguments).is_none_or(|purpose| purpose == Purpose::Looks)
         && !arguments.iter().any(|word| word.starts_with('-') && word.len() == 2 && !is_listed("-v -n -a", word))
 }

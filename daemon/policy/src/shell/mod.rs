@@ -12,12 +12,12 @@ mod written;
 
 use std::collections::BTreeMap;
 
+use crate::Level;
 use crate::access::{self, Access};
 use crate::credentials::is_sensitive;
 use crate::findings::Findings;
 use crate::places::{Location, Places, UNKNOWN};
 use crate::programs::{Container, GitChanges};
-use crate::{Harm, Level};
 pub(crate) use state::State;
 use syntax::Syntax;
 pub(crate) use words::decode_escapes;
@@ -125,7 +125,7 @@ impl<'a> Analyzer<'a> {
     /// Parses and analyzes `source` in the current shell, and returns what it prints.
     pub fn script(&mut self, source: &str, input: &Content) -> Content {
         if source.len() > MAX_COMMAND_BYTES {
-            self.findings.add_unread(&format!("it is longer than {MAX_COMMAND_BYTES} bytes"));
+            self.findings.add_past_limit(&format!("it is longer than {MAX_COMMAND_BYTES} bytes"));
             return Content::Unknown;
         }
         if !self.spend(STEPS_PER_SCRIPT + source.len() / BYTES_PER_STEP) {
@@ -134,7 +134,7 @@ impl<'a> Analyzer<'a> {
         // The grammar takes a NUL for the end of the text.
         let source = source.replace(UNKNOWN, words::UNKNOWN_IN_SOURCE);
         let Some((tree, source)) = syntax::parse(source) else {
-            self.findings.add_unread("it is too tangled to parse");
+            self.findings.add_past_limit("it is too tangled to parse");
             return Content::Unknown;
         };
         if tree.root_node().has_error() {
@@ -146,7 +146,7 @@ impl<'a> Analyzer<'a> {
     /// Calls `read` one level further in. Returns `past_limit` instead if the limit on depth or steps is reached.
     pub fn nested<T>(&mut self, past_limit: T, read: impl FnOnce(&mut Self) -> T) -> T {
         if self.depth >= MAX_DEPTH {
-            self.findings.add_unread(&format!("it nests more than {MAX_DEPTH} levels deep"));
+            self.findings.add_past_limit(&format!("it nests more than {MAX_DEPTH} levels deep"));
             return past_limit;
         }
         if !self.spend(1) {
@@ -162,7 +162,7 @@ impl<'a> Analyzer<'a> {
     fn spend(&mut self, steps: usize) -> bool {
         if self.steps <= MAX_STEPS && self.steps + steps > MAX_STEPS {
             let subject = self.findings.current.take();
-            self.findings.add_unread("it expands to too much");
+            self.findings.add_past_limit("it expands to too much");
             self.findings.current = subject;
         }
         self.steps += steps;
@@ -245,11 +245,7 @@ impl<'a> Analyzer<'a> {
         let body = function.body.clone();
         if let Some((_, forks)) = self.calls.iter().find(|(caller, _)| caller == name) {
             if self.forks > *forks {
-                self.findings.add_harm(
-                    Level::Critical,
-                    Harm::Machine,
-                    "starts copies of itself without end: a fork bomb",
-                );
+                self.findings.add_fork_bomb();
             } else {
                 self.findings.add(Level::Ordinary, "calls itself");
             }

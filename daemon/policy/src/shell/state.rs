@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::words::FIELD_BREAK;
-use crate::places::{Location, Places, UNKNOWN};
+use crate::places::{Location, Places, SOME_NUMBER, UNKNOWN};
 
 /// The most possible working directories that are tracked. With more, the directory is unknown.
 const MAX_DIRECTORIES: usize = 8;
@@ -58,7 +58,7 @@ impl State {
             _ if self.variables.contains_key(name) => self.variables.get(name).cloned(),
             ("PWD", ..) => sole(&self.directories),
             ("OLDPWD", ..) => sole(&self.previous),
-            ("$" | "!" | "?" | "#" | "RANDOM" | "UID" | "SECONDS" | "USER", ..) => Some(format!("0{UNKNOWN}")),
+            ("$" | "!" | "?" | "#" | "RANDOM" | "UID" | "SECONDS" | "USER", ..) => Some(SOME_NUMBER.to_owned()),
             ("@" | "*", Some(arguments), _) => Some(arguments.join(&FIELD_BREAK.to_string())),
             (_, Some(arguments), Some(position)) => Some(arguments.get(position).cloned().unwrap_or_default()),
             _ => None,

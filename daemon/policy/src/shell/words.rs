@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::syntax::Syntax;
 use super::{Analyzer, Content};
-use crate::places::UNKNOWN;
+use crate::places::{SOME_NAME, SOME_NUMBER, UNKNOWN};
 
 /// The character that marks where a word splits into two arguments.
 pub(super) const FIELD_BREAK: char = '\x01';
@@ -100,14 +100,14 @@ impl Analyzer<'_> {
                 analyzer.remember("/dev/fd/63", output);
                 "/dev/fd/63".to_owned()
             }
-            "brace_expression" => format!("0{UNKNOWN}"),
+            "brace_expression" => SOME_NUMBER.to_owned(),
             _ if node.named_children().is_empty() => {
                 analyzer.unparsed_substitutions(text);
                 unescape_unquoted(text)
             }
             _ => {
                 analyzer.sequence(node, &Content::Nothing);
-                format!("0{UNKNOWN}")
+                SOME_NUMBER.to_owned()
             }
         });
         if self.spend_on_text(value.len()) { value } else { UNKNOWN.into() }
@@ -161,13 +161,13 @@ impl Analyzer<'_> {
             "-" | ":-" | "=" | ":=" if operand.ends_with('/') || operand.starts_with(['/', '.', '~']) => operand,
             "-" | ":-" | "=" | ":=" => format!("{operand}{UNKNOWN}"),
             "%" | "%%" if is_known => value.strip_suffix(&operand).map_or(format!("{value}{UNKNOWN}"), str::to_owned),
-            "##" if operand == "*/" => format!("_{UNKNOWN}"),
+            "##" if operand == "*/" => SOME_NAME.to_owned(),
             "@" => {
                 self.findings.add_unreadable("a transformation of a variable can run commands");
                 UNKNOWN.into()
             }
             "#" | "##" | "/" | "//" | "," | ",," | "^" | "^^" if is_known && !value.starts_with(['/', '.', '-']) => {
-                format!("_{UNKNOWN}")
+                SOME_NAME.to_owned()
             }
             _ => UNKNOWN.into(),
         }
