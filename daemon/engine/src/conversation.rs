@@ -169,9 +169,14 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// Returns the tokens of the whole prompt, cached or not.
+    pub fn prompt_tokens(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
+
     /// Returns how much of the context window the request and its reply fill.
     pub fn total(&self) -> u64 {
-        [self.cache_read, self.cache_write, self.output].into_iter().fold(self.input, u64::saturating_add)
+        self.prompt_tokens().saturating_add(self.output)
     }
 }
 

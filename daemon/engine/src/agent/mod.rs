@@ -18,8 +18,13 @@ pub const UNASKED_CALL: &str = "unasked_call";
 
 /// Whether a message is meant as one of the agent's commands. A leading path, such as `/etc/hosts`, is not.
 pub fn is_slash_command(text: &str) -> bool {
-    let name = text.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
-    name.is_some_and(|name| !name.is_empty() && !name.contains('/'))
+    slash_command_name(text).is_some()
+}
+
+/// Returns the name of the command that a message begins with, without its slash.
+pub(crate) fn slash_command_name(text: &str) -> Option<&str> {
+    let name = text.strip_prefix('/')?.split(char::is_whitespace).next();
+    name.filter(|name| !name.is_empty() && !name.contains('/'))
 }
 
 /// What an agent's driver says. Its text is masked already.

@@ -11,6 +11,9 @@ use crate::{Reason, guards, topic};
 /// After this many reminders of jobs, a model that keeps starting new ones may finish all the same.
 pub(super) const JOB_REMINDERS: u32 = 3;
 
+/// What ends a notice that comes after an answer.
+pub(super) const ANSWER_AGAIN: &str = "If that matters to the task, deal with it. Then give your whole answer again.";
+
 /// What the model is asked, once, about an answer that may be a call.
 const CALL_OR_ANSWER: &str = "Your reply holds what looks like a tool call, but nothing was run. If you meant to make \
     it, make it now as a real call of one of your tools, with no text before it. If you only meant to mention it, \
@@ -74,10 +77,7 @@ impl Decider<'_> {
         if lines.is_empty() || self.session.guards.job_reminders >= JOB_REMINDERS || self.limit_reached().is_some() {
             return None;
         }
-        Some(format!(
-            "{}\nIf that matters to the task, deal with it. Then give your whole answer again.",
-            lines.join("\n")
-        ))
+        Some(format!("{}\n{ANSWER_AGAIN}", lines.join("\n")))
     }
 
     fn shortfall(&self, reply: &Reply) -> Shortfall {

@@ -1,4 +1,4 @@
-//! The way of a reply's calls: judged, approved, checkpointed, started.
+//! Takes each of a reply's calls through its stages: it is judged, approved, checkpointed and started.
 //!
 //! Invariant: read-only calls that stand together run together. Any other call runs alone, in the reply's order.
 

@@ -112,17 +112,13 @@ impl Decider<'_> {
     }
 
     pub(super) fn rewinding(&mut self, present: Snapshot) -> Result<(), Rejection> {
-        if self.session.in_turn() {
-            return Err(Rejection::Busy);
-        }
+        self.require_no_turn()?;
         self.record_checkpoint(Occasion::BeforeRewind, present);
         Ok(())
     }
 
     pub(super) fn rewound(&mut self, rewind: Rewind) -> Result<(), Rejection> {
-        if self.session.in_turn() {
-            return Err(Rejection::Busy);
-        }
+        self.require_no_turn()?;
         let text = match (rewind.files, rewind.conversation.is_some()) {
             (true, false) => Some("The user put the files back as they were earlier. Read them before you edit."),
             (false, true) => Some("The user took back later messages, but kept the files as that work left them."),

@@ -9,7 +9,7 @@ use grinta_policy::Mode;
 use grinta_policy::text::first_chars;
 
 use super::Decider;
-use crate::agent::is_slash_command;
+use crate::agent::slash_command_name;
 use crate::picture::Picture;
 use crate::session::{Phase, mode_note};
 use crate::state::Status;
@@ -49,7 +49,7 @@ impl Decider<'_> {
                 format!("There is no command /{name} here, so it is sent as plain text."),
             );
         }
-        match self.session.turn.as_ref().map(|turn| &turn.phase) {
+        match self.session.phase() {
             None | Some(Phase::Ending(_)) => {}
             Some(Phase::Expired) => self.resume_afresh(),
             Some(Phase::Working | Phase::Suspended | Phase::Lost { .. }) => {
@@ -69,7 +69,7 @@ impl Decider<'_> {
     /// Returns the name of the slash command that a message begins with, if the session is known to have no such one.
     /// The host has already expanded those of Grinta's own loop.
     fn unknown_command(&self, text: &str) -> Option<String> {
-        let name = text.strip_prefix('/').filter(|_| is_slash_command(text))?.split(char::is_whitespace).next()?;
+        let name = slash_command_name(text)?;
         let is_unknown = match (&self.session.spec.driver, &self.session.agent.offer) {
             (Driver::Own, _) => true,
             (Driver::Agent, Some(offer)) => offer.commands.iter().all(|command| command.name != name),

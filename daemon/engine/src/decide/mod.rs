@@ -61,8 +61,7 @@ impl Session {
 
     /// Returns the milliseconds until an [`Input::Tick`] is due. An idle session needs none.
     pub fn next_wake(&self, now: Now) -> Option<u64> {
-        let is_held =
-            self.awaits_answer_on_host() && self.turn.as_ref().is_some_and(|turn| turn.phase == Phase::Working);
+        let is_held = self.awaits_answer_on_host() && self.phase() == Some(&Phase::Working);
         let may_work = !self.is_recovering() && !self.in_flight.is_closing() && !is_held;
         let retry = self.turn.as_ref().and_then(|turn| turn.retry_wait()).filter(|_| !self.lacks_place());
         let wait = self.resume_wait().or(retry).filter(|_| may_work);
@@ -77,6 +76,11 @@ impl Session {
     /// Whether nothing that the session started is still awaited. After [`Input::Suspend`], it then stays so.
     pub fn is_quiet(&self) -> bool {
         self.in_flight.is_quiet()
+    }
+
+    /// Returns the phase of the open turn.
+    fn phase(&self) -> Option<&Phase> {
+        self.turn.as_ref().map(|turn| &turn.phase)
     }
 
     /// Returns the status that the facts call for.
@@ -194,7 +198,7 @@ impl Decider<'_> {
             self.cancel_unwanted_task_step();
             self.seek_proof();
             self.settle_hosts();
-            match self.session.turn.as_ref().map(|turn| &turn.phase) {
+            match self.session.phase() {
                 _ if self.session.in_flight.awaits_workspace_check => {}
                 Some(Phase::Ending(_)) => self.wind_down(),
                 _ if self.session.is_reaping() || self.session.in_flight.is_closing() => {}
@@ -230,6 +234,11 @@ impl Decider<'_> {
             Driver::Agent => self.drive_agent(),
             Driver::Command(_) => self.run_command(),
         }
+    }
+
+    /// Rejects a request that must wait for the end of the turn.
+    fn require_no_turn(&self) -> Result<(), Rejection> {
+        if self.session.in_turn() { Err(Rejection::Busy) } else { Ok(()) }
     }
 
     /// Brings the status that clients see into line with the facts.

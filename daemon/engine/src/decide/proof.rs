@@ -99,9 +99,7 @@ impl Decider<'_> {
     }
 
     pub(super) fn sweep(&mut self) -> Result<(), Rejection> {
-        if self.session.in_turn() {
-            return Err(Rejection::Busy);
-        }
+        self.require_no_turn()?;
         self.session.in_flight.proof.want_sweep();
         Ok(())
     }

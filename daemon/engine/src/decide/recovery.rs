@@ -79,7 +79,7 @@ impl Decider<'_> {
         let has_expired = session.is_stale(self.now) && session.turn_goes_on() && !session.waits_for_person();
         let was_working = session.is_working();
         let has_orphans = !session.recovery.owes_proof() && (has_processes || session.jobs.any_running());
-        let had_expired = session.turn.as_ref().is_some_and(|turn| turn.phase == Phase::Expired);
+        let had_expired = session.phase() == Some(&Phase::Expired);
         let goes_on = had_expired || (session.turn_goes_on() && !session.waits_for_person());
         let may_lack_changes = session.in_flight.is_foreground && goes_on && session.may_write(session.settings());
 

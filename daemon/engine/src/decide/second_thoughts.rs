@@ -10,11 +10,11 @@ const INTERRUPTED: &str = "The user interrupted your last turn, so whatever you 
 
 impl Decider<'_> {
     /// Fails unless the session takes messages, and has no turn that is open or due.
-    pub(super) fn require_pause(&self) -> Result<(), Rejection> {
+    pub(super) fn require_no_work(&self) -> Result<(), Rejection> {
         if self.session.is_command() {
             return Err(Rejection::PlainCommand);
         }
-        if self.session.in_turn() || self.session.inbox.wants_turn() { Err(Rejection::Busy) } else { Ok(()) }
+        if self.session.has_work() { Err(Rejection::Busy) } else { Ok(()) }
     }
 
     pub(super) fn withdraw(&mut self, id: u64) -> Result<(), Rejection> {
@@ -30,7 +30,7 @@ impl Decider<'_> {
     }
 
     pub(super) fn clear_conversation(&mut self) -> Result<(), Rejection> {
-        self.require_pause()?;
+        self.require_no_work()?;
         let waiting: Vec<_> = self.session.inbox.user_messages().map(|message| message.id).collect();
         for id in waiting {
             self.emit(Event::MessageWithdrawn { id });

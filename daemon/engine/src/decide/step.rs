@@ -30,13 +30,7 @@ impl Decider<'_> {
                 return;
             }
         }
-        if self.session.is_ending() {
-            return;
-        }
-        if let Some((reason, problem)) = self.limit_reached() {
-            return self.end(TurnOutcome::Limited, Some(reason), Some(problem));
-        }
-        if must_wait || self.session.awaits_outside_edits() {
+        if self.session.is_ending() || self.end_at_limit() || must_wait || self.session.awaits_outside_edits() {
             return;
         }
 
@@ -79,6 +73,13 @@ impl Decider<'_> {
             return None;
         };
         Some((reason, Problem { message, hint: Some(format!("go on with `grinta retry {}`", self.session.spec.id)) }))
+    }
+
+    /// Ends the turn if it has reached its limit of steps or cost, and says whether it has.
+    pub(super) fn end_at_limit(&mut self) -> bool {
+        let Some((reason, problem)) = self.limit_reached() else { return false };
+        self.end(TurnOutcome::Limited, Some(reason), Some(problem));
+        true
     }
 
     /// Abandons whatever the step waits for before a call runs: the drain barrier, a judgement or the model.

@@ -150,7 +150,7 @@ impl Decider<'_> {
     /// Cancels the running step if the turn is ending, a proof is owed or the daemon is leaving.
     pub(super) fn cancel_unwanted_task_step(&mut self) {
         let session = &*self.session;
-        let is_working = session.turn.as_ref().is_some_and(|turn| turn.phase == Phase::Working);
+        let is_working = session.phase() == Some(&Phase::Working);
         if !is_working || session.is_reaping() || session.in_flight.is_closing() {
             self.cancel_task_step();
         }

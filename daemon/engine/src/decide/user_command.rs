@@ -24,7 +24,7 @@ impl Decider<'_> {
         if key.as_ref().is_some_and(|key| self.session.message_with_key(key).is_some()) {
             return Ok(());
         }
-        self.require_pause()?;
+        self.require_no_work()?;
         self.emit(Event::CommandQueued { action: self.session.calls.next_id(), command, call, key });
         Ok(())
     }

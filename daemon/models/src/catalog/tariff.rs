@@ -48,9 +48,8 @@ impl Tariff {
 
     /// Prices one request. `hour_cache_write` is how many of its cache writes are kept for an hour.
     pub fn cost_micros(&self, usage: Usage, hour_cache_write: u64) -> u64 {
-        let prompt_tokens = Usage { output: 0, ..usage }.total();
         let rates = match self.long {
-            Some((threshold, rates)) if prompt_tokens > threshold => rates,
+            Some((threshold, rates)) if usage.prompt_tokens() > threshold => rates,
             _ => self.rates,
         };
 

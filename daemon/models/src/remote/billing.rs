@@ -40,7 +40,7 @@ impl Billing {
             billed.output = draft.estimated_tokens();
         }
         let has_cache = usage.cache_read > 0 || usage.cache_write > 0;
-        let cached_tokens = if has_cache { Usage { output: 0, ..usage }.total() } else { 0 };
+        let cached_tokens = if has_cache { usage.prompt_tokens() } else { 0 };
         self.cached_tokens.store(cached_tokens, Ordering::Relaxed);
         draft.cost_micros = self.cost(billed, draft);
     }
@@ -61,7 +61,7 @@ impl Billing {
 
     /// Gives `usage` with an estimate of the prompt, if the server has not counted that.
     fn with_prompt(&self, usage: Usage, size: PromptSize) -> Usage {
-        let is_counted = Usage { output: 0, ..usage }.total() > 0;
+        let is_counted = usage.prompt_tokens() > 0;
         if is_counted { usage } else { Usage { output: usage.output, ..self.estimate(size) } }
     }
 

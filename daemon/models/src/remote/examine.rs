@@ -2,7 +2,7 @@
 //!
 //! A fault is reported only on evidence: a server that tells nothing passes.
 
-use grinta_engine::conversation::{Message, ModelFailure, ToolSpec, Usage};
+use grinta_engine::conversation::{Message, ModelFailure, ToolSpec};
 use serde_json::json;
 use tokio::sync::Notify;
 
@@ -95,6 +95,6 @@ impl Remote {
 
     async fn prompt_tokens(&self, question: Question<'_>) -> Result<u64, ModelFailure> {
         let (reply, _) = self.negotiate(question, Some(REPLY_TOKENS), &mut |_: Delta| {}).await?;
-        Ok(Usage { output: 0, ..reply.usage }.total())
+        Ok(reply.usage.prompt_tokens())
     }
 }

@@ -35,15 +35,15 @@ pub(super) fn envelope(target: &Target, prompt: Prompt) -> Value {
     let max_tokens = prompt.output_limit.unwrap_or(most);
     let mut request = json!({"model": target.id, "max_tokens": max_tokens, "stream": true});
 
-    for tool in prompt.tools {
-        let mut tool = json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
-        if prompt.dialect.streams_arguments {
-            tool["eager_input_streaming"] = true.into();
-        }
-        match &mut request["tools"] {
-            Value::Array(tools) => tools.push(tool),
-            absent => *absent = json!([tool]),
-        }
+    if !prompt.tools.is_empty() {
+        let tools = prompt.tools.iter().map(|tool| {
+            let mut tool = json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
+            if prompt.dialect.streams_arguments {
+                tool["eager_input_streaming"] = true.into();
+            }
+            tool
+        });
+        request["tools"] = tools.collect();
     }
     if !prompt.system.is_empty() {
         request["system"] = json!([{"type": "text", "text": prompt.system}]);

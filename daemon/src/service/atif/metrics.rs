@@ -32,7 +32,7 @@ impl Metrics {
         let mut extra = Map::new();
         add(&mut extra, "cache_creation_input_tokens", counted(usage.cache_write));
         (usage.total() > 0 || cost_micros.is_some()).then(|| Self {
-            prompt_tokens: counted(prompt_tokens(usage)),
+            prompt_tokens: counted(usage.prompt_tokens()),
             completion_tokens: counted(usage.output),
             cached_tokens: counted(usage.cache_read),
             cost_usd: cost_micros.map(dollars),
@@ -90,7 +90,7 @@ impl Coverage {
     /// Returns ATIF's `final_metrics` for a session whose trajectory has this many steps.
     pub fn totals(&self, summary: &Summary, steps: u64) -> Map<String, Value> {
         let mut tokens = Map::new();
-        add(&mut tokens, "total_prompt_tokens", counted(prompt_tokens(summary.usage)));
+        add(&mut tokens, "total_prompt_tokens", counted(summary.usage.prompt_tokens()));
         add(&mut tokens, "total_completion_tokens", counted(summary.usage.output));
         add(&mut tokens, "total_cached_tokens", counted(summary.usage.cache_read));
 
@@ -117,11 +117,7 @@ pub fn stated_cost(micros: Option<u64>) -> Option<u64> {
 
 /// Whether both the prompt and the reply were counted.
 fn is_whole(usage: Usage) -> bool {
-    prompt_tokens(usage) > 0 && usage.output > 0
-}
-
-fn prompt_tokens(usage: Usage) -> u64 {
-    Usage { output: 0, ..usage }.total()
+    usage.prompt_tokens() > 0 && usage.output > 0
 }
 
 fn counted(tokens: u64) -> Option<u64> {

@@ -85,13 +85,6 @@ impl Decider<'_> {
         }
     }
 
-    /// Ends the turn if it has reached its limit of steps or cost, and says whether it has.
-    pub(super) fn end_at_limit(&mut self) -> bool {
-        let Some((reason, problem)) = self.limit_reached() else { return false };
-        self.end(TurnOutcome::Limited, Some(reason), Some(problem));
-        true
-    }
-
     /// A process has one budget for its whole life. So one that an earlier turn started makes way for another, which
     /// gets what is left of this turn's.
     pub(super) fn agent_over_budget(&mut self) {

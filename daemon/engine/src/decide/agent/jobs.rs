@@ -7,7 +7,7 @@ use grinta_policy::text::head;
 
 use super::{AgentRun, Decider, Link};
 use crate::agent::Order;
-use crate::decide::answer::JOB_REMINDERS;
+use crate::decide::answer::{ANSWER_AGAIN, JOB_REMINDERS};
 use crate::event::Problem;
 use crate::time::in_words;
 use crate::{CallId, Event, topic};
@@ -18,11 +18,9 @@ const DEFAULT_JOB_WAIT_MS: u64 = 120_000;
 /// A longer command is cut where a job is named.
 const QUOTED_BYTES: usize = 200;
 
-pub(super) const ANSWER_AGAIN: &str = "If that matters to the task, deal with it. Then give your whole answer again.";
-
 /// A turn's wait for its jobs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Wait {
+pub(super) struct JobWait {
     turn: u32,
     /// When the wait ends, on the steady clock.
     deadline: u64,
@@ -76,7 +74,7 @@ impl Decider<'_> {
         }
         let patience = self.session.spec.limits.job_wait_ms.unwrap_or(DEFAULT_JOB_WAIT_MS);
         let deadline = self.now.steady.saturating_add(patience);
-        self.run().job_wait = Some(Wait { turn, deadline });
+        self.run().job_wait = Some(JobWait { turn, deadline });
         if patience > 0 {
             let text = format!("The turn waits up to {} for {}.", in_words(patience), self.name_awaited_jobs());
             self.tell_user("jobs", text);

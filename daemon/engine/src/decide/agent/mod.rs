@@ -44,7 +44,7 @@ pub(super) struct AgentRun {
     steering: Option<u64>,
     /// Whether the agent is known to have kept the text of the prompt that failed last.
     kept_prompt: bool,
-    job_wait: Option<jobs::Wait>,
+    job_wait: Option<jobs::JobWait>,
     /// The last turn in which the agent had a prompt only to tell it of a limit on memory or processes.
     limit_told_in: Option<u32>,
 }

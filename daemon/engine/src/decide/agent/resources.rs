@@ -3,8 +3,8 @@
 //! Invariant: an agent hears of a limit that its commands ran into before its turn finishes, but that is worth only one
 //! prompt in a turn. So an agent that runs the same hog again each time it is told still comes to an end.
 
-use super::jobs::ANSWER_AGAIN;
 use super::{Decider, Link};
+use crate::decide::answer::ANSWER_AGAIN;
 use crate::event::{Problem, RESOURCE_LIMIT_TOPIC, Runner};
 use crate::{CallId, ClearReason, Reason};
 

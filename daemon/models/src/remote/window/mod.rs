@@ -5,7 +5,7 @@
 
 mod query;
 
-use grinta_engine::conversation::{FailureClass, ModelFailure, Reply, Usage};
+use grinta_engine::conversation::{FailureClass, ModelFailure, Reply};
 use url::Url;
 
 pub(crate) use self::query::WindowQuery;
@@ -157,7 +157,7 @@ impl Remote {
             self.learn_window(query).await;
         }
 
-        let sample = Sample { bytes: size.text_bytes, tokens: Usage { output: 0, ..reply.usage }.total() };
+        let sample = Sample { bytes: size.text_bytes, tokens: reply.usage.prompt_tokens() };
         if let Some(suspect) = self.suspect
             && let Some(window) = self.cut_to(sample, size.has_only_grown, suspect).await
         {
@@ -179,8 +179,8 @@ impl Remote {
     /// Gives the window that the prompt was cut to, if it was.
     async fn cut_to(&self, sample: Sample, has_only_grown: bool, suspect: Suspect) -> Option<u64> {
         let evidence = lock(&self.gauge).weigh(sample, has_only_grown, suspect.server.truncates_silently);
-        if evidence == Evidence::None {
-            lock(&self.gauge).overflowed_window(sample)?;
+        if evidence == Evidence::None && lock(&self.gauge).overflowed_window(sample).is_none() {
+            return None;
         }
 
         // The user may have raised the window meanwhile, so it is asked for anew.

@@ -64,17 +64,14 @@ impl Calls {
         let Block::Call(call, extra) = &mut draft.blocks[position] else { return };
         call.arguments.push_str(&fragment.arguments);
         extra.extend(signature);
-        let gains_id = call.id.is_empty() && !fragment.id.is_empty();
-        if gains_id {
-            call.id = fragment.id.to_owned();
-            self.by_id.insert(call.id.clone(), position);
-        }
-        if call.name.is_empty() {
-            call.name = fragment.name.to_owned();
-            draft.count(fragment.name);
-        }
-        if gains_id {
-            draft.count(fragment.id);
+        let new_id = if call.id.is_empty() { fragment.id } else { "" };
+        let new_name = if call.name.is_empty() { fragment.name } else { "" };
+        call.id.push_str(new_id);
+        call.name.push_str(new_name);
+        draft.count(new_id);
+        draft.count(new_name);
+        if !new_id.is_empty() {
+            self.by_id.insert(new_id.to_owned(), position);
         }
     }
 
