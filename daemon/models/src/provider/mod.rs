@@ -60,7 +60,11 @@ pub fn choose(lookup: Lookup) -> Result<Choice, SetupError> {
         let variables: Vec<_> = hosted().map(|(preset, _)| preset.key_variables[0]).collect();
         SetupError::new(
             "no model is configured, and no API key is set",
-            format!("pass `--model PROVIDER/NAME`, or set one of {}", variables.join(", ")),
+            format!(
+                "pass `--model PROVIDER/NAME` or `--agent NAME`, store a key with `grinta auth PROVIDER`, or set one \
+                 of {}",
+                variables.join(", ")
+            ),
         )
     })
 }
