@@ -94,3 +94,23 @@ fn it_goes_between_the_turns_of_an_agent_whose_calls_still_count() {
     assert_eq!(calls.iter().map(|call| call["action"].as_u64().unwrap()).collect::<Vec<_>>(), [1, 2, 3]);
     assert_eq!(calls[2]["changes"]["files"][0]["path"], "b");
 }
+
+#[test]
+fn it_leaves_a_failed_task_failed() {
+    for flags in [&[][..], &["--keep-alive"]] {
+        let world = world!();
+        let _model = world.script([Reply::text("done"), Reply::text("done now")]);
+        world.grinta(["run", "--check", "test -e fixed", "--check-attempts", "1", "task"]).args(flags).run().exits(1);
+        let session = world.latest_session();
+        let terminal = attach(&world, &session.id);
+        enter(&terminal, "!touch fixed");
+        session.wait_for_event_where("turn_ended", |end| end["turn"] == 2);
+
+        session.wait().exits(1);
+        let later = world.start(["--queue", "--after", &session.id, "later"]);
+        later.wait().exits(1);
+        assert_eq!(later.show()["reason"], "prerequisite_failed");
+        session.grinta("retry").ok();
+        session.wait().exits(0);
+    }
+}

@@ -105,7 +105,7 @@ impl Decider<'_> {
         if self.awaits_measure() {
             return;
         }
-        self.transition(ending.rest());
+        self.transition(self.session.rest);
         self.announce_end(&turn, ending);
     }
 

@@ -52,10 +52,10 @@ impl Session {
         self.apply_to_conversation(event);
         self.apply_to_instructions(event);
         self.calls.apply(event, at);
-        self.apply_to_user_command(event);
         self.apply_to_plan_leave(event);
         self.omissions.apply(event);
         self.apply_to_own_fields(event);
+        self.apply_to_user_command(event);
         self.task.apply(event, at);
     }
 

@@ -6,6 +6,8 @@ use grinta_policy::text::head;
 use serde::{Deserialize, Serialize};
 
 use crate::conversation::ToolCall;
+use crate::event::{Problem, TurnEnd, TurnOutcome};
+use crate::state::Status;
 use crate::{CallId, CallResult, Event, Session, topic};
 
 /// A longer command is cut where the model is told of it.
@@ -22,6 +24,16 @@ pub(crate) struct UserCommand {
     pub stage: CommandProgress,
     /// Whether a message has come since the command, so that the turn goes on with the model afterwards.
     pub is_followed: bool,
+    before: Standing,
+}
+
+/// How the session's work stood before a command. The command says nothing of that work, so it stands so again afterwards:
+/// a task that failed has not succeeded because its user has run `git status` in it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Standing {
+    rest: Status,
+    last_turn: Option<TurnEnd>,
+    last_error: Option<Problem>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,11 +68,17 @@ impl Session {
                 call: call.clone(),
                 stage: CommandProgress::Queued,
                 is_followed: false,
+                before: Standing {
+                    rest: self.rest,
+                    last_turn: self.last_turn.clone(),
+                    last_error: self.last_error.clone(),
+                },
             });
             self.inbox.remember_key(key.clone(), self.seq);
             self.inbox.wish_for_turn();
         }
         let Some(own) = &mut self.user_command else { return };
+        let follows_work = own.before.last_turn.is_some();
         match event {
             Event::CallRequested { action, .. } if *action == own.id => {
                 own.stage = CommandProgress::Open;
@@ -72,6 +90,15 @@ impl Session {
                 self.inbox.keep_latest_notices(topic::USER_COMMAND, TOLD_COMMANDS);
             }
             Event::MessageQueued { .. } => own.is_followed = true,
+            // A session that is kept alive may now have a job, so it waits for a message whatever came before.
+            Event::Ending(ending) if ending.outcome == TurnOutcome::Finished && ending.reap && follows_work => {
+                self.rest = own.before.rest;
+            }
+            Event::TurnEnded(end) if end.outcome == TurnOutcome::Finished && follows_work => {
+                self.last_turn = own.before.last_turn.take();
+                self.last_error = own.before.last_error.take();
+                self.user_command = None;
+            }
             Event::MessageDelivered { .. } | Event::TurnEnded(_) => self.user_command = None,
             Event::Ending(_) if self.turn.is_none() => self.user_command = None,
             _ => {}
