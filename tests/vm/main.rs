@@ -64,11 +64,10 @@ fn main() -> ExitCode {
 
     let passed = match options.round {
         Some(round) => play(round),
-        // A guest keeps one core busy, and the limits take about as long as the other two rounds together.
+        // A guest keeps only one core busy, so the rounds are played side by side.
         None => thread::scope(|scope| {
-            let limits = scope.spawn(|| play(Round::Limits));
-            let others = play(Round::Power) && play(Round::Systemd);
-            limits.join().unwrap_or(false) && others
+            let rounds = [Round::Power, Round::Limits, Round::Systemd].map(|round| scope.spawn(move || play(round)));
+            rounds.map(|round| round.join().unwrap_or(false)) == [true; 3]
         }),
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
