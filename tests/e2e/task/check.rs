@@ -123,7 +123,7 @@ fn jobs_are_gone_before_the_check_begins() {
         0 => Reply::shell("sleep 300 & echo $! >~/job"),
         _ => Reply::text("done"),
     });
-    run(&world, &["--check", "! kill -0 $(cat ~/job)", "--check-attempts", "1"]).ok();
+    run(&world, &["--check", "test -s ~/job && ! kill -0 $(cat ~/job)", "--check-attempts", "1"]).ok();
 }
 
 #[test]

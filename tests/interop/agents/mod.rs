@@ -1,17 +1,14 @@
 //! The four real agents on the scripted model server, and `grinta acp` under a real client.
 
 use grinta_harness::model::{ModelServer, Reply, Request};
-use grinta_harness::{Agent, Session, World, again_offline, world};
+use grinta_harness::{Agent, Session, World, world};
 use serde_json::Value;
 
 use crate::rerun;
 
 /// Runs `test` again in a process whose only network is loopback. A test does nothing else.
 fn offline(test: fn(Agent), program: Agent) {
-    match again_offline() {
-        Some(mut again) => rerun::assert_passes(&mut again),
-        None => test(program),
-    }
+    rerun::offline(|| test(program));
 }
 
 /// Declares a module with one test of the function `$test` for each real agent.

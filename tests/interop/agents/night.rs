@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use grinta_harness::model::{ModelServer, Protocol, Reply, Request};
 use grinta_harness::{Agent, Session, World, most_at_work, wait_until, world};
 
-use super::offline;
+use crate::rerun::offline;
 
 const LIMIT: usize = 3;
 
@@ -203,6 +203,5 @@ fn night() {
 
 #[test]
 fn twenty_tasks_end_with_every_good_branch_merged_and_every_bad_one_reported() {
-    // The wrapper hands on one agent, and this test needs two.
-    offline(|_| night(), Agent::Codex);
+    offline(night);
 }

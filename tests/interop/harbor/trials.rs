@@ -4,10 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use grinta_harness::model::{ModelServer, Reply, Request};
-use grinta_harness::{World, again_offline, installed, world};
+use grinta_harness::{World, installed, world};
 use serde_json::{Value, json};
 
 use super::steps;
+use crate::rerun::offline;
 
 const KEY: &str = "sk-test-0123456789abcdefghij";
 
@@ -94,11 +95,10 @@ fn trial_file(world: &World, task: &str, file: &str) -> Value {
 
 #[test]
 fn harbor_runs_tasks_and_scores_what_was_really_done() {
-    if let Some(mut again) = again_offline() {
-        let inside = again.args(["--exact", std::thread::current().name().unwrap()]).output().expect("unshare");
-        let said = String::from_utf8_lossy(&[inside.stdout, inside.stderr].concat()).into_owned();
-        return assert!(inside.status.success() && said.contains(" 1 passed"), "{said}");
-    }
+    offline(run_and_judge_the_trials);
+}
+
+fn run_and_judge_the_trials() {
     let world = world!();
     let model = ModelServer::respond(reply).require_key(KEY);
     write_task(&world, "right", "/app", 180, ASKS_THE_SERVER);

@@ -10,8 +10,10 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use grinta_harness::{Invocation, Puppet, World, again_offline, installed, world};
+use grinta_harness::{Invocation, Puppet, World, installed, world};
 use serde_json::{Value, json};
+
+use crate::rerun::offline;
 
 const NO_MACHINE_LOGIN: &str = "an extension: Grinta has no login without a person";
 const NO_DPOP: &str = "an extension: Grinta's tokens are bearer tokens, bound to no key";
@@ -70,13 +72,6 @@ fn all_that_the_current_revision_requires_passes_against_servers_of_that_revisio
         assert_eq!(required.len(), 32);
         assert_failures(&required.iter().map(|name| (name.to_string(), outcomes[*name].clone())).collect(), [].into());
     });
-}
-
-fn offline(test: fn()) {
-    let Some(mut again) = again_offline() else { return test() };
-    let inside = again.args(["--exact", std::thread::current().name().unwrap()]).output().expect("unshare");
-    let said = String::from_utf8_lossy(&[inside.stdout, inside.stderr].concat()).into_owned();
-    assert!(inside.status.success() && said.contains(" 1 passed"), "{said}");
 }
 
 /// What was wrong in each scenario. The list of one that has passed is empty.
