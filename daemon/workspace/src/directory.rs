@@ -5,12 +5,14 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
+
+use crate::linux;
 
 const OPEN_DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 const OPEN_FILE: OFlags = OFlags::NOFOLLOW
@@ -91,11 +93,14 @@ impl Directory {
         names.try_fold(first, |directory, name| directory.child(name))
     }
 
-    /// Opens a directory that was seen at `path` with this inode, in one call however deep it is. If a link has been
-    /// swapped in since, the inode differs, and [`Self::descend`] is used instead.
-    pub fn revisit(&self, path: &Path, inode: u64) -> io::Result<Self> {
-        let directory = self.child(Path::new(".").join(path).as_os_str())?;
-        if Stamp::of(&directory)?.inode == inode { Ok(directory) } else { self.descend(path) }
+    /// Does what [`Self::descend`] does, in one call however deep `path` is. The directories on the way need not be
+    /// readable, and the path must be short enough for the kernel.
+    pub fn reach(&self, path: &Path) -> io::Result<Self> {
+        let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+        match linux::open_without_links(self, path, OPEN_DIRECTORY) {
+            Some(opened) => opened.map(Self),
+            None => self.descend(path),
+        }
     }
 
     /// Opens a child, which is first created with `permissions` if it is missing.
@@ -118,19 +123,14 @@ impl Directory {
 
     /// Lists the names and kinds of the entries, sorted by name.
     pub fn list(&self) -> io::Result<Vec<(OsString, FileType)>> {
-        let mut entries = Vec::new();
-        for entry in fs::Dir::read_from(self)? {
-            let entry = entry?;
-            let name = OsStr::from_bytes(entry.file_name().to_bytes());
-            if name == "." || name == ".." {
-                continue;
-            }
-            let kind = match entry.file_type() {
-                FileType::Unknown => self.stamp(name)?.map(|stamp| stamp.kind()),
-                kind => Some(kind),
-            };
-            entries.extend(kind.map(|kind| (name.to_owned(), kind)));
+        // A directory that may be read but not entered must fail here as a whole, and not at each entry.
+        self.stamp(".".as_ref())?;
+        let mut entries = linux::read_entries(self)?;
+        for (name, kind) in entries.iter_mut().filter(|(_, kind)| *kind == FileType::Unknown) {
+            *kind = self.stamp(name)?.map_or(FileType::Unknown, |stamp| stamp.kind());
         }
+        // What is still unknown has vanished.
+        entries.retain(|(_, kind)| *kind != FileType::Unknown);
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         Ok(entries)
     }

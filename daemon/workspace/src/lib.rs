@@ -46,6 +46,7 @@ mod linux;
 mod outside;
 mod patch;
 mod patterns;
+mod pool;
 mod rules;
 mod scope;
 mod search;

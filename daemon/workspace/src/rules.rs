@@ -29,7 +29,7 @@ pub(crate) struct Rules(Option<Arc<Layer>>);
 
 /// The patterns of one file of rules, and the rules that they override.
 struct Layer {
-    /// The absolute path of the directory that the patterns are relative to.
+    /// The absolute path of the directory that the patterns are relative to, with a slash at its end.
     base: PathBuf,
     patterns: Arc<Patterns>,
     outer: Rules,
@@ -47,10 +47,10 @@ impl Rules {
             if let Ok(directory) = Directory::open(&path) {
                 rules = rules.with_files(&directory, &path, path == top, true, load);
             }
-            path.push(name);
-            if rules.ignores(&path, true) {
+            if rules.ignores(&path, name, true) {
                 rules = Self::default();
             }
+            path.push(name);
         }
         rules
     }
@@ -86,20 +86,24 @@ impl Rules {
     /// Puts `patterns`, which are relative to the directory `base`, in front of these rules.
     pub fn overridden_by(self, patterns: Option<Arc<Patterns>>, base: &Path) -> Self {
         match patterns.filter(|patterns| !patterns.is_empty()) {
-            Some(patterns) => Self(Some(Arc::new(Layer { base: base.to_owned(), patterns, outer: self }))),
+            Some(patterns) => Self(Some(Arc::new(Layer { base: base.join(""), patterns, outer: self }))),
             None => self,
         }
     }
 
-    /// Whether the entry at the absolute `path` is ignored. Its parents are not considered.
-    pub fn ignores(&self, path: &Path, is_directory: bool) -> bool {
-        self.verdict(path, is_directory) == Some(Verdict::Ignored)
+    /// Whether the entry `name` of the directory at the absolute path `parent` is ignored. Its parents are not considered.
+    pub fn ignores(&self, parent: &Path, name: &OsStr, is_directory: bool) -> bool {
+        self.verdict(parent, name, is_directory) == Some(Verdict::Ignored)
     }
 
-    /// Returns what the rules say of the entry at the absolute `path`, if any names it.
-    pub fn verdict(&self, path: &Path, is_directory: bool) -> Option<Verdict> {
-        std::iter::successors(self.0.as_deref(), |layer| layer.outer.0.as_deref()).find_map(|layer| {
-            layer.patterns.verdict(path.strip_prefix(&layer.base).ok()?.as_os_str().as_bytes(), is_directory)
+    /// Returns what the rules say of that entry, if any names it. `parent` must have no `.` and no doubled slash.
+    pub fn verdict(&self, parent: &Path, name: &OsStr, is_directory: bool) -> Option<Verdict> {
+        let innermost = self.0.as_deref()?;
+        // This runs for every entry of a search, and bytes compare much faster than a path's components.
+        let parent = parent.as_os_str().as_bytes();
+        let path = [parent.strip_suffix(b"/").unwrap_or(parent), b"/", name.as_bytes()].concat();
+        std::iter::successors(Some(innermost), |layer| layer.outer.0.as_deref()).find_map(|layer| {
+            layer.patterns.verdict(path.strip_prefix(layer.base.as_os_str().as_bytes())?, is_directory)
         })
     }
 }

@@ -11,6 +11,7 @@ use super::scan::is_worktrees;
 use super::{Limits, SkipReason, Skipped};
 use crate::directory::Directory;
 use crate::rules::{self, GIT, GITIGNORE, Rules};
+use crate::scope::split;
 
 /// The most names that one [`Coverage`] lists. After that it lists no more.
 const MAX_LISTED_NAMES: usize = 100_000;
@@ -56,7 +57,7 @@ impl Coverage {
         let is_directory = metadata.is_dir();
         let size = if metadata.is_file() { metadata.len() } else { 0 };
         let rules = self.rules_in(path.parent()?);
-        let is_ignored = rules.as_ref().is_none_or(|rules| rules.ignores(&absolute, is_directory));
+        let is_ignored = rules.as_ref().is_none_or(|rules| self.ignores(rules, path, is_directory));
         let omitted = self.omitted.iter().find(|skipped| path.starts_with(&skipped.path));
 
         let skipped = match omitted {
@@ -95,14 +96,24 @@ impl Coverage {
         (self.held_bytes > self.limits.total_bytes).then_some(SkipReason::TooManyBytes)
     }
 
+    /// Joins `path` to the workspace's, in the plain spelling that ignore rules need.
+    fn absolute(&self, path: &Path) -> PathBuf {
+        self.root.join(path).components().collect()
+    }
+
+    fn ignores(&self, rules: &Rules, path: &Path, is_directory: bool) -> bool {
+        let (parent, name) = split(path);
+        rules.ignores(&self.absolute(parent), name, is_directory)
+    }
+
     /// Returns the ignore rules in force inside the directory at `path`, or `None` if it is ignored.
     fn rules_in(&mut self, path: &Path) -> Option<Rules> {
         if let Some(known) = self.rules.get(path) {
             return known.clone();
         }
-        let absolute = self.root.join(path);
+        let absolute = self.absolute(path);
         let outer = match path.parent() {
-            Some(parent) => self.rules_in(parent).filter(|rules| !rules.ignores(&absolute, true)),
+            Some(parent) => self.rules_in(parent).filter(|rules| !self.ignores(rules, path, true)),
             None => Some(Rules::above(&self.root, &self.root, &rules::read)),
         };
         let holds = |name| absolute.join(name).symlink_metadata().is_ok();

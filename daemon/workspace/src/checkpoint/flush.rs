@@ -11,11 +11,11 @@ use rayon::prelude::*;
 use rustix::fs::OFlags;
 
 use super::error::{At, Result};
-use super::pool::Pool;
 use super::restore::Probe;
 use super::{Checkpoint, CheckpointId, SkipReason, Store};
 use crate::directory::Directory;
 use crate::linux;
+use crate::pool::Pool;
 use crate::scope::split;
 
 /// Past this many files, one sync of the whole file system is quicker than a sync of each.

@@ -16,7 +16,6 @@ mod manifest;
 #[cfg(test)]
 mod migration_tests;
 mod pack;
-mod pool;
 mod reach;
 mod repair;
 mod restore;

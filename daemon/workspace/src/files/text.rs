@@ -84,7 +84,7 @@ pub(crate) fn load(parent: &Directory, path: &Path) -> Result<Content, FileError
 }
 
 pub(crate) fn is_binary(bytes: &[u8]) -> bool {
-    bytes[..bytes.len().min(SNIFF_BYTES)].contains(&0)
+    bytes[..bytes.len().min(SNIFF_BYTES)].find_byte(0).is_some()
 }
 
 impl Content {
@@ -102,13 +102,19 @@ impl Content {
 
 /// Whether a file's lines end in CR alone, as on classic Mac OS. Tools show and match those endings as LF.
 pub(crate) fn ends_lines_in_cr(bytes: &[u8]) -> bool {
-    !bytes.contains(&b'\n') && bytes.contains(&b'\r') && !is_binary(bytes)
+    bytes.find_byte(b'\n').is_none() && bytes.find_byte(b'\r').is_some() && !is_binary(bytes)
 }
 
 /// Turns a file's bytes into the text that a model sees: no BOM, and LF for a lone CR ending.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let text = bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes).to_str_lossy();
+    let text = lossy(bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes));
     if ends_lines_in_cr(bytes) { text.replace('\r', "\n").into() } else { text }
+}
+
+/// Turns bytes into text, with U+FFFD for those that are not UTF-8.
+pub(crate) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    // Checking alone is much the quicker, and nearly every file passes.
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 /// Shortens a line to `max_bytes`, and says how many bytes were left out.

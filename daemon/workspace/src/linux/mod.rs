@@ -1,6 +1,7 @@
 //! Every call of this crate that only Linux has. The other modules use POSIX alone.
 
 mod attributes;
+mod directories;
 mod disk;
 mod mounts;
 mod notifier;
@@ -8,6 +9,7 @@ mod notifier;
 use rustix::time::{ClockId, clock_gettime};
 
 pub(crate) use self::attributes::copy_attributes;
+pub(crate) use self::directories::{open_without_links, read_entries};
 pub(crate) use self::disk::{MountId, punch_hole, set_entry_permissions};
 pub(crate) use self::mounts::Mounts;
 pub(crate) use self::notifier::{Notifier, WatchId};

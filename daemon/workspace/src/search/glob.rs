@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use rustix::fs::FileType;
 
+use super::walk::{Entry, Walk, below};
 use super::{IsCancelled, check_length, compile_glob};
 use crate::{FileError, Workspace, WorkspacePath};
 
@@ -23,30 +24,28 @@ impl Workspace {
         let (start, rest) = self.split_pattern(pattern, base)?;
         let matcher = compile_glob(&rest)?;
         let max_depth = if rest.contains("**") { usize::MAX } else { rest.split('/').count() };
+        let wants = |entry: &Entry| {
+            (entry.kind == FileType::Directory || !only_directories) && matcher.is_match(below(&start, entry.path))
+        };
 
         let mut listing = String::new();
         let mut matches = 0;
-        let notes = self.walk(&start, max_depth, is_cancelled, |_, entries| {
-            for entry in entries {
-                let is_directory = entry.kind == FileType::Directory;
-                let below = entry.path.strip_prefix(start.as_path()).unwrap_or(&entry.path);
-                if (is_directory || !only_directories) && matcher.is_match(below) {
-                    matches += 1;
-                    if matches <= MAX_LISTED {
-                        let slash = if is_directory { "/" } else { "" };
-                        listing += &format!("{}{slash}\n", entry.path.display());
-                    }
+        let gaps =
+            Walk { workspace: self, start: &start, max_depth, is_cancelled, wants: &wants }.run(&mut |_, found| {
+                for entry in found.iter().take(MAX_LISTED.saturating_sub(matches)) {
+                    let slash = if entry.kind == FileType::Directory { "/" } else { "" };
+                    listing += &format!("{}{slash}\n", entry.path.display());
                 }
-            }
-            Ok(ControlFlow::Continue(()))
-        })?;
+                matches += found.len();
+                Ok(ControlFlow::Continue(()))
+            })?;
 
         if matches == 0 {
             listing += "No files match. An ignored directory is searched only when the search starts in it.\n";
         } else if matches > MAX_LISTED {
             listing += &format!("[{MAX_LISTED} of {matches} matches; narrow the pattern]\n");
         }
-        Ok(listing + &notes)
+        Ok(listing + &gaps.notes())
     }
 
     /// Splits a pattern into the directory that it names outright and the pattern below that directory.

@@ -7,11 +7,12 @@ use std::collections::VecDeque;
 use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 
+use globset::GlobSet;
 use rustix::fs::FileType;
 
 use super::pattern::Pattern;
-use super::walk::left_out;
-use super::{IsCancelled, compile_glob};
+use super::walk::{Entry, Next, Walk, below, left_out};
+use super::{IsCancelled, compile_glob, skim};
 use crate::directory::Directory;
 use crate::files::text::{self, Filter, cut};
 use crate::{FileError, Workspace, WorkspacePath};
@@ -52,7 +53,7 @@ pub enum GrepOutput {
 
 /// A search in progress, with its results so far.
 struct Search<'a> {
-    pattern: Pattern,
+    pattern: &'a Pattern,
     output: GrepOutput,
     filter: Filter<'a>,
     is_cancelled: IsCancelled<'a>,
@@ -63,9 +64,6 @@ struct Search<'a> {
     /// The files with a line so long that a match may have been overlooked.
     partly_searched: Vec<PathBuf>,
 }
-
-/// Whether a search goes on to the next file, which it does until its results are full.
-type Next = Result<ControlFlow<()>, FileError>;
 
 impl Workspace {
     /// Searches the file or directory at `path`.
@@ -86,14 +84,15 @@ impl Workspace {
         path: &WorkspacePath,
         filter: Filter,
         is_cancelled: IsCancelled,
-        is_withheld: &dyn Fn(&Path) -> bool,
+        is_withheld: &(dyn Fn(&Path) -> bool + Sync),
     ) -> Result<String, FileError> {
         if matches!(query.output, GrepOutput::LinesWithContext(lines) if lines > MAX_CONTEXT_LINES) {
             return Err(FileError::TooMuchContext { limit: MAX_CONTEXT_LINES });
         }
-        let picks = picker(query.glob.filter(|glob| !glob.is_empty()).unwrap_or("*"), path.as_path())?;
+        let picker = query.glob.filter(|glob| !glob.is_empty()).map(Picker::new).transpose()?;
+        let pattern = &Pattern::new(query.pattern, query.ignore_case)?;
         let mut search = Search {
-            pattern: Pattern::new(query.pattern, query.ignore_case)?,
+            pattern,
             output: query.output,
             filter,
             is_cancelled,
@@ -113,45 +112,59 @@ impl Workspace {
             return Ok(search.finish("No matches.\n"));
         }
 
+        let wants = |entry: &Entry| {
+            entry.kind == FileType::RegularFile
+                && picker.as_ref().is_none_or(|picker| picker.picks(path, entry.path))
+                && !entry.is_ignored()
+                && (is_withheld(entry.path) || !skim::rules_out(entry.directory, entry.name, pattern, is_cancelled))
+        };
+        let walk = Walk { workspace: self, start: path, max_depth: usize::MAX, is_cancelled, wants: &wants };
         let mut withheld = Vec::new();
-        let mut notes = self.walk(path, usize::MAX, is_cancelled, |directory, entries| {
-            let files = entries.iter().filter(|entry| entry.kind == FileType::RegularFile && !entry.ignored);
-            for file in files.filter(|file| picks(&file.path)) {
+        let gaps = walk.run(&mut |directory, files| {
+            let directory = self.directory.reach(directory).ok();
+            for file in files {
                 if is_withheld(&file.path) {
                     withheld.push(file.path.clone());
-                } else if search.file(directory, &file.path)?.is_break() {
+                } else if search.file(directory.as_ref(), &file.path)?.is_break() {
                     return Ok(ControlFlow::Break(()));
                 }
             }
             Ok(ControlFlow::Continue(()))
         })?;
-        notes += &left_out(&withheld, "not searched: a rule of the user's restricts reading");
+        let notes = gaps.notes() + &left_out(&withheld, "not searched: a rule of the user's restricts reading");
         Ok(search.finish("No matches. Ignored files are searched only when path names them.\n") + &notes)
     }
 }
 
-/// Builds the test for whether a file's path is one that `glob` asks for. `start` is where the search starts.
-fn picker(glob: &str, start: &Path) -> Result<impl Fn(&Path) -> bool, FileError> {
-    let (wanted, glob) = glob.strip_prefix('!').map_or((true, glob), |rest| (false, rest));
-    let matcher = if glob.contains('/') {
-        compile_glob(glob.trim_start_matches("./"))?
-    } else {
-        compile_glob(&format!("**/{glob}"))?
-    };
-    // Models write such a glob from the workspace or from where the search starts.
-    Ok(move |path: &Path| {
-        let below = path.strip_prefix(start).unwrap_or(path);
-        (matcher.is_match(path) || matcher.is_match(below)) == wanted
-    })
+/// The files that a query's glob asks for.
+struct Picker {
+    glob: GlobSet,
+    /// Whether they are the files that it does not match.
+    is_negated: bool,
+}
+
+impl Picker {
+    fn new(glob: &str) -> Result<Self, FileError> {
+        let is_negated = glob.starts_with('!');
+        let glob = glob.strip_prefix('!').unwrap_or(glob);
+        let glob = if glob.contains('/') { glob.trim_start_matches("./") } else { &format!("**/{glob}") };
+        Ok(Self { glob: compile_glob(glob)?, is_negated })
+    }
+
+    /// Whether the file at `path` is asked for, in a search from `start`.
+    fn picks(&self, start: &WorkspacePath, path: &Path) -> bool {
+        // Models write such a glob from the workspace or from where the search starts.
+        (self.glob.is_match(path) || self.glob.is_match(below(start, path))) != self.is_negated
+    }
 }
 
 impl Search<'_> {
-    /// Searches one file of `directory`, unless it is binary.
-    fn file(&mut self, directory: &Directory, path: &Path) -> Next {
-        match text::load(directory, path) {
-            Ok(content) if text::is_binary(&content.bytes) => {}
-            Ok(content) => return self.text(path, &content.bytes),
-            Err(_) => self.unsearched.push(path.to_owned()),
+    /// Searches the file at `path`, unless it is binary. `directory` holds it, and is `None` if it could not be opened.
+    fn file(&mut self, directory: Option<&Directory>, path: &Path) -> Next {
+        match directory.and_then(|directory| text::load(directory, path).ok()) {
+            Some(content) if text::is_binary(&content.bytes) => {}
+            Some(content) => return self.text(path, &content.bytes),
+            None => self.unsearched.push(path.to_owned()),
         }
         Ok(ControlFlow::Continue(()))
     }
@@ -162,8 +175,7 @@ impl Search<'_> {
         if self.pattern.may_miss_in(&text) {
             self.partly_searched.push(path.to_owned());
         }
-        // Most files have no match, and are spared the filter.
-        if self.pattern.find(&text, self.is_cancelled)?.is_none() {
+        if !self.pattern.matches_a_line(&text, self.is_cancelled)? {
             return Ok(ControlFlow::Continue(()));
         }
         self.lines(path, &(self.filter)(&text))

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{FileType, OFlags};
 
 use super::IsCancelled;
+use super::walk::{Entry, MAX_ENTRIES, Walk};
 use crate::checkpoint::Moment;
 use crate::directory::{Directory, Stamp};
 use crate::{FileError, Workspace};
@@ -87,25 +88,32 @@ impl Workspace {
         is_cancelled: IsCancelled,
         mut visit: impl FnMut(&Directory, &Path, Stamp),
     ) -> Result<(), FileError> {
+        let too_many = |what: String| FileError::Io { path: ".".to_owned(), source: io::Error::other(what) };
+        let wants =
+            |entry: &Entry| matches!(entry.kind, FileType::RegularFile | FileType::Symlink) && !entry.is_ignored();
+        let walk =
+            Walk { workspace: self, start: &self.resolve(".")?, max_depth: usize::MAX, is_cancelled, wants: &wants };
         let mut count = 0;
         // What a directory that cannot be read holds, no command can read either.
-        let _unreadable = self.walk(&self.resolve(".")?, usize::MAX, is_cancelled, |directory, entries| {
-            let is_file = |kind| matches!(kind, FileType::RegularFile | FileType::Symlink);
-            for entry in entries.iter().filter(|entry| !entry.ignored && is_file(entry.kind)) {
-                count += 1;
-                if count > MAX_FILES {
-                    let source = io::Error::other(format!("it has more than {MAX_FILES} files that are not ignored"));
-                    return Err(FileError::Io { path: ".".to_owned(), source });
-                }
+        let gaps = walk.run(&mut |path, files| {
+            count += files.len();
+            if count > MAX_FILES {
+                return Err(too_many(format!("it has more than {MAX_FILES} files that are not ignored")));
+            }
+            let Ok(directory) = self.directory.reach(path) else { return Ok(ControlFlow::Continue(())) };
+            for file in files {
                 if is_cancelled() {
                     return Err(FileError::Cancelled);
                 }
-                if let Ok(Some(stamp)) = directory.stamp(entry.path.file_name().unwrap_or_default()) {
-                    visit(directory, &entry.path, stamp);
+                if let Ok(Some(stamp)) = directory.stamp(file.path.file_name().unwrap_or_default()) {
+                    visit(&directory, &file.path, stamp);
                 }
             }
             Ok(ControlFlow::Continue(()))
         })?;
+        if gaps.is_cut_short {
+            return Err(too_many(format!("it has more than {MAX_ENTRIES} files")));
+        }
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod grep;
 mod inventory;
 mod names;
 mod pattern;
+mod skim;
 mod walk;
 
 use globset::{GlobBuilder, GlobSet};
@@ -18,7 +19,7 @@ use crate::FileError;
 const MAX_PATTERN_BYTES: usize = 16 << 10;
 
 /// A search asks this between short stretches of work, and ends with [`FileError::Cancelled`] once it says yes.
-pub type IsCancelled<'a> = &'a dyn Fn() -> bool;
+pub type IsCancelled<'a> = &'a (dyn Fn() -> bool + Sync);
 
 fn check_length(pattern: &str) -> Result<(), FileError> {
     match pattern.len() {

@@ -33,25 +33,27 @@ impl Workspace {
             && seen <= MAX_ENTRIES
             && let Some((path, outer, overrides)) = queue.pop_front()
         {
-            let (directory, of_git, entries) = match self.enter(&path, &outer) {
-                Ok(entered) => entered,
+            let listed = self.directory.reach(&path).and_then(|directory| Ok((directory.list()?, directory)));
+            let (entries, directory) = match listed {
+                Ok(listed) => listed,
                 Err(error) if path.as_path() == start.as_path() => return Err(FileError::at(&start, error)),
                 Err(_) => continue,
             };
             seen += entries.len();
-            let overrides = overrides.overridden_by(rules::read(&directory, IGNORE.as_ref()), &root.join(&path));
-            for entry in entries {
-                let is_directory = entry.kind == FileType::Directory;
-                let absolute = root.join(&entry.path);
+            let place = root.join(&path);
+            let of_git = outer.within(&directory, &place, &entries, &rules::read);
+            let overrides = overrides.overridden_by(rules::read(&directory, IGNORE.as_ref()), &place);
+            for (name, kind) in entries {
+                let is_directory = kind == FileType::Directory;
                 let verdict =
-                    [&overrides, &of_git, &global].into_iter().find_map(|it| it.verdict(&absolute, is_directory));
-                if verdict == Some(Verdict::Ignored) || entry.path.ends_with(GIT) {
+                    [&overrides, &of_git, &global].into_iter().find_map(|it| it.verdict(&place, &name, is_directory));
+                if verdict == Some(Verdict::Ignored) || name == GIT {
                     continue;
                 }
                 if is_directory {
-                    queue.push_back((entry.path, of_git.clone(), overrides.clone()));
+                    queue.push_back((path.join(name), of_git.clone(), overrides.clone()));
                 } else {
-                    names.extend(entry.path.to_str().map(str::to_owned));
+                    names.extend(path.join(name).to_str().map(str::to_owned));
                 }
             }
         }

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use bstr::ByteSlice;
 use regex_automata::Input;
 use regex_automata::meta::Regex;
 use regex_syntax::ParserBuilder;
@@ -24,6 +25,8 @@ pub(super) struct Pattern {
     window_bytes: usize,
     /// The length of the longest possible match, unless there is no limit to it.
     longest_match: Option<usize>,
+    /// Whether it has `\A` or `\z`, which match at the ends of each line only if that is searched alone.
+    has_text_anchor: bool,
 }
 
 impl Pattern {
@@ -36,6 +39,7 @@ impl Pattern {
             regex: regex.map_err(|_| FileError::BadPattern("it is too large; use smaller repeat counts".into()))?,
             window_bytes: (STEPS_PER_WINDOW / positions(&syntax).max(1)).max(MIN_WINDOW_BYTES),
             longest_match: syntax.properties().maximum_len(),
+            has_text_anchor: syntax.properties().look_set().contains_anchor_haystack(),
         })
     }
 
@@ -56,6 +60,24 @@ impl Pattern {
             }
             start += self.reach();
         }
+    }
+
+    /// Whether [`Self::find`] finds a match in one of the lines of `text`.
+    pub fn matches_a_line(&self, text: &str, is_cancelled: IsCancelled) -> Result<bool, FileError> {
+        let mut rest = text;
+        // One search of all the lines is much the quicker. What it finds may span several, so that is checked.
+        if !self.has_text_anchor {
+            let Some(found) = self.find(text, is_cancelled)? else { return Ok(false) };
+            let is_first = text.len() <= self.window_bytes;
+            let line_end = text.as_bytes()[..found.start].rfind_byte(b'\n').filter(|_| is_first);
+            rest = &text[line_end.map_or(0, |end| end + 1)..];
+        }
+        for line in rest.lines() {
+            if self.find(line, is_cancelled)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Returns the overlap of two windows. A match that is no longer lies wholly in one of them.

@@ -1,6 +1,6 @@
 //! Finding files by name and by content.
 
-use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::{FileError, GrepOutput, GrepQuery, Workspace};
 
@@ -97,11 +97,11 @@ fn a_very_long_line_is_searched_in_pieces_between_which_the_search_can_end() {
     assert_eq!(scratch.grep(query("^.{1000}needle|needle.{1000}$"), "f").unwrap(), "No matches.\n");
     assert_says(scratch.grep(query("^.*.{1000}needle"), "f").unwrap(), "very long lines: a match of more than");
 
-    let asked = Cell::new(0);
-    let at_third_piece = || asked.replace(asked.get() + 1) == 2;
+    let asked = AtomicUsize::new(0);
+    let at_third_piece = || asked.fetch_add(1, Ordering::Relaxed) == 2;
     let path = scratch.workspace.resolve("f").unwrap();
     let cancelled = scratch.workspace.grep(query("[a-z].{1000}needle"), &path, &mask, &at_third_piece);
-    assert!(matches!(cancelled, Err(FileError::Cancelled)) && asked.get() == 3);
+    assert!(matches!(cancelled, Err(FileError::Cancelled)) && asked.into_inner() == 3);
 }
 
 #[test]
@@ -136,4 +136,45 @@ fn files_are_named_without_the_ignored_ones_and_the_shallowest_first() {
     let scratch = Scratch::with(&files);
     assert_eq!(scratch.workspace.file_names(10, b"").unwrap(), [".gitignore", "b", "a/deep"]);
     assert_eq!(scratch.workspace.file_names(1, b"").unwrap(), [".gitignore"]);
+}
+
+#[test]
+fn a_large_workspace_gives_its_matches_in_the_same_order_as_a_small_one() {
+    let scratch = Scratch::with(&[(".gitignore", "skipped\n")]);
+    let mut expected = Vec::new();
+    for depth in ["", "deeper/"] {
+        for number in 100..400 {
+            let path = format!("part{}/{depth}file{number}", number / 10);
+            scratch.put(&path, if number % 7 == 0 { "needle" } else { "hay" });
+            scratch.put(format!("part{}/{depth}skipped", number / 10), "needle");
+            expected.extend((number % 7 == 0).then(|| path + "\n"));
+        }
+    }
+    let files = GrepQuery { output: GrepOutput::Files, ..query("needle") };
+    assert_eq!(scratch.grep(files, ".").unwrap(), expected.concat());
+    let listing = scratch.glob("file*").unwrap();
+    assert!(listing.ends_with("part29/deeper/file299\n[500 of 600 matches; narrow the pattern]\n"), "{listing}");
+}
+
+#[test]
+fn a_search_of_a_directory_finds_in_a_file_what_a_search_of_that_file_does() {
+    // The first piece that is read ends 6 bytes after these.
+    let filler = "123456789\n".repeat(6553);
+    let cases: [(&str, Vec<u8>); 8] = [
+        ("^a needle$", format!("{filler}a needle\n{filler}").into()),
+        ("^a needle$", format!("{filler}{filler}a needle").into()),
+        ("needle", format!("first\n{}needle\n", "x".repeat(200_000)).into()),
+        (r"^\x{feff}needle", format!("{filler}\u{feff}needle\n").into()),
+        (r"\Aneedle\z", "hay\nneedle\nhay\n".into()),
+        (r"a\s+needle", "a\nneedle\na needle\n".into()),
+        ("^needle$", "hay\rneedle\rhay\r".into()),
+        ("caf. needle", [filler.as_bytes(), b"caf\xe9 needle\n"].concat()),
+    ];
+    for (pattern, content) in cases {
+        let scratch = Scratch::with(&[]);
+        scratch.put("f", content);
+        let alone = scratch.grep(query(pattern), "f").unwrap();
+        assert!(alone.starts_with("f:"), "{pattern}: {alone}");
+        assert_eq!(scratch.grep(query(pattern), ".").unwrap(), alone);
+    }
 }

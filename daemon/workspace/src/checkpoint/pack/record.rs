@@ -4,6 +4,7 @@
 //! and one zstd frame. An index is [`INDEX_MAGIC`], then a header and an offset for each record.
 
 use std::cell::RefCell;
+use std::hash::{Hash, Hasher};
 use std::io;
 
 use serde::{Deserialize, Serialize};
@@ -23,7 +24,7 @@ pub(super) const MAX_OBJECT_BYTES: usize = 512 << 20;
 const ZSTD_LEVEL: i32 = 1;
 
 /// Names an object by its kind and content.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Key(pub [u8; 32]);
 
 /// What an object holds. The numbers are stored.
@@ -44,6 +45,13 @@ pub(crate) enum Kind {
 impl Key {
     pub fn of(kind: Kind, content: &[u8]) -> Self {
         Self(*blake3::keyed_hash(&[kind as u8; 32], content).as_bytes())
+    }
+}
+
+impl Hash for Key {
+    /// A key is a hash already, so its first bytes are enough. A walk looks one up for every file.
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write(&self.0[..size_of::<u64>()]);
     }
 }
 

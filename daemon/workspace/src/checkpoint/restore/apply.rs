@@ -19,10 +19,10 @@ use crate::checkpoint::changes::is_directory;
 use crate::checkpoint::error::{At, Result, StoreError};
 use crate::checkpoint::manifest::{Content, Node};
 use crate::checkpoint::pack::{Key, Pack};
-use crate::checkpoint::pool::Pool;
 use crate::checkpoint::{Change, Progress, Store};
 use crate::directory::{Directory, OWNER_PERMISSIONS, set_permissions};
 use crate::linux::{MountId, set_entry_permissions};
+use crate::pool::Pool;
 use crate::scope::split;
 use crate::staged::Staged;
 

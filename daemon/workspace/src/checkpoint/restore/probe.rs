@@ -45,7 +45,7 @@ impl<'a> Probe<'a> {
         match stamp.kind() {
             FileType::RegularFile | FileType::Symlink if self.is_recent(&stamp) => Some(true),
             _ if name == GIT => self.has_repository_changed(parent),
-            FileType::Directory if !self.is_recent(&stamp) => self.has_changed_inside(self.root, path, stamp, None),
+            FileType::Directory if !self.is_recent(&stamp) => self.has_changed_inside(self.root, path, None),
             FileType::Directory | FileType::RegularFile | FileType::Symlink => Some(self.is_recent(&stamp)),
             // The times of a FIFO or a socket change with its use, and it has no content to lose.
             _ => Some(false),
@@ -66,7 +66,7 @@ impl<'a> Probe<'a> {
             };
             // The shared directory also holds the heads of the main checkout, which are not this one's.
             let names: Vec<_> = DELIBERATE_STATE.into_iter().filter(|name| is_own || !name.ends_with("HEAD")).collect();
-            if self.has_changed_inside(&git, Path::new(""), Stamp::of(&git).ok()?, Some(&names))? {
+            if self.has_changed_inside(&git, Path::new(""), Some(&names))? {
                 return Some(true);
             }
         }
@@ -84,16 +84,10 @@ impl<'a> Probe<'a> {
     }
 
     /// Looks through the directory at `path` beneath `top`, breadth first. With `only`, just those of its own entries count.
-    fn has_changed_inside(
-        &mut self,
-        top: &Directory,
-        path: &Path,
-        stamp: Stamp,
-        mut only: Option<&[&str]>,
-    ) -> Option<bool> {
-        let mut queue = VecDeque::from([(path.to_owned(), stamp.inode)]);
-        while let Some((path, inode)) = queue.pop_front() {
-            let directory = top.revisit(&path, inode).ok()?;
+    fn has_changed_inside(&mut self, top: &Directory, path: &Path, mut only: Option<&[&str]>) -> Option<bool> {
+        let mut queue = VecDeque::from([path.to_owned()]);
+        while let Some(path) = queue.pop_front() {
+            let directory = top.reach(&path).ok()?;
             let names: Vec<_> = match only.take() {
                 Some(names) => names.iter().map(Into::into).collect(),
                 None => directory.list().ok()?.into_iter().map(|(name, _)| name).collect(),
@@ -105,7 +99,7 @@ impl<'a> Probe<'a> {
                     return Some(true);
                 }
                 if stamp.kind() == FileType::Directory {
-                    queue.push_back((path.join(name), stamp.inode));
+                    queue.push_back(path.join(name));
                 }
             }
         }

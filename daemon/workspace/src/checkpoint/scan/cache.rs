@@ -40,7 +40,13 @@ impl Moment {
 }
 
 /// The name, stamp and content of each file in one directory, sorted by name.
-type Files = Vec<(OsString, Stamp, Key)>;
+pub(super) type Files = Vec<(OsString, Stamp, Key)>;
+
+/// Looks up the content of one of `files`, if it still has the stamp that it had when it was read.
+pub(super) fn find(files: &[(OsString, Stamp, Key)], name: &OsStr, stamp: &Stamp) -> Option<Key> {
+    let (_, known, key) = &files[files.binary_search_by(|file| (*file.0).cmp(name)).ok()?];
+    (known == stamp).then_some(*key)
+}
 
 /// What earlier scans have learnt, by stamp: the content of files, and compiled ignore rules.
 #[derive(Default, Serialize, Deserialize)]
@@ -51,13 +57,6 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
-    /// Looks up the content of a file, if it still has the stamp that it had when it was read.
-    pub(super) fn find(&self, directory: &Path, name: &OsStr, stamp: &Stamp) -> Option<Key> {
-        let files = self.directories.get(directory.as_os_str())?;
-        let (_, known, key) = &files[files.binary_search_by(|file| (*file.0).cmp(name)).ok()?];
-        (known == stamp).then_some(*key)
-    }
-
     /// Returns the files whose ctime is no earlier than `time`.
     pub(crate) fn changed_since(&self, time: SystemTime) -> impl Iterator<Item = PathBuf> {
         let since_ns = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as i64;

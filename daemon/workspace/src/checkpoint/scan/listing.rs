@@ -9,14 +9,15 @@ use rayon::prelude::*;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
+use super::Surveyor;
+use super::cache::{self, Files};
 use super::watch::Sentinel;
-use super::{INLINE_ENTRIES, Surveyor};
 use crate::checkpoint::git;
 use crate::checkpoint::manifest::{Content, Node, SkipReason};
 use crate::checkpoint::pack::Key;
-use crate::checkpoint::pool::Pool;
 use crate::directory::{Directory, Stamp};
 use crate::linux::WatchId;
+use crate::pool::{INLINE_ENTRIES, Pool};
 use crate::rules::{EXCLUDES, GIT, Loader, Rules};
 
 /// A deeper directory is skipped, which bounds the recursion of everything that reads trees.
@@ -43,7 +44,6 @@ pub(crate) fn is_worktrees(path: &Path) -> bool {
 pub(super) struct Listing {
     /// The directory's path, relative to the workspace.
     pub path: PathBuf,
-    pub inode: u64,
     /// The ignore rules in force inside the directory.
     pub rules: Rules,
     /// The entries, sorted by name. If there is a `tree` already, these are only those that may differ from it.
@@ -119,7 +119,6 @@ impl State {
 /// A directory that is to be listed.
 pub(super) struct Waiting {
     pub path: PathBuf,
-    pub inode: u64,
     /// The ignore rules that reach the directory from above.
     pub rules: Rules,
 }
@@ -128,8 +127,7 @@ impl Surveyor<'_> {
     /// Lists one directory. Returns `None` if it alone has more entries than a checkpoint may hold.
     pub(super) fn list(&self, waiting: &Waiting, load: Loader, pool: &Pool) -> io::Result<Option<Listing>> {
         let path = waiting.path.clone();
-        let inode = waiting.inode;
-        let directory = self.root.revisit(&path, inode)?;
+        let directory = self.root.reach(&path)?;
         let absolute = self.path.join(&path);
         let mut sentinels = Vec::new();
         let (names, rules, tree, watch_id) = match self.watch.and_then(|watch| watch.known(&path)) {
@@ -149,7 +147,8 @@ impl Surveyor<'_> {
             return Ok(None);
         }
 
-        let examiner = Examiner { surveyor: self, directory, path: &path, absolute: &absolute, rules: &rules };
+        let cached = self.cache.directories.get(path.as_os_str());
+        let examiner = Examiner { surveyor: self, directory, cached, path: &path, absolute: &absolute, rules: &rules };
         let examine = |name| examiner.examine(name);
         let items: Vec<Item> = if names.len() > 4 * INLINE_ENTRIES {
             pool.run(|| names.into_par_iter().map(examine).collect::<io::Result<_>>())?
@@ -158,7 +157,7 @@ impl Surveyor<'_> {
         };
         let linked = items.iter().filter(|item| watch_id.is_some() && item.is_hard_link());
         sentinels.extend(linked.map(|item| Sentinel { path: absolute.join(&item.name), stamp: Some(item.stamp) }));
-        Ok(Some(Listing { path, inode, rules, items, tree, watch_id, sentinels }))
+        Ok(Some(Listing { path, rules, items, tree, watch_id, sentinels }))
     }
 }
 
@@ -166,6 +165,8 @@ impl Surveyor<'_> {
 struct Examiner<'a> {
     surveyor: &'a Surveyor<'a>,
     directory: Directory,
+    /// What the cache knows of the directory's files.
+    cached: Option<&'a Files>,
     path: &'a Path,
     absolute: &'a Path,
     rules: &'a Rules,
@@ -183,10 +184,9 @@ impl Examiner<'_> {
     }
 
     fn judge(&self, name: &OsStr, stamp: &Stamp) -> io::Result<State> {
-        let Surveyor { state, scan, exceptions, cache, pack, .. } = self.surveyor;
+        let Surveyor { state, scan, exceptions, pack, .. } = self.surveyor;
         let ignored = |is_directory| {
-            self.rules.ignores(&self.absolute.join(name), is_directory)
-                && !exceptions.held.contains(&self.path.join(name))
+            self.rules.ignores(self.absolute, name, is_directory) && !exceptions.held.contains(&self.path.join(name))
         };
         Ok(State::skipped(match stamp.kind() {
             _ if name == GIT => SkipReason::GitState,
@@ -200,7 +200,8 @@ impl Examiner<'_> {
             }
             FileType::RegularFile if stamp.size > scan.limits.file_bytes => SkipReason::TooLarge,
             FileType::RegularFile => {
-                let key = cache.find(self.path, name, stamp).filter(|&key| pack.contains(key));
+                let key =
+                    self.cached.and_then(|files| cache::find(files, name, stamp)).filter(|&key| pack.contains(key));
                 let content = key.map(|key| Content { key, size: stamp.size });
                 return Ok(content.map_or(State::Unread, |content| State::Known(Node::file(content, stamp))));
             }

@@ -22,10 +22,6 @@ pub(super) use self::watch::Watch;
 use super::error::{Result, StoreError};
 use super::{Progress, SkipReason};
 
-/// Up to this many entries, the calling thread does the work. It is quicker than starting others,
-/// and a small workspace never waits behind a large one.
-const INLINE_ENTRIES: usize = 256;
-
 /// Every path that a checkpoint skips, with the reason.
 pub(super) type Skips = BTreeMap<PathBuf, SkipReason>;
 

@@ -10,14 +10,16 @@ use rayon::prelude::*;
 use rustix::fs::{FileType, OFlags};
 use rustix::io::Errno;
 
+use super::cache::{Files, Moment};
 use super::listing::{Item, Listing, State};
-use super::{Exceptions, INLINE_ENTRIES, Scan, Skips, Survey};
+use super::{Exceptions, Scan, Skips, Survey};
 use crate::checkpoint::error::{At, Result, StoreError};
 use crate::checkpoint::manifest::{Content, Extras, Manifest, Node, SkipReason, Skipped};
 use crate::checkpoint::pack::{Batch, Key};
 use crate::checkpoint::tree::Tree;
 use crate::checkpoint::{companions, git};
 use crate::directory::{Directory, Stamp};
+use crate::pool::INLINE_ENTRIES;
 use crate::scope::split;
 
 /// Up to this many new bytes, the calling thread reads them.
@@ -59,11 +61,11 @@ impl Saver<'_> {
         let inline = total <= INLINE_ENTRIES as u64 && survey.unread().sum::<u64>() <= INLINE_BYTES;
         let done = AtomicU64::new(0);
 
-        let read_listing = |Listing { path, inode, items, .. }: &mut Listing| {
+        let read_listing = |Listing { path, items, .. }: &mut Listing| {
             if !items.iter().any(Item::is_unread) {
                 return Ok(());
             }
-            let directory = self.root.revisit(path, *inode);
+            let directory = self.root.reach(path);
             let mut listed: Vec<_> = items.iter().map(Listed::of).collect();
             let read_item = |(item, listed): (&mut Item, &mut Listed)| {
                 if !item.is_unread() {
@@ -138,48 +140,67 @@ impl Saver<'_> {
 
     /// Stores a tree for each listing, the deepest first, and fills the survey's cache. Returns the root's tree.
     fn write_trees(&self, survey: &mut Survey, skips: &mut Skips) -> Result<Key> {
-        let mut keys = vec![Key([0; 32]); survey.listings.len()];
-        for (index, Listing { path, items, tree, .. }) in survey.listings.iter_mut().enumerate().rev() {
-            let mut edits = Vec::with_capacity(items.len());
-            let mut files = Vec::new();
-            for Item { name, stamp, state } in mem::take(items) {
-                let node = match state {
-                    State::Known(node) => Some(node),
-                    State::Listed(child) => {
-                        Some(Node::Directory { tree: keys[child], permissions: stamp.permissions() })
-                    }
-                    State::Unlisted => Some(Node::Skipped(SkipReason::TooManyFiles)),
-                    State::Gone => None,
-                    State::Unread => unreachable!("files are read before trees are written"),
-                };
-                match node {
-                    Some(Node::Skipped(reason)) => {
-                        skips.insert(path.join(&name), reason);
-                    }
-                    Some(Node::File { content, .. })
-                        if content.size == stamp.size && survey.began.has_settled(&stamp) =>
-                    {
-                        files.push((name.clone(), stamp, content.key));
-                    }
-                    Some(_) | None => {}
-                }
-                let node = node.map(|node| self.with_true_permissions(node, path, &name));
-                edits.push((name, node));
-            }
-            keys[index] = match *tree {
-                Some(earlier) => Tree::patch(self.batch, earlier, path, edits)?,
-                None => Tree::write(
-                    self.batch,
-                    &edits.into_iter().filter_map(|(name, node)| Some((name, node?))).collect(),
-                )?,
+        let Survey { listings, began, pool, cache, .. } = survey;
+        // The listings from this index on have their trees.
+        let mut end = listings.len();
+        while end > 0 {
+            let (waiting, written) = listings.split_at_mut(end);
+            let is_ready = |listing: &&Listing| listing.subdirectories().all(|(_, child)| child >= end);
+            let start = end - waiting.iter().rev().take_while(is_ready).count();
+            let ready = &mut waiting[start..];
+
+            let tree_of = |child: usize| written[child - end].tree.expect("a directory is written before its parent");
+            let write = |listing: &mut Listing| self.write_tree(listing, *began, &tree_of);
+            let outcomes: Vec<_> = if pool.is_started() {
+                pool.run(|| ready.par_iter_mut().map(write).collect())
+            } else {
+                ready.iter_mut().map(write).collect()
             };
-            *tree = Some(keys[index]);
-            if !files.is_empty() {
-                files.shrink_to_fit();
-                survey.cache.directories.insert(path.clone().into(), files);
+            for (listing, outcome) in ready.iter().zip(outcomes) {
+                let Written { files, skipped } = outcome?;
+                skips.extend(skipped);
+                if !files.is_empty() {
+                    cache.directories.insert(listing.path.clone().into(), files);
+                }
             }
+            end = start;
         }
-        Ok(keys[0])
+        Ok(listings[0].tree.expect("every listing has been written"))
+    }
+
+    /// Gives one listing its tree in place of its items. `tree_of` finds the tree of a subdirectory by its index.
+    fn write_tree(&self, listing: &mut Listing, began: Moment, tree_of: &dyn Fn(usize) -> Key) -> Result<Written> {
+        let Listing { path, items, tree, .. } = listing;
+        let mut edits = Vec::with_capacity(items.len());
+        let mut written = Written { files: Vec::with_capacity(items.len()), skipped: Vec::new() };
+        for Item { name, stamp, state } in mem::take(items) {
+            let node = match state {
+                State::Known(node) => Some(node),
+                State::Listed(child) => {
+                    Some(Node::Directory { tree: tree_of(child), permissions: stamp.permissions() })
+                }
+                State::Unlisted => Some(Node::Skipped(SkipReason::TooManyFiles)),
+                State::Gone => None,
+                State::Unread => unreachable!("files are read before trees are written"),
+            };
+            match node {
+                Some(Node::Skipped(reason)) => written.skipped.push((path.join(&name), reason)),
+                Some(Node::File { content, .. }) if content.size == stamp.size && began.has_settled(&stamp) => {
+                    written.files.push((name.clone(), stamp, content.key));
+                }
+                Some(_) | None => {}
+            }
+            let node = node.map(|node| self.with_true_permissions(node, path, &name));
+            edits.push((name, node));
+        }
+        written.files.shrink_to_fit();
+        *tree = Some(match *tree {
+            Some(earlier) => Tree::patch(self.batch, earlier, path, edits)?,
+            None => {
+                Tree::write(self.batch, &edits.into_iter().filter_map(|(name, node)| Some((name, node?))).collect())?
+            }
+        });
+        Ok(written)
     }
 
     /// Gives a node the mode that its entry had before it was made readable for this scan, if it was.
@@ -238,6 +259,13 @@ impl Saver<'_> {
             _ => Ok(None),
         })
     }
+}
+
+/// What writing one directory's tree has learnt.
+struct Written {
+    /// The files whose stamps can vouch for their content.
+    files: Files,
+    skipped: Vec<(PathBuf, SkipReason)>,
 }
 
 /// What is kept of an entry while the files of its directory are read.

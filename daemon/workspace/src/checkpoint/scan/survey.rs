@@ -10,11 +10,11 @@ use rayon::prelude::*;
 
 use super::cache::Moment;
 use super::listing::{Item, Listing, State, Waiting};
-use super::{Cache, Exceptions, INLINE_ENTRIES, Scan, Watch, cut};
+use super::{Cache, Exceptions, Scan, Watch, cut};
 use crate::checkpoint::error::{Result, StoreError};
 use crate::checkpoint::pack::Pack;
-use crate::checkpoint::pool::Pool;
-use crate::directory::{Directory, Stamp};
+use crate::directory::Directory;
+use crate::pool::{INLINE_ENTRIES, Pool};
 use crate::rules::{Loader, Rules};
 
 /// How many directories are listed between two checks of the limits.
@@ -122,8 +122,7 @@ impl Surveyor<'_> {
 
         let is_whole = self.watch.is_none_or(|watch| watch.known(Path::new("")).is_none());
         let rules = if is_whole { Rules::above(self.path, self.path, &load) } else { Rules::default() };
-        let inode = Stamp::of(self.root).map_err(|error| self.no_workspace(error))?.inode;
-        let root = Queued { waiting: Waiting { path: PathBuf::new(), inode, rules }, parent: None, position: 0 };
+        let root = Queued { waiting: Waiting { path: PathBuf::new(), rules }, parent: None, position: 0 };
         let mut walk = Walk {
             surveyor: self,
             load: &load,
@@ -240,7 +239,7 @@ impl Walk<'_> {
             self.totals.bytes += item.held_bytes();
             if let State::Unlisted = item.state {
                 let path = listing.path.join(&item.name);
-                let waiting = Waiting { path, inode: item.stamp.inode, rules: listing.rules.clone() };
+                let waiting = Waiting { path, rules: listing.rules.clone() };
                 children.push(Queued { waiting, parent: Some(index), position });
             }
         }

@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+/// Up to this many entries, the calling thread does the work. That is quicker than starting others.
+pub(crate) const INLINE_ENTRIES: usize = 256;
 /// The most threads that a job gets. More would only wait for the same disk and the same pack.
 const MAX_THREADS: usize = 8;
 
@@ -15,7 +17,7 @@ static JOBS: AtomicUsize = AtomicUsize::new(0);
 
 /// One job's threads. It starts none until it is used.
 #[derive(Default)]
-pub(super) struct Pool(OnceLock<Option<ThreadPool>>);
+pub(crate) struct Pool(OnceLock<Option<ThreadPool>>);
 
 impl Pool {
     /// Runs `work`, whose parallel iterators then use these threads, or the calling one if none can be started.
@@ -25,11 +27,15 @@ impl Pool {
             None => run_alone(work),
         }
     }
+
+    pub fn is_started(&self) -> bool {
+        self.0.get().is_some()
+    }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if self.0.get().is_some() {
+        if self.is_started() {
             JOBS.fetch_sub(1, Ordering::Relaxed);
         }
     }
@@ -49,7 +55,7 @@ fn run_alone<T>(work: impl FnOnce() -> T) -> T {
 fn start() -> Option<ThreadPool> {
     let jobs = JOBS.fetch_add(1, Ordering::Relaxed) + 1;
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).div_ceil(jobs);
-    ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "checkpoint".into()).build().ok()
+    ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "workspace".into()).build().ok()
 }
 
 #[cfg(test)]
