@@ -48,7 +48,9 @@ fn on_thread(threads: Option<Arc<Semaphore>>, work: Work) -> BoxFuture<'static, 
         let span = tracing::Span::current();
         runner_core::task::blocking(move || {
             let _permit = permit;
-            span.in_scope(work)
+            let value = span.in_scope(work);
+            crate::memory::note_work();
+            value
         })
         .await
     })

@@ -35,6 +35,7 @@ mod layout;
 mod lease;
 mod linux;
 mod logging;
+mod memory;
 mod merge;
 mod own_login;
 mod pictures;

@@ -31,6 +31,7 @@ impl std::error::Error for NoThreads {}
 
 /// Starts the workers and the reserved threads. It fails with [`NoThreads`] if there is no room for them.
 pub fn start() -> anyhow::Result<Runtime> {
+    runner_core::return_large_blocks();
     let workers = thread::available_parallelism().map_or(2, usize::from).clamp(2, MOST_WORKERS);
     check_room(workers + RESERVED_THREADS).map_err(NoThreads)?;
     let runtime =
@@ -45,6 +46,9 @@ pub fn start() -> anyhow::Result<Runtime> {
             let _open = gate.read();
         });
     }
+    let inside = runtime.enter();
+    runner_core::task::spawn(crate::memory::give_back_in_pauses());
+    drop(inside);
     Ok(runtime)
 }
 

@@ -68,6 +68,7 @@ pub mod durable;
 mod foreground;
 #[cfg(test)]
 mod fuzz;
+mod heap;
 mod held;
 mod host;
 mod journal;
@@ -95,6 +96,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use backlog::{HEAD_BYTES, STDERR_BYTES, TAIL_BYTES};
 pub use cgroup::{Breaches, Budget, Cgroup, CgroupError, Login, lift_limits};
 pub use foreground::Foreground;
+pub use heap::{return_large_blocks, trim_heap};
 pub use held::{Captured, Fate, Held};
 pub use host::POD_VARIABLE;
 pub use journal::{KeptExit, LineageId};

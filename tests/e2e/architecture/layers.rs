@@ -12,6 +12,7 @@ const LAYERS: &[(&str, &[&str])] = &[
             "id",
             "error",
             "erased",
+            "memory",
             "blocking",
             "runtime",
             "clock",
