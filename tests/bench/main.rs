@@ -3,8 +3,10 @@
 //! Each module measures one thing, beside a floor or a rival from the same run.
 
 mod attach;
+mod calls;
 mod checkpoints;
 mod contender;
+mod footprint;
 mod history;
 mod idle;
 mod length;
@@ -13,6 +15,7 @@ mod memory;
 mod peers;
 mod recovery;
 mod samples;
+mod search;
 mod table;
 mod tree;
 mod wrapped;
@@ -30,6 +33,9 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("idle", idle::run),               // Wake-ups with nothing to do.
     ("checkpoints", checkpoints::run), // First and later checkpoints, beside git.
     ("attach", attach::run),           // The first frame of the terminal UI, with and without history.
+    ("search", search::run),           // `grep` and `glob` in the Linux source, beside ripgrep.
+    ("footprint", footprint::linux),   // The daemon's memory during and after two sessions there.
+    ("inputs", footprint::inputs),     // Its peak with a million lines to replace, and with 20,000 ignore rules.
 ];
 
 fn main() -> ExitCode {
