@@ -42,6 +42,7 @@
 mod checkpoint;
 mod directory;
 mod files;
+mod git;
 mod linux;
 mod outside;
 mod patch;
@@ -55,14 +56,15 @@ mod staged;
 mod tests;
 
 pub use checkpoint::{
-    Change, ChangeKind, Checkpoint, CheckpointId, Claim, Coverage, Covered, Fate, FileDiff, Finding, GitOperation,
-    GitRefs, Health, Left, LeftReason, Limits, Plan, Progress, Pruned, Rank, Reboot, Repair, Restored, Retention, Scan,
-    SkipReason, Skipped, Store, StoreError, Tally, Target, Tear, linked_git_directory,
+    Change, ChangeKind, Checkpoint, CheckpointId, Claim, Coverage, Covered, Fate, FileDiff, Finding, Health, Left,
+    LeftReason, Limits, Plan, Progress, Pruned, Rank, Reboot, Repair, Restored, Retention, Scan, SkipReason, Skipped,
+    Store, StoreError, Tally, Target, Tear,
 };
 pub use files::{
     Draft, Edit, Excerpt, FileError, FilePatch, Filter, Hunk, LineRange, MAX_TEXT_BYTES, PatchOperation, Proposal,
     Version, commit_all, parse_patch,
 };
+pub use git::{GitOperation, GitRefs, linked_git_directory};
 pub use outside::Outside;
 pub use scope::{Workspace, WorkspacePath};
 pub use search::{GrepOutput, GrepQuery, Inventory, IsCancelled};

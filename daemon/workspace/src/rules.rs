@@ -10,15 +10,14 @@ use bstr::ByteSlice;
 use rustix::fs::{FileType, OFlags};
 
 use crate::directory::Directory;
+use crate::git::{GIT, excludes_file, repository_of};
 use crate::patterns::{Patterns, Verdict};
 use crate::scope::split;
 
 /// Rules past this point in a file are not applied.
 const MAX_RULES_BYTES: u64 = 1 << 20;
 
-pub(crate) const GIT: &str = ".git";
 pub(crate) const GITIGNORE: &str = ".gitignore";
-pub(crate) const EXCLUDES: &str = ".git/info/exclude";
 
 /// Reads and compiles the file of rules with this name in a directory. It returns `None` if there is none to read.
 pub(crate) type Loader<'a> = &'a (dyn Fn(&Directory, &OsStr) -> Option<Arc<Patterns>> + Sync);
@@ -73,8 +72,9 @@ impl Rules {
         // A nested repository answers only to its own rules.
         let mut rules = if is_repository { Self::default() } else { self.clone() };
         if is_repository {
-            let (info, exclude) = split(EXCLUDES.as_ref());
-            let patterns = directory.descend(info).ok().and_then(|info| load(&info, exclude));
+            let excludes = excludes_file(path);
+            let (info, exclude) = split(&excludes);
+            let patterns = Directory::open(info).ok().and_then(|info| load(&info, exclude));
             rules = rules.overridden_by(patterns, path);
         }
         if has_gitignore {
@@ -108,16 +108,11 @@ impl Rules {
     }
 }
 
-/// The top of the innermost repository that `path` lies in.
-pub(crate) fn repository_of(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|path| path.join(GIT).exists())
-}
-
 /// Names the files that [`Rules::above`] reads for a workspace's root, whether they exist or not.
 pub(crate) fn files_above(root: &Path) -> Vec<PathBuf> {
     let Some(top) = repository_of(root) else { return Vec::new() };
     let above = root.ancestors().skip(1).take_while(|path| path.starts_with(top));
-    above.map(|path| path.join(GITIGNORE)).chain([top.join(EXCLUDES)]).collect()
+    above.map(|path| path.join(GITIGNORE)).chain([excludes_file(top)]).collect()
 }
 
 /// Reads and compiles a file of rules. This is the [`Loader`] that caches nothing.

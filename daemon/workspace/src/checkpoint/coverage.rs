@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use super::scan::is_worktrees;
 use super::{Limits, SkipReason, Skipped};
 use crate::directory::Directory;
-use crate::rules::{self, GIT, GITIGNORE, Rules};
+use crate::git::GIT;
+use crate::rules::{self, GITIGNORE, Rules};
 use crate::scope::split;
 
 /// The most names that one [`Coverage`] lists. After that it lists no more.

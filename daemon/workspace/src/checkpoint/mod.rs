@@ -9,8 +9,6 @@ mod flush;
 #[cfg(test)]
 mod forgeries;
 mod garbage;
-mod git;
-mod git_refs;
 mod ledger;
 mod manifest;
 #[cfg(test)]
@@ -30,9 +28,6 @@ pub use coverage::{Coverage, Covered};
 pub use diff::FileDiff;
 pub use error::StoreError;
 pub use garbage::Health;
-pub use git::GitOperation;
-pub use git::linked_git_directory;
-pub use git_refs::GitRefs;
 pub use ledger::{Claim, Rank};
 pub use manifest::{SkipReason, Skipped};
 pub use repair::{Fate, Finding, Reboot, Repair, Tear};

@@ -8,8 +8,9 @@ use rustix::fs::FileType;
 
 use super::walk::MAX_ENTRIES;
 use crate::directory::Directory;
+use crate::git::{self, GIT};
 use crate::patterns::{Patterns, Verdict};
-use crate::rules::{self, GIT, Rules};
+use crate::rules::{self, Rules};
 use crate::{FileError, Workspace};
 
 /// The file of rules that ripgrep and fd read. They override git's.
@@ -22,7 +23,7 @@ impl Workspace {
     pub fn file_names(&self, most: usize, global_excludes: &[u8]) -> Result<Vec<String>, FileError> {
         let root = self.root();
         let start = self.resolve(".")?;
-        let top = rules::repository_of(root).unwrap_or(root);
+        let top = git::repository_of(root).unwrap_or(root);
         let global = Rules::default().overridden_by(Some(Arc::new(Patterns::parse(global_excludes))), top);
         let outer = Rules::above(root, root, &rules::read);
         let mut queue = VecDeque::from([(start.as_path().to_owned(), outer, overrides_above(root))]);

@@ -14,8 +14,9 @@ use rustix::fs::FileType;
 
 use super::IsCancelled;
 use crate::directory::Directory;
+use crate::git::GIT;
 use crate::pool::{INLINE_ENTRIES, Pool};
-use crate::rules::{self, GIT, Rules};
+use crate::rules::{self, Rules};
 use crate::{FileError, Workspace, WorkspacePath};
 
 /// A search stops after this many entries, and says so.

@@ -178,3 +178,15 @@ fn a_search_of_a_directory_finds_in_a_file_what_a_search_of_that_file_does() {
         assert_eq!(scratch.grep(query(pattern), ".").unwrap(), alone);
     }
 }
+
+#[test]
+fn a_linked_worktree_follows_the_excludes_of_its_repository() {
+    let scratch = Scratch::with(&[
+        ("../main/.git/info/exclude", "build/\n"),
+        ("../main/.git/worktrees/linked/commondir", "../..\n"),
+        (".git", "gitdir: ../main/.git/worktrees/linked\n"),
+        ("build/made", "needle"),
+        ("source", "needle"),
+    ]);
+    assert_eq!(scratch.grep(query("needle"), ".").unwrap(), "source:1:needle\n");
+}

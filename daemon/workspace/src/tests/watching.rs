@@ -184,6 +184,7 @@ fn ignore_rules_and_head_are_followed_wherever_they_lie() {
     let files = ["a/f", "b/f", "c/f", "d/f", "clone/.git/HEAD", "clone/e/f", "g/a/f"].map(|path| (path, ""));
     let mut watched = Watched::with(&files);
     watched.stored.put("../.gitignore", "a");
+    watched.stored.put("clone/.git/worktrees/linked/commondir", "../..");
     for (path, content) in [
         ("../.git/HEAD", "ref: refs/heads/main"),
         ("../.git/HEAD", "ref: refs/heads/topic"),
@@ -193,6 +194,9 @@ fn ignore_rules_and_head_are_followed_wherever_they_lie() {
         (".gitignore", ""),
         ("d/g", "in a directory that is no longer ignored"),
         ("clone/.git/info/exclude", "e"),
+        ("linked/h/f", "in a directory that is about to be a worktree of the clone"),
+        ("linked/.git", "gitdir: ../clone/.git/worktrees/linked"),
+        ("clone/.git/info/exclude", "h"),
         ("g/.git/HEAD", "now a repository, with rules of its own"),
     ] {
         watched.sees(path, |stored| stored.put(path, content));

@@ -17,9 +17,9 @@ use crate::checkpoint::manifest::{Manifest, Node, SkipReason, is_skipped};
 use crate::checkpoint::pack::RESERVED_DISK_BYTES;
 use crate::checkpoint::scan::Exceptions;
 use crate::checkpoint::take::{Order, Saving, Scanned};
-use crate::checkpoint::{Change, Checkpoint, CheckpointId, Claim, GitOperation, Rank, Scan, Store, git};
+use crate::checkpoint::{Change, Checkpoint, CheckpointId, Claim, Rank, Scan, Store};
 use crate::directory::Directory;
-use crate::rules::{GIT, repository_of};
+use crate::git::{self, GIT, GitOperation, repository_of};
 use crate::scope::split;
 
 /// One plan looks at no more entries inside skipped directories. The directories that remain are reported as unknown.

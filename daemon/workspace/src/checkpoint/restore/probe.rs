@@ -10,9 +10,8 @@ use std::time::{Duration, SystemTime};
 
 use rustix::fs::FileType;
 
-use crate::checkpoint::git::{self, DELIBERATE_STATE, INDEX};
 use crate::directory::{Directory, Stamp};
-use crate::rules::GIT;
+use crate::git::{self, DELIBERATE_STATE, GIT, INDEX};
 use crate::scope::split;
 
 /// The clock that stamps files lags the precise one by up to this.

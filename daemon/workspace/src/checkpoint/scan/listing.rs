@@ -12,13 +12,13 @@ use rustix::io::Errno;
 use super::Surveyor;
 use super::cache::{self, Files};
 use super::watch::Sentinel;
-use crate::checkpoint::git;
 use crate::checkpoint::manifest::{Content, Node, SkipReason};
 use crate::checkpoint::pack::Key;
 use crate::directory::{Directory, Stamp};
+use crate::git::{self, GIT};
 use crate::linux::WatchId;
 use crate::pool::{INLINE_ENTRIES, Pool};
-use crate::rules::{EXCLUDES, GIT, Loader, Rules};
+use crate::rules::{Loader, Rules};
 
 /// A deeper directory is skipped, which bounds the recursion of everything that reads trees.
 const MAX_DEPTH: usize = 200;
@@ -137,7 +137,7 @@ impl Surveyor<'_> {
                 let watch_id = self.watch.and_then(|watch| watch.enter(&directory));
                 let entries = directory.list()?;
                 if watch_id.is_some() && entries.iter().any(|entry| entry.0 == GIT) {
-                    sentinels.push(Sentinel::at(absolute.join(EXCLUDES)));
+                    sentinels.push(Sentinel::at(git::excludes_file(&absolute)));
                 }
                 let rules = waiting.rules.within(&directory, &absolute, &entries, load);
                 (entries.into_iter().map(|entry| entry.0).collect(), rules, None, watch_id)

@@ -13,12 +13,13 @@ use rustix::io::Errno;
 use super::cache::{Files, Moment};
 use super::listing::{Item, Listing, State};
 use super::{Exceptions, Scan, Skips, Survey};
+use crate::checkpoint::companions;
 use crate::checkpoint::error::{At, Result, StoreError};
 use crate::checkpoint::manifest::{Content, Extras, Manifest, Node, SkipReason, Skipped};
 use crate::checkpoint::pack::{Batch, Key};
 use crate::checkpoint::tree::Tree;
-use crate::checkpoint::{companions, git};
 use crate::directory::{Directory, Stamp};
+use crate::git;
 use crate::pool::INLINE_ENTRIES;
 use crate::scope::split;
 

@@ -14,8 +14,9 @@ use super::{Limits, Skips, Survey};
 use crate::checkpoint::pack::Key;
 use crate::checkpoint::{SkipReason, companions};
 use crate::directory::{Directory, Stamp};
+use crate::git::{self, GIT};
 use crate::linux::{Mounts, Notifier, WatchId};
-use crate::rules::{self, GIT, GITIGNORE, Rules};
+use crate::rules::{self, GITIGNORE, Rules};
 
 /// The workspace as the last checkpoint saw it, and the means to learn where it has changed since.
 pub(crate) struct Watch {
@@ -69,7 +70,7 @@ struct Surroundings {
 impl Surroundings {
     fn of(path: &Path, root: &Directory, limits: Limits) -> Option<Self> {
         let stat = rustix::fs::fstat(root).ok()?;
-        let repository = rules::repository_of(path).map(Path::to_owned);
+        let repository = git::repository_of(path).map(Path::to_owned);
         Some(Self { root: path.to_owned(), identity: (stat.st_dev, stat.st_ino), repository, limits })
     }
 }

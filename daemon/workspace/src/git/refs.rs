@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::git::{first_line, git_directory, lines, shared_directory};
+use super::{first_line, git_directory, lines, shared_directory};
 
 /// The most remotes whose default branches are read.
 const MAX_REMOTES: usize = 64;

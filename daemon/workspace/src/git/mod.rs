@@ -1,4 +1,6 @@
-//! Reads the little of git's state that a restore warns about. Git is not run, and nothing of its state is written.
+//! Finds a repository's files, and reads the little of its state that is needed. Git is not run, and nothing is written.
+
+mod refs;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -7,18 +9,19 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use rustix::fs::OFlags;
 
+pub use self::refs::GitRefs;
 use crate::directory::Directory;
-use crate::rules::{GIT, repository_of};
 
+pub(crate) const GIT: &str = ".git";
 /// A ref past this point in a file is not found.
 const MAX_REFS_BYTES: u64 = 16 << 20;
 /// Only this much of an index is read. A longer one is taken to have something staged.
 const MAX_INDEX_BYTES: u64 = 64 << 20;
 const SHORT_COMMIT_CHARS: usize = 12;
 /// The entries of `.git` that change only when its user means them to. Even `git status` rewrites the index.
-pub(super) const DELIBERATE_STATE: [&str; 8] =
+pub(crate) const DELIBERATE_STATE: [&str; 8] =
     ["HEAD", "ORIG_HEAD", "config", "hooks", "info", "packed-refs", "refs", "reftable"];
-pub(super) const INDEX: &str = "index";
+pub(crate) const INDEX: &str = "index";
 /// What git keeps while an operation is unfinished, and the command that began it. The first that exists is the answer.
 const OPERATIONS: [(&str, &str); 7] = [
     ("rebase-apply/applying", "am"),
@@ -39,15 +42,25 @@ pub struct GitOperation {
     pub repository: PathBuf,
 }
 
+/// Returns the top of the innermost repository that `path` lies in.
+pub(crate) fn repository_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|path| path.join(GIT).exists())
+}
+
+/// Names the file of ignore rules that git keeps for the checkout at `top`. Linked worktrees share their repository's.
+pub(crate) fn excludes_file(top: &Path) -> PathBuf {
+    shared_directory(&own_directory(top)).join("info/exclude")
+}
+
 /// Finds the unfinished operation of the repository that `directory` lies in. `directory` is relative to `workspace`.
-pub(super) fn operation(workspace: &Path, directory: &Path) -> Option<GitOperation> {
+pub(crate) fn operation(workspace: &Path, directory: &Path) -> Option<GitOperation> {
     let git = git_directory(&workspace.join(directory))?;
     let (_, command) = OPERATIONS.iter().find(|(marker, _)| git.join(marker).exists())?;
     Some(GitOperation { command, repository: directory.to_owned() })
 }
 
 /// Describes HEAD, such as `main at 0123456789ab`. Returns `None` outside a repository.
-pub(super) fn head(workspace: &Path) -> Option<String> {
+pub(crate) fn head(workspace: &Path) -> Option<String> {
     let git = git_directory(workspace)?;
     let short = |commit: &str| commit.chars().take(SHORT_COMMIT_CHARS).collect::<String>();
     let head = first_line(&git.join("HEAD"))?;
@@ -62,7 +75,7 @@ pub(super) fn head(workspace: &Path) -> Option<String> {
 
 /// Whether the index in the directory `git` may differ from the last commit. Git keeps the id of the index's tree in
 /// the extension `TREE`, and marks it as unknown when something is staged. A mere refresh leaves it alone.
-pub(super) fn may_have_staged(git: &Path) -> bool {
+pub(crate) fn may_have_staged(git: &Path) -> bool {
     let mut index = Vec::new();
     let read = open(&git.join(INDEX)).and_then(|file| file.take(MAX_INDEX_BYTES).read_to_end(&mut index).ok());
     // After the name come 4 bytes of length, the top directory's empty path, and its count of entries or -1.
@@ -71,7 +84,7 @@ pub(super) fn may_have_staged(git: &Path) -> bool {
 }
 
 /// Whether `directory` is the top of a checkout that `git worktree add` made.
-pub(super) fn is_linked_worktree(directory: &Path) -> bool {
+pub(crate) fn is_linked_worktree(directory: &Path) -> bool {
     linked_git_directory(directory).is_some_and(|git| git.parent().is_some_and(|parent| parent.ends_with("worktrees")))
 }
 
@@ -81,14 +94,18 @@ pub fn linked_git_directory(checkout: &Path) -> Option<PathBuf> {
 }
 
 /// Finds where the branches and the config are, which a linked worktree shares with its repository.
-pub(super) fn shared_directory(git: &Path) -> PathBuf {
+pub(crate) fn shared_directory(git: &Path) -> PathBuf {
     git.join(first_line(&git.join("commondir")).unwrap_or_default())
 }
 
 /// Finds where git keeps the state of the repository that `path` lies in.
-pub(super) fn git_directory(path: &Path) -> Option<PathBuf> {
-    let top = repository_of(path)?;
-    Some(linked_git_directory(top).unwrap_or_else(|| top.join(GIT)))
+pub(crate) fn git_directory(path: &Path) -> Option<PathBuf> {
+    repository_of(path).map(own_directory)
+}
+
+/// Finds where git keeps the state of the checkout at `top`.
+fn own_directory(top: &Path) -> PathBuf {
+    linked_git_directory(top).unwrap_or_else(|| top.join(GIT))
 }
 
 fn open(path: &Path) -> Option<File> {
@@ -96,10 +113,10 @@ fn open(path: &Path) -> Option<File> {
     Some(file)
 }
 
-pub(super) fn lines(path: &Path) -> Option<impl Iterator<Item = String> + use<>> {
+fn lines(path: &Path) -> Option<impl Iterator<Item = String> + use<>> {
     Some(BufReader::new(open(path)?.take(MAX_REFS_BYTES)).lines().map_while(Result::ok))
 }
 
-pub(super) fn first_line(path: &Path) -> Option<String> {
+fn first_line(path: &Path) -> Option<String> {
     lines(path)?.next()
 }
