@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use crate::linux;
+use crate::scope::split;
 
 const OPEN_DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 const OPEN_FILE: OFlags = OFlags::NOFOLLOW
@@ -156,6 +157,12 @@ impl Directory {
             return Err(io::Error::other("not a regular file"));
         }
         Ok((file, stamp))
+    }
+
+    /// Opens the regular file at a relative path for reading.
+    pub fn file_at(&self, path: &Path) -> io::Result<(File, Stamp)> {
+        let (parent, name) = split(path);
+        self.descend(parent)?.open_file(name, OFlags::RDONLY)
     }
 
     /// Creates a file that only its owner can read. The name must be free.

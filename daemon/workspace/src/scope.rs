@@ -86,6 +86,11 @@ impl Workspace {
         }
     }
 
+    /// Opens the directory that holds `path`.
+    pub(crate) fn parent_of(&self, path: &WorkspacePath) -> Result<Directory, FileError> {
+        self.directory.descend(path.split().0).map_err(|error| FileError::at(path, error))
+    }
+
     /// Follows `path` one name at a time. Returns `None` if it leaves the workspace at any step.
     pub(crate) fn follow(&self, path: &Path) -> io::Result<Option<PathBuf>> {
         let stacked = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();

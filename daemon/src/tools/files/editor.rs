@@ -6,6 +6,7 @@
 use grinta_policy::{Masker, RestoreError, may_hold_placeholder};
 use grinta_workspace::{Draft, Edit, FileError, Hunk, Proposal, Workspace, WorkspacePath};
 
+use super::place;
 use crate::tools::{ToolContext, ToolError, output};
 
 /// Proposes changes to the files that one call names. Every method may block.
@@ -20,8 +21,7 @@ pub struct Editor<'c> {
 impl<'c> Editor<'c> {
     pub(super) fn open(context: &'c ToolContext, given_paths: Vec<String>) -> Result<Self, ToolError> {
         assert!(!given_paths.is_empty(), "an editing tool names the files that it changes");
-        let umask = context.secrets.environment().umask();
-        let workspace = Workspace::open(&context.workspace, umask).map_err(|error| context.explain(error))?;
+        let workspace = place::open(&context.workspace, context)?;
 
         let mut paths = Vec::new();
         for given in given_paths {

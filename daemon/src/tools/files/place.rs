@@ -50,8 +50,8 @@ impl Place {
     }
 }
 
-/// The root is opened anew each time, since a command may have replaced that directory.
-fn open(root: &Path, context: &ToolContext) -> Result<Workspace, ToolError> {
+/// Opens the directory `root` for one call. It is opened anew each time, since a command may have replaced that directory.
+pub(super) fn open(root: &Path, context: &ToolContext) -> Result<Workspace, ToolError> {
     Workspace::open(root, context.secrets.environment().umask()).map_err(|error| context.explain(error))
 }
 

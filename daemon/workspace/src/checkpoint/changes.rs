@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::error::Result;
-use super::manifest::{Manifest, Node, is_skipped};
+use super::manifest::{Manifest, Node, is_directory, is_skipped};
 use super::pack::{Key, Pack};
 use super::tree::Tree;
 use super::{CheckpointId, Store};
@@ -30,11 +30,12 @@ pub enum ChangeKind {
     Deleted,
 }
 
-pub(super) fn is_directory(node: &Option<Node>) -> bool {
-    matches!(node, Some(Node::Directory { .. }))
-}
-
 impl Change {
+    /// Finds the change to `path` among `changes`, which are sorted by path.
+    pub(super) fn find<'a>(changes: &'a [Self], path: &Path) -> Option<&'a Self> {
+        changes.binary_search_by(|change| change.path.as_path().cmp(path)).ok().map(|index| &changes[index])
+    }
+
     /// Returns the change that undoes this one.
     #[must_use]
     pub fn reversed(self) -> Self {

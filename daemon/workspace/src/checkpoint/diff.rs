@@ -5,15 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::ByteSlice;
-use rustix::fs::OFlags;
 
 use super::error::Result;
-use super::manifest::Node;
+use super::manifest::{Node, content_of};
 use super::{Change, Store};
 use crate::Filter;
 use crate::files::text::is_binary;
 use crate::patch::Patch;
-use crate::scope::split;
 
 /// A larger file is reported as binary, with no lines.
 const MAX_DIFFED_BYTES: u64 = 8 << 20;
@@ -44,8 +42,8 @@ impl Store {
     /// Renders a change from a checkpoint to the present as a patch. With no filter, the patch has the exact bytes and
     /// can be applied.
     pub fn diff(&self, change: &Change, filter: Option<Filter>) -> Result<FileDiff> {
-        let content = |node: &Option<Node>| node.as_ref().and_then(Node::as_file).map(|(content, _)| content);
-        let is_mode_only = content(&change.before).is_some() && content(&change.before) == content(&change.after);
+        let is_mode_only =
+            content_of(&change.before).is_some() && content_of(&change.before) == content_of(&change.after);
         let old = self.side(&change.before, &change.path, is_mode_only)?;
         let mut new = self.side(&change.after, &change.path, is_mode_only)?;
         if let (Some(new), Some(Node::Unsaved { .. })) = (&mut new, &change.after)
@@ -88,8 +86,7 @@ impl Store {
 
     /// Reads a file from the workspace. Returns `None` if it is binary, too large, or no longer there.
     fn present_text(&self, path: &Path) -> Option<Vec<u8>> {
-        let (parent, name) = split(path);
-        let (file, stamp) = self.open_root().ok()?.descend(parent).ok()?.open_file(name, OFlags::RDONLY).ok()?;
+        let (file, stamp) = self.open_root().ok()?.file_at(path).ok()?;
         if stamp.size > MAX_DIFFED_BYTES {
             return None;
         }

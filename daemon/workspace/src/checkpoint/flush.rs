@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rayon::prelude::*;
-use rustix::fs::OFlags;
 
 use super::error::{At, Result};
 use super::restore::Probe;
@@ -16,7 +15,6 @@ use super::{Checkpoint, CheckpointId, SkipReason, Store};
 use crate::directory::Directory;
 use crate::linux;
 use crate::pool::Pool;
-use crate::scope::split;
 
 /// Past this many files, one sync of the whole file system is quicker than a sync of each.
 const MAX_FILES_SYNCED_SINGLY: usize = 1000;
@@ -85,7 +83,5 @@ fn may_have_unseen_writes(root: &Directory, path: &Path, checkpoint: &Checkpoint
 
 /// What is gone, or is no regular file, is made durable by the sync of its directory.
 fn sync_file(root: &Directory, path: &Path) -> io::Result<()> {
-    let (parent, name) = split(path);
-    let opened = root.descend(parent).and_then(|parent| parent.open_file(name, OFlags::RDONLY));
-    opened.map_or(Ok(()), |(file, _)| file.sync_all())
+    root.file_at(path).map_or(Ok(()), |(file, _)| file.sync_all())
 }

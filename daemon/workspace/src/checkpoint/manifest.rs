@@ -205,6 +205,15 @@ pub(super) fn is_skipped(node: &Option<Node>) -> bool {
     matches!(node, Some(Node::Skipped(_)))
 }
 
+pub(super) fn is_directory(node: &Option<Node>) -> bool {
+    matches!(node, Some(Node::Directory { .. }))
+}
+
+/// Returns the content of a regular file, whether or not it is saved.
+pub(super) fn content_of(node: &Option<Node>) -> Option<Content> {
+    node.as_ref().and_then(Node::as_file).map(|(content, _)| content)
+}
+
 impl Node {
     /// Makes the node of a regular file. Set-id bits are not kept, since ownership is not.
     pub fn file(content: Content, stamp: &Stamp) -> Self {

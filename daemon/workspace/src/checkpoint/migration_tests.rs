@@ -13,7 +13,13 @@ use crate::{CheckpointId, Claim, Retention, Scan, Target};
 fn take_unranked(stored: &mut Stored, holds_lib: bool, lifetime: Option<Duration>) -> CheckpointId {
     let carried = &Vec::from_iter(holds_lib.then(|| "vendor/lib".into()));
     let exceptions = &Exceptions::default();
-    let order = Order { claim: None, scan: Scan::default(), carried, exceptions, saving: Saving::USUAL };
+    let order = Order {
+        claim: None,
+        scan: Scan::default(),
+        carried,
+        exceptions,
+        saving: Saving::Everything { reserved_bytes: 0 },
+    };
     let id = stored.store.walk(order).unwrap().id;
     stored.store.record(Entry::Unranked { owner: OWNER.into(), id, time: SystemTime::now(), lifetime }).unwrap();
     id

@@ -1,5 +1,6 @@
 //! Takes checkpoints: by walking the whole workspace, or by looking only where a watch saw changes.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::path::PathBuf;
 
@@ -36,11 +37,6 @@ pub(super) enum Saving {
     Nothing,
 }
 
-impl Saving {
-    /// What an ordinary checkpoint does.
-    pub const USUAL: Self = Self::Everything { reserved_bytes: RESERVED_DISK_BYTES };
-}
-
 /// What is wanted of one scan.
 #[derive(Clone, Copy)]
 pub(super) struct Order<'a> {
@@ -50,6 +46,15 @@ pub(super) struct Order<'a> {
     pub carried: &'a [PathBuf],
     pub exceptions: &'a Exceptions,
     pub saving: Saving,
+}
+
+impl<'a> Order<'a> {
+    /// Makes the order for an ordinary checkpoint.
+    pub fn usual(claim: Claim<'a>, scan: Scan<'a>, carried: &'a [PathBuf]) -> Self {
+        static NONE: Exceptions = Exceptions { held: BTreeSet::new(), permissions: BTreeMap::new() };
+        let saving = Saving::Everything { reserved_bytes: RESERVED_DISK_BYTES };
+        Self { claim: Some(claim), scan, carried, exceptions: &NONE, saving }
+    }
 }
 
 /// The workspace as one scan found it.
@@ -70,8 +75,7 @@ impl Store {
     pub fn take(&mut self, claim: Claim, scan: Scan) -> Result<Checkpoint> {
         self.unwatch();
         let carried = &self.carried_extras(claim.owner);
-        let order =
-            Order { claim: Some(claim), scan, carried, exceptions: &Exceptions::default(), saving: Saving::USUAL };
+        let order = Order::usual(claim, scan, carried);
         self.walk(order).map(Checkpoint::from)
     }
 
@@ -79,8 +83,7 @@ impl Store {
     /// changed. Whenever the watch cannot vouch for the rest, the workspace is walked.
     pub fn take_watched(&mut self, claim: Claim, scan: Scan) -> Result<Checkpoint> {
         let carried = &self.carried_extras(claim.owner);
-        let order =
-            Order { claim: Some(claim), scan, carried, exceptions: &Exceptions::default(), saving: Saving::USUAL };
+        let order = Order::usual(claim, scan, carried);
         self.forget_corrupt();
         let root = self.open_root()?;
 
@@ -106,6 +109,12 @@ impl Store {
         let watch = watch.and_then(|watch| Box::new(watch).adopt(survey, skips));
         self.watching = watch.map_or(Watching::Impossible, Watching::On);
         Ok(Checkpoint::new(id, &manifest))
+    }
+
+    /// Does what [`Self::take`] does, but on a nearly full disk it records only the hashes of the new files.
+    pub fn take_as_room_allows(&mut self, claim: Claim, scan: Scan) -> Result<Checkpoint> {
+        let carried = &self.carried_extras(claim.owner);
+        self.walk_as_room_allows(Order::usual(claim, scan, carried)).map(Checkpoint::from)
     }
 
     /// How many checkpoints have walked the whole workspace since the store was opened.
@@ -137,6 +146,14 @@ impl Store {
         let root = self.open_root()?;
         let mut survey = self.surveyor(&root, order, None).run()?;
         self.save(&root, order, &mut survey, Skips::new())
+    }
+
+    /// Does what [`Self::walk`] does, or saves only names if the disk has no room for that.
+    pub(super) fn walk_as_room_allows(&mut self, order: Order) -> Result<Scanned> {
+        match self.walk(order) {
+            Err(error) if error.is_lack_of_room() => self.walk(Order { saving: Saving::NamesOnly, ..order }),
+            walked => walked,
+        }
     }
 
     /// Takes a checkpoint by looking where `watch` saw changes. Returns `None` if only a walk can tell what is there.

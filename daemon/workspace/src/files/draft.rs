@@ -38,8 +38,7 @@ impl Workspace {
         if path.as_path().is_absolute() {
             return Err(FileError::Outside { path: path.to_string(), root: self.root().to_owned() });
         }
-        let parent = self.directory.descend(path.split().0).map_err(|e| FileError::at(path, e));
-        let present = match parent.and_then(|parent| text::load(&parent, path.as_path())) {
+        let present = match self.parent_of(path).and_then(|parent| text::load(&parent, path.as_path())) {
             Ok(content) => Some(content),
             Err(FileError::NotFound { .. }) => None,
             Err(error) => return Err(error),

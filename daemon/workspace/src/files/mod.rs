@@ -1,7 +1,6 @@
 //! Reading, writing and editing files. An edit leaves every byte that it does not name as it was, and a
 //! failed one leaves the whole file.
 
-mod binary;
 mod commit;
 mod cut_lines;
 mod draft;

@@ -1,4 +1,6 @@
-//! Shows part of a text file.
+//! Reads a file: whole, as numbered lines, or as bytes.
+
+use std::io::Read;
 
 use bstr::ByteSlice;
 
@@ -33,9 +35,9 @@ pub struct Excerpt {
 }
 
 impl Workspace {
-    fn load_text(&self, path: &WorkspacePath) -> Result<Content, FileError> {
-        let parent = self.directory.descend(path.split().0).map_err(|e| FileError::at(path, e))?;
-        let content = text::load(&parent, path.as_path())?;
+    /// Loads the file at `path`, and refuses one that is not text.
+    pub(crate) fn load_text(&self, path: &WorkspacePath) -> Result<Content, FileError> {
+        let content = text::load(&self.parent_of(path)?, path.as_path())?;
         content.require_text(path)?;
         Ok(content)
     }
@@ -43,6 +45,14 @@ impl Workspace {
     /// Reads the whole file, for a caller that chooses and numbers lines by itself.
     pub fn text(&self, path: &WorkspacePath, filter: Filter) -> Result<String, FileError> {
         Ok(filter(&text::decode(&self.load_text(path)?.bytes)))
+    }
+
+    /// Reads a regular file's first `most_bytes` bytes, whatever they are.
+    pub fn first_bytes(&self, path: &WorkspacePath, most_bytes: u64) -> Result<Vec<u8>, FileError> {
+        let (file, _) = text::open(&self.parent_of(path)?, path.as_path())?;
+        let mut bytes = Vec::new();
+        file.take(most_bytes).read_to_end(&mut bytes).map_err(|error| FileError::at(path, error))?;
+        Ok(bytes)
     }
 
     /// Reads the lines in `range`, and puts its number and a tab before each.

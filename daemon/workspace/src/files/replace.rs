@@ -53,7 +53,7 @@ impl<'a> Target<'a> {
         if present.stamp.permissions() & 0o222 == 0 {
             return Err(FileError::ReadOnly { path });
         }
-        let parent = draft.workspace.directory.descend(parents).map_err(failed)?;
+        let parent = draft.workspace.parent_of(&draft.path)?;
         let (old, stamp) = match parent.open_file(name, OFlags::WRONLY) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => return Err(FileError::ReadOnly { path }),
             opened => opened.map_err(failed)?,

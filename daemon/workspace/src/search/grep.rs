@@ -102,13 +102,9 @@ impl Workspace {
             partly_searched: Vec::new(),
         };
 
-        let (parent, name) = path.split();
-        let failed = |source| FileError::at(path, source);
-        let parent = self.directory.descend(parent).map_err(failed)?;
-        if parent.stamp(name).map_err(failed)?.is_none_or(|stamp| stamp.kind() != FileType::Directory) {
-            let content = text::load(&parent, path.as_path())?;
-            content.require_text(path)?;
-            let _ = search.text(path.as_path(), &content.bytes)?;
+        let stamp = self.parent_of(path)?.stamp(path.split().1).map_err(|error| FileError::at(path, error))?;
+        if stamp.is_none_or(|stamp| stamp.kind() != FileType::Directory) {
+            let _ = search.text(path.as_path(), &self.load_text(path)?.bytes)?;
             return Ok(search.finish("No matches.\n"));
         }
 

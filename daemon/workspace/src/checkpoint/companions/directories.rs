@@ -53,13 +53,14 @@ impl<'a> Databases<'a> {
         found
     }
 
+    /// Whether something is at `path` now, or is among the changes.
+    pub fn is_on_either_side(&self, path: &Path) -> bool {
+        Change::find(self.changes, path).is_some() || Stamp::at(&self.root.join(path)).is_some()
+    }
+
     fn layouts_in(&mut self, directory: &Path) -> &[&'static Layout] {
         if !self.layouts.contains_key(directory) {
-            let holds = |name: &&str| {
-                let path = directory.join(name);
-                let is_changed = self.changes.binary_search_by(|change| change.path.cmp(&path)).is_ok();
-                is_changed || Stamp::at(&self.root.join(path)).is_some()
-            };
+            let holds = |name: &&str| self.is_on_either_side(&directory.join(name));
             let layouts = LAYOUTS.iter().filter(|layout| layout.markers.iter().all(holds)).collect();
             self.layouts.insert(directory.to_owned(), layouts);
         }

@@ -4,17 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::OFlags;
-
 use super::Databases;
 use super::names::{self, Bond, Tie};
 use crate::checkpoint::manifest::Node;
 use crate::checkpoint::{Change, Store};
 use crate::directory::Directory;
+use crate::files::text::{SNIFF_BYTES, is_binary};
 use crate::scope::split;
-
-/// A file is binary if it has a NUL among this many first bytes.
-const SNIFFED_BYTES: usize = 8000;
 
 /// The changes of one restore, by the ties that they have with other paths.
 pub(crate) struct Families<'a> {
@@ -66,7 +62,7 @@ impl<'a> Families<'a> {
         let mut pending = self.take_closest(path, bond);
         while let Some(member) = pending.pop() {
             if family.insert(member) {
-                let is_file = self.change(member).is_some_and(|change| !change.is_directory());
+                let is_file = Change::find(self.changes, member).is_some_and(|change| !change.is_directory());
                 pending.extend(self.take_closest(member, is_file.then_some(Bond::Likely)));
             }
         }
@@ -88,17 +84,11 @@ impl<'a> Families<'a> {
         closest
     }
 
-    fn change(&self, path: &Path) -> Option<&'a Change> {
-        let index = self.changes.binary_search_by(|change| change.path.as_path().cmp(path)).ok()?;
-        Some(&self.changes[index])
-    }
-
     /// Whether `path` is changed, and neither its name nor its content on either side shows it to be a data file.
     fn is_changed_text(&self, path: &Path) -> bool {
-        let Some(Change { before, after, .. }) = self.change(path) else { return false };
+        let Some(Change { before, after, .. }) = Change::find(self.changes, path) else { return false };
         let starts = [before, after].into_iter().flatten().filter_map(|node| self.start_of(node, path));
-        let is_binary = |start: Vec<u8>| start.iter().take(SNIFFED_BYTES).any(|&byte| byte == 0);
-        !names::is_data(split(path).1) && !starts.into_iter().any(is_binary)
+        !names::is_data(split(path).1) && !starts.into_iter().any(|start| is_binary(&start))
     }
 
     /// Reads the first bytes of a file, from the workspace if the store lacks them.
@@ -107,10 +97,9 @@ impl<'a> Families<'a> {
         if let Node::File { content, .. } = node {
             return pack.read(*content.chunks(pack, path).ok()?.first()?, path).ok();
         }
-        let (parent, name) = split(path);
-        let (file, _) = self.root.descend(parent).ok()?.open_file(name, OFlags::RDONLY).ok()?;
+        let (file, _) = self.root.file_at(path).ok()?;
         let mut start = Vec::new();
-        file.take(SNIFFED_BYTES as u64).read_to_end(&mut start).ok()?;
+        file.take(SNIFF_BYTES as u64).read_to_end(&mut start).ok()?;
         Some(start)
     }
 }

@@ -23,7 +23,6 @@ use super::error::{Result, StoreError};
 use super::manifest::Manifest;
 use super::tree::Tree;
 use super::{Plan, Scan, Store, Target, companions};
-use crate::directory::Stamp;
 use crate::scope::split;
 
 /// What a repair must know of the session and of the machine.
@@ -124,7 +123,7 @@ impl Store {
                 Some(begun) => begun.contains(&change.path) && is_still_torn(tear, age),
             };
 
-            if let Some(tear) = tear.filter(|_| is_torn && !self.has_companions(&change.path, &plan, &mut databases)) {
+            if let Some(tear) = tear.filter(|_| is_torn && !has_companions(&change.path, &mut databases)) {
                 list.insert(change, tear);
                 repairs.push(change.clone());
             } else if !change.is_directory() {
@@ -147,19 +146,14 @@ impl Store {
         }
         Ok(conclude(findings, &list, plan))
     }
+}
 
-    /// Says whether a file is valid only together with others, as a database is with its log. Its own program recovers
-    /// it, and one member from a checkpoint could corrupt the rest.
-    fn has_companions(&self, path: &Path, plan: &Plan, databases: &mut Databases) -> bool {
-        let is_known = |path: PathBuf| {
-            let is_changed = plan.changes.binary_search_by(|change| change.path.cmp(&path)).is_ok();
-            is_changed || Stamp::at(&self.root.join(path)).is_some()
-        };
-        let (parent, name) = split(path);
-
-        let mut others = companions::family(name).into_iter().filter(|other| other != name);
-        others.any(|other| is_known(parent.join(other))) || !databases.of(path).is_empty()
-    }
+/// Says whether a file is valid only together with others, as a database is with its log. Its own program recovers
+/// it, and one member from a checkpoint could corrupt the rest.
+fn has_companions(path: &Path, databases: &mut Databases) -> bool {
+    let (parent, name) = split(path);
+    let mut others = companions::family(name).into_iter().filter(|other| other != name);
+    others.any(|other| databases.is_on_either_side(&parent.join(other))) || !databases.of(path).is_empty()
 }
 
 /// Decides whether nothing but the cut can reasonably have left a file like this.

@@ -5,14 +5,12 @@ use std::fmt;
 use std::io::Read;
 use std::path::Path;
 
-use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::error::{At, Result, StoreError};
 use crate::checkpoint::manifest::{CHUNK_BYTES, Content, Node};
 use crate::checkpoint::{Change, Store};
 use crate::directory::Directory;
-use crate::scope::split;
 
 /// A disk loses data in whole sectors of at least this size.
 const SECTOR_BYTES: usize = 512;
@@ -131,9 +129,7 @@ impl<'a> History<'a> {
 
     /// Reads the file and its saved copy side by side, a chunk at a time.
     fn compare_bytes(&self, saved: &Content, path: &Path) -> Result<Bytes> {
-        let (parent, name) = split(path);
-        let opened = self.root.descend(parent).and_then(|parent| parent.open_file(name, OFlags::RDONLY));
-        let (file, _) = opened.at(path)?;
+        let (file, _) = self.root.file_at(path).at(path)?;
 
         let pack = &self.store.pack;
         let mut saved_chunks = saved.chunks(pack, path)?.into_iter();

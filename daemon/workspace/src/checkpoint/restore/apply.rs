@@ -15,9 +15,8 @@ use rustix::io::Errno;
 
 use super::access::open_to_read;
 use super::{Restored, quarantine};
-use crate::checkpoint::changes::is_directory;
 use crate::checkpoint::error::{At, Result, StoreError};
-use crate::checkpoint::manifest::{Content, Node};
+use crate::checkpoint::manifest::{Content, Node, content_of, is_directory};
 use crate::checkpoint::pack::{Key, Pack};
 use crate::checkpoint::{Change, Progress, Store};
 use crate::directory::{Directory, OWNER_PERMISSIONS, set_permissions};
@@ -217,7 +216,7 @@ impl<'a> Restorer<'a> {
     /// Syncs at the end and from many threads, so that the file system can group the work. Until then the journal
     /// covers a power cut.
     fn sync(&self, changes: &[Change]) -> io::Result<()> {
-        let files = changes.par_iter().filter(|change| change.after.as_ref().and_then(Node::as_file).is_some());
+        let files = changes.par_iter().filter(|change| content_of(&change.after).is_some());
         files.try_for_each(|change| {
             let (parent, name) = split(&change.path);
             let file = self.root.descend(parent).and_then(|parent| open_to_read(&parent, name));
@@ -236,7 +235,7 @@ fn is_absent(error: &io::Error) -> bool {
 /// Changes only the mode of a file that has the wanted content and no other name. Says whether it did.
 fn chmod_in_place(parent: &Directory, name: &OsStr, found: &Option<Node>, wanted: &Node) -> bool {
     let Some((content, permissions)) = wanted.as_file() else { return false };
-    let has_content = found.as_ref().and_then(Node::as_file).is_some_and(|(found, _)| found == content);
+    let has_content = content_of(found) == Some(content);
     let has_one_name = || parent.stamp(name).ok().flatten().is_some_and(|stamp| stamp.links == 1);
     has_content && has_one_name() && set_entry_permissions(parent, name, permissions).is_ok()
 }

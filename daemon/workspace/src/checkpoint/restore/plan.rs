@@ -105,21 +105,6 @@ impl Store {
         Ok(self.assemble(&root, &goal, present, comparison))
     }
 
-    /// Does what [`Self::take`] does, but on a nearly full disk it records only the hashes of the new files.
-    pub fn take_as_room_allows(&mut self, claim: Claim, scan: Scan) -> Result<Checkpoint> {
-        let carried = &self.carried_extras(claim.owner);
-        let order =
-            Order { claim: Some(claim), scan, carried, exceptions: &Exceptions::default(), saving: Saving::USUAL };
-        self.walk_as_room_allows(order).map(Checkpoint::from)
-    }
-
-    fn walk_as_room_allows(&mut self, order: Order) -> Result<Scanned> {
-        match self.walk(order) {
-            Err(error) if error.is_lack_of_room() => self.walk(Order { saving: Saving::NamesOnly, ..order }),
-            walked => walked,
-        }
-    }
-
     fn goal<'a>(&self, target: Target<'a>) -> Result<Goal<'a>> {
         let mut manifest = Manifest::load(&self.pack, target.id.0)?;
         let originals = self.ledger.accounts.get(target.owner).map(|account| &account.originals);

@@ -7,7 +7,7 @@ use rustix::fs::statvfs;
 use rustix::io::Errno;
 
 use crate::checkpoint::error::{Result, StoreError};
-use crate::checkpoint::manifest::{Content, Node};
+use crate::checkpoint::manifest::{Node, content_of};
 use crate::checkpoint::{Change, Store};
 use crate::directory::{Stamp, free_bytes};
 use crate::linux::MountId;
@@ -38,8 +38,8 @@ impl Store {
         let mut mounts = Mounts { root: &self.root, known: HashMap::new() };
         let mut needed_bytes = 0;
         for change in changes {
-            if let Some(displaced) = content(&change.before)
-                && Some(displaced) != content(&change.after)
+            if let Some(displaced) = content_of(&change.before)
+                && Some(displaced) != content_of(&change.after)
                 && mounts.of(&change.path) != quarantine_mount
             {
                 needed_bytes += displaced.size.next_multiple_of(BLOCK_BYTES);
@@ -74,7 +74,7 @@ impl Store {
                 Some(Node::File { content, .. }) => needed_bytes += content.size,
                 _ => {}
             }
-            if moving_frees_room && content(&change.before).is_some() {
+            if moving_frees_room && content_of(&change.before).is_some() {
                 available_bytes =
                     available_bytes.saturating_add(present_bytes.unwrap_or(0).next_multiple_of(BLOCK_BYTES));
             }
@@ -84,8 +84,4 @@ impl Store {
         }
         Ok(())
     }
-}
-
-fn content(node: &Option<Node>) -> Option<Content> {
-    node.as_ref().and_then(Node::as_file).map(|(content, _)| content)
 }

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use super::Restored;
 use super::apply::{Direction, Restorer};
 use super::journal::Journal;
-use crate::checkpoint::changes::is_directory;
 use crate::checkpoint::companions::{Bond, Families};
 use crate::checkpoint::error::Result;
+use crate::checkpoint::manifest::is_directory;
 use crate::checkpoint::{Change, Progress, Store};
 
 impl Store {

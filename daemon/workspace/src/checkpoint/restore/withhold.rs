@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use rustix::fs::FileType;
 
 use super::{Left, LeftReason, access, in_use, quarantine};
-use crate::checkpoint::changes::{Comparison, is_directory};
+use crate::checkpoint::changes::Comparison;
 use crate::checkpoint::companions::{Bond, Families};
-use crate::checkpoint::manifest::{Node, is_skipped};
+use crate::checkpoint::manifest::{Node, is_directory, is_skipped};
 use crate::checkpoint::scan::{Skips, is_worktrees};
 use crate::checkpoint::{Change, SkipReason, Store};
 use crate::directory::{Directory, Stamp};
@@ -52,9 +52,8 @@ impl Withholder<'_> {
         let skipped =
             self.skips.iter().filter(|(_, reason)| !matches!(reason, SkipReason::Special | SkipReason::GitState));
         let gapped = gaps.iter().filter(|gap| gap.before != special && gap.after != special);
-        let is_changed = |path: &PathBuf| changes.binary_search_by(|change| change.path.cmp(path)).is_ok();
         // An ignored file that a file tool changed is skipped by the tree, and held beside it.
-        let skipped = skipped.map(|(path, _)| path).filter(|path| !is_changed(path));
+        let skipped = skipped.map(|(path, _)| path).filter(|path| Change::find(&changes, path).is_none());
         let unheld = skipped.chain(gapped.map(|gap| &gap.path)).map(PathBuf::as_path).collect();
         self.keep_families_whole(&changes, &unheld, &mut reasons);
 
