@@ -10,6 +10,7 @@ mod record;
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
+use std::hash::BuildHasherDefault;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -20,8 +21,8 @@ use serde::de::DeserializeOwned;
 
 pub(super) use self::batch::{Batch, RESERVED_DISK_BYTES};
 pub(super) use self::open::workspace_of;
-use self::record::Slot;
 pub(super) use self::record::{Key, Kind};
+use self::record::{KeyHasher, Slot};
 use super::error::{At, Result, StoreError};
 use crate::directory::free_bytes;
 
@@ -38,7 +39,7 @@ pub(super) struct Pack {
     unused_bytes: u64,
     /// Whether the file still says that it is of version 1.
     is_outdated: AtomicBool,
-    objects: HashMap<Key, Slot>,
+    objects: HashMap<Key, Slot, BuildHasherDefault<KeyHasher>>,
     /// The objects of the latest scan that wrote nothing. They can be read, and are not in the pack.
     sketched: HashMap<Key, (Kind, Vec<u8>)>,
     /// Where the ledger's entries are, in the order in which they were written.
@@ -141,6 +142,7 @@ impl Pack {
 
     /// Admits and indexes records that have been synced.
     fn publish(&mut self, slots: Vec<Slot>) {
+        self.objects.reserve(slots.len());
         let mut bytes = Vec::new();
         for slot in slots {
             slot.encode(&mut bytes);

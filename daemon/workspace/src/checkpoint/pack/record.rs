@@ -4,7 +4,7 @@
 //! and one zstd frame. An index is [`INDEX_MAGIC`], then a header and an offset for each record.
 
 use std::cell::RefCell;
-use std::hash::{Hash, Hasher};
+use std::hash::Hasher;
 use std::io;
 
 use serde::{Deserialize, Serialize};
@@ -24,7 +24,7 @@ pub(super) const MAX_OBJECT_BYTES: usize = 512 << 20;
 const ZSTD_LEVEL: i32 = 1;
 
 /// Names an object by its kind and content.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Key(pub [u8; 32]);
 
 /// What an object holds. The numbers are stored.
@@ -48,10 +48,17 @@ impl Key {
     }
 }
 
-impl Hash for Key {
-    /// A key is a hash already, so its first bytes are enough. A walk looks one up for every file.
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        hasher.write(&self.0[..size_of::<u64>()]);
+/// Places a [`Key`] in a table by its first bytes, since it is a hash already. A walk looks one up for every file.
+#[derive(Default)]
+pub(super) struct KeyHasher(u64);
+
+impl Hasher for KeyHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 ^= bytes.first_chunk().map_or(0, |first| u64::from_le_bytes(*first));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
     }
 }
 

@@ -39,11 +39,12 @@ impl Moment {
     }
 }
 
-/// The name, stamp and content of each file in one directory, sorted by name.
-pub(super) type Files = Vec<(OsString, Stamp, Key)>;
+/// The name, stamp and content of each file in one directory, sorted by name. A walk's cache shares them with
+/// the one before, unless they have changed.
+pub(super) type Files = Arc<Vec<(OsString, Stamp, Key)>>;
 
 /// Looks up the content of one of `files`, if it still has the stamp that it had when it was read.
-pub(super) fn find(files: &[(OsString, Stamp, Key)], name: &OsStr, stamp: &Stamp) -> Option<Key> {
+pub(super) fn find(files: &Files, name: &OsStr, stamp: &Stamp) -> Option<Key> {
     let (_, known, key) = &files[files.binary_search_by(|file| (*file.0).cmp(name)).ok()?];
     (known == stamp).then_some(*key)
 }
@@ -69,9 +70,9 @@ impl Cache {
     /// Adds what `newer` knows, in place of what this cache knew of the same files.
     pub(super) fn absorb(&mut self, newer: Self) {
         for (directory, newer) in newer.directories {
-            let files = self.directories.entry(directory).or_default();
+            let files = Arc::make_mut(self.directories.entry(directory).or_default());
             let old = files.len();
-            for file in newer {
+            for file in Arc::unwrap_or_clone(newer) {
                 match files[..old].binary_search_by(|known| known.0.cmp(&file.0)) {
                     Ok(index) => files[index] = file,
                     Err(_) => files.push(file),

@@ -50,6 +50,8 @@ pub(super) struct Listing {
     pub items: Vec<Item>,
     /// The directory's stored tree: the last checkpoint's if it was watched, and the new one once it is saved.
     pub tree: Option<Key>,
+    /// What the cache knew of the directory's files. It is taken when the tree is written.
+    pub cached: Option<Files>,
     pub watch_id: Option<WatchId>,
     pub sentinels: Vec<Sentinel>,
 }
@@ -150,14 +152,20 @@ impl Surveyor<'_> {
         let cached = self.cache.directories.get(path.as_os_str());
         let examiner = Examiner { surveyor: self, directory, cached, path: &path, absolute: &absolute, rules: &rules };
         let examine = |name| examiner.examine(name);
-        let items: Vec<Item> = if names.len() > 4 * INLINE_ENTRIES {
+        let mut items: Vec<Item> = if names.len() > 4 * INLINE_ENTRIES {
             pool.run(|| names.into_par_iter().map(examine).collect::<io::Result<_>>())?
         } else {
             names.into_iter().map(examine).collect::<io::Result<_>>()?
         };
+        // A stamp may outlast the content that it names. Lookups with no system call between them are the quickest.
+        for item in &mut items {
+            if matches!(item.state, State::Known(Node::File { content, .. }) if !self.pack.contains(content.key)) {
+                item.state = State::Unread;
+            }
+        }
         let linked = items.iter().filter(|item| watch_id.is_some() && item.is_hard_link());
         sentinels.extend(linked.map(|item| Sentinel { path: absolute.join(&item.name), stamp: Some(item.stamp) }));
-        Ok(Some(Listing { path, rules, items, tree, watch_id, sentinels }))
+        Ok(Some(Listing { path, rules, items, tree, cached: cached.cloned(), watch_id, sentinels }))
     }
 }
 
@@ -184,7 +192,7 @@ impl Examiner<'_> {
     }
 
     fn judge(&self, name: &OsStr, stamp: &Stamp) -> io::Result<State> {
-        let Surveyor { state, scan, exceptions, pack, .. } = self.surveyor;
+        let Surveyor { state, scan, exceptions, .. } = self.surveyor;
         let ignored = |is_directory| {
             self.rules.ignores(self.absolute, name, is_directory) && !exceptions.held.contains(&self.path.join(name))
         };
@@ -200,8 +208,7 @@ impl Examiner<'_> {
             }
             FileType::RegularFile if stamp.size > scan.limits.file_bytes => SkipReason::TooLarge,
             FileType::RegularFile => {
-                let key =
-                    self.cached.and_then(|files| cache::find(files, name, stamp)).filter(|&key| pack.contains(key));
+                let key = self.cached.and_then(|files| cache::find(files, name, stamp));
                 let content = key.map(|key| Content { key, size: stamp.size });
                 return Ok(content.map_or(State::Unread, |content| State::Known(Node::file(content, stamp))));
             }

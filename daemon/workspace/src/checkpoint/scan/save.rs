@@ -171,9 +171,9 @@ impl Saver<'_> {
 
     /// Gives one listing its tree in place of its items. `tree_of` finds the tree of a subdirectory by its index.
     fn write_tree(&self, listing: &mut Listing, began: Moment, tree_of: &dyn Fn(usize) -> Key) -> Result<Written> {
-        let Listing { path, items, tree, .. } = listing;
+        let Listing { path, items, tree, cached, .. } = listing;
         let mut edits = Vec::with_capacity(items.len());
-        let mut written = Written { files: Vec::with_capacity(items.len()), skipped: Vec::new() };
+        let mut written = Written { files: trusted_files(items, began, cached.take()), skipped: Vec::new() };
         for Item { name, stamp, state } in mem::take(items) {
             let node = match state {
                 State::Known(node) => Some(node),
@@ -184,17 +184,12 @@ impl Saver<'_> {
                 State::Gone => None,
                 State::Unread => unreachable!("files are read before trees are written"),
             };
-            match node {
-                Some(Node::Skipped(reason)) => written.skipped.push((path.join(&name), reason)),
-                Some(Node::File { content, .. }) if content.size == stamp.size && began.has_settled(&stamp) => {
-                    written.files.push((name.clone(), stamp, content.key));
-                }
-                Some(_) | None => {}
+            if let Some(Node::Skipped(reason)) = node {
+                written.skipped.push((path.join(&name), reason));
             }
             let node = node.map(|node| self.with_true_permissions(node, path, &name));
             edits.push((name, node));
         }
-        written.files.shrink_to_fit();
         *tree = Some(match *tree {
             Some(earlier) => Tree::patch(self.batch, earlier, path, edits)?,
             None => {
@@ -264,9 +259,33 @@ impl Saver<'_> {
 
 /// What writing one directory's tree has learnt.
 struct Written {
-    /// The files whose stamps can vouch for their content.
     files: Files,
     skipped: Vec<(PathBuf, SkipReason)>,
+}
+
+/// Picks the files whose stamps can vouch for their content. It returns `cached` if that holds the same ones.
+fn trusted_files(items: &[Item], began: Moment, cached: Option<Files>) -> Files {
+    let trusted = items.iter().filter_map(|item| match item.state {
+        State::Known(Node::File { content, .. })
+            if content.size == item.stamp.size && began.has_settled(&item.stamp) =>
+        {
+            Some((item, content.key))
+        }
+        _ => None,
+    });
+    let count = trusted.clone().count();
+    if let Some(cached) = cached
+        && cached.len() == count
+        && cached
+            .iter()
+            .zip(trusted.clone())
+            .all(|(old, (item, key))| old.0 == item.name && old.1 == item.stamp && old.2 == key)
+    {
+        return cached;
+    }
+    let mut files = Vec::with_capacity(count);
+    files.extend(trusted.map(|(item, key)| (item.name.clone(), item.stamp, key)));
+    files.into()
 }
 
 /// What is kept of an entry while the files of its directory are read.
