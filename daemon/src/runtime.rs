@@ -31,7 +31,7 @@ impl std::error::Error for NoThreads {}
 
 /// Starts the workers and the reserved threads. It fails with [`NoThreads`] if there is no room for them.
 pub fn start() -> anyhow::Result<Runtime> {
-    runner_core::return_large_blocks();
+    runner_core::keep_heap_small();
     let workers = thread::available_parallelism().map_or(2, usize::from).clamp(2, MOST_WORKERS);
     check_room(workers + RESERVED_THREADS).map_err(NoThreads)?;
     let runtime =

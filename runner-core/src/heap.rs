@@ -1,20 +1,25 @@
 //! Makes the C library's allocator give back the memory that a large job has freed.
 //!
-//! By itself glibc keeps it, in one heap for each thread. Other C libraries need none of this.
+//! By itself glibc keeps it, in each of the heaps that threads share. Other C libraries need none of this.
 
 /// A block of this size gets a mapping of its own, and a heap gives back a free end of this size.
 #[cfg(target_env = "gnu")]
 const LARGE_BYTES: libc::c_int = 512 << 10;
+/// Threads share this many heaps. What is free in one is of no use to a thread that has another.
+#[cfg(target_env = "gnu")]
+const MOST_HEAPS: libc::c_int = 4;
 
-/// Has large blocks given back as they are freed.
+/// Keeps the allocator from holding on to much that is free. Call it before the process starts its threads.
 ///
-/// Otherwise glibc raises both of its thresholds with each larger block that is freed, up to 64 MiB for each heap.
+/// Otherwise glibc makes eight heaps for each processor, and each comes to keep up to 64 MiB at its end.
 #[allow(unsafe_code)]
-pub fn return_large_blocks() {
+pub fn keep_heap_small() {
+    // SAFETY: these take no pointer, and the allocator works with the old value or the new one at any moment.
     #[cfg(target_env = "gnu")]
-    for threshold in [libc::M_MMAP_THRESHOLD, libc::M_TRIM_THRESHOLD] {
-        // SAFETY: it takes no pointer, and the allocator works with either value of a threshold at any moment.
-        unsafe { libc::mallopt(threshold, LARGE_BYTES) };
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGE_BYTES);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, LARGE_BYTES);
+        libc::mallopt(libc::M_ARENA_MAX, MOST_HEAPS);
     }
 }
 

@@ -96,7 +96,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use backlog::{HEAD_BYTES, STDERR_BYTES, TAIL_BYTES};
 pub use cgroup::{Breaches, Budget, Cgroup, CgroupError, Login, lift_limits};
 pub use foreground::Foreground;
-pub use heap::{return_large_blocks, trim_heap};
+pub use heap::{keep_heap_small, trim_heap};
 pub use held::{Captured, Fate, Held};
 pub use host::POD_VARIABLE;
 pub use journal::{KeptExit, LineageId};
