@@ -22,16 +22,10 @@ pub(crate) enum AnyDialect {
 impl AnyDialect {
     pub fn new(launch: &Launch, workspace: &Path, resume: &Resume) -> Self {
         let workspace = workspace.to_owned();
-        let conversation = resume.conversation.clone();
         let wanted = wanted(launch, &resume.choice);
         match launch.protocol {
-            Protocol::Acp => {
-                let mode = resume.mode.clone().or_else(|| launch.mode.clone());
-                Self::Acp(
-                    Acp::new(workspace, conversation, mode, resume.spent_micros).with(wanted, resume.budget_micros),
-                )
-            }
-            Protocol::Codex => Self::Codex(Codex::new(workspace, conversation).with(wanted)),
+            Protocol::Acp => Self::Acp(Acp::new(workspace, resume, wanted, launch.mode.clone())),
+            Protocol::Codex => Self::Codex(Codex::new(workspace, resume, wanted)),
         }
     }
 

@@ -144,12 +144,12 @@ impl Launch {
 
     /// Returns whether the agent shows its steps, so that their number can be limited.
     pub fn can_limit_steps(&self) -> bool {
-        self.protocol == Protocol::Codex || presets::quirks(presets::of(self)).shows_steps()
+        self.protocol == Protocol::Codex || self.quirks().shows_steps()
     }
 
     /// Returns whether the agent can be held to a cost in the middle of a prompt.
     pub fn can_limit_cost(&self) -> bool {
-        presets::quirks(presets::of(self)).takes_budget()
+        self.quirks().takes_budget()
     }
 
     /// Returns how long the agent may be silent, or `None` if there is no limit.

@@ -7,8 +7,8 @@ use runner_core::{Exit, SpawnError};
 
 use crate::config::Launch;
 use crate::protocol::Protocol;
+use crate::rpc::Fault;
 use crate::text;
-use crate::trouble::PromptError;
 
 /// How much of a line that makes no sense is quoted.
 const QUOTED_BYTES: usize = 200;
@@ -50,7 +50,7 @@ pub(crate) enum Failure {
     /// The agent's model would not answer.
     Declined,
     /// The agent ended the prompt with this error, most often one from its model.
-    Turn(PromptError),
+    Turn(Fault),
 }
 
 impl Failure {

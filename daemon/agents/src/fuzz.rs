@@ -62,11 +62,11 @@ fn fuzz(name: &str, sample: &str, dialect: impl Fn() -> AnyDialect) {
 #[test]
 fn acp() {
     let sample = include_str!("../../../tests/fixtures/agents/acp.jsonl");
-    fuzz("ACP lines", sample, || AnyDialect::Acp(Acp::new("/src".into(), None, None, 0)));
+    fuzz("ACP lines", sample, || AnyDialect::Acp(Acp::default()));
 }
 
 #[test]
 fn codex() {
     let sample = include_str!("../../../tests/fixtures/agents/codex.jsonl");
-    fuzz("Codex lines", sample, || AnyDialect::Codex(Codex::new("/src".into(), None)));
+    fuzz("Codex lines", sample, || AnyDialect::Codex(Codex::default()));
 }

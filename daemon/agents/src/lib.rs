@@ -38,6 +38,7 @@ mod fuzz;
 mod heard;
 mod host;
 mod intent;
+mod json;
 mod lines;
 mod linux;
 mod presets;

@@ -17,8 +17,8 @@ pub(crate) enum Message {
     Response { id: Value, outcome: Outcome },
 }
 
-/// The error object of a response.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// The error object of a response, which is not masked. An error that came in another way has the code 0.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Fault {
     pub code: i64,

@@ -35,6 +35,11 @@ impl Surroundings {
         self.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default()
     }
 
+    /// Returns the directory that a `variable` names, or else the `usual` one in the user's home.
+    pub(crate) fn directory(&self, variable: &str, usual: &str) -> PathBuf {
+        self.variable(variable).map_or_else(|| self.home().join(usual), PathBuf::from)
+    }
+
     /// Returns each path called `name` in the workspace and above it in its repository. What is in the home directory
     /// itself is the user's, and is left out.
     pub(crate) fn project_paths(&self, name: &str) -> Vec<PathBuf> {
@@ -94,11 +99,6 @@ pub(crate) fn read_config(path: &Path) -> Option<Value> {
     } else {
         serde_json::from_str(&without_comments(text.trim_start_matches('\u{feff}'))).ok()
     }
-}
-
-/// Returns the members of an object. Any other value has none.
-pub(crate) fn members(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    object.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
 }
 
 /// Removes the `//` and `/* */` comments that are outside the strings of a JSON text.

@@ -4,8 +4,8 @@
 
 use grinta_engine::conversation::FailureClass;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+
+use crate::rpc::Fault;
 
 /// Each of these says that a limit has been reached which passes by itself.
 const LIMIT_PHRASES: &[&str] = &["usage limit", "rate limit", "rate_limit", "too many requests", "quota will reset"];
@@ -15,16 +15,6 @@ const CREDIT_PHRASES: &[&str] = &["credit balance", "insufficient balance", "ins
 
 /// The words after which agents and providers say how long to wait.
 const WAIT_LEADS: &[&str] = &["retry after ", "retry in ", "try again in ", "reset after ", "reset in ", "resets in "];
-
-/// The error with which an agent ended a prompt. It is not masked.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct PromptError {
-    pub message: String,
-    /// The code of the JSON-RPC error, or 0 if the error was no response.
-    pub code: i64,
-    /// What the agent says of the error's kind.
-    pub data: Value,
-}
 
 /// What is known of a failure besides its words.
 pub(crate) struct Clues<'a> {
@@ -55,7 +45,7 @@ pub(crate) enum Trouble {
 
 impl Trouble {
     /// Reads the HTTP status that a model's server answered with.
-    pub fn of_status(status: i64, error: &PromptError, clues: &Clues) -> Self {
+    pub fn of_status(status: i64, error: &Fault, clues: &Clues) -> Self {
         match status {
             429 => Self::limit_unless_out_of_credit(error, clues),
             408 | 500..600 => Self::Outage,
@@ -64,7 +54,7 @@ impl Trouble {
     }
 
     /// Reads an error that is known to be about a limit, with the time of the reset if that is to be found.
-    pub fn limit_unless_out_of_credit(error: &PromptError, clues: &Clues) -> Self {
+    pub fn limit_unless_out_of_credit(error: &Fault, clues: &Clues) -> Self {
         let worded = stated_wait(&error.message).and_then(|wait| clues.now.timestamp().checked_add(wait).ok());
         match clues.resets_at.filter(|at| *at > clues.now.timestamp()).or(worded) {
             None if error.says(CREDIT_PHRASES) => Self::Final,
@@ -73,7 +63,7 @@ impl Trouble {
     }
 
     /// Reads the error of an agent that has no preset: by its plain words for a limit, or an HTTP status as its code.
-    pub fn of_any_agent(error: &PromptError, clues: &Clues) -> Self {
+    pub fn of_any_agent(error: &Fault, clues: &Clues) -> Self {
         if error.names_limit() {
             return Self::limit_unless_out_of_credit(error, clues);
         }
@@ -91,20 +81,15 @@ impl Trouble {
     }
 }
 
-impl PromptError {
+impl Fault {
     /// Whether the message has one of these phrases, which are in lower case, in any case.
     pub fn says(&self, phrases: &[&str]) -> bool {
         let message = self.message.to_lowercase();
         phrases.iter().any(|phrase| message.contains(phrase))
     }
 
-    pub fn names_limit(&self) -> bool {
+    fn names_limit(&self) -> bool {
         self.says(LIMIT_PHRASES) || self.data.to_string().contains("rate_limit")
-    }
-
-    /// Returns the message together with the data, since the message is often only "Internal error".
-    pub fn describe(&self) -> String {
-        crate::rpc::Fault { code: self.code, message: self.message.clone(), data: self.data.clone() }.describe()
     }
 }
 
@@ -124,7 +109,7 @@ fn stated_wait(message: &str) -> Option<SignedDuration> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::presets;
@@ -140,7 +125,7 @@ mod tests {
     #[track_caller]
     fn check(agent: &str, code: i64, message: &str, data: Value, expected: Trouble) {
         let clues = Clues { now: NOW.parse().unwrap(), resets_at: None, stderr: "" };
-        let error = PromptError { message: message.to_owned(), code, data };
+        let error = Fault { message: message.to_owned(), code, data };
         assert_eq!(presets::quirks(presets::find(agent)).diagnose(&error, &clues), expected);
     }
 

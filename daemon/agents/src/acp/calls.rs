@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::messages::plain_text;
 use crate::intent::{Intent, MCP_PREFIX, Subject};
+use crate::json::list;
 use crate::presets::OTHER_DIRECTORIES;
 use crate::text;
 use crate::transcript::Transcript;
@@ -135,7 +136,7 @@ fn intent(call: &ToolCall, masker: &Masker) -> Intent {
         ToolKind::Fetch => opaque("fetch", Level::Ordinary),
         _ => opaque("tool", Level::High),
     };
-    let others = input[OTHER_DIRECTORIES].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let others = list(&input[OTHER_DIRECTORIES]).filter_map(Value::as_str);
     intent.with_other_directories(others.map(PathBuf::from)).with_kind(kind(call.kind)).with_diff(&patch)
 }
 

@@ -9,7 +9,7 @@ use agent_client_protocol::v1::schema::{
     ResumeSessionRequest,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::messages::{blocks, read, send};
 use super::settings::Settings;
@@ -18,7 +18,6 @@ use crate::failure::Failure;
 use crate::prompt::{Encoded, Prompt};
 use crate::rpc::{Fault, METHOD_NOT_FOUND, Outcome};
 use crate::transcript::{Phase, Transcript, is_default};
-use crate::trouble::PromptError;
 
 /// The error code by which an agent says that it needs a login.
 const AUTH_REQUIRED: i64 = -32000;
@@ -181,11 +180,7 @@ impl Conversation {
         match fault.code {
             AUTH_REQUIRED => Failure::Login([&[message], self.login.as_slice()].concat().join("; ")),
             METHOD_NOT_FOUND => Failure::Version(format!("it does not know `{method}`")),
-            _ if method == METHODS.session_prompt => Failure::Turn(PromptError {
-                message: fault.message.clone(),
-                code: fault.code,
-                data: fault.data.clone(),
-            }),
+            _ if method == METHODS.session_prompt => Failure::Turn(fault.clone()),
             _ => Failure::Refused { method: method.to_owned(), message },
         }
     }
@@ -220,9 +215,7 @@ impl Conversation {
 
     /// Returns the `_meta` with which this agent's conversation is started or resumed.
     fn meta(&self, transcript: &Transcript) -> Option<Meta> {
-        let mut meta = json!(transcript.quirks().conversation_meta());
-        transcript.quirks().ask_for_reports(&mut meta, self.budget_micros);
-        serde_json::from_value(meta).ok()
+        transcript.quirks().conversation_meta(self.budget_micros)
     }
 
     fn finish_handshake(&self, transcript: &mut Transcript) {

@@ -15,6 +15,7 @@ use agent_client_protocol::v1::schema::{
     PromptResponse, RequestPermissionOutcome, RequestPermissionResponse, SessionNotification, SessionUpdate,
     StopReason,
 };
+use grinta_engine::agent::Resume;
 use grinta_engine::conversation::Usage;
 use grinta_engine::event::{Cutoff, PlanStep, StepStatus};
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,7 @@ use self::conversation::Conversation;
 use self::messages::{blocks, plain_text, read};
 use crate::dialect::{Dialect, PING, Wanted};
 use crate::failure::Failure;
+use crate::json::string;
 use crate::prompt::Prompt;
 use crate::rpc::Outcome;
 use crate::transcript::{Phase, Transcript};
@@ -53,15 +55,13 @@ pub(crate) struct Acp {
 }
 
 impl Acp {
-    pub fn new(workspace: PathBuf, conversation: Option<String>, mode: Option<String>, spent_micros: u64) -> Self {
-        Self { conversation: Conversation::new(workspace, conversation, mode), spent_micros, ..Self::default() }
-    }
-
-    /// Sets what the user wants of a process that is about to start, and what it may spend.
-    pub fn with(mut self, wanted: Wanted, budget_micros: Option<u64>) -> Self {
-        self.conversation.want(wanted);
-        self.conversation.budget_micros = budget_micros;
-        self
+    /// The agent works in the mode that it was last in, or else in `configured_mode`.
+    pub fn new(workspace: PathBuf, resume: &Resume, wanted: Wanted, configured_mode: Option<String>) -> Self {
+        let mode = resume.mode.clone().or(configured_mode);
+        let mut conversation = Conversation::new(workspace, resume.conversation.clone(), mode);
+        conversation.want(wanted);
+        conversation.budget_micros = resume.budget_micros;
+        Self { conversation, spent_micros: resume.spent_micros, ..Self::default() }
     }
 
     /// Takes an update of the open conversation. `raw` is the same update as it was sent.
@@ -297,7 +297,7 @@ impl Dialect for Acp {
 
 /// Returns the key of the call that a request for permission is about.
 fn requested_call(params: &Value) -> &str {
-    params["toolCall"]["toolCallId"].as_str().unwrap_or_default()
+    string(&params["toolCall"]["toolCallId"])
 }
 
 fn plan_step(entry: PlanEntry) -> PlanStep {

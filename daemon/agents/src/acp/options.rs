@@ -6,6 +6,7 @@ use agent_client_protocol::v1::schema::AGENT_METHOD_NAMES as METHODS;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::json::list;
 use crate::transcript::Transcript;
 
 /// The older method that sets the model.
@@ -37,14 +38,14 @@ impl Selector {
         };
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let is_wanted = |option: &&Value| option["category"] == category && option["type"] == "select";
-        if let Some(option) = entries(&message["configOptions"]).find(is_wanted) {
+        if let Some(option) = list(&message["configOptions"]).find(is_wanted) {
             // A group has options in place of a value.
-            let values = entries(&option["options"]).flat_map(|entry| entries(&entry["options"]).chain([entry]));
+            let values = list(&option["options"]).flat_map(|entry| list(&entry["options"]).chain([entry]));
             let offered = values.filter_map(|entry| text(&entry["value"])).collect();
             return Some(Self { option: text(&option["id"]), current: text(&option["currentValue"]), offered });
         }
         let state = &message[state];
-        let offered = entries(&state[available]).filter_map(|entry| text(&entry[id])).collect();
+        let offered = list(&state[available]).filter_map(|entry| text(&entry[id])).collect();
         Some(Self { option: None, current: Some(text(&state[current])?), offered })
     }
 
@@ -61,8 +62,4 @@ impl Selector {
             }
         }
     }
-}
-
-fn entries(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

@@ -105,7 +105,7 @@ impl Agent {
                 let arguments = presets::of(&launch).map_or(&[][..], |preset| preset.sandbox_arguments);
                 program.argv.extend(arguments.iter().map(|&word| word.to_owned()));
             }
-            let mcp_servers = presets::quirks(presets::of(&launch)).prepare(&mut program, &host).await?;
+            let mcp_servers = launch.quirks().prepare(&mut program, &host).await?;
             Ok((host.spawner.spawn(program).await.map_err(Failure::Spawn)?, mcp_servers))
         };
         let (lineage, mcp_servers) = spawned.await.map_err(|failure| match failure {
@@ -191,7 +191,7 @@ impl Agent {
                 self.lull = Some(Instant::now() + LULL);
                 self.note_activity();
                 let outcome = self.dialect.get().on_line(&line, &mut self.transcript);
-                self.weigh(outcome).await?;
+                self.handle_failure(outcome).await?;
             }
             (terminal, event) = self.terminals.next() => {
                 if matches!(event, Event::Exited(_)) {

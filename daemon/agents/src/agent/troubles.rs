@@ -12,11 +12,12 @@ use runner_core::task::blocking;
 
 use super::{Agent, End};
 use crate::failure::{Failure, MESSAGE_BYTES};
-use crate::trouble::{Clues, PromptError, Trouble};
+use crate::rpc::Fault;
+use crate::trouble::{Clues, Trouble};
 
 impl Agent {
-    /// Takes what came of a line of the agent's. Of its failures, only that of a prompt may leave the run going.
-    pub(super) async fn weigh(&mut self, outcome: Result<(), Failure>) -> Result<(), End> {
+    /// Ends the run at any failure but a prompt's, which the agent's preset diagnoses first.
+    pub(super) async fn handle_failure(&mut self, outcome: Result<(), Failure>) -> Result<(), End> {
         let error = match outcome {
             Err(Failure::Turn(error)) if !self.stopping => error,
             outcome => return Ok(outcome?),
@@ -50,7 +51,7 @@ impl Agent {
     }
 
     /// Reports a trouble if it is one to wait out, and says whether it is.
-    fn report_wait(&mut self, error: &PromptError, trouble: Trouble, prompt: HeldPrompt) -> bool {
+    fn report_wait(&mut self, error: &Fault, trouble: Trouble, prompt: HeldPrompt) -> bool {
         let Some(class) = trouble.class() else { return false };
         let mut failure = ModelFailure::new(class, format!("agent `{}`: {}", self.launch.name, self.quote(error)));
         if let Trouble::Limit(Some(resets_at)) = trouble {
@@ -63,7 +64,7 @@ impl Agent {
     }
 
     /// Returns an error's message as one masked line, without the name of its JSON-RPC code.
-    fn quote(&self, error: &PromptError) -> String {
+    fn quote(&self, error: &Fault) -> String {
         let described = error.describe();
         let words =
             error.message.strip_prefix("Internal error").map_or(&*error.message, |rest| rest.trim_matches([':', ' ']));

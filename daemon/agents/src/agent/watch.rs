@@ -59,7 +59,7 @@ impl Agent {
                 return Ok(());
             }
             let outcome = self.dialect.get().end_unprompted(&mut self.transcript);
-            return self.weigh(outcome).await;
+            return self.handle_failure(outcome).await;
         }
 
         let limit = self.launch.stall_limit().filter(|limit| silence >= *limit);

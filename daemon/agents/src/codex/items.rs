@@ -6,8 +6,8 @@ use grinta_engine::{CallKind, CallStatus};
 use grinta_policy::{Level, Masker};
 use serde_json::{Value, json};
 
-use super::json::{list, string};
 use crate::intent::{Intent, Subject, mcp_tool};
+use crate::json::{list, string};
 use crate::rpc::Fault;
 use crate::text;
 use crate::transcript::{Grant, Ticket, Transcript};

@@ -1,28 +1,27 @@
 //! The protocol of `codex app-server`. `codex app-server generate-ts` prints its types.
 
 mod items;
-mod json;
 
 use std::path::PathBuf;
 
+use grinta_engine::agent::Resume;
 use grinta_engine::conversation::Usage;
 use grinta_engine::event::{PlanStep, StepStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use self::json::{list, string};
 use crate::dialect::{Dialect, Wanted};
 use crate::failure::Failure;
+use crate::json::{list, string};
 use crate::prompt::{Encoded, Prompt};
 use crate::rpc::{Fault, METHOD_NOT_FOUND, Outcome};
 use crate::transcript::{Phase, Transcript};
-use crate::trouble::PromptError;
 
 /// The kinds of item that do not come from a reply of the model.
 const NOT_REPLIES: &[&str] = &["userMessage", "hookPrompt", "contextCompaction"];
 
 /// The state of one connection to `codex app-server`.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Codex {
     workspace: PathBuf,
     /// The id of the thread to resume and, once the handshake is over, of the one that is open.
@@ -48,24 +47,10 @@ pub(crate) struct Codex {
 }
 
 impl Codex {
-    pub fn new(workspace: PathBuf, thread: Option<String>) -> Self {
-        Self {
-            workspace,
-            thread,
-            turn: None,
-            streamed: false,
-            overrides: Value::Null,
-            model: None,
-            steering: None,
-            steering_pictures: Vec::new(),
-            has_asked_for_models: false,
-        }
-    }
-
-    /// Sets what the user wants of a process that is about to start. Codex has no mode to set: what it is allowed to do
-    /// leaves its sandbox, so the policy's refusals are what keeps it to reading.
-    pub fn with(self, wanted: Wanted) -> Self {
-        Self { model: wanted.model, ..self }
+    /// Of what is `wanted`, only the model counts. Codex has no mode to set: what it is allowed to do leaves its sandbox,
+    /// so the policy's refusals are what keeps it to reading.
+    pub fn new(workspace: PathBuf, resume: &Resume, wanted: Wanted) -> Self {
+        Self { workspace, thread: resume.conversation.clone(), model: wanted.model, ..Self::default() }
     }
 
     /// Starts or resumes the thread with the policy `untrusted`, under which Codex asks before every command and edit.
@@ -121,9 +106,7 @@ impl Codex {
         let message = string(&turn["error"]["message"]).to_owned();
         match string(&turn["status"]) {
             "failed" if turn["error"]["codexErrorInfo"] == "unauthorized" => Err(Failure::Login(message)),
-            "failed" => {
-                Err(Failure::Turn(PromptError { message, code: 0, data: turn["error"]["codexErrorInfo"].clone() }))
-            }
+            "failed" => Err(Failure::Turn(Fault { message, code: 0, data: turn["error"]["codexErrorInfo"].clone() })),
             "interrupted" => {
                 transcript.cancelled();
                 Ok(())

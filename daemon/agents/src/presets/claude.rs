@@ -9,10 +9,12 @@ use serde_json::{Value, json};
 
 use super::{Preset, Quirks, Reporting, has_empty_input, ignore_arguments};
 use crate::intent::MCP_PREFIX;
+use crate::json::string;
 use crate::protocol::Protocol;
+use crate::rpc::Fault;
 use crate::surroundings::{Surroundings, entries, read_text};
 use crate::transcript::Transcript;
-use crate::trouble::{Clues, PromptError, Trouble};
+use crate::trouble::{Clues, Trouble};
 
 pub(super) const PRESET: Preset = Preset {
     name: "claude",
@@ -85,8 +87,7 @@ impl Quirks for Claude {
             "does not ask before it reads a file that a CLAUDE.md names with `@`, so `read:` rules do not stop that";
         let mut facts = vec![imports.to_owned()];
 
-        let home = surroundings.variable("CLAUDE_CONFIG_DIR");
-        let home = home.map_or_else(|| surroundings.home().join(".claude"), PathBuf::from);
+        let home = surroundings.directory("CLAUDE_CONFIG_DIR", ".claude");
         let directories = surroundings.project_paths(".claude/agents").into_iter().chain([home.join("agents")]);
         let mut subagents: Vec<_> = directories.flat_map(|directory| entries(&directory)).collect();
         subagents.retain(|file| read_text(file).is_some_and(|text| text.contains("isolation:")));
@@ -139,7 +140,7 @@ impl Quirks for Claude {
         true
     }
 
-    fn conversation_meta(&self) -> Option<Meta> {
+    fn conversation_meta(&self, budget_micros: Option<u64>) -> Option<Meta> {
         let settings = json!({
             "permissions": {"ask": ASKED_TOOLS, "deny": MOVING_CALLS},
             // Left to itself, Claude runs a sandboxed command in spite of an ask rule for the whole tool.
@@ -147,7 +148,16 @@ impl Quirks for Claude {
             // Here it beats the `env` of a project's settings, which beats the environment of the process.
             "env": {STAY_VARIABLE: "1"},
         });
-        Some(Meta::from_iter([("claudeCode".to_owned(), json!({"options": {"settings": settings}}))]))
+        let mut options = json!({"settings": settings});
+        if let Some(micros) = budget_micros {
+            options["maxBudgetUsd"] = json!(micros as f64 / 1e6);
+        }
+        let filter = |(kind, subtype): &(&str, Option<&str>)| match subtype {
+            Some(subtype) => json!({"type": kind, "subtype": subtype}),
+            None => json!({"type": kind}),
+        };
+        let overheard: Value = OVERHEARD.iter().map(filter).collect();
+        Some(Meta::from_iter([("claudeCode".to_owned(), json!({"options": options, "emitRawSDKMessages": overheard}))]))
     }
 }
 
@@ -164,7 +174,7 @@ const OVERHEARD: &[(&str, Option<&str>)] = &[
 ];
 
 impl Reporting for Claude {
-    fn diagnose(&self, error: &PromptError, clues: &Clues) -> Trouble {
+    fn diagnose(&self, error: &Fault, clues: &Clues) -> Trouble {
         match error.data["errorKind"].as_str() {
             // Any request that gets through, such as one for a title, takes back the reset that Claude has reported.
             Some("rate_limit") => match Trouble::limit_unless_out_of_credit(error, clues) {
@@ -191,17 +201,6 @@ impl Reporting for Claude {
 
     fn takes_budget(&self) -> bool {
         true
-    }
-
-    fn ask_for_reports(&self, meta: &mut Value, budget_micros: Option<u64>) {
-        let filter = |(kind, subtype): &(&str, Option<&str>)| match subtype {
-            Some(subtype) => json!({"type": kind, "subtype": subtype}),
-            None => json!({"type": kind}),
-        };
-        meta["claudeCode"]["emitRawSDKMessages"] = OVERHEARD.iter().map(filter).collect();
-        if let Some(micros) = budget_micros {
-            meta["claudeCode"]["options"]["maxBudgetUsd"] = json!(micros as f64 / 1e6);
-        }
     }
 
     fn overhear(&self, method: &str, params: &Value, transcript: &mut Transcript) {
@@ -250,10 +249,10 @@ fn overhear_reply(message: &Value, transcript: &mut Transcript) {
         return;
     }
     if !message["error"].is_null() {
-        let text = reply["content"][0]["text"].as_str().unwrap_or_default().to_owned();
-        transcript.note_error(PromptError { message: text, code: 0, data: json!({"errorKind": message["error"]}) });
+        let text = string(&reply["content"][0]["text"]).to_owned();
+        transcript.note_error(Fault { message: text, code: 0, data: json!({"errorKind": message["error"]}) });
     } else if reply["model"] != "<synthetic>" {
-        transcript.begin_step(reply["id"].as_str().unwrap_or_default());
+        transcript.begin_step(string(&reply["id"]));
     }
 }
 
@@ -264,7 +263,7 @@ fn overhear_task(change: &str, message: &Value, transcript: &mut Transcript) {
     match change {
         // An ambient task is Claude's own housekeeping.
         "task_started" if message["ambient"] != true => {
-            let command = message["description"].as_str().unwrap_or_default();
+            let command = string(&message["description"]);
             transcript.foresee_job(task, message["tool_use_id"].as_str(), command);
             if message["is_backgrounded"] != false {
                 transcript.start_job(task, None);

@@ -7,9 +7,11 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde_json::{Map, Value, json};
 
 use super::{Preset, Quirks, Reporting};
+use crate::json::members;
 use crate::protocol::Protocol;
-use crate::surroundings::{Surroundings, entries, members, read_config, read_text, real, repository_root};
-use crate::trouble::{Clues, PromptError, Trouble};
+use crate::rpc::Fault;
+use crate::surroundings::{Surroundings, entries, read_config, read_text, real, repository_root};
+use crate::trouble::{Clues, Trouble};
 
 pub(super) const PRESET: Preset = Preset {
     name: "codex",
@@ -69,7 +71,7 @@ impl Quirks for Codex {
 }
 
 impl Reporting for Codex {
-    fn diagnose(&self, error: &PromptError, clues: &Clues) -> Trouble {
+    fn diagnose(&self, error: &Fault, clues: &Clues) -> Trouble {
         // A kind that has details is an object with that one member.
         let details = error.data.as_object().and_then(|kind| kind.values().next());
         match (error.data.as_str(), details.and_then(|details| details.get("httpStatusCode"))) {
@@ -110,7 +112,7 @@ fn worded_reset(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
 
 /// Returns the directory of the user's config.
 pub(super) fn home(surroundings: &Surroundings) -> PathBuf {
-    surroundings.variable("CODEX_HOME").map_or_else(|| surroundings.home().join(".codex"), PathBuf::from)
+    surroundings.directory("CODEX_HOME", ".codex")
 }
 
 /// Returns whether the user has told Codex to trust the workspace, its repository, or the one that it is a worktree of.

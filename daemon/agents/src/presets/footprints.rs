@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::footprint::{AgentHome, Footprint};
-use crate::surroundings::{Surroundings, members, read_config};
+use crate::json::members;
+use crate::surroundings::{Surroundings, read_config};
 
 const ANTHROPIC: &[&str] = &["api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai"];
 const OPENAI: &[&str] = &["api.openai.com", "auth.openai.com", "chatgpt.com"];
@@ -131,9 +132,7 @@ pub(super) fn gemini(surroundings: &Surroundings) -> Footprint {
 }
 
 pub(super) fn opencode(surroundings: &Surroundings) -> Footprint {
-    let place = |variable, usual| {
-        surroundings.variable(variable).map_or_else(|| surroundings.home().join(usual), PathBuf::from).join("opencode")
-    };
+    let place = |variable, usual| surroundings.directory(variable, usual).join("opencode");
     let settings = place("XDG_CONFIG_HOME", ".config");
     let data = place("XDG_DATA_HOME", ".local/share");
     let state = place("XDG_STATE_HOME", ".local/state");

@@ -14,10 +14,12 @@ use super::{HIDES_CUT_REPLIES, OTHER_DIRECTORIES, Preset, Quirks, Reporting};
 use crate::failure::Failure;
 use crate::host::{Host, Program};
 use crate::intent::{DOUBTFUL_DIRECTORIES, mcp_tool, mcp_tool_among};
+use crate::json::{members, string};
 use crate::protocol::Protocol;
-use crate::surroundings::{Surroundings, entries, members, read_config, real};
+use crate::rpc::Fault;
+use crate::surroundings::{Surroundings, entries, read_config, real};
 use crate::transcript::Transcript;
-use crate::trouble::{Clues, PromptError, Trouble};
+use crate::trouble::{Clues, Trouble};
 
 pub(super) const PRESET: Preset = Preset {
     name: "gemini",
@@ -159,7 +161,7 @@ impl Quirks for Gemini {
 }
 
 impl Reporting for Gemini {
-    fn diagnose(&self, error: &PromptError, clues: &Clues) -> Trouble {
+    fn diagnose(&self, error: &Fault, clues: &Clues) -> Trouble {
         match Trouble::of_status(error.code, error, clues) {
             // Google speaks of billing for every quota, and each of them resets.
             Trouble::Final if error.code == 429 => Trouble::Limit(None),
@@ -184,12 +186,12 @@ impl Reporting for Gemini {
             transcript.begin_step("");
         }
         // It never says when a background command ends, so that is found from the process.
-        let output = update["content"][0]["content"]["text"].as_str().unwrap_or_default();
+        let output = string(&update["content"][0]["content"]["text"]);
         if let Some(call) = update["toolCallId"].as_str()
             && let Some((pid, _)) = output.strip_prefix(IN_BACKGROUND).and_then(|rest| rest.split_once(')'))
             && let Ok(pid) = pid.parse()
         {
-            transcript.foresee_job(call, Some(call), update["title"].as_str().unwrap_or_default());
+            transcript.foresee_job(call, Some(call), string(&update["title"]));
             transcript.start_job(call, Some(pid));
         }
     }

@@ -96,8 +96,8 @@ pub(crate) trait Quirks: Reporting + Sync {
         false
     }
 
-    /// Returns the `_meta` of each ACP request that starts or resumes a conversation.
-    fn conversation_meta(&self) -> Option<Meta> {
+    /// Returns the `_meta` of each ACP request that starts or resumes a conversation, which may spend this budget.
+    fn conversation_meta(&self, _budget_micros: Option<u64>) -> Option<Meta> {
         None
     }
 
@@ -163,14 +163,19 @@ pub fn understates_tokens(name: &str) -> bool {
 }
 
 impl Launch {
+    /// Returns what is peculiar to the agent that this starts.
+    pub(crate) fn quirks(&self) -> &'static dyn Quirks {
+        quirks(of(self))
+    }
+
     /// Returns whether the tokens that the agent states cover all its requests, as far as is known.
     pub fn counts_every_request(&self) -> bool {
-        quirks(of(self)).counts_every_request()
+        self.quirks().counts_every_request()
     }
 
     /// Returns what the user should know before the agent starts in these surroundings. It reads files.
     pub fn notices(&self, surroundings: &Surroundings) -> Vec<String> {
-        let quirks = quirks(of(self));
+        let quirks = self.quirks();
         let programs = quirks.project_programs(surroundings);
         let loading = (!programs.is_empty()).then(|| {
             let files = surroundings.name_all(&programs);

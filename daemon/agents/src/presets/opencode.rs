@@ -18,10 +18,12 @@ use super::{HIDES_CUT_REPLIES, Preset, Quirks, Reporting, ignore_arguments};
 use crate::failure::Failure;
 use crate::host::{Host, Program};
 use crate::intent::mcp_tool_among;
+use crate::json::members;
 use crate::protocol::Protocol;
-use crate::surroundings::{Surroundings, members};
+use crate::rpc::Fault;
+use crate::surroundings::Surroundings;
 use crate::text;
-use crate::trouble::{Clues, PromptError, Trouble};
+use crate::trouble::{Clues, Trouble};
 
 pub(super) const PRESET: Preset = Preset {
     name: "opencode",
@@ -169,7 +171,7 @@ fn unanswered() -> Failure {
 }
 
 impl Reporting for OpenCode {
-    fn diagnose(&self, error: &PromptError, clues: &Clues) -> Trouble {
+    fn diagnose(&self, error: &Fault, clues: &Clues) -> Trouble {
         // It sends a request again only if the failure may pass.
         let repeats = failed_requests(clues.stderr).take_while(|(_, words)| error.message.contains(words));
         let was_retried = repeats.count() > 1;
@@ -181,13 +183,13 @@ impl Reporting for OpenCode {
         }
     }
 
-    fn explain_silence(&self, silence: Duration, clues: &Clues) -> Option<(PromptError, Trouble)> {
+    fn explain_silence(&self, silence: Duration, clues: &Clues) -> Option<(Fault, Trouble)> {
         let (at, words) = failed_requests(clues.stderr).next()?;
         let age = clues.now.timestamp().duration_since(at).unsigned_abs();
         if age > silence + READING_LAG {
             return None;
         }
-        let error = PromptError { message: words.to_owned(), ..PromptError::default() };
+        let error = Fault { message: words.to_owned(), ..Fault::default() };
         let is_long = age >= OWN_WAIT || error.says(&["usage limit", "limit reached", "quota"]);
         let trouble = Trouble::limit_unless_out_of_credit(&error, clues);
         is_long.then_some((error, trouble))

@@ -4,18 +4,19 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::rpc::Fault;
 use crate::transcript::Transcript;
-use crate::trouble::{Clues, PromptError, Trouble};
+use crate::trouble::{Clues, Trouble};
 
 /// What an agent reports, and how. Each default is right for one that keeps to its protocol.
 pub(crate) trait Reporting {
     /// Says what an error in answer to a prompt means.
-    fn diagnose(&self, error: &PromptError, clues: &Clues) -> Trouble {
+    fn diagnose(&self, error: &Fault, clues: &Clues) -> Trouble {
         Trouble::of_any_agent(error, clues)
     }
 
     /// Returns the failure that an agent which has been silent for this long is waiting out by itself, if any.
-    fn explain_silence(&self, _silence: Duration, _clues: &Clues) -> Option<(PromptError, Trouble)> {
+    fn explain_silence(&self, _silence: Duration, _clues: &Clues) -> Option<(Fault, Trouble)> {
         None
     }
 
@@ -39,13 +40,10 @@ pub(crate) trait Reporting {
         false
     }
 
-    /// Returns whether the agent stops by itself at the budget that [`Self::ask_for_reports`] gives it.
+    /// Returns whether the agent stops by itself at the budget that its conversation is opened with.
     fn takes_budget(&self) -> bool {
         false
     }
-
-    /// Adds what the agent's reports and budget need to the `_meta` with which its ACP conversation is opened.
-    fn ask_for_reports(&self, _meta: &mut Value, _budget_micros: Option<u64>) {}
 
     /// Reads an ACP agent's notification for what the protocol's driver would not find in it.
     fn overhear(&self, _method: &str, _params: &Value, _transcript: &mut Transcript) {}

@@ -9,7 +9,7 @@ use grinta_engine::agent::{Report, is_slash_command};
 use serde::{Deserialize, Serialize};
 
 use super::{Phase, Step, Transcript};
-use crate::trouble::PromptError;
+use crate::rpc::Fault;
 
 /// How many background commands are followed. Further ones still run, and are stopped with the agent.
 const JOBS: usize = 256;
@@ -28,7 +28,7 @@ pub(super) struct Background {
     /// Whether a job has ended that the agent's model has yet to reply to.
     pub owes_reply: bool,
     /// The error of the agent's latest request to its model, if that failed.
-    pub error: Option<PromptError>,
+    pub error: Option<Fault>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -145,13 +145,13 @@ impl Transcript {
     }
 
     /// Keeps the error of a request to the model, since outside a prompt no response will carry it.
-    pub fn note_error(&mut self, error: PromptError) {
+    pub fn note_error(&mut self, error: Fault) {
         self.wake_for_update();
         self.background.owes_reply = false;
         self.background.error = Some(error);
     }
 
-    pub fn take_error(&mut self) -> Option<PromptError> {
+    pub fn take_error(&mut self) -> Option<Fault> {
         self.background.error.take()
     }
 }
