@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use lsp_types::{Diagnostic, PublishDiagnosticsParams};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::Instant;
 use url::Url;
 
 use super::ServerConfig;
+use super::types::{Diagnostic, Publication, path_of};
 use super::watchers::Watchers;
 use crate::channel::{Channel, Incoming};
 use crate::{Error, Launched, Process};
@@ -115,10 +115,6 @@ pub(super) fn uri(path: &Path) -> String {
     uri.replace('[', "%5B").replace(']', "%5D").replace('|', "%7C").replace('^', "%5E")
 }
 
-pub(super) fn path_of(uri: &lsp_types::Uri) -> Option<PathBuf> {
-    Url::parse(uri.as_str()).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()
-}
-
 /// Sorts a message from the server, and notes what it tells in `news`.
 fn route(mut message: Value, news: &watch::Sender<News>, settings: &Value) -> Incoming {
     let parameters = message["params"].take();
@@ -186,7 +182,7 @@ fn answer(method: &str, parameters: &Value, settings: &Value) -> (&'static str, 
 
 impl News {
     /// Keeps diagnostics that are for the present version of an open file, and returns whether these were.
-    fn publish(&mut self, published: PublishDiagnosticsParams) -> bool {
+    fn publish(&mut self, published: Publication) -> bool {
         let Some(file) = path_of(&published.uri).and_then(|path| self.files.get_mut(&path)) else { return false };
         if published.version.is_some_and(|version| version < file.version) {
             return false;

@@ -8,6 +8,7 @@ mod request;
 mod scan;
 mod server;
 mod servers;
+mod types;
 mod view;
 mod watchers;
 
@@ -16,12 +17,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use lsp_types::{Diagnostic, DiagnosticSeverity};
 pub use request::{Action, Request};
 use serde_json::json;
 use server::{Server, Source};
 pub use servers::{ServerConfig, servers};
 use tokio::time::timeout;
+use types::{Diagnostic, Severity};
 use view::View;
 
 use crate::host::abandon;
@@ -165,7 +166,7 @@ async fn errors(server: &Server, path: &Path) -> Option<Vec<Diagnostic>> {
         return None;
     }
     let mut findings = server.diagnostics(path, EDIT_PATIENCE).await.ok().filter(|findings| findings.complete)?;
-    findings.diagnostics.retain(|diagnostic| view::severity(diagnostic) == DiagnosticSeverity::ERROR);
+    findings.diagnostics.retain(|diagnostic| diagnostic.severity() == Severity::Error);
     Some(findings.diagnostics)
 }
 

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use lsp_types::Position;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::types::Position;
 use crate::Error;
 
 /// The kinds of question that a language server answers.
@@ -55,7 +55,7 @@ impl Request {
             (None, Some(column @ 1..)) => text.char_indices().nth(column - 1).map_or(text.len(), |(offset, _)| offset),
             (None, _) => return Err(incomplete()),
         };
-        Ok(Position::new(line, text[..offset].encode_utf16().count() as u32))
+        Ok(Position { line, character: text[..offset].encode_utf16().count() as u32 })
     }
 }
 

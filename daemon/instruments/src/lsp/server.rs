@@ -7,7 +7,6 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lsp_types::Diagnostic;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -15,6 +14,7 @@ use tokio::time::timeout;
 use super::ServerConfig;
 use super::client::{Client, News, note, uri};
 use super::scan::{Change, Scan};
+use super::types::{Diagnostic, parse};
 use crate::host::abandon;
 use crate::{Error, Host, Kind, blocking, source};
 
@@ -203,8 +203,9 @@ impl Server {
         };
         let pulled = timeout(patience, gathered).await.ok().transpose()?;
         let complete = pulled.is_some();
-        let pulled = pulled.and_then(|report| serde_json::from_value::<Vec<Diagnostic>>(report["items"].clone()).ok());
-        let mut diagnostics = pulled.unwrap_or_default();
+        // A report that cannot be read is an error, or it would pass for a clean file.
+        let items = pulled.map_or(Value::Null, |report| report["items"].clone());
+        let mut diagnostics: Vec<Diagnostic> = parse(items)?.unwrap_or_default();
         diagnostics.extend(self.published(path));
         diagnostics.sort_by(|a, b| (a.range.start, &a.message).cmp(&(b.range.start, &b.message)));
         diagnostics.dedup_by(|a, b| (a.range.start, &a.message) == (b.range.start, &b.message));

@@ -3,14 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use grinta_policy::Masker;
-use lsp_types::{
-    Diagnostic, DiagnosticSeverity, DocumentSymbol, DocumentSymbolResponse, GotoDefinitionResponse, Hover,
-    HoverContents, MarkedString, SymbolKind,
-};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::client::path_of;
+use super::types::{Diagnostic, Hover, HoverText, Location, OneOrMany, Severity, Symbol, SymbolPlace, parse, path_of};
 use crate::{Error, Surroundings, source, text};
 
 /// A result shows this many places, and counts the rest.
@@ -32,13 +27,13 @@ pub(super) struct View {
 impl View {
     pub fn diagnostics(&self, path: &Path, diagnostics: &[Diagnostic], limit: usize) -> String {
         let mut sorted: Vec<&Diagnostic> = diagnostics.iter().collect();
-        sorted.sort_by_key(|diagnostic| severity(diagnostic));
+        sorted.sort_by_key(|diagnostic| diagnostic.severity());
         let path = self.surroundings.shorten(path);
         let lines = sorted.into_iter().map(|diagnostic| {
-            let severity = match severity(diagnostic) {
-                DiagnosticSeverity::ERROR => "error",
-                DiagnosticSeverity::WARNING => "warning",
-                _ => "note",
+            let severity = match diagnostic.severity() {
+                Severity::Error => "error",
+                Severity::Warning => "warning",
+                Severity::Note => "note",
             };
             let start = diagnostic.range.start;
             let message = self.clip(&diagnostic.message, MESSAGE_BYTES);
@@ -49,17 +44,9 @@ impl View {
 
     /// Lists definitions or references, each with its line of source.
     pub async fn places(&self, result: Value) -> Result<String, Error> {
-        let places = match parse(result)? {
-            None => Vec::new(),
-            Some(GotoDefinitionResponse::Scalar(place)) => vec![(place.uri, place.range)],
-            Some(GotoDefinitionResponse::Array(all)) => all.into_iter().map(|at| (at.uri, at.range)).collect(),
-            Some(GotoDefinitionResponse::Link(all)) => {
-                all.into_iter().map(|link| (link.target_uri, link.target_selection_range)).collect()
-            }
-        };
-        let mut places: Vec<(PathBuf, u32)> = (places.iter())
-            .map(|(uri, range)| (path_of(uri).unwrap_or_else(|| uri.as_str().into()), range.start.line))
-            .collect();
+        let locations = parse(result)?.map(OneOrMany::into_vec).unwrap_or_default();
+        let place = |at: Location| (path_of(&at.uri).unwrap_or_else(|| at.uri.into()), at.range.start.line);
+        let mut places: Vec<(PathBuf, u32)> = locations.into_iter().map(place).collect();
         places.sort();
         places.dedup();
         let mut lines = Vec::new();
@@ -76,49 +63,33 @@ impl View {
     }
 
     pub fn hover(&self, result: Value) -> Result<String, Error> {
-        let plain = |marked| match marked {
-            MarkedString::String(text) => text,
-            MarkedString::LanguageString(code) => code.value,
-        };
-        let hover = match parse::<Hover>(result)?.map(|hover| hover.contents) {
-            None => String::new(),
-            Some(HoverContents::Scalar(marked)) => plain(marked),
-            Some(HoverContents::Array(all)) => all.into_iter().map(plain).collect::<Vec<_>>().join("\n"),
-            Some(HoverContents::Markup(markup)) => markup.value,
-        };
+        let pieces = parse::<Hover>(result)?.map(|hover| hover.contents.into_vec()).unwrap_or_default();
+        let plain = |(HoverText::Plain(text) | HoverText::Marked { value: text }): HoverText| text;
+        let hover = pieces.into_iter().map(plain).collect::<Vec<_>>().join("\n");
         Ok(text::head(self.masker.mask(&hover).trim(), HOVER_BYTES).into_owned())
     }
 
     pub fn symbols(&self, result: Value) -> Result<String, Error> {
         let mut lines = Vec::new();
-        match parse(result)? {
-            None => {}
-            Some(DocumentSymbolResponse::Nested(symbols)) => self.outline(&symbols, 0, &mut lines),
-            Some(DocumentSymbolResponse::Flat(symbols)) => lines.extend(symbols.iter().map(|symbol| {
-                let path = self.surroundings.shorten(&path_of(&symbol.location.uri).unwrap_or_default());
-                format!(
-                    "{path}:{}: {}",
-                    from_one(symbol.location.range.start.line),
-                    self.name(symbol.kind, &symbol.name)
-                )
-            })),
-        }
+        self.outline(&parse::<Vec<Symbol>>(result)?.unwrap_or_default(), 0, &mut lines);
         Ok(text::list(lines.into_iter(), MAX_SYMBOLS))
     }
 
-    fn outline(&self, symbols: &[DocumentSymbol], depth: usize, lines: &mut Vec<String>) {
+    fn outline(&self, symbols: &[Symbol], depth: usize, lines: &mut Vec<String>) {
         for symbol in symbols {
-            let line = from_one(symbol.selection_range.start.line);
-            lines.push(format!("{}{line}: {}", "  ".repeat(depth), self.name(symbol.kind, &symbol.name)));
+            let (margin, range) = match &symbol.place {
+                SymbolPlace::Anywhere { location } => {
+                    (self.surroundings.shorten(&path_of(&location.uri).unwrap_or_default()) + ":", location.range)
+                }
+                SymbolPlace::InFile { selection_range } => ("  ".repeat(depth), *selection_range),
+            };
+            let name = self.clip(&symbol.name, LINE_BYTES);
+            lines.push(format!("{margin}{}: {} {name}", from_one(range.start.line), symbol.kind()));
             // A function's own variables would bury the outline.
-            if !matches!(symbol.kind, SymbolKind::FUNCTION | SymbolKind::METHOD) {
+            if !matches!(symbol.kind(), "function" | "method") {
                 self.outline(symbol.children.as_deref().unwrap_or_default(), depth + 1, lines);
             }
         }
-    }
-
-    fn name(&self, kind: SymbolKind, name: &str) -> String {
-        format!("{} {}", format!("{kind:?}").to_lowercase(), self.clip(name, LINE_BYTES))
     }
 
     fn clip(&self, value: &str, limit: usize) -> String {
@@ -127,15 +98,6 @@ impl View {
     }
 }
 
-/// Returns a diagnostic's severity. One with none is an error, as the protocol recommends.
-pub(super) fn severity(diagnostic: &Diagnostic) -> DiagnosticSeverity {
-    diagnostic.severity.unwrap_or(DiagnosticSeverity::ERROR)
-}
-
 fn from_one(index: u32) -> u64 {
     u64::from(index) + 1
-}
-
-fn parse<T: DeserializeOwned>(result: Value) -> Result<Option<T>, Error> {
-    serde_json::from_value(result).map_err(|error| Error::failed(format!("its answer breaks the protocol: {error}")))
 }

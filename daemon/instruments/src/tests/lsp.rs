@@ -52,7 +52,10 @@ struct Rig {
 
 impl Rig {
     fn new(text: &str) -> Self {
-        let host = FakeHost::new(server);
+        Self::on(FakeHost::new(server), text)
+    }
+
+    fn on(host: Arc<FakeHost>, text: &str) -> Self {
         host.write("bin/fake", "");
         host.write(FILE, text);
         Self { host, servers: LanguageServers::new(parse(json!({"fake": {"command": ["fake"], "extensions": ["x"]}}))) }
@@ -115,4 +118,50 @@ async fn a_server_that_cannot_start_gives_way_to_the_next() {
     assert_has(rig.ask("hover").await.unwrap_err(), &["a did not start", "last words", "no program `absent`"]);
     rig.servers = LanguageServers::new(parse(json!({"a": config("broken"), "b": config("fake")})));
     rig.ask("hover").await.unwrap();
+}
+
+/// Asks one question of a server that gives diagnostics on request, and that answers every request with `result`.
+async fn answer_to(action: &str, result: Value) -> Result<String, Error> {
+    let serve = |result: Value, mut peer: Peer| async move {
+        while let Some(message) = peer.receive().await {
+            let greeting = json!({"capabilities": {"diagnosticProvider": {}}});
+            let result = if message["method"] == "initialize" { &greeting } else { &result };
+            if !message["id"].is_null() {
+                peer.send(json!({"id": message["id"], "result": result})).await;
+            }
+        }
+    };
+    Rig::on(FakeHost::new(move |_, peer| serve(result.clone(), peer)), "a").ask(action).await
+}
+
+fn range_on(line: u32) -> Value {
+    json!({"start": {"line": line, "character": 0}, "end": {"line": line, "character": 1}})
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_odd_report_is_not_taken_for_a_clean_file() {
+    let linked = json!({"range": range_on(0), "message": "bad", "codeDescription": {"href": "see the manual"}});
+    assert_eq!(answer_to("diagnostics", json!({"items": [linked]})).await.unwrap(), "[a b]/é.x:1:1: error: bad");
+    let unplaced = answer_to("diagnostics", json!({"items": [{"message": "bad"}]})).await;
+    assert_has(unplaced.unwrap_err(), &["breaks the protocol"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_form_of_an_answer_is_read() {
+    async fn check(action: &str, result: Value, expected: &str) {
+        assert_eq!(answer_to(action, result).await.unwrap(), expected);
+    }
+    let location = json!({"uri": "file:///none/b.x", "range": range_on(4)});
+    let link =
+        json!({"targetUri": "file:///none/b.x", "targetRange": range_on(2), "targetSelectionRange": range_on(4)});
+    check("definition", Value::Null, "None found.").await;
+    check("definition", json!([link]), "/none/b.x:5: ").await;
+    check("references", json!([location]), "/none/b.x:5: ").await;
+    check("hover", json!({"contents": {"kind": "markdown", "value": "one"}}), "one").await;
+    check("hover", json!({"contents": ["one", {"language": "x", "value": "two"}]}), "one\ntwo").await;
+    check("symbols", json!([{"name": "T", "kind": 26, "location": location}]), "/none/b.x:5: typeparameter T").await;
+    let entry =
+        |name, kind, children| json!({"name": name, "kind": kind, "selectionRange": range_on(1), "children": children});
+    let method = entry("run", 6, json!([entry("local", 13, Value::Null)]));
+    check("symbols", json!([entry("Job", 5, json!([method]))]), "2: class Job\n  2: method run").await;
 }
