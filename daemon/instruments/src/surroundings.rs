@@ -77,10 +77,6 @@ impl Surroundings {
         Ok(expanded + template)
     }
 
-    pub(crate) fn expand_all(&self, table: &BTreeMap<String, String>) -> Result<Vec<(String, String)>, Error> {
-        table.iter().map(|(name, template)| Ok((name.clone(), self.expand(template)?))).collect()
-    }
-
     /// Writes a path as the model would: relative to the workspace, if it is inside.
     pub(crate) fn shorten(&self, path: &Path) -> String {
         path.strip_prefix(&self.workspace).unwrap_or(path).display().to_string()

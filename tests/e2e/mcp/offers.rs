@@ -1,6 +1,8 @@
 use grinta_harness::{Puppet, World, world};
 use serde_json::json;
 
+use super::{WHOAMI, configured};
+
 const LIBRARY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/instruments/library.sh");
 const READ: &str = "mcp__library__read_resource";
 pub const SECRET: &str = "c0ffee-5ecret-0f-the-l1brary";
@@ -41,6 +43,25 @@ fn an_old_server_is_never_probed_and_a_current_one_refuses_the_old_greeting_only
         let sent: Vec<_> =
             methods.lines().filter(|method| ["initialize", "server/discover"].contains(method)).collect();
         assert_eq!(sent.join(" "), greetings);
+    }
+}
+
+#[test]
+fn over_http_a_silent_server_that_was_old_is_offered_both_revisions_at_once() {
+    for is_still_old in [true, false] {
+        let world = world!();
+        let tracker = configured(&world);
+        tracker.state().is_public = true;
+        tracker.state().is_old = true;
+        Puppet::start(&world, []).session.grinta("stop").ok();
+
+        tracker.state().greetings.clear();
+        tracker.state().is_old = is_still_old;
+        tracker.state().is_silent = true;
+        Puppet::start(&world, []).ok(WHOAMI, json!({})).has("you are nobody");
+        let mut greetings = tracker.state().greetings.clone();
+        greetings.sort();
+        assert_eq!(greetings, ["initialize", "server/discover"]);
     }
 }
 

@@ -40,6 +40,12 @@ pub struct State {
     pub is_declined: bool,
     /// While this is set, a renewal that has been carried out is not answered.
     pub holds_renewals: bool,
+    /// Whether it speaks only the revision of 2025-06-18.
+    pub is_old: bool,
+    /// Whether it leaves `server/discover` unanswered: for good if it is old, and else until it has refused `initialize`.
+    pub is_silent: bool,
+    /// The method of each request that has opened a connection.
+    pub greetings: Vec<String>,
     /// The scope of the last login.
     pub scope: String,
     /// The form of each request to renew a token.
@@ -94,6 +100,13 @@ impl Tracker {
         let (status, headers, body) = self.state().answer(&self.origin, &request);
         if request.fields.contains_key("refresh_token") {
             grinta_harness::wait_until("the renewal to be let go", || !self.state().holds_renewals);
+        }
+        if request.json["method"] == "server/discover" && self.state().is_silent {
+            if self.state().is_old {
+                // This returns once the client has hung up.
+                return stream.read(&mut [0]).ok().map(drop);
+            }
+            grinta_harness::wait_until("the old greeting", || self.state().greetings.len() > 1);
         }
         let body = body.to_string();
         let head = format!("HTTP/1.1 {status} Fake\r\n{headers}content-type: application/json\r\nconnection: close");
@@ -168,8 +181,17 @@ impl State {
         }
         let schema = json!({"type": "object", "description": self.schema_text});
         let tool = |name| json!({"name": name, "inputSchema": schema});
-        let mut result = match request.json["method"].as_str().unwrap_or_default() {
-            "server/discover" => {
+        let method = request.json["method"].as_str().unwrap_or_default();
+        if ["server/discover", "initialize"].contains(&method) {
+            self.greetings.push(method.to_owned());
+        }
+        let mut result = match method {
+            "initialize" if self.is_old => {
+                let about = json!({"name": "tracker", "version": "1"});
+                json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about})
+            }
+            "notifications/initialized" => return (202, String::new(), json!({})),
+            "server/discover" if !self.is_old => {
                 json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}, "instructions": self.instructions})
             }
             "tools/list" => json!({"tools": [tool("whoami"), tool("close")]}),

@@ -111,7 +111,7 @@ impl Run {
     }
 
     async fn resume(&self, command: &'static str) -> Result<(), Error> {
-        let (stop, thread) = self.stop().await?;
+        let (stop, thread) = self.present_stop().await?;
         self.client.set_stop(None);
         if let Err(error) = self.client.request(command, json!({"threadId": thread})).await {
             self.client.set_stop(Some(stop));
@@ -142,14 +142,14 @@ impl Run {
             (None, true) => Ok("The program ended. The debug session is over.".to_owned()),
             (None, false) => {
                 stopped?;
-                let reason = self.stop().await?.0.reason;
-                self.view(host).await?.stop(&reason).await
+                let reason = self.present_stop().await?.0.reason;
+                self.view(host).await?.describe_stop(&reason).await
             }
         }
     }
 
     /// Returns the present stop and its thread, and fails while the program runs.
-    async fn stop(&self) -> Result<(Stop, i64), Error> {
+    async fn present_stop(&self) -> Result<(Stop, i64), Error> {
         let running = || Error::failed("the program is running; `pause` it, or wait for a stop with `continue`");
         let stop = self.client.state().stop.ok_or_else(running)?;
         match stop.thread {
@@ -164,7 +164,7 @@ impl Run {
     }
 
     async fn view(&self, host: &dyn Host) -> Result<View<'_>, Error> {
-        let thread = self.stop().await?.1;
+        let thread = self.present_stop().await?.1;
         Ok(View { client: &self.client, thread, surroundings: host.surroundings(), masker: host.masker() })
     }
 }

@@ -27,7 +27,8 @@ pub(super) struct View<'a> {
 }
 
 impl View<'_> {
-    pub async fn stop(&self, reason: &str) -> Result<String, Error> {
+    /// Says why the thread stopped and where, with the source and the locals there.
+    pub async fn describe_stop(&self, reason: &str) -> Result<String, Error> {
         let frames = self.frames(MAX_FRAMES).await?;
         // A crash is often inside a library, and the frame worth showing is the project's own.
         let is_own = |frame: &Value| path(frame).is_some_and(|path| path.starts_with(&self.surroundings.workspace));

@@ -156,7 +156,7 @@ impl ServerConfig {
         table: &BTreeMap<String, String>,
         surroundings: &Surroundings,
     ) -> Result<Vec<(String, String)>, Error> {
-        if self.is_callers { Ok(table.clone().into_iter().collect()) } else { surroundings.expand_all(table) }
+        table.iter().map(|(name, value)| Ok((name.clone(), self.expand(value, surroundings)?))).collect()
     }
 
     pub(super) fn level_of(&self, tool: &str) -> Level {

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use tokio::time::timeout;
 
 use super::fault::Fault;
-use super::handshake::{Address, Opening, Service, greet};
+use super::handshake::{Address, LastRevision, Opening, Service, greet};
 use super::{Offer, ServerConfig, prompt, resources, rounds};
 use crate::host::abandon;
 use crate::outside::TRUST_ADVICE;
@@ -34,9 +34,7 @@ pub(super) enum Request<'a> {
 
 impl Connection {
     /// Starts or reaches the server, and asks what it offers. After an error, nothing is left running.
-    ///
-    /// A server on standard I/O `was_current` if it spoke the revision of 2026-07-28 when it last ran.
-    pub async fn open(host: &dyn Host, name: &str, config: &ServerConfig, was_current: bool) -> Result<Self, Fault> {
+    pub async fn open(host: &dyn Host, name: &str, config: &ServerConfig, last: LastRevision) -> Result<Self, Fault> {
         let sought = config.clone();
         let location = host.surroundings().look(move |surroundings| sought.locate(surroundings)).await?;
         let is_trusted = host.trusts_workspace();
@@ -46,7 +44,7 @@ impl Connection {
                 Some(url) => {
                     let address = Address::of(config, url, &host.surroundings())?;
                     let account = host.logins().and_then(|logins| logins.account(config, &host.surroundings()));
-                    address.connect(host.http_client(&address.url).await?, account).await?
+                    address.connect(host.http_client(&address.url).await?, account, last).await?
                 }
                 None => {
                     let label = format!("MCP server {name}");
@@ -64,7 +62,7 @@ impl Connection {
                              new session. If not, `in_workspace = false` under [mcp.{name}] ends this notice."
                         ));
                     }
-                    start(host, described, was_current, &mut process).await?
+                    start(host, described, last, &mut process).await?
                 }
             };
             // The library's cache would answer for a server that is gone, or that the user has logged out of.
@@ -134,10 +132,10 @@ impl Connection {
 async fn start(
     host: &dyn Host,
     launch: Launch,
-    was_current: bool,
+    last: LastRevision,
     process: &mut Option<Arc<dyn Process>>,
 ) -> Result<Service, Fault> {
-    let mut opening = if was_current { Opening::Either } else { Opening::Initialize };
+    let mut opening = if last == LastRevision::Current { Opening::Either } else { Opening::Initialize };
     let mut refusal = None;
     loop {
         let launched = host.launch(launch.clone()).await?;

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use futures::future::select_ok;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, RunningService};
@@ -18,11 +19,23 @@ use super::fault::{Fault, is_unreachable};
 use super::oauth::{Account, Authorizing};
 use crate::{Error, Surroundings};
 
-/// A server on HTTP that has not answered `server/discover` by then is asked to `initialize`. An older one
-/// normally refuses at once, so this is long enough not to take a current one that is slow for such a one.
+/// A server on HTTP that has not answered `server/discover` by then is also asked to `initialize`. It is long enough
+/// not to take a current server that is slow for an older one.
 const DISCOVER_WAIT: Duration = Duration::from_secs(20);
+/// The same wait for a server that was an older one when it last answered. It may have been upgraded since.
+const OLD_SERVER_DISCOVER_WAIT: Duration = Duration::from_millis(500);
 
 pub(super) type Service = RunningService<RoleClient, ClientConfig>;
+
+/// Which revision a server spoke when it last answered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LastRevision {
+    Unknown,
+    /// It was one that opens with `initialize`.
+    Older,
+    /// It was that of 2026-07-28.
+    Current,
+}
 
 /// The first request on a connection.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,27 +85,28 @@ impl Address {
     }
 
     /// Connects, with the tokens of `account` if there is one. Each attempt is a request of its own, so the current
-    /// revision is tried first: an older server refuses it at once, and is none the worse for it.
-    pub async fn connect(&self, client: reqwest::Client, account: Option<Account>) -> Result<Service, Fault> {
+    /// revision is tried first: an older server refuses or ignores it, and is none the worse for it.
+    pub async fn connect(
+        &self,
+        client: reqwest::Client,
+        account: Option<Account>,
+        last: LastRevision,
+    ) -> Result<Service, Fault> {
         let client = Authorizing::new(client, account);
         let attempt = |opening| {
             let config = StreamableHttpClientTransportConfig::with_uri(&*self.url).custom_headers(self.headers.clone());
-            greet(StreamableHttpClientTransport::with_client(client.clone(), config), opening)
+            Box::pin(greet(StreamableHttpClientTransport::with_client(client.clone(), config), opening))
         };
-        let was_slow = match timeout(DISCOVER_WAIT, attempt(Opening::Discover)).await {
-            Ok(Ok(service)) => return Ok(service),
-            Ok(Err(error)) => match Fault::of_opening(&error) {
-                fault @ Fault::Denied(_) => return Err(fault),
-                fault if is_unreachable(&error) => return Err(fault),
-                Fault::Refused(_) | Fault::Lost(_) => false,
-            },
-            Err(_) => true,
-        };
-        match attempt(Opening::Initialize).await.map_err(|error| Fault::of_opening(&error)) {
-            Err(Fault::Refused(_) | Fault::Lost(_)) if was_slow => {
-                attempt(Opening::Discover).await.map_err(|error| Fault::of_opening(&error))
+        let mut discovery = attempt(Opening::Discover);
+        let wait = if last == LastRevision::Older { OLD_SERVER_DISCOVER_WAIT } else { DISCOVER_WAIT };
+        let greeted = match timeout(wait, &mut discovery).await {
+            Ok(Err(error)) if !is_unreachable(&error) && !matches!(Fault::of_opening(&error), Fault::Denied(_)) => {
+                attempt(Opening::Initialize).await
             }
-            outcome => outcome,
-        }
+            Ok(greeted) => greeted,
+            // The server is either old or slow, and the first request that it takes decides.
+            Err(_) => select_ok([discovery, attempt(Opening::Initialize)]).await.map(|(service, _)| service),
+        };
+        greeted.map_err(|error| Fault::of_opening(&error))
     }
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use runner_core::durable;
 use serde::{Deserialize, Serialize};
 
+use super::handshake::LastRevision;
 use super::{Logins, Offer, Prompt, ServerConfig, Tool};
 use crate::surroundings::entries;
 use crate::{Surroundings, blocking};
@@ -40,8 +41,7 @@ struct Content {
 pub(super) struct StoredList {
     /// This is `None` for a server that kept a conversation waiting in vain.
     pub offer: Option<Offer>,
-    /// Whether the server spoke the revision of 2026-07-28.
-    pub is_current: bool,
+    pub revision: LastRevision,
     pub age: Duration,
 }
 
@@ -87,7 +87,12 @@ impl ListFile {
         let age = age(&self.path)?;
         let Content { version, tools, prompts, instructions, is_current } = stored;
         let offer = tools.map(|tools| Offer { tools, prompts, instructions });
-        (version == VERSION).then_some(StoredList { offer, is_current, age })
+        let revision = match (&offer, is_current) {
+            (None, _) => LastRevision::Unknown,
+            (Some(_), false) => LastRevision::Older,
+            (Some(_), true) => LastRevision::Current,
+        };
+        (version == VERSION).then_some(StoredList { offer, revision, age })
     }
 
     /// Deletes the list, so that the next conversation asks the server.

@@ -5,6 +5,7 @@
 
 mod config;
 mod connection;
+mod content;
 mod fault;
 mod handshake;
 mod list_file;
@@ -31,7 +32,7 @@ pub use offer::Offer;
 pub use prompt::Prompt;
 use serde_json::{Map, Value};
 pub use server::Status;
-use server::{Server, Start};
+use server::{BackgroundStart, Server};
 use tokio::sync::OnceCell;
 pub use tool::Tool;
 
@@ -46,7 +47,7 @@ pub struct McpServers {
     own_list: ListFile,
     offer: OnceCell<Offer>,
     warnings: Mutex<Vec<String>>,
-    background: Mutex<Vec<Start>>,
+    background: Mutex<Vec<BackgroundStart>>,
 }
 
 impl McpServers {
@@ -137,16 +138,7 @@ impl McpServers {
         let (server, tool) = self.find(name).ok_or_else(|| Error::failed(format!("there is no tool {name}")))?;
         let request = if tool.reads_resources { Request::Resources } else { Request::Tool(&tool.remote_name) };
         let result = server.ask(host, request, arguments).await?;
-        let blocks = result.content.iter().filter_map(|block| serde_json::to_value(block).ok());
-        let text = match (result.content.is_empty(), &result.structured_content) {
-            (true, Some(structured)) => structured.to_string(),
-            (true, None) => "(no content)".to_owned(),
-            (false, _) => blocks
-                .filter(|block| !take_picture(block, pictures))
-                .map(|block| describe(&block))
-                .collect::<Vec<_>>()
-                .join("\n"),
-        };
+        let text = content::of_call(&result, pictures);
         if result.is_error == Some(true) { Err(Error::Failed(text)) } else { Ok(text) }
     }
 
@@ -155,9 +147,7 @@ impl McpServers {
         let owners = self.servers.iter().filter(|server| tool::may_belong_to(name, &server.name));
         let server = owners.max_by_key(|server| server.name.len());
         let server = server.ok_or_else(|| Error::failed(format!("/{name} names no MCP server of this session")))?;
-        let result = server.prompt(host, name, typed).await?;
-        let blocks = result.content.iter().filter_map(|block| serde_json::to_value(block).ok());
-        Ok(blocks.map(|block| describe(&block)).collect::<Vec<_>>().join("\n\n"))
+        Ok(content::of_prompt(&server.prompt(host, name, typed).await?))
     }
 
     fn find(&self, name: &str) -> Option<(&Server, &Tool)> {
@@ -207,23 +197,4 @@ pub fn known_prompts(
     let files =
         configured.iter().map(|(name, config)| ListFile::of_server(shared_lists, surroundings, name, config, logins));
     files.filter_map(|file| file.read()?.offer).flat_map(|offer| offer.prompts).collect()
-}
-
-/// Adds a content block's data to `pictures` if it is a picture, and says whether it was.
-fn take_picture(block: &Value, pictures: &mut Vec<String>) -> bool {
-    let resource = block.get("resource").unwrap_or(block);
-    let is_picture = resource["mimeType"].as_str().is_some_and(|kind| kind.starts_with("image/"));
-    let data = resource["data"].as_str().or(resource["blob"].as_str()).filter(|_| is_picture);
-    pictures.extend(data.map(str::to_owned));
-    data.is_some()
-}
-
-/// Returns a content block's text. Any other block is named rather than passed on.
-fn describe(block: &Value) -> String {
-    let resource = block.get("resource").unwrap_or(block);
-    if let Some(text) = resource["text"].as_str() {
-        return text.to_owned();
-    }
-    let words = [&block["type"], &resource["mimeType"], &resource["uri"]].into_iter().filter_map(Value::as_str);
-    format!("[{}, not shown]", words.collect::<Vec<_>>().join(" "))
 }

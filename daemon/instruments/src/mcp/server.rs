@@ -13,6 +13,7 @@ use tracing::Instrument;
 
 use super::connection::{Connection, Request};
 use super::fault::Fault;
+use super::handshake::LastRevision;
 use super::list_file::{self, ListFile, StoredList};
 use super::oauth::Denial;
 use super::{Offer, ServerConfig};
@@ -24,7 +25,7 @@ const TRUSTED_AGE: Duration = Duration::from_secs(3600);
 const MAX_FAILURE_BYTES: usize = 16 << 10;
 
 /// A server being started for its list.
-pub(super) type Start = AbortOnDropHandle<Result<Offer, Error>>;
+pub(super) type BackgroundStart = AbortOnDropHandle<Result<Offer, Error>>;
 
 /// The state of an MCP server.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -63,7 +64,11 @@ impl Server {
     }
 
     /// Returns its offer, as soon as that can be had. A start that is still going on afterwards is put in `background`.
-    pub async fn list(self: &Arc<Self>, host: &Arc<dyn Host>, background: &Mutex<Vec<Start>>) -> Result<Offer, Error> {
+    pub async fn list(
+        self: &Arc<Self>,
+        host: &Arc<dyn Host>,
+        background: &Mutex<Vec<BackgroundStart>>,
+    ) -> Result<Offer, Error> {
         let list_file = self.list_file(&**host).await;
         let stored = list_file.clone();
         let known = blocking(move || stored.read().or_else(|| stored.adopt_former())).await;
@@ -176,8 +181,8 @@ impl Server {
         *lock(&self.status) = Status::Starting;
         let list_file = self.list_file(host).await;
         let stored = list_file.clone();
-        let was_current = blocking(move || stored.read()).await.is_some_and(|known| known.is_current);
-        let connection = Connection::open(host, &self.name, &self.config, was_current).await?;
+        let last = blocking(move || stored.read()).await.map_or(LastRevision::Unknown, |known| known.revision);
+        let connection = Connection::open(host, &self.name, &self.config, last).await?;
         tracing::info!("MCP: {} has {} tools", self.name, connection.offer.tools.len());
         list_file::prune(self.lists.clone()).await;
         list_file.store(Some(&connection.offer), connection.is_current()).await;

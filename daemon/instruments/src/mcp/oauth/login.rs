@@ -13,11 +13,12 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::record::{Client, Grant, Record, Tokens};
-use super::web::{REQUEST_TIMEOUT, require_private};
+use super::web::require_private;
 use super::{Account, Denial};
 use crate::mcp::ServerConfig;
+use crate::mcp::connection::START_TIMEOUT;
 use crate::mcp::fault::{Fault, causes};
-use crate::mcp::handshake::Address;
+use crate::mcp::handshake::{Address, LastRevision};
 use crate::{Error, Surroundings, text};
 
 /// A login that waits for the person.
@@ -142,14 +143,17 @@ impl Login {
 async fn probe(account: &Account, config: &ServerConfig, surroundings: &Surroundings) -> Result<Option<String>, Error> {
     let address = Address::of(config, config.url.as_deref().unwrap_or_default(), surroundings)?;
     let client = account.web.client(&account.url).await?;
-    let ask = async { address.connect(client, None).await?.list_tools(None).await.map_err(Fault::of_request) };
-    match timeout(REQUEST_TIMEOUT, ask).await {
+    let ask = async {
+        let service = address.connect(client, None, LastRevision::Unknown).await?;
+        service.list_tools(None).await.map_err(Fault::of_request)
+    };
+    match timeout(START_TIMEOUT, ask).await {
         Ok(Err(Fault::Denied(Denial::NeedsLogin { challenge, .. }))) => Ok(challenge),
         Ok(Ok(_) | Err(Fault::Refused(_) | Fault::Denied(Denial::Unavailable(_)))) => Ok(None),
         // Some servers answer so, and still publish where to log in.
         Ok(Err(Fault::Lost(error))) if error.to_string().contains("HTTP 403") => Ok(None),
         Ok(Err(Fault::Lost(error))) => Err(error),
-        Err(_) => Err(Error::TimedOut(format!("it gave no answer in {} s", REQUEST_TIMEOUT.as_secs()))),
+        Err(_) => Err(Error::TimedOut(format!("it gave no answer in {} s", START_TIMEOUT.as_secs()))),
     }
 }
 
