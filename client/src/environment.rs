@@ -55,3 +55,8 @@ pub fn workspace(directory: Option<&Path>) -> Result<String> {
     }
     path.into_os_string().into_string().map_err(|_| refuse(&"its path is not UTF-8").hint("rename it"))
 }
+
+/// Puts `home` in the place of a leading `~` that no shell has expanded.
+pub fn expand_tilde(path: &Path, home: Option<PathBuf>) -> PathBuf {
+    path.strip_prefix("~").ok().zip(home).map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
+}

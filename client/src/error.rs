@@ -3,6 +3,7 @@
 use std::fmt;
 
 use grinta_proto::v1::{Outcome, Problem};
+use tokio::signal::unix::SignalKind;
 use tonic::{Code, Status};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -24,6 +25,11 @@ impl Exit {
     pub const BUSY: Self = Self(5);
     pub const TIMED_OUT: Self = Self(124);
     pub const INTERRUPTED: Self = Self(130);
+
+    /// Returns the code by which a shell reports a death by this signal.
+    pub fn of_signal(signal: SignalKind) -> Self {
+        Self(128 + signal.as_raw_value() as u8)
+    }
 
     pub fn success_if(ok: bool) -> Self {
         if ok { Self::OK } else { Self::FAILED }
@@ -109,7 +115,7 @@ impl From<Problem> for Error {
 
 impl From<Status> for Error {
     fn from(status: Status) -> Self {
-        if std::error::Error::source(&status).is_some() {
+        if is_transport_failure(&status) {
             if let Some(host) = crate::remote::host() {
                 let cause = host.trouble().map(|trouble| format!(": {}", trouble.message)).unwrap_or_default();
                 return Self::new(format!("the link to {} was lost before the daemon answered{cause}", host.name))
@@ -129,8 +135,12 @@ impl From<Status> for Error {
     }
 }
 
+/// Returns whether a request failed on its way, and not at the daemon. Only such a status has a source.
+pub fn is_transport_failure(status: &Status) -> bool {
+    std::error::Error::source(status).is_some()
+}
+
 /// Returns whether a request failed because the daemon is gone or going, so that the next daemon may be asked.
 pub fn daemon_is_gone(status: &Status) -> bool {
-    // Only a status made on this side of the socket has a source.
-    status.code() == Code::Unavailable || std::error::Error::source(status).is_some()
+    status.code() == Code::Unavailable || is_transport_failure(status)
 }

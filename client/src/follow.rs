@@ -12,7 +12,7 @@ use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{Event, WatchRequest};
 use tonic::Streaming;
 
-use crate::connection::{Connection, Outage};
+use crate::connection::{Connection, Outage, RETURN_WAIT};
 use crate::error::{Result, daemon_is_gone};
 
 /// One item of a followed session: an event, or a change in the connection to the daemon.
@@ -30,15 +30,16 @@ pub enum Update {
 
 impl Update {
     /// Returns the line that a headless command prints for a change in the connection. It is empty for an event.
-    pub fn notice(&self, max_outage: Duration) -> String {
+    pub fn notice(&self) -> String {
+        let seconds = RETURN_WAIT.as_secs();
         let host = crate::remote::host().map(|host| &host.name);
         match self {
             Self::Event(_) => String::new(),
             Self::Lost if let Some(host) = host => {
-                format!("! the link to {host} is lost; trying for up to {} s to reconnect", max_outage.as_secs())
+                format!("! the link to {host} is lost; trying for up to {seconds} s to reconnect")
             }
             Self::Back if let Some(host) = host => format!("the link to {host} is back"),
-            Self::Lost => format!("! the daemon is gone; waiting up to {} s for it to come back", max_outage.as_secs()),
+            Self::Lost => format!("! the daemon is gone; waiting up to {seconds} s for it to come back"),
             Self::Back => "the daemon is back".to_owned(),
             Self::Retracted => "! the events above that were not yet on disk died with the daemon".to_owned(),
         }

@@ -1,4 +1,4 @@
-//! What the user gives a headless command: a message, or an answer typed at the terminal.
+//! What the user gives a headless command: a message, an answer typed at the terminal, or a signal.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
@@ -9,6 +9,7 @@ use grinta_proto::MESSAGE_BYTES;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::termios::{FlushArg, LocalFlags, SetArg, tcflush, tcgetattr, tcsetattr};
 use tokio::net::unix::pipe::Receiver;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::error::{Error, Exit, Result};
 use crate::output;
@@ -80,6 +81,11 @@ fn may_have_input() -> bool {
     has_writer || rustix::io::ioctl_fionread(&stdin).is_ok_and(|bytes| bytes > 0)
 }
 
+/// Catches a signal from now on, so that it no longer ends this process.
+pub fn catch(kind: SignalKind) -> Signal {
+    signal(kind).expect("this signal can be caught")
+}
+
 /// The terminal of a person who can see stderr, and so can be asked a question.
 pub struct Keyboard(File);
 
@@ -127,15 +133,13 @@ impl Keyboard {
 
     /// Reads a line that is not echoed.
     pub async fn secret(&self, prompt: &str) -> Result<String> {
-        let failed = |error: io::Error| Error::new(format!("cannot hide what is typed: {error}"));
+        let failed = |errno| Error::new(format!("cannot hide what is typed: {}", io::Error::from(errno)));
         // Caught before the echo goes off, or Ctrl-C would leave it off.
-        let mut interrupt =
-            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt()).map_err(failed)?;
-
-        let usual = tcgetattr(&self.0).map_err(|errno| failed(errno.into()))?;
+        let mut interrupt = catch(SignalKind::interrupt());
+        let usual = tcgetattr(&self.0).map_err(failed)?;
         let mut quiet = usual.clone();
         quiet.local_flags.remove(LocalFlags::ECHO);
-        tcsetattr(&self.0, SetArg::TCSANOW, &quiet).map_err(|errno| failed(errno.into()))?;
+        tcsetattr(&self.0, SetArg::TCSANOW, &quiet).map_err(failed)?;
 
         self.prompt(prompt);
         let line = tokio::select! {

@@ -1,6 +1,7 @@
 //! The options that several commands share.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use grinta_proto::v1::{Autonomy, CreateRequest, Mode, Profile, SessionOptions};
@@ -171,10 +172,14 @@ pub fn one_of<T: Copy + Send + Sync>(choices: &'static [(&'static str, T)]) -> i
     })
 }
 
-/// Parses a length of time such as `20m` into milliseconds.
+/// Parses a length of time with its unit, such as `20m`.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+}
+
+/// Parses a length of time that is above 0 into milliseconds.
 pub fn parse_milliseconds(text: &str) -> Result<u64, &'static str> {
-    let duration = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let ms = duration.ok().and_then(|duration| u64::try_from(duration.as_millis()).ok());
+    let ms = parse_duration(text).and_then(|duration| u64::try_from(duration.as_millis()).ok());
     ms.filter(|ms| *ms > 0).ok_or("expected a time above 0 with its unit, such as 90s, 20m or 2h")
 }
 

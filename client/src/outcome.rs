@@ -1,8 +1,9 @@
-//! What a command prints, and which code it exits with, once the session that it waited for has stopped working.
+//! What a command prints, and which code it exits with, once it no longer waits for its session.
 
-use grinta_proto::v1::{CheckState, Outcome, Session, TurnEnded, TurnOutcome};
+use grinta_proto::v1::{CheckState, DaemonStatus, Outcome, Session, TurnEnded, TurnOutcome};
 
 use crate::error::{Error, Exit, Result};
+use crate::systemd::logout;
 use crate::{describe, output};
 
 /// Prints the session's answer on stdout, or on stderr why there is none, and returns the exit code.
@@ -39,6 +40,12 @@ pub fn report_turn(end: &TurnEnded, json: bool) -> Result<Exit> {
     };
     output::explain(&cut_short);
     Ok(cut_short.exit)
+}
+
+/// Prints the session that `--detach` leaves to itself, and warns if a logout would stop it.
+pub fn report_detached(daemon: &DaemonStatus, session: &Session, json: bool) -> Result<Exit> {
+    logout::warn(daemon);
+    if json { output::json(session) } else { output::line(&session.id) }.map(Exit::from)
 }
 
 /// Returns the warning for a session whose agent has gone round the user's rules, if it has.

@@ -99,6 +99,29 @@ fn closed_pipes_cause_no_panic() {
 }
 
 #[test]
+fn a_closed_pipe_ends_endless_output_and_hides_no_failure() {
+    let world = world!();
+    let _model = world.respond(|_| Reply::text("done"));
+    world.sh("git init -q -b main && git config user.name Ada && git config user.email ada@localhost").ok();
+    world.sh("echo first >file && git add file && git commit -qm first").ok();
+    let session = world.start(["--name", "it", "--worktree", "task"]);
+    session.wait().exits(0);
+    world.write(format!("{}/file", session.show()["workspace"].as_str().unwrap()), "theirs\n");
+    world.sh("echo ours >file && git commit -qam second").ok();
+
+    for (line, code) in [
+        ("events it --follow", 0),
+        ("merge it --json", 1),
+        ("rewind it start", 3),
+        ("doctor --model nobody/nothing", 1),
+    ] {
+        let closed = Stdio::from(std::io::pipe().unwrap().1);
+        let ended = world.grinta(line.split(' ')).command().stdin(Stdio::null()).stdout(closed).output().unwrap();
+        assert_eq!(ended.status.code(), Some(code), "{line}: {ended:?}");
+    }
+}
+
+#[test]
 fn json_is_every_event_through_the_end_of_the_turn() {
     let world = world!();
     let _model = world.script([Reply::shell("true"), Reply::text("done")]);

@@ -8,6 +8,7 @@ use grinta_proto::v1::Attachment;
 use percent_encoding::percent_decode_str;
 
 use crate::error::{Error, Exit, Result};
+use crate::output::for_this_daemon;
 use crate::pictures::check_limits;
 
 /// Turns a prompt into one message: its text, with links where they stand and attached files after it, and its pictures.
@@ -65,6 +66,7 @@ fn fenced(language: &str, text: &str) -> String {
 /// Turns an error into the one that answers an editor's request.
 pub(super) fn protocol_error(error: &Error) -> agent_client_protocol::Error {
     let code = if error.exit == Exit::USAGE { ErrorCode::INVALID_PARAMS } else { ErrorCode::INTERNAL_ERROR };
+    let error = Error { hint: error.hint.as_deref().map(for_this_daemon), ..error.clone() };
     agent_client_protocol::Error::new(code, error.to_string())
 }
 

@@ -13,7 +13,7 @@ use grinta_proto::AGENT_OFFER_TOPIC;
 use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{
     Answer, AnswerRequest, ApprovalRequested, Attachment, ConfigureRequest, Driver, Event, McpServers, Mode,
-    SendRequest, Session, SessionRequest, Usage,
+    SendRequest, Session, Usage,
 };
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -197,9 +197,7 @@ impl Relay {
             prompt.is_cancelled = true;
         }
 
-        let connection = &self.connection;
-        let request = SessionRequest { session: self.session.id.clone() };
-        let session = connection.repeat(|| async { connection.sessions().interrupt(request.clone()).await }).await?;
+        let session = self.connection.interrupt(&self.session.id).await?;
         self.catch_up(session.last_seq).await?;
         // A prompt that is still open has a turn that never began, or that a quarantine keeps from ending.
         self.answer_prompts(u64::MAX, &Ok(StopReason::Cancelled));
@@ -228,9 +226,8 @@ impl Relay {
             answer: answer.into(),
             message: String::new(),
         };
-        let connection = &self.connection;
         // Another client may have been first.
-        if let Err(error) = connection.repeat(|| async { connection.sessions().answer(request.clone()).await }).await {
+        if let Err(error) = self.connection.answer(request).await {
             output::warn(&error);
         }
     }

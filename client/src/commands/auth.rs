@@ -73,7 +73,7 @@ impl Auth {
 
 /// Prints where each provider's key comes from, and never the key.
 fn print_keys(keys: &ListKeysResponse) -> Result<()> {
-    let mut table = Table::new(["PROVIDER", "VARIABLE", "KEY"]);
+    let mut table = Table::new(&["PROVIDER", "VARIABLE", "KEY"]);
     for known in &keys.providers {
         let source = match (known.in_environment, known.stored) {
             (true, true) => "from the variable; another is stored",
@@ -81,7 +81,7 @@ fn print_keys(keys: &ListKeysResponse) -> Result<()> {
             (false, true) => "stored",
             (false, false) => "none",
         };
-        table.row([&known.provider, &known.variable, source]);
+        table.row(&[&known.provider, &known.variable, source]);
     }
     table.print()
 }

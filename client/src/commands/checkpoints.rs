@@ -32,7 +32,7 @@ impl Checkpoints {
             return Ok(Exit::OK);
         };
 
-        let mut table = Table::new(["NUMBER", "TURN", "TAKEN", "CHANGED", "WHEN"]);
+        let mut table = Table::new(&["NUMBER", "TURN", "TAKEN", "CHANGED", "WHEN"]);
         let now = text::now_ms();
         for checkpoint in &list.checkpoints {
             let is_first = checkpoint.number == 1;
@@ -44,7 +44,7 @@ impl Checkpoints {
             };
             let turn = checkpoint.turn.to_string();
             let taken = text::age(checkpoint.time_ms, now);
-            table.row([&number, &turn, &taken, &changed, &checkpoint.label]);
+            table.row(&[&number, &turn, &taken, &changed, &checkpoint.label]);
         }
         table.print()?;
 

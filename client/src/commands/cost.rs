@@ -27,11 +27,11 @@ impl Cost {
             return output::json(&report).map(Exit::from);
         }
 
-        let mut table = Table::new(["SESSION", "MODEL", "IN", "CACHE READ", "CACHE WRITE", "OUT", "COST", "TASK"]);
+        let mut table = Table::new(&["SESSION", "MODEL", "IN", "CACHE READ", "CACHE WRITE", "OUT", "COST", "TASK"]);
         let mut row = |style, [name, model, title]: [&str; 3], usage: Option<Usage>, cost| {
             let Usage { input, cache_read, cache_write, output } = usage.unwrap_or_default();
             let [input, read, written, output] = [input, cache_read, cache_write, output].map(text::tokens);
-            table.styled_row(style, [name, model, &input, &read, &written, &output, &text::money(cost), title]);
+            table.styled_row(style, &[name, model, &input, &read, &written, &output, &text::money(cost), title]);
         };
         for session in &report.sessions {
             row(output::PLAIN, [&session.session, &session.model, &session.title], session.usage, session.cost);

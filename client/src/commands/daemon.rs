@@ -59,11 +59,11 @@ impl Daemon {
             return output::json(status).map(Exit::from);
         }
         let mut table = Table::without_headings();
-        table.row(["pid", &status.pid.to_string()]);
-        table.row(["version", &status.version]);
-        table.row(["started", &text::age(status.started_ms, text::now_ms())]);
-        table.row(["socket", &text::path(&status.socket)]);
-        table.row(["log", &text::path(connection::log_under(Path::new(&status.state_dir)))]);
+        table.row(&["pid", &status.pid.to_string()]);
+        table.row(&["version", &status.version]);
+        table.row(&["started", &text::age(status.started_ms, text::now_ms())]);
+        table.row(&["socket", &text::path(&status.socket)]);
+        table.row(&["log", &text::path(connection::log_under(Path::new(&status.state_dir)))]);
         table.print().map(Exit::from)
     }
 }

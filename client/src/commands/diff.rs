@@ -68,6 +68,7 @@ impl Diff {
             } else {
                 output::raw(paint(&String::from_utf8_lossy(&file.patch)))?;
             }
+            output::end_if_unread()?;
             file.patch = Default::default();
             counted.push(file);
         }
@@ -122,7 +123,7 @@ fn print_counts(files: &[FileDiff]) -> Result<()> {
             Change::Modified | Change::Unspecified => output::PLAIN,
         };
         let lines = if file.binary { "binary".to_owned() } else { format!("+{} -{}", file.added, file.removed) };
-        table.styled_row(style, [&text::word(file.change()), &lines, &file.path]);
+        table.styled_row(style, &[&text::word(file.change()), &lines, &file.path]);
     }
     table.print()?;
 

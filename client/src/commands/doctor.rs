@@ -42,9 +42,9 @@ impl Doctor {
                     CheckStatus::Warning | CheckStatus::Unspecified => (output::NOTABLE, "!"),
                     CheckStatus::Failed => (output::BAD, "✗"),
                 };
-                table.styled_row(style, [&format!("{symbol} {}", check.name), &check.detail]);
+                table.styled_row(style, &[&format!("{symbol} {}", check.name), &check.detail]);
                 if let Some(fix) = &check.fix {
-                    table.row(["", &format!("fix: {fix}")]);
+                    table.row(&["", &format!("fix: {fix}")]);
                 }
             }
             table.print()?;

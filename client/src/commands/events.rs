@@ -38,7 +38,7 @@ impl Events {
             while let Some(update) = updates.next().await {
                 match update? {
                     Update::Event(event) => self.print(&mut describer, &event)?,
-                    update => output::styled_note(output::NOTABLE, &update.notice(RETURN_WAIT)),
+                    update => output::styled_note(output::NOTABLE, &update.notice()),
                 }
             }
         } else {
@@ -53,7 +53,8 @@ impl Events {
 
     fn print(&self, describer: &mut EventDescriber, event: &Event) -> Result<()> {
         if self.json {
-            return output::json(event);
+            output::json(event)?;
+            return output::end_if_unread();
         }
         if event.repeat {
             return Ok(());
@@ -65,6 +66,7 @@ impl Events {
         let words = description.text.replace('\n', &format!("\n{}", " ".repeat(margin.len())));
         let unsaved = if event.provisional { " (not yet on disk)" } else { "" };
         let paint = |style, words| output::paint(&std::io::stdout(), style, words);
-        output::raw(format!("{}{}{unsaved}\n", paint(output::DIM, &margin), paint(description.style, &words)))
+        output::raw(format!("{}{}{unsaved}\n", paint(output::DIM, &margin), paint(description.style, &words)))?;
+        output::end_if_unread()
     }
 }

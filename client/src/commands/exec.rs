@@ -9,8 +9,7 @@ use grinta_proto::v1::{Command, CreateRequest};
 use crate::connection::Connection;
 use crate::error::{Exit, Result};
 use crate::options::{LimitArgs, SessionArgs};
-use crate::systemd::logout;
-use crate::{output, terminal};
+use crate::{outcome, output, terminal};
 
 /// Run any command in a supervised terminal
 ///
@@ -70,13 +69,7 @@ impl Exec {
         output::notes(&created.notices);
         let session = created.session.unwrap_or_default();
         if detach {
-            logout::warn(connection.status());
-            if json {
-                output::json(&session)?;
-            } else {
-                output::line(&session.id)?;
-            }
-            return Ok(Exit::OK);
+            return outcome::report_detached(connection.status(), &session, json);
         }
         terminal::start(&connection, &session.id).await
     }

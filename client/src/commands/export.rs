@@ -39,6 +39,7 @@ impl Export {
         let escape = if format == ExportFormat::Markdown { text::safe } else { text::safe_json };
         while let Some(chunk) = chunks.message().await? {
             output::raw(escape(&chunk.text).as_bytes())?;
+            output::end_if_unread()?;
         }
         Ok(Exit::OK)
     }

@@ -34,25 +34,25 @@ fn print(report: &HealthReport) -> Result<()> {
     let daemon = report.daemon.clone().unwrap_or_default();
     let started = text::age(daemon.started_ms, text::now_ms());
     let memory = text::bytes(report.memory_bytes);
-    table.row(["daemon", &format!("pid {}, version {}, started {started}, {memory}", daemon.pid, daemon.version)]);
-    table.row(["persistence", &text::word(report.persistence_health())]);
-    table.row(["sessions", &format!("{} active", report.sessions.len())]);
+    table.row(&["daemon", &format!("pid {}, version {}, started {started}, {memory}", daemon.pid, daemon.version)]);
+    table.row(&["persistence", &text::word(report.persistence_health())]);
+    table.row(&["sessions", &format!("{} active", report.sessions.len())]);
 
     for health in &report.sessions {
         let session = health.session.clone().unwrap_or_default();
         let calls = text::count(session.outstanding, "call");
-        table.row([&format!("  {}", session.id), &format!("{}, {calls} outstanding", describe::state(&session))]);
+        table.row(&[&format!("  {}", session.id), &format!("{}, {calls} outstanding", describe::state(&session))]);
         for part in &health.parts {
             let (style, symbol) = if part.ok { (output::PLAIN, "✓") } else { (output::BAD, "✗") };
-            table.styled_row(style, ["", &format!("{symbol} {}: {}", part.name, part.detail)]);
+            table.styled_row(style, &["", &format!("{symbol} {}: {}", part.name, part.detail)]);
         }
     }
 
     for warning in &report.warnings {
         let about = warning.session.as_ref().map(|id| format!(" in {id}")).unwrap_or_default();
-        table.styled_row(output::NOTABLE, ["warning", &format!("{}{about}: {}", warning.code, warning.message)]);
+        table.styled_row(output::NOTABLE, &["warning", &format!("{}{about}: {}", warning.code, warning.message)]);
         if let Some(hint) = &warning.hint {
-            table.row(["", &format!("hint: {hint}")]);
+            table.row(&["", &format!("hint: {hint}")]);
         }
     }
     table.print()

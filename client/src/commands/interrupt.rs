@@ -25,7 +25,7 @@ impl Interrupt {
                 let request = CancelRequest { session: request.session, action: call.unwrap_or_default() };
                 connection.sessions().cancel(request).await?.into_inner()
             }
-            None => connection.repeat(|| async { connection.sessions().interrupt(request.clone()).await }).await?,
+            None => connection.interrupt(&request.session).await?,
         };
         self.target.report(&session)
     }

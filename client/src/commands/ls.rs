@@ -11,9 +11,6 @@ use crate::error::{Exit, Result};
 use crate::output::{self, Table};
 use crate::{describe, text};
 
-/// The most columns that a list has.
-const COLUMNS: usize = 12;
-
 /// What `--state` takes: each state, the steps that a list shows in place of one, the outcomes and the needs.
 const STATES: [&str; 25] = [
     "starting",
@@ -110,7 +107,7 @@ fn print(sessions: &[Session], waits: &Waits) -> Result<()> {
     let listing = Listing::of(sessions, &Wording { waits, state: &state, age: &|then| text::age(then, now) }, width);
 
     let headings: Vec<_> = listing.columns.iter().map(|column| column.heading().to_uppercase()).collect();
-    let mut table = Table::new(padded(&headings));
+    let mut table = Table::new(&borrowed(&headings));
     for (session, cells) in sessions.iter().zip(&listing.rows) {
         let style = match session.outcome() {
             _ if session.is_merged() => output::DIM,
@@ -119,12 +116,11 @@ fn print(sessions: &[Session], waits: &Waits) -> Result<()> {
             Outcome::Working => output::GOOD,
             _ => output::PLAIN,
         };
-        table.styled_row(style, padded(cells));
+        table.styled_row(style, &borrowed(cells));
     }
     table.print()
 }
 
-/// Puts empty cells before `cells`. A table leaves out a column that is empty.
-fn padded(cells: &[String]) -> [&str; COLUMNS] {
-    std::array::from_fn(|column| (column + cells.len()).checked_sub(COLUMNS).map_or("", |at| &cells[at]))
+fn borrowed(cells: &[String]) -> Vec<&str> {
+    cells.iter().map(String::as_str).collect()
 }

@@ -1,7 +1,7 @@
 //! `grinta merge` brings the work in a session's worktree to its base.
 
 use grinta_proto::Endpoint;
-use grinta_proto::v1::{MergeRequest, MergeResult, Outcome, SessionRequest};
+use grinta_proto::v1::{MergeRequest, MergeResult, Outcome};
 
 use super::Target;
 use crate::connection::Connection;
@@ -77,8 +77,7 @@ impl Merge {
 
 /// Waits for the agent's turn, and returns why it did not finish, unless it did.
 async fn wait_for_agent(connection: &Connection, id: &str) -> Result<Option<Error>> {
-    let request = SessionRequest { session: id.to_owned() };
-    let session = connection.repeat(|| async { connection.sessions().wait(request.clone()).await }).await?;
+    let session = connection.wait(id).await?;
     if session.outcome() == Outcome::Finished {
         return Ok(None);
     }

@@ -2,12 +2,11 @@
 
 use grinta_proto::Endpoint;
 use grinta_proto::v1::PruneRequest;
-use jiff::{Span, SpanRelativeTo};
 
 use crate::connection::Connection;
 use crate::error::{Exit, Result};
 use crate::output::{self, Table};
-use crate::text;
+use crate::{options, text};
 
 /// Delete old sessions with their checkpoints; one with a job, or with work in its worktree, stays
 #[derive(clap::Args)]
@@ -37,7 +36,7 @@ impl Prune {
         let mut table = Table::without_headings();
         for session in &pruned.sessions {
             let (verb, detail) = session.kept_because.as_ref().map_or((verb, &session.title), |why| ("kept", why));
-            table.row([verb, &session.id, &text::age(session.updated_ms, now), detail]);
+            table.row(&[verb, &session.id, &text::age(session.updated_ms, now), detail]);
         }
         table.print()?;
         for session in &pruned.sessions {
@@ -52,7 +51,6 @@ impl Prune {
 
 /// Parses an age such as `12h` into seconds.
 fn parse_age(age: &str) -> Result<u64, &'static str> {
-    let duration = age.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let seconds = duration.ok().and_then(|duration| duration.as_secs().try_into().ok());
+    let seconds = options::parse_duration(age).map(|age| age.as_secs());
     seconds.ok_or("expected a number with a unit from s to w, such as 12h or 30d")
 }

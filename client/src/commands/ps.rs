@@ -36,7 +36,7 @@ impl Ps {
             return Ok(Exit::OK);
         }
 
-        let mut table = Table::new(["SESSION", "FOR", "PID", "CPU", "MEMORY", "COMMAND"]);
+        let mut table = Table::new(&["SESSION", "FOR", "PID", "CPU", "MEMORY", "COMMAND"]);
         for process in &list.processes {
             let indent = "  ".repeat(process.depth.min(INDENT_LEVELS) as usize);
             let (style, label) = if process.escaped { (output::NOTABLE, "[escaped] ") } else { (output::PLAIN, "") };
@@ -46,7 +46,7 @@ impl Ps {
             let command = format!("{indent}{label}{}", process.command);
             table.styled_row(
                 style,
-                [&process.session, &text::clip(&process.lineage, 24), &pid, &cpu, &memory, &command],
+                &[&process.session, &text::clip(&process.lineage, 24), &pid, &cpu, &memory, &command],
             );
         }
         table.print().map(Exit::from)

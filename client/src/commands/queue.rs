@@ -60,16 +60,16 @@ impl Queue {
     }
 }
 
-fn table(status: &QueueStatus) -> Table<4> {
+fn table(status: &QueueStatus) -> Table {
     let named = status.tasks.iter().any(|task| task.name.is_some());
-    let mut table = Table::new(["ID", if named { "NAME" } else { "" }, "WAITS FOR", "TASK"]);
+    let mut table = Table::new(&["ID", if named { "NAME" } else { "" }, "WAITS FOR", "TASK"]);
     for task in &status.tasks {
         let style = match task.waits_for() {
             WaitsFor::Nothing => output::GOOD,
             WaitsFor::Person | WaitsFor::Secret => output::NOTABLE,
             _ => output::PLAIN,
         };
-        table.styled_row(style, [&task.id, task.name(), &describe::wait(task), &task.title]);
+        table.styled_row(style, &[&task.id, task.name(), &describe::wait(task), &task.title]);
     }
     table
 }

@@ -11,10 +11,8 @@ use crate::connection::Connection;
 use crate::error::{Error, Exit, Result, daemon_is_gone};
 use crate::follow::{Follow, Update};
 use crate::input::Keyboard;
-use crate::output::{self, Table};
+use crate::output::{self, CLEAR_LINE, Table};
 use crate::{describe, text};
-
-const CLEAR_LINE: &str = "\r\x1b[K";
 
 /// Put the files, the conversation or both back as they were at a checkpoint
 ///
@@ -127,9 +125,9 @@ fn print_changes(rewind: &RewindResponse) -> Result<()> {
             Change::Modified | Change::Unspecified => "revert",
         };
         if path.edited_between_turns {
-            table.styled_row(output::NOTABLE, [verb, &path.path, "(edited between turns)"]);
+            table.styled_row(output::NOTABLE, &[verb, &path.path, "(edited between turns)"]);
         } else {
-            table.row([verb, &path.path, ""]);
+            table.row(&[verb, &path.path, ""]);
         }
     }
     table.print()?;

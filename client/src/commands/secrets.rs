@@ -6,8 +6,9 @@ use grinta_proto::Endpoint;
 use grinta_proto::v1::{ListSecretsRequest, Masking};
 
 use crate::connection::Connection;
+use crate::environment;
 use crate::error::{Exit, Result};
-use crate::{environment, output, text};
+use crate::output::{self, Table};
 
 /// List the secrets that a session here would mask, by name and never by value
 #[derive(clap::Args)]
@@ -35,12 +36,11 @@ impl Secrets {
         if self.json {
             return output::json(&listed).map(Exit::from);
         }
-        let Some(longest) = listed.secrets.iter().map(|secret| secret.name.len()).max() else {
+        if listed.secrets.is_empty() {
             output::line("No secret is known here. Text that has the shape of one is still masked.")?;
             return Ok(Exit::OK);
-        };
-        let width = longest.max("NAME".len());
-        output::line(format!("{:width$}  {:14}  FROM", "NAME", "MASKED"))?;
+        }
+        let mut table = Table::new(&["NAME", "MASKED", "FROM"]);
         for secret in &listed.secrets {
             let masked = match secret.masking() {
                 Masking::Everywhere => "everywhere",
@@ -48,8 +48,8 @@ impl Secrets {
                 Masking::Exempt => "no: exempt",
                 Masking::Unspecified => "unknown",
             };
-            output::line(format!("{:width$}  {masked:14}  {}", secret.name, text::one_line(&secret.source)))?;
+            table.row(&[&secret.name, masked, &secret.source]);
         }
-        Ok(Exit::OK)
+        table.print().map(Exit::from)
     }
 }

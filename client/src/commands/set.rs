@@ -7,7 +7,7 @@ use grinta_proto::v1::{Autonomy, ConfigureRequest, Driver, Mode, Session};
 
 use super::Target;
 use crate::error::{Exit, Result};
-use crate::{environment, options, output, text};
+use crate::{describe, environment, options, output, text};
 
 /// Change a session's model, mode or autonomy, rename it, or follow its moved workspace
 #[derive(clap::Args)]
@@ -61,13 +61,12 @@ impl Set {
             let doubt = format!("the agent may not take `{model}`: it lists {}", listed.join(", "));
             output::styled_note(output::NOTABLE, &doubt);
         }
-        output::line(describe(&session)).map(Exit::from)
+        output::line(summary(&session)).map(Exit::from)
     }
 }
 
 /// Says in one line all that `set` can change of a session.
-fn describe(session: &Session) -> String {
-    let name = session.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+fn summary(session: &Session) -> String {
     let settings = match session.driver() {
         Driver::Command => "a command".to_owned(),
         Driver::Own | Driver::Agent | Driver::Unspecified => {
@@ -76,5 +75,5 @@ fn describe(session: &Session) -> String {
             format!("{}, {mode} mode, {autonomy} autonomy", session.model)
         }
     };
-    format!("{}{name}: {settings}, in {}", session.id, text::path(&session.workspace))
+    format!("{}: {settings}, in {}", describe::id_and_name(session), text::path(&session.workspace))
 }

@@ -31,7 +31,7 @@ impl Show {
         let problem = outcome::blocker(&session).or_else(failure);
         let mut facts = facts(&session, problem.as_ref());
         if let Some(wait) = describe::queue::wait_of(&connection, &session).await {
-            facts.row(["waits for", &wait]);
+            facts.row(&["waits for", &wait]);
         }
         facts.print()?;
         if let Some(run) = session.check.as_ref().and_then(|check| check.last.as_ref())
@@ -50,11 +50,11 @@ impl Show {
 }
 
 /// Returns a row for each fact about the session that has a value. `problem` is printed below them.
-fn facts(session: &Session, problem: Option<&Error>) -> Table<2> {
+fn facts(session: &Session, problem: Option<&Error>) -> Table {
     let mut table = Table::without_headings();
     let mut fact = |name: &str, value: &str| {
         if !value.is_empty() {
-            table.row([name, value]);
+            table.row(&[name, value]);
         }
     };
     let now = text::now_ms();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use grinta_proto::Endpoint;
-use grinta_proto::v1::{Outcome, Session, SessionRequest};
+use grinta_proto::v1::{Outcome, Session};
 use tokio::time::Instant;
 
 use crate::connection::Connection;
@@ -45,10 +45,7 @@ impl Wait {
         let mut first_failure = None;
         for id in &ids {
             let exit = self.report_one_of_many(&connection, id, deadline).await.unwrap_or_else(|error| {
-                // A reader that has left ends the output, and must not hide how the sessions ended.
-                if error.exit != Exit::OK {
-                    output::report(&error);
-                }
+                output::report(&error);
                 error.exit
             });
             first_failure = first_failure.or((exit != Exit::OK).then_some(exit));
@@ -59,18 +56,17 @@ impl Wait {
     async fn report_one_of_many(&self, connection: &Connection, id: &str, deadline: Option<Instant>) -> Result<Exit> {
         let session = settled(connection, id, deadline).await?;
         if !self.json {
-            let name = session.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-            output::styled_note(output::BOLD, &format!("{id}{name}: {}", describe::state(&session)));
+            output::styled_note(
+                output::BOLD,
+                &format!("{}: {}", describe::id_and_name(&session), describe::state(&session)),
+            );
         }
         self.report(connection, &session).await
     }
 
     async fn report(&self, connection: &Connection, session: &Session) -> Result<Exit> {
-        if self.json
-            && let Err(error) = output::json(session)
-            && error.exit != Exit::OK
-        {
-            return Err(error);
+        if self.json {
+            output::json(session)?;
         }
         if session.outcome() == Outcome::Working {
             let doing = match (describe::queue::wait_of(connection, session).await, describe::cause_of_wait(session)) {
@@ -91,8 +87,7 @@ impl Wait {
 
 /// Describes the session once it has stopped working, or as it is at the `deadline`.
 async fn settled(connection: &Connection, id: &str, deadline: Option<Instant>) -> Result<Session> {
-    let request = SessionRequest { session: id.to_owned() };
-    let wait = connection.repeat(|| async { connection.sessions().wait(request.clone()).await });
+    let wait = connection.wait(id);
     let Some(deadline) = deadline else { return wait.await };
     match tokio::time::timeout_at(deadline, wait).await {
         Ok(session) => session,

@@ -8,6 +8,7 @@
 mod answer;
 mod daemon;
 mod outage;
+mod requests;
 mod shutdown;
 
 use std::io::ErrorKind;
@@ -28,10 +29,7 @@ use grinta_proto::v1::sessions_client::SessionsClient;
 use grinta_proto::v1::slash_commands_client::SlashCommandsClient;
 use grinta_proto::v1::trust_client::TrustClient;
 use grinta_proto::v1::workspaces_client::WorkspacesClient;
-use grinta_proto::v1::{
-    CreateRequest, CreateResponse, DaemonStatus, LinkPurpose, SendRequest, SendResponse, Session, SessionRequest,
-    StatusRequest,
-};
+use grinta_proto::v1::{DaemonStatus, LinkPurpose, StatusRequest};
 use grinta_proto::{Endpoint, VERSION, WIRE_BYTES};
 use tokio::time::{Instant, timeout};
 use tonic::transport::Channel;
@@ -217,49 +215,21 @@ impl Connection {
             let began = Instant::now();
             match request().await {
                 Ok(response) => return Ok(response.into_inner()),
-                Err(status) if daemon_is_gone(&status) => {
-                    // A request that lasted had a daemon, so this is a new loss, unless a login is what took long.
-                    if began.elapsed() > ANSWER_WAIT && remote::host().and_then(Host::trouble).is_none() {
-                        outage = None;
-                    }
-                    outage.get_or_insert_with(|| Outage::begin(self.patience)).pause().await?;
-                }
-                Err(status) => return Err(status.into()),
+                Err(status) => self.pause_after(status, began, &mut outage).await?,
             }
         }
     }
 
-    /// Describes the session with this id, prefix or name.
-    pub async fn get(&self, session: &str) -> Result<Session> {
-        self.repeat(|| async { self.sessions().get(SessionRequest { session: session.to_owned() }).await }).await
-    }
-
-    /// Refuses to send pictures to a daemon of release 0.1, which would drop them and say nothing.
-    fn check_pictures(&self, pictures: &[grinta_proto::v1::Attachment]) -> Result<()> {
-        if !pictures.is_empty() && self.status.version.starts_with("0.1.") {
-            let error =
-                Error::new(format!("the daemon is of version {}, which takes no pictures", self.status.version));
-            return Err(error.hint("replace it with `grinta daemon restart`"));
+    /// Waits until a request that `began` then and has failed is due again. It fails unless the daemon is only away.
+    async fn pause_after(&self, failure: Status, began: Instant, outage: &mut Option<Outage>) -> Result<()> {
+        if !daemon_is_gone(&failure) {
+            return Err(failure.into());
         }
-        Ok(())
-    }
-
-    /// Creates one session, even if the daemon crashes meanwhile.
-    pub async fn create(&self, mut request: CreateRequest) -> Result<CreateResponse> {
-        self.check_pictures(&request.pictures)?;
-        if request.idempotency_key.is_empty() {
-            request.idempotency_key = idempotency_key();
+        // A request that lasted had a daemon, so this is a new loss, unless a login is what took long.
+        if began.elapsed() > ANSWER_WAIT && remote::host().and_then(Host::trouble).is_none() {
+            *outage = None;
         }
-        self.repeat(|| async { self.sessions().create(request.clone()).await }).await
-    }
-
-    /// Queues one message, even if the daemon crashes meanwhile.
-    pub async fn send(&self, mut request: SendRequest) -> Result<SendResponse> {
-        self.check_pictures(&request.pictures)?;
-        if request.idempotency_key.is_empty() {
-            request.idempotency_key = idempotency_key();
-        }
-        self.repeat(|| async { self.sessions().send(request.clone()).await }).await
+        outage.get_or_insert_with(|| Outage::begin(self.patience)).pause().await
     }
 }
 

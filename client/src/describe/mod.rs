@@ -81,6 +81,16 @@ pub fn merge_advice(session: &Session) -> Option<String> {
     is_mergeable.then(|| crate::output::for_this_daemon(&advice))
 }
 
+/// Returns what a person calls the session: its name, or else its id.
+pub fn name(session: &Session) -> &str {
+    session.name.as_ref().unwrap_or(&session.id)
+}
+
+/// Returns the session's id, with its name in brackets if it has one.
+pub fn id_and_name(session: &Session) -> String {
+    session.name.as_ref().map_or_else(|| session.id.clone(), |name| format!("{} ({name})", session.id))
+}
+
 /// Names a session's state, with its reason if it has one.
 pub fn state(session: &Session) -> String {
     let state = text::word(session.state());

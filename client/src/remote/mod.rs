@@ -25,6 +25,7 @@ use tonic::transport::Channel;
 use self::failure::Failure;
 use self::link::Link;
 use self::route::Route;
+use crate::environment::expand_tilde;
 use crate::error::{Error, Exit, Result};
 
 static HOST: OnceLock<Host> = OnceLock::new();
@@ -150,11 +151,6 @@ impl Host {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("nothing panics with the lock")
     }
-}
-
-/// Replaces a leading `~`, which no shell has seen if it was quoted to keep it from meaning the near home.
-fn expand_tilde(path: &Path, home: Option<PathBuf>) -> PathBuf {
-    path.strip_prefix("~").ok().zip(home).map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
 }
 
 fn as_text(path: &Path) -> Result<String> {

@@ -6,6 +6,7 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::environment::expand_tilde;
 use crate::error::{Error, Result};
 
 /// A longer name of a host is refused.
@@ -66,7 +67,7 @@ impl Route {
 /// Reads the host's command from the user's own config. A workspace's is never read, so a clone cannot name a program.
 fn configured(name: &str) -> Result<Option<Vec<String>>> {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let named = variable("GRINTA_CONFIG").map(|path| super::expand_tilde(&path, std::env::home_dir()));
+    let named = variable("GRINTA_CONFIG").map(|path| expand_tilde(&path, std::env::home_dir()));
     let directory = variable("XDG_CONFIG_HOME").filter(|path| path.is_absolute());
     let directory = directory.or_else(|| Some(std::env::home_dir()?.join(".config")));
     let Some(path) = named.clone().or_else(|| Some(directory?.join("grinta/config.toml"))) else { return Ok(None) };
@@ -101,6 +102,6 @@ fn command_of(host: &toml::Value) -> Option<Vec<String>> {
     let words = host.as_table().filter(|keys| keys.len() == 1)?.get("command")?.as_array()?;
     let mut words: Vec<String> = words.iter().map(|word| word.as_str().map(str::to_owned)).collect::<Option<_>>()?;
     let program = words.first_mut().filter(|program| !program.is_empty() && !program.starts_with('-'))?;
-    *program = super::expand_tilde(Path::new(program), std::env::home_dir()).to_str()?.to_owned();
+    *program = expand_tilde(Path::new(program), std::env::home_dir()).to_str()?.to_owned();
     Some(words)
 }

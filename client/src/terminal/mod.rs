@@ -8,7 +8,7 @@ use std::io::{self, IsTerminal};
 
 use grinta_proto::v1::terminal_input::Kind;
 use grinta_proto::v1::{TerminalInput, TerminalOpen, terminal_output};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -18,8 +18,9 @@ pub use self::display::size;
 use self::keys::Source;
 use self::typist::Typist;
 use crate::connection::{Connection, Outage, RETURN_WAIT};
-use crate::error::{Error, Exit, Result, daemon_is_gone};
+use crate::error::{Error, Exit, Result, daemon_is_gone, is_transport_failure};
 use crate::follow::Update;
+use crate::input::catch;
 use crate::systemd::logout;
 use crate::{outcome, output, remote, text};
 
@@ -46,11 +47,10 @@ enum End {
 
 /// Shows the command's output from `offset`, or its screen for `None`, and types stdin into it until one of them ends.
 async fn join(connection: &Connection, id: &str, offset: Option<u64>) -> Result<Exit> {
-    let listen = |kind| signal(kind).expect("this signal can be caught");
-    let mut hangup = listen(SignalKind::hangup());
-    let mut terminate = listen(SignalKind::terminate());
-    let resizes = listen(SignalKind::window_change());
-    let interrupts = listen(SignalKind::interrupt());
+    let mut hangup = catch(SignalKind::hangup());
+    let mut terminate = catch(SignalKind::terminate());
+    let resizes = catch(SignalKind::window_change());
+    let interrupts = catch(SignalKind::interrupt());
     if offset.is_some() && io::stdin().is_terminal() && io::stdout().is_terminal() {
         output::styled_note(output::DIM, &format!("session {id} · Ctrl-\\ detaches"));
     }
@@ -66,7 +66,7 @@ async fn join(connection: &Connection, id: &str, offset: Option<u64>) -> Result<
     let lossless = offset.is_some() && display.is_plain();
     let mut view = View { connection, id, display, offset, lossless, missed: 0 };
 
-    let killed_by = |kind: SignalKind| Ok(End::Detached(Exit(128 + kind.as_raw_value() as u8)));
+    let killed_by = |signal| Ok(End::Detached(Exit::of_signal(signal)));
     let end = tokio::select! {
         end = view.follow(inputs) => end,
         () = detached.cancelled() => Ok(End::Detached(Exit::OK)),
@@ -98,8 +98,8 @@ async fn report_end(connection: &Connection, id: &str, end: Result<End>) -> Resu
     let request = grinta_proto::v1::SessionRequest { session: id.to_owned() };
     let session = match connection.sessions().get(request).await {
         Ok(session) => session.into_inner(),
-        // Only a failure of the link itself has a source. Without the answer, a 0 might hide a time limit.
-        Err(status) if end.is_ok() && remote::host().is_some() && std::error::Error::source(&status).is_some() => {
+        // Without the answer, a 0 might hide a time limit.
+        Err(status) if end.is_ok() && remote::host().is_some() && is_transport_failure(&status) => {
             connection.get(id).await?
         }
         Err(_) => Default::default(),
@@ -167,7 +167,7 @@ impl View<'_> {
                 Ok(code) => return Ok(End::Exited(code)),
                 Err(status) if daemon_is_gone(&status) => {
                     if outage.is_none() && remote::host().is_some() {
-                        self.remark(&Update::Lost.notice(RETURN_WAIT));
+                        self.remark(&Update::Lost.notice());
                     }
                     outage.get_or_insert_with(|| Outage::begin(Some(RETURN_WAIT))).pause().await?;
                 }
@@ -196,7 +196,7 @@ impl View<'_> {
             Err(status) => return Ok(Err(status)),
         };
         if outage.take().is_some() && remote::host().is_some() {
-            self.remark(&Update::Back.notice(RETURN_WAIT));
+            self.remark(&Update::Back.notice());
         }
         if let doubtful @ 1.. = inputs.typist.resume(&headers) {
             let amount = text::bytes(doubtful as u64);
@@ -239,7 +239,8 @@ impl View<'_> {
     fn show(&mut self, data: &[u8], offset: u64) -> Result<()> {
         self.note_gap_before(offset.saturating_sub(data.len() as u64));
         self.offset = Some(offset);
-        self.display.show(data)
+        self.display.show(data)?;
+        output::end_if_unread()
     }
 
     /// Warns if a file or a pipe has not been given all the output before `offset`. A terminal is redrawn instead.

@@ -68,14 +68,12 @@ impl FirstMessage {
 pub async fn start(endpoint: &Endpoint, args: &SessionArgs, first: FirstMessage) -> Result<Exit> {
     let mut app = new_app(args)?;
     let connection = Connection::open(endpoint).await?;
-    let request = ListRequest { limit: 1, holding: Some(app.template.workspace.clone()), ..ListRequest::default() };
-    let mut holders = connection.repeat(|| async { connection.sessions().list(request.clone()).await }).await?;
-
+    let holder = connection.holder(app.template.workspace.clone()).await?;
     // Options describe a new session, so with any of them the user has not asked for the old one.
     let wants_new = has_options(args) || first.text.is_some();
     app.pictures.add(&first.pictures);
     app.first_message = first.to_send();
-    match holders.sessions.pop().filter(|_| !wants_new) {
+    match holder.filter(|_| !wants_new) {
         Some(holder) => {
             update::open(&mut app, holder);
             app.say("Joined the session that holds this workspace. /new starts another.");
@@ -94,9 +92,7 @@ pub async fn resume(endpoint: &Endpoint, args: &SessionArgs, first: FirstMessage
     }
     let mut app = new_app(args)?;
     let connection = Connection::open(endpoint).await?;
-    let request = ListRequest { limit: SEARCHED_SESSIONS, ..ListRequest::default() };
-    let listed = connection.repeat(|| async { connection.sessions().list(request.clone()).await }).await?;
-
+    let listed = connection.list(ListRequest { limit: SEARCHED_SESSIONS, ..ListRequest::default() }).await?;
     let workspace = &app.template.workspace;
     let is_here = |session: &&Session| session.workspace == *workspace && session.driver() != Driver::Command;
     let Some(latest) = listed.sessions.iter().find(is_here) else {

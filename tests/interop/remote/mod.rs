@@ -5,6 +5,7 @@ mod cuts;
 mod insiders;
 mod logins;
 mod network;
+mod queue;
 mod tui;
 
 use std::os::fd::OwnedFd;

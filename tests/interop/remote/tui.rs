@@ -154,3 +154,12 @@ fn attaching_takes_a_few_calls_however_long_the_history_and_typing_takes_none() 
         wait_until("the link to end", || near.processes().is_empty());
     }
 }
+
+#[test]
+fn a_hint_names_a_command_that_leads_to_the_same_host() {
+    let machines = Machines::new();
+    let _model = machines.far.script([]);
+    let terminal = launch(&machines, &[]);
+    terminal.send("/resume nothing\r");
+    terminal.wait_for("`grinta --host devbox ls`");
+}

@@ -9,14 +9,14 @@ use grinta_proto::Endpoint;
 use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{CallStatus, SessionRequest, TurnOutcome};
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 
 use self::scratch::Scratch;
 use crate::describe::EventDescriber;
 use crate::error::{Error, Exit, Result};
 use crate::follow::{Follow, Update};
 use crate::platform::Process;
-use crate::{output, text};
+use crate::{input, output, text};
 
 /// How long the drill may take before it has failed. It normally takes about a second.
 const DEADLINE: Duration = Duration::from_secs(80);
@@ -40,8 +40,8 @@ impl Drill {
             return host.drill(self.json).await;
         }
         crate::platform::require_daemon_support()?;
-        let mut interrupts = signal(SignalKind::interrupt()).expect("SIGINT can be caught");
-        let mut terminations = signal(SignalKind::terminate()).expect("SIGTERM can be caught");
+        let mut interrupts = input::catch(SignalKind::interrupt());
+        let mut terminations = input::catch(SignalKind::terminate());
         let mut scratch = Scratch::create().map_err(|error| {
             Error::new(format!("cannot make a scratch directory: {error}")).hint("set TMPDIR to a writable directory")
         })?;

@@ -127,14 +127,14 @@ fn print_servers(listed: &ListMcpServersResponse) -> Result<()> {
     if listed.servers.is_empty() {
         return output::line("No MCP server is configured here. Add [mcp.NAME] to the config.");
     }
-    let mut table = Table::new(["NAME", "LOGIN", "SERVER"]);
+    let mut table = Table::new(&["NAME", "LOGIN", "SERVER"]);
     for server in &listed.servers {
         let login = match server.login() {
             McpLoginState::LoggedIn => "logged in",
             McpLoginState::Needed => "needed",
             McpLoginState::None | McpLoginState::Unspecified => "none",
         };
-        table.row([&server.name, login, server.problem.as_ref().unwrap_or(&server.location)]);
+        table.row(&[&server.name, login, server.problem.as_ref().unwrap_or(&server.location)]);
     }
     table.print()
 }

@@ -9,11 +9,11 @@ use grinta_proto::Endpoint;
 use grinta_proto::v1::CreateRequest;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 
 use crate::connection::{Connection, Outage, RETURN_WAIT, cannot_run, daemon_program};
 use crate::error::{Error, Exit, Result};
-use crate::{output, platform};
+use crate::{input, output, platform};
 
 /// Starts a daemon for the session of `request`, runs `work` with it, and stops it. A signal cuts the work short.
 pub async fn with_own_daemon(
@@ -55,14 +55,14 @@ fn cancellation() -> impl Future<Output = Exit> {
     // Under `nohup`, a closed terminal must end nothing.
     let hangup = (!platform::ignores_hangup()).then(SignalKind::hangup);
     let kinds = [SignalKind::terminate(), SignalKind::interrupt()].into_iter().chain(hangup);
-    let catch = |kind: SignalKind| {
-        let mut signals = signal(kind).expect("this signal can be caught");
+    let arrival = |kind: SignalKind| {
+        let mut signals = input::catch(kind);
         Box::pin(async move {
             signals.recv().await;
-            Exit(128 + kind.as_raw_value() as u8)
+            Exit::of_signal(kind)
         })
     };
-    let first = futures::future::select_all(kinds.map(catch));
+    let first = futures::future::select_all(kinds.map(arrival));
     async { first.await.0 }
 }
 

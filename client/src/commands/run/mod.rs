@@ -7,7 +7,7 @@ mod turn;
 use clap::builder::NonEmptyStringValueParser;
 use grinta_proto::Endpoint;
 use grinta_proto::v1::{CreateRequest, Session, SessionRequest};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind};
 
 use self::turn::{OnApproval, Turn};
 use crate::connection::Connection;
@@ -15,8 +15,7 @@ use crate::error::{Exit, Result};
 use crate::input::{self, Keyboard};
 use crate::options::SessionArgs;
 use crate::pictures::{self, PictureArgs};
-use crate::systemd::logout;
-use crate::{describe, output, text};
+use crate::{describe, outcome, output, text};
 
 /// Start a session and follow one turn to its end
 ///
@@ -83,7 +82,7 @@ impl Run {
         let connection = Connection::open(endpoint).await?;
 
         // From here on a session may exist, which Ctrl-C must reach even before its id is known.
-        let mut interrupts = signal(SignalKind::interrupt()).expect("SIGINT can be caught");
+        let mut interrupts = input::catch(SignalKind::interrupt());
         let mut interrupted = false;
         let mut creation = std::pin::pin!(connection.create(request));
         let created = loop {
@@ -100,13 +99,7 @@ impl Run {
         output::notes(&created.notices);
         let session = created.session.unwrap_or_default();
         if self.detach && !interrupted {
-            logout::warn(connection.status());
-            if self.json {
-                output::json(&session)?;
-            } else {
-                output::line(&session.id)?;
-            }
-            return Ok(Exit::OK);
+            return outcome::report_detached(connection.status(), &session, self.json);
         }
         self.follow(connection.clone(), session, Some(interrupts), interrupted).await
     }

@@ -9,7 +9,6 @@ use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{CheckVerdict, Event, ModelFailed, TurnEnded, TurnOutcome};
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
-use crate::connection::RETURN_WAIT;
 use crate::describe::{self, EventDescriber};
 use crate::follow::Update;
 use crate::{output, text};
@@ -90,7 +89,7 @@ impl Progress {
         self.daemon_lost = *update == Update::Lost;
         self.streamed.clear();
         self.flush();
-        self.say(output::NOTABLE, &update.notice(RETURN_WAIT));
+        self.say(output::NOTABLE, &update.notice());
     }
 
     /// Prints an event, or puts it on the live line.
@@ -217,7 +216,7 @@ impl Progress {
     /// Erases the live line.
     pub fn clear(&mut self) {
         if std::mem::take(&mut self.drawn) {
-            output::raw_stderr("\r\x1b[K");
+            output::raw_stderr(output::CLEAR_LINE);
         }
     }
 

@@ -4,20 +4,17 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use futures::StreamExt;
 use grinta_proto::v1::event::Kind;
-use grinta_proto::v1::{Answer, AnswerRequest, Event, Outcome, SendRequest, Session, SessionRequest, State};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use grinta_proto::v1::{Answer, AnswerRequest, Event, Outcome, SendRequest, Session, State};
+use tokio::signal::unix::{Signal, SignalKind};
 use tonic::Code;
 
 use super::progress::Progress;
 use crate::connection::{Connection, RETURN_WAIT};
 use crate::error::{Error, Exit, Result};
 use crate::follow::{Follow, Update};
-use crate::input::Keyboard;
+use crate::input::{self, Keyboard};
 use crate::systemd::logout;
 use crate::{describe, outcome, output};
-
-/// The exit code by which a shell reports a death by SIGTERM.
-const TERMINATED: Exit = Exit(143);
 
 /// Whether to go on following the turn, or to exit with a code.
 type Step = Result<ControlFlow<Exit>>;
@@ -95,8 +92,7 @@ impl Turn {
     ///
     /// SIGHUP is not caught: by default it ends this client alone, and under `nohup` it ends nothing.
     pub async fn follow(mut self, mut interrupts: Option<Signal>) -> Result<Exit> {
-        let catch_term = || signal(SignalKind::terminate()).expect("SIGTERM can be caught");
-        let mut terminations = interrupts.is_some().then(catch_term);
+        let mut terminations = interrupts.is_some().then(|| input::catch(SignalKind::terminate()));
         let live = self.progress.is_live();
         let follow = Follow { id: self.id.clone(), from_seq: 1, live, max_outage: Some(RETURN_WAIT) };
         let mut updates = follow.start(&self.connection);
@@ -106,7 +102,7 @@ impl Turn {
                 Some(update) = updates.next() => self.update(update?).await?,
                 line = async { keyboard?.line().await }, if keyboard.is_some() => self.on_line(line).await?,
                 () = self.progress.tick(), if live && keyboard.is_none() => Continue(()),
-                Some(()) = async { terminations.as_mut()?.recv().await } => self.detach(TERMINATED),
+                Some(()) = async { terminations.as_mut()?.recv().await } => self.detach(Exit::of_signal(SignalKind::terminate())),
                 Some(()) = async { interrupts.as_mut()?.recv().await } => if self.interrupted {
                     self.detach(Exit::INTERRUPTED)
                 } else {
@@ -126,10 +122,9 @@ impl Turn {
         self.cancel_prompt();
         self.progress.say(output::NOTABLE, "interrupting; Ctrl-C again leaves without waiting");
         let connection = self.connection.clone();
-        let request = SessionRequest { session: self.id.clone() };
+        let id = self.id.clone();
         tokio::spawn(async move {
-            let interrupt = || async { connection.sessions().interrupt(request.clone()).await };
-            if let Err(error) = connection.repeat(interrupt).await {
+            if let Err(error) = connection.interrupt(&id).await {
                 output::warn(&error);
             }
         });
@@ -152,14 +147,8 @@ impl Turn {
         };
         self.seq = event.seq.unwrap_or(self.seq);
         if self.json {
-            // Even once the reader has left, the exit code must be the turn's.
-            if let Err(error) = output::json(&event)
-                && error.exit != Exit::OK
-            {
-                return Err(error);
-            }
+            output::json(&event)?;
         }
-
         if !event.repeat {
             if self.pending.is_some_and(|need| need.is_closed_by(&event)) {
                 self.cancel_prompt();
@@ -284,9 +273,8 @@ impl Turn {
             AnswerRequest { session: self.id.clone(), action: call, answer: answer.into(), message: message.into() };
         let answer = || async {
             match self.connection.sessions().answer(request.clone()).await {
-                Err(status) if status.code() == Code::FailedPrecondition => Ok(tonic::Response::new(())),
-                Err(status) => Err(status),
-                Ok(_) => Ok(tonic::Response::new(())),
+                Err(status) if status.code() != Code::FailedPrecondition => Err(status),
+                Ok(_) | Err(_) => Ok(tonic::Response::new(())),
             }
         };
         self.connection.repeat(answer).await

@@ -18,10 +18,9 @@ use std::time::Duration;
 use grinta_proto::v1::{LinkGreeting, LinkPurpose, LinkRequest, Problem};
 use grinta_proto::{Endpoint, VERSION};
 
-use super::expand_tilde;
 use super::framing::{self, Fault};
 use crate::connection::{self, Connection, Outage, Stopped};
-use crate::environment;
+use crate::environment::{self, expand_tilde};
 use crate::error::{Error, Exit, Result};
 use crate::systemd::logout;
 

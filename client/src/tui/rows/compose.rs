@@ -1,11 +1,12 @@
 //! The small arrangements of rows that the transcript and the panes share.
 
-use ratatui::style::Style;
-use ratatui::text::Span;
+use ratatui_core::style::Style;
+use ratatui_core::text::Span;
 
 use super::spans::{Row, faint, span};
 use super::theme;
 use super::wrapping::{Break, wrap};
+use crate::output::for_this_daemon;
 use crate::text::duration;
 
 const SPINNER: [&str; 10] = ["⠋ ", "⠙ ", "⠹ ", "⠸ ", "⠼ ", "⠴ ", "⠦ ", "⠧ ", "⠇ ", "⠏ "];
@@ -45,10 +46,25 @@ pub fn keys(hints: &[(&str, &str)]) -> Row {
     hints.iter().flat_map(hint).collect()
 }
 
-/// Shows an error, with its hint under it.
+/// Puts a bar beside rows that ask for a person's eye.
+pub fn barred(rows: Vec<Row>) -> Vec<Row> {
+    beside(span("┃ ", theme::ATTENTION), rows)
+}
+
+/// Shows a remark of Grinta's own that asks nothing of the user.
+pub fn remark(text: &str, width: usize) -> Vec<Row> {
+    prefixed(faint("· "), text, theme::FAINT, width)
+}
+
+/// Shows a warning.
+pub fn warning(text: &str, width: usize) -> Vec<Row> {
+    prefixed(span("! ", theme::ATTENTION.bold()), text, theme::PLAIN, width)
+}
+
+/// Shows an error, with its hint under it. A command that the hint names leads to the same daemon as this client.
 pub fn problem(message: &str, hint: Option<&str>, width: usize) -> Vec<Row> {
     let mut rows = prefixed(span("✗ ", theme::BAD), message, theme::BAD, width);
-    rows.extend(prefixed(Span::raw("  "), hint.unwrap_or_default(), theme::PLAIN, width));
+    rows.extend(prefixed(Span::raw("  "), &for_this_daemon(hint.unwrap_or_default()), theme::PLAIN, width));
     rows
 }
 

@@ -9,6 +9,8 @@ pub mod table;
 pub mod theme;
 mod wrapping;
 
-pub use self::compose::{beside, clock, fold, fold_middle, hang, keys, lines, prefixed, problem, spinner};
+pub use self::compose::{
+    barred, beside, clock, fold, fold_middle, hang, keys, lines, prefixed, problem, remark, spinner, warning,
+};
 pub use self::spans::{Row, cells, faint, span, width_of};
 pub use self::wrapping::{Break, clip, ranges, wrap};

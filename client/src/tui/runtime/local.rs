@@ -6,6 +6,7 @@ use grinta_proto::MESSAGE_BYTES;
 use grinta_proto::v1::Attachment;
 use tokio::process::Command;
 
+use crate::environment::expand_tilde;
 use crate::error::{Error, Result};
 use crate::pictures::{read_all, require_file};
 
@@ -55,7 +56,6 @@ pub fn are_files(paths: &[String]) -> bool {
     paths.iter().all(|path| expanded(path).is_file())
 }
 
-/// Puts the home directory in the place of a leading `~`.
 fn expanded(path: &str) -> PathBuf {
-    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+    expand_tilde(path.as_ref(), std::env::home_dir())
 }

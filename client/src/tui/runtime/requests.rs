@@ -2,10 +2,10 @@
 
 use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{
-    AnswerRequest, Attachment, CancelRequest, Checkpoint, ConfigureRequest, CreateRequest, CreateResponse,
-    ListAgentsRequest, ListCheckpointsRequest, ListEventsRequest, ListFilesRequest, ListKeysRequest, ListRequest, Mode,
-    RetryRequest, RewindRequest, RewindResponse, RunCommandRequest, SendRequest, Session, SessionRequest,
-    SetDefaultRequest, SetKeyRequest, SlashCommand,
+    Attachment, CancelRequest, Checkpoint, ConfigureRequest, CreateRequest, CreateResponse, ListAgentsRequest,
+    ListCheckpointsRequest, ListEventsRequest, ListFilesRequest, ListKeysRequest, Mode, RetryRequest, RewindRequest,
+    RewindResponse, RunCommandRequest, SendRequest, Session, SessionRequest, SetDefaultRequest, SetKeyRequest,
+    SlashCommand,
 };
 use tonic::Code;
 
@@ -22,16 +22,7 @@ pub async fn create(connection: &Connection, request: CreateRequest) -> Result<C
     connection.create(CreateRequest { environment, limits: environment::limits(), ..request }).await
 }
 
-pub async fn send(connection: &Connection, session: String, text: String) -> Result<()> {
-    send_with_pictures(connection, session, text, Vec::new()).await
-}
-
-pub async fn send_with_pictures(
-    connection: &Connection,
-    session: String,
-    text: String,
-    pictures: Vec<Attachment>,
-) -> Result<()> {
+pub async fn send(connection: &Connection, session: String, text: String, pictures: Vec<Attachment>) -> Result<()> {
     let request =
         SendRequest { session, text, pictures, environment: Some(environment::current()), ..SendRequest::default() };
     connection.send(request).await?;
@@ -43,12 +34,6 @@ pub async fn run_command(connection: &Connection, session: String, command: Stri
     let request = RunCommandRequest { session, command, idempotency_key: idempotency_key(), environment };
     connection.repeat(|| async { connection.conversations().run_command(request.clone()).await }).await?;
     Ok(())
-}
-
-pub async fn holder(connection: &Connection, workspace: String) -> Result<Message> {
-    let request = ListRequest { limit: 1, holding: Some(workspace), ..ListRequest::default() };
-    let mut holders = connection.repeat(|| async { connection.sessions().list(request.clone()).await }).await?;
-    Ok(Message::Holder(holders.sessions.pop()))
 }
 
 /// Changes the settings first, so that a refusal of them leaves the old conversation as it is.
@@ -77,7 +62,7 @@ pub async fn prompt(connection: &Connection, session: String, seq: u64) -> Resul
 pub async fn accept_plan(connection: &Connection, session: String) -> Result<Message> {
     let change = ConfigureRequest { session: session.clone(), mode: Mode::Agent.into(), ..ConfigureRequest::default() };
     connection.sessions().configure(change).await?;
-    send(connection, session.clone(), GO_AHEAD.to_owned()).await?;
+    send(connection, session.clone(), GO_AHEAD.to_owned(), Vec::new()).await?;
     connection.get(&session).await.map(Message::Described)
 }
 
@@ -108,11 +93,6 @@ pub async fn commands_for(connection: &Connection, request: CreateRequest) -> Re
 
 pub async fn is_removed(connection: &Connection, session: String) -> bool {
     connection.sessions().get(SessionRequest { session }).await.is_err_and(|status| status.code() == Code::NotFound)
-}
-
-pub async fn answer(connection: &Connection, request: AnswerRequest) -> Result<()> {
-    connection.answer(request).await?;
-    Ok(())
 }
 
 pub async fn control(connection: &Connection, session: String, control: Control) -> Result<Message> {

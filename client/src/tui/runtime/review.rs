@@ -29,7 +29,7 @@ fn conclusion(id: &str, result: &MergeResult) -> Result<String> {
 }
 
 pub async fn reply(connection: &Connection, subject: Subject, text: String) -> Message {
-    match requests::send(connection, subject.id.clone(), text.clone()).await {
+    match requests::send(connection, subject.id.clone(), text.clone(), Vec::new()).await {
         Ok(()) => Message::Reviewed { subject, result: Ok("sent".to_owned()) },
         Err(refusal) => Message::ReplyRefused { subject, text, refusal },
     }

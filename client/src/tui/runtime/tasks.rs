@@ -104,9 +104,8 @@ impl Tasks {
                 self.spawn(Session, async move { Message::Created(creating.await) });
             }
             Effect::Send { session, text, pictures } => {
-                let sending = async move {
-                    requests::send_with_pictures(&daemon, session, text, local::pictures(pictures).await?).await
-                };
+                let sending =
+                    async move { requests::send(&daemon, session, text, local::pictures(pictures).await?).await };
                 self.spawn(Session, async move { Message::Sent(sending.await) });
             }
             Effect::RunCommand { session, command } => {
@@ -116,7 +115,7 @@ impl Tasks {
                 );
             }
             Effect::FindHolder(workspace) => {
-                self.spawn_fallible(Session, async move { requests::holder(&daemon, workspace).await });
+                self.spawn_fallible(Session, async move { daemon.holder(workspace).await.map(Message::Holder) });
             }
             Effect::TakeOver(request) => {
                 self.spawn(Session, async move { Message::TookOver(requests::take_over(&daemon, request).await) });
@@ -147,7 +146,7 @@ impl Tasks {
                 self.spawn(Session, async move { Message::Commands(requests::commands_for(&daemon, request).await) });
             }
             Effect::Answer(request) => {
-                self.spawn(Program, async move { Message::Answered(requests::answer(&daemon, request).await) });
+                self.spawn(Program, async move { Message::Answered(daemon.answer(request).await.map(drop)) });
             }
             Effect::Merge { subject, request } => {
                 self.spawn(Program, async move { review::merge(&daemon, subject, request).await });

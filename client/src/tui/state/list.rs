@@ -3,6 +3,7 @@
 use grinta_proto::v1::{Outcome, Session};
 
 use super::editor::Editor;
+use crate::describe;
 use crate::describe::listing::Waits;
 
 /// The sessions that the daemon last listed, and the user's place among them.
@@ -39,7 +40,7 @@ impl Subject {
     pub fn of(session: &Session) -> Self {
         Self {
             id: session.id.clone(),
-            name: session.name.as_ref().unwrap_or(&session.id).clone(),
+            name: describe::name(session).to_owned(),
             base: session.worktree.as_ref().and_then(|worktree| worktree.base_branch.clone()),
         }
     }

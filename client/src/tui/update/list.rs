@@ -6,6 +6,7 @@ use grinta_proto::v1::{Answer, AnswerRequest, ListResponse, Outcome, Session};
 
 use super::approval::ARMING_MS;
 use super::{navigation, review};
+use crate::describe;
 use crate::tui::key::Key;
 use crate::tui::message::{Effect, TerminalEffect};
 use crate::tui::state::list::{Question, SessionList, Subject};
@@ -84,7 +85,7 @@ fn notify_of_news(app: &mut App, sessions: &[Session]) {
             Outcome::Finished if session.turns > 0 => "finished",
             _ => continue,
         };
-        let name = session.name.as_ref().unwrap_or(&session.id);
+        let name = describe::name(session);
         app.effects.push(Effect::Terminal(TerminalEffect::Notify(format!("Grinta: {name} {what}: {}", session.title))));
     }
 }

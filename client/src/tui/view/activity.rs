@@ -4,7 +4,7 @@ use grinta_proto::v1::{Outcome, PersistenceHealth, State, StepStatus};
 
 use crate::describe;
 use crate::text::count;
-use crate::tui::rows::{Row, beside, clip, clock, faint, fold, keys, prefixed, problem, span, spinner, theme};
+use crate::tui::rows::{Row, barred, clip, clock, faint, fold, keys, problem, span, spinner, theme, warning};
 use crate::tui::state::conversation::{Conversation, Holder};
 
 /// How long a message goes unacknowledged before it is shown as on its way.
@@ -15,7 +15,7 @@ const QUEUE_ROWS: usize = 3;
 
 pub fn rows(open: &Conversation, width: usize, now_ms: i64) -> Vec<Row> {
     let session = &open.session;
-    let advice = |text| prefixed(span("! ", theme::ATTENTION.bold()), text, theme::PLAIN, width);
+    let advice = |text| warning(text, width);
     let mut rows = match session.outcome() {
         _ if let Some(holder) = &open.holder => jobs_in_the_way(holder, width),
         _ if !open.exists() || open.approval().is_some() => Vec::new(),
@@ -34,10 +34,7 @@ pub fn rows(open: &Conversation, width: usize, now_ms: i64) -> Vec<Row> {
         Outcome::NeedsPerson if session.approval.is_none() => advice("This turn was cut short. /retry takes it up."),
         Outcome::Finished if open.offers_plan() && open.composer.is_empty() => {
             let answers = keys(&[("Enter", "accept it, and go ahead in agent mode"), ("or type", "what to change")]);
-            beside(
-                span("┃ ", theme::ATTENTION),
-                vec![span("Go ahead with this plan?", theme::ATTENTION.bold()).into(), answers],
-            )
+            barred(vec![span("Go ahead with this plan?", theme::ATTENTION.bold()).into(), answers])
         }
         Outcome::Failed => advice("/retry tries this turn again."),
         _ => Vec::new(),
@@ -64,7 +61,7 @@ pub fn rows(open: &Conversation, width: usize, now_ms: i64) -> Vec<Row> {
 fn jobs_in_the_way(holder: &Holder, width: usize) -> Vec<Row> {
     let width = width.saturating_sub(2);
     let session = &holder.session;
-    let name = session.name.as_ref().unwrap_or(&session.id);
+    let name = describe::name(session);
     let heading = format!("Session {name} has left {} running here", count(session.jobs.len(), "job"));
     let jobs = session.jobs.iter().map(|job| clip(span(&format!("  {}", job.command), theme::PLAIN).into(), width));
     let answers = match holder.can_take_over {
@@ -73,7 +70,7 @@ fn jobs_in_the_way(holder: &Holder, width: usize) -> Vec<Row> {
     };
     let rows =
         [vec![span(&heading, theme::ATTENTION.bold()).into()], fold(jobs.collect(), QUEUE_ROWS, ""), vec![answers]];
-    beside(span("┃ ", theme::ATTENTION), rows.concat())
+    barred(rows.concat())
 }
 
 /// Draws the spinner, with what the session is doing and for how long.

@@ -7,7 +7,9 @@ use grinta_proto::v1::{ApprovalRequested, CallKind, Level};
 use super::layout::Size;
 use crate::describe;
 use crate::text::word;
-use crate::tui::rows::{Break, Row, beside, diff, faint, fold, fold_middle, keys, lines, prefixed, span, theme, wrap};
+use crate::tui::rows::{
+    Break, Row, barred, beside, diff, faint, fold, fold_middle, keys, lines, prefixed, span, theme, wrap,
+};
 use crate::tui::state::conversation::{Conversation, Focus};
 
 /// Draws the open request, if there is one, in at most `room` rows where that is possible.
@@ -21,7 +23,7 @@ pub fn panel(open: &Conversation, size: Size, room: usize, now_ms: i64) -> Vec<R
     let summary = Summary::new(request, width);
     let limit = summary.limit_to_fit(room.saturating_sub(hints.len()), size.height / 3);
     let rows = [summary.folded(limit, "; v shows all"), hints].concat();
-    beside(span("┃ ", theme::ATTENTION), rows)
+    barred(rows)
 }
 
 /// Lists the keys that answer, or says how to get to them.

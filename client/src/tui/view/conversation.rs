@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use ratatui::style::Style;
-use ratatui::text::Span;
+use ratatui_core::style::Style;
+use ratatui_core::text::Span;
 
 use super::layout::{Panel, Size, header, margin, rule};
 use super::{activity, approval, composer, status};
+use crate::describe;
 use crate::text::{count, path};
-use crate::tui::rows::{Row, beside, faint, keys, prefixed, span, theme};
+use crate::tui::rows::{Row, beside, faint, keys, prefixed, remark, span, theme};
 use crate::tui::state::conversation::{Conversation, Focus};
 use crate::tui::state::list::{SessionList, needs_person};
 use crate::tui::transcript::{Place, Transcript, occurrences};
@@ -17,7 +18,7 @@ pub fn view(open: &mut Conversation, list: &SessionList, note: Vec<Row>, size: S
     let mut status_rows = margin(activity::rows(open, size.inner(), now_ms));
     if !open.exists() {
         let notices = open.transcript.blocks.opening().iter();
-        let rows = notices.flat_map(|notice| prefixed(faint("· "), notice, theme::FAINT, size.inner()));
+        let rows = notices.flat_map(|notice| remark(notice, size.inner()));
         status_rows.extend(margin(rows.take(size.height / 2).collect()));
     }
     status_rows.extend(note);
@@ -47,7 +48,7 @@ fn heading(open: &Conversation, list: &SessionList, size: Size) -> Row {
     let session = &open.session;
     let waiting = list.sessions.iter().filter(|other| other.id != session.id && needs_person(other)).count();
     let aside = match waiting {
-        0 => faint(session.name.as_ref().unwrap_or(&session.id)),
+        0 => faint(describe::name(session)),
         _ => span(&format!("{} waiting (Ctrl+S)", count(waiting, "other session")), theme::ATTENTION),
     };
     header("grinta", &path(&session.workspace), aside, size)

@@ -1,8 +1,8 @@
 //! The session list, with what the selected session waits for.
 
 use grinta_proto::v1::{Driver, Outcome, Session};
-use ratatui::style::Style;
-use ratatui::text::Span;
+use ratatui_core::style::Style;
+use ratatui_core::text::Span;
 
 use super::approval::Summary;
 use super::layout::{Panel, Size, footer, header, margin, option, rule, window};
@@ -10,7 +10,7 @@ use super::{composer, status};
 use crate::describe;
 use crate::describe::listing::{Column, Listing, Waits, Wording};
 use crate::text::{self, age, count};
-use crate::tui::rows::{Row, beside, clip, faint, fold, keys, prefixed, problem, span, theme};
+use crate::tui::rows::{Row, barred, clip, faint, fold, keys, prefixed, problem, span, theme, warning};
 use crate::tui::state::list::{Question, SessionList, Subject, needs_person};
 
 /// The most rows of a command, a question or an error that are shown under the list.
@@ -25,7 +25,7 @@ pub fn view(list: &mut SessionList, can_go_back: bool, note: Vec<Row>, size: Siz
         Some((subject, question)) => asking(subject, question, note, size),
         None => {
             let detail = list.selected().map_or(Vec::new(), |session| detail(session, size));
-            let detail = margin(beside(span("┃ ", theme::ATTENTION), detail));
+            let detail = margin(barred(detail));
             let branch = list.selected().and_then(|session| branch(session, size)).unwrap_or_default();
             footer([detail, note].concat(), &branch, hints(list, can_go_back, size, now_ms), size)
         }
@@ -184,7 +184,7 @@ fn detail(session: &Session, size: Size) -> Vec<Row> {
     } else if let Some(cause) = session.last_turn.as_ref().and_then(|turn| turn.problem.as_ref()) {
         problem(&cause.message, cause.hint.as_deref(), width)
     } else if let Some(doubt) = session.last_turn.as_ref().and_then(describe::doubt) {
-        prefixed(span("! ", theme::ATTENTION.bold()), &format!("Finished, but {doubt}"), theme::PLAIN, width)
+        warning(&format!("Finished, but {doubt}"), width)
     } else {
         Vec::new()
     };

@@ -14,12 +14,13 @@ mod rewind;
 mod setup;
 mod status;
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
+use ratatui_core::buffer::Buffer;
+use ratatui_core::layout::{Position, Rect};
 
 use self::layout::{Size, margin};
 use super::rows::{Row, prefixed, problem, span, theme};
 use super::state::{App, Note, Pane};
+use crate::output::for_this_daemon;
 
 /// One whole screen, ready for the terminal.
 #[derive(PartialEq)]
@@ -40,8 +41,8 @@ pub fn draw(app: &mut App, columns: u16, rows: u16) -> Frame {
         (Pane::Setup(setup), _) => setup::view(setup, note, size),
     };
     if let Some(first) = panel.rows.first_mut().filter(|_| app.daemon_lost) {
-        let of_daemon = " Reconnecting to the daemon… If it was stopped, run `grinta daemon start`.";
-        let banner = app.link_banner.as_deref().unwrap_or(of_daemon);
+        let of_daemon = for_this_daemon(" Reconnecting to the daemon… If it was stopped, run `grinta daemon start`.");
+        let banner = app.link_banner.as_deref().unwrap_or(&of_daemon);
         *first = span(&format!("{banner:<0$}", size.width), theme::BAD.reversed()).into();
     }
 

@@ -4,6 +4,8 @@ use grinta_proto::v1::{Change, ContextPart, ContextUse, CostResponse, FileDiff, 
 
 use super::approval::Summary;
 use super::{help, rewind, status};
+use crate::describe;
+use crate::output::for_this_daemon;
 use crate::text::{bytes, count, money, path, tokens, word};
 use crate::tui::message::Report;
 use crate::tui::rows::{Break, Row, clip, diff, faint, lines, prefixed, problem, span, table, theme};
@@ -60,7 +62,7 @@ fn health(report: &HealthReport, width: usize) -> Vec<Row> {
     rows.extend(facts(about, width));
 
     for (session, parts) in report.sessions.iter().filter_map(|entry| Some((entry.session.as_ref()?, &entry.parts))) {
-        let name = span(&format!("{}  ", session.name.as_ref().unwrap_or(&session.id)), theme::STRONG);
+        let name = span(&format!("{}  ", describe::name(session)), theme::STRONG);
         let title = faint(&format!("  {}", session.title));
         rows.extend([Row::default(), clip(vec![name, status::state(session), title].into(), width)]);
         for part in parts {
@@ -138,7 +140,8 @@ fn changes(since: &str, files: &[FileDiff], warnings: &[String], cut: bool, widt
         rows.extend(diff::render(&String::from_utf8_lossy(&file.patch), width));
     }
     if cut {
-        rows.extend([Row::default(), faint("… The rest is too long for here. `grinta diff` prints it all.").into()]);
+        let advice = for_this_daemon("… The rest is too long for here. `grinta diff` prints it all.");
+        rows.extend([Row::default(), faint(&advice).into()]);
     }
     rows
 }

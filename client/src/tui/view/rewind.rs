@@ -5,7 +5,7 @@ use grinta_proto::v1::{Change, Occasion, Restoration, RewindResponse};
 use super::layout::{Panel, Size, footer, header, option, rule, window};
 use super::pager;
 use crate::text::{age, count, one_line};
-use crate::tui::rows::{Row, clip, faint, keys, prefixed, span, table, theme};
+use crate::tui::rows::{Row, clip, faint, keys, span, table, theme, warning};
 use crate::tui::state::rewind::{Rewind, Step};
 
 /// The most checkpoints that are in view at once.
@@ -96,8 +96,7 @@ pub fn consequences(plan: &RewindResponse, width: usize) -> Vec<Row> {
 
 /// Lays out the warnings of a diff or a rewind, each one whole.
 pub fn warning_rows(warnings: &[String], width: usize) -> Vec<Row> {
-    let rows = |warning: &String| prefixed(span("! ", theme::ATTENTION.bold()), warning, theme::PLAIN, width);
-    warnings.iter().flat_map(rows).collect()
+    warnings.iter().flat_map(|text| warning(text, width)).collect()
 }
 
 fn restoration(file: &Restoration) -> Row {

@@ -8,14 +8,16 @@ use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{
     CheckFinished, CheckVerdict, CheckpointTaken, PlanStep, Rewound, StepStatus, TurnEnded, TurnOutcome,
 };
-use ratatui::text::Span;
+use ratatui_core::text::Span;
 
 use self::call::Card;
 use super::history::History;
 use super::live::Live;
 use crate::text::{count, word};
 use crate::tui::rows::highlight::Highlights;
-use crate::tui::rows::{Break, Row, clip, faint, fold, hang, lines, markdown, prefixed, problem, span, theme};
+use crate::tui::rows::{
+    Break, Row, clip, faint, fold, hang, lines, markdown, prefixed, problem, remark, span, theme, warning,
+};
 use crate::{describe, pictures};
 
 /// How many rows of a user's message are shown while it is folded.
@@ -69,8 +71,8 @@ impl Renderer<'_> {
     }
 
     fn event(&self, kind: &Kind) -> Vec<Row> {
-        let remark = |text: &str| prefixed(faint("· "), text, theme::FAINT, self.width);
-        let warning = |text: &str| prefixed(span("! ", theme::ATTENTION.bold()), text, theme::PLAIN, self.width);
+        let remark = |text: &str| remark(text, self.width);
+        let warning = |text: &str| warning(text, self.width);
         match kind {
             Kind::SessionCreated(_) => self.opening.iter().flat_map(|notice| remark(notice)).collect(),
             Kind::MessageDelivered(delivered) => {

@@ -4,7 +4,7 @@ use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{ProcessName, Runner};
 
 use crate::text::count;
-use crate::tui::rows::{Row, beside, clip, faint, fold, prefixed, span, theme};
+use crate::tui::rows::{Row, barred, beside, clip, faint, fold, prefixed, span, theme};
 
 /// How many processes are named while the block is folded.
 const PROCESS_ROWS: usize = 4;
@@ -58,5 +58,5 @@ pub fn rows(kind: &Kind, width: usize, expanded: bool) -> Vec<Row> {
         }
         _ => Vec::new(),
     };
-    beside(span("┃ ", theme::ATTENTION), rows)
+    barred(rows)
 }

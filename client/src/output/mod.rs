@@ -1,14 +1,17 @@
-//! Writing to stdout and stderr. Everything written here is escaped, and a closed pipe is no panic.
+//! Writing to stdout and stderr. Everything written here is escaped, and a closed pipe never hides a failure.
+
+mod table;
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
 
+pub use self::table::Table;
 use crate::error::{Error, Exit, Result};
 use crate::text;
 
@@ -18,6 +21,9 @@ pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const NOTABLE: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
+
+/// Erases the line that the cursor is on, and goes back to its start.
+pub const CLEAR_LINE: &str = "\r\x1b[K";
 
 /// Escapes `words`, and styles them if `stream` is a terminal whose user wants colour.
 pub fn paint(stream: &impl IsTerminal, style: Style, words: &str) -> String {
@@ -35,13 +41,26 @@ pub fn is_capable(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
-/// Writes to stdout without escaping. If the reader has left, the command ends quietly, as `| head` expects.
+/// Whether a write to stdout has found its pipe closed.
+static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
+
+/// Writes to stdout without escaping. A closed pipe is no error, so the command still exits as its work went.
 pub fn raw(bytes: impl AsRef<[u8]>) -> Result<()> {
+    write_stdout(bytes.as_ref())
+}
+
+fn write_stdout(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()).map_err(|error| match error.kind() {
-        io::ErrorKind::BrokenPipe => Error::silent(Exit::OK),
-        _ => Error::new(format!("cannot write to stdout: {error}")),
-    })
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => READER_HAS_LEFT.store(true, Relaxed),
+        written => written.map_err(|error| Error::new(format!("cannot write to stdout: {error}")))?,
+    }
+    Ok(())
+}
+
+/// Ends the command quietly once its reader has left, as `| head` expects. It is for output that may be endless.
+pub fn end_if_unread() -> Result<()> {
+    if READER_HAS_LEFT.load(Relaxed) { Err(Error::silent(Exit::OK)) } else { Ok(()) }
 }
 
 /// Writes to stderr without escaping. Errors are ignored, since progress that nobody reads is no reason to fail.
@@ -137,57 +156,4 @@ pub fn width(stream: &impl IsTerminal) -> Option<usize> {
     }
     let size = crossterm::terminal::window_size().ok()?;
     (size.columns > 0).then_some(size.columns.into())
-}
-
-/// Rows that are printed in aligned columns. On a terminal, a table with headings has its last column cut to fit.
-pub struct Table<const COLUMNS: usize> {
-    rows: Vec<(Style, [String; COLUMNS])>,
-    /// Whether the last column is cut to fit a terminal.
-    clip: bool,
-}
-
-impl<const COLUMNS: usize> Table<COLUMNS> {
-    /// Where fewer cells than this are left for the last column, the line is too long in any case.
-    const FEWEST_CELLS: usize = 6;
-    /// The last column is then cut to this many.
-    const OVERFLOW_CELLS: usize = 16;
-
-    pub fn new(headings: [&str; COLUMNS]) -> Self {
-        Self { rows: vec![(BOLD, headings.map(str::to_owned))], clip: true }
-    }
-
-    pub fn without_headings() -> Self {
-        Self { rows: Vec::new(), clip: false }
-    }
-
-    pub fn row(&mut self, cells: [&str; COLUMNS]) {
-        self.styled_row(PLAIN, cells);
-    }
-
-    pub fn styled_row(&mut self, style: Style, cells: [&str; COLUMNS]) {
-        self.rows.push((style, cells.map(text::one_line)));
-    }
-
-    pub fn print(&self) -> Result<()> {
-        let stdout = io::stdout();
-        let room = width(&stdout).filter(|_| self.clip);
-        let widths: [usize; COLUMNS] =
-            std::array::from_fn(|column| self.rows.iter().map(|(_, cells)| cells[column].width()).max().unwrap_or(0));
-
-        let mut page = String::new();
-        for (style, cells) in &self.rows {
-            let (last, cells) = cells.split_last().expect("a table has columns");
-            let mut line = String::new();
-            for (cell, width) in cells.iter().zip(widths).filter(|(_, width)| *width > 0) {
-                line.push_str(cell);
-                line.extend(std::iter::repeat_n(' ', width - cell.width() + 2));
-            }
-
-            let left = room.map_or(usize::MAX, |room| room.saturating_sub(line.width()));
-            line.push_str(&text::clip(last, if left < Self::FEWEST_CELLS { Self::OVERFLOW_CELLS } else { left }));
-            page.push_str(&paint(&stdout, *style, line.trim_end()));
-            page.push('\n');
-        }
-        raw(page)
-    }
 }
