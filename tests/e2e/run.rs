@@ -38,6 +38,15 @@ fn hup_and_term_only_detach() {
 }
 
 #[test]
+fn a_turn_that_has_not_ended_gets_no_advice_to_merge() {
+    let world = world!();
+    let _model = world.script([Reply::shell("touch made")]);
+    world.sh("git init -q && git -c user.name=Ada -c user.email=ada@localhost commit -q --allow-empty -m first").ok();
+    let waiting = world.grinta(["run", "--worktree", "--autonomy", "conservative", "task"]).run().exits(3);
+    assert!(!waiting.stderr.contains("to merge"), "{waiting}");
+}
+
+#[test]
 fn closing_the_terminal_that_started_the_daemon_harms_nothing() {
     let world = world!();
     let _model = world.script([Reply::shell(SLOW), Reply::text("done")]);

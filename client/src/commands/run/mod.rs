@@ -155,6 +155,9 @@ impl Run {
             turn.interrupt();
         }
         let exit = turn.follow(interrupts).await;
+        if !turn.has_ended() {
+            return exit;
+        }
         // A queued task had no worktree when it was created.
         let session = if self.queue { as_it_is_now(&connection, session).await } else { session };
         if let Some(advice) = describe::merge_advice(&session) {

@@ -43,6 +43,7 @@ pub struct Turn {
     /// The events up to this `seq` came before this client. They are shown, and do not say how the turn ends.
     history: u64,
     started: bool,
+    ended: bool,
     quarantined: bool,
     /// Whether the user has pressed Ctrl-C.
     interrupted: bool,
@@ -75,6 +76,7 @@ impl Turn {
             seq: 0,
             history: 0,
             started: false,
+            ended: false,
             quarantined: false,
             interrupted: false,
             snapshot: None,
@@ -91,7 +93,7 @@ impl Turn {
     /// Follows the turn to its end, and returns the exit code. Without `interrupts`, every signal is the caller's.
     ///
     /// SIGHUP is not caught: by default it ends this client alone, and under `nohup` it ends nothing.
-    pub async fn follow(mut self, mut interrupts: Option<Signal>) -> Result<Exit> {
+    pub async fn follow(&mut self, mut interrupts: Option<Signal>) -> Result<Exit> {
         let mut terminations = interrupts.is_some().then(|| input::catch(SignalKind::terminate()));
         let live = self.progress.is_live();
         let follow = Follow { id: self.id.clone(), from_seq: 1, live, max_outage: Some(RETURN_WAIT) };
@@ -114,6 +116,11 @@ impl Turn {
                 return Ok(exit);
             }
         }
+    }
+
+    /// Returns whether the turn was followed to its end, and was not left at work or waiting.
+    pub fn has_ended(&self) -> bool {
+        self.ended
     }
 
     /// Asks the daemon to interrupt the turn, without waiting. The turn's end then comes as an event, like any other.
@@ -158,6 +165,7 @@ impl Turn {
                 Some(Kind::TurnStarted(_)) => self.started = true,
                 Some(Kind::StateChanged(change)) => self.quarantined = change.state() == State::Quarantined,
                 Some(Kind::TurnEnded(end)) if !self.quarantined && self.seq > self.history => {
+                    self.ended = true;
                     self.progress.finish(end);
                     return outcome::report_turn(end, self.json).map(Break);
                 }
@@ -226,6 +234,7 @@ impl Turn {
     }
 
     fn finish(&mut self, session: &Session) -> Step {
+        self.ended = !matches!(session.outcome(), Outcome::NeedsPerson | Outcome::Quarantined);
         match &session.last_turn {
             Some(end) => self.progress.finish(end),
             None => self.progress.flush(),
