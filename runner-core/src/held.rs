@@ -75,11 +75,11 @@ pub(crate) fn wake(host: &Host, record: &Record) {
     }
 }
 
-/// Notes on disk that a root that has no result yet is about to be signalled. On a full disk the
-/// note is lost, and only a second crash would then report the signal as the command's status.
+/// Notes on disk that a root that has no result yet is about to be signalled. If the note cannot be written, only a
+/// second crash would report the signal as the command's status.
 pub(crate) fn note_interruption(journal: &Journal, record: &Record, fate: Fate) {
     if fate == Fate::Running && !record.interrupted {
-        let _ = journal.write(&record.name().to_string(), &Record { interrupted: true, ..record.clone() });
+        let _ = journal.rewrite(&Record { interrupted: true, ..record.clone() });
     }
 }
 

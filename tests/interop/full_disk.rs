@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 
 use grinta_harness::model::{Hold, Reply};
-use grinta_harness::{World, assert_gapless, world};
+use grinta_harness::{Process, World, assert_gapless, wait_until, world};
 use serde_json::json;
 
 use crate::disk::Disk;
@@ -158,4 +158,70 @@ fn a_git_that_cannot_start_is_not_taken_for_a_lost_repository() {
     disk.fill_with_files();
     let forced = session.grinta("rm").args(["--force"]).run();
     forced.exits(0).stderr_has("git could not be run").stderr_has("git branch -D task");
+}
+
+/// Starts a command that, once `go` exists, leaves a job whose file-lock limit looks like a stranger's mark. So only
+/// the lineage's record can tell that this job is a member.
+fn start_unmarked_job(world: &World, job_count: usize) -> Process {
+    let unmarked = format!("prlimit --locks={} setsid sh -c 'echo $$ >job; exec sleep 300' &", 0b01011_u64 << 59);
+    let others = "sleep 301 & ".repeat(job_count - 1);
+    let script = format!("echo $$ >root; until [ -e go ]; do sleep 0.05; done; {others} ({unmarked}); exec sleep 302");
+    world.grinta(["exec", "--detach", "--", "sh", "-c", &script]).ok();
+    world.wait_for_pid("root")
+}
+
+/// Returns the content of each file of the lineage journal whose name begins with `prefix`.
+fn lineage_files(world: &World, prefix: &str) -> Vec<String> {
+    let entries = fs::read_dir(world.state_dir.join("process-lineage")).unwrap().map(Result::unwrap);
+    let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    named.filter_map(|entry| fs::read_to_string(entry.path()).ok()).collect()
+}
+
+#[test]
+fn a_job_that_began_on_a_full_disk_is_proved_gone_after_its_daemon_and_keeper_have_died() {
+    for is_adopted in [false, true] {
+        let mut world = world!();
+        let disk = SmallDisk::under(&mut world);
+        let mut daemon = world.serve();
+        let root = start_unmarked_job(&world, 1);
+        if is_adopted {
+            daemon.kill();
+            disk.fill();
+            daemon = world.serve();
+            let adopter = format!(r#""pid":{},"nonce""#, world.daemon().pid);
+            wait_until("the adoption", || lineage_files(&world, "lineage-").concat().contains(&adopter));
+        }
+        disk.fill();
+        world.write("go", "");
+        let job = world.wait_for_pid("job");
+        let member = format!(r#""pid":{},"#, job.pid);
+        wait_until("the job's record", || lineage_files(&world, "lineage-").concat().contains(&member));
+        daemon.kill();
+        Process::find(root.parent).unwrap().kill();
+
+        // The second answer rests on the receipt, for which there is no room either.
+        for _ in 0..2 {
+            disk.fill();
+            assert_eq!(world.grintad(["reap-lineage"]).ok().json()["verified"], true);
+        }
+        assert!(!job.is_alive() && !root.is_alive());
+    }
+}
+
+#[test]
+fn a_record_that_outgrows_its_page_on_a_full_disk_gives_no_proof() {
+    let mut world = world!();
+    let disk = SmallDisk::under(&mut world);
+    let daemon = world.serve();
+    let root = start_unmarked_job(&world, 150);
+    disk.fill();
+    world.write("go", "");
+    let job = world.wait_for_pid("job");
+    // The marker's own page is then free, and is too little for the record.
+    wait_until("the marker to go", || lineage_files(&world, "writer-").is_empty());
+    daemon.kill();
+    Process::find(root.parent).unwrap().kill();
+
+    assert_eq!(world.grintad(["reap-lineage"]).run().exits(1).json()["reason"], "journal_unavailable");
+    assert!(job.is_alive());
 }

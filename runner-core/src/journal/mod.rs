@@ -8,7 +8,8 @@
 //! | `keeper-*.sock` | Where a lineage's keeper listens. |
 //!
 //! Files are replaced by rename and never synced: only a reboot loses them, and a reboot ends
-//! every process that they name.
+//! every process that they name. On a full disk, a record is overwritten in the room that it has, and a
+//! marker or a receipt takes over the file of an earlier marker.
 
 mod contents;
 mod record;
@@ -17,7 +18,7 @@ mod writer;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
@@ -28,6 +29,9 @@ pub(crate) use self::record::{Attestation, Record, RecordName, SCHEMA, WriterId,
 pub use self::record::{KeptExit, LineageId};
 pub(crate) use self::writer::Writer;
 use crate::durable::Replacement;
+
+/// A write within a file's first page happens whole or not at all, even if the writer is killed.
+const PAGE_BYTES: u64 = 4096;
 
 #[derive(Clone)]
 pub(crate) struct Journal {
@@ -60,6 +64,33 @@ impl Journal {
         replacement.commit_unsynced()
     }
 
+    /// Writes a record that is on disk already. That needs no free room while the record fits in one page, unless the
+    /// file system copies on write.
+    pub fn rewrite(&self, record: &Record) -> io::Result<()> {
+        let name = record.name().to_string();
+        let error = match self.write(&name, record) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => error,
+            outcome => return outcome,
+        };
+
+        let file = File::options().write(true).open(self.directory.join(name))?;
+        let mut content = serde_json::to_vec(record)?;
+        let length = file.metadata()?.len().max(content.len() as u64);
+        if length > PAGE_BYTES {
+            return Err(error);
+        }
+        // Cutting the file to length would be a second step, and a kill before it would leave a damaged record.
+        content.resize(length as usize, b' ');
+        file.write_all_at(&content, 0)?;
+        // A network file system reports a lack of room only now.
+        file.sync_data()
+    }
+
+    /// Gives the writer `new` a marker that takes no room, as a second name for the marker of `earlier`.
+    pub fn share_marker(&self, earlier: &WriterId, new: &WriterId) -> io::Result<()> {
+        fs::hard_link(self.directory.join(earlier.marker()), self.directory.join(new.marker()))
+    }
+
     /// Removes a file. If that fails, a later reaper only has to prove the same thing again.
     pub fn remove(&self, name: &str) {
         if let Err(error) = fs::remove_file(self.directory.join(name))
@@ -86,11 +117,13 @@ impl Journal {
     /// Replaces a writer's marker by a receipt. A full disk costs the statuses, not the receipt.
     pub fn write_receipt(&self, writer: &WriterId, exits: Vec<KeptExit>) {
         let receipt = writer.receipt();
-        if let Err(error) = self.write(&receipt, &Attestation::new(exits)) {
-            tracing::warn!(%error, "cannot write a receipt; the writer marker stands in for it");
-            let _ = fs::rename(self.directory.join(writer.marker()), self.directory.join(receipt));
+        match self.write(&receipt, &Attestation::new(exits)) {
+            Ok(()) => self.remove(&writer.marker()),
+            Err(error) => {
+                tracing::warn!(%error, "cannot write a receipt; the writer marker stands in for it");
+                let _ = fs::rename(self.directory.join(writer.marker()), self.directory.join(receipt));
+            }
         }
-        self.remove(&writer.marker());
     }
 
     pub fn listen(&self, id: LineageId) -> io::Result<UnixListener> {

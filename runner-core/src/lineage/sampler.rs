@@ -24,7 +24,7 @@ pub(super) async fn run(attachment: &Arc<Attachment>) -> Infallible {
         interval: SHORTEST_INTERVAL,
         advance_after: FIRST_ADVANCE,
         written_at: Instant::now(),
-        unwritten: false,
+        lacks_members: false,
         previous_walk: None,
     };
     loop {
@@ -46,8 +46,8 @@ struct Sampler {
     /// How long after the last write a record is written again although its members are the same.
     advance_after: Duration,
     written_at: Instant,
-    /// The last write of the record failed.
-    unwritten: bool,
+    /// The record on disk lacks a member that a sample has seen.
+    lacks_members: bool,
     /// The tick at which the last walk began.
     previous_walk: Option<u64>,
 }
@@ -82,15 +82,22 @@ impl Sampler {
         if members != record.members {
             let is_root = |member: &&Identity| Some(member.pid) == root;
             record.root = record.root.or(members.iter().find(is_root).copied());
+            self.lacks_members |= members.iter().any(|member| !record.lists(*member));
             record.members = members;
             self.interval = SHORTEST_INTERVAL;
             self.advance_after = FIRST_ADVANCE;
         } else if self.written_at.elapsed() >= self.advance_after {
             self.advance_after = self.advance_after.saturating_mul(2);
-        } else if !self.unwritten {
+        } else if !self.lacks_members {
             return;
         }
-        self.unwritten = !attachment.shared.writer.update(record);
+
+        let writer = &attachment.shared.writer;
+        if writer.update(record) {
+            self.lacks_members = false;
+        } else if self.lacks_members {
+            writer.note_incomplete(record.id);
+        }
         self.written_at = Instant::now();
     }
 }

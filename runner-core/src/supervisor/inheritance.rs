@@ -7,9 +7,7 @@ use std::sync::Arc;
 use super::{Supervisor, is_of};
 use crate::held::{self, Held};
 use crate::host::Origin;
-use crate::journal::{
-    Attestation, Contents, Damaged, Journal, KeptExit, LineageId, Record, RecordName, Writer, WriterId,
-};
+use crate::journal::{Attestation, Contents, Damaged, KeptExit, LineageId, Record, RecordName, Writer, WriterId};
 use crate::lineage::{Attachment, Lineage};
 use crate::process::Process;
 use crate::reaper::Target;
@@ -29,7 +27,7 @@ pub struct Inherited {
 
 /// The files of earlier daemons that this one has yet to deal with.
 pub(super) struct Inheritance {
-    journal: Journal,
+    writer: Arc<Writer>,
     targets: Vec<Target>,
     damaged: Vec<Damaged>,
     markers: Vec<WriterId>,
@@ -38,8 +36,8 @@ pub(super) struct Inheritance {
 
 impl Inheritance {
     /// Takes charge of the journal's contents, and removes the files that say nothing.
-    pub fn take_over(mut contents: Contents, writer: &Writer) -> Self {
-        let journal = writer.journal.clone();
+    pub fn take_over(mut contents: Contents, writer: Arc<Writer>) -> Self {
+        let journal = &writer.journal;
         let names = contents.records.iter().map(Record::name);
         let names = names.chain(contents.damaged.iter().filter_map(|one| RecordName::parse(&one.file)));
         let needed: Vec<String> = names.map(|name| name.id.socket()).collect();
@@ -54,11 +52,8 @@ impl Inheritance {
         let target = |record: &Record| Target { vouched: contents.vouches_for(&record.writer), record: record.clone() };
         let targets = contents.records.iter().map(target).collect();
         let Contents { damaged, markers, receipts, .. } = contents;
-        let mut inheritance = Self { journal, targets, damaged, markers, receipts };
-        // With no marker of its own, this daemon leaves the older markers and receipts in place.
-        if writer.is_marked() {
-            inheritance.drop_spent_files();
-        }
+        let mut inheritance = Self { writer, targets, damaged, markers, receipts };
+        inheritance.drop_spent_files();
         inheritance
     }
 
@@ -82,7 +77,7 @@ impl Inheritance {
     }
 
     pub fn set_aside(&mut self, file: &str) {
-        self.journal.set_aside(file);
+        self.writer.journal.set_aside(file);
         self.damaged.retain(|one| one.file != file);
         self.drop_spent_files();
     }
@@ -91,7 +86,7 @@ impl Inheritance {
         for (writer, exits) in &mut self.receipts {
             if exits.extract_if(.., |exit| exit.owner == owner).count() > 0 {
                 // If this fails, the next daemon is offered a status that it already has.
-                let _ = self.journal.write(&writer.receipt(), &Attestation::new(exits.clone()));
+                let _ = self.writer.journal.write(&writer.receipt(), &Attestation::new(exits.clone()));
             }
         }
         self.drop_spent_files();
@@ -99,14 +94,18 @@ impl Inheritance {
 
     /// Removes the markers and receipts that no longer vouch for anything.
     fn drop_spent_files(&mut self) {
+        // With no marker of its own, this daemon would leave a journal that looks as if it had never been written.
+        if !self.writer.is_marked() {
+            return;
+        }
         // A damaged record may yet be repaired, and could be any writer's.
         let spent =
             |writer: &WriterId| self.damaged.is_empty() && !self.targets.iter().any(|one| one.record.writer == *writer);
         for writer in self.markers.extract_if(.., |writer| spent(writer)) {
-            self.journal.remove(&writer.marker());
+            self.writer.journal.remove(&writer.marker());
         }
         for (writer, _) in self.receipts.extract_if(.., |(writer, exits)| exits.is_empty() && spent(writer)) {
-            self.journal.remove(&writer.receipt());
+            self.writer.journal.remove(&writer.receipt());
         }
     }
 
@@ -235,8 +234,11 @@ impl Supervisor {
         let stream = self.0.writer.journal.connect(id)?;
         stream.set_nonblocking(true)?;
         let stream = tokio::net::UnixStream::from_std(stream)?;
-        record.writer = self.0.writer.id.clone();
-        self.0.writer.update(&record);
+        let earlier = std::mem::replace(&mut record.writer, self.0.writer.id.clone());
+        if !self.0.writer.update(&record) {
+            // The file still names the earlier writer, whose marker cannot vouch for what this daemon will see.
+            self.0.writer.journal.remove(&earlier.marker());
+        }
         inheritance.release(id);
         Ok(Attachment::begin(&self.0, record, stream, None))
     }

@@ -32,7 +32,7 @@ use crate::reaper::{Reaper, Schedule, Swept};
 pub struct Supervisor(Arc<Shared>);
 
 pub(crate) struct Shared {
-    pub writer: Writer,
+    pub writer: Arc<Writer>,
     pub attached: Mutex<HashMap<LineageId, Arc<Attachment>>>,
     host: Host,
     /// The processes above this daemon.
@@ -57,8 +57,8 @@ impl Supervisor {
         let host = Host::current()?;
         let journal = Journal::in_state_dir(lock.state_dir());
         let contents = journal.read(&host)?;
-        let writer = Writer::open(journal, WriterId::new(host.boot.clone()));
-        let inheritance = Inheritance::take_over(contents, &writer);
+        let writer = Arc::new(Writer::open(journal, WriterId::new(host.boot.clone()), &contents.markers));
+        let inheritance = Inheritance::take_over(contents, writer.clone());
         let ancestors = Process::ancestry(std::process::id()).skip(1);
         Ok(Self(Arc::new(Shared {
             writer,
@@ -81,7 +81,7 @@ impl Supervisor {
         holding(&records, &self.0.host, pid).map(|record| record.owner.clone())
     }
 
-    /// Whether every record on disk is up to date, which a failed write can undo for a while.
+    /// Whether the records on disk name every member that has been seen, which a failed write can undo for a while.
     pub fn journal_is_complete(&self) -> bool {
         self.0.writer.is_marked()
     }
