@@ -2,7 +2,7 @@
 
 use grinta_harness::model::red_square;
 
-use super::{params, prompts, start, wait_for_notice, with_agent};
+use super::{params, prompts, release, start, wait_for_notice, with_agent};
 
 const SEES: &str = r#"capabilities='{"loadSession":true,"promptCapabilities":{"image":true}}'"#;
 
@@ -17,6 +17,22 @@ fn a_process_that_never_answered_hands_its_pictures_on_to_the_next() {
     assert_eq!(first["prompt"][0]["text"], "the task");
     assert!(first["prompt"][1]["type"] == "image" && first["prompt"][1]["mimeType"] == "image/png");
     assert_eq!(second["prompt"][1], first["prompt"][1]);
+}
+
+#[test]
+fn a_later_message_does_not_displace_a_picture_that_had_no_answer() {
+    let script = r#"handshake; if [ $start = 1 ]; then await die; kill -9 $$; fi; finish Seen.; hear"#;
+    let world = with_agent(&format!("{SEES}; {script}"));
+    world.write("red.png", red_square());
+    let session = start(&world, &["--image", "red.png"]);
+    session.wait_for_event("message_delivered");
+    session.send("And be quick.");
+    release(&world, "die");
+    session.wait().exits(0);
+
+    let [first, second] = &params(&world, "session/prompt")[..] else { panic!("not two prompts") };
+    assert!(prompts(&world)[1].ends_with("And be quick.") && !prompts(&world)[1].contains("not shown"));
+    assert!(first["prompt"][1]["type"] == "image" && second["prompt"][1] == first["prompt"][1]);
 }
 
 #[test]

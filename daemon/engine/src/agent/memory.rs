@@ -183,6 +183,7 @@ impl Session {
     pub fn summarize_for_agent(&self) -> Option<Message> {
         let said_by_user = self.window.user_positions();
         let mut entries = Vec::new();
+        let mut shown = Vec::new();
         let mut room = SUMMARY_CHARS;
         for (position, message) in self.window.messages().iter().enumerate().rev() {
             let is_latest_request = said_by_user.last() == Some(&position);
@@ -190,8 +191,8 @@ impl Session {
                 Message::User(_) if said_by_user.binary_search(&position).is_err() => continue,
                 Message::User(text) if is_latest_request => format!("User: {text}"),
                 Message::User(text) => format!("User: {}", shorten(text, ENTRY_CHARS)),
-                // If nothing newer has been said, its pictures go with the record.
-                Message::UserWithPictures { text, .. } if is_latest_request && !self.inbox.has_user_message() => {
+                Message::UserWithPictures { text, pictures } if self.is_still_owed(message, is_latest_request) => {
+                    shown.splice(..0, pictures.iter().cloned());
                     format!("User: {text}")
                 }
                 Message::UserWithPictures { text, pictures } if is_latest_request => {
@@ -222,10 +223,14 @@ impl Session {
         entries.reverse();
         let opening = "You may not have the earlier part of this session, so here is a record of it.";
         let record = format!("{OWN_WORDS}{opening}\n<record>\n{}\n</record>", entries.join("\n"));
-        // A picture that made the agent fail must not come with every later message too.
-        let latest = said_by_user.last().filter(|_| !self.inbox.has_user_message());
-        let pictures = latest.map_or(&[][..], |&position| self.window.messages()[position].pictures());
-        Some(Message::user(record.into(), pictures.to_vec()))
+        Some(Message::user(record.into(), shown))
+    }
+
+    /// Whether the pictures of a user's message go with the record: it has had no answer, or nothing newer has been
+    /// said. Others stay out, since a picture that made the agent fail must not come with every later message too.
+    fn is_still_owed(&self, message: &Message, is_latest_request: bool) -> bool {
+        self.agent.unanswered.iter().chain(&self.agent.steered).any(|unanswered| unanswered == message)
+            || is_latest_request && !self.inbox.has_user_message()
     }
 }
 
