@@ -48,7 +48,8 @@ enum Ending {
 impl UserCommand<'_> {
     /// Runs the command, and stops whatever it leaves running. The future must not be dropped: use `cancel`.
     ///
-    /// Returns `None` if it was cancelled, lost its keeper or cannot be proved gone. The engine is told of the last two.
+    /// Returns `None` if it was cancelled, lost its keeper or its sandbox, or cannot be proved gone. The engine is told
+    /// of all but the first.
     pub async fn run(&self, context: &Arc<ToolContext>, cancel: &CancellationToken) -> Option<CommandRun> {
         let environment = context.secrets.environment();
         let line = match environment.reveal_command(self.line) {
@@ -65,15 +66,21 @@ impl UserCommand<'_> {
             program.unwanted = cancel.clone();
             program.with_variables(variables.clone())
         };
+        let sandbox_loss = context.launcher.sandbox().map(|sandbox| sandbox.watch_for_loss());
+        let is_cut_short = || cancel.is_cancelled() || sandbox_loss.as_ref().is_some_and(|is_lost| is_lost());
         let mut tree = match self.start(context, program, cancel).await {
             Ok(tree) => tree,
-            Err(_) if cancel.is_cancelled() => return None,
+            Err(_) if is_cut_short() => return None,
             Err(SpawnError::KeeperLost) => return self.keeper_lost(context),
             Err(error) => return Some(not_runnable(&context.secrets.mask(&error.to_string()))),
         };
         let began = Instant::now();
         let mut capture = Capture::of_command(&context.secrets.masker());
-        let ending = self.follow(context, &mut tree, &mut capture, cancel).await;
+        let ending = match self.follow(context, &mut tree, &mut capture, cancel).await {
+            // The exit may be its answer to Grinta's own TERM.
+            Ending::Exited(_) if is_cut_short() => Ending::Cancelled,
+            ending => ending,
+        };
         let duration_ms = began.elapsed().as_millis() as u64;
 
         let (verdict, exit_code) = match ending {

@@ -1,8 +1,9 @@
 //! Counting, merging and removing the work of a contained session. Git does all three outside the sandbox.
 
 use grinta_harness::model::Reply;
-use grinta_harness::{Session, World};
+use grinta_harness::{Session, Signal, World};
 
+use super::network::gateways;
 use super::{as_user, isolated, scripted};
 
 /// This leaves a file that no command in the sandbox can write.
@@ -47,6 +48,22 @@ fn the_hook_and_the_check_run_in_the_sandbox() {
         assert_eq!(as_user(&world, "git status --short; cat a b c"), "A\nB\nlinted");
         session.grinta("rm").ok();
         assert_nothing_escaped(&world);
+    });
+}
+
+#[test]
+fn a_check_that_is_stopped_for_its_gateways_death_has_not_passed() {
+    isolated(|world| {
+        repository(&world, "true");
+        let check = "if grep -q B b; then trap 'exit 0' TERM; sleep 300 & wait; fi";
+        let session = task(&world, &["--check", check], "echo A >a");
+        as_user(&world, "echo B >b; git commit -qam theirs");
+
+        let mut merge = session.grinta("merge").spawn();
+        world.wait_for_process("sleep 300");
+        gateways(&world)[0].signal(Signal::KILL);
+        merge.wait().stderr_has("the check was cut short");
+        assert_eq!(as_user(&world, "cat a"), "a");
     });
 }
 

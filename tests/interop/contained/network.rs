@@ -9,7 +9,7 @@ use super::{ELSEWHERE, check, configure, isolated, run, scripted};
 const DEV_SERVER: &str = "python3 -m http.server --bind 127.0.0.1 8000";
 const FETCH: &str = "curl -fsS --retry 100 --retry-connrefused --retry-delay 1 localhost:8000/page";
 
-fn gateways(world: &World) -> Vec<Process> {
+pub fn gateways(world: &World) -> Vec<Process> {
     world.processes().into_iter().filter(|process| process.command.ends_with(" gateway")).collect()
 }
 
@@ -70,6 +70,16 @@ fn if_the_gateway_dies_its_network_is_reaped_and_another_is_made() {
         puppet.session.wait_for_event("runner_lost");
         wait_until("the dev server's end", || !server.is_alive());
         run(&world, &puppet, "test \"$(grep -c : /proc/net/dev)\" = 1").is("ok");
+    });
+}
+
+#[test]
+fn an_agent_that_is_killed_before_it_is_ready_is_started_again() {
+    isolated(|world| {
+        let parts = include_str!("../../fixtures/agent.sh");
+        let script = format!("HOME=$PWD\n{parts}\n[ $start = 1 ] && kill -9 $$\nhandshake; finish Done.; hear");
+        configure(&world, &format!("[agents.fake]\ncommand = ['sh', {:?}]", world.write("agent.sh", script)));
+        world.grinta(["run", "--agent", "fake", "a task"]).ok().stdout_has("Done.");
     });
 }
 

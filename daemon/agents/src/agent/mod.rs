@@ -304,8 +304,12 @@ impl Agent {
 
     /// Finds out why stdout has ended. A signal comes from outside, so even in the handshake it is a loss.
     async fn cause_of_exit(&mut self) -> End {
+        // Bubblewrap turns a signal into an exit code, as a shell does.
+        let is_confined = self.host.spawner.confines();
+        let is_own_choice =
+            |exit: Exit| matches!(exit, Exit::Code(code) if !is_confined || !(129..=192).contains(&code));
         match timeout(EXIT_WAIT, self.lineage.next()).await {
-            Ok(Some(Event::Exited(exit @ Exit::Code(_)))) if self.transcript.phase == Phase::Handshake => {
+            Ok(Some(Event::Exited(exit))) if is_own_choice(exit) && self.transcript.phase == Phase::Handshake => {
                 Failure::Exited(exit).into()
             }
             Ok(Some(Event::Exited(exit))) => End::Lost(Runner::Agent, format!("the agent ended ({exit})")),

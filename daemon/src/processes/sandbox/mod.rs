@@ -173,6 +173,14 @@ impl SessionSandbox {
         *phase = Phase { turn: turn.unwrap_or(phase.turn), only_reads: !may_write };
     }
 
+    /// Returns a test of whether, since this call, the sandbox has lost its network or begun to be reaped. How a program
+    /// ends after that says nothing about the program.
+    pub fn watch_for_loss(&self) -> impl Fn() -> bool {
+        let unreaped = lock(&self.shared.unreaped).clone();
+        // A reap cancels the token before it forgets the gateway, so this order misses neither.
+        move || self.shared.network.has_died() || unreaped.is_cancelled()
+    }
+
     /// Says that every process of the session is about to be stopped.
     pub fn expect_reap(&self) {
         std::mem::take(&mut *lock(&self.shared.unreaped)).cancel();

@@ -22,6 +22,8 @@ pub const NETWORK_LABEL: &str = "sandbox network";
 /// A gateway that takes longer to make its network has failed. It needs a few milliseconds.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(60);
 
+const DIED: &str = "the process that held the sandbox's network died";
+
 /// The network's address once the gateway has told it, or why there is none.
 type Opening = Option<Result<Ready, String>>;
 
@@ -44,6 +46,11 @@ impl SessionNetwork {
         lock(&self.link).is_some()
     }
 
+    /// Whether the gateway has died, and the session has not yet been reaped for that.
+    pub(super) fn has_died(&self) -> bool {
+        lock(&self.link).as_ref().is_some_and(|link| matches!(&*link.opening.borrow(), Some(Err(why)) if why == DIED))
+    }
+
     /// Takes up a gateway. One that an earlier daemon started keeps its network, and ignores `plan`.
     pub(super) fn attach(&self, tree: Lineage, plan: Plan, reporter: Reporter) {
         // It has no result for a later daemon to collect.
@@ -57,9 +64,8 @@ impl SessionNetwork {
                 () = listen(&tree, &opened, &reporter) => {}
                 () = speak(&tree, queued) => {}
             }
-            let detail = "the process that held the sandbox's network died".to_owned();
-            opened.send_replace(Some(Err(detail.clone())));
-            reporter.post(Input::Lost { runner: Runner::Keeper, detail });
+            reporter.post(Input::Lost { runner: Runner::Keeper, detail: DIED.to_owned() });
+            opened.send_replace(Some(Err(DIED.to_owned())));
         });
         *lock(&self.link) = Some(Link { orders, opening, _task: AbortOnDropHandle::new(task) });
     }
