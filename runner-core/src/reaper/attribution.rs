@@ -12,7 +12,7 @@ use crate::process::{Identity, Process};
 /// What a process is to the lineages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Standing {
-    /// It belongs to the lineage at this place among the records.
+    /// It belongs to the lineage at this index of the records.
     Member(usize),
     Bystander,
     /// It could be either, so it is neither signalled nor ignored.
@@ -29,14 +29,14 @@ pub(super) struct Attribution<'a> {
     records: &'a [&'a Record],
     /// The records' pids name processes here. When they come from another PID namespace, only their marks count.
     same_pids: bool,
-    /// The members found so far, with their lineages' places. One known only through its parent stays a member after
+    /// The members found so far, with their lineages' indices. One known only through its parent stays a member after
     /// that parent is killed.
     claimed: HashMap<Identity, usize>,
 }
 
 /// What the records and the marks say of one process, leaving its relatives aside.
 enum Evidence {
-    /// It belongs to the lineage at this place.
+    /// It belongs to the lineage at this index.
     Claimed(usize),
     /// Each lineage's mark clears it, or it would be in that lineage's record by now.
     Cleared,
@@ -50,14 +50,14 @@ impl<'a> Attribution<'a> {
 
     pub fn judge(&mut self, process: &Process) -> io::Result<Standing> {
         let standing = self.standing(process, GENERATIONS)?;
-        if let Standing::Member(place) = standing {
-            self.claimed.insert(process.stat.identity, place);
+        if let Standing::Member(index) = standing {
+            self.claimed.insert(process.stat.identity, index);
         }
         Ok(standing)
     }
 
-    /// The place of the lineage that a process was judged to belong to.
-    pub fn place_of(&self, member: Identity) -> Option<usize> {
+    /// The index of the lineage that a process was judged to belong to.
+    pub fn lineage_of(&self, member: Identity) -> Option<usize> {
         self.claimed.get(&member).copied()
     }
 
@@ -67,11 +67,11 @@ impl<'a> Attribution<'a> {
             return Ok(Standing::Bystander);
         }
         let Some(evidence) = self.evidence(process)? else { return Ok(Standing::Vanished) };
-        if let Evidence::Claimed(place) = evidence {
-            return Ok(Standing::Member(place));
+        if let Evidence::Claimed(index) = evidence {
+            return Ok(Standing::Member(index));
         }
-        if let Some(place) = self.place_of_leader(process)? {
-            return Ok(Standing::Member(place));
+        if let Some(index) = self.lineage_of_leader(process)? {
+            return Ok(Standing::Member(index));
         }
         let parent = Process::open(stat.parent)?;
         let inherited = match &parent {
@@ -106,7 +106,7 @@ impl<'a> Attribution<'a> {
         })
     }
 
-    /// The lineages that the process could descend from, since it is no older than their keepers, with their places.
+    /// The lineages that the process could descend from, since it is no older than their keepers, with their indices.
     fn candidates(&self, process: &Process) -> impl Iterator<Item = (usize, &'a Record)> + use<'a> {
         let born = process.stat.identity.start_ticks;
         self.records.iter().copied().enumerate().filter(move |(_, record)| record.keeper.start_ticks <= born)
@@ -120,15 +120,15 @@ impl<'a> Attribution<'a> {
     fn evidence(&self, process: &Process) -> io::Result<Option<Evidence>> {
         let identity = process.stat.identity;
         let listed = || self.candidates(process).find(|(_, record)| self.same_pids && record.lists(identity));
-        if let Some(place) = self.place_of(identity).or_else(|| listed().map(|(place, _)| place)) {
-            return Ok(Some(Evidence::Claimed(place)));
+        if let Some(index) = self.lineage_of(identity).or_else(|| listed().map(|(index, _)| index)) {
+            return Ok(Some(Evidence::Claimed(index)));
         }
 
         let Some(limit) = process.lock_limit()? else { return Ok(None) };
         let mut evidence = Evidence::Cleared;
-        for (place, record) in self.candidates(process) {
+        for (index, record) in self.candidates(process) {
             match record.mark.read(limit) {
-                Reading::Claims => return Ok(Some(Evidence::Claimed(place))),
+                Reading::Claims => return Ok(Some(Evidence::Claimed(index))),
                 Reading::Silent if identity.start_ticks > record.sampled_through => evidence = Evidence::Lacking,
                 Reading::Silent | Reading::Clears => {}
             }
@@ -136,17 +136,17 @@ impl<'a> Attribution<'a> {
         Ok(Some(evidence))
     }
 
-    /// The place of the lineage whose member leads the process's session or group. A leader counts only while its
+    /// The index of the lineage whose member leads the process's session or group. A leader counts only while its
     /// number still names a member.
-    fn place_of_leader(&self, process: &Process) -> io::Result<Option<usize>> {
+    fn lineage_of_leader(&self, process: &Process) -> io::Result<Option<usize>> {
         for leader in [process.stat.session, process.stat.group] {
             if leader != process.stat.identity.pid
                 && let Some(leader) = Process::open(leader)?
                 && !self.predates_all(&leader)
-                && let Some(Evidence::Claimed(place)) = self.evidence(&leader)?
-                && self.records[place].keeper.start_ticks <= process.stat.identity.start_ticks
+                && let Some(Evidence::Claimed(index)) = self.evidence(&leader)?
+                && self.records[index].keeper.start_ticks <= process.stat.identity.start_ticks
             {
-                return Ok(Some(place));
+                return Ok(Some(index));
             }
         }
         Ok(None)

@@ -69,8 +69,8 @@ impl Reaper<'_> {
 
         let mut signalled = vec![Vec::new(); crowd.len()];
         for named in sweep.into_signalled() {
-            if let Some(place) = attribution.place_of(Identity { pid: named.pid, start_ticks: named.start_ticks }) {
-                signalled[place].push(named);
+            if let Some(index) = attribution.lineage_of(Identity { pid: named.pid, start_ticks: named.start_ticks }) {
+                signalled[index].push(named);
             }
         }
         crowd.iter().zip(signalled).map(move |(record, signalled)| (record.id, Outcome { is_proved, signalled }))
