@@ -83,3 +83,20 @@ impl Hunk {
         number
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use super::*;
+
+    #[test]
+    fn only_the_lines_that_open_a_file_are_left_out_of_a_diff() {
+        let sample = "diff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -8,2 +8,2 @@ fn f\n é\n--- a\n+b\n\\ No newline\n";
+        grinta_fuzz::Target::new("unified diffs", [sample]).words("@@ - + , 0 4294967295 é").run(|input, _| {
+            let patch = String::from_utf8_lossy(input);
+            let lines = parse(&patch);
+            let is_shown = |line: &&str| !line.starts_with("diff ") && !line.starts_with("index ");
+            assert_eq!(lines.len(), patch.split_inclusive('\n').filter(is_shown).count());
+            lines.iter().any(|line| matches!(line, Line::Text { .. }))
+        });
+    }
+}

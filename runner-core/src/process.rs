@@ -230,3 +230,22 @@ fn unless_gone<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 fn malformed(pid: u32, file: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, format!("cannot understand /proc/{pid}/{file}"))
 }
+
+#[cfg(test)]
+mod fuzz {
+    use super::*;
+
+    const FIELDS: &str = "S 7 8 9 0 -1 4194304 0 0 0 0 0 0 0 0 20 0 1 0 900 0 0 18446744073709551615 0 0 0 0 0 0 0";
+
+    #[test]
+    fn no_name_that_a_process_gives_itself_changes_its_other_fields() {
+        let sample = format!("41 (sh) {FIELDS}");
+        let plain = Stat::parse(&sample).unwrap();
+        grinta_fuzz::Target::new("a process's stat", [sample]).words("( ) Z - \n").inputs(1500).run(|input, _| {
+            let text = String::from_utf8_lossy(input);
+            let named = Stat::parse(&format!("41 ({text}) {FIELDS}"));
+            assert_eq!(named, Some(Stat { name: text.to_string(), ..plain.clone() }));
+            Stat::parse(&text).is_some()
+        });
+    }
+}

@@ -7,6 +7,8 @@ mod anchoring;
 mod check;
 mod checkpoints;
 mod edit;
+#[cfg(test)]
+mod fuzz;
 mod hosts;
 mod layers;
 mod limits;

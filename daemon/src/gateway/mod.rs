@@ -6,6 +6,8 @@
 //! Invariant: the network has only loopback. If the gateway dies, or no daemon answers it, less is reachable.
 
 mod addresses;
+#[cfg(test)]
+mod fuzz;
 mod hosts;
 mod linux;
 mod messages;
@@ -81,7 +83,7 @@ impl Gateway {
             listener.set_nonblocking(true)?;
             TcpListener::from_std(listener)
         };
-        let places = Arc::new(Semaphore::new(CONNECTIONS));
+        let permits = Arc::new(Semaphore::new(CONNECTIONS));
 
         for address in hosts::forwarded(&plan.allowed) {
             let listener = match listen(address) {
@@ -89,7 +91,7 @@ impl Gateway {
                 Err(_) if address.is_ipv6() => continue,
                 listener => listener.map_err(|error| io::Error::other(format!("cannot forward {address}: {error}")))?,
             };
-            task::spawn(accept(listener, places.clone(), move |client| forward(client, address)));
+            task::spawn(accept(listener, permits.clone(), move |client| forward(client, address)));
         }
 
         // This comes last, so that it does not take a port that is to be forwarded.
@@ -97,13 +99,13 @@ impl Gateway {
         let ready = Ready { network: network.handle()?, proxy_port: listener.local_addr()?.port() };
         let proxy = Arc::new(Proxy::new(plan));
         let serving = proxy.clone();
-        task::spawn(accept(listener, places, move |client| serving.clone().serve(client)));
+        task::spawn(accept(listener, permits, move |client| serving.clone().serve(client)));
         Ok(Self { _network: network, ready, proxy })
     }
 }
 
-/// Has `serve` attend to each connection, while one of `places` is free.
-async fn accept<F>(listener: TcpListener, places: Arc<Semaphore>, serve: impl Fn(TcpStream) -> F)
+/// Has `serve` attend to each connection, while one of `permits` is free.
+async fn accept<F>(listener: TcpListener, permits: Arc<Semaphore>, serve: impl Fn(TcpStream) -> F)
 where
     F: Future<Output = io::Result<()>> + Send + 'static,
 {
@@ -112,12 +114,12 @@ where
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        let Ok(place) = places.clone().acquire_owned().await else { return };
+        let Ok(permit) = permits.clone().acquire_owned().await else { return };
         let serving = serve(client);
         task::spawn(async move {
             // A connection that breaks concerns only its two ends.
             let _ = serving.await;
-            drop(place);
+            drop(permit);
         });
     }
 }

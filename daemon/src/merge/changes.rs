@@ -182,3 +182,23 @@ pub(super) fn copy_index(original: &Path, copy: &Path) -> io::Result<()> {
     copy.set_permissions(found.permissions())?;
     copy.set_modified(found.modified()?)
 }
+
+#[cfg(test)]
+mod fuzz {
+    use super::*;
+
+    #[test]
+    fn each_file_of_a_diff_gets_a_piece_of_the_patch_that_no_other_gets() {
+        let listing = ":100644 120000 1a 2b T\0a\0:000000 100644 00 3c A\0b\nc\0";
+        let counts = "1\t1\ta\0-\t-\tb\nc\0";
+        let patches = "diff --git a/a b/a\n-x\ndiff --git a/a b/a\n+y\ndiff --git a/b b/b\nBinary files differ\n";
+        let samples = [format!("{listing}{counts}"), format!("{listing}{counts}\0{patches}")];
+        grinta_fuzz::Target::new("git's diffs", samples).words("\0 \0\0 : \t é 000000").inputs(2000).run(|input, _| {
+            let files = parse(input);
+            let patch: Vec<u8> = files.iter().flat_map(|file| file.patch.iter().copied()).collect();
+            assert!(patch.is_empty() || input.windows(patch.len()).any(|part| part == patch));
+            assert!(files.iter().all(|file| !file.path.as_os_str().is_empty()));
+            !files.is_empty()
+        });
+    }
+}

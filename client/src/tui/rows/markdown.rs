@@ -231,7 +231,7 @@ impl Page {
 mod tests {
     use super::*;
 
-    const DOCUMENT: &str = "# Title\n\nSome *prose* with `code` and a [link](https://example.org) that wraps.\n\n\
+    pub(super) const DOCUMENT: &str = "# Title\n\nSome *prose* with `code` and a [link](https://example.org) that wraps.\n\n\
         1. first item, long enough to need a second row\n   - nested\n2. second\n\n> quoted\n>\n> twice\n\n\
         ```rust\nfn main() {\n\tlet 漢字 = 1;\n}\n```\n\n| name | note |\n|---|---|\n\
         | a | a cell that is too long for the page |\n\n---\n\n- [x] done\n";
@@ -249,5 +249,23 @@ mod tests {
                 assert!(Row::from(row.to_string().trim_end().to_owned()).width() <= 20, "{row}");
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod fuzz {
+    use super::*;
+
+    #[test]
+    fn no_markdown_puts_a_control_character_on_the_screen() {
+        let words = "> - 1. 999999999. | ` ``` * [ ]( <b> &#27; \u{1b}[2J \t 漢";
+        let target = grinta_fuzz::Target::new("Markdown", [tests::DOCUMENT]).words(words);
+        target.inputs(300).may_allocate(8 << 20).run(|input, random| {
+            let Ok(text) = str::from_utf8(input) else { return false };
+            for row in render(text, random.usize(..60), &mut Highlights::default()) {
+                assert!(!row.to_string().contains(char::is_control), "{row:?}");
+            }
+            true
+        });
     }
 }

@@ -249,3 +249,32 @@ mod tests {
         assert_eq!(editor.text(), "kept");
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use super::*;
+
+    #[test]
+    fn any_keys_on_any_text_leave_the_cursor_in_view_and_moves_change_nothing() {
+        let moves = [Key::Left, Key::Right, Key::Up, Key::Down, Key::Home, Key::End, Key::WordLeft, Key::WordRight];
+        let mut edits = vec![Key::Backspace, Key::Delete, Key::WordBackspace, Key::Newline, Key::Alt('d')];
+        edits.extend("wuky_".chars().map(Key::Ctrl).chain("a\u{301}\u{200d}漢🇮".chars().map(Key::Char)));
+
+        let samples = ["one two, three\n\n漢字 e\u{301}\t👩‍👩‍👧 🇮🇹🇫🇷\r\nlast"];
+        let target = grinta_fuzz::Target::new("the composer", samples).words("\u{301} \u{200d} \u{fe0f} 漢 \t \u{1b}");
+        target.inputs(150).may_allocate(4 << 20).run(|input, random| {
+            let Ok(text) = str::from_utf8(input) else { return false };
+            let mut editor = Editor { width: random.usize(..20), ..Editor::with(text) };
+            for _ in 0..20 {
+                let before = editor.text.clone();
+                editor.press(*random.choice(&moves).unwrap());
+                assert_eq!(editor.text, before);
+                editor.press(*random.choice(&edits).unwrap());
+
+                let window = editor.window(random.usize(1..5));
+                assert!(window.rows[window.cursor_row].start <= editor.cursor);
+            }
+            true
+        });
+    }
+}

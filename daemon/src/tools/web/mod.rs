@@ -4,6 +4,8 @@
 //! looked up, a redirect's as much as the call's own, and is then reached only as [`route`] allows.
 
 mod download;
+#[cfg(test)]
+mod fuzz;
 mod html;
 mod measure;
 mod route;

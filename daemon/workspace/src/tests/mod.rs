@@ -3,6 +3,7 @@
 mod checkpoints;
 mod damage;
 mod edits;
+mod fuzz;
 mod memory;
 mod patches;
 mod random_trees;
