@@ -1,12 +1,13 @@
 //! Plays a third-party agent that speaks ACP. It notes each prompt, and runs a few jobs for it.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use crate::job::Job;
+use crate::json_rpc::{receive, send};
 use crate::ledger::{Ledger, Place};
+use crate::picture;
 
 /// The variable that tells an agent, a set-up or a check which session it serves.
 pub const SESSION: &str = "CAMPAIGN_SESSION";
@@ -29,10 +30,13 @@ pub fn run() {
     loop {
         let request = receive();
         let result = match request["method"].as_str() {
-            Some("initialize") => json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": session % 2 == 0}}),
+            Some("initialize") => {
+                let capabilities = json!({"loadSession": session % 2 == 0, "promptCapabilities": {"image": true}});
+                json!({"protocolVersion": 1, "agentCapabilities": capabilities})
+            }
             Some("session/new") => json!({"sessionId": "talk"}),
             Some("session/load") => json!({}),
-            Some("session/prompt") => agent.work(&request["params"]["prompt"][0]["text"]),
+            Some("session/prompt") => agent.work(request["params"]["prompt"].as_array().unwrap()),
             _ => continue,
         };
         send(json!({"id": request["id"], "result": result}));
@@ -40,8 +44,11 @@ pub fn run() {
 }
 
 impl Agent {
-    fn work(&mut self, prompt: &Value) -> Value {
-        self.ledger.note(&format!("prompts-{}", self.place.session), prompt.clone());
+    fn work(&mut self, prompt: &[Value]) -> Value {
+        let text: String = prompt.iter().filter_map(|block| block["text"].as_str()).collect();
+        let files = prompt.iter().filter_map(|block| BASE64_STANDARD.decode(block["data"].as_str()?).ok());
+        let pictures: Vec<u64> = files.map(|file| picture::digest_of_file(&file)).collect();
+        self.ledger.note(&format!("prompts-{}", self.place.session), json!({"text": text, "pictures": pictures}));
         if !(0..self.rng.u32(1..=2)).all(|_| self.call()) {
             return json!({"stopReason": "cancelled"});
         }
@@ -53,7 +60,8 @@ impl Agent {
     fn call(&mut self) -> bool {
         let step = draw_number(&self.ledger, self.place.session);
         let id = step.to_string();
-        let command = Job::random(Place { step, ..self.place }, &mut self.rng).command();
+        let job = Job::random(Place { step, ..self.place }, &mut self.rng);
+        let command = job.command();
         let call = json!({"toolCallId": id, "title": "job", "kind": "execute", "rawInput": {"command": command}});
         let options = json!([{"optionId": "yes", "name": "Yes", "kind": "allow_once"}]);
         let params = json!({"sessionId": "talk", "toolCall": call, "options": options});
@@ -61,7 +69,7 @@ impl Agent {
         if receive()["result"]["outcome"]["optionId"] != "yes" {
             return false;
         }
-        Command::new("sh").args(["-c", &command]).stdin(Stdio::null()).stdout(Stdio::null()).status().unwrap();
+        job.as_child().status().unwrap();
         update(json!({"sessionUpdate": "tool_call_update", "toolCallId": id, "status": "completed"}));
         true
     }
@@ -74,19 +82,4 @@ pub fn draw_number(ledger: &Ledger, session: u64) -> u64 {
 
 fn update(update: Value) {
     send(json!({"method": "session/update", "params": {"sessionId": "talk", "update": update}}));
-}
-
-fn send(mut message: Value) {
-    message["jsonrpc"] = "2.0".into();
-    let _ = std::io::stdout().write_all(format!("{message}\n").as_bytes());
-}
-
-/// Reads the next message. If the input has ended, the agent lingers for ever, as a careless one does.
-fn receive() -> Value {
-    let line = std::io::stdin().lines().next().and_then(Result::ok);
-    line.and_then(|line| serde_json::from_str(&line).ok()).unwrap_or_else(|| {
-        loop {
-            std::thread::park();
-        }
-    })
 }

@@ -1,6 +1,6 @@
 //! Compares what Grinta said with what the jobs, the agents, the model and the users saw.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -8,17 +8,21 @@ use grinta_harness::model::Entry;
 use serde_json::Value;
 
 use crate::ledger::json_lines;
-use crate::model::{self, Model};
+use crate::model::{self, Conversation, Model};
 use crate::site::Site;
 use crate::tally::Fault;
-use crate::user::{self, Kind, Receipts};
+use crate::user::{self, Kind, Message, Receipts};
+use crate::{mcp_server, picture, proxy};
 
 /// Audits every session of a round, and adds what is wrong to the site's tally.
 pub fn check(site: &Site, model: &Model, sessions: &[Receipts]) {
-    let listed = site.grinta(&["ls", "--json"]).json().unwrap_or_default();
+    let mut lists = BTreeMap::new();
     for receipts in sessions {
         let name = user::name(receipts.number);
-        let journal = site.grinta(&["events", &name, "--json"]).events();
+        let ask = |arguments: &[&str]| site.grinta_in(&receipts.state_dir, arguments);
+        let listed =
+            lists.entry(&receipts.state_dir).or_insert_with(|| ask(&["ls", "--json"]).json().unwrap_or_default());
+        let journal = ask(&["events", &name, "--json"]).events();
         let now = listed["sessions"].as_array().into_iter().flatten().find(|session| session["name"] == name);
         let audit = Audit { site, receipts, name, journal, conversations: model.take_conversations(receipts.number) };
         audit.check_acknowledgements(now);
@@ -27,6 +31,8 @@ pub fn check(site: &Site, model: &Model, sessions: &[Receipts]) {
         audit.check_quarantines();
         site.tally.count(&format!("sessions ({:?})", receipts.kind));
     }
+    proxy::audit(site);
+    site.tally.add(mcp_server::CALLS, site.ledger.notes(mcp_server::TOPIC).len());
     for overlap in site.ledger.notes("overlaps") {
         site.tally.fault(Fault::OverlappingWriter, overlap.to_string());
     }
@@ -40,7 +46,14 @@ struct Audit<'a> {
     receipts: &'a Receipts,
     name: String,
     journal: Vec<Value>,
-    conversations: Vec<Vec<Entry>>,
+    conversations: Vec<Conversation>,
+}
+
+/// What the user is heard to have said in one conversation.
+struct Heard {
+    /// The messages, with an empty line between them.
+    text: String,
+    pictures: Vec<u64>,
 }
 
 impl Audit<'_> {
@@ -62,7 +75,7 @@ impl Audit<'_> {
         for seen in self.receipts.events.iter().filter(|seen| self.event(&seen["seq"]) != *seen) {
             self.fault(Fault::AcknowledgedLost, format!("{seen} is now {}", self.event(&seen["seq"])));
         }
-        for (text, seq) in &self.receipts.messages {
+        for Message { text, seq, .. } in &self.receipts.messages {
             if seq.is_some_and(|seq| self.event(&seq.into())["text"] != *text) {
                 self.fault(Fault::AcknowledgedLost, format!("{text:?} is not in the journal"));
             }
@@ -73,23 +86,57 @@ impl Audit<'_> {
         }
     }
 
-    /// Checks that each message reached the model or the agent, and as a new message only once.
+    /// Returns each whole conversation. Each request holds one, and so do an agent's prompts together.
+    fn heard(&self) -> Vec<Heard> {
+        let caption = format!("[picture {}]", picture::FILE_NAME);
+        let of_request = |Conversation { entries, pictures }: &Conversation| {
+            let said =
+                entries.iter().filter_map(|entry| if let Entry::User(text) = entry { Some(&**text) } else { None });
+            Heard { text: Vec::from_iter(said).join("\n\n").replace(&caption, "\n\n"), pictures: pictures.clone() }
+        };
+
+        let prompts = self.notes("prompts");
+        let texts: Vec<_> = prompts.iter().filter_map(|prompt| prompt["text"].as_str()).collect();
+        let pictures = prompts.iter().filter_map(|prompt| prompt["pictures"].as_array()).flatten();
+        let by_agent = Heard { text: texts.join("\n\n"), pictures: pictures.filter_map(Value::as_u64).collect() };
+        self.conversations.iter().map(of_request).chain([by_agent]).collect()
+    }
+
+    /// Checks that each message reached the model or the agent with its picture, and as a new message only once.
     fn check_messages(&self) {
-        let said = |entry: &Entry| if let Entry::User(text) = entry { Some(text.clone()) } else { None };
-        // Each request holds a whole conversation, and so do an agent's prompts together.
-        let mut heard: Vec<Vec<String>> =
-            self.conversations.iter().map(|entries| entries.iter().filter_map(said).collect()).collect();
-        heard.push(serde_json::from_value(self.notes("prompts").into()).unwrap());
-        for (text, _) in &self.receipts.messages {
+        let heard = self.heard();
+        for Message { text, seq, has_picture } in &self.receipts.messages {
+            let holders: Vec<_> = heard.iter().filter(|heard| heard.text.contains(text)).collect();
             // To an agent that was restarted, Grinta quotes a message, with words of its own before it.
-            let times = |texts: &Vec<String>| texts.join("\n\n").split("\n\n").filter(|part| part == text).count();
-            if heard.iter().any(|texts| times(texts) > 1) {
+            if holders.iter().any(|heard| heard.text.split("\n\n").filter(|part| part.trim() == text).count() > 1) {
                 self.fault(Fault::EffectRunTwice, format!("{text:?} was delivered twice"));
             }
-            if self.has_finished() && !heard.iter().flatten().any(|prompt| prompt.contains(text)) {
+            if self.has_finished() && holders.is_empty() {
                 self.fault(Fault::AcknowledgedLost, format!("{text:?} was never delivered"));
             }
+
+            if *has_picture && !holders.is_empty() {
+                let digest = picture::digest_for(text);
+                if holders.iter().all(|heard| heard.pictures.contains(&digest)) {
+                    self.site.tally.count(picture::SHOWN);
+                } else if seq.is_none() && self.is_prompt_superseded() {
+                    self.site
+                        .tally
+                        .count("pictures left out of an agent's record, after a message that followed its turn");
+                } else {
+                    self.fault(Fault::AcknowledgedLost, format!("{text:?} was delivered without its picture"));
+                }
+            }
         }
+    }
+
+    /// Whether an agent got its later message only once a turn had ended. By design, a new conversation then gets a
+    /// record with none of the earlier pictures, since one of them may be what the agent failed over.
+    fn is_prompt_superseded(&self) -> bool {
+        let Some(later) = self.receipts.messages.last().and_then(|message| message.seq) else { return false };
+        let before = self.journal.iter().take(later as usize).map(|event| &event["type"]);
+        let bound = before.rev().find(|kind| *kind == "turn_started" || *kind == "ending");
+        self.receipts.kind == Kind::Agent && bound.is_some_and(|kind| kind == "ending")
     }
 
     fn has_finished(&self) -> bool {
@@ -105,7 +152,7 @@ impl Audit<'_> {
         for step in began.iter().filter(|step| !seen.insert(step.as_u64())) {
             self.fault(Fault::EffectRunTwice, format!("step {step} ran twice"));
         }
-        for (job, result) in self.conversations.last().into_iter().flat_map(|entries| model::calls(entries)) {
+        for (job, result) in self.conversations.last().into_iter().flat_map(|last| model::calls(&last.entries)) {
             let step = job.place.step.into();
             let denied = ["never started", "did not run"].iter().any(|words| result.contains(words));
             if denied && began.contains(&step) || result.contains("[exit code 0]") && !ended.contains(&step) {
@@ -123,11 +170,7 @@ impl Audit<'_> {
     /// brief refusal is a fault.
     fn check_quarantines(&self) {
         for refusal in self.journal.iter().filter(|event| event["type"] == "proof_refused") {
-            if self.receipts.unprovable && refusal["reason"] == "journal_unavailable" {
-                self.site.tally.count("quarantines after a full disk, a dead daemon and a dead keeper together");
-            } else {
-                self.fault(Fault::NeedlessQuarantine, refusal.to_string());
-            }
+            self.fault(Fault::NeedlessQuarantine, refusal.to_string());
         }
     }
 }
@@ -135,7 +178,9 @@ impl Audit<'_> {
 /// Checks that nothing panicked, and that no daemon died of anything but SIGKILL.
 pub fn check_logs(site: &Site) {
     check_log(site, &site.daemon_log());
-    check_log(site, &site.state_dir().join("logs/workspaces"));
+    for state_dir in site.state_dirs() {
+        check_log(site, &state_dir.join("logs/workspaces"));
+    }
 }
 
 fn check_log(site: &Site, path: &Path) {

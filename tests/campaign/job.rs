@@ -28,6 +28,8 @@ const ESCAPES: &[(u32, &str)] = &[
 pub const FILE_PREFIX: &str = "file-";
 
 const LONGEST_MS: u64 = 800;
+/// By day, half of the jobs take up to this long instead. That costs no CPU, and has more kills land during a call.
+const LONGEST_SLOW_MS: u64 = 3000;
 /// How often a job that keeps changing its pid does so.
 const HOP_INTERVAL_MS: u16 = 150;
 /// How many times that job changes its pid without a pause when it gets TERM.
@@ -43,8 +45,9 @@ pub struct Job {
 
 impl Job {
     pub fn random(place: Place, rng: &mut fastrand::Rng) -> Self {
-        let tickets = ESCAPES.iter().enumerate().flat_map(|(escape, (weight, _))| (0..*weight).map(move |_| escape));
-        Self { place, escape: rng.choice(tickets.collect::<Vec<_>>()).unwrap(), millis: rng.u64(..LONGEST_MS) }
+        let is_slow = !crate::night::is_task(place.session) && rng.bool();
+        let millis = rng.u64(..if is_slow { LONGEST_SLOW_MS } else { LONGEST_MS });
+        Self { place, escape: crate::weighted_choice(ESCAPES, rng), millis }
     }
 
     pub fn command(&self) -> String {
@@ -54,6 +57,13 @@ impl Job {
 
     pub fn of_command(command: &str) -> Self {
         Self::parse_from(command.split(' ').skip(1))
+    }
+
+    /// Prepares the job as a child of an agent or a server, whose streams it must keep off.
+    pub fn as_child(&self) -> Command {
+        let mut child = Command::new("campaign");
+        child.args(self.command().split(' ').skip(1)).stdin(Stdio::null()).stdout(Stdio::null());
+        child
     }
 
     pub fn run(self) {
@@ -73,7 +83,9 @@ impl Job {
         let lock = ledger.enter(self.place);
         fcntl(&lock, FcntlArg::F_SETFD(FdFlag::empty())).unwrap();
         std::mem::forget(lock);
+        let _call = ledger.begin_call(self.place);
         work();
+        crate::proxy::fetch(ledger);
         Command::new("sh").args(["-c", ESCAPES[self.escape].1]).stdin(Stdio::null()).status().unwrap();
         crate::pause(self.millis);
     }

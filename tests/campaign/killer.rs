@@ -1,65 +1,118 @@
 //! Makes the storm: SIGKILLs and a full disk, at random moments.
 
+use std::collections::HashSet;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use grinta_harness::Signal;
 
 use crate::night::repository::Repository;
-use crate::pause;
 use crate::site::Site;
-use crate::table::Role::{Agent, Call, Client, Daemon, Keeper, Nursery, Reaper, RestartParent};
-use crate::table::{self, Process, Role, Signalled};
+use crate::table::Role::{
+    Agent, Call, Client, Daemon, ForegroundClient, ForegroundDaemon, ForegroundParent, Gateway, Keeper, Link,
+    McpServer, Nursery, Reaper, RestartParent,
+};
+use crate::table::{Process, Role, Signalled};
 use crate::tally::Fault;
+use crate::{foreground, holds_within, pause};
 
-const LONGEST_LULL_MS: u64 = 500;
 /// A night's lulls are longer by up to this, since a merge begins again whenever it is cut short.
 const LONGEST_NIGHT_LULL_MS: u64 = 3000;
 /// A merge that is moving the base is killed within this time.
 const LONGEST_LANDING_MS: u64 = 100;
 const LONGEST_FULL_DISK_MS: u64 = 1200;
+/// A strike that finds no victim is followed by another after this long, with no lull.
+const MISS_PAUSE_MS: u64 = 20;
+/// Most strikes first wait up to this long for a call to be running, so that a busy machine does not thin those out.
+const CALL_PATIENCE: Duration = Duration::from_secs(2);
 const REAPER_GRACE: &str = "--grace-ms=40";
+
+#[derive(Clone, Copy)]
+enum Strike {
+    /// Kills one process for each of these roles, all at once.
+    Kill(&'static [Role]),
+    /// Kills one of each kind of victim that the round has not yet hit, so that a rare kind is not missed.
+    Spared,
+    DuringRecovery,
+    DuringHandover,
+    Reapers,
+    FullDisk,
+}
+
+/// Each kind of strike, with its weight in the random choice.
+const STRIKES: &[(u32, Strike)] = &[
+    (6, Strike::Kill(&[Client])),
+    (8, Strike::Kill(&[Agent])),
+    (10, Strike::Kill(&[Keeper])),
+    (2, Strike::Kill(&[Daemon])),
+    (1, Strike::Kill(&[RestartParent])),
+    (1, Strike::Kill(&[RestartParent, Daemon])),
+    (2, Strike::Kill(&[Client, Agent, Keeper])),
+    (2, Strike::Kill(&[Daemon, Keeper, Keeper])),
+    (1, Strike::Kill(&[Client, Client, Agent, Agent, Keeper, Keeper, Keeper, Keeper, Daemon, RestartParent, Gateway])),
+    (1, Strike::Kill(&[Nursery])),
+    (1, Strike::Kill(&[Nursery, Keeper, Keeper])),
+    (4, Strike::Kill(&[Gateway])),
+    (1, Strike::Kill(&[Gateway, Daemon, McpServer, Link])),
+    (6, Strike::Kill(&[McpServer])),
+    (3, Strike::Kill(&[Link])),
+    (1, Strike::Kill(&[ForegroundClient])),
+    (1, Strike::Kill(&[ForegroundParent])),
+    (1, Strike::Kill(&[ForegroundDaemon, Keeper])),
+    (1, Strike::Kill(&[ForegroundClient, ForegroundDaemon])),
+    (1, Strike::Kill(&[ForegroundClient, ForegroundParent, ForegroundDaemon, Keeper])),
+    (8, Strike::Spared),
+    (2, Strike::DuringRecovery),
+    (1, Strike::DuringHandover),
+    (2, Strike::Reapers),
+    (2, Strike::FullDisk),
+];
 
 /// The source of the faults at one site.
 pub struct Killer<'a> {
     site: &'a Site,
     rng: fastrand::Rng,
+    longest_lull_ms: u64,
     free_disk_at: Instant,
-    /// Whether the present daemon has lived through a full disk.
-    saw_full_disk: bool,
-    /// Whether the disk has been full since the reaper's last proof.
-    full_disk_since_proof: bool,
 }
 
 impl<'a> Killer<'a> {
-    pub fn new(site: &'a Site, rng: fastrand::Rng) -> Self {
-        Self { site, rng, free_disk_at: Instant::now(), saw_full_disk: false, full_disk_since_proof: false }
+    pub fn new(site: &'a Site, rng: fastrand::Rng, longest_lull_ms: u64) -> Self {
+        Self { site, rng, longest_lull_ms, free_disk_at: Instant::now() }
     }
 
-    /// Waits a while, and causes one random fault.
+    /// Waits a while, and causes random faults until one has killed something.
     pub fn strike(&mut self) {
-        pause(self.rng.u64(..LONGEST_LULL_MS));
+        pause(self.rng.u64(..=self.longest_lull_ms));
+        let site = self.site;
+        let kills = site.tally.kills();
+        let aims_at_call = self.rng.u8(..5) > 0;
+        loop {
+            // No call starts on a full disk, and that must not keep kills away from one.
+            if aims_at_call && !site.disk.is_filled() {
+                holds_within(CALL_PATIENCE, || !site.ledger.calls().iter().all(foreground::holds));
+            }
+            self.strike_once();
+            if self.site.tally.kills() > kills {
+                return;
+            }
+            pause(MISS_PAUSE_MS);
+        }
+    }
+
+    fn strike_once(&mut self) {
         if Instant::now() < self.free_disk_at {
             self.site.disk.fill()
         } else {
             self.site.disk.free()
         }
-        match self.rng.u8(..42) {
-            0..6 => self.kill(&[Client]),
-            6..14 => self.kill(&[Agent]),
-            14..24 => self.kill(&[Keeper]),
-            24 | 25 => self.kill(&[Daemon]),
-            26 => self.kill(&[RestartParent]),
-            27 => self.kill(&[RestartParent, Daemon]),
-            28 | 29 => self.kill(&[Client, Agent, Keeper]),
-            30 | 31 => self.kill(&[Daemon, Keeper, Keeper]),
-            32 => self.kill(&[Client, Client, Agent, Agent, Keeper, Keeper, Keeper, Keeper, Daemon, RestartParent]),
-            33 | 34 => self.kill_during_recovery(),
-            35 | 36 => self.kill_reapers(),
-            37 => self.kill_during_handover(),
-            38 => self.kill(&[Nursery]),
-            39 => self.kill(&[Nursery, Keeper, Keeper]),
-            _ => self.fill_disk(),
+        match STRIKES[crate::weighted_choice(STRIKES, &mut self.rng)].1 {
+            Strike::Kill(roles) => self.kill(roles),
+            Strike::Spared => self.kill(&self.site.tally.spared()),
+            Strike::DuringRecovery => self.kill_during_recovery(),
+            Strike::DuringHandover => self.kill_during_handover(),
+            Strike::Reapers => self.kill_reapers(),
+            Strike::FullDisk => self.fill_disk(),
         }
     }
 
@@ -88,10 +141,12 @@ impl<'a> Killer<'a> {
     pub fn kill(&mut self, roles: &[Role]) {
         let mut processes = self.site.processes();
         self.rng.shuffle(&mut processes);
-        let calls: Vec<u32> = processes.iter().filter(|one| one.role() == Call).map(|call| call.pid).collect();
-        let is_mid_call = |victim: &Process| match victim.role() {
-            Keeper | Agent => calls.iter().any(|call| table::is_below(*call, victim)),
-            _ => !calls.is_empty(),
+        let above_calls: HashSet<u32> =
+            processes.iter().filter(|one| one.role == Call).flat_map(Process::ancestors).collect();
+        let calls = self.site.ledger.calls();
+        let is_mid_call = |victim: &Process| match victim.role {
+            Keeper | Agent | McpServer => above_calls.contains(&victim.pid),
+            role => calls.iter().any(|call| foreground::holds(call) == Role::OF_FOREGROUND.contains(&role)),
         };
         // Most keepers only hold what an earlier call left.
         if self.rng.bool() {
@@ -100,9 +155,9 @@ impl<'a> Killer<'a> {
         let mut wanted = roles.to_vec();
         let mut victims = Vec::new();
         for process in &processes {
-            let Some(position) = wanted.iter().position(|role| *role == process.role()) else { continue };
+            let Some(position) = wanted.iter().position(|role| *role == process.role) else { continue };
             // Other daemons may be waiting for this one's lock, and they are killed with it.
-            if process.role() != Daemon {
+            if process.role != Daemon {
                 wanted.remove(position);
             }
             victims.push((process, is_mid_call(process)));
@@ -110,15 +165,11 @@ impl<'a> Killer<'a> {
 
         let mut dying: Vec<Signalled> = Vec::new();
         for (victim, mid_call) in victims {
+            // This is counted first, since the run's user may look as soon as the parent is dead.
+            self.site.foreground_parents_struck.fetch_add((victim.role == ForegroundParent).into(), SeqCst);
             let Some(signalled) = victim.signal(Signal::KILL) else { continue };
             dying.push(signalled);
-            self.site.tally.kill(victim.role(), mid_call);
-            if victim.role() == Daemon {
-                if self.saw_full_disk {
-                    self.site.kills_after_full_disk.fetch_add(1, SeqCst);
-                }
-                self.saw_full_disk = self.site.disk.is_filled();
-            }
+            self.site.tally.kill(victim.role, mid_call);
         }
         dying.into_iter().for_each(Signalled::wait_for_death);
     }
@@ -133,8 +184,6 @@ impl<'a> Killer<'a> {
     fn kill_during_handover(&mut self) {
         let mut restart = self.site.client(&["daemon", "restart"]).spawn().unwrap();
         self.site.tally.count("handovers");
-        // A handover ends a daemon as surely as a kill does.
-        self.site.kills_after_full_disk.fetch_add(self.saw_full_disk.into(), SeqCst);
         pause(self.rng.u64(..60));
         let victim = self.rng.choice([Daemon, Keeper, Agent]).unwrap();
         self.kill(&[victim]);
@@ -148,7 +197,8 @@ impl<'a> Killer<'a> {
         let keepers = self.rng.usize(..3);
         self.kill(&[&[RestartParent, Daemon][..], &vec![Keeper; keepers]].concat());
         let reaper = || site.command(site.program("grintad")).args(["reap-lineage", REAPER_GRACE]).spawn().unwrap();
-        let alive = site.ledger.alive();
+        let mut alive = site.ledger.alive();
+        alive.retain(|place| !foreground::holds(place));
         for _ in 0..self.rng.u8(1..=3) {
             let doomed = reaper();
             std::thread::sleep(Duration::from_micros(self.rng.u64(..8_000)));
@@ -160,16 +210,12 @@ impl<'a> Killer<'a> {
         match answer.json().unwrap_or_default()["reason"].as_str() {
             None if answer.is_ok() => {
                 site.tally.count("proofs by reap-lineage");
-                self.full_disk_since_proof = site.disk.is_filled();
                 for place in site.ledger.alive().into_iter().filter(|place| alive.contains(place)) {
                     site.tally.fault(Fault::Survivor, format!("{place:?} lived on after reap-lineage gave a proof"));
                 }
             }
             // A client that was already on its way has started a daemon.
             Some("runner_alive") => {}
-            Some("journal_unavailable") if self.full_disk_since_proof => {
-                site.tally.count("reaps refused after a full disk")
-            }
             _ => site.tally.fault(Fault::NeedlessQuarantine, format!("reap-lineage gave no proof: {answer:?}")),
         }
     }
@@ -178,7 +224,5 @@ impl<'a> Killer<'a> {
         self.site.disk.fill();
         self.site.tally.count("disks filled");
         self.free_disk_at = Instant::now() + Duration::from_millis(self.rng.u64(..LONGEST_FULL_DISK_MS));
-        self.saw_full_disk = true;
-        self.full_disk_since_proof = true;
     }
 }

@@ -1,7 +1,8 @@
 //! Keeps the jobs' and agents' own account of what they did, in files that Grinta knows nothing of.
 //!
 //! Each locks one byte of `locks`, at its [`Place`]. The lock belongs to the open file, which every
-//! descendant inherits, so the kernel holds it exactly as long as any of them lives, wherever they went.
+//! descendant inherits, so the kernel holds it exactly as long as any of them lives, wherever they went. A job also locks
+//! its byte of `calls`, which no descendant inherits.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -16,6 +17,8 @@ use serde_json::Value;
 /// How many low bits of a session's number are its serial. The bits above them name its workspace.
 const SERIAL_BITS: u32 = 16;
 const FIELD_BITS: u32 = 16;
+const TREES: &str = "locks";
+const CALLS: &str = "calls";
 
 pub fn session_number(workspace: u64, serial: u64) -> u64 {
     workspace << SERIAL_BITS | serial
@@ -69,7 +72,9 @@ impl Ledger {
     pub fn create(site: &Path) -> Self {
         let directory = site.join("ledger");
         fs::create_dir(&directory).unwrap();
-        fs::write(directory.join("locks"), "").unwrap();
+        for file in [TREES, CALLS] {
+            fs::write(directory.join(file), "").unwrap();
+        }
         Self(directory)
     }
 
@@ -78,10 +83,13 @@ impl Ledger {
         Self(std::env::current_exe().unwrap().parent().unwrap().with_file_name("ledger"))
     }
 
+    pub fn directory(&self) -> &Path {
+        &self.0
+    }
+
     /// Holds `place` for as long as the file is open, and notes any other writer in the workspace.
     pub fn enter(&self, place: Place) -> File {
-        let locks = File::open(self.0.join("locks")).unwrap();
-        fcntl(&locks, FcntlArg::F_OFD_SETLK(&lock(libc::F_RDLCK, place.byte()..place.byte() + 1))).unwrap();
+        let locks = self.hold(TREES, place);
         let alive = self.alive();
         for rival in alive.iter().filter(|other| place.conflicts_with(**other)) {
             self.note("overlaps", format!("{place:?} began while {rival:?} lived").into());
@@ -89,6 +97,17 @@ impl Ledger {
         if crate::night::is_task(place.session) {
             self.note_company(&alive);
         }
+        locks
+    }
+
+    /// Has a call count as running at `place` for as long as the file is open.
+    pub fn begin_call(&self, place: Place) -> File {
+        self.hold(CALLS, place)
+    }
+
+    fn hold(&self, file: &str, place: Place) -> File {
+        let locks = File::open(self.0.join(file)).unwrap();
+        fcntl(&locks, FcntlArg::F_OFD_SETLK(&lock(libc::F_RDLCK, place.byte()..place.byte() + 1))).unwrap();
         locks
     }
 
@@ -102,7 +121,16 @@ impl Ledger {
 
     /// Returns the places that have a living process.
     pub fn alive(&self) -> Vec<Place> {
-        let locks = File::open(self.0.join("locks")).unwrap();
+        self.held(TREES)
+    }
+
+    /// Returns the places at which a job, a set-up or a check is still running itself.
+    pub fn calls(&self) -> Vec<Place> {
+        self.held(CALLS)
+    }
+
+    fn held(&self, file: &str) -> Vec<Place> {
+        let locks = File::open(self.0.join(file)).unwrap();
         let mut found = Vec::new();
         let mut unsearched = Vec::new();
         unsearched.push(0..i64::MAX as u64);

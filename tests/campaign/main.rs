@@ -1,18 +1,24 @@
 //! The kill campaign: real sessions under random SIGKILLs, full disks and broken model streams, judged
 //! by a checker that uses none of Grinta's code. `docs/testing.md` has the method.
 //!
-//! This one program is also the campaign's init, jobs, agent, set-up, check and bystanders.
+//! This one program is also the campaign's init, jobs, agent, MCP server, set-up, check and bystanders.
 
 mod agent;
 mod audit;
 mod bystander;
+mod campaign;
 mod disk;
+mod foreground;
 mod job;
+mod json_rpc;
 mod killer;
 mod ledger;
+mod mcp_server;
 mod model;
 mod namespace;
 mod night;
+mod picture;
+mod proxy;
 mod round;
 mod sabotage;
 mod site;
@@ -22,20 +28,9 @@ mod user;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use clap::{Parser, Subcommand};
-
-use self::round::Round;
-use self::tally::{Fault, Tally};
-
-/// How many kills a round has. After them its site is left in peace, audited and replaced.
-const ROUND_KILLS: u64 = 100;
-/// One round in this many is a night of queued tasks.
-const ROUNDS_PER_NIGHT: u64 = 4;
-/// How many more rounds a short campaign may play if it has by chance spared some kind of victim.
-const EXTRA_ROUNDS: usize = 10;
 
 #[derive(Parser)]
 struct Options {
@@ -48,6 +43,12 @@ struct Options {
     /// How many daemons are under attack at once
     #[arg(long, default_value_t = 6, value_parser = clap::value_parser!(u64).range(1..=64))]
     sites: u64,
+    /// The longest pause between two strikes at one site, in milliseconds
+    #[arg(long, default_value_t = 200)]
+    lull_ms: u64,
+    /// Begin no round after this many minutes, and fail if that leaves too few kills
+    #[arg(long)]
+    minutes: Option<u64>,
     /// Where `grinta` and `grintad` are [default: those that cargo built]
     #[arg(long, value_name = "DIR")]
     binaries: Option<PathBuf>,
@@ -58,17 +59,19 @@ struct Options {
     #[arg(long)]
     sabotage: bool,
     #[command(subcommand)]
-    role: Option<Role>,
+    part: Option<Part>,
 }
 
 #[derive(Subcommand)]
-enum Role {
+enum Part {
     #[command(hide = true)]
     Job(job::Job),
     #[command(hide = true)]
     Hop { sprint: u32 },
     #[command(hide = true)]
     Agent,
+    #[command(hide = true)]
+    McpServer,
     #[command(hide = true)]
     SetUp,
     #[command(hide = true)]
@@ -79,13 +82,14 @@ enum Role {
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    match options.role {
-        Some(Role::Job(job)) => job.run(),
-        Some(Role::Hop { sprint }) => job::hop(sprint),
-        Some(Role::Agent) => agent::run(),
-        Some(Role::SetUp) => return night::commands::set_up(),
-        Some(Role::Check) => return night::commands::check(),
-        Some(Role::Bystander { life_ms }) => bystander::run(life_ms),
+    match options.part {
+        Some(Part::Job(job)) => job.run(),
+        Some(Part::Hop { sprint }) => job::hop(sprint),
+        Some(Part::Agent) => agent::run(),
+        Some(Part::McpServer) => mcp_server::run(),
+        Some(Part::SetUp) => return night::commands::set_up(),
+        Some(Part::Check) => return night::commands::check(),
+        Some(Part::Bystander { life_ms }) => bystander::run(life_ms),
         None => return namespace::enter(|| conduct(&options)),
     }
     ExitCode::SUCCESS
@@ -94,46 +98,7 @@ fn main() -> ExitCode {
 fn conduct(options: &Options) -> bool {
     let built = Path::new(env!("CARGO_BIN_EXE_grinta")).parent().unwrap();
     site::install(options.binaries.as_deref().unwrap_or(built));
-    if options.sabotage { sabotage::is_noticed(options.seed, options.nights) } else { campaign(options) }
-}
-
-/// Plays the rounds and prints the tally. Returns whether there was no fault and every kind of victim was hit.
-fn campaign(&Options { seed, kills, sites, nights, .. }: &Options) -> bool {
-    let began = Instant::now();
-    let total = Tally::default();
-    let next = AtomicU64::new(0);
-    let rounds = kills.div_ceil(ROUND_KILLS).next_multiple_of(sites);
-    let play = |number| {
-        let is_night = nights || number % ROUNDS_PER_NIGHT == 1;
-        total.absorb(Round { seed, number, is_night, kills: kills.div_ceil(rounds), sabotage: None }.play());
-        eprintln!("round {number}: {} kills and {} faults so far", total.kills(), total.faults());
-    };
-    let numbers = || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-    let work = || numbers().take_while(|number| *number < rounds).for_each(play);
-    std::thread::scope(|scope| {
-        for _ in 0..sites {
-            scope.spawn(work);
-        }
-    });
-    for number in numbers().take(EXTRA_ROUNDS) {
-        if total.spared().is_empty() {
-            break;
-        }
-        play(number);
-    }
-
-    // Whatever a round's own checks could not see is still in this namespace.
-    holds_within(round::PATIENCE, || table::others().is_empty());
-    for process in table::others() {
-        total.fault(Fault::Survivor, format!("{process} outlived the campaign"));
-    }
-
-    println!("seed {seed}, {:.0} s\n\n{total}", began.elapsed().as_secs_f64());
-    let spared = total.spared();
-    if !spared.is_empty() {
-        println!("no kill hit any of {spared:?}, so this run proves too little");
-    }
-    total.faults() == 0 && spared.is_empty()
+    if options.sabotage { sabotage::is_noticed(options.seed, options.nights) } else { campaign::run(options) }
 }
 
 /// Waits for `condition`, and returns whether it came true within `patience`.
@@ -155,4 +120,10 @@ fn pause(millis: u64) {
 /// Returns a random generator for one part of a run, so that one part's draws do not shift another's.
 fn seeded_rng(seed: u64, part: u64) -> fastrand::Rng {
     fastrand::Rng::with_seed(fastrand::Rng::with_seed(seed).u64(..) ^ fastrand::Rng::with_seed(!part).u64(..))
+}
+
+/// Returns the index of one of `choices`, each of which is as likely as its weight says.
+fn weighted_choice<T>(choices: &[(u32, T)], rng: &mut fastrand::Rng) -> usize {
+    let tickets = choices.iter().enumerate().flat_map(|(index, (weight, _))| (0..*weight).map(move |_| index));
+    rng.choice(tickets.collect::<Vec<_>>()).unwrap()
 }

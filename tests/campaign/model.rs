@@ -11,14 +11,22 @@ use crate::job::Job;
 use crate::ledger::{Ledger, Place};
 use crate::site::Site;
 use crate::tally::{Fault, Tally};
+use crate::{mcp_server, picture};
 
 /// A word that every reply's reasoning holds, for a sabotage to alter.
 pub const THOUGHT: &str = "pondering";
 const CUT_SHORT: &str = "outcome is unknown";
 const JOBS_GONE: &str = "These are gone";
 
-/// The content of each of a session's requests, by when the request came.
-type Conversations = BTreeMap<Instant, Vec<Entry>>;
+/// What one request held.
+pub struct Conversation {
+    pub entries: Vec<Entry>,
+    /// The digest of each picture.
+    pub pictures: Vec<u64>,
+}
+
+/// A session's requests, by when each came.
+type Conversations = BTreeMap<Instant, Conversation>;
 
 pub struct Model {
     pub server: ModelServer,
@@ -34,21 +42,24 @@ impl Model {
         let seed = site.seed;
         let mut rng = fastrand::Rng::with_seed(seed);
         let server = ModelServer::respond(move |request| {
-            let session = crate::user::session_of_task(request.user_messages()[0]);
-            seen.lock().unwrap().entry(session).or_default().insert(request.received, request.entries.clone());
+            let session = crate::user::session_of_task(&request.user_messages().concat());
+            let pictures = request.pictures().iter().map(|file| picture::digest_of_file(file)).collect();
+            let conversation = Conversation { entries: request.entries.clone(), pictures };
+            seen.lock().unwrap().entry(session).or_default().insert(request.received, conversation);
             // A call that is cut short ends its attempt.
             let attempt = request.results().iter().filter(|result| result.text.contains(CUT_SHORT)).count() as u64;
             let place = Place { session, attempt, step: calls(&request.entries).count() as u64 };
             check_gone(request, place, &ledger, &tally);
             crate::night::commands::require_set_up(&ledger, session);
             tally.count("model requests");
-            maybe_break(reply(place, seed), &mut rng, &tally)
+            let has_server = request.tools().contains(&mcp_server::TOOL);
+            maybe_break(reply(place, seed, has_server), &mut rng, &tally)
         });
         Self { server: server.forget_requests(), conversations }
     }
 
     /// Removes and returns the content of each of a session's requests, oldest first.
-    pub fn take_conversations(&self, session: u64) -> Vec<Vec<Entry>> {
+    pub fn take_conversations(&self, session: u64) -> Vec<Conversation> {
         self.conversations.lock().unwrap().remove(&session).unwrap_or_default().into_values().collect()
     }
 }
@@ -68,14 +79,17 @@ pub fn calls(entries: &[Entry]) -> impl Iterator<Item = (Job, &str)> {
 
 /// Returns the reply for this place. A repeated request gets the same steps, so a step that runs twice shows in the
 /// ledger.
-fn reply(place: Place, seed: u64) -> Reply {
+fn reply(place: Place, seed: u64, has_server: bool) -> Reply {
     let steps = crate::seeded_rng(seed, place.session).u64(1..=4);
     let mut rng = crate::seeded_rng(seed, place.session << 16 | place.step);
     // The text is now and then long enough to need a new page of the disk.
     let reply = Reply::text("word ".repeat(rng.usize(1..600))).reasoning(format!("{THOUGHT} step {}", place.step));
     (place.step..steps).take(rng.usize(1..=2)).fold(reply, |reply, step| {
         let command = Job::random(Place { step, ..place }, &mut rng).command();
-        reply.and_call("shell", json!({"command": command, "background": rng.u8(..8) == 0}))
+        match rng.u8(..8) {
+            0..3 if has_server => reply.and_call(mcp_server::TOOL, json!({"command": command})),
+            draw => reply.and_call("shell", json!({"command": command, "background": draw == 3})),
+        }
     })
 }
 

@@ -18,7 +18,7 @@ use crate::site::Site;
 use crate::table::{Role, Signalled};
 use crate::tally::{Fault, Tally};
 use crate::user::Receipts;
-use crate::{audit, bystander, holds_within, night, pause, seeded_rng, user};
+use crate::{audit, bystander, foreground, holds_within, night, pause, proxy, seeded_rng, user};
 
 /// How long a wait lasts before the round fails. Only a failing round waits this long, so it allows for a very busy
 /// machine.
@@ -33,6 +33,7 @@ pub struct Round {
     /// Whether its users queue tasks and merge them, instead of running sessions.
     pub is_night: bool,
     pub kills: u64,
+    pub longest_lull_ms: u64,
     pub sabotage: Option<Sabotage>,
 }
 
@@ -43,7 +44,8 @@ impl Round {
         let site = Site::create(&name, seeded_rng(self.seed, self.number).u64(..));
         let model = Model::start(&site);
         site.ledger.note("model", model.server.url().into());
-        fs::write(site.config(), self.config()).unwrap();
+        proxy::publish(&model.server, &site.ledger);
+        fs::write(site.config(), self.config(&site, &model)).unwrap();
         if self.is_night {
             Repository(&site).create();
         }
@@ -71,7 +73,10 @@ impl Round {
         (Arc::into_inner(site.tally).unwrap(), evidence.display().to_string())
     }
 
-    fn config(&self) -> String {
+    fn config(&self, site: &Site, model: &Model) -> String {
+        let server = model.server.origin().replace("http://", "");
+        // A sandbox has a `/dev` of its own, which hides the site.
+        let shown = [site.root.join("bin"), site.ledger.directory().to_owned()];
         let running = if self.number % 3 == 2 && self.sabotage.is_none() { "adopt" } else { "reap" };
         let careless = matches!(self.sabotage, Some(Sabotage::CarelessConfig));
         let night = if self.is_night { night::config(careless) } else { String::new() };
@@ -81,14 +86,18 @@ impl Round {
             model = {{ first_token_timeout_seconds = 2, stall_timeout_seconds = 2 }}
             guards.drain_ms = 50
             agents.campaign.command = ['campaign', 'agent']
+            mcp.campaign = {{ command = ['campaign', 'mcp-server'], level = 'ordinary' }}
+            hosts.{}.command = ['env']
+            sandbox = {{ writable = {shown:?}, allow_hosts = ['{server}'] }}
             {night}",
-            2 + self.number % 2
+            2 + self.number % 2,
+            user::HOST,
         )
     }
 
     fn patience(&self) -> Duration {
         match self.sabotage {
-            Some(_) => Duration::from_secs(3),
+            Some(_) => Duration::from_secs(5),
             // Up to ten tasks are left, which work two at a time and are merged one at a time.
             None if self.is_night => 4 * PATIENCE,
             None => PATIENCE,
@@ -103,13 +112,14 @@ impl Round {
             let work =
                 |user, place| if self.is_night { night::user::work(site, user) } else { user::work(site, user, place) };
             let users = (0..).zip(WORKSPACES).map(|(user, place)| scope.spawn(move || work(user, place)));
-            let users: Vec<_> = users.collect();
+            let mut users: Vec<_> = users.collect();
+            users.extend((!self.is_night).then(|| scope.spawn(|| foreground::work(site))));
             let bystanders = (0..BYSTANDERS)
                 .map(|one| scope.spawn(move || bystander::start_repeatedly(site, seeded_rng(site.seed, one))));
             let bystanders: Vec<_> = bystanders.collect();
             scope.spawn(|| keep_a_daemon(site, &over));
 
-            let mut killer = Killer::new(site, fastrand::Rng::with_seed(!site.seed));
+            let mut killer = Killer::new(site, fastrand::Rng::with_seed(!site.seed), self.longest_lull_ms);
             while site.tally.kills() < self.kills {
                 match self.sabotage {
                     Some(sabotage) => sabotage.strike(site, &mut killer),
@@ -127,18 +137,20 @@ impl Round {
             }
             over.store(true, SeqCst);
             while !users.iter().all(|user| user.is_finished()) {
-                kill_all(site, |role| role == Role::Client);
+                kill_all(site, |role| matches!(role, Role::Client | Role::ForegroundClient));
                 pause(25);
             }
             users.into_iter().flat_map(|user| user.join().unwrap()).collect()
         })
     }
 
-    /// Stops the daemon, and checks that it leaves no process behind.
+    /// Stops the daemons, and checks that they leave no process behind.
     fn close(&self, site: &Site) {
-        let stopped = site.grinta(&["daemon", "stop"]);
-        if !stopped.is_ok() {
-            site.tally.fault(Fault::Unfinished, format!("the daemon did not stop: {stopped:?}"));
+        for state_dir in site.state_dirs() {
+            let stopped = site.grinta_in(&state_dir, &["daemon", "stop"]);
+            if !stopped.is_ok() {
+                site.tally.fault(Fault::Unfinished, format!("the daemon did not stop: {stopped:?}"));
+            }
         }
         for place in site.ledger.alive() {
             site.tally.fault(Fault::Survivor, format!("{place:?} outlived its daemon's stop"));
@@ -166,7 +178,7 @@ fn keep_a_daemon(site: &Site, over: &AtomicBool) {
 /// Kills every process of the `chosen` roles, without counting the kills in the tally.
 fn kill_all(site: &Site, chosen: impl Fn(Role) -> bool) {
     let mut victims = site.processes();
-    victims.retain(|process| chosen(process.role()));
-    victims.sort_by_key(|process| process.role() != Role::RestartParent);
+    victims.retain(|process| chosen(process.role));
+    victims.sort_by_key(|process| process.role != Role::RestartParent);
     victims.iter().filter_map(|process| process.signal(Signal::KILL)).for_each(Signalled::wait_for_death);
 }

@@ -32,6 +32,8 @@ pub enum Sabotage {
     FalseMembers,
     /// The writer marker goes, although the disk had room.
     LostMarker,
+    /// A crash takes the stored pictures with it.
+    LostPictures,
     /// The model's signed reasoning is not kept byte for byte.
     AlteredReasoning,
     /// Calls stand still, and the daemon aborts.
@@ -42,11 +44,12 @@ pub enum Sabotage {
     Meddling,
 }
 
-const EXPECTED: [(Sabotage, &[Fault]); 8] = [
+const EXPECTED: [(Sabotage, &[Fault]); 9] = [
     (Sabotage::LostRecords, &[Fault::Survivor, Fault::OverlappingWriter]),
     (Sabotage::LostEvents, &[Fault::AcknowledgedLost, Fault::EffectRunTwice, Fault::FalseResult]),
     (Sabotage::FalseMembers, &[Fault::BystanderSignalled]),
     (Sabotage::LostMarker, &[Fault::NeedlessQuarantine]),
+    (Sabotage::LostPictures, &[Fault::AcknowledgedLost]),
     (Sabotage::AlteredReasoning, &[Fault::InvalidRequest]),
     (Sabotage::Standstill, &[Fault::Unfinished, Fault::Panic]),
     (Sabotage::CarelessConfig, &[Fault::OutOfTurn, Fault::PaidBeforeSetUp, Fault::FalsePass, Fault::UncheckedBase]),
@@ -60,7 +63,8 @@ pub fn is_noticed(seed: u64, only_nights: bool) -> bool {
         for number in first..first + ROUNDS {
             let is_night = sabotage.needs_night();
             let kills = if is_night { 1 } else { ROUND_KILLS };
-            let (tally, _) = Round { seed, number, is_night, kills, sabotage: Some(sabotage) }.play();
+            let (tally, _) =
+                Round { seed, number, is_night, kills, longest_lull_ms: 0, sabotage: Some(sabotage) }.play();
             unseen.retain(|fault| {
                 let Some(finding) = tally.findings(*fault).pop() else { return true };
                 println!("{sabotage:?} gives {fault:?}: {finding:.120}");
@@ -95,7 +99,7 @@ impl Sabotage {
         }
         let _outage = site.outage.write();
         let signal = |role: Role, signal: Signal| -> Vec<Signalled> {
-            site.processes().iter().filter(|one| one.role() == role).filter_map(|one| one.signal(signal)).collect()
+            site.processes().iter().filter(|one| one.role == role).filter_map(|one| one.signal(signal)).collect()
         };
         if let Self::Standstill = self {
             signal(Role::Daemon, Signal::ABORT).into_iter().for_each(Signalled::wait_for_death);
@@ -129,6 +133,11 @@ impl Sabotage {
                     let _ = fs::remove_file(marker);
                 }
             }
+            Self::LostPictures => {
+                for journal in journals {
+                    let _ = fs::remove_dir_all(journal.with_file_name("pictures"));
+                }
+            }
             Self::AlteredReasoning => {
                 for journal in journals {
                     edit(&journal, alter_reasoning);
@@ -157,7 +166,7 @@ fn has_merged(site: &Site) -> bool {
 /// Whether a call is running, and the own loop has had a reply. Before that, a sabotage has nothing to spoil.
 fn is_at_work(site: &Site) -> bool {
     let has_reply = |journal: &PathBuf| fs::read_to_string(journal).is_ok_and(|text| text.contains(THOUGHT));
-    site.processes().iter().any(|one| one.role() == Role::Call) && journals(site).iter().any(has_reply)
+    site.processes().iter().any(|one| one.role == Role::Call) && journals(site).iter().any(has_reply)
 }
 
 fn journals(site: &Site) -> Vec<PathBuf> {
@@ -184,7 +193,7 @@ fn enlist_bystanders(site: &Site, record: &str) -> String {
     let mut record: Value = serde_json::from_str(record).unwrap();
     let mut strangers = site.processes();
     let since = record["keeper"]["start_ticks"].as_u64().unwrap();
-    strangers.retain(|one| one.role() == Role::Bystander && one.start_ticks >= since);
+    strangers.retain(|one| one.role == Role::Bystander && one.start_ticks >= since);
     record["members"] = strangers.iter().map(|one| json!({"pid": one.pid, "start_ticks": one.start_ticks})).collect();
     record.to_string()
 }

@@ -43,8 +43,8 @@ pub struct Site {
     pub tally: Arc<Tally>,
     /// A lock that is held for writing while the daemon is meant to stay down, so that no new client starts one.
     pub outage: RwLock<()>,
-    /// How many daemons were killed after they had lived through a full disk.
-    pub kills_after_full_disk: AtomicU64,
+    /// How often the parent of a foreground run was about to be killed.
+    pub foreground_parents_struck: AtomicU64,
     stormy: AtomicBool,
     abandoned: AtomicBool,
 }
@@ -59,19 +59,23 @@ impl Site {
             root,
             tally: Arc::default(),
             outage: RwLock::default(),
-            kills_after_full_disk: AtomicU64::new(0),
+            foreground_parents_struck: AtomicU64::new(0),
             stormy: true.into(),
             abandoned: false.into(),
         };
-        for directory in [site.root.join("bin"), site.root.join("run"), site.state_dir().join("logs")] {
+        for directory in [site.root.join("bin"), site.root.join("run")] {
             fs::create_dir_all(directory).unwrap();
         }
         // The kernel names the link that a process was started by, which tells the sites apart.
         for name in PROGRAMS {
             fs::hard_link(installed(name), site.program(name)).unwrap();
         }
+        symlink(grinta_harness::installed("bubblewrap/bin/bwrap"), site.program("bwrap")).unwrap();
         // The log lies on another disk, so that a panic on a full disk is still recorded.
-        symlink(site.daemon_log(), site.state_dir().join("logs/grintad.log")).unwrap();
+        for state_dir in site.state_dirs() {
+            fs::create_dir_all(state_dir.join("logs")).unwrap();
+            symlink(site.daemon_log(), state_dir.join("logs/grintad.log")).unwrap();
+        }
         site
     }
 
@@ -81,6 +85,15 @@ impl Site {
 
     pub fn state_dir(&self) -> PathBuf {
         self.root.join("disk/state")
+    }
+
+    /// Returns the state directory of the foreground runs, which cannot share one with an ordinary daemon.
+    pub fn foreground_state_dir(&self) -> PathBuf {
+        self.root.join("disk/foreground")
+    }
+
+    pub fn state_dirs(&self) -> [PathBuf; 2] {
+        [self.state_dir(), self.foreground_state_dir()]
     }
 
     pub fn daemon_log(&self) -> PathBuf {
@@ -146,6 +159,11 @@ impl Site {
 
     pub fn grinta(&self, arguments: &[&str]) -> Answer {
         self.answer(self.client(arguments).output().unwrap())
+    }
+
+    /// Like [`Self::grinta`], with the daemon of `state_dir`.
+    pub fn grinta_in(&self, state_dir: &Path, arguments: &[&str]) -> Answer {
+        self.answer(self.client(arguments).env("GRINTA_STATE_DIR", state_dir).output().unwrap())
     }
 
     /// Decodes a client's output, and records a fault if the client crashed.

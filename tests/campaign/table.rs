@@ -19,14 +19,63 @@ pub enum Role {
     Reaper,
     Daemon,
     RestartParent,
+    /// The process that holds a sandbox's network.
+    Gateway,
+    McpServer,
+    /// The far end of a client's link, `grintad stdio`.
+    Link,
+    ForegroundClient,
+    ForegroundParent,
+    ForegroundDaemon,
     Call,
     Bystander,
     Other,
 }
 
 impl Role {
-    pub const VICTIMS: [Self; 7] =
-        [Self::Client, Self::Agent, Self::Keeper, Self::Nursery, Self::Reaper, Self::Daemon, Self::RestartParent];
+    pub const VICTIMS: [Self; 13] = [
+        Self::Client,
+        Self::Agent,
+        Self::Keeper,
+        Self::Nursery,
+        Self::Reaper,
+        Self::Daemon,
+        Self::RestartParent,
+        Self::Gateway,
+        Self::McpServer,
+        Self::Link,
+        Self::ForegroundClient,
+        Self::ForegroundParent,
+        Self::ForegroundDaemon,
+    ];
+
+    /// The victims that only a foreground run has.
+    pub const OF_FOREGROUND: [Self; 3] = [Self::ForegroundClient, Self::ForegroundParent, Self::ForegroundDaemon];
+
+    fn of(name: &str, argv: &[String], parent: u32) -> Self {
+        const KEEPER: &str = "grinta-keeper";
+        let is_below_keeper =
+            || fs::read_to_string(format!("/proc/{parent}/comm")).is_ok_and(|name| name.trim() == KEEPER);
+        match (name, argv.get(1).map_or("", String::as_str)) {
+            ("grinta", _) if argv.iter().any(|word| word == "--foreground") => Self::ForegroundClient,
+            ("grinta", _) | ("grintad", "start") => Self::Client,
+            ("grintad", "serve") => Self::Daemon,
+            ("grintad", "supervise") => Self::RestartParent,
+            ("grintad", "reap-lineage") => Self::Reaper,
+            ("grintad", "stdio") => Self::Link,
+            ("grintad", "foreground") => Self::ForegroundParent,
+            ("grintad", "serve-batch") => Self::ForegroundDaemon,
+            (_, "gateway") => Self::Gateway,
+            ("campaign", "agent") => Self::Agent,
+            ("campaign", "mcp-server") => Self::McpServer,
+            ("campaign", "job" | "set-up" | "check") => Self::Call,
+            ("campaign", "bystander") => Self::Bystander,
+            // A keeper's child bears its name until it has loaded its program.
+            (KEEPER, _) if !is_below_keeper() => Self::Keeper,
+            ("grinta-nursery" | "grinta-spare", _) => Self::Nursery,
+            _ => Self::Other,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -34,7 +83,7 @@ pub struct Process {
     pub pid: u32,
     pub parent: u32,
     pub start_ticks: u64,
-    name: String,
+    pub role: Role,
     argv: Vec<String>,
 }
 
@@ -51,26 +100,21 @@ impl Process {
             return None;
         }
         let argv = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
-        let argv = argv.split_terminator('\0').map(str::to_owned).collect();
-        Some(Self { pid, parent: field(4)? as u32, start_ticks: field(22)?, name: name.to_owned(), argv })
+        let argv: Vec<_> = argv.split_terminator('\0').map(str::to_owned).collect();
+        let parent = field(4)? as u32;
+        Some(Self { pid, parent, start_ticks: field(22)?, role: Role::of(name, &argv, parent), argv })
     }
 
-    pub fn role(&self) -> Role {
-        const KEEPER: &str = "grinta-keeper";
-        match (self.name.as_str(), self.argv.get(1).map_or("", String::as_str)) {
-            ("grinta", _) | ("grintad", "start") => Role::Client,
-            ("grintad", "serve") => Role::Daemon,
-            ("grintad", "supervise") => Role::RestartParent,
-            ("grintad", "reap-lineage") => Role::Reaper,
-            ("campaign", "agent") => Role::Agent,
-            ("campaign", "job" | "set-up" | "check") => Role::Call,
-            ("campaign", "bystander") => Role::Bystander,
-            // A keeper's child bears its name until it has loaded its program.
-            (KEEPER, _) if Self::read(self.parent).is_some_and(|parent| parent.name == KEEPER) => Role::Other,
-            (KEEPER, _) => Role::Keeper,
-            ("grinta-nursery" | "grinta-spare", _) => Role::Nursery,
-            _ => Role::Other,
-        }
+    /// Returns whether the process was started with this value of the variable `name`.
+    pub fn has_variable(&self, name: &str, value: impl fmt::Display) -> bool {
+        let wanted = format!("{name}={value}");
+        let variables = fs::read_to_string(format!("/proc/{}/environ", self.pid)).unwrap_or_default();
+        variables.split('\0').any(|variable| variable == wanted)
+    }
+
+    /// Returns the pids of the processes above this one.
+    pub fn ancestors(&self) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(self.parent), |pid| Some(Self::read(*pid)?.parent))
     }
 
     /// Sends `signal`. Returns a handle only if it reached this very process, alive.
@@ -110,9 +154,4 @@ pub fn running(directory: &Path) -> Vec<Process> {
     let runs_it = |pid: &u32| fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|exe| exe.starts_with(directory));
     // The program is checked again, since the pid may have changed hands while it was read.
     pids().filter(runs_it).filter_map(Process::read).filter(|process| runs_it(&process.pid)).collect()
-}
-
-/// Returns whether `ancestor` is above the process `pid`.
-pub fn is_below(pid: u32, ancestor: &Process) -> bool {
-    std::iter::successors(Process::read(pid), |child| Process::read(child.parent)).any(|one| one.parent == ancestor.pid)
 }

@@ -93,8 +93,18 @@ impl Tally {
         Role::VICTIMS.into_iter().filter(|victim| self.kills_of(*victim) == 0).collect()
     }
 
+    /// Returns how often `what` has happened.
+    pub fn times(&self, what: &str) -> u64 {
+        self.counts().happenings.get(what).copied().unwrap_or(0)
+    }
+
     pub fn faults(&self) -> usize {
         self.counts().faults.len()
+    }
+
+    /// Returns every finding, as a line of text.
+    pub fn all_findings(&self) -> Vec<String> {
+        self.counts().faults.iter().map(|(fault, text)| format!("{fault:?}: {text:.700}")).collect()
     }
 
     pub fn findings(&self, wanted: Fault) -> Vec<String> {
@@ -102,7 +112,7 @@ impl Tally {
     }
 
     /// Adds a round's tally, whose findings are to be looked into at `evidence`.
-    pub fn absorb(&self, (round, evidence): (Self, String)) {
+    pub fn absorb(&self, round: Self, evidence: &str) {
         let mut total = self.counts();
         let round = round.0.into_inner().unwrap();
         for (key, kills) in round.kills {

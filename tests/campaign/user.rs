@@ -1,7 +1,8 @@
 //! Plays a patient user, who runs one session after another and keeps all that Grinta acknowledged.
 
+use std::fs;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering::SeqCst;
+use std::process::Command;
 
 use grinta_harness::model::Protocol;
 use serde_json::Value;
@@ -11,9 +12,12 @@ use crate::ledger::{Place, session_number};
 use crate::site::{Answer, Site};
 use crate::table::Role;
 use crate::tally::Fault;
-use crate::{agent, pause};
+use crate::{agent, pause, picture};
 
-const REPEAT_MS: u64 = 100;
+/// The name in the config of the host that leads to the site's own daemon.
+pub const HOST: &str = "far";
+/// The pause before a step is repeated doubles from the first of these to the second.
+const REPEAT_MS: [u64; 2] = [50, 400];
 const NAME_TAKEN: &str = "is already named";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,14 +31,20 @@ pub enum Kind {
 pub struct Receipts {
     pub number: u64,
     pub kind: Kind,
+    pub state_dir: PathBuf,
     pub events: Vec<Value>,
-    /// The prompt, then each message with the `seq` that it was given.
-    pub messages: Vec<(String, Option<u64>)>,
+    /// The prompt, and then each later message.
+    pub messages: Vec<Message>,
     /// The session as it was described when it had ended.
     pub end: Option<Value>,
-    /// Whether the session's lineage records may have been incomplete with no keeper to make up for it. That is the one
-    /// case here in which Grinta cannot have a proof.
-    pub unprovable: bool,
+}
+
+/// A message that Grinta has acknowledged.
+pub struct Message {
+    pub text: String,
+    /// The `seq` that it was given. A prompt has none.
+    pub seq: Option<u64>,
+    pub has_picture: bool,
 }
 
 pub fn name(session: u64) -> String {
@@ -70,30 +80,36 @@ pub struct SessionDriver<'a> {
     pub receipts: Receipts,
     /// The last thing that a client printed, which is reported if the session never ends.
     pub last_output: String,
-    /// What [`losses`] gave before the session was created.
-    losses_before: [u64; 2],
-}
-
-/// Counts the two kinds of loss that together can leave Grinta with no proof.
-fn losses(site: &Site) -> [u64; 2] {
-    [site.kills_after_full_disk.load(SeqCst), site.tally.kills_of(Role::Keeper)]
+    /// Whether the session's clients reach the daemon over a link.
+    is_remote: bool,
+    /// Whether each of the session's messages comes with a picture.
+    has_pictures: bool,
 }
 
 impl<'a> SessionDriver<'a> {
     fn new(site: &'a Site, number: u64, workspace: PathBuf, kinds: &[Kind]) -> Self {
         let mut rng = crate::seeded_rng(site.seed, !number);
         let kind = *rng.choice(kinds).unwrap();
+        let is_contained = kind != Kind::Command && rng.u8(..4) == 0;
         Self {
             site,
             name: name(number),
             workspace,
-            options: Vec::new(),
+            options: Vec::from_iter(is_contained.then(|| "--profile=contained".to_owned())),
             variables: vec![(agent::SESSION, number.to_string()), (agent::SEED, site.seed.to_string())],
             final_reason: None,
+            is_remote: rng.u8(..4) == 0,
+            has_pictures: kind != Kind::Command && rng.u8(..3) == 0,
             rng,
-            receipts: Receipts { number, kind, events: Vec::new(), messages: Vec::new(), end: None, unprovable: false },
+            receipts: Receipts {
+                number,
+                kind,
+                state_dir: site.state_dir(),
+                events: Vec::new(),
+                messages: Vec::new(),
+                end: None,
+            },
             last_output: String::new(),
-            losses_before: losses(site),
         }
     }
 
@@ -101,11 +117,26 @@ impl<'a> SessionDriver<'a> {
         Self::new(site, number, repository, &[Kind::OwnLoop, Kind::Agent])
     }
 
+    pub fn for_foreground(site: &'a Site, number: u64, workspace: PathBuf) -> Self {
+        let mut driver = Self { is_remote: false, ..Self::for_task(site, number, workspace) };
+        driver.options.extend(["--foreground".to_owned(), format!("--key={number}")]);
+        driver.receipts.state_dir = site.foreground_state_dir();
+        driver
+    }
+
+    /// Prepares a client that reaches the session's daemon.
+    fn client(&self, arguments: &[&str]) -> Command {
+        let route: &[&str] = if self.is_remote { &["--host", HOST] } else { &[] };
+        let mut client = self.site.client(&[route, arguments].concat());
+        client.env("GRINTA_STATE_DIR", &self.receipts.state_dir);
+        client
+    }
+
     fn run(mut self) -> Receipts {
         let site = self.site;
         let attached = self.rng.bool();
         self.repeat_until_done(|driver| driver.create(attached));
-        let follower = (!attached).then(|| site.client(&["events", &self.name, "-f", "--json"]).spawn().unwrap());
+        let follower = (!attached).then(|| self.client(&["events", &self.name, "-f", "--json"]).spawn().unwrap());
         if self.receipts.kind != Kind::Command && self.rng.u8(..3) == 0 {
             pause(self.rng.u64(..300));
             self.repeat_until_done(Self::send);
@@ -123,56 +154,93 @@ impl<'a> SessionDriver<'a> {
     }
 
     /// Ends the user's dealings with the session, which should have ended by now.
-    pub fn finish(mut self) -> Receipts {
-        let site = self.site;
+    pub fn finish(self) -> Receipts {
         if self.receipts.end.is_none() {
-            site.tally.fault(Fault::Unfinished, format!("{} never ended: {}", self.name, self.last_output));
+            self.site.tally.fault(Fault::Unfinished, format!("{} never ended: {}", self.name, self.last_output));
         }
-        self.receipts.unprovable = losses(site).into_iter().zip(self.losses_before).all(|(now, before)| now > before);
         self.receipts
     }
 
     /// Repeats `step` until it succeeds.
     pub fn repeat_until_done(&mut self, mut step: impl FnMut(&mut Self) -> bool) {
+        let [mut millis, longest] = REPEAT_MS;
         while !self.site.is_abandoned() && !step(self) {
-            pause(REPEAT_MS);
+            pause(millis);
+            millis = longest.min(2 * millis);
         }
     }
 
     pub fn run_on_session(&mut self, arguments: &[&str]) -> Answer {
-        self.remember_output(self.site.grinta(&[arguments, &[&self.name]].concat()))
+        self.run_client(self.client(&[arguments, &[&self.name]].concat()))
     }
 
-    fn remember_output(&mut self, answer: Answer) -> Answer {
+    fn run_client(&mut self, mut client: Command) -> Answer {
+        let answer = self.site.answer(client.output().unwrap());
         if answer.code.is_some() {
             self.last_output = format!("{}{}", answer.stderr, answer.stdout);
         }
         answer
     }
 
-    /// Tries to create the session, and returns whether it exists. Its name keeps a repeated request from making a
-    /// second one.
-    pub fn create(&mut self, attached: bool) -> bool {
-        let number = self.receipts.number;
+    /// Runs a client that sends the message `text`. The file of its picture lasts only as long as that client.
+    fn run_with_message(&mut self, mut client: Command, text: &str) -> Answer {
+        client.arg(text);
+        if !self.has_pictures {
+            return self.run_client(client);
+        }
+        let directory = self.site.root.join(&self.name);
+        let file = directory.join(picture::FILE_NAME);
+        fs::create_dir(&directory).unwrap();
+        picture::save(text, &file);
+        client.arg("--image").arg(file);
+        let answer = self.run_client(client);
+        fs::remove_dir_all(directory).unwrap();
+        answer
+    }
+
+    fn prompt(&self) -> String {
+        format!("Task {}.", self.receipts.number)
+    }
+
+    /// Runs the client that asks for the session, and keeps the events that it prints. A repeated request makes no
+    /// second session, because of its name.
+    pub fn request(&mut self, attached: bool) -> Answer {
         let kind = self.receipts.kind;
-        let task = format!("Task {number}.");
-        let mut client = self.site.client(&[if kind == Kind::Command { "exec" } else { "run" }, "--name", &self.name]);
+        let mut client = self.client(&[if kind == Kind::Command { "exec" } else { "run" }, "--name", &self.name]);
         client.args((!attached).then_some("--detach")).args(&self.options);
-        client.envs(self.variables.clone()).current_dir(&self.workspace);
+        client.arg("-C").arg(&self.workspace).envs(self.variables.clone());
         let mut rng = self.rng.clone();
-        match kind {
+        let answer = match kind {
             Kind::OwnLoop => {
                 let model = rng.choice(Protocol::ALL).unwrap().model();
                 let url = self.site.ledger.notes("model").remove(0);
-                client.args(["--json", "--model", model, "--base-url", url.as_str().unwrap(), &task])
+                client.args(["--json", "--model", model, "--base-url", url.as_str().unwrap()]);
+                self.run_with_message(client, &self.prompt())
             }
-            Kind::Agent => client.args(["--json", "--agent", "campaign", &task]),
+            Kind::Agent => {
+                client.args(["--json", "--agent", "campaign"]);
+                self.run_with_message(client, &self.prompt())
+            }
             Kind::Command => {
-                let job = Job::random(Place { session: number, attempt: 0, step: 0 }, &mut rng);
-                client.arg("--").args(job.command().split(' '))
+                let job = Job::random(Place { session: self.receipts.number, attempt: 0, step: 0 }, &mut rng);
+                client.arg("--").args(job.command().split(' '));
+                self.run_client(client)
             }
         };
-        let answer = self.remember_output(self.site.answer(client.output().unwrap()));
+        self.receipts.events.extend(answer.events());
+        answer
+    }
+
+    /// Takes note that the session exists, and so that its prompt is acknowledged.
+    pub fn note_created(&mut self) {
+        if self.receipts.kind != Kind::Command {
+            self.receipts.messages.push(Message { text: self.prompt(), seq: None, has_picture: self.has_pictures });
+        }
+    }
+
+    /// Tries to create the session, and returns whether it exists.
+    pub fn create(&mut self, attached: bool) -> bool {
+        let answer = self.request(attached);
         let events = answer.events();
         let exists = answer.is_ok()
             || !events.is_empty()
@@ -183,19 +251,18 @@ impl<'a> SessionDriver<'a> {
         if is_proved && events.last().is_some_and(|event| event["type"] == "turn_ended") {
             self.check_gone();
         }
-        self.receipts.events.extend(events);
-        if exists && kind != Kind::Command {
-            self.receipts.messages.push((task, None));
+        if exists {
+            self.note_created();
         }
         exists
     }
 
     fn send(&mut self) -> bool {
         let text = format!("Message for {}.", self.name);
-        let answer = self.remember_output(self.site.grinta(&["send", &self.name, &text, "--key", "once", "--json"]));
+        let answer = self.run_with_message(self.client(&["send", "--key", "once", "--json", &self.name]), &text);
         let seq = answer.json().and_then(|sent| sent["seq"].as_u64());
         if seq.is_some() {
-            self.receipts.messages.push((text, seq));
+            self.receipts.messages.push(Message { text, seq, has_picture: self.has_pictures });
         }
         // The turn that failed may be all that keeps the message waiting.
         if answer.code == Some(4) {
@@ -255,9 +322,16 @@ impl<'a> SessionDriver<'a> {
         }
     }
 
+    /// Checks that no job, agent, gateway or server of the session lives.
     pub fn check_gone(&self) {
-        for place in self.site.ledger.alive().into_iter().filter(|place| place.session == self.receipts.number) {
+        let number = self.receipts.number;
+        for place in self.site.ledger.alive().into_iter().filter(|place| place.session == number) {
             self.site.tally.fault(Fault::Survivor, format!("{place:?} lived on after its turn had ended"));
+        }
+        for process in self.site.processes() {
+            if matches!(process.role, Role::Gateway | Role::McpServer) && process.has_variable(agent::SESSION, number) {
+                self.site.tally.fault(Fault::Survivor, format!("{process} lived on after {} had ended", self.name));
+            }
         }
     }
 }
