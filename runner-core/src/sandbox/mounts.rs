@@ -70,6 +70,25 @@ impl Mounts {
         }
         self.put(path, mount);
     }
+
+    /// Returns what to hide so that the real path `path` is hidden.
+    ///
+    /// Root finds files in other users' private directories. Bubblewrap gives up the right to enter those, and would
+    /// fail to mount on anything in one. So the outermost such directory is hidden whole. One above the mount that holds
+    /// `path` will not do, since that mount would show `path` again.
+    fn within_reach(&self, path: PathBuf) -> PathBuf {
+        if !geteuid().is_root() {
+            return path;
+        }
+        let is_closed = |directory: &&Path| {
+            directory.metadata().is_ok_and(|found| {
+                let may_enter = if found.gid() == getegid().as_raw() { libc::S_IXGRP } else { libc::S_IXOTH };
+                found.uid() != 0 && found.mode() & may_enter == 0
+            })
+        };
+        let below_holder = path.ancestors().take_while(|outer| !self.0.contains_key(*outer));
+        below_holder.skip(1).filter(is_closed).last().unwrap_or(&path).to_owned()
+    }
 }
 
 /// Returns the real paths of those that exist, in order.
@@ -130,7 +149,7 @@ fn plan(confinement: &Confinement, options: &WrapOptions) -> Mounts {
         }
     }
     for path in real(confinement.hidden.iter().map(PathBuf::as_path).chain(EMPTIED.map(Path::new))) {
-        let path = within_reach(path);
+        let path = mounts.within_reach(path);
         // Hiding what is out of sight would put its name back. The session's own `/tmp` is another matter: it holds
         // the names on the way to each mount in it.
         if mounts.shows(&path) || matches!(mounts.holder(&path), Some((_, Mount::Temp))) {
@@ -148,27 +167,11 @@ fn plan(confinement: &Confinement, options: &WrapOptions) -> Mounts {
     for socket in bound_sockets() {
         let is_opened = opened.iter().any(|path| socket.starts_with(path));
         if !is_opened && !socket.starts_with("/dev") && mounts.shows(&socket) {
-            mounts.put(within_reach(socket), Mount::Hidden);
+            let path = mounts.within_reach(socket);
+            mounts.put(path, Mount::Hidden);
         }
     }
     mounts
-}
-
-/// Returns what to hide so that the real path `path` is hidden.
-///
-/// Root finds files in other users' private directories. Bubblewrap gives up the right to enter those, and would fail
-/// to mount on anything in one. So the outermost such directory is hidden whole.
-fn within_reach(path: PathBuf) -> PathBuf {
-    if !geteuid().is_root() {
-        return path;
-    }
-    let is_closed = |directory: &&Path| {
-        directory.metadata().is_ok_and(|found| {
-            let may_enter = if found.gid() == getegid().as_raw() { libc::S_IXGRP } else { libc::S_IXOTH };
-            found.uid() != 0 && found.mode() & may_enter == 0
-        })
-    };
-    path.ancestors().skip(1).filter(is_closed).last().unwrap_or(&path).to_owned()
 }
 
 /// Lists the Unix sockets that the machine's programs have bound to a path, wherever that is.
@@ -181,4 +184,30 @@ fn bound_sockets() -> Vec<PathBuf> {
     let mut sockets = real(paths);
     sockets.retain(|path| path.metadata().is_ok_and(|found| found.file_type().is_socket()));
     sockets
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::{PermissionsExt, chown};
+
+    use super::*;
+
+    /// Root may enter such a directory through a further group or an access control list.
+    #[test]
+    fn a_path_is_hidden_in_a_workspace_that_lies_in_a_private_directory() {
+        let scratch = tempfile::tempdir().unwrap();
+        let private = scratch.path().canonicalize().unwrap();
+        let workspace = private.join("workspace");
+        let secret = workspace.join("secret");
+        fs::create_dir_all(&secret).unwrap();
+        fs::set_permissions(&private, fs::Permissions::from_mode(0o750)).unwrap();
+        if geteuid().is_root() {
+            chown(&private, Some(65534), Some(65534)).unwrap();
+        }
+
+        let confinement =
+            Confinement { workspace: workspace.clone(), hidden: vec![secret.clone()], ..Confinement::default() };
+        let mounts = plan(&confinement, &WrapOptions::default());
+        assert!(mounts.shows(&workspace) && !mounts.shows(&secret));
+    }
 }
