@@ -1,7 +1,7 @@
 //! The small arrangements of rows that the transcript and the panes share.
 
-use ratatui_core::style::Style;
-use ratatui_core::text::Span;
+use ratatui::style::Style;
+use ratatui::text::Span;
 
 use super::spans::{Row, faint, span};
 use super::theme;

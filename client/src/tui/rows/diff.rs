@@ -1,6 +1,6 @@
 //! A unified diff as numbered, coloured rows.
 
-use ratatui_core::text::Span;
+use ratatui::text::Span;
 
 use super::compose::hang;
 use super::spans::{Row, span};

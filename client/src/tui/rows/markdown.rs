@@ -1,8 +1,8 @@
 //! Markdown as rows. Any prefix of a document renders, so a reply can be drawn while it streams.
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
-use ratatui_core::style::Style;
-use ratatui_core::text::Span;
+use ratatui::style::Style;
+use ratatui::text::Span;
 
 use super::highlight::Highlights;
 use super::spans::{Row, span};

@@ -1,8 +1,8 @@
 //! Untrusted text as spans that a terminal will only show, and how wide it is once shown.
 
-use ratatui_core::buffer::CellWidth;
-use ratatui_core::style::Style;
-use ratatui_core::text::{Line, Span};
+use ratatui::buffer::CellWidth;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::theme;

@@ -1,6 +1,6 @@
 //! Cells in columns. Where they do not fit, the widest columns give way.
 
-use ratatui_core::text::Span;
+use ratatui::text::Span;
 
 use super::spans::Row;
 use super::theme;

@@ -1,7 +1,7 @@
 //! Every style. Only the terminal's own palette is used, and of it only the hues that are legible
 //! on both light and dark backgrounds. No meaning rests on colour alone.
 
-use ratatui_core::style::{Color, Style};
+use ratatui::style::{Color, Style};
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ratatui_core::text::Span;
+use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::spans::{Row, cells};

@@ -1,7 +1,7 @@
 //! Messages, commands and drafts.
 
 use grinta_proto::v1::{ConfigureRequest, CreateResponse, Mode, Outcome, State};
-use ratatui_core::layout::Position;
+use ratatui::layout::Position;
 
 use super::rig::Rig;
 use crate::error::Error;

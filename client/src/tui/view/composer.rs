@@ -1,6 +1,6 @@
 //! The box that is typed in, and its completion menu.
 
-use ratatui_core::text::Span;
+use ratatui::text::Span;
 
 use super::layout::{Panel, Size, margin, option, window};
 use crate::tui::rows::{Row, faint, hang, keys, span, table, theme};

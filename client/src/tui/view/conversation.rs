@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use ratatui_core::style::Style;
-use ratatui_core::text::Span;
+use ratatui::style::Style;
+use ratatui::text::Span;
 
 use super::layout::{Panel, Size, header, margin, rule};
 use super::{activity, approval, composer, status};

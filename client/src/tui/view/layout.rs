@@ -1,7 +1,7 @@
 //! The parts that every pane is built from: a header, a body, rules, lists and a footer.
 
-use ratatui_core::style::Style;
-use ratatui_core::text::Span;
+use ratatui::style::Style;
+use ratatui::text::Span;
 
 use crate::tui::rows::{Row, beside, clip, faint, hang, span, theme};
 

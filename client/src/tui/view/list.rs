@@ -1,8 +1,8 @@
 //! The session list, with what the selected session waits for.
 
 use grinta_proto::v1::{Driver, Outcome, Session};
-use ratatui_core::style::Style;
-use ratatui_core::text::Span;
+use ratatui::style::Style;
+use ratatui::text::Span;
 
 use super::approval::Summary;
 use super::layout::{Panel, Size, footer, header, margin, option, rule, window};

@@ -14,8 +14,8 @@ mod rewind;
 mod setup;
 mod status;
 
-use ratatui_core::buffer::Buffer;
-use ratatui_core::layout::{Position, Rect};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
 
 use self::layout::{Size, margin};
 use super::rows::{Row, prefixed, problem, span, theme};

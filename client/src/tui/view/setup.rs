@@ -1,6 +1,6 @@
 //! The first-run set-up: a list of ways to get a model, then the questions that the chosen one needs.
 
-use ratatui_core::text::Span;
+use ratatui::text::Span;
 
 use super::composer;
 use super::layout::{Panel, Size, footer, header, option, window};

@@ -1,7 +1,7 @@
 //! The status line.
 
 use grinta_proto::v1::{Outcome, PersistenceHealth, Session, State};
-use ratatui_core::text::Span;
+use ratatui::text::Span;
 
 use crate::text::{count, money, tokens, word};
 use crate::tui::rows::{Row, clip, faint, span, theme};

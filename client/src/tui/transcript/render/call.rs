@@ -2,7 +2,7 @@
 
 use anstream::adapter::strip_str;
 use grinta_proto::v1::{Answer, CallFinished, CallKind, CallRequested, CallStatus};
-use ratatui_core::text::Span;
+use ratatui::text::Span;
 
 use super::changes;
 use crate::tui::rows::{Break, Row, beside, clip, clock, diff, faint, fold, hang, lines, span, spinner, theme, wrap};

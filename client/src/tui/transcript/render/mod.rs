@@ -8,7 +8,7 @@ use grinta_proto::v1::event::Kind;
 use grinta_proto::v1::{
     CheckFinished, CheckVerdict, CheckpointTaken, PlanStep, Rewound, StepStatus, TurnEnded, TurnOutcome,
 };
-use ratatui_core::text::Span;
+use ratatui::text::Span;
 
 use self::call::Card;
 use super::history::History;
