@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use grinta_policy::text::first_chars;
+use grinta_policy::text::head;
 use grinta_policy::{Decision, Level};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use crate::conversation::{OWN_WORDS, ToolCall};
 use crate::picture::Picture;
 
 /// A longer title is cut in a call's label.
-const LABEL_TITLE_CHARS: usize = 60;
+const LABEL_TITLE_BYTES: usize = 60;
 
 /// The number of a call within its session, from 1. Providers' own ids repeat, so they identify nothing.
 ///
@@ -329,7 +329,7 @@ impl OpenCall {
     pub(crate) fn label(&self) -> String {
         let title = self.assessment.as_ref().and_then(|assessment| assessment.title.lines().next());
         match title {
-            Some(title) => format!("{} {}", self.call.name, first_chars(title, LABEL_TITLE_CHARS)),
+            Some(title) => format!("{} {}", self.call.name, head(title, LABEL_TITLE_BYTES)),
             None => self.call.name.clone(),
         }
     }
