@@ -80,7 +80,7 @@ impl Actor {
         let may_reopen = self.merging.is_none() && self.rewinding.is_none() && !self.handle.shared.shutdown.has_begun();
         (self.snapshots.is_disproved && may_reopen).then(|| {
             let id = self.handle.id();
-            Error::new(Kind::Unreadable, "events in the journal had been changed since they were written")
+            Error::new(Kind::Unreadable, "earlier events in the journal could not be read back as they were written")
                 .hint(format!("see them with `grinta events {id}`, then go on with `grinta retry {id}`"))
         })
     }
