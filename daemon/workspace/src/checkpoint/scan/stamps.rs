@@ -2,7 +2,8 @@
 //! cache is still right about the stamps that it has.
 
 use std::cell::OnceCell;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::Cache;
@@ -70,7 +71,10 @@ impl Stamps {
     fn save(&mut self) {
         if std::mem::take(&mut self.unsaved_files) > 0 {
             let body = postcard::to_stdvec(self.cache()).expect("stamps are plain data");
-            let _ = fs::write(&self.path, [MAGIC, &crc32fast::hash(&body).to_le_bytes(), &body].concat());
+            let checksum = crc32fast::hash(&body).to_le_bytes();
+            // The parts are not joined, since a large workspace's body takes many megabytes.
+            let write = |mut file: File| [MAGIC, &checksum, &body].iter().try_for_each(|part| file.write_all(part));
+            let _ = File::create(&self.path).and_then(write);
         }
     }
 }
