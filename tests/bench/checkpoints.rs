@@ -14,7 +14,8 @@ use crate::samples::Samples;
 use crate::tree::{commit, generate, git, path_of};
 
 const SIZES: &[usize] = if cfg!(debug_assertions) { &[500] } else { &[20_000, 200_000] };
-const FIRST_ROUNDS: usize = 3;
+/// The first checkpoint is repeated until this many files have been saved. Git takes minutes over a larger tree.
+const FIRST_FILES: usize = 3 * SIZES[0];
 const LATER_ROUNDS: usize = 20;
 const WATCHED_ROUNDS: usize = 200;
 const LARGE_FILE_MIB: &[usize] = if cfg!(debug_assertions) { &[4, 16] } else { &[10, 1000] };
@@ -45,7 +46,7 @@ fn beside_git(files: usize) {
     let mut adds = Vec::new();
     let mut firsts = Vec::new();
     let mut last = None;
-    for _ in 0..FIRST_ROUNDS {
+    for _ in 0..FIRST_FILES.div_ceil(files) {
         let _ = fs::remove_dir_all(root.join(".git"));
         git(root, &["init", "--quiet"]);
         adds.push(on_a_quiet_disk(|| git(root, &["add", "-A"])).1);
