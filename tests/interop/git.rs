@@ -25,7 +25,7 @@ fn a_signed_commit_fails_and_never_asks_for_its_passphrase_on_the_users_terminal
     world.write(world.home.join(".gnupg/gpg-agent.conf"), "pinentry-program /usr/bin/pinentry-curses\n");
     let make_key = "gpg --batch --pinentry-mode loopback --passphrase words --quick-generate-key";
     world
-        .sh(&format!("git init -q && {make_key} 'Test <test@example.com>' ed25519 && gpgconf --reload gpg-agent"))
+        .sh(&format!("git init -q && {make_key} 'Test <test@example.invalid>' ed25519 && gpgconf --reload gpg-agent"))
         .ok();
     // The agent is told of the terminal too, as many users' start-up files do.
     let on_terminal = |command: &str| {
