@@ -119,7 +119,7 @@ fn each_signal_stops_the_tools_with_proof_and_leaves_the_turn() {
         let world = world!();
         world.config("[recovery]\nresume_within_seconds = 0\nmax_attempts = 1\n");
         let model = world.script(long_call());
-        let mut run = job(&world, "k").under(["env", "--default-signal"]).spawn();
+        let mut run = job(&world, "k").with_default_signals().spawn();
         wait_for_long_call(&world);
         run.signal(signal);
         run.wait().exits(code).stderr_has("cancelled").stderr_has("--key k");

@@ -11,7 +11,7 @@ fn a_login_does_not_outlive_its_client() {
         // It logs in only once the test lets it, which the test never does.
         let login = r#"echo $$ >pid; until [ -e go ]; do sleep 0.05; done; exec "$@""#;
         world.config(&format!("[hosts.slow]\ncommand = ['sh', '-c', '{login}', 'sh']\n"));
-        let mut client = world.grinta(["--host", "slow", "daemon", "stop"]).under(["env", "--default-signal"]).spawn();
+        let mut client = world.grinta(["--host", "slow", "daemon", "stop"]).with_default_signals().spawn();
         world.wait_for_pid("pid");
         wait_for("the guard", || world.processes().into_iter().find(|process| process.command.contains("read -r")));
         client.signal(signal);

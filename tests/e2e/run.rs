@@ -26,7 +26,7 @@ fn hup_and_term_only_detach() {
     for (signal, code) in [(Signal::HUP, 129), (Signal::TERM, 143)] {
         let world = world!();
         let _model = world.script([Reply::shell(SLOW), Reply::text("done")]);
-        let mut client = world.grinta(["run", "task"]).spawn();
+        let mut client = world.grinta(["run", "task"]).with_default_signals().spawn();
         client.wait_for_stderr("→ shell");
 
         client.signal(signal);
@@ -50,7 +50,7 @@ fn a_turn_that_has_not_ended_gets_no_advice_to_merge() {
 fn closing_the_terminal_that_started_the_daemon_harms_nothing() {
     let world = world!();
     let _model = world.script([Reply::shell(SLOW), Reply::text("done")]);
-    let mut terminal = world.grinta(["run", "task"]).terminal(24, 80);
+    let mut terminal = world.grinta(["run", "task"]).with_default_signals().terminal(24, 80);
     let call = world.wait_for_pid("pid");
 
     terminal.hang_up();

@@ -73,6 +73,12 @@ impl<'a> Invocation<'a> {
         self.under(["sh", "-c", &format!(r#"umask {mask:03o} && exec "$@""#), "sh"])
     }
 
+    /// Runs the program with no signal ignored. It would otherwise inherit what the suite ignores, such as SIGHUP under
+    /// `nohup`.
+    pub fn with_default_signals(self) -> Self {
+        self.under(["env", "--default-signal"])
+    }
+
     /// Returns a plain [`Command`], for a test that needs pipes of its own. The world still cleans up after it.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.argv[0]);
