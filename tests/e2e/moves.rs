@@ -161,7 +161,9 @@ fn after_a_rename_in_a_turn_each_tool_says_so_and_none_makes_the_old_directory_a
     session.wait().exits(3);
     session.grinta("approve").ok();
     session.wait();
-    for call in &session.events_of("call_finished")[1..] {
+    let calls = session.events_of("call_finished");
+    assert_eq!(calls.len(), 3);
+    for call in &calls[1..] {
         let output = call["output"].as_str().unwrap();
         assert!(call["status"] != "ok" && output.contains(world.path("app").to_str().unwrap()), "{call}");
     }

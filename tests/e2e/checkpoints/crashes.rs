@@ -68,7 +68,7 @@ fn a_cut_checkpoint_or_prune_changes_no_file_and_loses_no_checkpoint() {
         let is_pruned = || !run.is_alive() && pack(world).metadata().unwrap().len() < 9999;
         wait_until("the prune or the crash", || !armed.is_alive() || is_pruned());
         // This starts a daemon if there is none. It waits for the store, so a prune has ended once it succeeds.
-        wait_until("a healthy store", || world.grinta(["doctor"]).run().stdout.contains("verified"));
+        world.wait_for_sound_checkpoints();
         run.wait().exits(0);
         let session = world.latest_session();
         if world.daemon().pid == armed.pid {

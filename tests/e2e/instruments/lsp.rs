@@ -49,7 +49,8 @@ fn it_reads_nothing_outside_the_workspace() {
     let world = world!();
     configure(&world);
     world.write("../outside.fake", "BAD");
-    assert_ne!(Puppet::start(&world, ["--autonomy", "full"]).call("lsp", diagnostics("../outside.fake")).status, "ok");
+    let puppet = Puppet::start(&world, ["--autonomy", "full"]);
+    puppet.call("lsp", diagnostics("../outside.fake")).is("failed").has("outside the workspace");
     world.assert_no_payloads();
 }
 

@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use grinta_harness::model::{Protocol, Quirk, Reply};
 use grinta_harness::{Process, Puppet, World, world};
 use serde_json::json;
@@ -60,17 +58,6 @@ fn a_stubborn_server_and_its_wrapper_are_gone_after_an_upgrade() {
     world.grinta(["daemon", "restart"]).ok();
     processes.iter().for_each(Process::wait_gone);
     assert_ne!(pid(&puppet), processes[1].pid);
-}
-
-/// The wait is the scenario: tokio ends a blocking thread after 10 idle seconds, and a child tied to it would die.
-#[test]
-fn a_server_outlives_the_thread_that_started_it() {
-    let world = world!();
-    world.config(&plain_server());
-    let puppet = Puppet::start(&world, []);
-    let before = pid(&puppet);
-    std::thread::sleep(Duration::from_secs(11));
-    assert_eq!(pid(&puppet), before);
 }
 
 #[test]

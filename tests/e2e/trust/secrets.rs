@@ -166,6 +166,7 @@ fn no_secret_is_on_any_command_line_and_rm_forgets_them() {
     let session = world.start(["task"]);
     world.wait_for_process("sleep 300");
     assert_absent(&format!("{:?}", world.processes()), &SECRETS, "a command line");
+    world.sh(&format!("grep -rq {IN_ENVIRONMENT} $XDG_RUNTIME_DIR")).ok();
     session.grinta("rm").args(["--force"]).ok();
     assert_eq!(assert_nowhere_under(world.runtime_dir(), &SECRETS), 0);
 }

@@ -3,6 +3,7 @@
 use grinta_harness::model::Reply;
 use grinta_harness::{Agent, World, installed, world};
 
+use super::controls::last_step;
 use super::{members, script};
 
 /// Returns the agent's directory of settings, and its file with a login, each relative to the home.
@@ -62,9 +63,9 @@ fn works_and_resumes_in_the_sandbox(program: Agent) {
     // The turn's end has reaped the agent, so another process must find the conversation.
     session.send("go on");
     session.wait().exits(0).stdout_has("Done again.");
-    let conversations = members(&session, "agent_started", "conversation");
-    assert!(conversations.len() == 2 && conversations[0] == conversations[1], "{conversations:?}");
-    let last = model.requests().into_iter().rfind(|request| !program.is_aside(request)).unwrap();
+    let conversations = members(&session, "agent_started", "agent_session");
+    assert_eq!(conversations, [conversations[0].as_str().unwrap(); 2]);
+    let last = last_step(program, &model);
     assert!(last.text.contains("lighthouse") && last.text.contains("Commands run in a sandbox"));
 
     assert!(session.events_of("approval_requested").is_empty());

@@ -56,7 +56,7 @@ fn after_the_agent_fills_the_disk_diff_and_rewind_work_and_the_rewind_can_be_und
     assert!(done["warnings"].to_string().contains("no room"), "{done}");
     session.grinta("rewind").args([&done["undo"].to_string(), "--yes"]).ok();
     assert_eq!(picture(&workspace), worked);
-    world.grinta(["doctor"]).run().stdout_has("verified");
+    world.wait_for_sound_checkpoints();
 }
 
 /// Runs `command` in a new session, and then takes the rest of the disk with `filler`, which ends when the disk is full.
@@ -125,7 +125,7 @@ fn removing_a_session_frees_its_space_with_no_room_for_a_second_pack() {
         wait_until("the space to be free", || disk.used_bytes() < 8 * MIB + RESERVE);
 
         disk.leave(PLENTY);
-        world.grinta(["doctor"]).run().stdout_has("verified");
+        world.wait_for_sound_checkpoints();
         kept.grinta("rewind").args(["start", "--yes"]).ok();
         assert_eq!(world.path("kept").metadata().unwrap().len(), 6 * MIB);
     }

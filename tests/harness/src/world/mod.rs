@@ -203,6 +203,12 @@ impl World {
         Process::find(pid as u32).expect("the daemon is alive")
     }
 
+    /// Waits until `grinta doctor` has read back every checkpoint. A busy store does not count as read.
+    #[track_caller]
+    pub fn wait_for_sound_checkpoints(&self) {
+        crate::wait_until("sound checkpoints", || self.grinta(["doctor"]).run().stdout.contains("✓ checkpoints"));
+    }
+
     /// Returns the daemon's log, or nothing if there is none yet.
     pub fn daemon_log(&self) -> String {
         fs::read_to_string(self.state_dir.join("logs/grintad.log")).unwrap_or_default()
