@@ -276,7 +276,7 @@ fn a_continued_run_brings_its_own_secrets() {
         run.signal(Signal::TERM);
         run.wait().exits(143);
         if loses_vault {
-            fs::remove_dir_all(world.runtime_dir().join(format!("grinta-{}", nix::unistd::geteuid()))).unwrap();
+            world.lose_secrets();
         }
 
         model.change_key("sk-second-key");

@@ -4,7 +4,7 @@
 use std::fs;
 use std::time::{Duration, SystemTime};
 
-use grinta_harness::model::{Hold, ModelServer, Reply};
+use grinta_harness::model::{ModelServer, Reply};
 use grinta_harness::{Running, Session, World, wait_for, world};
 
 /// The workspace. Its parent stands for a disk, and can be swapped for one that lost writes.
@@ -198,13 +198,13 @@ fn with_no_recorded_boot_the_age_of_the_session_shows_the_reboot() {
 
 #[test]
 fn a_repair_that_is_cut_short_is_completed_and_reported_whole() {
-    for (point, is_second_reboot) in [("restore_moved_aside", false), ("restore_moved_aside", true)] {
+    for is_second_reboot in [false, true] {
         let world = world!();
         let (session, _model) = cut_after_writes(&world);
         world.pretend_reboot();
         world.write(format!("{WORK}/users"), "");
 
-        world.grintad(["serve"]).env("GRINTA_CRASH_AT", point).run().exits(137);
+        world.grintad(["serve"]).env("GRINTA_CRASH_AT", "restore_moved_aside").run().exits(137);
         if is_second_reboot {
             world.pretend_reboot();
         }
@@ -257,12 +257,9 @@ fn a_turn_that_has_expired_is_repaired_without_waiting_for_its_retry() {
 fn an_answer_whose_writes_are_in_doubt_is_withdrawn() {
     let world = world!();
     world.write(format!("{WORK}/file"), "old\n");
-    let answer = Hold::new();
-    let model =
-        world.script([Reply::shell("echo new >file"), Reply::text("done").held(&answer), Reply::text("checked")]);
+    let model = world.script([Reply::shell("echo new >file"), Reply::text("done"), Reply::text("checked")]);
     let daemon = world.serve();
     let session = start(&world);
-    answer.release();
     session.wait().exits(0);
     kill(daemon);
 
@@ -328,9 +325,7 @@ fn a_third_party_agent_hears_of_the_file_that_it_lost() {
     let world = world!();
     world.write(format!("{WORK}/file"), "saved\n");
     let script = "handshake; [ $start = 1 ] && hang && wait; finish Done.; hear";
-    let agent =
-        world.write(world.home.join("agent.sh"), format!("{}\n{script}\n", include_str!("../fixtures/agent.sh")));
-    world.config(&format!("[agents.fake]\ncommand = [\"sh\", {agent:?}]\n"));
+    world.config(&world.write_fake_agent("fake", script));
     let daemon = world.serve();
     let session = world.start(["--agent", "fake", "-C", WORK, "the task"]);
     session.wait_for_event("checkpoint_taken");

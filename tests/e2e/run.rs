@@ -41,7 +41,7 @@ fn hup_and_term_only_detach() {
 fn a_turn_that_has_not_ended_gets_no_advice_to_merge() {
     let world = world!();
     let _model = world.script([Reply::shell("touch made")]);
-    world.sh("git init -q && git -c user.name=Ada -c user.email=ada@localhost commit -q --allow-empty -m first").ok();
+    world.commit_all();
     let waiting = world.grinta(["run", "--worktree", "--autonomy", "conservative", "task"]).run().exits(3);
     assert!(!waiting.stderr.contains("to merge"), "{waiting}");
 }
@@ -111,8 +111,8 @@ fn closed_pipes_cause_no_panic() {
 fn a_closed_pipe_ends_endless_output_and_hides_no_failure() {
     let world = world!();
     let _model = world.respond(|_| Reply::text("done"));
-    world.sh("git init -q -b main && git config user.name Ada && git config user.email ada@localhost").ok();
-    world.sh("echo first >file && git add file && git commit -qm first").ok();
+    world.write("file", "first\n");
+    world.commit_all();
     let session = world.start(["--name", "it", "--worktree", "task"]);
     session.wait().exits(0);
     world.write(format!("{}/file", session.show()["workspace"].as_str().unwrap()), "theirs\n");

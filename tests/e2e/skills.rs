@@ -1,12 +1,10 @@
 //! Skills, which the model reads when it needs them, and command files, which stand for a prompt.
 
-use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::symlink;
-use std::process::Stdio;
 
 use grinta_harness::model::Reply;
 use grinta_harness::{Puppet, World, world};
-use serde_json::{Value, json};
+use serde_json::json;
 
 fn skill(name: &str, description: &str) -> String {
     format!("---\nname: {name}\ndescription: {description}\n---\nThe steps of {name}: {description}\n")
@@ -106,7 +104,7 @@ fn a_command_reaches_the_model_expanded_and_the_history_as_typed() {
 #[test]
 fn a_worktree_has_the_commands_that_its_origin_has_not_committed() {
     let world = world!();
-    world.sh("git init -q; git -c user.name=a -c user.email=a@a.test commit -q --allow-empty -m first").ok();
+    world.commit_all();
     world.write(".claude/commands/local.md", "Not committed.");
     assert_eq!(heard(&world, &["--worktree"], "/local"), "Not committed.");
 }
@@ -177,34 +175,4 @@ fn a_session_counts_what_it_loaded_and_doctor_explains_the_rest() {
     ] {
         assert!(report.contains(part), "{part:?} is not in:\n{report}");
     }
-}
-
-#[test]
-fn an_editor_is_told_of_the_commands_and_can_send_one() {
-    let world = world!();
-    let model = world.script([Reply::text("done")]);
-    world.write(".claude/commands/review.md", "---\nargument-hint: [what]\n---\nReview $ARGUMENTS.");
-    let mut acp = world.grinta(["acp"]).command().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut input = acp.stdin.take().unwrap();
-    let lines = BufReader::new(acp.stdout.take().unwrap()).lines();
-    let mut messages = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-    let mut request = |method: &str, params: Value| {
-        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params})).unwrap();
-    };
-
-    request("initialize", json!({"protocolVersion": 1}));
-    request("session/new", json!({"cwd": world.workspace, "mcpServers": []}));
-    let created = messages.find(|message| message["id"] == "session/new").unwrap();
-    let prompt = [json!({"type": "text", "text": "/review the parser"})];
-    request("session/prompt", json!({"sessionId": created["result"]["sessionId"], "prompt": prompt}));
-    let updates: Vec<_> = messages.by_ref().take_while(|message| message["id"] != "session/prompt").collect();
-
-    let lists_it = |message: &Value| {
-        let command = &message["params"]["update"]["availableCommands"][0];
-        command["name"] == "review" && command["input"]["hint"] == "[what]"
-    };
-    assert!(updates.iter().any(lists_it), "{updates:?}");
-    assert_eq!(model.request(0).last_user_message(), "Review the parser.");
-    drop(input);
-    assert!(acp.wait().unwrap().success());
 }

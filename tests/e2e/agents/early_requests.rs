@@ -6,19 +6,16 @@ use grinta_harness::{World, world};
 fn asking_first(script: &str) -> World {
     let world = world!();
     let script = format!(
-        r#"{}
-        handshake
+        r#"handshake
         call=1
         about='"toolCallId":"c1","title":"bash","kind":"execute"'
         options='{{"optionId":"yes","name":"","kind":"allow_once"}}'
         request="\"sessionId\":\"$session\",\"toolCall\":{{$about,\"rawInput\":{{}}}},\"options\":[$options]"
         send "\"id\":\"r\",\"method\":\"session/request_permission\",\"params\":{{$request}}"
         {script}
-        hear; show completed ''; finish Done.; hear"#,
-        include_str!("../../fixtures/agent.sh")
+        hear; show completed ''; finish Done.; hear"#
     );
-    let path = world.write(world.home.join("agent.sh"), script);
-    world.config(&format!("agents.opencode.command = ['sh', {path:?}]"));
+    world.config(&world.write_fake_agent("opencode", &script));
     // With this, the agent is not asked for its config.
     world.set_env("OPENCODE_PERMISSION", "{}");
     world

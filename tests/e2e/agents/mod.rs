@@ -26,11 +26,10 @@ fn with_agent(script: &str) -> World {
     configured(script, "")
 }
 
+/// Does what [`with_agent`] does. `keys` follow the agent's command in the config, and may begin other tables.
 fn configured(script: &str, keys: &str) -> World {
     let world = world!();
-    let path =
-        world.write(world.home.join("agent.sh"), format!("{}\n{script}\n", include_str!("../../fixtures/agent.sh")));
-    world.config(&format!("[agents.fake]\ncommand = [\"sh\", {path:?}]\n{keys}"));
+    world.config(&(world.write_fake_agent("fake", script) + keys));
     world
 }
 

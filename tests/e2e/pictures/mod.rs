@@ -110,7 +110,7 @@ fn a_mention_attaches_only_what_the_model_could_read_and_says_what_it_leaves() {
 fn a_task_in_a_worktree_sees_a_screenshot_that_git_does_not_track() {
     let world = world!();
     let model = world.respond(|_| Reply::text("Seen."));
-    world.sh("git init -q && git -c user.name=T -c user.email=t@example.invalid commit -q --allow-empty -m one").ok();
+    world.commit_all();
     (10..=11).for_each(|width| draw(&world, width));
     for options in [&["--worktree"][..], &["--worktree", "--queue"]] {
         world.grinta(["run", "--image", "10.png", "Like @11.png"]).args(options).ok();

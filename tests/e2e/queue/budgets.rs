@@ -121,9 +121,7 @@ fn a_detached_session_denies_and_turns_questions_back_by_itself() {
 fn an_agent_is_denied_and_timed_like_the_own_loop() {
     let world = world!();
     let script = "handshake; run 'touch made'; finish Stuck.; hear; touch ~/went-on; sleep 300";
-    let script = format!("{}\n{script}\n", include_str!("../../fixtures/agent.sh"));
-    let path = world.write(world.home.join("agent.sh"), script);
-    world.config(&format!("[agents.fake]\ncommand = [\"sh\", {path:?}]\n"));
+    world.config(&world.write_fake_agent("fake", script));
     let daemon = world.serve();
     let options =
         ["--agent", "fake", "--autonomy", "conservative", "--on-approval", "deny", "--max-time", "1h", "task"];

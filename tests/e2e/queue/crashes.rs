@@ -72,7 +72,7 @@ fn after_a_reboot_a_task_says_which_key_it_lacks_and_the_others_go_on() {
     run.env("DEPLOY_TOKEN", "tok-5f36aa7c1d09e4b2a8").ok();
 
     kill(daemon);
-    world.sh("rm -r $XDG_RUNTIME_DIR/grinta-*").ok();
+    world.lose_secrets();
     world.write(world.state_dir.join("boot"), "grinta boot 1\nanother\n");
     let _daemon = world.serve();
     wait_for_queue(&world, &[("keyed", "secret"), ("forced", "secret"), ("free", "pause")]);
@@ -106,7 +106,7 @@ fn a_task_at_work_that_loses_its_key_waits_for_it_and_fails_none_behind_it() {
         } else {
             kill(daemon);
         }
-        world.sh("rm -r $XDG_RUNTIME_DIR/grinta-*").ok();
+        world.lose_secrets();
 
         let _daemon = world.serve();
         wait_for_queue(&world, &[("a", "secret"), ("b", "prerequisite")]);

@@ -54,10 +54,8 @@ fn a_follow_up_and_a_retry_go_through_the_queue_too() {
 fn an_agent_hears_its_approval_only_once_it_has_a_place_again() {
     let world = world!();
     let model = Model::start(&world, 1);
-    let script =
-        format!("{}\nhandshake; run 'touch made'; finish Done.; hear\n", include_str!("../../fixtures/agent.sh"));
-    let path = world.write(world.home.join("agent.sh"), script);
-    world.config(&format!("[queue]\nmax_running = 1\n[agents.fake]\ncommand = [\"sh\", {path:?}]\n"));
+    let script = "handshake; run 'touch made'; finish Done.; hear";
+    world.config(&format!("[queue]\nmax_running = 1\n{}", world.write_fake_agent("fake", script)));
     let agent = queue(&world, "agent", &["--agent", "fake", "--autonomy", "conservative"]);
     let busy = queue(&world, "busy", &[]);
     wait_for_queue(&world, &[("busy", "nothing"), ("agent", "person")]);
@@ -81,9 +79,7 @@ fn an_agent_that_withdraws_its_request_does_not_work_on_without_a_place() {
         if [ "$start" -gt 1 ]; then finish Done.; hear; exit; fi
         (call=1; await bored; show failed 'timed out') &
         ask 'touch made'; sleep 300"#;
-    let script = format!("{}\n{script}\n", include_str!("../../fixtures/agent.sh"));
-    let path = world.write(world.home.join("agent.sh"), script);
-    world.config(&format!("[queue]\nmax_running = 1\n[agents.fake]\ncommand = [\"sh\", {path:?}]\n"));
+    world.config(&format!("[queue]\nmax_running = 1\n{}", world.write_fake_agent("fake", script)));
     let agent = queue(&world, "agent", &["--agent", "fake", "--autonomy", "conservative"]);
     let busy = queue(&world, "busy", &[]);
     wait_for_queue(&world, &[("busy", "nothing"), ("agent", "person")]);

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use grinta_harness::model::{Hold, ModelServer, Protocol, Reply};
 use grinta_harness::{World, world};
 
-use super::{assert_nowhere_under, empty_tmpfs};
+use super::assert_nowhere_under;
 
 const KEY: &str = "fake-model-key-81726354";
 
@@ -61,7 +61,7 @@ fn the_key_outlives_a_crash_and_after_a_reboot_a_client_supplies_it() {
         daemon.kill();
         daemon.wait();
         if requests == 2 {
-            empty_tmpfs(&world);
+            world.lose_secrets();
         }
         daemon = world.serve();
     }

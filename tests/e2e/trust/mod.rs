@@ -44,10 +44,3 @@ fn assert_absent(text: &str, secrets: &[&str], place: &str) {
         assert!(!text.contains(secret), "{place} holds {secret}");
     }
 }
-
-/// What a reboot does to a session's secrets.
-fn empty_tmpfs(world: &World) {
-    for entry in fs::read_dir(world.runtime_dir()).unwrap() {
-        fs::remove_dir_all(entry.unwrap().path()).unwrap();
-    }
-}

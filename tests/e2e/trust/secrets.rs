@@ -4,7 +4,7 @@ use grinta_harness::model::{ModelServer, Reply};
 use grinta_harness::{World, world};
 use serde_json::json;
 
-use super::{assert_absent, assert_nowhere_under, empty_tmpfs};
+use super::{assert_absent, assert_nowhere_under};
 
 const IN_ENVIRONMENT: &str = "env-secret-5f4dcc3b5aa7";
 const IN_DOTENV: &str = "dotenvsecretwithoutdigits";
@@ -126,7 +126,7 @@ fn arguments_are_stored_masked_and_run_exact_or_not_at_all() {
         daemon.kill();
         daemon.wait();
         if reboots {
-            empty_tmpfs(&world);
+            world.lose_secrets();
         }
         let _daemon = world.serve();
         session.grinta("approve").ok();

@@ -76,9 +76,7 @@ fn wait_for_turns(world: &World, terminal: &Terminal, turns: u64) {
 
 /// Configures the agent `fake`, which runs `script` after the parts in `tests/fixtures/agent.sh`.
 fn fake_agent(world: &World, script: &str) {
-    let path =
-        world.write(world.home.join("agent.sh"), format!("{}\n{script}\n", include_str!("../../fixtures/agent.sh")));
-    world.config(&format!("[agents.fake]\ncommand = [\"sh\", {path:?}]\n"));
+    world.config(&world.write_fake_agent("fake", script));
 }
 
 /// Returns the last prompt that reached the agent `fake`.

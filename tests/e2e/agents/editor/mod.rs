@@ -1,6 +1,7 @@
 //! `grinta acp`, spoken to by hand. `tests/interop` has it speak to a client library.
 
 mod checks;
+mod commands;
 mod endings;
 mod pictures;
 mod servers;

@@ -1,7 +1,5 @@
 //! The MCP servers that an editor brings.
 
-use std::fs;
-
 use grinta_harness::model::{ModelServer, Protocol, Reply};
 use grinta_harness::{World, world};
 use serde_json::{Value, json};
@@ -66,9 +64,7 @@ fn a_server_outlives_the_editor_and_the_daemon_and_the_editor_restores_it_after_
     assert!(run_a_turn().contains("first"));
 
     world.grinta(["daemon", "stop"]).ok();
-    for vault in fs::read_dir(world.runtime_dir()).unwrap() {
-        fs::remove_dir_all(vault.unwrap().path()).unwrap();
-    }
+    world.lose_secrets();
     assert!(run_a_turn().contains("did not outlive a reboot"));
 
     let mut editor = Editor::open(&world, &[]);

@@ -43,6 +43,15 @@ impl World {
         })
     }
 
+    /// Writes a fake agent that runs `script` after the parts in `tests/fixtures/agent.sh`, and returns the table of
+    /// the config that gives it this `name`.
+    #[must_use = "the agent is not in the config yet"]
+    pub fn write_fake_agent(&self, name: &str, script: &str) -> String {
+        let parts = include_str!("../../../fixtures/agent.sh");
+        let path = self.write(self.home.join("agent.sh"), format!("{parts}\n{script}\n"));
+        format!("[agents.{name}]\ncommand = [\"sh\", {path:?}]\n")
+    }
+
     fn adopt(&self, server: ModelServer) -> ModelServer {
         self.use_model(Protocol::Chat.model(), &server.url());
         server

@@ -191,6 +191,12 @@ impl World {
         self.set_env("GRINTA_BOOTED_AT_NS", nanos.to_string());
     }
 
+    /// Deletes the secrets that sessions keep on tmpfs, as a reboot does.
+    #[track_caller]
+    pub fn lose_secrets(&self) {
+        self.sh(r#"rm -r "$XDG_RUNTIME_DIR"/grinta-*"#).ok();
+    }
+
     /// Returns whether the world's socket accepts connections.
     pub fn daemon_listens(&self) -> bool {
         self.endpoint().address().and_then(|address| UnixStream::connect(address.path())).is_ok()
