@@ -80,7 +80,7 @@ fn a_restart_replaces_the_daemon_and_the_turn_goes_on() {
 fn a_daemon_that_dies_in_a_stop_is_not_said_to_have_stopped_and_the_stop_can_be_repeated() {
     let world = world!();
     let point = runner_core::crash::Point::LineageProved.name();
-    // Its restart parent starts the next daemon unarmed.
+    // Only this daemon dies there. The one that is started in its place does not get the variable.
     world.grinta(["daemon", "start"]).env(runner_core::crash::VARIABLE, point).ok();
     world.grinta(["exec", "--detach", "--", "sleep", "300"]).ok();
     world.wait_for_process("sleep 300");

@@ -22,7 +22,7 @@ fn reader() -> impl FnMut(&Request) -> Reply {
     }
 }
 
-/// Gives how many requests overflowed.
+/// Runs a task that outgrows the server's window, checks that it finishes whole, and returns how many requests failed.
 fn read_all(protocol: Protocol, configured_tokens: usize) -> usize {
     let server = ModelServer::respond(reader()).limit_context(6_000);
     let config =

@@ -2,6 +2,7 @@
 
 use super::configured;
 
+/// Leaves an escaped process, and writes the line that the error must quote.
 const STRAY: &str = "(setsid sleep 300 </dev/null >/dev/null 2>&1 &); echo 'its last words' >&2";
 
 #[track_caller]

@@ -1,3 +1,5 @@
+//! An agent that dies, or whose keeper or daemon does, is started again and goes on with its conversation.
+
 use grinta_harness::{Process, Session, Signal, World};
 
 use super::{hanging, members, params, prompts, start, with_agent};

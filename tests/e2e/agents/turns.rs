@@ -1,3 +1,5 @@
+//! An agent's ordinary turns: its events, approvals, checkpoints and rules, and how they are ended.
+
 use serde_json::json;
 
 use super::{configured, hanging, members, params, prompts, start, with_agent};

@@ -1,3 +1,5 @@
+//! What a rewind puts back, what it asks first, and when it is refused.
+
 use grinta_harness::model::Reply;
 use grinta_harness::world;
 use serde_json::json;

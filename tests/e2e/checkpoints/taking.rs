@@ -1,3 +1,5 @@
+//! When checkpoints are taken, what they hold, and what happens when one fails or is damaged.
+
 use std::fs::{self, File};
 
 use grinta_harness::model::Reply;

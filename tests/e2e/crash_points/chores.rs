@@ -49,7 +49,7 @@ fn a_crash_at_any_point_of_a_creation_move_or_removal_strands_nothing() {
     for point in points.map(|point| point.name()) {
         let world = world!();
         let _model = repository(&world);
-        // Its restart parent starts the next daemon unarmed.
+        // Only this daemon dies there. The one that is started in its place does not get the variable.
         world.grinta(["daemon", "start"]).env(VARIABLE, point).ok();
 
         run(&world).wait().exits(0);

@@ -1,3 +1,5 @@
+//! The `debugger` tool, on an adapter that misbehaves.
+
 use grinta_harness::{Puppet, World, world};
 use serde_json::json;
 

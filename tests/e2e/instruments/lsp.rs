@@ -1,3 +1,5 @@
+//! The `lsp` tool, and the errors that a language server adds to an edit.
+
 use grinta_harness::{Puppet, World, world};
 use serde_json::{Value, json};
 

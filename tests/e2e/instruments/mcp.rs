@@ -1,3 +1,5 @@
+//! MCP servers that hang, crash or will not stop, and which of their tools are offered.
+
 use grinta_harness::model::{Protocol, Quirk, Reply};
 use grinta_harness::{Process, Puppet, World, world};
 use serde_json::json;

@@ -1,3 +1,5 @@
+//! A secret that a terminal or an MCP server prints is masked, and is never stored.
+
 use grinta_harness::{Puppet, world};
 use serde_json::json;
 

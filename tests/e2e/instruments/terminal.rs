@@ -1,3 +1,5 @@
+//! The `terminal` tool, on a plain shell.
+
 use grinta_harness::{Called, Puppet, world};
 use serde_json::json;
 

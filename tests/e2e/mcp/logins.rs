@@ -1,3 +1,5 @@
+//! Logging in to a server and out of it, and where its tokens may go.
+
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;

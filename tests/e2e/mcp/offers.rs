@@ -1,3 +1,5 @@
+//! A server's resources and instructions, in the old revision of the protocol and the current one.
+
 use grinta_harness::{Puppet, World, world};
 use serde_json::json;
 

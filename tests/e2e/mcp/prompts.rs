@@ -1,3 +1,5 @@
+//! A server's prompts are slash commands.
+
 use grinta_harness::model::Reply;
 use grinta_harness::{Puppet, world};
 

@@ -1,3 +1,5 @@
+//! A token is renewed once, whatever sessions, interrupts, outages and crashes meet at its renewal.
+
 use grinta_harness::{Puppet, wait_until, world};
 use runner_core::crash::{Renewal, VARIABLE};
 use serde_json::json;
@@ -90,7 +92,7 @@ fn a_crash_in_a_renewal_loses_the_login_only_with_an_answer_that_cannot_be_had_a
     let cases = Renewal::ALL.iter().map(|point| (*point, false)).chain([(Renewal::Answered, true)]);
     for (point, forgives_reuse) in cases {
         let world = world!();
-        // Its restart parent starts the next daemon unarmed.
+        // Only this daemon dies there. The one that is started in its place does not get the variable.
         world.grinta(["daemon", "start"]).env(VARIABLE, point.name()).ok();
         let tracker = logged_in(&world);
         let puppet = Puppet::start(&world, []);

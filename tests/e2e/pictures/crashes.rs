@@ -23,7 +23,7 @@ fn a_crash_between_a_picture_and_its_event_loses_and_repeats_nothing() {
             let is_due = request.step() > 0 && request.pictures().len() == 2;
             if is_due { Reply::call("read_file", json!({"path": "12.png"})) } else { Reply::text("Seen.") }
         });
-        // Its restart parent starts the next daemon unarmed.
+        // Only this daemon dies there. The one that is started in its place does not get the variable.
         world.grinta(["daemon", "start"]).env(VARIABLE, format!("{}:{visit}", Storing::PictureStored.name())).ok();
         world.grinta(["run", "--image", "10.png", "One."]).ok();
         let session = world.latest_session();

@@ -38,7 +38,7 @@ fn a_crash_at_any_point_of_the_queue_loses_no_task_and_starts_none_twice() {
         let world = world!();
         let model = Model::start(&world, 1);
         model.release(&["a", "b"]);
-        // Its restart parent starts the next daemon unarmed.
+        // Only this daemon dies there. The one that is started in its place does not get the variable.
         world.grinta(["daemon", "start"]).env(VARIABLE, format!("{point}:{visit}")).ok();
         world.grinta(["queue", "pause"]).ok();
         let tasks = [queue(&world, "a", &[]), queue(&world, "b", &["--after", "a"])];

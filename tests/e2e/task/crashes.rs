@@ -5,7 +5,7 @@ use runner_core::crash::{TaskPoint, VARIABLE};
 
 use super::{run, start, verdicts, worker, worktree_path};
 
-/// The first run hangs. A later one notes whether the first still lives, and then does `then`.
+/// Returns a command whose first run hangs. A later one notes whether the first still lives, and then does `then`.
 fn hangs_once(then: &str) -> String {
     format!(
         "if test -e ~/first; then grep -qs sleep /proc/$(cat ~/first)/cmdline && touch ~/overlap; {then}; else echo $$ >~/first; exec sleep 300; fi"
@@ -96,7 +96,7 @@ fn a_queued_task_outlives_a_crash_at_any_point_of_its_preparation_or_check() {
         world.write(".env", "COLOUR=red\n");
         world.config("[worktree]\ncopy = ['.env']\nsetup = 'cp .env ready'\n");
         let model = worker(&world, &["cat ready >>made"]);
-        // Its restart parent starts the next daemon unarmed.
+        // Only this daemon dies there. The one that is started in its place does not get the variable.
         world.grinta(["daemon", "start"]).env(VARIABLE, point).ok();
 
         run(&world, &["--queue", "--worktree", "--name", "story", "--check", "grep -q red made"]).ok();

@@ -1,3 +1,5 @@
+//! `grinta acp` under the Python client library of the protocol.
+
 use grinta_harness::model::Reply;
 use grinta_harness::{installed, world};
 use serde_json::json;

@@ -1,3 +1,5 @@
+//! The `debugger` tool on debugpy and gdb.
+
 use grinta_harness::{Called, Puppet, World, installed, world};
 use serde_json::json;
 

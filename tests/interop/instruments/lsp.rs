@@ -1,3 +1,5 @@
+//! The `lsp` tool on pylsp and Pyright.
+
 use grinta_harness::{Puppet, Signal, World, world};
 use serde_json::json;
 

@@ -1,3 +1,5 @@
+//! The reference MCP servers, on stdio and over HTTP.
+
 use grinta_harness::model::Reply;
 use grinta_harness::{Puppet, Running, World, installed, world};
 use serde_json::json;

@@ -1,3 +1,5 @@
+//! The `terminal` tool on real REPLs, shells and a full-screen editor.
+
 use grinta_harness::{Called, Puppet, installed, world};
 use serde_json::{Value, json};
 
