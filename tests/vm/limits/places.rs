@@ -63,6 +63,9 @@ pub fn user_unit(guest: &mut Guest) {
     let command = guest.read("unit/pid");
 
     guest.user("systemctl --user reload grintad");
+    // The new daemon asks for a scope while it opens the session, and answers only then. A kill during that request
+    // could have systemd start the scope around a process that has ended, and so never see the scope become empty.
+    guest.user("grinta show unit");
     crash_user_unit(guest);
     // A cgroup whose limit was taken away and set again would have forgotten what its processes hold.
     assert!(guest.process_file(&command, "cgroup").contains(".scope/"));
