@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use grinta_harness::{Process, Running, Session, Signal, World, wait_for, wait_until, world};
+use grinta_harness::{Process, Running, Session, Signal, World, wait_until, world};
 use nix::mount::{MntFlags, umount2};
 
 /// The directory `mount` of a world, which answers until it is frozen.
@@ -49,8 +49,7 @@ impl Drop for Mount {
 /// cannot be killed while the server has its request in hand.
 fn busy_session(world: &World) -> (Session<'_>, Process) {
     let session = world.start(["-C", "mount/busy", "exec sleep 300"]);
-    let is_asleep = |process: &Process| process.command == "sleep 300";
-    (session, wait_for("the command", || world.processes().into_iter().find(is_asleep)))
+    (session, world.wait_for_process("sleep 300"))
 }
 
 /// Counts the threads of the process `pid` that wait for the file system.

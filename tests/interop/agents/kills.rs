@@ -5,6 +5,7 @@ use std::fs;
 use grinta_harness::model::{Reply, Request};
 use grinta_harness::{Agent, Process, Session, World, world};
 
+use super::controls::last_step;
 use super::{members, offline, respond};
 
 /// A call with an escaped job that keeps writing. It counts an earlier job that still lives as a second writer.
@@ -58,7 +59,7 @@ fn survives_the_death_of_each_process(program: Agent) {
     assert!(!world.processes().iter().any(|process| process.command.contains("sleep")), "{:#?}", world.processes());
     let conversations = members(&session, "agent_started", "agent_session");
     assert_eq!(conversations, vec![conversations[0].clone(); kills + 1]);
-    let last = model.requests().into_iter().rfind(|request| !program.is_aside(request)).unwrap();
+    let last = last_step(program, &model);
     let counts = [count(&last, "the first task"), count(&last, "was cut short")];
     assert_eq!(counts, [1, kills], "{:#?}", last.user_messages());
 

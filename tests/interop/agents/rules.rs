@@ -6,6 +6,7 @@ use grinta_harness::model::{ModelServer, Reply};
 use grinta_harness::{Agent, Session, World, world};
 use serde_json::{Value, json};
 
+use super::controls::last_step;
 use super::own_config::{self, CLONES_MARK, FORBIDDEN};
 use super::{members, offline, prepare, respond};
 
@@ -91,7 +92,7 @@ fn beat_the_agents_allow_list(program: Agent) {
     assert!(rest.len() >= 5 && rest.iter().all(|[.., status]| status == "refused"), "{calls:#?}");
     assert!(rest[1][0] == "mcp__db__get-sum" && rest[1][1].contains("40"), "{calls:#?}");
     assert!(["forbidden", "denied", "locked"].iter().all(|file| !world.path(file).exists()));
-    let last = model.requests().into_iter().rfind(|request| !program.is_aside(request)).unwrap();
+    let last = last_step(program, &model);
     assert!(last.text.contains("Echo: the argument") && !last.text.contains("the private words"));
     assert_eq!(warnings(&session), [""; 0]);
     assert_eq!(session.events_of("agent_started").len(), 2);

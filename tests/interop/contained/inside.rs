@@ -59,12 +59,16 @@ fn the_machines_sockets_are_out_of_reach_and_the_sessions_own_are_not() {
         });
         let connect = "python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])'";
         let [in_home, in_workspace] = sockets.map(|path| format!("{connect} {}", path.display()));
-        as_user(&world, &in_home);
 
-        let to_daemon = format!("{connect} \"$GRINTA_STATE_DIR/grintad.sock\"");
+        let to_daemon = format!("{connect} {}", world.endpoint().socket().display());
         let own = "python3 -c 'import socket; s = socket.socket(socket.AF_UNIX); s.bind(\"own.sock\"); s.listen(); \
             socket.socket(socket.AF_UNIX).connect(\"own.sock\")'";
         check(&world, &[], &[(&in_home, false), (&in_workspace, false), (&to_daemon, false), (own, true)]);
+
+        // This is the control: outside the sandbox, the same user reaches all three.
+        for attempt in [in_home, in_workspace, to_daemon] {
+            as_user(&world, &attempt);
+        }
     });
 }
 

@@ -29,7 +29,7 @@ fn answers(world: &World, server: &str) {
     processes.iter().filter(|process| process.command.contains(server)).for_each(|server| server.signal(Signal::STOP));
     puppet.begin("lsp", json!({"action": "symbols", "path": "main.py"}));
     wait_for_call(&puppet, 8);
-    let _recovered = crash(world, daemon, &puppet, server);
+    crash(world, daemon, &puppet, server);
     puppet.ok("lsp", json!({"action": "diagnostics", "path": "main.py"})).has("absent");
 }
 

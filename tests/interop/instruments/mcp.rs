@@ -27,7 +27,7 @@ fn two_servers_on_stdio_work_and_start_again_after_a_crash() {
 
     puppet.begin("mcp__everything__trigger-long-running-operation", json!({"duration": 100, "steps": 100}));
     wait_for_call(&puppet, 5);
-    let _recovered = crash(&world, daemon, &puppet, "mcp-server-git");
+    crash(&world, daemon, &puppet, "mcp-server-git");
     puppet.ok("mcp__git__git_status", status).has("untracked.txt");
     assert_eq!(puppet.tools(), tools);
 }

@@ -7,7 +7,7 @@ mod mcp;
 mod mcp_conformance;
 mod terminal;
 
-use grinta_harness::{Called, Puppet, Running, World, installed};
+use grinta_harness::{Puppet, Running, World, installed};
 
 const PYTHON: &str = "python-instruments";
 const NODE: &str = "node-instruments/node_modules/.bin";
@@ -19,13 +19,12 @@ fn put_on_path(world: &World, directory: &str) {
 }
 
 /// Kills the daemon during the latest call, and sees that nothing of `program` is left once the turn has gone on.
-fn crash(world: &World, daemon: Running, puppet: &Puppet, program: &str) -> (Running, Called) {
+fn crash(world: &World, daemon: Running, puppet: &Puppet, program: &str) {
     assert!(world.processes().iter().any(|process| process.command.contains(program)), "{program} is running");
     daemon.kill();
-    let daemon = world.serve();
-    let called = puppet.finish().is("interrupted");
+    world.serve();
+    puppet.finish().is("interrupted");
     world.assert_no_payloads();
-    (daemon, called)
 }
 
 /// Waits until the `count`th call has started.

@@ -56,7 +56,7 @@ fn any_rewind_is_exact_or_says_so_and_can_be_undone() {
         first.parse().unwrap()..end.parse().unwrap()
     });
     let mut met = BTreeSet::new();
-    for seed in seeds.chain(ONCE_FAILED) {
+    for seed in seeds.clone().chain(ONCE_FAILED) {
         println!("seed {seed}");
         run(seed, &mut met);
     }
@@ -70,7 +70,10 @@ fn any_rewind_is_exact_or_says_so_and_can_be_undone() {
         "undone",
         "unsaved",
     ];
-    assert_eq!(Vec::from_iter(met), rare);
+    // Other seeds, such as the one that is being debugged, need not reach every case.
+    if seeds == SEEDS {
+        assert_eq!(Vec::from_iter(met), rare);
+    }
 }
 
 fn run(seed: u64, met: &mut BTreeSet<&'static str>) {
