@@ -2,7 +2,7 @@
 
 use grinta_harness::World;
 
-use super::{members, prompts, start, with_agent};
+use super::{members, prompts, start, starts, with_agent};
 
 fn restart(world: &World) {
     world.grinta(["daemon", "restart"]).ok();
@@ -30,7 +30,7 @@ fn the_same_process_goes_on_through_an_open_request_a_running_call_and_a_rest() 
     session.wait().exits(0).stdout_has("Again.");
 
     assert_eq!(prompts(&world), ["the task", "a later task"]);
-    assert_eq!(world.read(world.home.join("starts")).lines().count(), 1);
+    assert_eq!(starts(&world), 1);
     assert_eq!(members(&session, "call_finished", "status"), ["ok"]);
     assert!(!world.read(session.journal()).contains("7c1d09"));
     session.grinta("stop").ok();

@@ -117,6 +117,7 @@ fn a_corrupt_object_is_found_by_doctor_and_stops_a_rewind_before_any_change() {
     world.write("a", "1");
     world.write("z", content);
     let session = after(&world, "$ echo 2 >a; rm z");
+    world.wait_for_sound_checkpoints();
     world.grinta(["doctor"]).run().stdout_has("2 checkpoints");
 
     let mut bytes = fs::read(pack(&world)).unwrap();

@@ -100,6 +100,8 @@ fn check(point: Point, visit: u32) -> bool {
     assert_eq!((world.read("notes").as_str(), world.path("extra").exists()), ("original\n", false), "after {armed}");
     assert_eq!(std::fs::read_dir(world.path("")).unwrap().count(), 1, "litter after {armed}");
     story.insist(&["rm", "story"]);
+    let is_removed = || std::fs::read_dir(world.state_dir.join("sessions")).unwrap().count() == 0;
+    grinta_harness::wait_until(&format!("the removal after {armed}"), is_removed);
     story.run(&["daemon", "status"]).exits(0);
 
     story.daemon.kill();

@@ -121,6 +121,7 @@ fn assert_takes_as_much(now: &Value, then: &Value, place: &str) {
     let is_widened = now["type"] == "number" && then["type"] == "integer";
     assert!(now["type"] == then["type"] || is_widened, "{place} has become {now}");
     assert!(list(now, "required").iter().all(|name| list(then, "required").contains(name)), "{place} needs more");
+    assert!(now["enum"].is_null() || then["enum"].is_array(), "{place} is now limited to a list of values");
     assert!(list(then, "enum").iter().all(|value| list(now, "enum").contains(value)), "{place} has lost a value");
 
     for (name, schema) in then["properties"].as_object().into_iter().flatten() {

@@ -17,7 +17,7 @@ fn keys_printed_by_a_terminal_or_a_server_reach_nothing() {
     world.write(".env", format!("PAYMENT_API_KEY={DOTENV_KEY}\n"));
     world.config(&(plain_server() + "env = { SERVICE_TOKEN = '${MY_TOKEN}' }"));
     let puppet = Puppet::start(&world, ["--autonomy", "full"]);
-    let follower = puppet.session.grinta("events").args(["--follow", "--json"]).spawn();
+    let mut follower = puppet.session.grinta("events").args(["--follow", "--json"]).spawn();
 
     let command = "echo $MY_TOKEN $DATABASE_URL; cat .env; echo end; sleep 300";
     let open = json!({"action": "open", "command": command, "columns": 20, "wait_for": "^end", "timeout_seconds": 60});
@@ -29,6 +29,7 @@ fn keys_printed_by_a_terminal_or_a_server_reach_nothing() {
     let flood = puppet.ok("mcp__fake__flood", json!({})).has("50000 [masked:");
     assert!(flood.text.len() < 50_000);
     puppet.call("mcp__fake__crash", json!({})).has("dying with [masked:");
+    follower.wait_for_stdout("dying with [masked:");
 
     let requests = puppet.model.requests().into_iter().map(|request| request.body.to_string());
     let streams = [follower.stdout(), world.grinta(["health", "--json"]).run().stdout];

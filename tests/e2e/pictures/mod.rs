@@ -1,4 +1,4 @@
-//! Pictures on their way to Grinta's own loop. Those of agents, editors and the terminal UI are tested with these.
+//! Pictures on their way to Grinta's own loop. `agents`, `agents/editor` and `tui` each have their own `pictures.rs`.
 
 mod crashes;
 mod fitting;

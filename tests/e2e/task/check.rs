@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::{run, start, verdicts, worker};
 
-const NEEDS_FIX: &str = "test -e fixed || { echo expected 2, got 3; exit 7; }";
+/// It prints `expected 2, got 3`, which a client that only quotes the command does not show.
+const NEEDS_FIX: &str = "test -e fixed || { echo expected 2, got $((1 + 2)); exit 7; }";
 const HANGS: &str = "echo begun; sleep 300 & echo $! >~/child; wait";
 
 #[test]

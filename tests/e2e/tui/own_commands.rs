@@ -10,7 +10,7 @@ fn it_runs_unasked_without_the_model_which_hears_of_it_with_the_next_message() {
     let world = world!();
     let model = world.script([Reply::text("I see")]);
     let terminal = launch_with(&world, &["--autonomy", "conservative", "--mode", "plan"]);
-    enter(&terminal, "!seq 7 >numbers; wc -l <numbers; echo sum-$((40 + 2)); exit 3");
+    enter(&terminal, "!seq 7 >numbers; wc -l <numbers; echo sum-$((40 + 2)); exit $((1 + 2))");
     terminal.wait_for("sum-42");
     terminal.wait_for("numbers +7 -0");
     wait_for_turns(&world, &terminal, 1);
@@ -20,7 +20,8 @@ fn it_runs_unasked_without_the_model_which_hears_of_it_with_the_next_message() {
     converse(&terminal, "what was that?", "I see");
     let request = model.request(0);
     let [report, "what was that?"] = request.user_messages()[..] else { panic!("{}", request.text) };
-    assert!(["seq 7", "sum-42", "exit code 3", "numbers"].iter().all(|part| report.contains(part)), "{report}");
+    assert!(["seq 7", "sum-42", "exit code 3"].iter().all(|part| report.contains(part)), "{report}");
+    assert!(report.split_once("changed these files").is_some_and(|(_, files)| files.contains("numbers")), "{report}");
 
     world.latest_session().grinta("rewind").args(["start", "--files", "--yes"]).ok();
     assert!(!world.path("numbers").exists());
