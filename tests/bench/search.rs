@@ -45,8 +45,9 @@ pub fn run() {
     let mut world = world!();
     world.workspace = installed("linux");
     let searches = [
-        grep("a rare literal", "tcp_v4_syn_recv_sock", false),
+        grep("a rare literal, as a session's first call", "tcp_v4_syn_recv_sock", false),
         grep("a regular expression", r"[a-z_]+_deadlock_[a-z]+\(", false),
+        grep("a rare literal, later", "tcp_v6_syn_recv_sock", false),
         grep("two alternatives, ignoring case", "penguin.*tux|torvalds@osdl", true),
         grep("very many hits", "return", false),
         glob("a glob with few matches", "*.awk"),
