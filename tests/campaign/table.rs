@@ -56,8 +56,11 @@ impl Role {
         const KEEPER: &str = "grinta-keeper";
         let is_below_keeper =
             || fs::read_to_string(format!("/proc/{parent}/comm")).is_ok_and(|name| name.trim() == KEEPER);
+        let is_foreground = |argv: &[String]| argv.iter().any(|word| word == "--foreground");
         match (name, argv.get(1).map_or("", String::as_str)) {
-            ("grinta", _) if argv.iter().any(|word| word == "--foreground") => Self::ForegroundClient,
+            // A run's parent bears its client's name until it has loaded its program.
+            ("grinta", _) if arguments(parent).is_some_and(|above| is_foreground(&above)) => Self::ForegroundParent,
+            ("grinta", _) if is_foreground(argv) => Self::ForegroundClient,
             ("grinta", _) | ("grintad", "start") => Self::Client,
             ("grintad", "serve") => Self::Daemon,
             ("grintad", "supervise") => Self::RestartParent,
@@ -99,8 +102,7 @@ impl Process {
         if field(9)? & PF_EXITING != 0 || field(31)? & KILL_PENDING != 0 {
             return None;
         }
-        let argv = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
-        let argv: Vec<_> = argv.split_terminator('\0').map(str::to_owned).collect();
+        let argv = arguments(pid)?;
         let parent = field(4)? as u32;
         Some(Self { pid, parent, start_ticks: field(22)?, role: Role::of(name, &argv, parent), argv })
     }
@@ -137,6 +139,12 @@ impl Signalled {
     pub fn wait_for_death(self) {
         while poll(&mut [PollFd::new(&self.0, PollFlags::IN)], None).is_err() {}
     }
+}
+
+/// Returns a process's command line, with the program's name first.
+fn arguments(pid: u32) -> Option<Vec<String>> {
+    let line = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
+    Some(line.split_terminator('\0').map(str::to_owned).collect())
 }
 
 /// Returns every pid in the namespace but those of its first process and of the campaign itself.
