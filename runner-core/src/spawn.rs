@@ -121,6 +121,12 @@ impl SpawnError {
     pub fn is_shortage(&self) -> bool {
         matches!(self, Self::Keeper(source) | Self::Exec { source, .. } if source.raw_os_error() == Some(libc::EAGAIN))
     }
+
+    /// Whether files that the start needed may have changed under it, as when a sandbox could not mount them. The program
+    /// has not run, and a try with a fresh command line may work.
+    pub fn is_stale(&self) -> bool {
+        matches!(self, Self::Exec { source, .. } if source.raw_os_error() == Some(libc::ESTALE))
+    }
 }
 
 /// How a lineage's root ended.

@@ -108,6 +108,43 @@ fn root_gets_a_sandbox_though_another_user_has_a_socket_in_a_private_directory()
     check(&world, &[("touch made", true), ("test -e ~/theirs/state/socket", false)]);
 }
 
+/// Has `script` run before the real bubblewrap, whenever its command line holds `word`.
+fn before_bubblewrap(world: &World, word: &str, script: &str) {
+    let real = installed("bubblewrap/bin/bwrap");
+    let wrapper = format!("#!/bin/sh\ncase \"$*\" in *{word}*) {script};; esac\nexec {} \"$@\"\n", real.display());
+    world.write_program(world.home.join("bin/bwrap"), &wrapper);
+    world.set_env("PATH", format!("{}/bin:/usr/bin:/bin", world.home.display()));
+}
+
+#[test]
+fn a_command_runs_once_though_a_path_vanishes_as_it_is_mounted() {
+    let world = sandboxed_world("");
+    let _socket = UnixListener::bind(world.home.join("socket")).unwrap();
+    before_bubblewrap(&world, "attempts/", "rm -f ~/socket; echo try >> ~/tries");
+    check(&world, &[("echo first >> ran", true), ("echo second >> ran; exit 1", false)]);
+    assert_eq!(world.read("ran"), "first\nsecond\n");
+    assert_eq!(world.read(world.home.join("tries")).lines().count(), 3);
+}
+
+#[test]
+fn a_session_starts_though_a_path_vanishes_as_the_probe_mounts_it() {
+    let world = sandboxed_world("");
+    let _socket = UnixListener::bind(world.home.join("doomed")).unwrap();
+    before_bubblewrap(&world, "/doomed", &format!("rm {}", world.home.join("doomed").display()));
+    check(&world, &[("test ! -e ~/doomed", true)]);
+}
+
+#[test]
+fn a_mount_that_keeps_failing_is_reported_in_the_words_of_bubblewrap() {
+    let world = sandboxed_world("");
+    before_bubblewrap(&world, "attempts/", "set -- --ro-bind /no-such-source /mnt \"$@\"");
+    let model = world.script([Reply::shell("touch attempts/"), Reply::text("done")]);
+    world.grinta(["run", "task"]).ok();
+    let request = model.request(1);
+    let result = &request.results()[0].text;
+    assert_eq!(result.matches("/no-such-source").count(), 1, "{result}");
+}
+
 #[test]
 fn there_is_no_network_unless_the_config_allows_it() {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -84,11 +84,9 @@ impl Launcher {
 
     /// Starts a program in the session's sandbox, if it has one.
     pub async fn start(&self, mut program: Program) -> std::result::Result<Lineage, SpawnError> {
-        if let Some(sandbox) = &self.sandbox {
-            self.keep_reachable(&mut program).await;
-            program = sandbox.confine(program, self).await?;
-        }
-        self.start_unconfined(program).await
+        let Some(sandbox) = &self.sandbox else { return self.start_unconfined(program).await };
+        self.keep_reachable(&mut program).await;
+        sandbox.start(program, self).await
     }
 
     /// Starts a program outside any sandbox. This is for one that the user chose, configured or was asked about.

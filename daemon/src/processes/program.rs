@@ -20,6 +20,7 @@ pub(super) const TOOL_OOM_HANDICAP: u16 = 400;
 pub const AGENT_OOM_HANDICAP: u16 = 200;
 
 /// What to run, where, and with what kind of input and output.
+#[derive(Clone)]
 pub struct Program {
     /// A later daemon recognises the lineage by this. It is stored, so it must be short and hold no secret.
     pub label: String,

@@ -6,16 +6,19 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::ffi::{CString, OsStr, c_char};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 
 use nix::errno::Errno;
 use nix::sched::{CloneFlags, clone};
 use nix::sys::signal::SigSet;
 use nix::unistd::{chdir, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
+use rustix::process::Pid;
 
 use super::placement::Placement;
 use crate::limits::PreparedLimits;
+use crate::sandbox::Entry;
+use crate::sandbox::mount_watch::{self, MountWatch};
 use crate::spawn::{Io, Spawn};
 use crate::wire::Failure;
 
@@ -31,8 +34,10 @@ pub(super) fn start(
     streams: &[OwnedFd; 3],
 ) -> Result<u32, Failure> {
     let [stdin, stdout, stderr] = streams;
-    let (network, command) = crate::sandbox::leading_network(&spawn.argv).unzip();
-    let argv = c_strings(command.unwrap_or(&spawn.argv).iter().map(|word| word.as_bytes().to_vec()))?;
+    let Entry { network, awaits_mounts, command } = Entry::of(&spawn.argv);
+    let watch = awaits_mounts.then(MountWatch::new).transpose();
+    let (watch, watched) = watch.map_err(|error| Failure::Setup(error.raw_os_error().unwrap_or(libc::EINVAL)))?.unzip();
+    let argv = c_strings(command.iter().map(|word| word.as_bytes().to_vec()))?;
     let variables: BTreeMap<_, _> = spawn.env.iter().map(|(name, value)| (name.as_os_str(), value)).collect();
     let env = c_strings(variables.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat()))?;
     let cwd = CString::new(spawn.cwd.as_os_str().as_bytes()).map_err(|_| Failure::Directory(libc::EINVAL))?;
@@ -62,6 +67,10 @@ pub(super) fn start(
         if let Some(network) = &network {
             network.enter().map_err(setup)?;
         }
+        if let Some(watched) = &watched {
+            // SAFETY: the child has its own descriptors, and has no more use for the one that this may close.
+            Errno::result(unsafe { libc::dup2(watched.as_raw_fd(), mount_watch::DESCRIPTOR) }).map_err(setup)?;
+        }
         // SAFETY: both lists end in a null pointer, and their strings outlive the call.
         unsafe { libc::execvpe(program.as_ptr(), argv_pointers.as_ptr(), env_pointers.as_ptr()) };
         Err(Failure::Exec(Errno::last_raw()))
@@ -76,7 +85,14 @@ pub(super) fn start(
     // memory. The child neither allocates nor locks, so it may be killed at any point.
     let pid = unsafe { clone(child, &mut stack, CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK, Some(libc::SIGCHLD)) };
     let pid = pid.map_err(|errno| Failure::Exec(errno as i32))?;
-    failure.get().map_or(Ok(pid.as_raw() as u32), Err)
+    failure.get().map_or(Ok(()), Err)?;
+
+    // The watch ends only when no process has this end open.
+    drop(watched);
+    if watch.zip(Pid::from_raw(pid.as_raw())).is_some_and(|(watch, bubblewrap)| watch.has_failed(bubblewrap)) {
+        return Err(Failure::Exec(libc::ESTALE));
+    }
+    Ok(pid.as_raw() as u32)
 }
 
 fn c_strings(words: impl Iterator<Item = Vec<u8>>) -> Result<Vec<CString>, Failure> {

@@ -3,14 +3,16 @@
 //! A [`Sandbox`] exists only once a command has really run in it, so nothing can fall back to running unconfined.
 
 mod git;
+pub(crate) mod mount_watch;
 mod mounts;
 mod network;
 mod options;
 mod steps;
 
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use nix::unistd::{AccessFlags, access};
@@ -18,10 +20,12 @@ use nix::unistd::{AccessFlags, access};
 pub use self::network::{NetworkHandle, PrivateNetwork, own_addresses};
 pub use self::options::{Substitute, WrapOptions};
 use self::steps::Step;
-pub(crate) use self::steps::{leading_network, take_if_invoked as take_step_if_invoked};
+pub(crate) use self::steps::{Entry, take_if_invoked as take_step_if_invoked};
 
 /// A probe that takes longer has failed. It needs a few milliseconds.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
+/// A probe also fails if a path vanishes as it is being mounted, so it is tried this often.
+const PROBE_TRIES: usize = 5;
 
 /// What confined commands may reach. Everything that is not named is readable and not writable.
 #[derive(Clone, Debug, Default)]
@@ -82,26 +86,33 @@ impl Sandbox {
     /// Finds bubblewrap on `search_path` and runs an empty command under `confinement`.
     pub async fn probe(confinement: Confinement, search_path: &OsStr) -> Result<Self, SandboxError> {
         let search_path = search_path.to_owned();
-        let (sandbox, argv) = crate::blocking(move || {
-            let sandbox = Self::untried(confinement, &search_path)?;
-            let empty_command = ["/bin/sh", "-c", ":"].map(OsString::from).into();
-            let argv = sandbox.wrap_with(empty_command, &sandbox.confinement.workspace, &WrapOptions::default());
-            Ok((sandbox, argv))
-        })
-        .await?;
+        let sandbox = crate::blocking(move || Self::untried(confinement, &search_path)).await?;
+        let mut tries = 1;
+        loop {
+            let cause = match tokio::time::timeout(PROBE_TIMEOUT, sandbox.run_empty_command()).await {
+                Ok(Ok(output)) if output.status.success() => return Ok(sandbox),
+                Ok(Ok(_)) if tries < PROBE_TRIES => {
+                    tries += 1;
+                    continue;
+                }
+                Ok(Ok(output)) => {
+                    let stderr = String::from_utf8_lossy(&output.stderr);
+                    stderr.lines().next().map_or_else(|| output.status.to_string(), str::to_owned)
+                }
+                Ok(Err(error)) => error.to_string(),
+                Err(_) => format!("it did not finish in {} s", PROBE_TIMEOUT.as_secs()),
+            };
+            return Err(SandboxError::Blocked { program: sandbox.bubblewrap, cause });
+        }
+    }
 
+    async fn run_empty_command(&self) -> io::Result<Output> {
+        let this = self.clone();
+        let empty_command = ["/bin/sh", "-c", ":"].map(OsString::from).into();
+        let wrap = move || this.wrap_with(empty_command, &this.confinement.workspace, &WrapOptions::default());
+        let argv = crate::blocking(wrap).await;
         let mut command = tokio::process::Command::new(&argv[0]);
-        command.args(&argv[1..]).env_clear().stdin(Stdio::null()).kill_on_drop(true);
-        let cause = match tokio::time::timeout(PROBE_TIMEOUT, command.output()).await {
-            Ok(Ok(output)) if output.status.success() => return Ok(sandbox),
-            Ok(Ok(output)) => {
-                let stderr = String::from_utf8_lossy(&output.stderr);
-                stderr.lines().next().map_or_else(|| output.status.to_string(), str::to_owned)
-            }
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("it did not finish in {} s", PROBE_TIMEOUT.as_secs()),
-        };
-        Err(SandboxError::Blocked { program: sandbox.bubblewrap, cause })
+        command.args(&argv[1..]).env_clear().stdin(Stdio::null()).kill_on_drop(true).output().await
     }
 
     fn untried(confinement: Confinement, search_path: &OsStr) -> Result<Self, SandboxError> {
@@ -130,12 +141,12 @@ impl Sandbox {
 
     /// Does what [`Self::wrap`] does, with `options` in place of its guard on git's hooks and config.
     ///
-    /// With a network or a terminal, the command line runs this program again, and so is only for a keeper to start.
+    /// With a network, a terminal or a wait for the mounts, the command line is only for a keeper to start.
     pub fn wrap_with(&self, argv: Vec<OsString>, cwd: &Path, options: &WrapOptions) -> Vec<OsString> {
-        let WrapOptions { network, on_terminal, .. } = *options;
+        let WrapOptions { network, on_terminal, awaits_mounts, .. } = *options;
         let mut wrapped = Vec::new();
-        if network.is_some() || on_terminal {
-            wrapped = Step::Enter { network, on_terminal }.command_line();
+        if network.is_some() || on_terminal || awaits_mounts {
+            wrapped = Step::Enter { network, on_terminal, awaits_mounts }.command_line();
         }
 
         // Root would otherwise keep the capability to undo the mounts.
@@ -145,6 +156,9 @@ impl Sandbox {
         wrapped.extend(isolation.split(' ').map(OsString::from));
         if self.confinement.network || network.is_some() {
             wrapped.push("--share-net".into());
+        }
+        if awaits_mounts {
+            wrapped.extend(["--block-fd".into(), mount_watch::DESCRIPTOR.to_string().into()]);
         }
         for (name, value) in &options.variables {
             wrapped.extend(["--setenv".into(), name.into(), value.into()]);

@@ -12,6 +12,9 @@ pub struct WrapOptions {
     pub network: Option<NetworkHandle>,
     /// Whether the command runs on a terminal, where Ctrl+C must reach it and not end the sandbox.
     pub on_terminal: bool,
+    /// Whether the keeper waits for the mounts. If bubblewrap gives up on them, the start then fails as
+    /// [stale](crate::SpawnError::is_stale). Otherwise that looks like a command that exits with 1.
+    pub awaits_mounts: bool,
     /// Further paths that may be written.
     pub writable: Vec<PathBuf>,
     /// Further paths that stay visible and read-only, even below a hidden one.

@@ -25,7 +25,7 @@ const OWN_PATH: &str = "/proc/self/exe";
 /// The exit code of a step that fails, which is that of `env` and `timeout` too.
 const FAILED: i32 = 125;
 /// The descriptor through which this program is run inside a sandbox, where its path may be hidden. It is the first
-/// free one, since a keeper's payload has only its three streams.
+/// free one, after the three streams that a keeper gives its payload.
 const OWN_PROGRAM: i32 = 3;
 /// A terminal sends these to bubblewrap as well as to the program in it.
 const KEYBOARD_SIGNALS: [Signal; 2] = [Signal::SIGINT, Signal::SIGQUIT];
@@ -33,7 +33,7 @@ const KEYBOARD_SIGNALS: [Signal; 2] = [Signal::SIGINT, Signal::SIGQUIT];
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Step {
     /// Joins the network, if there is one, and runs bubblewrap. On a terminal, bubblewrap is made to outlive Ctrl+C.
-    Enter { network: Option<NetworkHandle>, on_terminal: bool },
+    Enter { network: Option<NetworkHandle>, on_terminal: bool, awaits_mounts: bool },
     /// Inside the sandbox, lets Ctrl+C reach the command again.
     HearKeyboard,
     /// Listens at this address in the network, and sends the socket over standard input.
@@ -53,7 +53,7 @@ impl Step {
     fn take(self, command: &[OsString]) -> io::Result<Infallible> {
         let mut _inherited = None;
         match self {
-            Self::Enter { network, on_terminal } => {
+            Self::Enter { network, on_terminal, .. } => {
                 if on_terminal {
                     _inherited = Some(open_own_program()?);
                     handle_keyboard_signals(true)?;
@@ -78,18 +78,35 @@ impl Step {
     }
 }
 
-/// If `argv` begins with a step that only joins a network, opens that network and returns it with the rest of `argv`.
-///
-/// A keeper's child joins it without loading this program, which would take longer than many commands do. If the
-/// network cannot be opened, the step is left to run and say why.
-pub(crate) fn leading_network(argv: &[OsString]) -> Option<(PrivateNetwork, &[OsString])> {
-    let [program, flag, step, command @ ..] = argv else { return None };
-    if program != OWN_PATH || flag != FLAG {
-        return None;
-    }
-    match serde_json::from_slice(step.as_encoded_bytes()).ok()? {
-        Step::Enter { network: Some(network), on_terminal: false } => Some((network.open().ok()?, command)),
-        Step::Enter { .. } | Step::HearKeyboard | Step::Listen(..) => None,
+/// What a keeper does itself on a command's way into a sandbox.
+pub(crate) struct Entry<'a> {
+    /// The network that its child joins.
+    pub network: Option<PrivateNetwork>,
+    /// Whether it waits for bubblewrap's mounts.
+    pub awaits_mounts: bool,
+    /// What its child then runs.
+    pub command: &'a [OsString],
+}
+
+impl<'a> Entry<'a> {
+    /// Reads the step that `argv` begins with, if there is one.
+    ///
+    /// A keeper's child joins a network without loading this program, which would take longer than many commands do. On
+    /// a terminal, or if the network cannot be opened, the step is left to run.
+    pub fn of(argv: &'a [OsString]) -> Self {
+        let plain = Self { network: None, awaits_mounts: false, command: argv };
+        let [program, flag, step, command @ ..] = argv else { return plain };
+        if program != OWN_PATH || flag != FLAG {
+            return plain;
+        }
+        let Ok(Step::Enter { network, on_terminal, awaits_mounts }) = serde_json::from_slice(step.as_encoded_bytes())
+        else {
+            return plain;
+        };
+        match network.map(NetworkHandle::open).transpose() {
+            Ok(network) if !on_terminal => Self { network, awaits_mounts, command },
+            Ok(_) | Err(_) => Self { awaits_mounts, ..plain },
+        }
     }
 }
 
@@ -106,9 +123,8 @@ pub(crate) fn take_if_invoked() {
 }
 
 fn open_own_program() -> io::Result<File> {
-    crate::close_inherited_descriptors();
     let program = File::open(OWN_PATH)?;
-    assert_eq!(program.as_raw_fd(), OWN_PROGRAM, "every descriptor but the streams was closed");
+    assert_eq!(program.as_raw_fd(), OWN_PROGRAM, "a keeper leaves this descriptor free");
     fcntl_setfd(&program, FdFlags::empty())?;
     Ok(program)
 }

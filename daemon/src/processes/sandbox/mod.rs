@@ -44,6 +44,8 @@ use crate::{blocking, lock};
 pub const TOPIC: &str = "sandbox";
 /// The name of the directory, in the sandbox's own, with the records of guarded repositories.
 const RECORDS: &str = "repositories";
+/// How often a start is repeated when bubblewrap gives up on its mounts.
+const REMOUNTS: usize = 5;
 
 /// What a session's sandbox is made from.
 pub struct SandboxParts {
@@ -101,21 +103,41 @@ impl SessionSandbox {
         self.probed.get_or_try_init(probe).await
     }
 
+    /// Starts `program` confined. If a path changes while it is being mounted, the mounts are worked out again.
+    pub(super) async fn start(self: &Arc<Self>, program: Program, launcher: &Launcher) -> Result<Lineage, SpawnError> {
+        let unreaped = lock(&self.shared.unreaped).clone();
+        let attempt = async |awaits_mounts| {
+            let confined = self.confine(program.clone(), launcher, &unreaped, awaits_mounts).await?;
+            launcher.start_unconfined(confined).await
+        };
+        for _ in 0..REMOUNTS {
+            match attempt(true).await {
+                Err(error) if error.is_stale() => {}
+                started => return started,
+            }
+        }
+        // The cause is a lasting one, so bubblewrap's complaint becomes the program's output.
+        attempt(false).await
+    }
+
     /// Turns `program` into one that runs confined. `launcher` starts the gateway, if there is none yet.
-    pub(super) async fn confine(
+    async fn confine(
         self: &Arc<Self>,
         mut program: Program,
         launcher: &Launcher,
+        unreaped: &CancellationToken,
+        awaits_mounts: bool,
     ) -> Result<Program, SpawnError> {
-        let unreaped = lock(&self.shared.unreaped).clone();
         let unwanted = program.unwanted.clone();
         let require_wanted = || match unreaped.is_cancelled() || unwanted.is_cancelled() {
             true => Err(unmade("it is no longer wanted")),
             false => Ok(()),
         };
+        require_wanted()?;
         let sandbox = self.probed().await.map_err(unmade)?.clone();
 
         let mut options = self.repository_mounts().await;
+        options.awaits_mounts = awaits_mounts;
         require_wanted()?;
         if !self.shares_network() {
             let ready = self.open_network(&sandbox, launcher).await?;
