@@ -276,7 +276,7 @@ impl Agent {
             Service::Terminal { terminal, request } => {
                 self.terminals.serve(id, &terminal, request, &mut self.transcript).await?;
             }
-            Service::Run { argv, request } => match self.terminals.start(&host, call, &argv, request).await {
+            Service::Run { argv, request } => match self.terminals.start(&host, call, &argv, request).await? {
                 // The call stays open until the command exits.
                 Ok(response) => self.transcript.respond(id, Ok(response)),
                 Err(fault) => self.answer(id, call, Err(fault)),

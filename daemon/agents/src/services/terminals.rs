@@ -9,7 +9,7 @@ use agent_client_protocol::v1::schema::{
 use grinta_engine::CallStatus;
 use grinta_policy::MaskStream;
 use grinta_policy::text::suffix;
-use runner_core::{Control, Event, Exit, Io};
+use runner_core::{Control, Event, Exit, Io, SpawnError};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -73,14 +73,25 @@ impl Terminals {
     }
 
     /// Starts a command for the call with the key `call`, and returns the response that names its terminal.
-    pub async fn start(&mut self, host: &Host, call: &str, argv: &[String], request: CreateTerminalRequest) -> Outcome {
+    pub async fn start(
+        &mut self,
+        host: &Host,
+        call: &str,
+        argv: &[String],
+        request: CreateTerminalRequest,
+    ) -> Result<Outcome, Unsupervised> {
         if self.open.len() >= TERMINALS {
-            return Err(Fault::new(INTERNAL_ERROR, format!("{TERMINALS} terminals are open; release one first")));
+            return Ok(Err(Fault::new(INTERNAL_ERROR, format!("{TERMINALS} terminals are open; release one first"))));
         }
         let mut program = host.program("agent command", argv, Io::Output);
         program.directory.extend(&request.cwd);
         program.variables.extend(request.env.into_iter().map(|variable| (variable.name, variable.value)));
-        let mut lineage = host.spawner.spawn(program).await.map_err(|error| Fault::new(INTERNAL_ERROR, error))?;
+        let mut lineage = match host.spawner.spawn(program).await {
+            Ok(lineage) => lineage,
+            // The command may have run, and an agent that was told otherwise would repeat it.
+            Err(SpawnError::KeeperLost) => return Err(Unsupervised),
+            Err(error) => return Ok(Err(Fault::new(INTERNAL_ERROR, error))),
+        };
         // Its result is the agent's, and means nothing to a later daemon.
         lineage.acknowledge();
 
@@ -106,7 +117,7 @@ impl Terminals {
                 && events.send((id.clone(), event)).await.is_ok()
             {}
         });
-        Ok(response)
+        Ok(Ok(response))
     }
 
     /// Waits for the next event of any command, and returns it with its terminal's id. It is safe to cancel.
