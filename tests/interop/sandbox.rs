@@ -135,6 +135,21 @@ fn a_session_starts_though_a_path_vanishes_as_the_probe_mounts_it() {
 }
 
 #[test]
+fn an_agent_is_not_told_that_its_command_failed_when_the_keeper_dies_during_the_mounts() {
+    let world = sandboxed_world("");
+    let script = r#"handshake; [ -e asked ] || { touch asked; request terminal/create '"command":"true doomed"'; }
+        finish Done.; hear"#;
+    let agent = world.write_fake_agent("fake", script);
+    world.config(&format!("{agent}[policy]\nprofile = 'contained'\n[sandbox]\nwritable = ['~']\n"));
+    // The wrapper's parent is its keeper.
+    before_bubblewrap(&world, "doomed", "kill -KILL $PPID");
+    let session = world.start(["--agent", "fake", "task"]);
+    session.wait().exits(0).stdout_has("Done.");
+    assert_eq!(session.events_of("runner_lost").len(), 1);
+    assert_eq!(session.events_of("call_finished")[0]["status"], "interrupted");
+}
+
+#[test]
 fn a_mount_that_keeps_failing_is_reported_in_the_words_of_bubblewrap() {
     let world = sandboxed_world("");
     before_bubblewrap(&world, "attempts/", "set -- --ro-bind /no-such-source /mnt \"$@\"");
