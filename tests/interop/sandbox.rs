@@ -150,6 +150,15 @@ fn an_agent_is_not_told_that_its_command_failed_when_the_keeper_dies_during_the_
 }
 
 #[test]
+fn the_network_is_made_though_the_first_process_to_try_is_killed() {
+    let world = sandboxed_world("");
+    let once = world.home.join("killed");
+    before_bubblewrap(&world, "--unshare-net", &format!("mkdir {} 2>/dev/null && kill -KILL $$", once.display()));
+    check(&world, &[("true", true)]);
+    assert!(once.exists());
+}
+
+#[test]
 fn a_mount_that_keeps_failing_is_reported_in_the_words_of_bubblewrap() {
     let world = sandboxed_world("");
     before_bubblewrap(&world, "attempts/", "set -- --ro-bind /no-such-source /mnt \"$@\"");

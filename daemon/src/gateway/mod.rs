@@ -37,6 +37,9 @@ const CONNECTIONS: usize = 256;
 /// After a failure to accept a connection, as when no descriptor is free, the next try waits this long.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+/// How often a step in making the network is tried, if its child process is killed each time.
+const STEP_TRIES: usize = 5;
+
 /// Serves one session's network until its standard input ends.
 pub fn run() -> io::Result<()> {
     linux::take_name();
@@ -77,9 +80,9 @@ struct Gateway {
 impl Gateway {
     /// Makes the network and starts to listen in it. This blocks, which holds up nothing, since nothing is served yet.
     fn open(plan: Plan) -> io::Result<Self> {
-        let network = PrivateNetwork::create(&plan.bubblewrap)?;
+        let network = despite_kills(|| PrivateNetwork::create(&plan.bubblewrap))?;
         let listen = |address: SocketAddr| {
-            let listener = network.listen(address)?;
+            let listener = despite_kills(|| network.listen(address))?;
             listener.set_nonblocking(true)?;
             TcpListener::from_std(listener)
         };
@@ -102,6 +105,17 @@ impl Gateway {
         task::spawn(accept(listener, permits, move |client| serving.clone().serve(client)));
         Ok(Self { _network: network, ready, proxy })
     }
+}
+
+/// Repeats a `step` whose child process was killed, as for lack of memory. That says nothing about the network.
+fn despite_kills<T>(step: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    for _ in 1..STEP_TRIES {
+        match step() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            done => return done,
+        }
+    }
+    step()
 }
 
 /// Has `serve` attend to each connection, while one of `permits` is free.

@@ -41,6 +41,8 @@ struct Namespace {
 
 impl PrivateNetwork {
     /// Makes a network. Bubblewrap does that, since on some machines no other program may. This blocks.
+    ///
+    /// The error is [`io::ErrorKind::Interrupted`] if that child was killed, and so it is with [`Self::listen`].
     pub fn create(bubblewrap: &Path) -> io::Result<Self> {
         let mut command = Command::new(bubblewrap);
         command.args(["--unshare-user", "--unshare-net", "--ro-bind", "/", "/"]);
@@ -54,7 +56,7 @@ impl PrivateNetwork {
 
         // This closes its input, and so ends it.
         let output = first.wait_with_output()?;
-        if pid.is_empty() { Err(complaint(&output)) } else { network }
+        if pid.is_empty() || (network.is_err() && was_killed(&output)) { Err(complaint(&output)) } else { network }
     }
 
     /// Returns the handle by which commands are put in this network.
@@ -97,9 +99,15 @@ impl NetworkHandle {
     }
 }
 
+/// Whether a signal ended the child. Bubblewrap reports one that ended its command as a shell does.
+fn was_killed(output: &Output) -> bool {
+    output.status.code().is_none_or(|code| code > 128)
+}
+
 fn complaint(output: &Output) -> io::Error {
     let stderr = String::from_utf8_lossy(&output.stderr);
-    io::Error::other(stderr.lines().next().map_or_else(|| output.status.to_string(), str::to_owned))
+    let kind = if was_killed(output) { io::ErrorKind::Interrupted } else { io::ErrorKind::Other };
+    io::Error::new(kind, stderr.lines().next().map_or_else(|| output.status.to_string(), str::to_owned))
 }
 
 /// Lists the addresses of this machine's network interfaces.
