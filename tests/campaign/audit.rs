@@ -14,6 +14,11 @@ use crate::tally::Fault;
 use crate::user::{self, Kind, Message, Receipts};
 use crate::{mcp_server, picture, proxy};
 
+/// Anthropic's refusal of reasoning whose past has changed. [`Audit::check_changed_past`] judges it.
+const CHANGED_PAST: &str = "bound to a different conversation";
+/// From this many failures in a row, Grinta tries a request in other forms.
+const FAILURES_BEFORE_REWRITING: u64 = 3;
+
 /// Audits every session of a round, and adds what is wrong to the site's tally.
 pub fn check(site: &Site, model: &Model, sessions: &[Receipts]) {
     let mut lists = BTreeMap::new();
@@ -29,6 +34,7 @@ pub fn check(site: &Site, model: &Model, sessions: &[Receipts]) {
         audit.check_messages();
         audit.check_effects();
         audit.check_quarantines();
+        audit.check_changed_past();
         site.tally.count(&format!("sessions ({:?})", receipts.kind));
     }
     proxy::audit(site);
@@ -36,7 +42,7 @@ pub fn check(site: &Site, model: &Model, sessions: &[Receipts]) {
     for overlap in site.ledger.notes("overlaps") {
         site.tally.fault(Fault::OverlappingWriter, overlap.to_string());
     }
-    for rejection in model.server.rejections() {
+    for rejection in model.server.rejections().into_iter().filter(|why| !why.contains(CHANGED_PAST)) {
         site.tally.fault(Fault::InvalidRequest, rejection);
     }
 }
@@ -89,7 +95,7 @@ impl Audit<'_> {
     /// Returns each whole conversation. Each request holds one, and so do an agent's prompts together.
     fn heard(&self) -> Vec<Heard> {
         let caption = format!("[picture {}]", picture::FILE_NAME);
-        let of_request = |Conversation { entries, pictures }: &Conversation| {
+        let of_request = |Conversation { entries, pictures, .. }: &Conversation| {
             let said =
                 entries.iter().filter_map(|entry| if let Entry::User(text) = entry { Some(&**text) } else { None });
             Heard { text: Vec::from_iter(said).join("\n\n").replace(&caption, "\n\n"), pictures: pictures.clone() }
@@ -168,6 +174,22 @@ impl Audit<'_> {
 
     /// Checks that no proof was refused needlessly. Every job here can be signalled and keeps its limits, so even a
     /// brief refusal is a fault.
+    /// What came before the model's reasoning may change for two causes only: a request was tried in another form, or
+    /// the session's list of tools was made again, since a full disk had not kept it.
+    fn check_changed_past(&self) {
+        if !self.conversations.iter().any(|request| request.drops_reasoning) {
+            return;
+        }
+        let was_rewritten =
+            self.journal.iter().any(|event| event["failures"].as_u64() >= Some(FAILURES_BEFORE_REWRITING));
+        let has_other_tools = self.conversations.windows(2).any(|pair| pair[0].has_server != pair[1].has_server);
+        if was_rewritten || has_other_tools {
+            self.site.tally.count("sessions whose past changed before their reasoning, for a known cause");
+        } else {
+            self.fault(Fault::InvalidRequest, "what came before its reasoning changed for no cause".to_owned());
+        }
+    }
+
     fn check_quarantines(&self) {
         for refusal in self.journal.iter().filter(|event| event["type"] == "proof_refused") {
             self.fault(Fault::NeedlessQuarantine, refusal.to_string());

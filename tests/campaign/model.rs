@@ -23,6 +23,10 @@ pub struct Conversation {
     pub entries: Vec<Entry>,
     /// The digest of each picture.
     pub pictures: Vec<u64>,
+    /// Whether it offered the MCP server's tool.
+    pub has_server: bool,
+    /// Whether it let the server drop reasoning whose past has changed, which Grinta does once that has been refused.
+    pub drops_reasoning: bool,
 }
 
 /// A session's requests, by when each came.
@@ -44,7 +48,9 @@ impl Model {
         let server = ModelServer::respond(move |request| {
             let session = crate::user::session_of_task(&request.user_messages().concat());
             let pictures = request.pictures().iter().map(|file| picture::digest_of_file(file)).collect();
-            let conversation = Conversation { entries: request.entries.clone(), pictures };
+            let has_server = request.tools().contains(&mcp_server::TOOL);
+            let drops_reasoning = !request.body["thinking"]["block_binding"].is_null();
+            let conversation = Conversation { entries: request.entries.clone(), pictures, has_server, drops_reasoning };
             seen.lock().unwrap().entry(session).or_default().insert(request.received, conversation);
             // A call that is cut short ends its attempt.
             let attempt = request.results().iter().filter(|result| result.text.contains(CUT_SHORT)).count() as u64;
@@ -52,7 +58,6 @@ impl Model {
             check_gone(request, place, &ledger, &tally);
             crate::night::commands::require_set_up(&ledger, session);
             tally.count("model requests");
-            let has_server = request.tools().contains(&mcp_server::TOOL);
             maybe_break(reply(place, seed, has_server), &mut rng, &tally)
         });
         Self { server: server.forget_requests(), conversations }
