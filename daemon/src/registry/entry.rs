@@ -53,6 +53,8 @@ pub struct View {
     /// The length in bytes of the journal's durable part.
     pub len: u64,
     pub health: Health,
+    /// Whether the journal's durable part shows a place in the queue as held. The next daemon would go on with that work.
+    pub has_stored_place: bool,
     /// How the rewind that is under way stands, if there is one.
     pub rewind: Option<RewindState>,
 }
@@ -71,7 +73,8 @@ pub enum RewindState {
 impl View {
     /// Makes the view of a session that has no actor yet, whose journal has `len` bytes of whole records.
     pub fn stored(summary: Summary, len: u64) -> Self {
-        Self { seq: summary.seq, summary, len, health: Health::Ok, rewind: None }
+        let has_stored_place = summary.queue.as_ref().is_some_and(|standing| standing.holds_place);
+        Self { seq: summary.seq, has_stored_place, summary, len, health: Health::Ok, rewind: None }
     }
 
     /// Whether a merge is under way. One that a quarantine holds up is not.

@@ -12,7 +12,6 @@ use super::{PlainCommand, Service, to_the_end};
 use crate::environment::Environment;
 use crate::error::{Error, Kind, Result};
 use crate::id::SessionId;
-use crate::journal::Health;
 use crate::pictures::Fitted;
 use crate::processes::require_enforceable;
 use crate::registry::{Entry, Taken, View};
@@ -60,7 +59,7 @@ impl Service {
         request.check()?;
         let Prepared { spec, notices, .. } = request.prepare(true).await?;
         let summary = Session::new(spec.into(), clock::wall()).summary();
-        Ok(Created { view: View { summary, seq: 0, len: 0, health: Health::Ok, rewind: None }.into(), notices })
+        Ok(Created { view: View { seq: 0, ..View::stored(summary, 0) }.into(), notices })
     }
 
     async fn create_once(&self, mut request: NewSession) -> Result<Created> {

@@ -60,6 +60,8 @@ pub(super) struct Actor {
     pub(super) agent: super::agent::Attachment,
     /// Whether the session has a marker in `active/`, and so perhaps the lease.
     pub(super) is_active: bool,
+    /// Whether the journal's durable part shows the session holding a place in the queue.
+    pub(super) has_stored_place: bool,
     /// How many MCP prompts are being fetched. The marker stays until none is.
     pub(super) prompt_fetches: usize,
     /// Whether the session may have a marker in `queue/`.
@@ -78,6 +80,7 @@ impl Actor {
         Box::new(Self {
             span: logging::session_span(&handle.shared.layout, &session.spec().workspace, handle.id()),
             has_queue_marker: session.spec().queue.is_some(),
+            has_stored_place: session.holds_place(),
             handle,
             context: context.into(),
             session,

@@ -140,7 +140,11 @@ impl Actor {
         // First, so that whoever sees the end of a turn finds its lease free.
         self.release_if_done();
         let journal = &self.journal;
+        if journal.is_flushed() {
+            self.has_stored_place = self.session.holds_place();
+        }
         let view = View {
+            has_stored_place: self.has_stored_place,
             summary: self.session.summary(),
             seq: journal.seq(),
             len: journal.len(),

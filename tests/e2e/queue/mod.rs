@@ -15,7 +15,7 @@ use grinta_harness::{Running, Session, World, wait_for};
 use serde_json::{Value, json};
 
 /// A model that answers each task once the test lets it. A task's prompt is its name, whose start says what it does
-/// first: `bad` fails, `touch` runs a command, `ask` asks a question, and `slow` is rate-limited.
+/// first: `bad` fails, `touch` runs a command, `ask` asks a question, `slow` is rate-limited, and `big` answers at length.
 struct Model {
     server: ModelServer,
     holds: Arc<Mutex<HashMap<String, Hold>>>,
@@ -36,6 +36,8 @@ impl Model {
                 Reply::call("ask_user", json!({ "question": "Which one?" }))
             } else if first("slow") {
                 Reply::refusal(429, "slow down").header("retry-after", 3000)
+            } else if first("big") {
+                Reply::text("word ".repeat(40_000)).held(&hold)
             } else if first("bad") && request.user_messages().len() == 1 {
                 Reply::refusal(403, "not allowed").held(&hold)
             } else {

@@ -1,6 +1,6 @@
 //! Waiting for a place and for the workspace, the pause, and leaving the queue.
 
-use grinta_harness::{most_at_work, world};
+use grinta_harness::{most_at_work, wait_for, world};
 
 use super::{Model, markers, queue, wait_for_queue};
 
@@ -23,6 +23,23 @@ fn tasks_start_in_order_and_never_more_than_the_limit() {
     assert_eq!(waited.stdout, "d is done\nc is done\nb is done\na is done\n");
     assert_eq!(most_at_work(&tasks), 2);
     assert_eq!(markers(&world), "");
+}
+
+#[test]
+fn a_place_is_kept_until_the_end_of_its_task_is_on_disk() {
+    let world = world!();
+    let model = Model::start(&world, 1);
+    let daemon = world.serve();
+    let tasks = ["big", "next"].map(|name| queue(&world, name, &[]));
+    let limit_files = |bytes: &str| world.sh(&format!("prlimit --pid {} --fsize={bytes}:", daemon.pid)).ok();
+    limit_files("100000");
+    model.release(&["big", "next"]);
+    wait_for("the first task's end", || (tasks[0].show()["state"] == "finished").then_some(()));
+    wait_for_queue(&world, &[("big", "nothing"), ("next", "place")]);
+
+    limit_files("unlimited");
+    tasks[1].wait().exits(0);
+    assert_eq!(tasks[0].events_of("turn_ended").len(), 1);
 }
 
 #[test]

@@ -121,10 +121,15 @@ impl Session {
         self.is_unadmitted() && self.may_write(&self.settings)
     }
 
+    /// Whether this is a queued task that is at work, and so counts towards the queue's limit.
+    pub fn holds_place(&self) -> bool {
+        self.spec.queue.is_some() && !self.lacks_place() && (self.in_turn() || self.inbox.wants_turn())
+    }
+
     pub(super) fn queue_standing(&self) -> Option<QueueStanding> {
         Some(QueueStanding {
             ticket: self.spec.queue.as_ref()?.ticket,
-            holds_place: !self.lacks_place() && (self.in_turn() || self.inbox.wants_turn()),
+            holds_place: self.holds_place(),
             wants_place: self.wants_place(),
             only_waits: self.only_waits_in_queue(),
             needs_lease: self.needs_lease_for_admission(),

@@ -51,7 +51,8 @@ impl Survey {
     pub async fn take(shared: &Shared) -> Self {
         let mut survey = Self::default();
         for task in Self::tasks_in_order(shared).await {
-            if task.standing().holds_place {
+            // A place is free only once that is on disk, since a crash would otherwise give it back.
+            if task.standing().holds_place || task.view.has_stored_place {
                 survey.working.push(task.view);
             } else if task.standing().wants_place {
                 survey.waiting.push(task);
