@@ -10,9 +10,8 @@ mod options;
 mod steps;
 
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Output, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use nix::unistd::{AccessFlags, access};
@@ -89,7 +88,8 @@ impl Sandbox {
         let sandbox = crate::blocking(move || Self::untried(confinement, &search_path)).await?;
         let mut tries = 1;
         loop {
-            let cause = match tokio::time::timeout(PROBE_TIMEOUT, sandbox.run_empty_command()).await {
+            let mut command = sandbox.empty_command().await;
+            let cause = match tokio::time::timeout(PROBE_TIMEOUT, command.output()).await {
                 Ok(Ok(output)) if output.status.success() => return Ok(sandbox),
                 Ok(Ok(_)) if tries < PROBE_TRIES => {
                     tries += 1;
@@ -106,13 +106,15 @@ impl Sandbox {
         }
     }
 
-    async fn run_empty_command(&self) -> io::Result<Output> {
+    /// Works out the mounts for a command that does nothing, for as long as the workspace's files take.
+    async fn empty_command(&self) -> tokio::process::Command {
         let this = self.clone();
         let empty_command = ["/bin/sh", "-c", ":"].map(OsString::from).into();
         let wrap = move || this.wrap_with(empty_command, &this.confinement.workspace, &WrapOptions::default());
         let argv = crate::blocking(wrap).await;
         let mut command = tokio::process::Command::new(&argv[0]);
-        command.args(&argv[1..]).env_clear().stdin(Stdio::null()).kill_on_drop(true).output().await
+        command.args(&argv[1..]).env_clear().stdin(Stdio::null()).kill_on_drop(true);
+        command
     }
 
     fn untried(confinement: Confinement, search_path: &OsStr) -> Result<Self, SandboxError> {
