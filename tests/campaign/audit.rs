@@ -174,6 +174,12 @@ impl Audit<'_> {
 
     /// Checks that no proof was refused needlessly. Every job here can be signalled and keeps its limits, so even a
     /// brief refusal is a fault.
+    fn check_quarantines(&self) {
+        for refusal in self.journal.iter().filter(|event| event["type"] == "proof_refused") {
+            self.fault(Fault::NeedlessQuarantine, refusal.to_string());
+        }
+    }
+
     /// What came before the model's reasoning may change for two causes only: a request was tried in another form, or
     /// the session's list of tools was made again, since a full disk had not kept it.
     fn check_changed_past(&self) {
@@ -187,12 +193,6 @@ impl Audit<'_> {
             self.site.tally.count("sessions whose past changed before their reasoning, for a known cause");
         } else {
             self.fault(Fault::InvalidRequest, "what came before its reasoning changed for no cause".to_owned());
-        }
-    }
-
-    fn check_quarantines(&self) {
-        for refusal in self.journal.iter().filter(|event| event["type"] == "proof_refused") {
-            self.fault(Fault::NeedlessQuarantine, refusal.to_string());
         }
     }
 }
