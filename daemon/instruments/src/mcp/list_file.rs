@@ -101,7 +101,8 @@ impl ListFile {
         let _ = blocking(move || std::fs::remove_file(path)).await;
     }
 
-    pub async fn store(&self, offer: Option<&Offer>, is_current: bool) {
+    /// Writes the list, and returns whether that worked.
+    pub async fn store(&self, offer: Option<&Offer>, is_current: bool) -> bool {
         let Offer { tools, prompts, instructions } = offer.cloned().unwrap_or_default();
         let stored = Content { version: VERSION, tools: offer.map(|_| tools), prompts, instructions, is_current };
         let path = self.path.clone();
@@ -109,9 +110,10 @@ impl ListFile {
             std::fs::create_dir_all(path.parent().unwrap_or(&path))?;
             durable::replace_unsynced(&path, &serde_json::to_vec(&stored)?)
         };
-        if let Err(error) = blocking(write).await {
-            tracing::warn!("MCP: cannot keep a tool list in {}: {error}", self.path.display());
-        }
+        let written = blocking(write).await;
+        written
+            .inspect_err(|error| tracing::warn!("MCP: cannot keep a tool list in {}: {error}", self.path.display()))
+            .is_ok()
     }
 }
 

@@ -19,6 +19,7 @@ mod tool;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -45,6 +46,8 @@ const MAX_TOOLS: usize = 112;
 pub struct McpServers {
     servers: Vec<Arc<Server>>,
     own_list: ListFile,
+    /// Whether a later daemon would find the same offer.
+    is_kept: AtomicBool,
     offer: OnceCell<Offer>,
     warnings: Mutex<Vec<String>>,
     background: Mutex<Vec<BackgroundStart>>,
@@ -61,6 +64,7 @@ impl McpServers {
         Self {
             servers: configured.into_iter().map(server).collect(),
             own_list,
+            is_kept: offer.is_some().into(),
             offer: OnceCell::new_with(offer),
             warnings: Mutex::default(),
             background: Mutex::default(),
@@ -86,8 +90,13 @@ impl McpServers {
     }
 
     /// Returns the same offer every time. Only the first call can wait, and only for a server never seen before.
+    /// If the disk refuses the list, each later call tries again to keep it.
     pub async fn offer(&self, host: &Arc<dyn Host>) -> &Offer {
-        self.offer.get_or_init(|| self.gather(host)).await
+        let offer = self.offer.get_or_init(|| self.gather(host)).await;
+        if !self.is_kept.load(Relaxed) {
+            self.is_kept.store(self.own_list.store(Some(offer), false).await, Relaxed);
+        }
+        offer
     }
 
     /// Returns the tools of [`Self::offer`].
@@ -180,10 +189,8 @@ impl McpServers {
                 .push(format!("only {MAX_TOOLS} of {count} MCP tools are offered; choose with `tools` under [mcp]"));
             tools.truncate(MAX_TOOLS);
         }
-        let offer = Offer { tools, instructions, ..Offer::default() };
-        self.own_list.store(Some(&offer), false).await;
         lock(&self.warnings).extend(warnings);
-        offer
+        Offer { tools, instructions, ..Offer::default() }
     }
 }
 

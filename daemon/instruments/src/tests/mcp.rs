@@ -126,6 +126,19 @@ async fn a_slow_server_is_waited_for_once_and_joins_no_conversation_late() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_list_that_the_disk_refused_is_kept_at_the_next_step() {
+    let host = host();
+    host.write("session", "a file where the directory should be");
+    let (servers, names) = conversation(&host, "session/list", &["good", "slow"]).await;
+    std::fs::remove_file(host.path("session")).unwrap();
+    servers.tools(&(host.clone() as Arc<dyn Host>)).await;
+
+    sleep(Duration::from_secs(30)).await;
+    assert_eq!(conversation(&host, "session/list", &["good", "slow"]).await.1, names);
+    assert_eq!(conversation(&host, "another", &["good", "slow"]).await.1.len(), 2 * names.len());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_lost_call_is_not_repeated_and_the_next_restarts_the_server() {
     for (tool, part) in [("mcp__good__crash", "exited with code 3"), ("mcp__good__hang", "no answer in 120 s")] {
         let host = host();
