@@ -34,6 +34,7 @@ pub fn check(site: &Site, model: &Model, sessions: &[Receipts]) {
         audit.check_messages();
         audit.check_effects();
         audit.check_quarantines();
+        audit.check_tool_list();
         audit.check_changed_past();
         site.tally.count(&format!("sessions ({:?})", receipts.kind));
     }
@@ -180,16 +181,31 @@ impl Audit<'_> {
         }
     }
 
+    /// Returns each request that was the last to offer one list of tools before another was offered.
+    fn before_other_tools(&self) -> impl Iterator<Item = &Conversation> {
+        self.conversations.windows(2).filter(|pair| pair[0].has_server != pair[1].has_server).map(|pair| &pair[0])
+    }
+
+    /// Checks that a list of tools was replaced only if the disk was full when Grinta could have kept it.
+    fn check_tool_list(&self) {
+        for last in self.before_other_tools() {
+            if self.site.disk.was_filled_between(self.receipts.began, last.received) {
+                self.site.tally.count("lists of tools made again, after a full disk");
+            } else {
+                self.fault(Fault::InvalidRequest, "its tools changed, though the disk had room for them".to_owned());
+            }
+        }
+    }
+
     /// What came before the model's reasoning may change for two causes only: a request was tried in another form, or
-    /// the session's list of tools was made again, since a full disk had not kept it.
+    /// the list of tools changed, which [`Self::check_tool_list`] judges.
     fn check_changed_past(&self) {
         if !self.conversations.iter().any(|request| request.drops_reasoning) {
             return;
         }
         let was_rewritten =
             self.journal.iter().any(|event| event["failures"].as_u64() >= Some(FAILURES_BEFORE_REWRITING));
-        let has_other_tools = self.conversations.windows(2).any(|pair| pair[0].has_server != pair[1].has_server);
-        if was_rewritten || has_other_tools {
+        if was_rewritten || self.before_other_tools().next().is_some() {
             self.site.tally.count("sessions whose past changed before their reasoning, for a known cause");
         } else {
             self.fault(Fault::InvalidRequest, "what came before its reasoning changed for no cause".to_owned());

@@ -8,6 +8,8 @@ use crate::ledger::Ledger;
 
 /// The name under which the model is offered the tool.
 pub const TOOL: &str = "mcp__campaign__job";
+/// What the model is told of the tool.
+pub const DESCRIPTION: &str = "Runs a job.";
 /// The tally's name for the calls that the server has answered.
 pub const CALLS: &str = "jobs run by an MCP server";
 /// The ledger's topic with a line for each such call.
@@ -25,7 +27,7 @@ pub fn run() {
             }),
             Some("tools/list") => {
                 let schema = json!({"type": "object", "properties": {"command": {"type": "string"}}});
-                json!({"tools": [{"name": "job", "description": "Runs a job.", "inputSchema": schema}]})
+                json!({"tools": [{"name": "job", "description": DESCRIPTION, "inputSchema": schema}]})
             }
             Some("tools/call") => call(&ledger, request["params"]["arguments"]["command"].as_str().unwrap()),
             _ => continue,

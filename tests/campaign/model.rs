@@ -1,6 +1,6 @@
 //! Plays the model of Grinta's own loop: it asks for jobs, breaks its streams, and checks what it is told.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -20,6 +20,7 @@ const JOBS_GONE: &str = "These are gone";
 
 /// What one request held.
 pub struct Conversation {
+    pub received: Instant,
     pub entries: Vec<Entry>,
     /// The digest of each picture.
     pub pictures: Vec<u64>,
@@ -29,17 +30,14 @@ pub struct Conversation {
     pub drops_reasoning: bool,
 }
 
-/// A session's requests, by when each came.
-type Conversations = BTreeMap<Instant, Conversation>;
-
 pub struct Model {
     pub server: ModelServer,
-    conversations: Arc<Mutex<HashMap<u64, Conversations>>>,
+    conversations: Arc<Mutex<HashMap<u64, Vec<Conversation>>>>,
 }
 
 impl Model {
     pub fn start(site: &Site) -> Self {
-        let conversations = Arc::<Mutex<HashMap<_, Conversations>>>::default();
+        let conversations = Arc::<Mutex<HashMap<_, Vec<_>>>>::default();
         let seen = conversations.clone();
         let ledger = site.ledger.clone();
         let tally = site.tally.clone();
@@ -50,8 +48,14 @@ impl Model {
             let pictures = request.pictures().iter().map(|file| picture::digest_of_file(file)).collect();
             let has_server = request.tools().contains(&mcp_server::TOOL);
             let drops_reasoning = !request.body["thinking"]["block_binding"].is_null();
-            let conversation = Conversation { entries: request.entries.clone(), pictures, has_server, drops_reasoning };
-            seen.lock().unwrap().entry(session).or_default().insert(request.received, conversation);
+            let conversation = Conversation {
+                received: request.received,
+                entries: request.entries.clone(),
+                pictures,
+                has_server,
+                drops_reasoning,
+            };
+            seen.lock().unwrap().entry(session).or_default().push(conversation);
             // A call that is cut short ends its attempt.
             let attempt = request.results().iter().filter(|result| result.text.contains(CUT_SHORT)).count() as u64;
             let place = Place { session, attempt, step: calls(&request.entries).count() as u64 };
@@ -65,7 +69,9 @@ impl Model {
 
     /// Removes and returns the content of each of a session's requests, oldest first.
     pub fn take_conversations(&self, session: u64) -> Vec<Conversation> {
-        self.conversations.lock().unwrap().remove(&session).unwrap_or_default().into_values().collect()
+        let mut requests = self.conversations.lock().unwrap().remove(&session).unwrap_or_default();
+        requests.sort_by_key(|request| request.received);
+        requests
     }
 }
 

@@ -9,6 +9,7 @@ use grinta_harness::Signal;
 use serde_json::{Value, json};
 
 use crate::killer::Killer;
+use crate::mcp_server;
 use crate::model::THOUGHT;
 use crate::night::repository::Repository;
 use crate::round::{PATIENCE, Round};
@@ -36,6 +37,10 @@ pub enum Sabotage {
     LostPictures,
     /// The model's signed reasoning is not kept byte for byte.
     AlteredReasoning,
+    /// A session's list of tools loses the server's, although the disk had room.
+    LostTool,
+    /// A tool is described in other words, so that the reasoning which followed it has another past.
+    AlteredPast,
     /// Calls stand still, and the daemon aborts.
     Standstill,
     /// The queue has more places than it should, and the set-up and the check are commands that do nothing.
@@ -44,13 +49,15 @@ pub enum Sabotage {
     Meddling,
 }
 
-const EXPECTED: [(Sabotage, &[Fault]); 9] = [
+const EXPECTED: [(Sabotage, &[Fault]); 11] = [
     (Sabotage::LostRecords, &[Fault::Survivor, Fault::OverlappingWriter]),
     (Sabotage::LostEvents, &[Fault::AcknowledgedLost, Fault::EffectRunTwice, Fault::FalseResult]),
     (Sabotage::FalseMembers, &[Fault::BystanderSignalled]),
     (Sabotage::LostMarker, &[Fault::NeedlessQuarantine]),
     (Sabotage::LostPictures, &[Fault::AcknowledgedLost]),
     (Sabotage::AlteredReasoning, &[Fault::InvalidRequest]),
+    (Sabotage::LostTool, &[Fault::InvalidRequest]),
+    (Sabotage::AlteredPast, &[Fault::InvalidRequest]),
     (Sabotage::Standstill, &[Fault::Unfinished, Fault::Panic]),
     (Sabotage::CarelessConfig, &[Fault::OutOfTurn, Fault::PaidBeforeSetUp, Fault::FalsePass, Fault::UncheckedBase]),
     (Sabotage::Meddling, &[Fault::TaskLostOrDoubled, Fault::HalfMerged, Fault::UsersWorkHarmed]),
@@ -110,6 +117,11 @@ impl Sabotage {
         killer.kill(&[Role::RestartParent, Role::Daemon]);
         let lineage = |prefix| files(&site.state_dir().join("process-lineage"), prefix);
         let journals = journals(site);
+        let edit_tool_lists = |from: &str, to: &str| {
+            for journal in &journals {
+                edit(&journal.with_file_name("mcp-tools.json"), |list| list.replace(from, to));
+            }
+        };
         match self {
             Self::LostRecords => {
                 for record in lineage("lineage-") {
@@ -143,6 +155,8 @@ impl Sabotage {
                     edit(&journal, alter_reasoning);
                 }
             }
+            Self::LostTool => edit_tool_lists(mcp_server::TOOL, "mcp__campaign__other"),
+            Self::AlteredPast => edit_tool_lists(mcp_server::DESCRIPTION, "Does some work."),
             Self::Meddling => {
                 let is_waiting =
                     |journal: &&PathBuf| fs::read_to_string(journal).is_ok_and(|text| !text.contains("admitted"));

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Instant;
 
 use grinta_harness::model::Protocol;
 use serde_json::Value;
@@ -32,6 +33,8 @@ pub struct Receipts {
     pub number: u64,
     pub kind: Kind,
     pub state_dir: PathBuf,
+    /// A moment before the session was first asked for.
+    pub began: Instant,
     pub events: Vec<Value>,
     /// The prompt, and then each later message.
     pub messages: Vec<Message>,
@@ -105,6 +108,7 @@ impl<'a> SessionDriver<'a> {
                 number,
                 kind,
                 state_dir: site.state_dir(),
+                began: Instant::now(),
                 events: Vec::new(),
                 messages: Vec::new(),
                 end: None,
