@@ -181,15 +181,18 @@ impl Audit<'_> {
         }
     }
 
-    /// Returns each request that was the last to offer one list of tools before another was offered.
-    fn before_other_tools(&self) -> impl Iterator<Item = &Conversation> {
-        self.conversations.windows(2).filter(|pair| pair[0].has_server != pair[1].has_server).map(|pair| &pair[0])
+    /// Returns the position of each request after which the MCP server's tool came or went.
+    fn before_other_tools(&self) -> impl Iterator<Item = usize> {
+        let pairs = self.conversations.windows(2).enumerate();
+        pairs.filter(|(_, pair)| pair[0].has_server != pair[1].has_server).map(|(position, _)| position)
     }
 
-    /// Checks that a list of tools was replaced only if the disk was full when Grinta could have kept it.
+    /// Grinta tries before each request to keep its list of tools. So a list may be replaced only if the disk was full
+    /// just before its last use.
     fn check_tool_list(&self) {
-        for last in self.before_other_tools() {
-            if self.site.disk.was_filled_between(self.receipts.began, last.received) {
+        for position in self.before_other_tools() {
+            let since = self.conversations[..position].last().map_or(self.receipts.began, |request| request.received);
+            if self.site.disk.was_filled_between(since, self.conversations[position].received) {
                 self.site.tally.count("lists of tools made again, after a full disk");
             } else {
                 self.fault(Fault::InvalidRequest, "its tools changed, though the disk had room for them".to_owned());
