@@ -26,16 +26,19 @@ mod tests {
     use super::*;
 
     /// A header with a thumbnail in it, and then the picture's own data.
-    const WHOLE: &[u8] = b"\xff\xd8\xff\xe1\x00\x08\xff\xd8\xff\xda\xff\xd9\xff\xff\xda\x00\x02data\xff\xd9";
+    pub const WHOLE: &[u8] = b"\xff\xd8\xff\xe1\x00\x08\xff\xd8\xff\xda\xff\xd9\xff\xff\xda\x00\x02data\xff\xd9";
 
     #[test]
     fn only_the_pictures_own_end_counts() {
         assert!(is_whole(WHOLE) && is_whole(&[WHOLE, b"a video"].concat()));
         assert!((0..WHOLE.len()).all(|length| !is_whole(&WHOLE[..length])));
     }
+}
 
+#[cfg(test)]
+mod fuzz {
     #[test]
-    fn fuzz() {
-        grinta_fuzz::Target::new("JPEG segments", [WHOLE]).run(|input, _| is_whole(input));
+    fn any_bytes_are_judged() {
+        grinta_fuzz::Target::new("JPEG segments", [super::tests::WHOLE]).run(|input, _| super::is_whole(input));
     }
 }

@@ -62,6 +62,9 @@ impl<'a> Target<'a> {
     /// Runs one round. `check` panics if a property fails, and returns whether the parser accepted the input. The round
     /// fails unless it meets both answers, since it would have tested only half of the parser.
     pub fn run(self, mut check: impl FnMut(&[u8], &mut Rng) -> bool) {
+        // A test's thread has its name, unless tests are run one at a time.
+        let is_found = std::thread::current().name().is_some_and(|test| test == "main" || test.contains("fuzz::"));
+        assert!(is_found || cfg!(test), "put this test in a module named `fuzz`, or `tests/fuzz/run` will not find it");
         for sample in &self.samples {
             let accepted = check(sample, &mut Rng::with_seed(0));
             assert!(accepted, "{} refuses its sample {}", self.name, sample.escape_ascii());

@@ -92,9 +92,14 @@ mod tests {
             assert_eq!(pasted_paths(paste), None, "{paste}");
         }
     }
+}
+
+#[cfg(test)]
+mod fuzz {
+    use super::*;
 
     #[test]
-    fn fuzz() {
+    fn a_path_comes_back_from_its_label() {
         let target = grinta_fuzz::Target::new("picture labels", ["'/a [1] 100%.png'", "file:///a%0Ab.png"]);
         target.words("[picture ] % / ~/ .png").run(|input, _| {
             let text = String::from_utf8_lossy(input);

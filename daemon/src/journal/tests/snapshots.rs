@@ -7,9 +7,9 @@ use std::process::Command;
 use std::sync::Arc;
 
 use grinta_engine::{Event, Session};
-use grinta_fuzz::Target;
 
-use super::{fuzz, simulation};
+use super::fuzz::{lines, samples};
+use super::simulation;
 use crate::checkpoints::{Catalogue, Writes};
 use crate::id::SessionId;
 use crate::journal::replay::replay;
@@ -22,7 +22,7 @@ fn released() -> Vec<Vec<u8>> {
         let archive = release.unwrap().path().join("state.tar.gz");
         if archive.exists() {
             let all = Command::new("tar").arg("-xOf").arg(archive).args(["--wildcards", "*/events.jsonl"]).output();
-            for line in fuzz::lines(&all.unwrap().stdout) {
+            for line in lines(&all.unwrap().stdout) {
                 if Record::peek_seq(line) == Some(1) {
                     journals.push(Vec::new());
                 }
@@ -36,7 +36,7 @@ fn released() -> Vec<Vec<u8>> {
 
 /// Saves and restores a digest after each record of `journal`, and goes on from there to the end.
 fn check_every_prefix<D: Digest>(journal: &[u8], empty: fn() -> D, is_same: fn(&mut D, &mut D) -> bool) {
-    let records: Vec<_> = fuzz::lines(journal).map(|line| Record::decode(line).unwrap()).collect();
+    let records: Vec<_> = lines(journal).map(|line| Record::decode(line).unwrap()).collect();
     let mut whole = empty();
     records.iter().for_each(|record| whole.apply(record.clone()));
 
@@ -56,7 +56,7 @@ fn at_every_prefix_a_snapshot_and_the_tail_equal_a_full_replay() {
     fn saves_the_same<D: Digest>(one: &mut D, other: &mut D) -> bool {
         one.save().unwrap() == other.save().unwrap()
     }
-    for journal in released().into_iter().chain(fuzz::samples()).chain((6..40).map(simulation::journal)) {
+    for journal in released().into_iter().chain(samples()).chain((6..40).map(simulation::journal)) {
         check_every_prefix(&journal, || None::<Session>, |one, other| one == other);
         check_every_prefix(&journal, || Catalogue::empty(&SessionId::stored("id")), saves_the_same);
         check_every_prefix(&journal, Writes::default, saves_the_same);
@@ -144,7 +144,7 @@ fn whatever_becomes_of_the_journal_or_its_snapshot_the_session_is_that_of_a_full
         ("damage in the tail", true, |journal| edit(journal.path(), |bytes| bytes.extend(b"noise\nnoise\n"))),
         ("a cut", false, |journal| edit(journal.path(), |bytes| bytes.truncate(bytes.len() - 1))),
         ("a cut, and other events", false, |journal| {
-            edit(journal.path(), |bytes| bytes.truncate(bytes.len() - fuzz::lines(bytes).last().unwrap().len()));
+            edit(journal.path(), |bytes| bytes.truncate(bytes.len() - lines(bytes).last().unwrap().len()));
             journal.seq -= 1;
             journal.grow(1);
         }),
@@ -227,16 +227,22 @@ fn the_snapshots_of_a_state_that_only_grows_take_no_more_than_twice_the_journal_
     );
 }
 
-#[test]
-fn a_changed_snapshot_is_never_believed() {
-    let journal = Growing::with_snapshot();
-    let genuine = fs::read(journal.snapshot()).unwrap();
-    let file = File::open(journal.path()).unwrap();
-    let snapshots = crate::journal::snapshot::Snapshots { journal: &file, journal_path: &journal.path() };
-    Target::new("journal snapshot", [genuine.clone()]).run(|input, _| {
-        fs::write(journal.snapshot(), input).unwrap();
-        let is_believed = snapshots.open("session.0").and_then(|snapshot| snapshot.body()).is_some();
-        assert_eq!(is_believed, input.starts_with(&genuine));
-        is_believed
-    });
+mod fuzz {
+    use grinta_fuzz::Target;
+
+    use super::*;
+
+    #[test]
+    fn a_changed_snapshot_is_never_believed() {
+        let journal = Growing::with_snapshot();
+        let genuine = fs::read(journal.snapshot()).unwrap();
+        let file = File::open(journal.path()).unwrap();
+        let snapshots = crate::journal::snapshot::Snapshots { journal: &file, journal_path: &journal.path() };
+        Target::new("journal snapshot", [genuine.clone()]).run(|input, _| {
+            fs::write(journal.snapshot(), input).unwrap();
+            let is_believed = snapshots.open("session.0").and_then(|snapshot| snapshot.body()).is_some();
+            assert_eq!(is_believed, input.starts_with(&genuine));
+            is_believed
+        });
+    }
 }
