@@ -1,6 +1,7 @@
 //! Lists of what servers offer, kept on disk, so that a conversation can begin without starting its servers.
 //!
-//! Losing one of these files costs only a wait, so they are not synced, and one that cannot be read counts as absent.
+//! Losing one of these files costs a wait, and at worst changes a conversation's tools, which it survives. So they are not
+//! synced, and one that cannot be read counts as absent.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
