@@ -37,7 +37,6 @@ fn however_a_server_refuses_a_picture_the_turn_goes_on_without_it() {
         (500, "image input is not supported - hint: if this is unexpected, you may need to provide the mmproj"),
         (413, "Request Entity Too Large"),
         (400, "messages[1].content must be a string"),
-        (500, "Internal Server Error"),
     ];
     for (status, words) in refusals {
         let world = world!();
@@ -54,6 +53,32 @@ fn however_a_server_refuses_a_picture_the_turn_goes_on_without_it() {
         let before = model.request_count();
         converse(&world.latest_session(), &["Go on."]);
         assert_eq!(model.request_count(), before + 1, "{words}");
+    }
+}
+
+#[test]
+fn a_bare_500_costs_a_picture_only_if_leaving_it_out_helps_twice_running() {
+    for is_outage in [true, false] {
+        let world = world!();
+        draw(&world, 10);
+        let model = world.respond(move |request| {
+            let fails = !is_outage || request.user_messages().len() == 1;
+            match fails && !request.pictures().is_empty() {
+                true => Reply::refusal(500, "Internal Server Error"),
+                false => Reply::text("Done."),
+            }
+        });
+        let run = world.grinta(["run", "--image", "10.png", "Look."]).ok();
+        run.stderr_has("The model made this reply without seeing 10.png");
+
+        let session = world.latest_session();
+        converse(&session, &["Go on."]);
+        converse(&session, &["And on."]);
+        let shown: Vec<_> = model.requests().iter().map(|request| request.pictures().len()).collect();
+        let expected: &[usize] = if is_outage { &[1, 1, 1, 0, 1, 1] } else { &[1, 1, 1, 0, 1, 0, 0] };
+        assert_eq!(shown, expected);
+        let is_given_up = notices(&session).iter().any(|notice| notice.starts_with("The model is not shown 10.png"));
+        assert_eq!(is_given_up, !is_outage);
     }
 }
 

@@ -30,7 +30,7 @@ impl Decider<'_> {
             Some(Repair::WithoutPictures) => self.picture_remedies(),
             named => named.map(Remedy::Repair).into_iter().collect(),
         };
-        if is_certain || failures > PLAIN_RETRIES || server.has_compacted_in_vain() {
+        if is_certain || server.refusals() >= PLAIN_RETRIES || server.has_compacted_in_vain() {
             candidates.extend(server.favourite());
             candidates.extend(self.ladder());
         } else {
@@ -94,6 +94,12 @@ impl Decider<'_> {
             1 => format!("{newest} or the picture before it"),
             earlier => format!("{newest} or the {earlier} pictures before it"),
         };
+        if !self.session.server.would_a_reply_prove_remedy() {
+            return Some(format!(
+                "The model made this reply without seeing {which}: its server failed until that was left out. That \
+                 may have been an outage, so the next request shows it again."
+            ));
+        }
         Some(format!(
             "The model is not shown {which}: its server refused the request until that was left out. If the model \
              cannot see pictures, choose another with /model or `grinta set --model`."

@@ -62,7 +62,9 @@ impl Session {
     /// Withholds the pictures that the server or the agent has been found to refuse, until the model changes.
     fn apply_to_pictures(&mut self, event: &Event) {
         match event {
-            Event::ModelReplied(_) => self.window.withhold_oldest_pictures(self.pictures_on_trial().len()),
+            Event::ModelReplied(_) if self.server.would_a_reply_prove_remedy() => {
+                self.window.withhold_oldest_pictures(self.pictures_on_trial().len());
+            }
             Event::Notice { topic, .. } if topic == topic::AGENT_REFUSED_PICTURE => {
                 self.window.withhold_oldest_pictures(usize::MAX);
             }

@@ -37,6 +37,8 @@ struct Trial {
     current: Option<Remedy>,
     /// Whether the failure that it answers was surely a refusal, and could not have passed by itself.
     is_conclusive: bool,
+    /// How many failures may have been refusals. A rate limit or a broken stream is none.
+    refusals: u32,
     /// The remedies that have been tried on the conversation as it now is.
     tried: Vec<Remedy>,
     /// Whether the conversation has been compacted as a remedy.
@@ -95,25 +97,34 @@ impl ServerMemory {
         if may_be_refusal(failure) && remedy != Some(Remedy::DiscardSummary) {
             self.trial.current = remedy;
             self.trial.is_conclusive = failure.class == FailureClass::Rejected;
+            self.trial.refusals += 1;
             self.trial.tried.extend(remedy);
         }
     }
 
     fn conclude_trial(&mut self) {
-        let trial = std::mem::take(&mut self.trial);
-        match trial.current {
+        let is_proved = self.would_a_reply_prove_remedy();
+        match std::mem::take(&mut self.trial).current {
             None => self.favourite = self.favourite.filter(|remedy| *remedy == Remedy::Compact),
+            Some(remedy) if remedy == Remedy::Compact || !is_proved => self.favourite = Some(remedy),
             // The window remembers which pictures were refused.
             Some(remedy) if is_only_for_pictures(remedy) => {}
-            // An outage may just have ended, so the remedy is kept only if it helps twice running.
-            Some(remedy) if remedy == Remedy::Compact || !trial.is_conclusive && self.favourite != Some(remedy) => {
-                self.favourite = Some(remedy);
-            }
             Some(remedy) => {
                 self.kept = self.repairs_with(Some(remedy));
                 self.favourite = None;
             }
         }
+    }
+
+    /// Whether a reply would show that the remedy on trial is what helped. After a 500 an outage may just have ended, so
+    /// the remedy must help twice running.
+    pub fn would_a_reply_prove_remedy(&self) -> bool {
+        self.trial.is_conclusive || self.favourite == self.trial.current
+    }
+
+    /// Returns how many failures since the last reply may have been refusals.
+    pub fn refusals(&self) -> u32 {
+        self.trial.refusals
     }
 
     fn repairs_with(&self, remedy: Option<Remedy>) -> Vec<Repair> {

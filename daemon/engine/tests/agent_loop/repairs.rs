@@ -181,6 +181,18 @@ fn a_real_outage_costs_no_history_whenever_it_ends() {
 }
 
 #[test]
+fn other_failures_do_not_count_towards_the_500s_that_begin_the_repairs() {
+    let mut rig = with_history();
+    for failure in busy_failures().into_iter().chain([server_error(), server_error()]) {
+        rig.fail(failure);
+        rig.skip_wait();
+        assert_eq!(rig.session.repairs(), []);
+    }
+    rig.fail(server_error());
+    assert_eq!(rig.session.repairs(), [Repair::WithoutReasoning]);
+}
+
+#[test]
 fn a_repair_that_cures_a_500_twice_running_is_kept() {
     let mut rig = with_history();
     for refusals in [4, 1, 0, 0] {
