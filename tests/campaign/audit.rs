@@ -16,8 +16,8 @@ use crate::{mcp_server, picture, proxy};
 
 /// Anthropic's refusal of reasoning whose past has changed. [`Audit::check_changed_past`] judges it.
 const CHANGED_PAST: &str = "bound to a different conversation";
-/// From this many failures in a row, Grinta tries a request in other forms.
-const FAILURES_BEFORE_REWRITING: u64 = 3;
+/// After this many 500s at one step, Grinta tries a request in other forms.
+const REFUSALS_BEFORE_REWRITING: usize = 3;
 
 /// Audits every session of a round, and adds what is wrong to the site's tally.
 pub fn check(site: &Site, model: &Model, sessions: &[Receipts]) {
@@ -126,6 +126,8 @@ impl Audit<'_> {
                 let digest = picture::digest_for(text);
                 if holders.iter().all(|heard| heard.pictures.contains(&digest)) {
                     self.site.tally.count(picture::SHOWN);
+                } else if self.was_rewritten() {
+                    self.site.tally.count("pictures left out of a request, after three 500s");
                 } else if seq.is_none() && self.is_prompt_superseded() {
                     self.site
                         .tally
@@ -144,6 +146,13 @@ impl Audit<'_> {
         let before = self.journal.iter().take(later as usize).map(|event| &event["type"]);
         let bound = before.rev().find(|kind| *kind == "turn_started" || *kind == "ending");
         self.receipts.kind == Kind::Agent && bound.is_some_and(|kind| kind == "ending")
+    }
+
+    /// Whether the model refused one step so often that Grinta was to try it in another form.
+    fn was_rewritten(&self) -> bool {
+        let refused = self.conversations.iter().filter(|request| request.got_500);
+        let steps: Vec<_> = refused.map(|request| model::calls(&request.entries).count()).collect();
+        steps.chunk_by(PartialEq::eq).any(|refusals| refusals.len() >= REFUSALS_BEFORE_REWRITING)
     }
 
     fn has_finished(&self) -> bool {
@@ -206,9 +215,7 @@ impl Audit<'_> {
         if !self.conversations.iter().any(|request| request.drops_reasoning) {
             return;
         }
-        let was_rewritten =
-            self.journal.iter().any(|event| event["failures"].as_u64() >= Some(FAILURES_BEFORE_REWRITING));
-        if was_rewritten || self.before_other_tools().next().is_some() {
+        if self.was_rewritten() || self.before_other_tools().next().is_some() {
             self.site.tally.count("sessions whose past changed before their reasoning, for a known cause");
         } else {
             self.fault(Fault::InvalidRequest, "what came before its reasoning changed for no cause".to_owned());

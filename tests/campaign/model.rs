@@ -15,6 +15,9 @@ use crate::{mcp_server, picture};
 
 /// A word that every reply's reasoning holds, for a sabotage to alter.
 pub const THOUGHT: &str = "pondering";
+/// The rarest ways to fail each meet one request in this many.
+const ODDS: u8 = 60;
+const BROKEN: &str = "model streams broken";
 const CUT_SHORT: &str = "outcome is unknown";
 const JOBS_GONE: &str = "These are gone";
 
@@ -28,6 +31,8 @@ pub struct Conversation {
     pub has_server: bool,
     /// Whether it let the server drop reasoning whose past has changed, which Grinta does once that has been refused.
     pub drops_reasoning: bool,
+    /// Whether it was answered with status 500.
+    pub got_500: bool,
 }
 
 pub struct Model {
@@ -48,12 +53,14 @@ impl Model {
             let pictures = request.pictures().iter().map(|file| picture::digest_of_file(file)).collect();
             let has_server = request.tools().contains(&mcp_server::TOOL);
             let drops_reasoning = !request.body["thinking"]["block_binding"].is_null();
+            let got_500 = rng.u8(..ODDS) == 0;
             let conversation = Conversation {
                 received: request.received,
                 entries: request.entries.clone(),
                 pictures,
                 has_server,
                 drops_reasoning,
+                got_500,
             };
             seen.lock().unwrap().entry(session).or_default().push(conversation);
             // A call that is cut short ends its attempt.
@@ -62,6 +69,10 @@ impl Model {
             check_gone(request, place, &ledger, &tally);
             crate::night::commands::require_set_up(&ledger, session);
             tally.count("model requests");
+            if got_500 {
+                tally.count(BROKEN);
+                return Reply::refusal(500, "Something broke.");
+            }
             maybe_break(reply(place, seed, has_server), &mut rng, &tally)
         });
         Self { server: server.forget_requests(), conversations }
@@ -105,19 +116,18 @@ fn reply(place: Place, seed: u64, has_server: bool) -> Reply {
 }
 
 fn maybe_break(reply: Reply, rng: &mut fastrand::Rng, tally: &Tally) -> Reply {
-    let broken = match rng.u8(..60) {
+    let broken = match rng.u8(..ODDS) {
         0 | 1 => reply.cut(),
         2 | 3 => reply.dropped(),
         4 | 5 => reply.failing(),
         6 => reply.stalled(),
         7 => Reply::silent(),
         8 => Reply::refusal(429, "Slow down.").header("retry-after-ms", 20),
-        9 => Reply::refusal(500, "Something broke."),
         // These replies are slow enough for a kill to find them half sent.
         10..30 => return reply.paced(Duration::from_millis(5)),
         _ => return reply,
     };
-    tally.count("model streams broken");
+    tally.count(BROKEN);
     broken
 }
 
